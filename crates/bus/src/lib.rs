@@ -1,0 +1,1 @@
+//! Handoffs and public events over NATS.

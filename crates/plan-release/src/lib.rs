@@ -1,0 +1,1 @@
+//! Walks the steps of a release in safe increments.

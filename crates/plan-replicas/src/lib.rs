@@ -1,0 +1,1 @@
+//! Plans ReplicaSets from an intent.

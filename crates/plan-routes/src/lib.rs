@@ -1,0 +1,1 @@
+//! Plans routing objects from an intent.

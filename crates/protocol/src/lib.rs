@@ -1,0 +1,1 @@
+//! Intents, reports, fences and resends.

@@ -1,0 +1,1 @@
+//! Lease, caches, queue, timers and the writer.

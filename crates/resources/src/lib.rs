@@ -1,0 +1,1 @@
+//! The custom resources, their validation and their hashes.

@@ -1,0 +1,1 @@
+//! Flags, telemetry, health and shutdown.

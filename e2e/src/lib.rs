@@ -1,0 +1,1 @@
+//! The test cluster, its scenarios and the demo.
