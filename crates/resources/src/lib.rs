@@ -1,1 +1,31 @@
-//! The custom resources, their validation and their hashes.
+//! The Kubernetes objects that Sluice works on, as plain data.
+//!
+//! - `rollout` decodes a Rollout once: its `spec`, its `status`, its hashes and what `validate` finds wrong.
+//! - `template` reduces a pod template to Argo's hash and a fingerprint.
+//! - `workloads` and `routing` hold the parts of other kinds that Sluice needs; `object` is any of them.
+//! - `meta` and `keys` are the metadata that all of them share.
+//! - `crd` is the CustomResourceDefinition.
+
+mod duration;
+mod hash;
+pub mod keys;
+mod meta;
+mod object;
+mod rollout;
+mod routing;
+mod selector;
+mod spec;
+mod status;
+mod template;
+mod wire;
+mod workloads;
+
+pub use meta::*;
+pub use object::*;
+pub use rollout::*;
+pub use routing::*;
+pub use selector::*;
+pub use spec::*;
+pub use status::*;
+pub use template::*;
+pub use workloads::*;

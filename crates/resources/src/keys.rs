@@ -1,0 +1,32 @@
+//! The labels and annotations that Sluice reads and writes.
+
+// Shared with Argo Rollouts, whose clients read them.
+pub const POD_HASH: &str = "rollouts-pod-template-hash";
+pub const REVISION: &str = "rollout.argoproj.io/revision";
+pub const REVISION_HISTORY: &str = "rollout.argoproj.io/revision-history";
+pub const DESIRED_REPLICAS: &str = "rollout.argoproj.io/desired-replicas";
+pub const EPHEMERAL_METADATA: &str = "rollout.argoproj.io/ephemeral-metadata";
+pub const WORKLOAD_GENERATION: &str = "rollout.argoproj.io/workload-generation";
+pub const SCALE_DOWN_DEADLINE: &str = "scale-down-deadline";
+pub const MANAGED_BY: &str = "argo-rollouts.argoproj.io/managed-by-rollouts";
+pub const INSTANCE_ID: &str = "argo-rollouts.argoproj.io/controller-instance-id";
+pub const NOTIFIED: &str = "notified.notifications.argoproj.io";
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+/// Starts every key of Sluice's own.
+pub const PREFIX: &str = "sluice.dev/";
+
+// Set by users.
+pub const HANDS_OFF: &str = "sluice.dev/hands-off";
+pub const DRAIN: &str = "sluice.dev/drain";
+pub const INHERIT_ROUTE: &str = "sluice.dev/inherit-route";
+
+// Written by Sluice.
+/// On a ReplicaSet: our copy of `scale-down-deadline`.
+pub const RETIRE_AT: &str = "sluice.dev/retire-at";
+/// On a ReplicaSet: the template's own values of the keys that ephemeral metadata has set.
+pub const OVERRIDDEN: &str = "sluice.dev/overridden";
+/// Followed by a Rollout's UID: the fence of the last write on that Rollout's behalf.
+pub const FENCE_PREFIX: &str = "sluice.dev/fence-";
+/// Followed by a Rollout's UID: what that Rollout owns in a routing object.
+pub const OWNER_PREFIX: &str = "sluice.dev/owner-";

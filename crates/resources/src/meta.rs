@@ -1,0 +1,138 @@
+//! What every Kubernetes object has: a kind, a name and metadata.
+
+use std::{collections::BTreeMap, fmt, sync::Arc};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::keys;
+
+/// Labels or annotations.
+pub type Pairs = BTreeMap<String, String>;
+
+/// The kinds that Sluice reads or writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Kind {
+    Rollout,
+    ReplicaSet,
+    Pod,
+    Deployment,
+    PodTemplate,
+    Service,
+    VirtualService,
+    DestinationRule,
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+/// A namespace and a name.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Key {
+    pub namespace: Arc<str>,
+    pub name: Arc<str>,
+}
+
+impl Key {
+    pub fn new(namespace: &str, name: &str) -> Self {
+        Self { namespace: namespace.into(), name: name.into() }
+    }
+
+    /// Another name in the same namespace.
+    pub fn sibling(&self, name: &str) -> Self {
+        Self { namespace: self.namespace.clone(), name: name.into() }
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+/// Tells an object from an earlier or later one of the same name.
+pub type Uid = Arc<str>;
+
+/// The value of the label `rollouts-pod-template-hash`: one revision's pods.
+pub type PodHash = Arc<str>;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Meta {
+    #[serde(flatten)]
+    pub key: Key,
+    pub uid: Uid,
+    /// Rises with every write to the object, so a cache can tell the newer of two copies.
+    #[serde(deserialize_with = "decimal", skip_serializing)]
+    pub resource_version: u64,
+    pub generation: i64,
+    pub creation_timestamp: Timestamp,
+    pub deletion_timestamp: Option<Timestamp>,
+    pub labels: Pairs,
+    #[serde(deserialize_with = "without_last_applied")]
+    pub annotations: Pairs,
+    pub owner_references: Vec<OwnerReference>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct OwnerReference {
+    pub api_version: String,
+    pub kind: String,
+    pub name: String,
+    pub uid: Uid,
+    pub controller: bool,
+    pub block_owner_deletion: bool,
+}
+
+impl Meta {
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.annotations.get(key).map(String::as_str)
+    }
+
+    /// Sets an annotation, or removes it for `None`.
+    pub fn annotate(&mut self, key: &str, value: Option<String>) {
+        set_pair(&mut self.annotations, key, value);
+    }
+
+    pub fn controller(&self) -> Option<&OwnerReference> {
+        self.owner_references.iter().find(|owner| owner.controller)
+    }
+
+    /// Whether a person has taken the object over.
+    pub fn is_hands_off(&self) -> bool {
+        self.annotation(keys::HANDS_OFF) == Some("true")
+    }
+
+    /// The controller instance that the object belongs to; `None` is the default instance.
+    pub fn instance(&self) -> Option<&str> {
+        self.labels.get(keys::INSTANCE_ID).map(String::as_str)
+    }
+
+    /// 0 when the annotation is missing or damaged.
+    pub fn revision(&self) -> u64 {
+        self.annotation(keys::REVISION).and_then(|text| text.parse().ok()).unwrap_or(0)
+    }
+}
+
+/// Sets a label or annotation, or removes it for `None`.
+pub fn set_pair(pairs: &mut Pairs, key: &str, value: Option<String>) {
+    match value {
+        Some(value) => pairs.insert(key.to_owned(), value),
+        None => pairs.remove(key),
+    };
+}
+
+fn decimal<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+    String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+}
+
+/// kubectl's copy of the manifest holds the pod template, which no cache keeps.
+fn without_last_applied<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Pairs, D::Error> {
+    let mut annotations = Pairs::deserialize(deserializer)?;
+    annotations.remove(keys::LAST_APPLIED);
+    Ok(annotations)
+}

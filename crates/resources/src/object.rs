@@ -1,0 +1,78 @@
+//! Any object that a cache can hold.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{DestinationRule, Kind, Meta, Pod, ReplicaSet, Rollout, Service, VirtualService, Workload};
+
+/// The part of a Kubernetes object that Sluice needs.
+///
+/// It serialises to the object's own shape, so the difference of two is a merge patch.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+pub enum Object {
+    Rollout(Rollout),
+    ReplicaSet(ReplicaSet),
+    Pod(Pod),
+    Deployment(Workload),
+    PodTemplate(Workload),
+    Service(Service),
+    VirtualService(VirtualService),
+    DestinationRule(DestinationRule),
+}
+
+macro_rules! with_inner {
+    ($object:expr, $inner:ident => $body:expr) => {
+        match $object {
+            Object::Rollout($inner) => $body,
+            Object::ReplicaSet($inner) => $body,
+            Object::Pod($inner) => $body,
+            Object::Deployment($inner) | Object::PodTemplate($inner) => $body,
+            Object::Service($inner) => $body,
+            Object::VirtualService($inner) => $body,
+            Object::DestinationRule($inner) => $body,
+        }
+    };
+}
+
+impl Object {
+    /// A Rollout with a bad spec still decodes: it carries its own problem.
+    pub fn decode(kind: Kind, json: &Value) -> serde_json::Result<Self> {
+        Ok(match kind {
+            Kind::Rollout => Self::Rollout(Rollout::from_json(json)?),
+            Kind::ReplicaSet => Self::ReplicaSet(ReplicaSet::from_json(json)?),
+            Kind::Pod => Self::Pod(Pod::deserialize(json)?),
+            Kind::Deployment => Self::Deployment(Workload::from_json(json)?),
+            Kind::PodTemplate => Self::PodTemplate(Workload::from_json(json)?),
+            Kind::Service => Self::Service(Service::deserialize(json)?),
+            Kind::VirtualService => Self::VirtualService(VirtualService::deserialize(json)?),
+            Kind::DestinationRule => Self::DestinationRule(DestinationRule::deserialize(json)?),
+        })
+    }
+
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Rollout(_) => Kind::Rollout,
+            Self::ReplicaSet(_) => Kind::ReplicaSet,
+            Self::Pod(_) => Kind::Pod,
+            Self::Deployment(_) => Kind::Deployment,
+            Self::PodTemplate(_) => Kind::PodTemplate,
+            Self::Service(_) => Kind::Service,
+            Self::VirtualService(_) => Kind::VirtualService,
+            Self::DestinationRule(_) => Kind::DestinationRule,
+        }
+    }
+
+    pub fn meta(&self) -> &Meta {
+        with_inner!(self, inner => &inner.metadata)
+    }
+
+    pub fn meta_mut(&mut self) -> &mut Meta {
+        with_inner!(self, inner => &mut inner.metadata)
+    }
+
+    /// As messages name it: `VirtualService shop/web`.
+    pub fn title(&self) -> String {
+        format!("{} {}", self.kind(), self.meta().key)
+    }
+}

@@ -1,0 +1,114 @@
+//! `spec.strategy.canary`.
+
+use jiff::SignedDuration;
+use serde::{Deserialize, Serialize};
+
+use super::{IntOrString, Istio, PodMetadata, Step, Unsupported, percent_of, seconds, unsigned};
+use crate::wire::non_empty;
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "an object")]
+pub struct CanaryStrategy {
+    pub steps: Vec<Step>,
+    #[serde(deserialize_with = "non_empty")]
+    pub canary_service: Option<String>,
+    #[serde(deserialize_with = "non_empty")]
+    pub stable_service: Option<String>,
+    pub max_surge: Option<IntOrString>,
+    pub max_unavailable: Option<IntOrString>,
+    pub traffic_routing: Option<TrafficRouting>,
+    pub canary_metadata: Option<PodMetadata>,
+    pub stable_metadata: Option<PodMetadata>,
+    pub scale_down_delay_seconds: Option<i32>,
+    pub scale_down_delay_revision_limit: Option<i32>,
+    pub abort_scale_down_delay_seconds: Option<i32>,
+    pub dynamic_stable_scale: bool,
+    pub min_pods_per_replica_set: Option<i32>,
+    pub replica_progress_threshold: Option<Threshold>,
+    pub analysis: Unsupported,
+    pub anti_affinity: Unsupported,
+    pub ping_pong: Unsupported,
+}
+
+impl CanaryStrategy {
+    pub fn istio(&self) -> Option<&Istio> {
+        self.traffic_routing.as_ref()?.istio.as_ref()
+    }
+
+    /// In order of precedence.
+    pub fn managed_routes(&self) -> impl Iterator<Item = &str> {
+        self.traffic_routing
+            .iter()
+            .flat_map(|routing| &routing.managed_routes)
+            .map(|route| route.name.as_str())
+    }
+
+    /// How many pods `maxSurge` allows over `replicas`.
+    pub fn surge(&self, replicas: u32) -> u32 {
+        let written = self.max_surge.as_ref().and_then(|surge| surge.pods_of(replicas));
+        written.unwrap_or_else(|| percent_of(25, replicas))
+    }
+
+    /// `None` when not written, as the default depends on `dynamicStableScale`.
+    pub fn scale_down_delay(&self) -> Option<SignedDuration> {
+        seconds(self.scale_down_delay_seconds)
+    }
+
+    /// `None` when not written. Zero keeps the canary up.
+    pub fn abort_scale_down_delay(&self) -> Option<SignedDuration> {
+        seconds(self.abort_scale_down_delay_seconds)
+    }
+
+    pub fn scale_down_delay_revision_limit(&self) -> Option<u32> {
+        unsigned(self.scale_down_delay_revision_limit)
+    }
+
+    /// `minPodsPerReplicaSet`, or 0.
+    pub fn min_pods(&self) -> u32 {
+        unsigned(self.min_pods_per_replica_set).unwrap_or(0)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "an object")]
+pub struct TrafficRouting {
+    pub istio: Option<Istio>,
+    pub managed_routes: Vec<ManagedRouteRef>,
+    pub max_traffic_weight: Unsupported,
+    pub alb: Unsupported,
+    pub ambassador: Unsupported,
+    pub apisix: Unsupported,
+    pub app_mesh: Unsupported,
+    pub nginx: Unsupported,
+    pub plugins: Unsupported,
+    pub smi: Unsupported,
+    pub traefik: Unsupported,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, expecting = "an object")]
+pub struct ManagedRouteRef {
+    pub name: String,
+}
+
+/// How many of a ReplicaSet's pods are enough to go on.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(expecting = "an object")]
+pub struct Threshold {
+    /// `Percent` or `Pods`.
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub value: i32,
+}
+
+impl Threshold {
+    /// All of the desired pods are always enough, whatever the value.
+    pub fn is_met(&self, available: u32, desired: u32) -> bool {
+        let needed = match unsigned(Some(self.value)) {
+            Some(percent) if self.kind == "Percent" => percent_of(percent, desired),
+            Some(pods) => pods,
+            None => desired,
+        };
+        available >= needed.min(desired)
+    }
+}

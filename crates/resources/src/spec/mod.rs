@@ -1,0 +1,193 @@
+//! A Rollout's spec, less its pod template.
+//!
+//! Fields hold what the user wrote, so that validation can quote it. Accessors apply the defaults.
+
+mod canary;
+mod istio;
+mod steps;
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use self::{canary::*, istio::*, steps::*};
+use crate::{Kind, LabelSelector, Pairs, wire::null_as_zero};
+
+/// A part of Argo's API that Sluice lacks. It is read only so that validation can name it.
+pub type Unsupported = Option<Box<Value>>;
+
+/// Serialises to `replicas` alone, the one field that Sluice ever writes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "an object")]
+pub struct RolloutSpec {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replicas: Option<i32>,
+    #[serde(skip_serializing)]
+    pub selector: Option<LabelSelector>,
+    #[serde(skip_serializing)]
+    pub workload_ref: Option<WorkloadRef>,
+    #[serde(skip_serializing)]
+    pub min_ready_seconds: Option<i32>,
+    #[serde(skip_serializing)]
+    pub revision_history_limit: Option<i32>,
+    #[serde(skip_serializing)]
+    pub paused: bool,
+    #[serde(skip_serializing)]
+    pub progress_deadline_seconds: Option<i32>,
+    #[serde(skip_serializing)]
+    pub progress_deadline_abort: bool,
+    #[serde(skip_serializing)]
+    pub restart_at: Option<Timestamp>,
+    #[serde(skip_serializing)]
+    pub rollback_window: Option<RollbackWindow>,
+    #[serde(skip_serializing)]
+    pub analysis: Option<AnalysisHistory>,
+    #[serde(skip_serializing)]
+    pub strategy: Strategy,
+}
+
+impl RolloutSpec {
+    pub fn replicas(&self) -> u32 {
+        unsigned(self.replicas).unwrap_or(1)
+    }
+
+    pub fn min_ready_seconds(&self) -> u32 {
+        unsigned(self.min_ready_seconds).unwrap_or(0)
+    }
+
+    pub fn revision_history_limit(&self) -> u32 {
+        unsigned(self.revision_history_limit).unwrap_or(10)
+    }
+
+    pub fn progress_deadline(&self) -> SignedDuration {
+        seconds(self.progress_deadline_seconds).unwrap_or(SignedDuration::from_secs(600))
+    }
+
+    /// How many revisions back a rollback skips the steps; 0 is off.
+    pub fn rollback_window(&self) -> u32 {
+        unsigned(self.rollback_window.and_then(|window| window.revisions)).unwrap_or(0)
+    }
+
+    pub fn canary(&self) -> Option<&CanaryStrategy> {
+        self.strategy.canary.as_ref()
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "an object")]
+pub struct Strategy {
+    pub canary: Option<CanaryStrategy>,
+    pub blue_green: Unsupported,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(expecting = "an object")]
+pub struct RollbackWindow {
+    pub revisions: Option<i32>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "camelCase", expecting = "an object")]
+pub struct AnalysisHistory {
+    pub successful_run_history_limit: Option<i32>,
+    pub unsuccessful_run_history_limit: Option<i32>,
+}
+
+/// The workload whose pod template a Rollout borrows.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "an object")]
+pub struct WorkloadRef {
+    pub api_version: String,
+    pub kind: String,
+    pub name: String,
+    pub scale_down: String,
+}
+
+/// When a referenced Deployment gives up its own pods.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ScaleDown {
+    #[default]
+    Never,
+    OnSuccess,
+    Progressively,
+}
+
+impl WorkloadRef {
+    /// `None` for a kind that cannot lend a template.
+    pub fn target_kind(&self) -> Option<Kind> {
+        match (self.group(), self.kind.as_str()) {
+            ("apps", "Deployment") => Some(Kind::Deployment),
+            ("apps", "ReplicaSet") => Some(Kind::ReplicaSet),
+            ("", "PodTemplate") => Some(Kind::PodTemplate),
+            _ => None,
+        }
+    }
+
+    pub fn scale_down(&self) -> ScaleDown {
+        self.known_scale_down().unwrap_or_default()
+    }
+
+    pub(crate) fn known_scale_down(&self) -> Option<ScaleDown> {
+        match self.scale_down.as_str() {
+            "" | "never" => Some(ScaleDown::Never),
+            "onsuccess" => Some(ScaleDown::OnSuccess),
+            "progressively" => Some(ScaleDown::Progressively),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn group(&self) -> &str {
+        self.api_version.split_once('/').map_or("", |(group, _)| group)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, expecting = "an object")]
+pub struct PodMetadata {
+    #[serde(deserialize_with = "null_as_zero", skip_serializing_if = "Pairs::is_empty")]
+    pub labels: Pairs,
+    #[serde(deserialize_with = "null_as_zero", skip_serializing_if = "Pairs::is_empty")]
+    pub annotations: Pairs,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "expected a 32-bit whole number or a string")]
+pub enum IntOrString {
+    Int(i32),
+    String(String),
+}
+
+impl std::fmt::Display for IntOrString {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Int(number) => number.fmt(f),
+            Self::String(text) => text.fmt(f),
+        }
+    }
+}
+
+impl IntOrString {
+    /// A count of pods, rounded up. Any string is a percentage of `total`, with or without `%`.
+    pub(crate) fn pods_of(&self, total: u32) -> Option<u32> {
+        match self {
+            Self::Int(count) => unsigned(Some(*count)),
+            Self::String(text) => {
+                Some(percent_of(text.strip_suffix('%').unwrap_or(text).parse().ok()?, total))
+            }
+        }
+    }
+}
+
+/// Rounded up.
+fn percent_of(percent: u32, total: u32) -> u32 {
+    (u64::from(percent) * u64::from(total)).div_ceil(100).try_into().unwrap_or(u32::MAX)
+}
+
+/// A negative number fails validation, and reads as unset meanwhile.
+fn unsigned(number: Option<i32>) -> Option<u32> {
+    number?.try_into().ok()
+}
+
+fn seconds(number: Option<i32>) -> Option<SignedDuration> {
+    unsigned(number).map(|seconds| SignedDuration::from_secs(seconds.into()))
+}

@@ -1,0 +1,196 @@
+//! Canary steps.
+//!
+//! The step hash is taken over their JSON, so the order of fields and what is omitted must stay as in Argo.
+
+use std::{collections::BTreeMap, fmt};
+
+use jiff::SignedDuration;
+use serde::{Deserialize, Serialize};
+
+use super::{IntOrString, Unsupported, seconds, unsigned};
+use crate::{
+    duration::parse_duration,
+    wire::{is_zero, non_empty},
+};
+
+/// A valid step sets exactly one field.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "an object")]
+pub struct Step {
+    #[serde(skip_serializing_if = "is_zero")]
+    pub set_weight: Option<i32>,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub pause: Option<PauseStep>,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub experiment: Unsupported,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub analysis: Unsupported,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub set_canary_scale: Option<ScaleStep>,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub set_header_route: Option<HeaderRoute>,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub set_mirror_route: Option<MirrorRoute>,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub plugin: Unsupported,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action<'a> {
+    SetWeight(u32),
+    /// `None` waits for a person.
+    Pause(Option<SignedDuration>),
+    SetCanaryScale(CanaryScale),
+    SetHeaderRoute(&'a HeaderRoute),
+    SetMirrorRoute(&'a MirrorRoute),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CanaryScale {
+    Weight(u32),
+    Replicas(u32),
+    MatchTrafficWeight,
+}
+
+impl Step {
+    /// `None` only for a step that fails validation.
+    pub fn action(&self) -> Option<Action<'_>> {
+        if self.set_weight.is_some() {
+            return percentage(self.set_weight).map(Action::SetWeight);
+        }
+        if let Some(pause) = &self.pause {
+            return match &pause.duration {
+                None => Some(Action::Pause(None)),
+                Some(written) => pause_length(written).map(|length| Action::Pause(Some(length))),
+            };
+        }
+        if let Some(scale) = &self.set_canary_scale {
+            return scale.scale().map(Action::SetCanaryScale);
+        }
+        let header = self.set_header_route.as_ref().map(Action::SetHeaderRoute);
+        header.or(self.set_mirror_route.as_ref().map(Action::SetMirrorRoute))
+    }
+
+    /// The name of the step's action, if Sluice lacks it.
+    pub(crate) fn unsupported(&self) -> Option<&'static str> {
+        [("experiment", &self.experiment), ("analysis", &self.analysis), ("plugin", &self.plugin)]
+            .into_iter()
+            .find_map(|(name, field)| field.is_some().then_some(name))
+    }
+}
+
+/// As the event `RolloutStepCompleted` names a step.
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.action() {
+            Some(Action::SetWeight(weight)) => write!(f, "setWeight: {weight}"),
+            Some(Action::Pause(_)) => match self.pause.as_ref().and_then(|pause| pause.duration.as_ref()) {
+                Some(written) => write!(f, "pause: {written}"),
+                None => f.write_str("pause"),
+            },
+            Some(Action::SetCanaryScale(scale)) => match scale {
+                CanaryScale::Weight(weight) => write!(f, "setCanaryScale{{weight: {weight}}}"),
+                CanaryScale::Replicas(replicas) => write!(f, "setCanaryScale{{replicas: {replicas}}}"),
+                CanaryScale::MatchTrafficWeight => f.write_str("setCanaryScale{matchTrafficWeight: true}"),
+            },
+            Some(Action::SetHeaderRoute(route)) => write!(f, "setHeaderRoute: {}", route.name),
+            Some(Action::SetMirrorRoute(route)) => write!(f, "setMirrorRoute: {}", route.name),
+            None => f.write_str(self.unsupported().unwrap_or("invalid")),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(expecting = "an object")]
+pub struct PauseStep {
+    #[serde(skip_serializing_if = "is_zero")]
+    pub duration: Option<IntOrString>,
+}
+
+/// Whole seconds; a bare number counts seconds too.
+fn pause_length(written: &IntOrString) -> Option<SignedDuration> {
+    match written {
+        IntOrString::Int(count) => seconds(Some(*count)),
+        IntOrString::String(text) => {
+            seconds(text.parse().ok().or_else(|| parse_duration(text)?.as_secs().try_into().ok()))
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "an object")]
+pub struct ScaleStep {
+    #[serde(skip_serializing_if = "is_zero")]
+    pub weight: Option<i32>,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub replicas: Option<i32>,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub match_traffic_weight: bool,
+}
+
+impl ScaleStep {
+    fn scale(&self) -> Option<CanaryScale> {
+        match (self.weight, self.replicas, self.match_traffic_weight) {
+            (Some(_), None, false) => percentage(self.weight).map(CanaryScale::Weight),
+            (None, Some(_), false) => unsigned(self.replicas).map(CanaryScale::Replicas),
+            (None, None, true) => Some(CanaryScale::MatchTrafficWeight),
+            _ => None,
+        }
+    }
+}
+
+fn percentage(number: Option<i32>) -> Option<u32> {
+    unsigned(number).filter(|percent| *percent <= 100)
+}
+
+/// Sends matching requests to the canary. Without matches, it removes the route.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, expecting = "an object")]
+pub struct HeaderRoute {
+    #[serde(skip_serializing_if = "is_zero")]
+    pub name: String,
+    #[serde(rename = "match", skip_serializing_if = "is_zero")]
+    pub matches: Vec<HeaderMatch>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "an object")]
+pub struct HeaderMatch {
+    pub header_name: String,
+    pub header_value: StringMatch,
+}
+
+/// Copies matching requests to the canary. Without matches, it removes the route.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, expecting = "an object")]
+pub struct MirrorRoute {
+    pub name: String,
+    #[serde(rename = "match", skip_serializing_if = "is_zero")]
+    pub matches: Vec<MirrorMatch>,
+    /// 100 when absent.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub percentage: Option<i32>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, expecting = "an object")]
+pub struct MirrorMatch {
+    #[serde(skip_serializing_if = "is_zero")]
+    pub method: Option<StringMatch>,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub path: Option<StringMatch>,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub headers: BTreeMap<String, StringMatch>,
+}
+
+/// A valid match sets exactly one field. As in Argo, an empty string reads as unset.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, expecting = "an object")]
+pub struct StringMatch {
+    #[serde(deserialize_with = "non_empty", skip_serializing_if = "is_zero")]
+    pub exact: Option<String>,
+    #[serde(deserialize_with = "non_empty", skip_serializing_if = "is_zero")]
+    pub prefix: Option<String>,
+    #[serde(deserialize_with = "non_empty", skip_serializing_if = "is_zero")]
+    pub regex: Option<String>,
+}

@@ -1,0 +1,144 @@
+//! A Rollout's status.
+//!
+//! People and their tools write here too, so a damaged field takes its default and spares the rest.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    PodHash,
+    wire::{is_zero, lenient, lenient_list, lenient_text},
+};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct RolloutStatus {
+    #[serde(deserialize_with = "lenient", skip_serializing_if = "is_zero")]
+    pub observed_generation: String,
+    #[serde(deserialize_with = "lenient", skip_serializing_if = "is_zero")]
+    pub workload_observed_generation: String,
+    #[serde(deserialize_with = "lenient", skip_serializing_if = "is_zero")]
+    pub phase: Option<Phase>,
+    #[serde(deserialize_with = "lenient", skip_serializing_if = "is_zero")]
+    pub message: String,
+    #[serde(deserialize_with = "lenient_text", skip_serializing_if = "is_zero")]
+    pub current_pod_hash: Option<PodHash>,
+    #[serde(rename = "stableRS", deserialize_with = "lenient_text", skip_serializing_if = "is_zero")]
+    pub stable_rs: Option<PodHash>,
+    #[serde(deserialize_with = "lenient", skip_serializing_if = "is_zero")]
+    pub current_step_hash: String,
+    /// Counts from 0, and equals the number of steps once they are done.
+    #[serde(deserialize_with = "lenient", skip_serializing_if = "is_zero")]
+    pub current_step_index: Option<u32>,
+    #[serde(deserialize_with = "lenient", skip_serializing_if = "is_zero")]
+    pub collision_count: Option<u32>,
+    #[serde(deserialize_with = "lenient", skip_serializing_if = "is_zero")]
+    pub replicas: u32,
+    #[serde(deserialize_with = "lenient", skip_serializing_if = "is_zero")]
+    pub updated_replicas: u32,
+    #[serde(deserialize_with = "lenient", skip_serializing_if = "is_zero")]
+    pub ready_replicas: u32,
+    #[serde(deserialize_with = "lenient", skip_serializing_if = "is_zero")]
+    pub available_replicas: u32,
+    #[serde(rename = "HPAReplicas", deserialize_with = "lenient", skip_serializing_if = "is_zero")]
+    pub hpa_replicas: u32,
+    #[serde(deserialize_with = "lenient", skip_serializing_if = "is_zero")]
+    pub selector: String,
+    #[serde(deserialize_with = "lenient_list", skip_serializing_if = "is_zero")]
+    pub pause_conditions: Vec<PauseCondition>,
+    #[serde(deserialize_with = "lenient", skip_serializing_if = "is_zero")]
+    pub controller_pause: bool,
+    #[serde(deserialize_with = "lenient", skip_serializing_if = "is_zero")]
+    pub abort: bool,
+    #[serde(deserialize_with = "lenient", skip_serializing_if = "is_zero")]
+    pub promote_full: bool,
+    #[serde(deserialize_with = "lenient", skip_serializing_if = "is_zero")]
+    pub aborted_at: Option<Timestamp>,
+    #[serde(deserialize_with = "lenient", skip_serializing_if = "is_zero")]
+    pub restarted_at: Option<Timestamp>,
+    #[serde(deserialize_with = "lenient_list", skip_serializing_if = "is_zero")]
+    pub conditions: Vec<Condition>,
+    #[serde(deserialize_with = "lenient")]
+    pub canary: CanaryStatus,
+    #[serde(deserialize_with = "lenient")]
+    pub blue_green: BlueGreenStatus,
+}
+
+impl RolloutStatus {
+    pub fn condition(&self, kind: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.kind == kind)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Phase {
+    Healthy,
+    Progressing,
+    Paused,
+    Degraded,
+}
+
+impl fmt::Display for Phase {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PauseCondition {
+    #[serde(deserialize_with = "lenient")]
+    pub reason: String,
+    #[serde(deserialize_with = "lenient")]
+    pub start_time: Timestamp,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Condition {
+    #[serde(rename = "type")]
+    pub kind: String,
+    #[serde(deserialize_with = "lenient")]
+    pub status: String,
+    #[serde(deserialize_with = "lenient")]
+    pub reason: String,
+    #[serde(deserialize_with = "lenient")]
+    pub message: String,
+    #[serde(deserialize_with = "lenient")]
+    pub last_update_time: Timestamp,
+    #[serde(deserialize_with = "lenient")]
+    pub last_transition_time: Timestamp,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct CanaryStatus {
+    #[serde(deserialize_with = "lenient", skip_serializing_if = "is_zero")]
+    pub weights: Option<Weights>,
+}
+
+/// Argo's clients expect the field, even when it is empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BlueGreenStatus {}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Weights {
+    #[serde(deserialize_with = "lenient")]
+    pub canary: WeightStatus,
+    #[serde(deserialize_with = "lenient")]
+    pub stable: WeightStatus,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct WeightStatus {
+    #[serde(deserialize_with = "lenient")]
+    pub weight: u32,
+    #[serde(deserialize_with = "lenient", skip_serializing_if = "is_zero")]
+    pub service_name: String,
+    #[serde(deserialize_with = "lenient_text", skip_serializing_if = "is_zero")]
+    pub pod_template_hash: Option<PodHash>,
+}

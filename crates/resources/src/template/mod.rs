@@ -1,0 +1,48 @@
+//! What Sluice keeps of a pod template.
+
+mod fingerprint;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+pub use self::fingerprint::Fingerprint;
+use crate::{Pairs, PodHash, hash::ShortHash};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Template {
+    pub fingerprint: Fingerprint,
+    pub labels: Pairs,
+    /// Of the containers, in order.
+    pub images: Vec<String>,
+    hash: ShortHash,
+    legacy_hash: ShortHash,
+}
+
+impl Template {
+    pub fn of(template: &Value) -> Self {
+        let containers = template["spec"]["containers"].as_array().into_iter().flatten();
+        Self {
+            fingerprint: Fingerprint::of(template),
+            labels: Pairs::deserialize(&template["metadata"]["labels"]).unwrap_or_default(),
+            images: containers
+                .map(|container| container["image"].as_str().unwrap_or_default().into())
+                .collect(),
+            hash: ShortHash::of_json(template),
+            legacy_hash: ShortHash::of_json(template),
+        }
+    }
+
+    /// The pod hash that Argo Rollouts 1.10 gives this template.
+    pub fn hash(&self, collision_count: Option<u32>) -> PodHash {
+        salted(self.hash, collision_count)
+    }
+
+    /// The pod hash of Argo's releases that were built on Kubernetes libraries before 1.34.
+    pub fn legacy_hash(&self, collision_count: Option<u32>) -> PodHash {
+        salted(self.legacy_hash, collision_count)
+    }
+}
+
+fn salted(hash: ShortHash, collision_count: Option<u32>) -> PodHash {
+    collision_count.map_or(hash, |count| hash.with_bytes(&u64::from(count).to_le_bytes())).encode().into()
+}

@@ -1,0 +1,157 @@
+//! ReplicaSets, pods, and the workloads that lend a Rollout their template.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Fingerprint, LabelSelector, Meta, Pairs, PodMetadata, Template, keys, set_pair};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ReplicaSet {
+    pub metadata: Meta,
+    pub spec: ReplicaSetSpec,
+    pub status: ReplicaSetStatus,
+    /// Of the template as its Rollout gave it, before ephemeral metadata.
+    #[serde(skip)]
+    pub fingerprint: Fingerprint,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ReplicaSetSpec {
+    pub replicas: u32,
+    pub min_ready_seconds: u32,
+    pub selector: LabelSelector,
+    pub template: TemplateMetadata,
+}
+
+/// The only part of a pod template that a cache keeps.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TemplateMetadata {
+    pub metadata: PodMetadata,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ReplicaSetStatus {
+    pub replicas: u32,
+    pub ready_replicas: u32,
+    pub available_replicas: u32,
+    pub observed_generation: i64,
+    pub conditions: Vec<ReplicaSetCondition>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ReplicaSetCondition {
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub status: String,
+    pub reason: String,
+    pub message: String,
+}
+
+/// The template's own value, or `None`, of each key that ephemeral metadata has ever set.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Overridden {
+    pub labels: BTreeMap<String, Option<String>>,
+    pub annotations: BTreeMap<String, Option<String>>,
+}
+
+impl Overridden {
+    /// Gives each overridden key its own value back.
+    pub fn restore(&self, metadata: &mut PodMetadata) {
+        let sides = [(&self.labels, &mut metadata.labels), (&self.annotations, &mut metadata.annotations)];
+        for (originals, pairs) in sides {
+            for (key, original) in originals {
+                set_pair(pairs, key, original.clone());
+            }
+        }
+    }
+}
+
+impl ReplicaSet {
+    pub(crate) fn from_json(json: &Value) -> serde_json::Result<Self> {
+        let mut set = Self::deserialize(json)?;
+        let mut own_metadata = set.spec.template.metadata.clone();
+        set.overridden().restore(&mut own_metadata);
+        let template =
+            serde_json::json!({"metadata": own_metadata, "spec": json["spec"]["template"]["spec"]});
+        set.fingerprint = Fingerprint::of(&template);
+        Ok(set)
+    }
+
+    pub fn hash(&self) -> Option<&str> {
+        self.metadata.labels.get(keys::POD_HASH).map(String::as_str)
+    }
+
+    /// When the ReplicaSet is due to reach 0. People edit `scale-down-deadline`, so it wins over our copy.
+    pub fn deadline(&self) -> Option<Timestamp> {
+        [keys::SCALE_DOWN_DEADLINE, keys::RETIRE_AT]
+            .into_iter()
+            .find_map(|key| self.metadata.annotation(key)?.trim().parse().ok())
+    }
+
+    pub fn overridden(&self) -> Overridden {
+        let mut overridden: Overridden = self.json_annotation(keys::OVERRIDDEN);
+        // Argo records what it injected, but not what that replaced.
+        let injected: PodMetadata = self.json_annotation(keys::EPHEMERAL_METADATA);
+        let sides =
+            [(injected.labels, &mut overridden.labels), (injected.annotations, &mut overridden.annotations)];
+        for (pairs, originals) in sides {
+            for key in pairs.into_keys() {
+                originals.entry(key).or_default();
+            }
+        }
+        overridden
+    }
+
+    fn json_annotation<T: Default + for<'de> Deserialize<'de>>(&self, key: &str) -> T {
+        self.metadata.annotation(key).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Pod {
+    pub metadata: Meta,
+}
+
+/// A Deployment, ReplicaSet or PodTemplate, as the target of a `workloadRef`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Workload {
+    pub metadata: Meta,
+    pub spec: WorkloadSpec,
+    #[serde(skip)]
+    pub template: Option<Arc<Template>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct WorkloadSpec {
+    pub replicas: u32,
+    pub selector: Option<LabelSelector>,
+}
+
+impl Workload {
+    pub(crate) fn from_json(json: &Value) -> serde_json::Result<Self> {
+        let template = pod_template(json).map(|template| Arc::new(Template::of(template)));
+        Ok(Self { template, ..Self::deserialize(json)? })
+    }
+}
+
+/// The pod template in a whole Rollout, Deployment, ReplicaSet or PodTemplate.
+pub fn pod_template(json: &Value) -> Option<&Value> {
+    json.pointer("/spec/template").or_else(|| json.get("template"))
+}
+
+/// Whether `labels` holds every one of `pairs`.
+pub fn contains_all(labels: &Pairs, pairs: &Pairs) -> bool {
+    pairs.iter().all(|(key, value)| labels.get(key) == Some(value))
+}
