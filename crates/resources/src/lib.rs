@@ -6,6 +6,7 @@
 //! - `meta` and `keys` are the metadata that all of them share.
 //! - `crd` is the CustomResourceDefinition.
 
+mod crd;
 mod duration;
 mod hash;
 pub mod keys;
@@ -17,9 +18,11 @@ mod selector;
 mod spec;
 mod status;
 mod template;
+mod validate;
 mod wire;
 mod workloads;
 
+pub use crd::*;
 pub use meta::*;
 pub use object::*;
 pub use rollout::*;

@@ -7,8 +7,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Meta, RolloutSpec, RolloutStatus, Template, duration::parse_duration, hash::ShortHash, keys,
-    wire::without_nulls,
+    Meta, RolloutSpec, RolloutStatus, Template, Workload,
+    duration::parse_duration,
+    hash::ShortHash,
+    keys, pod_template,
+    validate::{self, read_spec},
 };
 
 /// Serialises to the parts that Sluice writes.
@@ -30,18 +33,27 @@ pub struct Rollout {
 impl Rollout {
     /// Fails only on unreadable metadata. Whatever else is wrong becomes `problem`.
     pub fn from_json(json: &Value) -> serde_json::Result<Self> {
-        let spec = RolloutSpec::deserialize(without_nulls(&json["spec"]));
-        let problem = spec.as_ref().err().map(|error| format!("spec: {error}"));
-        let spec = spec.unwrap_or_default();
-        let steps = spec.canary().map(|canary| &canary.steps).filter(|steps| !steps.is_empty());
-        Ok(Self {
-            metadata: Meta::deserialize(&json["metadata"])?,
-            status: RolloutStatus::deserialize(&json["status"]).unwrap_or_default(),
-            template: json.pointer("/spec/template").map(|template| Arc::new(Template::of(template))),
-            step_hash: ShortHash::of_json(&steps).encode(),
+        let metadata = Meta::deserialize(&json["metadata"])?;
+        let status = RolloutStatus::deserialize(&json["status"]).unwrap_or_default();
+        let template = pod_template(json);
+        let (spec, unreadable) = read_spec(&json["spec"]);
+        let mut rollout = Self {
+            // A new step hash restarts the steps and clears an abort, which a typo must not do.
+            step_hash: step_hash(&spec).unwrap_or_else(|| status.current_step_hash.clone()),
+            template: template.map(|template| Arc::new(Template::of(template))),
             spec: Arc::new(spec),
-            problem,
-        })
+            metadata,
+            status,
+            problem: None,
+        };
+        let problem = unreadable.or_else(|| validate::rollout(&rollout, template).err());
+        rollout.problem = problem.map(|problem| problem.to_string());
+        Ok(rollout)
+    }
+
+    /// As `problem`, for what can be judged only beside the target of `workloadRef`.
+    pub fn problem_with(&self, workload: &Workload) -> Option<String> {
+        validate::borrowed_pods(&self.spec, workload).err().map(|problem| problem.to_string())
     }
 
     /// This Rollout's own drain time, if it has a valid one.
@@ -56,3 +68,10 @@ impl Rollout {
 }
 
 const MAX_DRAIN: SignedDuration = SignedDuration::from_hours(1);
+
+/// `None` for steps that Sluice cannot read, and so cannot hash as Argo does.
+fn step_hash(spec: &RolloutSpec) -> Option<String> {
+    let steps = &spec.canary()?.steps;
+    let is_readable = steps.iter().all(|step| step.unsupported().is_none());
+    is_readable.then(|| ShortHash::of_json(&(!steps.is_empty()).then_some(steps)).encode())
+}

@@ -45,3 +45,13 @@ pub fn without_nulls(value: &Value) -> Value {
         scalar => scalar.clone(),
     }
 }
+
+/// Whether `value` holds nothing but empty things.
+pub fn is_hollow(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::Object(fields) => fields.values().all(is_hollow),
+        Value::Array(items) => items.is_empty(),
+        _ => false,
+    }
+}

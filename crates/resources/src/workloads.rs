@@ -6,7 +6,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Fingerprint, LabelSelector, Meta, Pairs, PodMetadata, Template, keys, set_pair};
+use crate::{
+    Fingerprint, LabelSelector, Meta, Pairs, PodMetadata, Template, keys, set_pair, wire::is_hollow,
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -17,6 +19,9 @@ pub struct ReplicaSet {
     /// Of the template as its Rollout gave it, before ephemeral metadata.
     #[serde(skip)]
     pub fingerprint: Fingerprint,
+    /// For a `workloadRef`. A Rollout's own ReplicaSets lend none.
+    #[serde(skip)]
+    pub lent_template: Option<Arc<Template>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -83,6 +88,7 @@ impl ReplicaSet {
         let template =
             serde_json::json!({"metadata": own_metadata, "spec": json["spec"]["template"]["spec"]});
         set.fingerprint = Fingerprint::of(&template);
+        set.lent_template = set.hash().is_none().then(|| Arc::new(Template::of(&json["spec"]["template"])));
         Ok(set)
     }
 
@@ -147,8 +153,10 @@ impl Workload {
 }
 
 /// The pod template in a whole Rollout, Deployment, ReplicaSet or PodTemplate.
+///
+/// The hollow one that Go clients write beside a `workloadRef` counts as absent.
 pub fn pod_template(json: &Value) -> Option<&Value> {
-    json.pointer("/spec/template").or_else(|| json.get("template"))
+    json.pointer("/spec/template").or_else(|| json.get("template")).filter(|template| !is_hollow(template))
 }
 
 /// Whether `labels` holds every one of `pairs`.

@@ -71,6 +71,21 @@ impl Step {
         header.or(self.set_mirror_route.as_ref().map(Action::SetMirrorRoute))
     }
 
+    /// The names of the fields that are set.
+    pub(crate) fn written_actions(&self) -> Vec<&'static str> {
+        let fields = [
+            ("setWeight", self.set_weight.is_some()),
+            ("pause", self.pause.is_some()),
+            ("experiment", self.experiment.is_some()),
+            ("analysis", self.analysis.is_some()),
+            ("setCanaryScale", self.set_canary_scale.is_some()),
+            ("setHeaderRoute", self.set_header_route.is_some()),
+            ("setMirrorRoute", self.set_mirror_route.is_some()),
+            ("plugin", self.plugin.is_some()),
+        ];
+        fields.into_iter().filter_map(|(name, is_set)| is_set.then_some(name)).collect()
+    }
+
     /// The name of the step's action, if Sluice lacks it.
     pub(crate) fn unsupported(&self) -> Option<&'static str> {
         [("experiment", &self.experiment), ("analysis", &self.analysis), ("plugin", &self.plugin)]
@@ -129,12 +144,14 @@ pub struct ScaleStep {
 }
 
 impl ScaleStep {
+    /// Argo accepts several fields at once, and ranks them so.
     fn scale(&self) -> Option<CanaryScale> {
-        match (self.weight, self.replicas, self.match_traffic_weight) {
-            (Some(_), None, false) => percentage(self.weight).map(CanaryScale::Weight),
-            (None, Some(_), false) => unsigned(self.replicas).map(CanaryScale::Replicas),
-            (None, None, true) => Some(CanaryScale::MatchTrafficWeight),
-            _ => None,
+        if self.match_traffic_weight {
+            Some(CanaryScale::MatchTrafficWeight)
+        } else if self.replicas.is_some() {
+            unsigned(self.replicas).map(CanaryScale::Replicas)
+        } else {
+            percentage(self.weight).map(CanaryScale::Weight)
         }
     }
 }

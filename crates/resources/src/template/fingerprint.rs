@@ -6,6 +6,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use super::normalise::normalise;
+
 /// 128 bits of SHA-256 over a normalised pod template.
 ///
 /// A Rollout's template and the one that the API server stores in its ReplicaSet have the same fingerprint.
@@ -14,7 +16,7 @@ pub struct Fingerprint(u128);
 
 impl Fingerprint {
     pub fn of(template: &Value) -> Self {
-        let digest = Sha256::digest(template.to_string());
+        let digest = Sha256::digest(normalise(template).to_string());
         Self(digest.iter().take(16).fold(0, |bits, byte| bits << 8 | u128::from(*byte)))
     }
 }

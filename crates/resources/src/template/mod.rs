@@ -1,11 +1,16 @@
 //! What Sluice keeps of a pod template.
 
 mod fingerprint;
+mod go_json;
+mod normalise;
+pub(crate) mod quantity;
+pub(crate) mod schema;
 
 use serde::Deserialize;
 use serde_json::Value;
 
 pub use self::fingerprint::Fingerprint;
+use self::go_json::GoJson;
 use crate::{Pairs, PodHash, hash::ShortHash};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -27,8 +32,8 @@ impl Template {
             images: containers
                 .map(|container| container["image"].as_str().unwrap_or_default().into())
                 .collect(),
-            hash: ShortHash::of_json(template),
-            legacy_hash: ShortHash::of_json(template),
+            hash: ShortHash::of_json(&GoJson::current(template)),
+            legacy_hash: ShortHash::of_json(&GoJson::legacy(template)),
         }
     }
 

@@ -1,0 +1,229 @@
+//! The CustomResourceDefinitions.
+//!
+//! They store whatever Argo's do. What Sluice lacks is free-form, so that it reaches validation and is named.
+
+use serde_json::{Value, json};
+
+pub fn crds() -> Vec<Value> {
+    vec![rollout()]
+}
+
+fn rollout() -> Value {
+    let column = |name, kind, path| json!({"name": name, "type": kind, "jsonPath": path});
+    let mut schema = object([
+        ("apiVersion kind", string()),
+        ("metadata", json!({"type": "object"})),
+        ("spec", spec()),
+        ("status", status()),
+    ]);
+    schema["required"] = json!(["spec"]);
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": "rollouts.argoproj.io"},
+        "spec": {
+            "group": "argoproj.io",
+            "scope": "Namespaced",
+            "names": {
+                "kind": "Rollout",
+                "listKind": "RolloutList",
+                "plural": "rollouts",
+                "singular": "rollout",
+                "shortNames": ["ro"],
+            },
+            "versions": [{
+                "name": "v1alpha1",
+                "served": true,
+                "storage": true,
+                "schema": {"openAPIV3Schema": schema},
+                "subresources": {
+                    "status": {},
+                    "scale": {
+                        "specReplicasPath": ".spec.replicas",
+                        "statusReplicasPath": ".status.HPAReplicas",
+                        "labelSelectorPath": ".status.selector",
+                    },
+                },
+                "additionalPrinterColumns": [
+                    column("Desired", "integer", ".spec.replicas"),
+                    column("Current", "integer", ".status.replicas"),
+                    column("Up-to-date", "integer", ".status.updatedReplicas"),
+                    column("Available", "integer", ".status.availableReplicas"),
+                    column("Age", "date", ".metadata.creationTimestamp"),
+                ],
+            }],
+        },
+    })
+}
+
+fn spec() -> Value {
+    object([
+        ("replicas minReadySeconds revisionHistoryLimit progressDeadlineSeconds", int()),
+        ("paused progressDeadlineAbort", boolean()),
+        ("restartAt", time()),
+        ("selector", selector()),
+        ("template", object([("metadata", pod_metadata()), ("spec", pod_spec())])),
+        ("workloadRef", object([("apiVersion kind name scaleDown", string())])),
+        ("rollbackWindow", object([("revisions", int())])),
+        ("analysis", object([("successfulRunHistoryLimit unsuccessfulRunHistoryLimit", int())])),
+        ("strategy", object([("canary", canary()), ("blueGreen", free_form())])),
+    ])
+}
+
+fn selector() -> Value {
+    let requirement = object([("key operator", string()), ("values", list(string()))]);
+    let mut selector = object([("matchLabels", map(string())), ("matchExpressions", list(requirement))]);
+    selector["x-kubernetes-map-type"] = json!("atomic");
+    selector["x-kubernetes-validations"] =
+        json!([{"rule": "self == oldSelf", "message": ".spec.selector is immutable"}]);
+    selector
+}
+
+fn pod_metadata() -> Value {
+    object([("labels annotations", map(string()))])
+}
+
+/// Free-form but for the defaults of Argo's schema: they are stored, so they feed the pod hash.
+fn pod_spec() -> Value {
+    let defaulting = |field, mut schema: Value, default: Value| {
+        schema["default"] = default;
+        open_object([(field, schema)])
+    };
+    let reference = defaulting("name", string(), json!(""));
+    let value_from = open_object([
+        ("configMapKeyRef secretKeyRef", reference.clone()),
+        ("fileKeyRef", defaulting("optional", boolean(), json!(false))),
+    ]);
+    let probe = open_object([("grpc", defaulting("service", string(), json!("")))]);
+    let container = open_object([
+        ("env", list(open_object([("valueFrom", value_from)]))),
+        ("envFrom", list(open_object([("configMapRef secretRef", reference.clone())]))),
+        ("ports", list(defaulting("protocol", string(), json!("TCP")))),
+        ("livenessProbe readinessProbe startupProbe", probe),
+    ]);
+    open_object([
+        ("containers initContainers ephemeralContainers", list(container)),
+        ("imagePullSecrets", list(reference)),
+    ])
+}
+
+fn canary() -> Value {
+    object([
+        ("steps", list(step())),
+        ("canaryService stableService", string()),
+        ("maxSurge maxUnavailable", int_or_string()),
+        ("trafficRouting", traffic_routing()),
+        ("canaryMetadata stableMetadata", pod_metadata()),
+        ("scaleDownDelaySeconds scaleDownDelayRevisionLimit abortScaleDownDelaySeconds", int()),
+        ("minPodsPerReplicaSet", int()),
+        ("dynamicStableScale", boolean()),
+        ("replicaProgressThreshold", object([("type", string()), ("value", int())])),
+        ("analysis antiAffinity pingPong", free_form()),
+    ])
+}
+
+fn step() -> Value {
+    let matcher = || object([("exact prefix regex", string())]);
+    let header_match = object([("headerName", string()), ("headerValue", matcher())]);
+    let mirror_match = object([("method path", matcher()), ("headers", map(matcher()))]);
+    object([
+        ("setWeight", int()),
+        ("pause", object([("duration", int_or_string())])),
+        ("setCanaryScale", object([("weight replicas", int()), ("matchTrafficWeight", boolean())])),
+        ("setHeaderRoute", object([("name", string()), ("match", list(header_match))])),
+        (
+            "setMirrorRoute",
+            object([("name", string()), ("match", list(mirror_match)), ("percentage", int())]),
+        ),
+        ("analysis experiment plugin", free_form()),
+    ])
+}
+
+fn traffic_routing() -> Value {
+    let port = || json!({"type": "integer", "format": "int64"});
+    let virtual_service = object([
+        ("name", string()),
+        ("routes", list(string())),
+        ("tlsRoutes", list(object([("port", port()), ("sniHosts", list(string()))]))),
+        ("tcpRoutes", list(object([("port", port())]))),
+    ]);
+    let destination_rule = object([
+        ("name canarySubsetName stableSubsetName", string()),
+        ("additionalSubsetNames", list(string())),
+    ]);
+    let istio = object([
+        ("virtualServices", list(virtual_service.clone())),
+        ("virtualService", virtual_service),
+        ("destinationRule", destination_rule),
+    ]);
+    object([
+        ("istio", istio),
+        ("managedRoutes", list(object([("name", string())]))),
+        ("maxTrafficWeight", int()),
+        ("alb ambassador apisix appMesh nginx plugins smi traefik", free_form()),
+    ])
+}
+
+fn status() -> Value {
+    let condition =
+        object([("type status reason message", string()), ("lastUpdateTime lastTransitionTime", time())]);
+    let destination = object([("weight", int()), ("serviceName podTemplateHash", string())]);
+    object([
+        ("observedGeneration workloadObservedGeneration phase message selector", string()),
+        ("currentPodHash stableRS currentStepHash", string()),
+        ("currentStepIndex collisionCount", int()),
+        ("replicas updatedReplicas readyReplicas availableReplicas HPAReplicas", int()),
+        ("controllerPause abort promoteFull", boolean()),
+        ("abortedAt restartedAt", time()),
+        ("pauseConditions", list(object([("reason", string()), ("startTime", time())]))),
+        ("conditions", list(condition)),
+        ("canary", open_object([("weights", open_object([("canary stable", destination)]))])),
+        ("blueGreen alb duration", free_form()),
+        ("albs", list(free_form())),
+    ])
+}
+
+/// Each entry is a schema and the space-separated names of the fields that have it.
+fn object<const N: usize>(fields: [(&str, Value); N]) -> Value {
+    let each = fields.iter().flat_map(|(names, schema)| names.split(' ').map(|name| (name, schema.clone())));
+    json!({"type": "object", "properties": each.collect::<Value>()})
+}
+
+/// An object that also keeps the fields that it does not list.
+fn open_object<const N: usize>(fields: [(&str, Value); N]) -> Value {
+    let mut schema = free_form();
+    schema["properties"] = object(fields)["properties"].take();
+    schema
+}
+
+fn free_form() -> Value {
+    json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+}
+
+fn list(items: Value) -> Value {
+    json!({"type": "array", "items": items})
+}
+
+fn map(values: Value) -> Value {
+    json!({"type": "object", "additionalProperties": values})
+}
+
+fn string() -> Value {
+    json!({"type": "string"})
+}
+
+fn time() -> Value {
+    json!({"type": "string", "format": "date-time"})
+}
+
+fn int() -> Value {
+    json!({"type": "integer", "format": "int32"})
+}
+
+fn boolean() -> Value {
+    json!({"type": "boolean"})
+}
+
+fn int_or_string() -> Value {
+    json!({"x-kubernetes-int-or-string": true, "anyOf": [{"type": "integer"}, {"type": "string"}]})
+}

@@ -1,0 +1,168 @@
+//! Finds the first thing that keeps a Rollout from being carried out.
+//!
+//! Where Argo refuses the same spec, the message keeps Argo's words, since alerts and searches match on them.
+
+mod canary;
+mod pods;
+mod re2;
+mod read;
+mod steps;
+
+use std::fmt::{self, Display};
+
+use serde_json::Value;
+
+pub use self::{pods::borrowed_pods, read::read_spec};
+use crate::{Rollout, RolloutSpec, keys};
+
+/// Messages quote the user's input, and end up in status and in events.
+const MAX_QUOTED_CHARS: usize = 300;
+
+#[derive(Debug)]
+pub struct Problem {
+    path: String,
+    fault: String,
+    fix: String,
+}
+
+impl Problem {
+    fn new(path: impl Display, fault: impl Display, fix: impl Display) -> Self {
+        Self { path: shortened(path), fault: fault.to_string(), fix: fix.to_string() }
+    }
+}
+
+impl Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}; {}", self.path, self.fault, self.fix)
+    }
+}
+
+type Verdict = Result<(), Problem>;
+
+/// Returns a problem unless the condition holds. The three texts are format strings.
+macro_rules! require {
+    ($holds:expr, $path:literal, $fault:literal, $fix:literal $(,)?) => {
+        let holds: bool = $holds;
+        if !holds {
+            return Err($crate::validate::Problem::new(
+                format_args!($path),
+                format_args!($fault),
+                format_args!($fix),
+            ));
+        }
+    };
+}
+use require;
+
+pub fn rollout(rollout: &Rollout, template: Option<&Value>) -> Verdict {
+    let spec = &rollout.spec;
+    numbers(spec)?;
+    pods::source(rollout, template)?;
+    canary::strategy(&spec.strategy)?;
+    require!(
+        spec.restart_at.is_none() || spec.restart_at == rollout.status.restarted_at,
+        "spec.restartAt",
+        "Sluice does not support restarts",
+        "remove restartAt, and change an annotation of the pod template to replace the pods",
+    );
+    annotations(rollout)
+}
+
+fn numbers(spec: &RolloutSpec) -> Verdict {
+    let history = spec.analysis.unwrap_or_default();
+    not_negative(
+        "spec",
+        &[
+            ("minReadySeconds", spec.min_ready_seconds),
+            ("revisionHistoryLimit", spec.revision_history_limit),
+            ("progressDeadlineSeconds", spec.progress_deadline_seconds),
+            ("rollbackWindow.revisions", spec.rollback_window.and_then(|window| window.revisions)),
+            ("analysis.successfulRunHistoryLimit", history.successful_run_history_limit),
+            ("analysis.unsuccessfulRunHistoryLimit", history.unsuccessful_run_history_limit),
+        ],
+    )?;
+    let (deadline, min_ready) = (spec.progress_deadline().as_secs(), spec.min_ready_seconds());
+    require!(
+        deadline > min_ready.into(),
+        "spec.progressDeadlineSeconds",
+        "Invalid value: {deadline}: must be greater than minReadySeconds",
+        "raise it above {min_ready}",
+    );
+    Ok(())
+}
+
+fn annotations(rollout: &Rollout) -> Verdict {
+    let written = |key| rollout.metadata.annotation(key).map(|text| (key, text, quoted(text)));
+    if let Some((key, _, value)) = written(keys::DRAIN) {
+        require!(
+            rollout.drain().is_some(),
+            "metadata.annotations[{key}]",
+            "Invalid value: {value}: must be a duration of at most 1h",
+            "write one such as 500ms, 15s or 1m30s",
+        );
+    }
+    for (key, text, value) in [keys::INHERIT_ROUTE, keys::HANDS_OFF].into_iter().filter_map(written) {
+        require!(
+            matches!(text, "true" | "false"),
+            "metadata.annotations[{key}]",
+            "Invalid value: {value}",
+            "write \"true\" or \"false\"",
+        );
+    }
+    Ok(())
+}
+
+fn not_negative(parent: &str, fields: &[(&str, Option<i32>)]) -> Verdict {
+    for (field, number) in fields {
+        let number = number.unwrap_or(0);
+        require!(
+            number >= 0,
+            "{parent}.{field}",
+            "Invalid value: {number}: must be greater than or equal to 0",
+            "write 0 or more",
+        );
+    }
+    Ok(())
+}
+
+fn at_most(path: &str, count: usize, limit: usize) -> Verdict {
+    require!(count <= limit, "{path}", "Too many: {count}", "keep to at most {limit}");
+    Ok(())
+}
+
+/// Refuses the first of `fields` that is set.
+fn supported(parent: &str, fields: &[(&str, &crate::Unsupported)], fix: &str) -> Verdict {
+    for (field, value) in fields {
+        require!(value.is_none(), "{parent}.{field}", "Sluice does not support {field}", "{fix}");
+    }
+    Ok(())
+}
+
+fn object_name(path: &str, name: &str) -> Verdict {
+    let value = quoted(name);
+    require!(!name.is_empty(), "{path}", "Required value", "name the object");
+    require!(
+        name.len() <= 253 && name.split('.').all(is_dns_word),
+        "{path}",
+        "Invalid value: {value}: no object can have this name",
+        "use at most 253 lower-case letters, digits, '-' and '.'",
+    );
+    Ok(())
+}
+
+fn is_dns_word(word: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+    !word.is_empty() && word.trim_matches('-') == word && word.chars().all(is_allowed)
+}
+
+fn quoted(text: &str) -> String {
+    format!("{:?}", shortened(text))
+}
+
+fn shortened(text: impl Display) -> String {
+    let mut text = text.to_string();
+    if let Some((cut, _)) = text.char_indices().nth(MAX_QUOTED_CHARS) {
+        text.replace_range(cut.., "...");
+    }
+    text
+}
