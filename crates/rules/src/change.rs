@@ -80,13 +80,13 @@ fn differences(path: &str, old: &Value, new: &Value, found: &mut Vec<String>) {
         _ if old == new => {}
         (Value::Object(old), Value::Object(new)) => {
             for key in old.keys().chain(new.keys()).map(String::as_str).collect::<BTreeSet<_>>() {
+                let [old, new] = [old, new].map(|fields| fields.get(key).unwrap_or(&Value::Null));
                 let path = match path {
                     _ if NOISE.contains(&key) => continue,
-                    _ if IMPLIED.contains(&key) => path.to_owned(),
+                    _ if IMPLIED.contains(&key) && !old.is_null() && !new.is_null() => path.to_owned(),
                     "" => key.to_owned(),
                     _ => format!("{path}.{key}"),
                 };
-                let [old, new] = [old, new].map(|fields| fields.get(key).unwrap_or(&Value::Null));
                 differences(&path, old, new, found);
             }
         }

@@ -1,18 +1,180 @@
-use crate::*;
+//! Takes a history change by change, and puts each of our writes to the rules.
+
+use std::sync::Arc;
+
 use jiff::Timestamp;
-pub struct Checker;
+use sluice_resources::{Key, Kind, Object};
+
+use crate::{
+    Breach, Change, Limits, Rule,
+    case::Case,
+    clock::Clock,
+    rules::{
+        Verdict, budget, capacity, converge, current_routes, no_silent_wait, observed_steps, own_only,
+        retire, valid_routes,
+    },
+    world::{ReleaseId, Subject, World},
+};
+
+/// How many changes a breach shows.
+const SHOWN: usize = 40;
+
+/// Judges one history. It keeps all of it, and is of no further use after a breach.
+pub struct Checker {
+    clock: Clock,
+    world: World,
+    log: Vec<Entry>,
+    now: Timestamp,
+    /// Whether the caller has declared all settled, and nobody else has written since.
+    resting: bool,
+}
+
+struct Entry {
+    change: Change,
+    previous: Option<Arc<Object>>,
+    subject: Subject,
+}
+
 impl Checker {
-    pub fn new(_: Limits) -> Self {
-        Self
+    pub fn new(limits: Limits) -> Self {
+        let (clock, world) = (Clock::new(limits), World::default());
+        Self { clock, world, log: Vec::new(), now: Timestamp::MIN, resting: false }
     }
-    pub fn observe(&mut self, _: Change) -> Result<(), Breach> {
-        unimplemented!("the rules follow")
+
+    /// Takes the next change, in `resourceVersion` order.
+    pub fn observe(&mut self, mut change: Change) -> Result<(), Breach> {
+        // An audit log's times can run slightly against that order.
+        self.now = self.now.max(change.at);
+        change.at = self.now;
+        let previous = self.world.replace(&change);
+        let subject = self.world.subject(&change, previous.as_deref());
+        // This change may be the one that comes too late.
+        self.judge_delays(self.world.concerned(&subject).iter().copied())?;
+        self.world.record(subject, &change, previous.as_deref());
+        self.log.push(Entry { change: change.clone(), previous: previous.clone(), subject });
+
+        self.resting &= change.by.is_ours();
+        if change.by.is_ours() {
+            self.judge_write(subject, &change, previous.as_deref())?;
+        }
+        self.follow_retirements(subject, &change, previous.as_deref())
     }
-    pub fn disturbed(&mut self, _: Timestamp, _: Timestamp) {}
-    pub fn tick(&mut self, _: Timestamp) -> Result<(), Breach> {
-        unimplemented!("the rules follow")
+
+    /// Declares a fault, before or while it is in force. "No later than" clauses start afresh after it.
+    pub fn disturbed(&mut self, from: Timestamp, until: Timestamp) {
+        self.clock.disturb(from, until);
     }
-    pub fn at_rest(&mut self, _: Timestamp) -> Result<(), Breach> {
-        unimplemented!("the rules follow")
+
+    /// Judges the "no later than" clauses of every Rollout.
+    pub fn tick(&mut self, now: Timestamp) -> Result<(), Breach> {
+        self.now = self.now.max(now);
+        self.judge_delays(0..self.world.releases.len())
+    }
+
+    /// Judges the end state. From here until another's change, any write of ours is a breach.
+    pub fn at_rest(&mut self, now: Timestamp) -> Result<(), Breach> {
+        self.tick(now)?;
+        self.resting = true;
+        (0..self.world.releases.len()).try_for_each(|id| {
+            let settled = Case { horizon: Timestamp::MAX, ..self.case(id) };
+            self.blame(id, Rule::CurrentRoutes, current_routes::at_rest(&settled))?;
+            self.blame(id, Rule::Converge, converge::at_rest(&settled))
+        })
+    }
+
+    fn case(&self, id: ReleaseId) -> Case<'_> {
+        let Self { world, clock, now, .. } = self;
+        Case { world, clock, release: &world.releases[id], now: *now, horizon: clock.horizon(*now) }
+    }
+
+    fn judge_delays(&self, mut releases: impl Iterator<Item = ReleaseId>) -> Result<(), Breach> {
+        if self.clock.was_disturbed(self.now, self.now) {
+            return Ok(());
+        }
+        releases.try_for_each(|id| {
+            let case = self.case(id);
+            self.blame(id, Rule::NoSilentWait, no_silent_wait::in_time(&case))?;
+            self.blame(id, Rule::CurrentRoutes, current_routes::in_time(&case))?;
+            self.blame(id, Rule::Retire, retire::in_time(&case))
+        })
+    }
+
+    fn judge_write(&mut self, subject: Subject, change: &Change, old: Option<&Object>) -> Result<(), Breach> {
+        let new = change.object.as_deref();
+        let concerned = self.world.concerned(&subject);
+        let fail = |rule, message| self.breach(concerned.last().copied(), &change.key, rule, message);
+        own_only::write(&self.world, subject, change, old).map_err(|message| fail(Rule::OwnOnly, message))?;
+        valid_routes::write(old, new).map_err(|message| fail(Rule::ValidRoutes, message))?;
+        if self.resting {
+            return Err(fail(Rule::Converge, format!("{} wrote after all had settled", change.by)));
+        }
+        match subject {
+            Subject::Rollout(id) if old.is_some() => {
+                self.blame(id, Rule::ObservedSteps, observed_steps::write(&self.case(id)))
+            }
+            Subject::Set(id, index) => {
+                let case = self.case(id);
+                self.blame(id, Rule::Capacity, capacity::resize(&case, &case.release.sets[index]))?;
+                self.blame(id, Rule::Budget, budget::resize(&case, &case.release.sets[index]))
+            }
+            Subject::Routing(object) => {
+                for id in concerned.to_vec() {
+                    let case = self.case(id);
+                    self.blame(id, Rule::CurrentRoutes, current_routes::write(&case, object, old, new))?;
+                    let loaded = self.blame(id, Rule::Capacity, capacity::reroute(&case, object))?;
+                    for index in loaded {
+                        self.world.releases[id].sets[index].loaded_at = self.now;
+                    }
+                }
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn follow_retirements(
+        &mut self,
+        subject: Subject,
+        change: &Change,
+        old: Option<&Object>,
+    ) -> Result<(), Breach> {
+        let (id, index) = match subject {
+            Subject::Set(id, index) => (id, index),
+            Subject::Rollout(id) => {
+                retire::end_unstamped(&mut self.world.releases[id]);
+                return Ok(());
+            }
+            _ => return Ok(()),
+        };
+        let set = &mut self.world.releases[id].sets[index];
+        let edit = retire::Edit::of(change, old);
+        if edit.is_persons_deadline() {
+            set.demoted_at = None;
+        }
+        let retirement = set.retirement.take();
+        let case = self.case(id);
+        let next = retire::follow(&case, &case.release.sets[index], retirement, &edit);
+        self.world.releases[id].sets[index].retirement = self.blame(id, Rule::Retire, next)?;
+        Ok(())
+    }
+
+    fn blame<T>(&self, id: ReleaseId, rule: Rule, verdict: Verdict<T>) -> Result<T, Breach> {
+        verdict.map_err(|message| self.breach(Some(id), &self.world.releases[id].key, rule, message))
+    }
+
+    #[cold]
+    fn breach(&self, release: Option<ReleaseId>, written: &Key, rule: Rule, message: String) -> Breach {
+        let rollout = release.map_or(written, |id| &self.world.releases[id].key).clone();
+        let relevant = |Entry { change, subject, .. }: &&Entry| {
+            let concerned = self.world.concerned(subject);
+            concerned.iter().any(|id| self.world.releases[*id].key == rollout)
+                || change.key == *written && (release.is_none() || change.kind == Kind::Deployment)
+        };
+        let lines = self.log.iter().rev().filter(relevant).take(SHOWN);
+        let mut history: Vec<_> =
+            lines.map(|entry| entry.change.describe(entry.previous.as_deref())).collect();
+        history.reverse();
+        let (now, horizon) = (self.now.strftime("%T%.3f"), self.clock.horizon(self.now).strftime("%T%.3f"));
+        Breach { rule, rollout, message: format!("{message} (at {now}, horizon {horizon})"), history }
     }
 }

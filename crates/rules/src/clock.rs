@@ -44,7 +44,7 @@ impl Clock {
     pub fn horizon(&self, now: Timestamp) -> Timestamp {
         let mut calm_until = now;
         for &(start, end) in self.disturbances.iter().rev().filter(|(start, _)| *start < now) {
-            if calm_until.duration_since(end) >= self.limits.lag {
+            if calm_until.duration_since(end) > self.limits.lag {
                 break;
             }
             calm_until = start;

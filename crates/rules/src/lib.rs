@@ -1,10 +1,29 @@
 //! The checker of the safety rules.
+//!
+//! It reads a history of Kubernetes objects and judges our writes in it: they may not create or worsen a
+//! breach. It shares no code with the planners, sees no message, and trusts none of our ownership marks.
+//!
+//! A write may rest on facts that have just changed. The *horizon* is the start of the latest undisturbed
+//! stretch of one lag: we may have acted on any fact that held since then, and must have acted on all older
+//! ones. Our own sizes and routing get no such lenience.
+//!
+//! - `checker` takes each `change` and answers with a `breach`; `clock` finds the horizon.
+//! - `world` remembers every `release` and routing object, each as a `timeline`.
+//! - `references` and `mix` work out where traffic goes; `case` is one Rollout at one moment.
+//! - `rules` has a file for each rule, and `admission` is Istio's webhook.
 
 pub mod admission;
 mod breach;
+mod case;
 mod change;
 mod checker;
 mod clock;
+mod mix;
+mod references;
+mod release;
+mod rules;
+mod timeline;
+mod world;
 
 pub use breach::{Breach, Rule};
 pub use change::{Change, Writer};

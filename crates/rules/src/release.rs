@@ -1,0 +1,265 @@
+//! What the checker remembers of one Rollout and its ReplicaSets.
+
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+use sluice_resources::{
+    Action, CanaryScale, CanaryStrategy, Key, Phase, PodHash, Rollout, RolloutSpec, Step, Uid,
+};
+
+use crate::{
+    Writer,
+    mix::Share,
+    references::{References, RoutingId},
+    rules::retire::Retirement,
+    timeline::Timeline,
+};
+
+pub struct Release {
+    pub key: Key,
+    pub uid: Uid,
+    pub states: Timeline<State>,
+    pub deleted_at: Option<Timestamp>,
+    /// Every set of references that it has had, oldest first.
+    pub references: Vec<Arc<References>>,
+    pub sets: Vec<Set>,
+    /// The last change to the Rollout, its ReplicaSets or its routing.
+    pub active_at: Timestamp,
+}
+
+impl Release {
+    pub fn set(&self, hash: &str) -> Option<&Set> {
+        // A revision that was pruned and came back is the later entry.
+        self.sets.iter().rfind(|set| &*set.hash == hash)
+    }
+
+    pub fn has_named(&self, id: RoutingId) -> bool {
+        self.references.iter().any(|references| references.names(id))
+    }
+}
+
+/// One version of a Rollout.
+pub struct State {
+    pub spec: Arc<RolloutSpec>,
+    /// The spec that the status answers, which the step index counts in.
+    pub answered: Arc<RolloutSpec>,
+    pub references: Arc<References>,
+    pub generation: i64,
+    pub observed_generation: i64,
+    pub drain: Option<SignedDuration>,
+    /// Whether it is ours to work on: not hands-off, being deleted, or another instance's.
+    pub attended: bool,
+    pub invalid: bool,
+    pub phase: Option<Phase>,
+    /// Whether `Waiting` is true and `status.message` repeats it.
+    pub explained: bool,
+    pub current: Option<PodHash>,
+    pub stable: Option<PodHash>,
+    /// Rises with each new template, change of steps, abort and retry.
+    pub attempt: u32,
+    pub index: usize,
+    pub aborted: bool,
+    pub abort_seen: bool,
+    pub promote_full: bool,
+    /// When the present pause step began.
+    pub paused_at: Option<Timestamp>,
+    /// Whether a client has ended our pause.
+    pub resumed: bool,
+}
+
+impl State {
+    pub fn new(
+        rollout: &Rollout,
+        by: Writer,
+        references: Arc<References>,
+        last: Option<(&Rollout, &Self)>,
+    ) -> Self {
+        let Rollout { metadata, spec, status, .. } = rollout;
+        let observed_generation = status.observed_generation.parse().unwrap_or(0);
+        let answered = match last {
+            Some((_, state)) if observed_generation == state.generation => &state.spec,
+            Some((_, state)) if observed_generation < metadata.generation => &state.answered,
+            _ => spec,
+        };
+        let attempt = last.map_or(0, |(old, state)| {
+            let same = old.status.current_pod_hash == status.current_pod_hash
+                && old.status.current_step_hash == status.current_step_hash
+                && old.status.abort == status.abort;
+            state.attempt + u32::from(!same)
+        });
+        // The history does not say which instance we are. A labelled Rollout is ours once we write to it.
+        let our_instance = metadata.instance().is_none()
+            || by.is_ours()
+            || last
+                .is_some_and(|(old, state)| state.attended && old.metadata.instance() == metadata.instance());
+        let waiting = status.condition("Waiting").filter(|it| it.status == "True" && !it.message.is_empty());
+        let pause = status.pause_conditions.iter().find(|pause| pause.reason == "CanaryPauseStep");
+        let was_paused = last.is_some_and(|(_, state)| state.paused_at.is_some());
+        Self {
+            spec: spec.clone(),
+            answered: answered.clone(),
+            references,
+            generation: metadata.generation,
+            observed_generation,
+            drain: rollout.drain(),
+            attended: our_instance && !metadata.is_hands_off() && metadata.deletion_timestamp.is_none(),
+            invalid: rollout.problem.is_some() || status.condition("InvalidSpec").is_some(),
+            phase: status.phase,
+            explained: waiting.is_some_and(|waiting| status.message.contains(&waiting.message)),
+            current: status.current_pod_hash.clone(),
+            stable: status.stable_rs.clone(),
+            attempt,
+            index: status.current_step_index.unwrap_or(0) as usize,
+            aborted: status.abort,
+            abort_seen: status.aborted_at.is_some(),
+            promote_full: status.promote_full,
+            paused_at: pause.map(|pause| pause.start_time),
+            resumed: pause.is_none() && (status.controller_pause || was_paused && !by.is_ours()),
+        }
+    }
+
+    pub fn replicas(&self) -> u32 {
+        self.spec.replicas()
+    }
+
+    /// The strategy, if it has a router.
+    pub fn routed(&self) -> Option<&CanaryStrategy> {
+        self.spec.canary().filter(|canary| canary.traffic_routing.is_some())
+    }
+
+    /// Whether an abort leaves the canary up.
+    pub fn keeps_canary(&self) -> bool {
+        self.routed().and_then(CanaryStrategy::abort_scale_down_delay) == Some(SignedDuration::ZERO)
+    }
+
+    pub fn is_current(&self, hash: &str) -> bool {
+        self.current.as_deref() == Some(hash)
+    }
+
+    pub fn is_stable(&self, hash: &str) -> bool {
+        self.stable.as_deref() == Some(hash)
+    }
+
+    pub fn promoted(&self) -> bool {
+        self.stable.is_none() || self.stable == self.current
+    }
+
+    /// Whether the steps apply.
+    pub fn stepping(&self) -> bool {
+        !self.promoted() && !self.aborted && !self.promote_full
+    }
+
+    /// Whether the ReplicaSet should have pods.
+    pub fn wants(&self, hash: &str) -> bool {
+        self.is_stable(hash) || self.is_current(hash) && (!self.aborted || self.keeps_canary())
+    }
+
+    pub fn steps(&self) -> &[Step] {
+        self.answered.canary().map_or(&[], |canary| &canary.steps)
+    }
+
+    /// The last step up to the present one for which `pick` has an answer.
+    fn last_step<T>(&self, pick: impl Fn(&Step) -> Option<T>) -> Option<T> {
+        self.steps().iter().take(self.index + 1).rev().find_map(pick)
+    }
+
+    pub fn weight(&self) -> u32 {
+        self.last_step(|step| step.set_weight?.try_into().ok()).unwrap_or(0)
+    }
+
+    pub fn sets_route(&self, name: &str) -> bool {
+        let last =
+            || self.last_step(|step| route_step(step).filter(|(route, _)| *route == name).map(|(_, on)| on));
+        self.stepping() && last() == Some(true)
+    }
+
+    /// The canary size that the user has fixed.
+    pub fn pin(&self) -> Option<u32> {
+        self.pinned_by(self.last_step(|step| {
+            match step.set_canary_scale.as_ref().and_then(|_| step.action())? {
+                Action::SetCanaryScale(scale) => Some(scale),
+                _ => None,
+            }
+        })?)
+    }
+
+    pub fn pinned_by(&self, scale: CanaryScale) -> Option<u32> {
+        match scale {
+            CanaryScale::Weight(weight) => Some(Share::percent(weight).fair_pods(self.replicas())),
+            CanaryScale::Replicas(pods) => Some(pods),
+            CanaryScale::MatchTrafficWeight => None,
+        }
+    }
+
+    /// How many of `desired` pods meet `replicaProgressThreshold`.
+    pub fn enough_of(&self, desired: u32) -> u32 {
+        let threshold = self.spec.canary().and_then(|canary| canary.replica_progress_threshold.as_ref());
+        threshold.and_then(|it| (1..desired).find(|&pods| it.is_met(pods, desired))).unwrap_or(desired)
+    }
+
+    /// The pods that a ReplicaSet needs for a share of the traffic.
+    pub fn need(&self, hash: &str, share: Share) -> u32 {
+        let pods = share.least_pods(self.replicas());
+        if pods <= 1 || !self.is_current(hash) {
+            return pods;
+        }
+        let pin = if self.promoted() { None } else { self.pin() };
+        self.enough_of(pin.map_or(pods, |pin| pin.clamp(1, pods)))
+    }
+}
+
+/// The route that a step names, and whether it sets rather than removes it.
+pub fn route_step(step: &Step) -> Option<(&str, bool)> {
+    let header = step.set_header_route.as_ref().map(|route| (route.name.as_str(), !route.matches.is_empty()));
+    header.or(step.set_mirror_route.as_ref().map(|route| (route.name.as_str(), !route.matches.is_empty())))
+}
+
+/// A ReplicaSet.
+pub struct Set {
+    pub key: Key,
+    pub hash: PodHash,
+    pub created: Timestamp,
+    pub pods: Timeline<Pods>,
+    /// When we last gave it more traffic, and so knew of its pods.
+    pub loaded_at: Timestamp,
+    /// When another revision took its place as stable, unless a person has set its deadline since.
+    pub demoted_at: Option<Timestamp>,
+    pub retirement: Option<Retirement>,
+}
+
+/// All zero once the ReplicaSet is deleted.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Pods {
+    pub size: u32,
+    pub sized_by_us: bool,
+    pub available: u32,
+    pub hands_off: bool,
+}
+
+impl Pods {
+    /// Status lags behind a shrink.
+    pub fn serving(&self) -> u32 {
+        self.available.min(self.size)
+    }
+}
+
+impl Set {
+    pub fn size(&self) -> u32 {
+        self.pods.current().size
+    }
+
+    /// The most pods that we may believe in: what was available, less what we have removed since.
+    pub fn most_available(&self, horizon: Timestamp) -> u32 {
+        let (mut most, mut cap) = (0, u32::MAX);
+        for pods in self.pods.since(horizon).iter().rev() {
+            cap = if pods.sized_by_us { cap.min(pods.size) } else { cap };
+            most = most.max(pods.available.min(cap));
+        }
+        most
+    }
+
+    /// The fewest pods that we may believe in.
+    pub fn least_available(&self, horizon: Timestamp) -> u32 {
+        self.pods.since(horizon.max(self.loaded_at)).iter().map(|pods| pods.available).min().unwrap_or(0)
+    }
+}

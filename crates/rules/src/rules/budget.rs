@@ -1,0 +1,47 @@
+//! **budget**: with `dynamicStableScale`, the pods that we ask for stay within the surge.
+
+use super::{Verdict, require};
+use crate::{
+    case::Case,
+    release::{Set, State},
+};
+
+pub fn resize(case: &Case, set: &Set) -> Verdict {
+    let grew = set.pods.previous().is_some_and(|old| old.size < set.size());
+    if !grew || !case.is_live() {
+        return Ok(());
+    }
+    let limit = case.most(|state| limit(state).unwrap_or(u32::MAX));
+    let total: u32 = case.release.sets.iter().map(|set| known_size(case, set)).sum();
+    // Capacity comes first.
+    let for_its_traffic = || case.share(&set.hash).fair_pods(case.most(State::replicas));
+    require!(
+        total <= limit || set.size() <= for_its_traffic(),
+        "ReplicaSet {} grew to {}, which makes {total} pods where the surge allows {limit}",
+        set.key,
+        set.size()
+    );
+    Ok(())
+}
+
+/// The most pods that may be asked for, if there is a cap.
+pub fn limit(state: &State) -> Option<u32> {
+    let canary = state.routed().filter(|canary| canary.dynamic_stable_scale)?;
+    if (state.aborted || state.promoted()) && canary.max_surge.is_none() {
+        return None;
+    }
+    let replicas = state.replicas();
+    Some(replicas.saturating_add(canary.surge(replicas).max(1).max(replicas.div_ceil(100))))
+}
+
+/// We may not know yet that someone else has grown it.
+fn known_size(case: &Case, set: &Set) -> u32 {
+    let mut least = u32::MAX;
+    for pods in set.pods.since(case.horizon).iter().rev() {
+        least = least.min(pods.size);
+        if pods.sized_by_us {
+            break;
+        }
+    }
+    least
+}

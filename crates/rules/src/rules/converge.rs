@@ -1,0 +1,141 @@
+//! **converge**: at rest the cluster matches the spec, or status says why not.
+
+use sluice_resources::{Action, Phase, Step, keys};
+
+use super::{Verdict, observed_steps, require};
+use crate::{
+    case::Case,
+    references::{References, RoutingId, Side},
+    release::{Set, State},
+};
+
+pub fn at_rest(case: &Case) -> Verdict {
+    let state = case.state();
+    if case.is_live() && (!state.attended || state.invalid) {
+        return Ok(());
+    }
+    left_nothing_behind(case)?;
+    let hands_off = case.references().objects().any(|id| case.world.routing[id].was_hands_off(case.horizon))
+        || case.release.sets.iter().any(|set| set.pods.current().hands_off);
+    if !case.is_live() || hands_off {
+        return Ok(());
+    }
+    let lacks_pods = |hash: Option<&str>| {
+        let pods = hash.and_then(|hash| case.release.set(hash)).map(|set| set.pods.current());
+        pods.is_none_or(|pods| pods.available < pods.size)
+    };
+    let stable_lacks_pods = lacks_pods(state.stable.as_deref());
+    match state.phase {
+        _ if state.aborted && !stable_lacks_pods => stable_alone(case, state),
+        Some(Phase::Healthy) => {
+            require!(state.promoted(), "it is Healthy, but its newest revision is not stable");
+            stable_alone(case, state)
+        }
+        Some(Phase::Paused) if state.spec.paused => Ok(()),
+        Some(Phase::Paused) => {
+            let length = match state.steps().get(state.index).and_then(Step::action) {
+                Some(Action::Pause(length)) => length,
+                _ => None,
+            };
+            let limits = case.clock.limits;
+            let expired =
+                |(start, length)| case.now.duration_since(start) - limits.lag - limits.slack > length;
+            require!(
+                state.explained || !state.paused_at.zip(length).is_some_and(expired),
+                "its pause has run out"
+            );
+            if state.routed().is_none() || stable_lacks_pods || lacks_pods(state.current.as_deref()) {
+                return Ok(());
+            }
+            observed_steps::weight_held(case, state.weight())
+                .map_err(|why| format!("it is paused, but {why}"))
+        }
+        Some(Phase::Degraded) => Ok(()),
+        Some(Phase::Progressing) | None => {
+            require!(state.explained, "it has come to rest unfinished, and status does not say why");
+            Ok(())
+        }
+    }
+}
+
+/// Stable has all the pods and all of our traffic.
+fn stable_alone(case: &Case, state: &State) -> Verdict {
+    let stable = state.stable.as_deref().unwrap_or_default();
+    let replicas = state.replicas();
+    let pods = case.release.set(stable).map(|set| set.pods.current().value).unwrap_or_default();
+    require!(
+        pods.size == replicas && pods.available >= state.enough_of(replicas),
+        "stable has {} of {} pods, where the spec asks for {replicas}",
+        pods.available,
+        pods.size
+    );
+    let awaits_deadline = |set: &Set| set.retirement.as_ref().is_some_and(|it| it.deadline() > case.now);
+    for set in case.release.sets.iter().filter(|set| !state.wants(&set.hash)) {
+        require!(
+            set.size() == 0 || awaits_deadline(set),
+            "ReplicaSet {} is still at {}",
+            set.key,
+            set.size()
+        );
+    }
+    for pointer in &case.references().pointers {
+        let target = pointer.hash(case.world.routing[pointer.object].object());
+        let on_kept_canary = pointer.side == Side::Canary && target.is_some_and(|hash| state.wants(hash));
+        require!(
+            target == Some(stable) || on_kept_canary,
+            "{} points at {}, not at stable ({stable})",
+            pointer.name,
+            target.unwrap_or("all pods")
+        );
+    }
+    case.references()
+        .virtual_services
+        .iter()
+        .try_for_each(|(id, _)| no_canary_weight(case, case.references(), *id))
+}
+
+fn no_canary_weight(case: &Case, references: &References, id: RoutingId) -> Verdict {
+    for named in references.virtual_services.iter().filter(|named| named.0 == id) {
+        let weight = case.present(references, named).splits().map(|split| split.canary).max().unwrap_or(0);
+        require!(
+            weight == 0,
+            "VirtualService {} still gives the canary {weight}",
+            case.world.routing[id].key
+        );
+    }
+    Ok(())
+}
+
+/// The objects that the Rollout no longer names, which is all of them once it is deleted.
+fn left_nothing_behind(case: &Case) -> Verdict {
+    for (id, routing) in case.world.routing.iter().enumerate().filter(|(id, _)| case.release.has_named(*id)) {
+        let names_it = |case: &Case| case.is_live() && case.references().names(id);
+        let Some(object) = routing.object() else { continue };
+        let untouched = routing.versions.iter().all(|version| !version.by.is_ours());
+        if names_it(case) || untouched || object.meta().is_hands_off() {
+            continue;
+        }
+        let heirs = || routing.referrers.iter().map(|it| case.of(*it)).filter(names_it);
+        let is_mark = |key: &&String| match heirs().next() {
+            Some(_) => key.starts_with(keys::PREFIX) && key.ends_with(&*case.release.uid),
+            None => {
+                let is_users = [keys::HANDS_OFF, keys::DRAIN, keys::INHERIT_ROUTE].contains(&key.as_str());
+                key.starts_with(keys::PREFIX) && !is_users || *key == keys::MANAGED_BY
+            }
+        };
+        let marks: Vec<_> = object.meta().annotations.keys().filter(is_mark).collect();
+        require!(marks.is_empty(), "{} still carries {marks:?}", object.title());
+
+        let Some(references) = case.release.references.iter().rfind(|it| it.names(id)) else { continue };
+        let shares_a_side =
+            |heir: Case| heir.references().pointers.iter().any(|it| references.pointers.contains(it));
+        if heirs().any(shares_a_side) {
+            continue;
+        }
+        for pointer in references.pointers.iter().filter(|pointer| pointer.object == id) {
+            require!(pointer.hash(Some(object)).is_none(), "{} still selects a hash", pointer.name);
+        }
+        no_canary_weight(case, references, id)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,28 @@
+//! A file for each rule.
+//!
+//! `write`, `resize` and `reroute` judge one of our writes, which is already recorded. `in_time` judges the
+//! "no later than" clauses, and `at_rest` the end state.
+
+pub mod budget;
+pub mod capacity;
+pub mod converge;
+pub mod current_routes;
+pub mod no_silent_wait;
+pub mod observed_steps;
+pub mod own_only;
+pub mod retire;
+pub mod valid_routes;
+
+/// The error says how the rule is broken.
+pub type Verdict<T = ()> = Result<T, String>;
+
+/// Fails the rule unless the condition holds. The message is formatted only then.
+macro_rules! require {
+    ($condition:expr, $($message:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err(format!($($message)+));
+        }
+    };
+}
+use require;

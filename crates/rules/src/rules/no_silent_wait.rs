@@ -1,0 +1,37 @@
+//! **no-silent-wait**: status answers each request at once, and says why whenever work stands still.
+
+use jiff::SignedDuration;
+use sluice_resources::Phase;
+
+use super::{Verdict, require};
+use crate::{case::Case, clock::before};
+
+/// The longest wait that needs no explanation.
+const PATIENCE: SignedDuration = SignedDuration::from_secs(10);
+
+pub fn in_time(case: &Case) -> Verdict {
+    let state = case.state();
+    if !case.is_live() || !state.attended {
+        return Ok(());
+    }
+    require!(
+        !case.long_known(|then| then.attended && then.aborted && !then.abort_seen),
+        "status.abort is set, and has been neither stamped with abortedAt nor dropped"
+    );
+    require!(
+        !case.long_known(|then| then.attended && then.generation > state.observed_generation),
+        "status still answers generation {}, not {}",
+        state.observed_generation,
+        state.generation
+    );
+    let silent = state.phase == Some(Phase::Progressing)
+        && !state.explained
+        && case.is_overdue(case.release.active_at, PATIENCE)
+        && !case.clock.was_disturbed(before(case.horizon, PATIENCE), case.now);
+    require!(
+        !silent,
+        "it has stood still in phase Progressing since {}, with no Waiting condition shown in status.message",
+        case.release.active_at
+    );
+    Ok(())
+}

@@ -1,0 +1,138 @@
+//! **observed-steps**: a step is left only once its effect has been in the cluster.
+
+use jiff::SignedDuration;
+use sluice_resources::{Action, CanaryScale, Step};
+
+use super::{Verdict, budget, require};
+use crate::{
+    case::Case,
+    mix::{Mix, Share},
+    references::{Side, count_routes, http_routes},
+    release::{State, route_step},
+};
+
+pub fn write(case: &Case) -> Verdict {
+    let (Some(old), new) = (case.release.states.previous(), case.state()) else { return Ok(()) };
+    let advanced = new.index > old.index && new.attempt == old.attempt && !old.promoted();
+    if !advanced || !case.is_live() || skips_steps(case, old, new) {
+        return Ok(());
+    }
+    let earlier = || case.states().filter(|state| state.attempt == old.attempt && state.index <= old.index);
+    require!(earlier().any(|state| !state.spec.paused), "a step advanced under spec.paused");
+    require!(earlier().any(|state| !state.aborted), "a step advanced after an abort");
+    require!(!new.invalid || earlier().any(|state| !state.invalid), "a step advanced under InvalidSpec");
+    for (index, step) in new.steps().iter().enumerate().take(new.index).skip(old.index) {
+        took_effect(case, index, step).map_err(|why| format!("step {index} ({step}) was left, but {why}"))?;
+    }
+    Ok(())
+}
+
+/// Whether this is a full promotion, or may be a rollback within the window.
+fn skips_steps(case: &Case, old: &State, new: &State) -> bool {
+    let [current, stable] =
+        [&old.current, &old.stable].map(|hash| case.release.set(hash.as_deref()?).map(|set| set.created));
+    let rolls_back = current.is_some() && current <= stable;
+    new.index >= new.steps().len()
+        && case.states().any(|state| state.promote_full || rolls_back && state.spec.rollback_window() > 0)
+}
+
+fn took_effect(case: &Case, index: usize, step: &Step) -> Verdict {
+    match step.action() {
+        Some(Action::Pause(length)) => pause_ended(case, index, length),
+        _ if case.state().routed().is_none() => Ok(()),
+        Some(Action::SetWeight(weight)) => weight_held(case, weight),
+        Some(Action::SetCanaryScale(scale)) => scale_reached(case, scale),
+        _ => route_step(step).map_or(Ok(()), |(name, present)| route_held(case, name, present)),
+    }
+}
+
+fn pause_ended(case: &Case, index: usize, length: Option<SignedDuration>) -> Verdict {
+    let attempt = case.state().attempt;
+    let states = case.release.states.iter().rev().skip(1);
+    let mut on_step = states.take_while(|state| state.attempt == attempt && state.index == index);
+    let ended = |state: &State| {
+        let timed = state.paused_at.zip(length);
+        state.resumed || timed.is_some_and(|(start, length)| case.may_have_reached(start, length))
+    };
+    require!(
+        length == Some(SignedDuration::ZERO) || on_step.any(|state| ended(state)),
+        "its time was not up and nobody had resumed it"
+    );
+    Ok(())
+}
+
+/// Whether every VirtualService, and the canary side, had a step's weight at some time since the horizon.
+pub fn weight_held(case: &Case, weight: u32) -> Verdict {
+    let state = case.state();
+    let stable_pods = state.stable.as_deref().map_or(0, |hash| case.least_available(hash));
+    let has_weight = |mix: Mix| {
+        mix.splits().all(|split| {
+            let ours = (100 - split.foreign).clamp(0, 100);
+            let due = i64::from(weight).min(ours);
+            let stable_need = || Share::percent((ours - due) as u32).least_pods(case.most(State::replicas));
+            split.canary == due || split.canary > due && stable_pods < stable_need()
+        })
+    };
+    for named in case.steady_services() {
+        let (routing, mix) = (&case.world.routing[named.0], case.present(case.references(), named));
+        let mut versions =
+            routing.versions.since(case.horizon).iter().filter_map(|version| version.as_deref());
+        require!(
+            versions.any(|version| has_weight(mix.with(named.0, Some(version)))),
+            "VirtualService {} did not give the canary a weight of {weight}",
+            routing.key
+        );
+    }
+    let has_traffic = weight > 0 && case.steady_services().next().is_some();
+    if let Some((pointer, hash)) = case.pointer(Side::Canary).zip(state.current.as_deref()) {
+        let pointed = !has_traffic || case.pointed_at(pointer, hash, case.horizon);
+        require!(pointed, "{} did not point at revision {hash}", pointer.name);
+    }
+    Ok(())
+}
+
+fn route_held(case: &Case, name: &str, present: bool) -> Verdict {
+    // A route may be absent while the canary is meant to have no pod.
+    if present && case.states().any(|state| state.replicas() == 0 || state.pin() == Some(0)) {
+        return Ok(());
+    }
+    for (id, _) in case.steady_services() {
+        let routing = &case.world.routing[*id];
+        let held = routing.versions.ever_since(case.horizon, |version| {
+            let version = version.as_deref();
+            http_routes(version).is_empty() && version.is_some()
+                || (count_routes(version, name) > 0) == present
+        });
+        require!(
+            held,
+            "VirtualService {} {} the route",
+            routing.key,
+            if present { "lacked" } else { "kept" }
+        );
+    }
+    Ok(())
+}
+
+fn scale_reached(case: &Case, scale: CanaryScale) -> Verdict {
+    let Some(hash) = case.state().current.as_deref() else { return Ok(()) };
+    let share =
+        case.share(hash).min(Share::percent(case.release.states.previous().map_or(0, |old| old.weight())));
+    let need = case.least(|state| match state.replicas() {
+        0 => 0,
+        replicas => state.enough_of(state.pinned_by(scale).unwrap_or(share.least_pods(replicas))),
+    });
+    let available = case.most_available(hash);
+    require!(available >= need || is_held_by_cap(case, hash), "the canary had {available} of {need} pods");
+    Ok(())
+}
+
+/// Whether the canary has all the pods that the surge leaves room for.
+fn is_held_by_cap(case: &Case, hash: &str) -> bool {
+    let others = case.release.sets.iter().filter(|set| &*set.hash != hash);
+    let taken: u32 =
+        others.filter_map(|set| set.pods.since(case.horizon).iter().map(|it| it.size).max()).sum();
+    case.states().any(|state| {
+        let room = budget::limit(state).map(|limit| limit.saturating_sub(taken));
+        room.is_some_and(|room| case.most_available(hash) >= state.enough_of(room))
+    })
+}

@@ -1,0 +1,222 @@
+//! **retire**: a ReplicaSet reaches 0 at its deadline, whatever happens to the annotations.
+
+use jiff::{SignedDuration, Timestamp};
+use sluice_resources::{Object, keys};
+
+use super::{Verdict, require};
+use crate::{
+    Change,
+    case::Case,
+    clock::before,
+    release::{Release, Set, State},
+    timeline::Timeline,
+};
+
+const DEFAULT_DELAY: SignedDuration = SignedDuration::from_secs(30);
+
+/// A deadline that `replicas` has stamped.
+pub struct Retirement {
+    deadlines: Timeline<Timestamp>,
+    /// The first state of the Rollout that can call it off. Earlier ones led to it.
+    first_state: usize,
+    stamp: Stamp,
+    stamp_changed_at: Timestamp,
+    /// When another's edit left neither annotation with the deadline.
+    wiped_at: Option<Timestamp>,
+}
+
+/// The valid times in a ReplicaSet's annotations.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Stamp {
+    public: Option<Timestamp>,
+    copy: Option<Timestamp>,
+}
+
+impl Stamp {
+    fn of(object: Option<&Object>) -> Self {
+        let time = |key| object?.meta().annotation(key)?.trim().parse().ok();
+        Self { public: time(keys::SCALE_DOWN_DEADLINE), copy: time(keys::RETIRE_AT) }
+    }
+}
+
+/// What a change did to the annotations.
+pub struct Edit<'a> {
+    change: &'a Change,
+    old: Stamp,
+    new: Stamp,
+}
+
+impl<'a> Edit<'a> {
+    pub fn of(change: &'a Change, old: Option<&Object>) -> Self {
+        Self { change, old: Stamp::of(old), new: Stamp::of(change.object.as_deref()) }
+    }
+
+    pub fn is_persons_deadline(&self) -> bool {
+        !self.change.by.is_ours() && self.new.public.is_some() && self.new.public != self.old.public
+    }
+}
+
+/// Judges any change to a ReplicaSet, and returns its retirement from then on.
+pub fn follow(
+    case: &Case,
+    set: &Set,
+    retirement: Option<Retirement>,
+    edit: &Edit,
+) -> Verdict<Option<Retirement>> {
+    if !case.is_live() {
+        return Ok(None);
+    }
+    let ours = edit.change.by.is_ours();
+    let old_size = set.pods.previous().map_or(0, |old| old.size);
+    let cleared = ours && edit.new == Stamp::default();
+    let restamped = ours && edit.new.copy != edit.old.copy;
+    let mut retirement = retirement.filter(|it| !((cleared || restamped) && it.is_called_off(case, set)));
+    if ours && set.size() > old_size {
+        let retiring =
+            edit.new.copy.is_some() || retirement.as_ref().is_some_and(|it| !it.is_forgotten(case));
+        require!(!retiring, "ReplicaSet {} grew to {} while it was retiring", set.key, set.size());
+    }
+    if ours && set.size() < old_size && !is_over_revision_limit(case, set) {
+        retirement.iter().try_for_each(|it| it.allows_shrink(case, set))?;
+        outlives_delay(case, set)?;
+    }
+    match (&mut retirement, edit.new.copy) {
+        _ if set.size() == 0 => return Ok(None),
+        (Some(retirement), _) => retirement.take_in(case, edit),
+        (None, Some(deadline)) if ours => retirement = Some(Retirement::new(case, set, edit, deadline)),
+        (None, _) => {}
+    }
+    Ok(retirement)
+}
+
+/// Where someone else has wiped the annotations, we need no write to call a retirement off.
+pub fn end_unstamped(release: &mut Release) {
+    let state = release.states.current();
+    for set in release.sets.iter_mut().filter(|set| set.retirement.is_some() && state.wants(&set.hash)) {
+        set.retirement.take_if(|retirement| retirement.stamp == Stamp::default());
+    }
+}
+
+pub fn in_time(case: &Case) -> Verdict {
+    for set in &case.release.sets {
+        let Some(retirement) = &set.retirement else { continue };
+        let deadline = retirement.deadline();
+        let late =
+            retirement.deadlines.throughout(case.horizon, |it| case.is_overdue(*it, SignedDuration::ZERO));
+        let damaged = retirement.stamp != Stamp { public: Some(deadline), copy: Some(deadline) }
+            && retirement.stamp_changed_at < case.horizon;
+        let excused = || {
+            !case.is_live()
+                || !case.long_known(|state| state.attended)
+                || set.pods.ever_since(case.horizon, |pods| pods.hands_off)
+                || retirement.is_forgotten(case)
+                || retirement.is_called_off(case, set)
+        };
+        let (key, size) = (&set.key, set.size());
+        require!(!late || excused(), "ReplicaSet {key} was due to reach 0 at {deadline}, and is at {size}");
+        require!(!damaged || excused(), "the deadline {deadline} of ReplicaSet {key} has not been repaired");
+    }
+    Ok(())
+}
+
+impl Retirement {
+    fn new(case: &Case, set: &Set, edit: &Edit, deadline: Timestamp) -> Self {
+        let states = &case.release.states;
+        let known = states.position(case.horizon);
+        let cause = states[known..].iter().position(|state| !state.wants(&set.hash));
+        Self {
+            deadlines: Timeline::new(case.now, edit.change.by, deadline),
+            first_state: cause.map_or(known, |offset| known + offset),
+            stamp: edit.new,
+            stamp_changed_at: case.now,
+            wiped_at: None,
+        }
+    }
+
+    pub fn deadline(&self) -> Timestamp {
+        self.deadlines.current().value
+    }
+
+    fn take_in(&mut self, case: &Case, edit: &Edit) {
+        if edit.new == self.stamp {
+            return;
+        }
+        let ours = edit.change.by.is_ours();
+        let recent = |time: &Timestamp| self.deadlines.ever_since(case.horizon, |deadline| deadline == time);
+        let next = match edit.new.public {
+            public if edit.is_persons_deadline() => public,
+            _ if ours => edit.new.copy.filter(|time| recent(time) || self.is_forgotten(case)),
+            // A person's time that was wiped before we copied it.
+            None => edit.new.copy.filter(|time| self.deadlines.iter().any(|it| it.value == *time)),
+            Some(_) => None,
+        };
+        if let Some(next) = next.filter(|next| *next != self.deadline()) {
+            self.deadlines.push(case.now, edit.change.by, next);
+        }
+        if [edit.new.public, edit.new.copy].contains(&Some(self.deadline())) {
+            self.wiped_at = None;
+        } else if !ours {
+            self.wiped_at.get_or_insert(case.now);
+        }
+        (self.stamp, self.stamp_changed_at) = (edit.new, case.now);
+    }
+
+    /// Whether the deadline was left in memory alone while a fault could take that too.
+    fn is_forgotten(&self, case: &Case) -> bool {
+        self.wiped_at
+            .is_some_and(|wiped| case.clock.was_disturbed(before(wiped, case.clock.limits.lag), case.now))
+    }
+
+    /// Whether the ReplicaSet is wanted again, for all we know.
+    fn is_called_off(&self, case: &Case, set: &Set) -> bool {
+        let states = &case.release.states;
+        let known = states.position(case.horizon).max(self.first_state);
+        let routed_since = case.horizon.min(case.drain_start()).max(self.deadlines[0].from);
+        states[known..].iter().any(|state| state.wants(&set.hash))
+            || case.references().pointers.iter().any(|it| case.pointed_at(it, &set.hash, routed_since))
+    }
+
+    fn allows_shrink(&self, case: &Case, set: &Set) -> Verdict {
+        let since = if self.is_forgotten(case) { Timestamp::MIN } else { case.horizon };
+        require!(
+            self.deadlines
+                .ever_since(since, |deadline| case.may_have_reached(*deadline, SignedDuration::ZERO)),
+            "ReplicaSet {} shrank to {} before its deadline, {}",
+            set.key,
+            set.size(),
+            self.deadline()
+        );
+        Ok(())
+    }
+}
+
+/// The former stable stays whole for `scaleDownDelaySeconds`, stamped or not.
+fn outlives_delay(case: &Case, set: &Set) -> Verdict {
+    let Some(demoted) = set.demoted_at else { return Ok(()) };
+    let allows = |state: &State| {
+        let fixed = state.routed().filter(|canary| !canary.dynamic_stable_scale);
+        let delay = fixed.map(|canary| canary.scale_down_delay().unwrap_or(DEFAULT_DELAY));
+        set.size() >= state.replicas() || delay.is_none_or(|delay| case.may_have_reached(demoted, delay))
+    };
+    require!(
+        case.release.states.ever_since(case.horizon.min(demoted), allows)
+            || set.size() >= set.least_available(case.horizon),
+        "ReplicaSet {} was stable until {demoted}, and shrank to {} within its scale-down delay",
+        set.key,
+        set.size()
+    );
+    Ok(())
+}
+
+/// Whether enough other old ReplicaSets are waiting that `scaleDownDelayRevisionLimit` leaves no room.
+fn is_over_revision_limit(case: &Case, set: &Set) -> bool {
+    case.states().any(|state| {
+        let waiting = case.release.sets.iter().filter(|other| {
+            other.key != set.key
+                && !state.wants(&other.hash)
+                && other.pods.ever_since(case.horizon, |it| it.size > 0)
+        });
+        let limit = state.routed().and_then(|canary| canary.scale_down_delay_revision_limit());
+        limit.is_some_and(|limit| waiting.count() >= limit as usize)
+    })
+}

@@ -1,0 +1,234 @@
+//! Everything that the history has shown so far.
+
+use std::{collections::HashMap, sync::Arc};
+
+use jiff::Timestamp;
+use sluice_resources::{Key, Kind, Object, ReplicaSet, Rollout, Uid};
+
+use crate::{
+    Change, Writer,
+    references::{References, RoutingId},
+    release::{Pods, Release, Set, State},
+    timeline::Timeline,
+};
+
+/// A Rollout's place in `World::releases`. One that is made again under its name gets a new place.
+pub type ReleaseId = usize;
+
+#[derive(Default)]
+pub struct World {
+    pub releases: Vec<Release>,
+    pub routing: Vec<Routing>,
+    release_ids: HashMap<Uid, ReleaseId>,
+    routing_ids: HashMap<(Kind, Key), RoutingId>,
+    latest: HashMap<(Kind, Key), Arc<Object>>,
+}
+
+/// A VirtualService, DestinationRule or Service.
+pub struct Routing {
+    pub kind: Kind,
+    pub key: Key,
+    /// `None` while it does not exist.
+    pub versions: Timeline<Option<Arc<Object>>>,
+    /// Every Rollout that has ever named it.
+    pub referrers: Vec<ReleaseId>,
+}
+
+impl Routing {
+    pub fn object(&self) -> Option<&Object> {
+        self.versions.current().value.as_deref()
+    }
+
+    pub fn was_hands_off(&self, since: Timestamp) -> bool {
+        self.versions.ever_since(since, |version| version.as_ref().is_some_and(|it| it.meta().is_hands_off()))
+    }
+}
+
+/// What a change is about.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Subject {
+    Rollout(ReleaseId),
+    Set(ReleaseId, usize),
+    Routing(RoutingId),
+    Other,
+}
+
+impl World {
+    pub fn latest(&self, kind: Kind, key: &Key) -> Option<&Object> {
+        self.latest.get(&(kind, key.clone())).map(Arc::as_ref)
+    }
+
+    /// Stores the object, and returns its previous version.
+    pub fn replace(&mut self, change: &Change) -> Option<Arc<Object>> {
+        let name = (change.kind, change.key.clone());
+        match &change.object {
+            Some(object) => self.latest.insert(name, object.clone()),
+            None => self.latest.remove(&name),
+        }
+    }
+
+    pub fn concerned<'a>(&'a self, subject: &'a Subject) -> &'a [ReleaseId] {
+        match subject {
+            Subject::Rollout(id) | Subject::Set(id, _) => std::slice::from_ref(id),
+            Subject::Routing(id) => &self.routing[*id].referrers,
+            Subject::Other => &[],
+        }
+    }
+
+    /// Finds what a change is about, and starts to remember it if it is new.
+    pub fn subject(&mut self, change: &Change, previous: Option<&Object>) -> Subject {
+        match change.object.as_deref().or(previous) {
+            Some(Object::Rollout(rollout)) => {
+                let known = self.release_ids.get(&rollout.metadata.uid).copied();
+                Subject::Rollout(known.unwrap_or_else(|| self.add_release(change, rollout)))
+            }
+            Some(Object::ReplicaSet(set)) => {
+                self.find_set(change.at, set, previous.is_none()).unwrap_or(Subject::Other)
+            }
+            Some(Object::Service(_) | Object::VirtualService(_) | Object::DestinationRule(_)) => {
+                Subject::Routing(self.routing_id(change.kind, change.key.clone()))
+            }
+            _ => Subject::Other,
+        }
+    }
+
+    pub fn record(&mut self, subject: Subject, change: &Change, previous: Option<&Object>) {
+        let Change { at, by, .. } = *change;
+        match (subject, change.object.as_deref()) {
+            (Subject::Rollout(id), Some(Object::Rollout(new))) => {
+                if let Some(Object::Rollout(old)) = previous {
+                    self.record_rollout(id, change, old, new);
+                }
+            }
+            (Subject::Rollout(id), _) => self.releases[id].deleted_at = Some(at),
+            (Subject::Set(id, index), object) => {
+                let timeline = &mut self.releases[id].sets[index].pods;
+                let pods = match object {
+                    Some(Object::ReplicaSet(set)) => pods_of(set, by, timeline.current()),
+                    _ => Pods { sized_by_us: by.is_ours(), ..Pods::default() },
+                };
+                timeline.push(at, by, pods);
+            }
+            (Subject::Routing(id), _) => self.routing[id].versions.push(at, by, change.object.clone()),
+            (Subject::Other, _) => {}
+        }
+        for position in 0..self.concerned(&subject).len() {
+            let id = self.concerned(&subject)[position];
+            self.releases[id].active_at = at;
+        }
+    }
+
+    fn routing_id(&mut self, kind: Kind, key: Key) -> RoutingId {
+        *self.routing_ids.entry((kind, key.clone())).or_insert_with(|| {
+            let versions = Timeline::new(Timestamp::MIN, Writer::Other, None);
+            self.routing.push(Routing { kind, key, versions, referrers: Vec::new() });
+            self.routing.len() - 1
+        })
+    }
+
+    fn references(&mut self, id: ReleaseId, rollout: &Rollout) -> Arc<References> {
+        let references = rollout.spec.canary().map_or_else(References::default, |canary| {
+            References::of(&rollout.metadata.key, canary, |kind, key| self.routing_id(kind, key))
+        });
+        for object in references.objects() {
+            let referrers = &mut self.routing[object].referrers;
+            if !referrers.contains(&id) {
+                referrers.push(id);
+            }
+        }
+        Arc::new(references)
+    }
+
+    fn add_release(&mut self, change: &Change, rollout: &Rollout) -> ReleaseId {
+        let (id, uid) = (self.releases.len(), &rollout.metadata.uid);
+        let references = self.references(id, rollout);
+        // A history that starts in a live cluster may show ReplicaSets before their Rollout.
+        let owned = self.latest.values().filter_map(|object| match &**object {
+            Object::ReplicaSet(set) if set.metadata.controller()?.uid == *uid => new_set(change.at, set),
+            _ => None,
+        });
+        let mut sets: Vec<_> = owned.collect();
+        sets.sort_by(|a, b| a.key.cmp(&b.key));
+        self.release_ids.insert(uid.clone(), id);
+        self.releases.push(Release {
+            key: change.key.clone(),
+            uid: uid.clone(),
+            states: Timeline::new(
+                change.at,
+                change.by,
+                State::new(rollout, change.by, references.clone(), None),
+            ),
+            deleted_at: None,
+            references: vec![references],
+            sets,
+            active_at: change.at,
+        });
+        id
+    }
+
+    fn record_rollout(&mut self, id: ReleaseId, change: &Change, old: &Rollout, new: &Rollout) {
+        if old.metadata.uid != new.metadata.uid {
+            // The history skipped the deletion.
+            if let Some(&former) = self.release_ids.get(&old.metadata.uid) {
+                self.releases[former].deleted_at = Some(change.at);
+            }
+            return;
+        }
+        let edited = !Arc::ptr_eq(&old.spec, &new.spec) && old.spec.strategy != new.spec.strategy;
+        let fresh = edited.then(|| self.references(id, new));
+        let release = &mut self.releases[id];
+        let last = release.states.current();
+        let fresh = fresh.filter(|fresh| *fresh != last.references);
+        release.references.extend(fresh.clone());
+        let references = fresh.unwrap_or_else(|| last.references.clone());
+        let state = State::new(new, change.by, references, Some((old, last)));
+        for set in &mut release.sets {
+            if state.wants(&set.hash) {
+                set.demoted_at = None;
+            } else if last.is_stable(&set.hash) {
+                let completed = new.status.condition("Completed").map(|it| it.last_transition_time);
+                set.demoted_at = Some(completed.unwrap_or(change.at));
+            }
+        }
+        release.states.push(change.at, change.by, state);
+    }
+
+    fn find_set(&mut self, at: Timestamp, set: &ReplicaSet, created: bool) -> Option<Subject> {
+        let id = *self.release_ids.get(&set.metadata.controller()?.uid)?;
+        let sets = &mut self.releases[id].sets;
+        let same =
+            |known: &Set| known.key == set.metadata.key && known.created == set.metadata.creation_timestamp;
+        if let Some(index) = sets.iter().rposition(same) {
+            return Some(Subject::Set(id, index));
+        }
+        let mut set = new_set(at, set)?;
+        if created {
+            // Its first size is a growth like any other.
+            set.pods = Timeline::new(at, Writer::Other, Pods::default());
+        }
+        sets.push(set);
+        Some(Subject::Set(id, sets.len() - 1))
+    }
+}
+
+fn new_set(at: Timestamp, set: &ReplicaSet) -> Option<Set> {
+    Some(Set {
+        key: set.metadata.key.clone(),
+        hash: set.hash()?.into(),
+        created: set.metadata.creation_timestamp,
+        pods: Timeline::new(at, Writer::Other, pods_of(set, Writer::Other, &Pods::default())),
+        loaded_at: Timestamp::MIN,
+        demoted_at: None,
+        retirement: None,
+    })
+}
+
+fn pods_of(set: &ReplicaSet, by: Writer, last: &Pods) -> Pods {
+    let size = set.spec.replicas;
+    Pods {
+        size,
+        sized_by_us: if size == last.size { last.sized_by_us } else { by.is_ours() },
+        available: set.status.available_replicas,
+        hands_off: set.metadata.is_hands_off(),
+    }
+}
