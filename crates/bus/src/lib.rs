@@ -1,1 +1,16 @@
-//! Handoffs and public events over NATS.
+//! The services' connection to NATS.
+//!
+//! - [`Connection`] starts with NATS down, reconnects for ever, and says whether it is up.
+//! - [`Handoffs`] sends and receives the protocol's messages over core NATS. It may drop any of them, as
+//!   their senders repeat them.
+//! - [`retry_delay`] and [`Throttle`] pace retries and log lines, here and in the crates above.
+
+mod connection;
+mod handoffs;
+mod pace;
+mod servers;
+
+pub use connection::{ConnectError, Connection, Security};
+pub use handoffs::Handoffs;
+pub use pace::{Throttle, retry_delay};
+pub use servers::{Servers, UrlError};

@@ -1,1 +1,95 @@
-//! Lease, caches, queue, timers and the writer.
+//! Runs a [`Controller`] against a real cluster. It makes no decision of its own.
+//!
+//! - `watch` lists and watches; `feed` does so for each kind, and `cache` puts the result in the store.
+//! - `lease` elects the leader, and issues the permit that every write and message needs.
+//! - `driver` holds the controller for a term, and runs its passes in the order of its `queue`.
+//! - `writer` carries out requests, with bodies from `patch`; `events` records Kubernetes Events.
+//! - `api` is the client underneath, and `failure` says what its errors mean.
+
+mod api;
+mod cache;
+mod driver;
+mod events;
+mod failure;
+mod feed;
+mod lease;
+mod metrics;
+mod patch;
+mod watch;
+mod writer;
+
+use std::{process::ExitCode, sync::Arc, time::Duration};
+
+use anyhow::{Context, bail};
+use sluice_bus::Handoffs;
+use sluice_protocol::{Controller, Role, Term};
+pub use sluice_service::Flags;
+use sluice_service::Service;
+use tokio::{sync::mpsc, task::JoinSet};
+
+use crate::{
+    api::Api,
+    cache::Cache,
+    driver::{Driver, Inputs, Outputs},
+    events::Events,
+    lease::Candidacy,
+    metrics::Metrics,
+    writer::Writer,
+};
+
+/// Watches wait when the driver is this many changes behind.
+const CHANGE_QUEUE: usize = 1024;
+
+/// How long requests under way may take to end, before the Lease is released all the same.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// The whole of a controller service. `controller` is called at the start of each term.
+pub fn run<C: Controller>(role: Role, flags: Flags, controller: impl FnMut(Term) -> C) -> ExitCode {
+    let name = format!("sluice-{role}");
+    sluice_service::run(&name, &flags, async |service| serve(&name, role, &flags, service, controller).await)
+}
+
+async fn serve<C: Controller>(
+    name: &str,
+    role: Role,
+    flags: &Flags,
+    service: Service,
+    mut controller: impl FnMut(Term) -> C,
+) -> anyhow::Result<()> {
+    let Service { bus, registry, readiness, mut shutdown } = service;
+    let api = Api::connect(name).await.context("finding the cluster; set KUBECONFIG, or run in a pod")?;
+    let metrics = Arc::new(Metrics::new(&registry)?);
+
+    let mut tasks = JoinSet::new();
+    let (changed, mut changes) = mpsc::channel(CHANGE_QUEUE);
+    for kind in C::watches() {
+        tasks.spawn(feed::run(api.clone(), *kind, flags.namespace().map(String::from), changed.clone()));
+    }
+    let mut cache = Cache::new(flags.namespace(), C::watches());
+    tokio::select! {
+        () = cache.warm_up(&mut changes) => {}
+        () = shutdown.requested() => return Ok(()),
+        Some(ended) = tasks.join_next() => bail!("a watch ended: {ended:?}"),
+    }
+
+    let (handoffs, messages) = Handoffs::open(&bus, flags.instance(), role, &registry).await?;
+    let events = Events::start(api.clone(), metrics.clone());
+    let (candidacy, leadership) = Candidacy::start(&api, flags, &mut tasks);
+    readiness.mark_ready();
+
+    let mut driver = Driver::new(
+        |epoch| controller(Term { epoch, instance: flags.instance().map(String::from) }),
+        cache,
+        Inputs { changes, messages, connected: bus.connected(), leadership },
+        Outputs { handoffs, events, writer: Writer::new(api, metrics.clone()), metrics },
+    );
+    let result = tokio::select! {
+        biased;
+        () = shutdown.requested() => Ok(()),
+        Some(ended) = tasks.join_next() => Err(anyhow::anyhow!("a background task ended: {ended:?}")),
+        Err(error) = driver.run() => Err(error),
+    };
+    tokio::time::timeout(GRACE, driver.wind_down()).await.ok();
+    candidacy.withdraw().await;
+    result
+}

@@ -1,1 +1,103 @@
-//! Flags, telemetry, health and shutdown.
+//! What every Sluice service has around its own work.
+//!
+//! [`run`] takes the common [`Flags`], sets up logs and trace export (`telemetry`), serves `/healthz`,
+//! `/readyz` and `/metrics` (`health`), starts connecting to NATS, and hands the work a [`Service`].
+//! [`Span`] records a piece of that work under a W3C `traceparent`.
+
+mod flags;
+mod health;
+mod span;
+mod telemetry;
+
+use std::process::ExitCode;
+
+use anyhow::Context;
+pub use flags::{Flags, LogFormat};
+pub use health::Readiness;
+use prometheus::Registry;
+use sluice_bus::{Connection, Servers};
+pub use span::{Span, trace_id};
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    sync::watch,
+};
+use tracing::{error, info};
+
+/// The work is light and mostly waits, so more threads on a large node would only cost memory.
+const WORKER_THREADS: usize = 2;
+
+/// What a service's work is given.
+pub struct Service {
+    pub bus: Connection,
+    /// Whatever is registered here appears on `/metrics`.
+    pub registry: Registry,
+    pub readiness: Readiness,
+    pub shutdown: Shutdown,
+}
+
+/// SIGTERM or SIGINT.
+#[derive(Clone)]
+pub struct Shutdown(watch::Receiver<()>);
+
+impl Shutdown {
+    fn listen() -> std::io::Result<Self> {
+        let (mut terminate, mut interrupt) =
+            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let (running, stopped) = watch::channel(());
+        tokio::spawn(async move {
+            tokio::select! {
+                _ = terminate.recv() => {}
+                _ = interrupt.recv() => {}
+            }
+            info!("shutting down");
+            drop(running);
+        });
+        Ok(Self(stopped))
+    }
+
+    pub async fn requested(&mut self) {
+        while self.0.changed().await.is_ok() {}
+    }
+}
+
+/// Runs `work` on this thread, until it returns. `name` is the binary's.
+pub fn run(name: &str, flags: &Flags, work: impl AsyncFnOnce(Service) -> anyhow::Result<()>) -> ExitCode {
+    // This fails only if a provider is installed already.
+    rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
+    telemetry::start_logs(flags.log_format);
+    match try_run(name, flags, work) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            error!("{error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn try_run(
+    name: &str,
+    flags: &Flags,
+    work: impl AsyncFnOnce(Service) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
+    let servers: Servers = flags.nats_url.parse().context("--nats-url")?;
+    let _export =
+        telemetry::TraceExport::start(name).context("setting up tracing from the OTEL_* variables")?;
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(WORKER_THREADS).enable_all().build()?;
+    let result = runtime.block_on(async {
+        let shutdown = Shutdown::listen().context("listening for signals")?;
+        let (registry, readiness) = (Registry::new(), Readiness::default());
+        let address =
+            health::serve(flags.listen, registry.clone(), readiness.clone()).await.with_context(|| {
+                format!("cannot listen on {}; choose another address with --listen", flags.listen)
+            })?;
+        info!(version = env!("CARGO_PKG_VERSION"), listen = %address, "{name} is starting");
+        let bus = Connection::open(name, &servers, flags.nats_security(), &registry)
+            .await
+            .context("setting up NATS from the --nats-* flags")?;
+        work(Service { bus, registry, readiness, shutdown }).await
+    });
+    // A name lookup that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    result
+}

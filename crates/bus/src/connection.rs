@@ -1,0 +1,136 @@
+//! One connection to a NATS cluster.
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use async_nats::{Client, ConnectOptions, Event};
+use prometheus::{IntGauge, Registry, register_int_gauge_with_registry};
+use tokio::sync::watch;
+use tracing::{info, warn};
+
+use crate::{Servers, Throttle, retry_delay};
+
+/// The client gives a connection up when its third ping falls due with no answer.
+const PING_EVERY: Duration = Duration::from_secs(1);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
+const LONGEST_RETRY: Duration = Duration::from_secs(2);
+
+/// The files that the connection is secured with. Either of the last two makes TLS compulsory.
+#[derive(Debug, Default)]
+pub struct Security {
+    pub credentials: Option<PathBuf>,
+    pub ca: Option<PathBuf>,
+    /// A client certificate and its key.
+    pub identity: Option<(PathBuf, PathBuf)>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConnectError {
+    #[error("reading {}", .0.display())]
+    File(PathBuf, #[source] io::Error),
+    #[error(transparent)]
+    Client(#[from] async_nats::ConnectError),
+    #[error(transparent)]
+    Subscribe(#[from] async_nats::SubscribeError),
+    #[error(transparent)]
+    Metrics(#[from] prometheus::Error),
+}
+
+#[derive(Clone)]
+pub struct Connection {
+    pub(crate) client: Client,
+    connected: watch::Receiver<bool>,
+}
+
+impl Connection {
+    /// Returns at once, and connects in the background.
+    pub async fn open(
+        name: &str,
+        servers: &Servers,
+        security: Security,
+        registry: &Registry,
+    ) -> Result<Self, ConnectError> {
+        let (state, connected) = watch::channel(false);
+        let gauge =
+            register_int_gauge_with_registry!("sluice_bus_connected", "1 while NATS answers.", registry)?;
+        let monitor = Monitor { servers: servers.to_string(), state, gauge, complaints: Throttle::default() };
+        let options = ConnectOptions::new()
+            .name(name)
+            .retry_on_initial_connect()
+            .max_reconnects(None)
+            .ping_interval(PING_EVERY)
+            .connection_timeout(CONNECT_TIMEOUT)
+            .reconnect_delay_callback(|attempt| match attempt {
+                0 | 1 => Duration::ZERO,
+                _ => retry_delay(attempt - 2, LONGEST_RETRY),
+            })
+            .event_callback(move |event| {
+                monitor.note(&event);
+                std::future::ready(())
+            });
+        let options = security.apply(servers.log_in(options)).await?;
+        Ok(Self { client: options.connect(&servers.addresses).await?, connected })
+    }
+
+    /// Marked as changed on every reconnect, however short the gap.
+    pub fn connected(&self) -> watch::Receiver<bool> {
+        self.connected.clone()
+    }
+}
+
+impl Security {
+    async fn apply(self, mut options: ConnectOptions) -> Result<ConnectOptions, ConnectError> {
+        if let Some(path) = self.credentials {
+            options =
+                options.credentials_file(&path).await.map_err(|error| ConnectError::File(path, error))?;
+        }
+        if let Some(ca) = self.ca {
+            options = options.add_root_certificates(readable(&ca).await?).require_tls(true);
+        }
+        if let Some((certificate, key)) = self.identity {
+            let (certificate, key) = (readable(&certificate).await?, readable(&key).await?);
+            options = options.add_client_certificate(certificate, key).require_tls(true);
+        }
+        Ok(options)
+    }
+}
+
+/// The client reads TLS files only as it connects, where a wrong path would look like an outage.
+async fn readable(path: &Path) -> Result<PathBuf, ConnectError> {
+    tokio::fs::read(path).await.map_err(|error| ConnectError::File(path.into(), error))?;
+    Ok(path.into())
+}
+
+struct Monitor {
+    servers: String,
+    state: watch::Sender<bool>,
+    gauge: IntGauge,
+    complaints: Throttle,
+}
+
+impl Monitor {
+    fn note(&self, event: &Event) {
+        let servers = &self.servers;
+        match event {
+            Event::Connected => {
+                info!(servers, "connected to NATS");
+                self.set(true);
+            }
+            Event::Disconnected => {
+                warn!(servers, "lost the connection to NATS; reconnecting");
+                self.set(false);
+            }
+            Event::Closed | Event::Draining => {}
+            trouble if self.complaints.allows() => warn!(servers, cause = %trouble, "trouble with NATS"),
+            _ => {}
+        }
+    }
+
+    fn set(&self, connected: bool) {
+        self.gauge.set(connected.into());
+        self.state.send_replace(connected);
+    }
+}

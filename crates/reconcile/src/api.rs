@@ -1,0 +1,141 @@
+//! The Kubernetes API, as untyped JSON with a time-out on every call.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
+
+use http::header::{CONTENT_TYPE, HeaderValue, USER_AGENT};
+use kube::{Client, Config, core::Request as Collection};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use sluice_resources::{Key, Kind};
+
+use crate::failure::Failure;
+
+/// Shorter than a request's time-out, so that an unreachable server is a refusal and not a doubt.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
+
+/// A call as kube builds it, or why it cannot be built.
+pub type Call = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
+
+#[derive(Clone)]
+pub struct Api {
+    pub client: Client,
+    /// The binary's name, which is our field manager and user agent.
+    pub name: Arc<str>,
+    /// The version that each kind's watch has found to be served.
+    versions: Arc<Mutex<BTreeMap<Kind, &'static str>>>,
+}
+
+/// Where a kind is served.
+pub struct Resource {
+    group: &'static str,
+    /// In order of preference.
+    pub versions: &'static [&'static str],
+    plural: &'static str,
+}
+
+impl Resource {
+    pub const EVENTS: Self = Self { group: "api", versions: &["v1"], plural: "events" };
+    pub const LEASES: Self = Self { group: "apis/coordination.k8s.io", versions: &["v1"], plural: "leases" };
+
+    pub fn of(kind: Kind) -> Self {
+        const ISTIO: &[&str] = &["v1", "v1beta1", "v1alpha3"];
+        let (group, versions, plural): (_, &[_], _) = match kind {
+            Kind::Rollout => ("apis/argoproj.io", &["v1alpha1"], "rollouts"),
+            Kind::ReplicaSet => ("apis/apps", &["v1"], "replicasets"),
+            Kind::Deployment => ("apis/apps", &["v1"], "deployments"),
+            Kind::Pod => ("api", &["v1"], "pods"),
+            Kind::PodTemplate => ("api", &["v1"], "podtemplates"),
+            Kind::Service => ("api", &["v1"], "services"),
+            Kind::VirtualService => ("apis/networking.istio.io", ISTIO, "virtualservices"),
+            Kind::DestinationRule => ("apis/networking.istio.io", ISTIO, "destinationrules"),
+        };
+        Self { group, versions, plural }
+    }
+
+    /// With no version, the preferred one. With no namespace, all of them.
+    pub fn collection(&self, version: Option<&str>, namespace: Option<&str>) -> Collection {
+        let scope = namespace.map(|name| format!("namespaces/{}/", utf8_percent_encode(name, ESCAPED)));
+        let version = version.unwrap_or(self.versions[0]);
+        Collection::new(format!("/{}/{version}/{}{}", self.group, scope.unwrap_or_default(), self.plural))
+    }
+}
+
+impl Api {
+    /// Reads the configuration, and makes no call.
+    pub async fn connect(name: &str) -> anyhow::Result<Self> {
+        let mut config = Config::infer().await?;
+        // kube would repeat writes, below the check that we still lead.
+        config.default_retry = false;
+        config.connect_timeout = Some(CONNECT_TIMEOUT);
+        config.headers.push((USER_AGENT, format!("{name}/{}", env!("CARGO_PKG_VERSION")).try_into()?));
+        Ok(Self { client: config.try_into()?, name: name.into(), versions: Arc::default() })
+    }
+
+    pub fn use_version(&self, kind: Kind, version: &'static str) {
+        self.versions.lock().unwrap_or_else(PoisonError::into_inner).insert(kind, version);
+    }
+
+    pub fn collection(&self, kind: Kind, namespace: &str) -> Collection {
+        let version = self.versions.lock().unwrap_or_else(PoisonError::into_inner).get(&kind).copied();
+        Resource::of(kind).collection(version, Some(namespace))
+    }
+
+    /// A POST that refuses unknown fields, where the server would otherwise drop them.
+    pub fn create(&self, collection: &Collection, body: &Value) -> Call {
+        http::Request::post(format!(
+            "{}?fieldManager={}&fieldValidation=Strict",
+            collection.url_path, self.name
+        ))
+        .header(CONTENT_TYPE, HeaderValue::from_static("application/json"))
+        .body(body.to_string().into_bytes())
+        .map_err(kube::core::request::Error::BuildRequest)
+    }
+
+    pub async fn get(&self, kind: Kind, key: &Key) -> Result<Option<Value>, Failure> {
+        found(self.send(self.collection(kind, &key.namespace).get(&key.name, &Default::default())).await)
+    }
+
+    pub async fn send<T: DeserializeOwned>(&self, call: Call) -> Result<T, Failure> {
+        within(REQUEST_TIMEOUT, self.client.request(call.map_err(kube::Error::BuildRequest)?)).await
+    }
+}
+
+pub async fn within<T>(limit: Duration, call: impl Future<Output = kube::Result<T>>) -> Result<T, Failure> {
+    Ok(tokio::time::timeout(limit, call).await.map_err(|_| Failure::timed_out(limit))??)
+}
+
+/// Turns a 404 into `None`.
+pub fn found<T>(answer: Result<T, Failure>) -> Result<Option<T>, Failure> {
+    match answer {
+        Err(failure) if failure.is_not_found() => Ok(None),
+        answer => answer.map(Some),
+    }
+}
+
+/// Of an object or a list. 0 if it has none.
+pub fn version_of(json: &Value) -> u64 {
+    json["metadata"]["resourceVersion"].as_str().and_then(|text| text.parse().ok()).unwrap_or(0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_namespace_stays_one_path_segment() {
+        let path = |kind, version, namespace| Resource::of(kind).collection(version, namespace).url_path;
+        assert_eq!(path(Kind::Pod, None, None), "/api/v1/pods");
+        assert_eq!(
+            path(Kind::VirtualService, Some("v1beta1"), Some("a-b/..?")),
+            "/apis/networking.istio.io/v1beta1/namespaces/a-b%2F%2E%2E%3F/virtualservices"
+        );
+    }
+}

@@ -1,0 +1,185 @@
+//! The loop that owns the cache and, during a term, the controller. It never waits on the network.
+
+mod queue;
+mod reign;
+mod traces;
+
+use std::{convert::Infallible, ops::ControlFlow, sync::Arc, time::Duration};
+
+use anyhow::Context;
+use jiff::Timestamp;
+use reign::{Outranked, Reign};
+use sluice_bus::Handoffs;
+use sluice_protocol::{Controller, Message};
+use tokio::{
+    sync::{mpsc, watch},
+    task::{JoinSet, yield_now},
+    time::sleep,
+};
+
+use crate::{
+    cache::Cache,
+    events::Events,
+    feed::News,
+    lease::Leadership,
+    metrics::Metrics,
+    writer::{Finished, Writer},
+};
+
+/// How much of each input is taken in before passes run, and how many run before the next look.
+const INPUT_BATCH: usize = 256;
+const PASS_BATCH: usize = 64;
+
+/// Timers are by the wall clock, which can jump during a sleep.
+const LONGEST_SLEEP: Duration = Duration::from_secs(1);
+
+pub struct Inputs {
+    pub changes: mpsc::Receiver<News>,
+    pub messages: mpsc::Receiver<Message>,
+    pub connected: watch::Receiver<bool>,
+    pub leadership: Leadership,
+}
+
+pub struct Outputs {
+    pub handoffs: Handoffs,
+    pub events: Events,
+    pub writer: Writer,
+    pub metrics: Arc<Metrics>,
+}
+
+pub struct Driver<C, F> {
+    new_controller: F,
+    cache: Cache,
+    inputs: Inputs,
+    outputs: Outputs,
+    reign: Option<Reign<C>>,
+    last_epoch: u64,
+    /// Of this term and of earlier ones.
+    requests: JoinSet<Finished>,
+}
+
+impl<C: Controller, F: FnMut(u64) -> C> Driver<C, F> {
+    pub fn new(new_controller: F, cache: Cache, inputs: Inputs, outputs: Outputs) -> Self {
+        Self { new_controller, cache, inputs, outputs, reign: None, last_epoch: 0, requests: JoinSet::new() }
+    }
+
+    /// May be dropped at any `await` without losing anything.
+    pub async fn run(&mut self) -> anyhow::Result<Infallible> {
+        loop {
+            self.follow_leadership();
+            self.take_ready_input()?;
+            self.run_passes();
+            let (metrics, reign) = (&self.outputs.metrics, self.reign.as_ref());
+            metrics.leader.set(reign.is_some().into());
+            metrics.queue_depth.set(reign.map_or(0, |reign| reign.queue.depth() as i64));
+            self.take_next_input().await?;
+        }
+    }
+
+    /// Starts nothing new, and waits for the requests and Events under way.
+    pub async fn wind_down(mut self) {
+        while let Some(Ok(finished)) = self.requests.join_next().await {
+            self.finish(finished);
+        }
+        self.outputs.events.close().await;
+    }
+
+    fn follow_leadership(&mut self) {
+        self.reign.take_if(|reign| !reign.permit.is_valid());
+        // A second controller in one epoch would reuse the first one's fences.
+        if let Some(permit) = self.inputs.leadership.permit().filter(|permit| permit.epoch > self.last_epoch)
+        {
+            self.last_epoch = permit.epoch;
+            self.outputs.metrics.terms.inc();
+            let mut reign = Reign::begin((self.new_controller)(permit.epoch), permit, self.cache.store());
+            if !*self.inputs.connected.borrow_and_update() {
+                reign.bus_changed(false, self.cache.store());
+            }
+            self.reign = Some(reign);
+        }
+    }
+
+    async fn take_next_input(&mut self) -> anyhow::Result<()> {
+        let queue = self.reign.as_ref().map(|reign| &reign.queue);
+        let has_work = queue.is_some_and(queue::Queue::can_pop);
+        let nap = queue.and_then(queue::Queue::next_timer).map(|at| {
+            Duration::try_from(Timestamp::now().duration_until(at)).unwrap_or_default().min(LONGEST_SLEEP)
+        });
+        tokio::select! {
+            biased;
+            changed = self.inputs.leadership.changed() => changed.context("the election ended")?,
+            changed = self.inputs.connected.changed() => {
+                changed.context("the NATS client ended")?;
+                let connected = *self.inputs.connected.borrow_and_update();
+                if let Some(reign) = &mut self.reign {
+                    reign.bus_changed(connected, self.cache.store());
+                }
+            }
+            Some(finished) = self.requests.join_next() => self.finish(finished?),
+            Some(news) = self.inputs.changes.recv() => self.cache.apply(news),
+            Some(message) = self.inputs.messages.recv() => self.receive(message),
+            () = yield_now(), if has_work => {}
+            () = sleep(nap.unwrap_or_default()), if nap.is_some() => {}
+        }
+        Ok(())
+    }
+
+    fn take_ready_input(&mut self) -> anyhow::Result<()> {
+        while let Some(finished) = self.requests.try_join_next() {
+            self.finish(finished?);
+        }
+        for _ in 0..INPUT_BATCH {
+            let Ok(news) = self.inputs.changes.try_recv() else { break };
+            self.cache.apply(news);
+        }
+        for _ in 0..INPUT_BATCH {
+            let Ok(message) = self.inputs.messages.try_recv() else { break };
+            self.receive(message);
+        }
+        let changed = self.cache.take_changed();
+        if let Some(reign) = &mut self.reign {
+            reign.store_changed(&changed, self.cache.store());
+            reign.fire_timers(self.cache.store());
+        }
+        Ok(())
+    }
+
+    fn receive(&mut self, message: Message) {
+        let store = self.cache.store();
+        match &mut self.reign {
+            None => self.outputs.handoffs.count_dropped("standby"),
+            // Another installation's, or ahead of our watch, in which case it will be repeated.
+            Some(_) if store.rollout(&message.parent.key).is_none() => {
+                self.outputs.handoffs.count_dropped("unknown_parent");
+            }
+            Some(reign) => reign.receive(message, store),
+        }
+    }
+
+    fn finish(&mut self, Finished { job, outcome, finding }: Finished) {
+        if let Some(finding) = finding {
+            let (kind, key) = job.request.target();
+            self.cache.learn(kind, &key, finding);
+        }
+        if let Some(reign) = self.reign.as_mut().filter(|reign| reign.permit.epoch == job.permit.epoch) {
+            reign.finished(job, &outcome, self.cache.store(), &self.outputs);
+        }
+    }
+
+    fn run_passes(&mut self) {
+        for _ in 0..PASS_BATCH {
+            let Some(reign) = self.reign.as_mut().filter(|reign| reign.permit.is_valid()) else { return };
+            let Some(parent) = reign.queue.pop() else { return };
+            match reign.pass(parent, self.cache.store(), &self.outputs) {
+                ControlFlow::Continue(None) => {}
+                ControlFlow::Continue(Some(job)) => {
+                    self.requests.spawn(self.outputs.writer.clone().carry_out(job));
+                }
+                ControlFlow::Break(Outranked(epoch)) => {
+                    self.reign = None;
+                    self.inputs.leadership.rise_above(epoch);
+                }
+            }
+        }
+    }
+}

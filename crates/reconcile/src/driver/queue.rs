@@ -1,0 +1,157 @@
+//! Which parent gets the next pass.
+
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
+
+use jiff::Timestamp;
+use sluice_resources::Key;
+
+/// How many parents may have a request under way.
+const CONCURRENCY: usize = 32;
+/// How many more for aborts, so that slow requests cannot hold one up.
+const ABORT_RESERVE: usize = 32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lane {
+    Abort,
+    Normal,
+}
+
+/// First come, first served within a lane. A parent waits in one lane, once.
+#[derive(Default)]
+pub struct Queue {
+    aborts: VecDeque<Key>,
+    normal: VecDeque<Key>,
+    waiting: HashMap<Key, Lane>,
+    busy: HashSet<Key>,
+    timers: BTreeSet<(Timestamp, Key)>,
+    timer_of: HashMap<Key, Timestamp>,
+}
+
+impl Queue {
+    /// Does nothing for a busy parent, as the end of its request brings a pass anyway.
+    pub fn push(&mut self, parent: Key, lane: Lane) {
+        match (self.waiting.get(&parent), lane) {
+            (None, _) if !self.busy.contains(&parent) => {}
+            (Some(Lane::Normal), Lane::Abort) => self.normal.retain(|other| *other != parent),
+            _ => return,
+        }
+        self.waiting.insert(parent.clone(), lane);
+        match lane {
+            Lane::Abort => self.aborts.push_back(parent),
+            Lane::Normal => self.normal.push_back(parent),
+        }
+    }
+
+    pub fn pop(&mut self) -> Option<Key> {
+        let parent = match self.open_lane()? {
+            Lane::Abort => self.aborts.pop_front(),
+            Lane::Normal => self.normal.pop_front(),
+        }?;
+        self.waiting.remove(&parent);
+        Some(parent)
+    }
+
+    pub fn can_pop(&self) -> bool {
+        self.open_lane().is_some()
+    }
+
+    pub fn depth(&self) -> usize {
+        self.waiting.len()
+    }
+
+    pub fn request_started(&mut self, parent: Key) {
+        self.busy.insert(parent);
+    }
+
+    pub fn request_ended(&mut self, parent: &Key) {
+        self.busy.remove(parent);
+    }
+
+    pub fn set_timer(&mut self, parent: &Key, at: Option<Timestamp>) {
+        if let Some(old) = self.timer_of.remove(parent) {
+            self.timers.remove(&(old, parent.clone()));
+        }
+        if let Some(at) = at {
+            self.timer_of.insert(parent.clone(), at);
+            self.timers.insert((at, parent.clone()));
+        }
+    }
+
+    pub fn next_timer(&self) -> Option<Timestamp> {
+        self.timers.first().map(|(at, _)| *at)
+    }
+
+    /// Clears one timer that has run out, and returns its parent.
+    pub fn take_due(&mut self, now: Timestamp) -> Option<Key> {
+        let (_, parent) = self.timers.first().filter(|(at, _)| *at <= now)?.clone();
+        self.set_timer(&parent, None);
+        Some(parent)
+    }
+
+    fn open_lane(&self) -> Option<Lane> {
+        if !self.aborts.is_empty() && self.busy.len() < CONCURRENCY + ABORT_RESERVE {
+            return Some(Lane::Abort);
+        }
+        (!self.normal.is_empty() && self.busy.len() < CONCURRENCY).then_some(Lane::Normal)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn key(name: &str) -> Key {
+        Key::new("shop", name)
+    }
+
+    fn drain(queue: &mut Queue) -> Vec<String> {
+        std::iter::from_fn(|| queue.pop()).map(|key| key.name.to_string()).collect()
+    }
+
+    #[test]
+    fn parents_take_turns_once_each_and_aborts_go_first() {
+        let mut queue = Queue::default();
+        for name in ["a", "b", "a", "c"] {
+            queue.push(key(name), Lane::Normal);
+        }
+        queue.push(key("c"), Lane::Abort);
+        queue.push(key("c"), Lane::Normal);
+        assert_eq!(queue.depth(), 3);
+        assert_eq!(drain(&mut queue), ["c", "a", "b"]);
+    }
+
+    #[test]
+    fn a_parent_gets_no_pass_while_its_request_is_under_way() {
+        let mut queue = Queue::default();
+        queue.request_started(key("a"));
+        queue.push(key("a"), Lane::Abort);
+        assert_eq!(queue.pop(), None);
+        queue.request_ended(&key("a"));
+        queue.push(key("a"), Lane::Normal);
+        assert_eq!(drain(&mut queue), ["a"]);
+    }
+
+    #[test]
+    fn only_an_abort_gets_past_a_full_house() {
+        let mut queue = Queue::default();
+        (0..CONCURRENCY).for_each(|n| queue.request_started(key(&n.to_string())));
+        queue.push(key("normal"), Lane::Normal);
+        queue.push(key("abort"), Lane::Abort);
+        assert_eq!(drain(&mut queue), ["abort"]);
+        queue.request_ended(&key("0"));
+        assert_eq!(drain(&mut queue), ["normal"]);
+    }
+
+    #[test]
+    fn a_timer_replaces_the_last_and_never_fires_early() {
+        let at = |second| Timestamp::from_second(second).unwrap();
+        let mut queue = Queue::default();
+        queue.set_timer(&key("a"), Some(at(1)));
+        queue.set_timer(&key("a"), Some(at(5)));
+        queue.set_timer(&key("b"), Some(at(2)));
+        queue.set_timer(&key("b"), None);
+        assert_eq!(queue.take_due(at(4)), None);
+        assert_eq!(queue.take_due(at(5)), Some(key("a")));
+        assert_eq!(queue.next_timer(), None);
+    }
+}

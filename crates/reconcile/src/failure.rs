@@ -1,0 +1,149 @@
+//! What a failed call means for the request that made it.
+
+use std::{error::Error, iter, time::Duration};
+
+use kube::core::Status;
+use sluice_protocol::Outcome;
+
+/// The text ends up in a Rollout's status.
+const LONGEST_TEXT: usize = 512;
+
+/// How the API server words a 400 for a body that does not fit the kind.
+const UNDECODABLE: [&str; 3] = ["cannot be handled as", "strict decoding error", "cannot unmarshal"];
+
+#[derive(Debug, thiserror::Error)]
+#[error("{text}")]
+pub struct Failure {
+    cause: Cause,
+    text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Cause {
+    Answered(u16),
+    NotSent,
+    Unanswered,
+}
+
+impl Failure {
+    fn new(cause: Cause, text: &str) -> Self {
+        Self { cause, text: one_line(text) }
+    }
+
+    pub fn timed_out(limit: Duration) -> Self {
+        Self::new(Cause::Unanswered, &format!("the API server did not answer within {}s", limit.as_secs()))
+    }
+
+    pub fn not_sent(why: &str) -> Self {
+        Self::new(Cause::NotSent, why)
+    }
+
+    pub fn is_not_found(&self) -> bool {
+        self.cause == Cause::Answered(404)
+    }
+
+    /// The watch is too far behind to go on, which is routine.
+    pub fn is_expired(&self) -> bool {
+        self.cause == Cause::Answered(410)
+    }
+
+    /// The object has changed, gone or come to exist.
+    pub fn is_stale(&self) -> bool {
+        matches!(self.cause, Cause::Answered(404 | 409))
+    }
+
+    /// The server was away or busy, and found no fault with the call.
+    pub fn is_passing(&self) -> bool {
+        matches!(self.cause, Cause::Answered(429 | 500..) | Cause::NotSent | Cause::Unanswered)
+    }
+
+    pub fn into_outcome(self) -> Outcome {
+        let undecodable = UNDECODABLE.iter().any(|words| self.text.contains(words));
+        match self.cause {
+            Cause::Answered(422) => Outcome::Invalid(self.text),
+            Cause::Answered(400) if undecodable => Outcome::Invalid(self.text),
+            Cause::Answered(408) => Outcome::Unknown(self.text),
+            Cause::Answered(400..500) | Cause::NotSent => Outcome::Refused(self.text),
+            Cause::Answered(_) | Cause::Unanswered => Outcome::Unknown(self.text),
+        }
+    }
+}
+
+impl From<&Status> for Failure {
+    fn from(status: &Status) -> Self {
+        let code = format!("the API server answered {}", status.code);
+        Self::new(
+            Cause::Answered(status.code),
+            if status.message.is_empty() { &code } else { &status.message },
+        )
+    }
+}
+
+impl From<kube::Error> for Failure {
+    fn from(error: kube::Error) -> Self {
+        let chain = || iter::successors(Some(&error as &(dyn Error + 'static)), |&error| error.source());
+        let root = chain().last().map(ToString::to_string).unwrap_or_default();
+        let never_connected = chain()
+            .filter_map(|error| error.downcast_ref::<hyper_util::client::legacy::Error>())
+            .any(|error| error.is_connect());
+        match &error {
+            kube::Error::Api(status) => Self::from(&**status),
+            kube::Error::BuildRequest(_) | kube::Error::Auth(_) => Self::not_sent(&error.to_string()),
+            _ if never_connected => Self::not_sent(&format!("cannot reach the API server: {root}")),
+            _ => Self::new(Cause::Unanswered, &format!("no usable answer from the API server: {root}")),
+        }
+    }
+}
+
+pub fn one_line(text: &str) -> String {
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+    let mut line = words.collect::<Vec<_>>().join(" ");
+    if line.len() > LONGEST_TEXT {
+        line.truncate(line.floor_char_boundary(LONGEST_TEXT));
+        line.push_str("...");
+    }
+    line
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_answer_is_classed_by_whether_the_write_could_land() {
+        type Class = fn(String) -> Outcome;
+        let cases: [(u16, &str, Class); 8] = [
+            (422, "spec.template.spec.containers: Required value", Outcome::Invalid),
+            (
+                400,
+                "cannot be handled as a ReplicaSet: strict decoding error: unknown field",
+                Outcome::Invalid,
+            ),
+            (400, "admission webhook denied the request", Outcome::Refused),
+            (403, "exceeded quota", Outcome::Refused),
+            (429, "too many requests", Outcome::Refused),
+            (408, "request timeout", Outcome::Unknown),
+            (500, "etcdserver: leader changed", Outcome::Unknown),
+            (504, "timeout", Outcome::Unknown),
+        ];
+        for (code, message, class) in cases {
+            let error = kube::Error::Api(Status::failure(message, "").with_code(code).boxed());
+            assert_eq!(Failure::from(error).into_outcome(), class(message.into()), "{code}");
+        }
+    }
+
+    #[test]
+    fn silence_leaves_the_result_unknown() {
+        let broken =
+            kube::Error::Service(Box::new(std::io::Error::from(std::io::ErrorKind::ConnectionReset)));
+        for failure in [broken.into(), Failure::timed_out(Duration::from_secs(10))] {
+            assert!(matches!(failure.into_outcome(), Outcome::Unknown(_)));
+        }
+    }
+
+    #[test]
+    fn text_becomes_one_bounded_line() {
+        assert_eq!(one_line("2 errors:\n\t* first\r\n\t* second\n"), "2 errors: * first * second");
+        assert_eq!(one_line(&"\u{20ac}".repeat(999)), "\u{20ac}".repeat(170) + "...");
+    }
+}

@@ -1,0 +1,101 @@
+//! Keeps the cache told about one kind, whatever happens to the API server or the kind's CRD.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use sluice_bus::Throttle;
+use sluice_resources::{Key, Kind, Object, keys};
+use tokio::sync::mpsc;
+use tracing::{info, warn};
+
+use crate::{
+    api::{Api, Resource, found, version_of},
+    failure::{Failure, one_line},
+    watch::{Change, Pacer, Query},
+};
+
+/// One version of one object, reduced to what a cache keeps.
+#[derive(Debug)]
+pub struct Sighting {
+    pub key: Key,
+    pub version: u64,
+    /// Or why it does not decode.
+    pub object: Result<Arc<Object>, String>,
+}
+
+impl Sighting {
+    pub fn of(kind: Kind, json: &Value) -> Self {
+        let text = |field| json["metadata"][field].as_str().unwrap_or_default();
+        Self {
+            key: Key::new(text("namespace"), text("name")),
+            version: version_of(json),
+            object: Object::decode(kind, json).map(Arc::new).map_err(|error| one_line(&error.to_string())),
+        }
+    }
+}
+
+pub enum News {
+    Changed(Kind, Change<Sighting>),
+    /// The cluster has no such kind.
+    Unserved(Kind),
+}
+
+/// Runs for as long as anyone listens.
+pub async fn run(api: Api, kind: Kind, namespace: Option<String>, cache: mpsc::Sender<News>) {
+    let is_optional = matches!(kind, Kind::VirtualService | Kind::DestinationRule);
+    let (mut pacer, complaints, mut unserved) = (Pacer::default(), Throttle::default(), false);
+    while !cache.is_closed() {
+        let ended = match list(&api, kind, namespace.as_deref()).await {
+            Ok(Some((query, items, version))) => {
+                if std::mem::take(&mut unserved) {
+                    info!("the cluster now serves {kind}s");
+                }
+                cache.send(News::Changed(kind, Change::Listed(items, version))).await.ok();
+                let report =
+                    |change: Change<Value>| News::Changed(kind, change.map(|json| Sighting::of(kind, json)));
+                query.watch(&api, version, &cache, report).await
+            }
+            Ok(None) => {
+                let was_served = !std::mem::replace(&mut unserved, true);
+                if is_optional && was_served {
+                    info!("the cluster serves no {kind}s; Rollouts that use Istio wait for its CRDs");
+                    cache.send(News::Unserved(kind)).await.ok();
+                } else if !is_optional && complaints.allows() {
+                    warn!("the cluster serves no {kind}s; waiting for `sluice crds | kubectl apply -f -`");
+                }
+                Ok(())
+            }
+            Err(failure) => Err(failure),
+        };
+        if let Err(failure) = ended
+            && !failure.is_expired()
+            && !failure.is_not_found()
+            && complaints.allows()
+        {
+            warn!(cause = %failure, "cannot watch {kind}s; retrying");
+        }
+        pacer.wait().await;
+    }
+}
+
+/// Lists the best version that is served, if any is.
+async fn list(
+    api: &Api,
+    kind: Kind,
+    namespace: Option<&str>,
+) -> Result<Option<(Query, Vec<Sighting>, u64)>, Failure> {
+    let resource = Resource::of(kind);
+    for served in resource.versions {
+        let query = Query {
+            collection: resource.collection(Some(served), namespace),
+            labels: (kind == Kind::Pod).then(|| keys::POD_HASH.to_owned()),
+            fields: None,
+            metadata_only: kind == Kind::Pod,
+        };
+        if let Some((items, version)) = found(query.list(api, |json| Sighting::of(kind, json)).await)? {
+            api.use_version(kind, served);
+            return Ok(Some((query, items, version)));
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,220 @@
+//! The task that takes, renews and releases the Lease.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use k8s_openapi::api::coordination::v1::Lease;
+use kube::api::PostParams;
+use serde::Deserialize;
+use serde_json::Value;
+use sluice_bus::{Throttle, retry_delay};
+use tokio::{
+    sync::{mpsc, watch},
+    task::JoinSet,
+    time::{Instant, sleep_until},
+};
+use tracing::{info, warn};
+
+use super::{
+    election::Election,
+    permit::{Leadership, Tenure},
+};
+use crate::{
+    api::{Api, Resource, found, version_of, within},
+    failure::Failure,
+    watch::{Change, Pacer, Query},
+};
+
+const RENEW_EVERY: Duration = Duration::from_secs(2);
+/// Five seconds short of the Lease's duration, so a leader has stopped well before a standby starts.
+const RENEW_DEADLINE: Duration = Duration::from_secs(10);
+/// Leaves time for a second try before the deadline.
+const CALL_TIMEOUT: Duration = Duration::from_secs(4);
+const LONGEST_RETRY: Duration = Duration::from_secs(1);
+/// Two leaders that keep outranking each other start no more terms than this allows.
+const BETWEEN_TERMS: Duration = Duration::from_secs(1);
+
+/// The Lease, or its absence, as of a `resourceVersion`.
+type Sighting = (Option<Lease>, u64);
+
+pub struct Elector {
+    api: Api,
+    leases: kube::Api<Lease>,
+    namespace: String,
+    name: String,
+    election: Election,
+    tenure: watch::Sender<Option<Tenure>>,
+    outranked: watch::Receiver<u64>,
+    /// When to renew, or to try again.
+    write_at: Instant,
+    next_term_from: Instant,
+    failures: usize,
+    complaints: Throttle,
+}
+
+impl Elector {
+    pub fn new(api: Api, namespace: &str, name: String) -> (Self, Leadership) {
+        let host = std::env::var("HOSTNAME").unwrap_or_else(|_| api.name.to_string());
+        let identity = format!("{host}_{}_{:08x}", std::process::id(), fastrand::u32(..));
+        info!(lease = format!("{namespace}/{name}"), identity, "caches are warm; standing for election");
+        let ((tenure, tenure_seen), (outrank, outranked)) = (watch::channel(None), watch::channel(0));
+        let now = Instant::now();
+        let elector = Self {
+            leases: kube::Api::namespaced(api.client.clone(), namespace),
+            api,
+            namespace: namespace.to_owned(),
+            name,
+            election: Election::new(identity, now),
+            tenure,
+            outranked,
+            write_at: now,
+            next_term_from: now,
+            failures: 0,
+            complaints: Throttle::default(),
+        };
+        (elector, Leadership { tenure: tenure_seen, outranked: outrank })
+    }
+
+    pub fn spawn(self, withdrawn: watch::Receiver<()>, tasks: &mut JoinSet<()>) {
+        let query = Query {
+            collection: Resource::LEASES.collection(None, Some(&self.namespace)),
+            labels: None,
+            fields: Some(format!("metadata.name={}", self.name)),
+            metadata_only: false,
+        };
+        let (report, sightings) = mpsc::channel(16);
+        tasks.spawn(follow(self.api.clone(), query, report));
+        tasks.spawn(self.run(sightings, withdrawn));
+    }
+
+    async fn run(mut self, mut sightings: mpsc::Receiver<Sighting>, mut withdrawn: watch::Receiver<()>) {
+        loop {
+            self.review();
+            let due = match self.current() {
+                Some(tenure) => self.write_at.min(tenure.until),
+                None => self.write_at.max(self.next_term_from).max(self.election.open_from()),
+            };
+            tokio::select! {
+                biased;
+                _ = withdrawn.changed() => break,
+                Ok(()) = self.outranked.changed() => self.give_way(),
+                Some((lease, version)) = sightings.recv() => self.election.watched(lease, version, Instant::now()),
+                () = sleep_until(due) => self.claim().await,
+            }
+        }
+        self.release().await;
+    }
+
+    fn current(&self) -> Option<Tenure> {
+        *self.tenure.borrow()
+    }
+
+    fn review(&mut self) {
+        match self.current() {
+            Some(_) if !self.election.is_ours() => self.step_down("the Lease was taken or deleted"),
+            Some(tenure) if Instant::now() >= tenure.until => {
+                self.step_down("the Lease was not renewed in time")
+            }
+            _ => {}
+        }
+    }
+
+    fn give_way(&mut self) {
+        let epoch = *self.outranked.borrow_and_update();
+        self.election.rise_above(epoch);
+        if self.current().is_some_and(|tenure| tenure.epoch <= epoch) {
+            self.step_down("a higher epoch is in use");
+        }
+    }
+
+    fn step_down(&mut self, cause: &str) {
+        self.tenure.send_replace(None);
+        self.write_at = Instant::now();
+        warn!(cause, holder = self.election.holder(), "standing by");
+    }
+
+    /// Renews the term, or tries to start one.
+    async fn claim(&mut self) {
+        self.review();
+        let (asked_at, now, renewed) = (Instant::now(), Timestamp::now(), self.current());
+        let epoch = renewed.map_or_else(|| self.election.next_epoch(now), |tenure| tenure.epoch);
+        // A write that seems to fail may have landed, so no epoch is offered twice.
+        self.election.rise_above(epoch);
+        if let Err(failure) = self.write(self.election.claim(epoch, now)).await {
+            self.write_at = Instant::now() + retry_delay(self.failures, LONGEST_RETRY);
+            self.failures = self.failures.saturating_add(1);
+            if (!failure.is_stale() || self.failures > 2) && self.complaints.allows() {
+                warn!(cause = %failure, "cannot write the Lease {}/{}; retrying", self.namespace, self.name);
+            }
+            return;
+        }
+        (self.write_at, self.failures) = (asked_at + RENEW_EVERY, 0);
+        if renewed.is_none() {
+            self.next_term_from = asked_at + BETWEEN_TERMS;
+            info!(epoch, "leading");
+        }
+        self.tenure.send_if_modified(|tenure| {
+            // Judged under the lock that permits read through, so that a lapsed term never comes back.
+            if tenure.is_none_or(|tenure| Instant::now() < tenure.until) {
+                *tenure = Some(Tenure { epoch, until: asked_at + RENEW_DEADLINE });
+            }
+            renewed.is_none()
+        });
+    }
+
+    async fn release(&mut self) {
+        self.tenure.send_replace(None);
+        // The first try meets a conflict if a renewal landed without our hearing of it.
+        for _ in 0..2 {
+            let Some(lease) = self.election.release() else { return };
+            match self.write(lease).await {
+                Ok(()) => info!("released the Lease"),
+                Err(failure) => warn!(cause = %failure, "cannot release the Lease"),
+            }
+        }
+    }
+
+    /// Conditional on the version last seen. After a conflict, the election knows the present one.
+    async fn write(&mut self, mut lease: Lease) -> Result<(), Failure> {
+        lease.metadata.name = Some(self.name.clone());
+        let params = PostParams { field_manager: Some(self.api.name.to_string()), ..PostParams::default() };
+        let written = match lease.metadata.resource_version {
+            Some(_) => within(CALL_TIMEOUT, self.leases.replace(&self.name, &params, &lease)).await,
+            None => within(CALL_TIMEOUT, self.leases.create(&params, &lease)).await,
+        };
+        let (live, result) = match written {
+            Ok(lease) => (Some(lease), Ok(())),
+            Err(failure) if failure.is_stale() => {
+                (found(within(CALL_TIMEOUT, self.leases.get(&self.name)).await)?, Err(failure))
+            }
+            Err(failure) => return Err(failure),
+        };
+        self.election.fetched(live, Instant::now());
+        result
+    }
+}
+
+async fn follow(api: Api, query: Query, elector: mpsc::Sender<Sighting>) {
+    let sighting = |change: Change<Value>| match change {
+        Change::Listed(items, version) => {
+            (items.first().and_then(|json| Lease::deserialize(json).ok()), version)
+        }
+        Change::Put(json) => (Lease::deserialize(&json).ok(), version_of(&json)),
+        Change::Deleted(json) => (None, version_of(&json)),
+    };
+    let (mut pacer, complaints) = (Pacer::default(), Throttle::default());
+    while !elector.is_closed() {
+        let ended = async {
+            let (items, version) = query.list(&api, Value::clone).await?;
+            elector.send(sighting(Change::Listed(items, version))).await.ok();
+            query.watch(&api, version, &elector, sighting).await
+        };
+        if let Err(failure) = ended.await
+            && !failure.is_expired()
+            && complaints.allows()
+        {
+            warn!(cause = %failure, "cannot watch the Lease; retrying");
+        }
+        pacer.wait().await;
+    }
+}

@@ -1,0 +1,74 @@
+//! Whether this replica leads, right now.
+
+use tokio::{sync::watch, time::Instant};
+
+use crate::failure::Failure;
+
+/// A term, and its renew deadline.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Tenure {
+    pub epoch: u64,
+    pub until: Instant,
+}
+
+/// The driver's view of the election.
+pub struct Leadership {
+    pub(super) tenure: watch::Receiver<Option<Tenure>>,
+    pub(super) outranked: watch::Sender<u64>,
+}
+
+impl Leadership {
+    pub async fn changed(&mut self) -> Result<(), watch::error::RecvError> {
+        self.tenure.changed().await
+    }
+
+    pub fn permit(&self) -> Option<Permit> {
+        let epoch = self.tenure.borrow().as_ref()?.epoch;
+        Some(Permit { epoch, tenure: self.tenure.clone() }).filter(Permit::is_valid)
+    }
+
+    /// Ends any term up to `epoch`. If the Lease is still ours, one above it follows.
+    pub fn rise_above(&self, epoch: u64) {
+        self.outranked.send_replace(epoch);
+    }
+}
+
+/// The right to write and send during one term. Once invalid, it stays so.
+#[derive(Clone)]
+pub struct Permit {
+    pub epoch: u64,
+    tenure: watch::Receiver<Option<Tenure>>,
+}
+
+impl Permit {
+    /// Reads the clock itself, as the elector may not have run since the process woke.
+    pub fn is_valid(&self) -> bool {
+        let tenure = self.tenure.borrow();
+        tenure.is_some_and(|tenure| tenure.epoch == self.epoch && Instant::now() < tenure.until)
+    }
+
+    pub fn check(&self) -> Result<(), Failure> {
+        self.is_valid().then_some(()).ok_or_else(|| Failure::not_sent("this replica no longer leads"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn a_permit_lasts_for_its_own_term_and_until_the_deadline() {
+        let (now, later) = (Instant::now(), Instant::now() + Duration::from_secs(3600));
+        let cases = [
+            (Some(Tenure { epoch: 7, until: later }), true),
+            (Some(Tenure { epoch: 7, until: now }), false),
+            (Some(Tenure { epoch: 8, until: later }), false),
+            (None, false),
+        ];
+        for (tenure, want) in cases {
+            assert_eq!(Permit { epoch: 7, tenure: watch::channel(tenure).1 }.is_valid(), want, "{tenure:?}");
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! One list, and the watch that follows on from it.
+//!
+//! kube's watcher does not tell a list's `resourceVersion`. Without it, an object that we created after the
+//! list was taken could not be told from one that the list shows to be gone.
+
+use std::{pin::pin, time::Duration};
+
+use futures::StreamExt;
+use kube::{
+    api::{ListParams, WatchEvent, WatchParams},
+    core::Request as Collection,
+};
+use serde_json::Value;
+use sluice_bus::retry_delay;
+use tokio::{
+    sync::mpsc,
+    time::{Instant, sleep, sleep_until, timeout},
+};
+
+use crate::{
+    api::{Api, version_of, within},
+    failure::Failure,
+};
+
+const PAGE: u32 = 250;
+const LIST_TIMEOUT: Duration = Duration::from_secs(60);
+const LONGEST_RETRY: Duration = Duration::from_secs(3);
+
+/// The server ends each watch after this long, so one that stays silent for longer is a dead connection.
+const WATCH_SECONDS: u32 = 60;
+const SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 10);
+
+/// Keeps a server that ends every watch at once from being asked in a tight loop.
+const SHORTEST_WATCH: Duration = Duration::from_secs(1);
+
+/// What to watch.
+pub struct Query {
+    pub collection: Collection,
+    pub labels: Option<String>,
+    pub fields: Option<String>,
+    pub metadata_only: bool,
+}
+
+pub enum Change<T> {
+    /// Everything that there was at this version.
+    Listed(Vec<T>, u64),
+    Put(T),
+    Deleted(T),
+}
+
+impl Query {
+    /// Reduces each page with `read` before it fetches the next. Returns the list's version too.
+    pub async fn list<T>(&self, api: &Api, read: impl Fn(&Value) -> T) -> Result<(Vec<T>, u64), Failure> {
+        let mut params = ListParams {
+            label_selector: self.labels.clone(),
+            field_selector: self.fields.clone(),
+            limit: Some(PAGE),
+            ..ListParams::default()
+        };
+        let list = if self.metadata_only { Collection::list_metadata } else { Collection::list };
+        let mut items = Vec::new();
+        loop {
+            let call = list(&self.collection, &params).map_err(kube::Error::BuildRequest)?;
+            let page: Value = within(LIST_TIMEOUT, api.client.request(call)).await?;
+            items.extend(page["items"].as_array().into_iter().flatten().map(&read));
+            match page["metadata"]["continue"].as_str() {
+                None | Some("") => return Ok((items, version_of(&page))),
+                Some(token) => params.continue_token = Some(token.to_owned()),
+            }
+        }
+    }
+
+    /// Sends what `report` makes of each change after `version`. Returns `Ok` once nobody listens, and after
+    /// a failure the caller must list again.
+    pub async fn watch<M>(
+        &self,
+        api: &Api,
+        mut version: u64,
+        listener: &mpsc::Sender<M>,
+        report: impl Fn(Change<Value>) -> M,
+    ) -> Result<(), Failure> {
+        let params = WatchParams {
+            label_selector: self.labels.clone(),
+            field_selector: self.fields.clone(),
+            timeout: Some(WATCH_SECONDS),
+            ..WatchParams::default()
+        };
+        let watch = if self.metadata_only { Collection::watch_metadata } else { Collection::watch };
+        loop {
+            let started = Instant::now();
+            let call =
+                watch(&self.collection, &params, &version.to_string()).map_err(kube::Error::BuildRequest)?;
+            let mut events = pin!(within(SILENCE, api.client.request_events::<Value>(call)).await?);
+            while let Ok(Some(event)) = timeout(SILENCE, events.next()).await {
+                let change;
+                (version, change) = match event? {
+                    WatchEvent::Added(json) | WatchEvent::Modified(json) => {
+                        (version_of(&json), Change::Put(json))
+                    }
+                    WatchEvent::Deleted(json) => (version_of(&json), Change::Deleted(json)),
+                    WatchEvent::Bookmark(mark) => {
+                        version = mark.metadata.resource_version.parse().unwrap_or(version);
+                        continue;
+                    }
+                    WatchEvent::Error(status) => return Err(Failure::from(&*status)),
+                };
+                if listener.send(report(change)).await.is_err() {
+                    return Ok(());
+                }
+            }
+            sleep_until(started + SHORTEST_WATCH).await;
+        }
+    }
+}
+
+impl<T> Change<T> {
+    pub fn map<U>(self, read: impl Fn(&T) -> U) -> Change<U> {
+        match self {
+            Self::Listed(items, version) => Change::Listed(items.iter().map(read).collect(), version),
+            Self::Put(item) => Change::Put(read(&item)),
+            Self::Deleted(item) => Change::Deleted(read(&item)),
+        }
+    }
+}
+
+/// Spaces out attempts to list and watch.
+#[derive(Default)]
+pub struct Pacer {
+    failures: usize,
+    resumed: Option<Instant>,
+}
+
+impl Pacer {
+    pub async fn wait(&mut self) {
+        let worked_for_a_while = self.resumed.is_some_and(|at| at.elapsed() > LONGEST_RETRY);
+        self.failures = if worked_for_a_while { 0 } else { self.failures.saturating_add(1) };
+        sleep(retry_delay(self.failures, LONGEST_RETRY)).await;
+        self.resumed = Some(Instant::now());
+    }
+}

@@ -1,0 +1,187 @@
+//! Carries out a controller's requests.
+
+use std::{sync::Arc, time::Instant};
+
+use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
+use serde_json::Value;
+use sluice_protocol::{Outcome, ReplicaSetDraft, Request, Verb};
+use sluice_resources::Key;
+use sluice_service::{Span, trace_id};
+use tracing::{debug, info, warn};
+
+use crate::{
+    api::{Api, Call, version_of},
+    cache::Finding,
+    failure::Failure,
+    feed::Sighting,
+    lease::Permit,
+    metrics::Metrics,
+    patch::{self, Part},
+};
+
+#[derive(Clone)]
+pub struct Writer {
+    api: Api,
+    metrics: Arc<Metrics>,
+}
+
+/// A request, and the circumstances that it was made in.
+pub struct Job {
+    pub parent: Key,
+    pub request: Request,
+    pub permit: Permit,
+    pub trace: Option<String>,
+    /// The version of the request's object that the store held.
+    pub held: Option<u64>,
+}
+
+pub struct Finished {
+    pub job: Job,
+    pub outcome: Outcome,
+    pub finding: Option<Finding>,
+}
+
+impl Writer {
+    pub fn new(api: Api, metrics: Arc<Metrics>) -> Self {
+        Self { api, metrics }
+    }
+
+    pub async fn carry_out(self, job: Job) -> Finished {
+        let span = Span::start(job.request.purpose.name(), job.trace.as_deref());
+        let started = Instant::now();
+        let (outcome, finding) = match self.attempt(&job).await {
+            Ok(answer) => job.done(answer),
+            Err(failure) if failure.is_stale() => self.catch_up(&job, failure).await,
+            Err(failure) => (failure.into_outcome(), None),
+        };
+        self.record(&job, &outcome, &span, started);
+        Finished { job, outcome, finding }
+    }
+
+    /// Returns the object as it is now, if it still is.
+    async fn attempt(&self, job: &Job) -> Result<Option<Value>, Failure> {
+        let (kind, key) = job.request.target();
+        let collection = self.api.collection(kind, &key.namespace);
+        let params = PatchParams { field_manager: Some(self.api.name.to_string()), ..PatchParams::default() };
+        let call = match &job.request.verb {
+            Verb::Read(..) => return self.api.get(kind, &key).await,
+            Verb::Update { before, after } => {
+                let patch = Patch::Merge(patch::between(before, after, Part::AllButStatus));
+                collection.patch(&key.name, &params, &patch)
+            }
+            Verb::UpdateStatus { before, after } => {
+                let patch = Patch::Merge(patch::between(before, after, Part::Status));
+                collection.patch_subresource("status", &key.name, &params, &patch)
+            }
+            Verb::Delete(before) => {
+                let (uid, version) =
+                    (before.meta().uid.to_string(), before.meta().resource_version.to_string());
+                let preconditions = Preconditions { uid: Some(uid), resource_version: Some(version) };
+                let call =
+                    collection.delete(&key.name, &DeleteParams::background().preconditions(preconditions));
+                // Only an object that finalizers hold back is still there.
+                let is_held = |answer: &Value| answer["metadata"]["finalizers"].is_array();
+                return Ok(Some(self.write(job, call).await?).filter(is_held));
+            }
+            Verb::CreateReplicaSet(draft) => self.api.create(&collection, &self.complete(draft).await?),
+        };
+        self.write(job, call).await.map(Some)
+    }
+
+    async fn write(&self, job: &Job, call: Call) -> Result<Value, Failure> {
+        // The process may have been stopped for any length of time since the pass.
+        job.permit.check()?;
+        self.api.send(call).await
+    }
+
+    async fn complete(&self, draft: &ReplicaSetDraft) -> Result<Value, Failure> {
+        let (kind, key) = &draft.source;
+        let body = match self.api.get(*kind, key).await {
+            Ok(Some(source)) => draft.complete(&source),
+            Ok(None) => Err(format!("{kind} {key}, which holds the pod template, is gone")),
+            Err(failure) => Err(format!("cannot read the pod template of {kind} {key}: {failure}")),
+        };
+        body.map_err(|why| Failure::not_sent(&why))
+    }
+
+    async fn catch_up(&self, job: &Job, conflict: Failure) -> (Outcome, Option<Finding>) {
+        let (kind, key) = job.request.target();
+        match self.api.get(kind, &key).await {
+            Err(failure) => (Outcome::Refused(failure.to_string()), None),
+            // The store was right, so the same request would only meet the same answer.
+            Ok(live) if live.as_ref().map(version_of) == job.held => (conflict.into_outcome(), None),
+            Ok(live) => job.finding(Outcome::Stale, live),
+        }
+    }
+
+    fn record(&self, job: &Job, outcome: &Outcome, span: &Span, started: Instant) {
+        let (kind, key) = job.request.target();
+        let (verb, purpose, result) =
+            (verb_name(&job.request.verb), job.request.purpose.name(), outcome_name(outcome));
+        let (kind, object, rollout) = (kind.to_string(), format!("{kind} {key}"), job.parent.to_string());
+        self.metrics.requests.with_label_values(&[&kind, verb, purpose, result]).inc();
+        self.metrics
+            .request_seconds
+            .with_label_values(&[&kind, verb])
+            .observe(started.elapsed().as_secs_f64());
+        span.set("sluice.rollout", &rollout);
+        span.set("sluice.object", &object);
+        span.set("sluice.verb", verb);
+        span.set("sluice.outcome", result);
+
+        let trace_id = trace_id(span.traceparent().as_deref());
+        if let Some(cause) = outcome.failure() {
+            span.fail(cause);
+            warn!(rollout, object, verb, outcome = result, cause, trace_id, "{purpose}");
+        } else if *outcome == Outcome::Done && !matches!(job.request.verb, Verb::Read(..)) {
+            info!(rollout, object, verb, trace_id, "{purpose}");
+        } else {
+            debug!(rollout, object, verb, outcome = result, trace_id, "{purpose}");
+        }
+    }
+}
+
+impl Job {
+    fn done(&self, answer: Option<Value>) -> (Outcome, Option<Finding>) {
+        let is_update = matches!(self.request.verb, Verb::Update { .. } | Verb::UpdateStatus { .. });
+        // Calling this done would have the controller plan the same write again at once, for ever.
+        if is_update && answer.as_ref().map(version_of) == self.held {
+            let why = "the API server dropped the change; check the kind's CRD and mutating webhooks";
+            return (Outcome::Refused(why.to_owned()), None);
+        }
+        self.finding(Outcome::Done, answer)
+    }
+
+    fn finding(&self, outcome: Outcome, live: Option<Value>) -> (Outcome, Option<Finding>) {
+        let Some(json) = live else { return (outcome, Some(Finding::Absent(self.held.unwrap_or(0)))) };
+        let seen = Sighting::of(self.request.target().0, &json);
+        // An unreadable object is missing from the store, which must not pass for the truth.
+        let outcome = match &seen.object {
+            Err(cause) if self.request.before().is_none() => {
+                Outcome::Refused(format!("it cannot be read: {cause}"))
+            }
+            _ => outcome,
+        };
+        (outcome, Some(Finding::Present(seen)))
+    }
+}
+
+fn verb_name(verb: &Verb) -> &'static str {
+    match verb {
+        Verb::Read(..) => "get",
+        Verb::Update { .. } => "patch",
+        Verb::UpdateStatus { .. } => "patch_status",
+        Verb::Delete(_) => "delete",
+        Verb::CreateReplicaSet(_) => "create",
+    }
+}
+
+fn outcome_name(outcome: &Outcome) -> &'static str {
+    match outcome {
+        Outcome::Done => "done",
+        Outcome::Stale => "stale",
+        Outcome::Invalid(_) => "invalid",
+        Outcome::Refused(_) => "refused",
+        Outcome::Unknown(_) => "unknown",
+    }
+}

@@ -1,0 +1,57 @@
+//! `/healthz`, `/readyz` and `/metrics`.
+
+use std::{
+    io,
+    net::SocketAddr,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
+
+use axum::{
+    Router,
+    extract::State,
+    http::{StatusCode, header::CONTENT_TYPE},
+    response::IntoResponse,
+    routing::get,
+};
+use prometheus::{Registry, TEXT_FORMAT, TextEncoder};
+use tokio::net::TcpListener;
+
+/// What `/readyz` says.
+#[derive(Clone, Default)]
+pub struct Readiness(Arc<AtomicBool>);
+
+impl Readiness {
+    pub fn mark_ready(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
+/// Serves in the background, and returns the address that it took.
+pub async fn serve(address: SocketAddr, registry: Registry, readiness: Readiness) -> io::Result<SocketAddr> {
+    let routes = Router::new()
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(ready).with_state(readiness))
+        .route("/metrics", get(metrics).with_state(registry));
+    let listener = TcpListener::bind(address).await?;
+    let address = listener.local_addr()?;
+    tokio::spawn(axum::serve(listener, routes).into_future());
+    Ok(address)
+}
+
+async fn ready(State(readiness): State<Readiness>) -> impl IntoResponse {
+    if readiness.0.load(Ordering::Relaxed) {
+        (StatusCode::OK, "ok\n")
+    } else {
+        (StatusCode::SERVICE_UNAVAILABLE, "still starting; the log says what is missing\n")
+    }
+}
+
+async fn metrics(State(registry): State<Registry>) -> impl IntoResponse {
+    TextEncoder::new()
+        .encode_to_string(&registry.gather())
+        .map(|text| ([(CONTENT_TYPE, TEXT_FORMAT)], text))
+        .map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))
+}

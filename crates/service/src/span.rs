@@ -1,0 +1,67 @@
+//! Spans whose parent is a W3C `traceparent`, since that is how a release's trace reaches a service.
+
+use std::collections::HashMap;
+
+use opentelemetry::{
+    Context, KeyValue, global,
+    propagation::TextMapPropagator,
+    trace::{Status, TraceContextExt, Tracer},
+};
+use opentelemetry_sdk::propagation::TraceContextPropagator;
+
+const HEADER: &str = "traceparent";
+
+/// Ends when it is dropped. With no exporter it records nothing and passes its parent on.
+pub struct Span(Context);
+
+impl Span {
+    /// A missing or damaged parent starts a new trace.
+    pub fn start(name: &'static str, parent: Option<&str>) -> Self {
+        let parent = context(parent);
+        Self(parent.with_span(global::tracer("sluice").start_with_context(name, &parent)))
+    }
+
+    pub fn set(&self, key: &'static str, value: impl ToString) {
+        self.0.span().set_attribute(KeyValue::new(key, value.to_string()));
+    }
+
+    pub fn fail(&self, cause: &str) {
+        self.0.span().set_status(Status::error(cause.to_owned()));
+    }
+
+    /// What makes another span a child of this one.
+    pub fn traceparent(&self) -> Option<String> {
+        let mut headers = HashMap::new();
+        TraceContextPropagator::new().inject_context(&self.0, &mut headers);
+        headers.remove(HEADER)
+    }
+}
+
+/// The id that a tracing tool finds the trace by.
+pub fn trace_id(traceparent: Option<&str>) -> Option<String> {
+    let context = context(traceparent);
+    let span = context.span();
+    span.span_context().is_valid().then(|| span.span_context().trace_id().to_string())
+}
+
+fn context(traceparent: Option<&str>) -> Context {
+    let headers: HashMap<_, _> =
+        traceparent.map(|text| (HEADER.to_owned(), text.to_owned())).into_iter().collect();
+    TraceContextPropagator::new().extract_with_context(&Context::new(), &headers)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_span_stays_in_its_parents_trace_without_an_exporter() {
+        let span = Span::start("work", Some("00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"));
+        assert_eq!(trace_id(span.traceparent().as_deref()).unwrap(), "0af7651916cd43dd8448eb211c80319c");
+    }
+
+    #[test]
+    fn a_damaged_parent_is_no_trace() {
+        assert_eq!(trace_id(Some("00-nonsense")), None);
+    }
+}
