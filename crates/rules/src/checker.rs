@@ -118,7 +118,8 @@ impl Checker {
                 self.blame(id, Rule::Budget, budget::resize(&case, &case.release.sets[index]))
             }
             Subject::Routing(object) => {
-                for id in concerned.to_vec() {
+                for position in 0..concerned.len() {
+                    let id = self.world.routing[object].referrers[position];
                     let case = self.case(id);
                     self.blame(id, Rule::CurrentRoutes, current_routes::write(&case, object, old, new))?;
                     let loaded = self.blame(id, Rule::Capacity, capacity::reroute(&case, object))?;
