@@ -10,6 +10,7 @@ use crate::{DestinationRule, Kind, Meta, Pod, ReplicaSet, Rollout, Service, Virt
 /// It serialises to the object's own shape, so the difference of two is a merge patch.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(untagged)]
+#[expect(clippy::large_enum_variant, reason = "a box would cost an allocation on every clone")]
 pub enum Object {
     Rollout(Rollout),
     ReplicaSet(ReplicaSet),

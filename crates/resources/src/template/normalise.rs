@@ -30,6 +30,7 @@ fn normal(value: &Value, shape: &Shape) -> Value {
             Quantity::read(value).map_or_else(|| value.clone(), |read| read.thousandths().into())
         }
         (Shape::String, Value::Null) => "".into(),
+        (Shape::Int, Value::Null) => 0.into(),
         _ => value.clone(),
     }
 }
