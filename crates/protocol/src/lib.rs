@@ -1,1 +1,30 @@
-//! Intents, reports, fences and resends.
+//! What the services say to each other, and the state machines that say it. Nothing here does I/O or
+//! reads a clock, so the services and the simulator run the same code.
+//!
+//! - [`Controller`] is one service's logic. A driver feeds it a [`Store`], messages and the time, and
+//!   carries out the [`Request`] of each [`Pass`].
+//! - [`Message`] carries an [`Intent`] ([`Routing`], [`Sizing`]) or a [`Report`] ([`RoutingSeen`],
+//!   [`SizingSeen`]), ordered by [`Fence`].
+//! - [`Link`] is the orchestrator's end of a handoff, and [`Owner`] the other end, around a [`Duty`].
+
+mod backoff;
+mod controller;
+mod fence;
+mod link;
+mod message;
+mod owner;
+mod request;
+mod routing;
+mod sizing;
+mod store;
+
+pub use backoff::{Backoff, Retries};
+pub use controller::{Controller, Notice, Pass, Role, Term, earliest};
+pub use fence::{Fence, Stamp};
+pub use link::Link;
+pub use message::{Body, DecodeError, Handoff, Intent, MAX_MESSAGE_BYTES, Message, Parent, Report, VERSION};
+pub use owner::{Duty, Leftover, Owner, Plan, Situation};
+pub use request::{Outcome, Purpose, ReplicaSetDraft, Request, Verb};
+pub use routing::{ManagedRoute, Reach, Routing, RoutingSeen, SideReach, Topology, Traffic};
+pub use sizing::{Newest, Part, SetSeen, SetWant, Size, Sizing, SizingSeen};
+pub use store::{Source, Store};

@@ -1,0 +1,109 @@
+//! The seam between a service's logic and whatever drives it.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use sluice_resources::{Key, Kind, Object};
+
+use crate::{Message, Outcome, Request, Store};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Orchestrator,
+    Router,
+    Replicas,
+}
+
+impl Role {
+    pub const ALL: [Self; 3] = [Self::Orchestrator, Self::Router, Self::Replicas];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Orchestrator => "orchestrator",
+            Self::Router => "router",
+            Self::Replicas => "replicas",
+        }
+    }
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// One unbroken spell of leadership. A controller lives for one term and remembers nothing of earlier ones.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Term {
+    /// Kept on the service's Lease, and higher than that of any earlier term.
+    pub epoch: u64,
+    /// The value of `--instance-id`.
+    pub instance: Option<String>,
+}
+
+/// One service's logic.
+///
+/// The driver runs [`pass`](Self::pass) for a parent when a term starts, an object that concerns the
+/// parent changes, a message for it arrives, its timer fires or its request has finished. It never does
+/// so while that parent's request is under way.
+pub trait Controller: Send {
+    /// The kinds that the store must hold.
+    fn watches() -> &'static [Kind]
+    where
+        Self: Sized;
+
+    /// The parents that depend on an object. Asked about both the old and the new version.
+    fn concerned(&self, object: &Object, store: &Store) -> Vec<Key>;
+
+    fn receive(&mut self, message: Message);
+
+    /// Returns the parents that need a pass because of it. A new controller assumes a connection.
+    fn bus_changed(&mut self, connected: bool) -> Vec<Key>;
+
+    fn pass(&mut self, parent: &Key, store: &Store, now: Timestamp) -> Pass;
+
+    /// The driver has already put what the request returned into the store.
+    fn finished(&mut self, parent: &Key, request: &Request, outcome: &Outcome, now: Timestamp);
+}
+
+/// What a controller wants done for one parent.
+#[derive(Debug, Default)]
+pub struct Pass {
+    /// Sent before the request is made.
+    pub messages: Vec<Message>,
+    pub request: Option<Request>,
+    /// Kubernetes Events that wait for no write.
+    pub notices: Vec<Notice>,
+    /// Replaces the parent's timer.
+    pub wake_at: Option<Timestamp>,
+    /// An epoch above this term's was seen. Either we are deposed or the Lease lost its count: the driver
+    /// starts a new term above it if it still holds the Lease, and stands by if not.
+    pub outranked_by: Option<u64>,
+    /// The W3C `traceparent` that the request belongs under.
+    pub trace: Option<String>,
+}
+
+/// A Kubernetes Event on the parent.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Notice {
+    pub warning: bool,
+    pub reason: &'static str,
+    pub message: String,
+}
+
+impl Notice {
+    pub fn normal(reason: &'static str, message: impl Into<String>) -> Self {
+        Self { warning: false, reason, message: message.into() }
+    }
+
+    pub fn warning(reason: &'static str, message: impl Into<String>) -> Self {
+        Self { warning: true, reason, message: message.into() }
+    }
+}
+
+/// The first of some timers, each of which may be unset.
+pub fn earliest(timers: impl IntoIterator<Item = Option<Timestamp>>) -> Option<Timestamp> {
+    timers.into_iter().flatten().min()
+}

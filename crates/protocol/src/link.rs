@@ -1,0 +1,147 @@
+//! The orchestrator's end of one parent's handoff to one owner.
+
+use fastrand::Rng;
+use jiff::{SignedDuration, Timestamp};
+
+use crate::{Backoff, Body, Fence, Handoff, Intent, Report};
+
+/// While a release waits on an owner, the owner is asked this often whether it is still there.
+const PROBE_EVERY: SignedDuration = SignedDuration::from_secs(4);
+
+/// An owner that has not answered for this long is silent.
+const SILENT_AFTER: SignedDuration = SignedDuration::from_secs(3);
+
+/// Keeps the latest intent and resends it until a report answers it.
+pub struct Link<W: Handoff> {
+    intent: Intent<W>,
+    resend: Backoff,
+    /// When the owner was first asked what it has not answered yet.
+    asked_at: Option<Timestamp>,
+    sent_at: Option<Timestamp>,
+    answered: bool,
+    latest: Option<Report<W::Seen>>,
+    /// From the last report that answered an intent of this term.
+    seen: Option<W::Seen>,
+    ack_due: bool,
+}
+
+impl<W: Handoff> Link<W> {
+    pub fn new(epoch: u64, want: W) -> Self {
+        Self {
+            intent: Intent { fence: Fence::first(epoch), to: None, seal: false, want },
+            resend: Backoff::default(),
+            asked_at: None,
+            sent_at: None,
+            answered: false,
+            latest: None,
+            seen: None,
+            ack_due: false,
+        }
+    }
+
+    pub fn want(&self) -> &W {
+        &self.intent.want
+    }
+
+    pub fn seals(&self) -> bool {
+        self.intent.seal
+    }
+
+    pub fn set(&mut self, want: W, seal: bool) {
+        if self.intent.want != want || self.intent.seal != seal {
+            (self.intent.want, self.intent.seal) = (want, seal);
+            self.reissue();
+        }
+    }
+
+    pub fn receive(&mut self, mut report: Report<W::Seen>) {
+        self.ack_due = true;
+        if self.latest.as_ref().is_some_and(|latest| report.id < latest.id) {
+            return;
+        }
+        if self.intent.to != Some(report.id.epoch) {
+            self.intent.to = Some(report.id.epoch);
+            self.reissue();
+        }
+        if report.answers.is_some_and(|fence| fence.epoch == self.intent.fence.epoch) {
+            self.seen = report.seen.take().or(self.seen.take());
+        }
+        let answered = report.answers == Some(self.intent.fence);
+        if answered {
+            (self.asked_at, self.resend) = (None, Backoff::default());
+        }
+        self.answered = answered;
+        self.latest = Some(report);
+    }
+
+    /// The last that any of the owner's terms saw. It may be stale: see [`is_sealed`](Self::is_sealed).
+    pub fn seen(&self) -> Option<&W::Seen> {
+        self.seen.as_ref()
+    }
+
+    /// Whether [`seen`](Self::seen), and the intents sent since, account for every write that can still land.
+    pub fn is_sealed(&self) -> bool {
+        let ours = |fence: Fence| fence.epoch == self.intent.fence.epoch;
+        self.latest.as_ref().is_some_and(|report| report.sealed && report.answers.is_some_and(ours))
+    }
+
+    /// Whether the owner has the latest intent, so that no earlier one is in force.
+    pub fn is_answered(&self) -> bool {
+        self.answered
+    }
+
+    pub fn is_applied(&self) -> bool {
+        self.answered && self.latest.as_ref().is_some_and(|report| report.applied)
+    }
+
+    pub fn blocked(&self) -> Option<&str> {
+        self.latest.as_ref()?.blocked.as_deref()
+    }
+
+    /// The epoch to rise above, if the owner has seen a fence that this term did not issue.
+    pub fn outranked_by(&self) -> Option<u64> {
+        let highest = self.latest.as_ref()?.highest;
+        (highest > self.intent.fence).then_some(highest.epoch)
+    }
+
+    /// When the owner counts, or counted, as silent.
+    pub fn silent_from(&self) -> Option<Timestamp> {
+        self.asked_at.map(|at| at + SILENT_AFTER)
+    }
+
+    /// After a reconnect: what is unanswered goes out at once.
+    pub fn hurry(&mut self) {
+        self.resend = Backoff::default();
+    }
+
+    /// Appends what is due to be sent, and returns when to call again.
+    pub fn flush(
+        &mut self,
+        waiting: bool,
+        now: Timestamp,
+        rng: &mut Rng,
+        out: &mut Vec<Body>,
+    ) -> Option<Timestamp> {
+        if let (true, Some(report)) = (std::mem::take(&mut self.ack_due), &self.latest) {
+            out.push(Body::Ack { owner: W::OWNER, report: report.id });
+        }
+        let probe_at = self.sent_at.filter(|_| waiting).map(|at| at + PROBE_EVERY);
+        let asking = !self.answered || self.asked_at.is_some() || probe_at.is_some_and(|at| now >= at);
+        if !asking {
+            return probe_at;
+        }
+        if self.resend.is_due(now) {
+            out.push(W::intent_body(self.intent.clone()));
+            self.resend.tried(now, rng);
+            self.sent_at = Some(now);
+            self.asked_at.get_or_insert(now);
+        }
+        self.resend.not_before()
+    }
+
+    fn reissue(&mut self) {
+        self.intent.fence.advance();
+        self.answered = false;
+        self.hurry();
+    }
+}

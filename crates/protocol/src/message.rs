@@ -1,0 +1,177 @@
+//! What travels between the services.
+//!
+//! Neighbouring versions interoperate: a reader ignores fields that it does not know, so a new field must
+//! be optional, and safe to ignore for one version.
+
+use serde::{Deserialize, Serialize};
+use sluice_resources::{Key, Uid};
+
+use crate::{Fence, Role, Routing, RoutingSeen, Sizing, SizingSeen};
+
+pub const VERSION: u32 = 1;
+
+/// Half of what a NATS server takes by default.
+pub const MAX_MESSAGE_BYTES: usize = 512 * 1024;
+
+/// The object on whose behalf an owner works.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Parent {
+    #[serde(flatten)]
+    pub key: Key,
+    pub uid: Uid,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Message {
+    pub parent: Parent,
+    /// A W3C `traceparent`.
+    pub trace: Option<String>,
+    pub body: Body,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Body {
+    RoutingIntent(Box<Intent<Routing>>),
+    RoutingReport(Box<Report<RoutingSeen>>),
+    SizingIntent(Box<Intent<Sizing>>),
+    SizingReport(Box<Report<SizingSeen>>),
+    /// The latest report that the orchestrator has from `owner`.
+    Ack {
+        owner: Role,
+        report: Fence,
+    },
+}
+
+/// The whole wanted state for one parent and one owner. The report that answers it acknowledges it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Intent<W> {
+    pub fence: Fence,
+    /// The owner's epoch. Any other term only introduces itself, so it never obeys an intent that was
+    /// withdrawn while its predecessor was being heard.
+    pub to: Option<u64>,
+    /// Traffic or pods are about to move: shut out writes that could still land.
+    pub seal: bool,
+    pub want: W,
+}
+
+/// What an owner sees.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Report<S> {
+    /// The owner's own fence.
+    pub id: Fence,
+    /// The intent in force.
+    pub answers: Option<Fence>,
+    /// The highest of the orchestrator's fences, in messages or on objects.
+    pub highest: Fence,
+    /// No write of an earlier intent or leader can land any more.
+    pub sealed: bool,
+    /// Nothing is left to write.
+    pub applied: bool,
+    /// What keeps the owner from writing.
+    pub blocked: Option<String>,
+    /// Absent until there is an intent.
+    pub seen: Option<S>,
+}
+
+/// One kind of intent, and the report that answers it.
+pub trait Handoff: Clone + PartialEq + Send {
+    type Seen: Clone + PartialEq + Send;
+    const OWNER: Role;
+
+    fn intent_body(intent: Intent<Self>) -> Body;
+    fn report_body(report: Report<Self::Seen>) -> Body;
+    fn into_intent(body: Body) -> Option<Intent<Self>>;
+}
+
+macro_rules! handoff {
+    ($want:ty, $seen:ty, $owner:ident, $intent:ident, $report:ident) => {
+        impl Handoff for $want {
+            type Seen = $seen;
+            const OWNER: Role = Role::$owner;
+
+            fn intent_body(intent: Intent<Self>) -> Body {
+                Body::$intent(Box::new(intent))
+            }
+
+            fn report_body(report: Report<$seen>) -> Body {
+                Body::$report(Box::new(report))
+            }
+
+            fn into_intent(body: Body) -> Option<Intent<Self>> {
+                match body {
+                    Body::$intent(intent) => Some(*intent),
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+handoff!(Routing, RoutingSeen, Router, RoutingIntent, RoutingReport);
+handoff!(Sizing, SizingSeen, Replicas, SizingIntent, SizingReport);
+
+#[derive(Debug, thiserror::Error)]
+pub enum DecodeError {
+    #[error("the message has {0} bytes, and the limit is {MAX_MESSAGE_BYTES}")]
+    TooLarge(usize),
+    #[error(
+        "the message has protocol version {0}, and this is version {VERSION}; upgrade one release at a time"
+    )]
+    Version(u32),
+    #[error("the message does not parse")]
+    Malformed(#[from] serde_json::Error),
+    #[error("the message holds {0}")]
+    OutOfRange(&'static str),
+}
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<M> {
+    version: u32,
+    #[serde(flatten)]
+    message: M,
+}
+
+impl Message {
+    pub fn recipient(&self) -> Role {
+        match &self.body {
+            Body::RoutingIntent(_) => Role::Router,
+            Body::SizingIntent(_) => Role::Replicas,
+            Body::RoutingReport(_) | Body::SizingReport(_) => Role::Orchestrator,
+            Body::Ack { owner, .. } => *owner,
+        }
+    }
+
+    pub fn encode(&self) -> serde_json::Result<Vec<u8>> {
+        serde_json::to_vec(&Versioned { version: VERSION, message: self })
+    }
+
+    pub fn decode(bytes: &[u8]) -> Result<Self, DecodeError> {
+        if bytes.len() > MAX_MESSAGE_BYTES {
+            return Err(DecodeError::TooLarge(bytes.len()));
+        }
+        let Versioned::<serde::de::IgnoredAny> { version, .. } = serde_json::from_slice(bytes)?;
+        if version.abs_diff(VERSION) > 1 {
+            return Err(DecodeError::Version(version));
+        }
+        let message: Self = serde_json::from_slice(bytes)?;
+        message.body.out_of_range().map_or(Ok(message), |what| Err(DecodeError::OutOfRange(what)))
+    }
+}
+
+impl Body {
+    /// Numbers that no service sends, and that arithmetic further on need not expect.
+    fn out_of_range(&self) -> Option<&'static str> {
+        let (epoch, content) = match self {
+            Self::RoutingIntent(intent) => (intent.fence.epoch, intent.want.out_of_range()),
+            Self::SizingIntent(intent) => (intent.fence.epoch, None),
+            Self::RoutingReport(report) => (
+                report.id.epoch.max(report.highest.epoch),
+                report.seen.as_ref().and_then(RoutingSeen::out_of_range),
+            ),
+            Self::SizingReport(report) => (report.id.epoch.max(report.highest.epoch), None),
+            Self::Ack { report, .. } => (report.epoch, None),
+        };
+        content.or((epoch >= Fence::MAX_EPOCH).then_some("an impossible epoch"))
+    }
+}

@@ -1,0 +1,78 @@
+//! Keeps an owner's writes in order, and shuts out those that could land late.
+//!
+//! Every write is conditional on a `resourceVersion`. So a write whose result is unknown, or that a deposed
+//! leader has in flight, is dead once the object has been written again. That is all that *sealing* does.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use sluice_resources::{Key, Kind, Object, Uid};
+
+use crate::{Fence, Outcome, Purpose, Request, Stamp, Verb};
+
+pub struct Guard {
+    uid: Uid,
+    writer: Fence,
+    /// The version that each write with an unknown result was conditional on.
+    doubts: BTreeMap<(Kind, Key), u64>,
+}
+
+/// What the stamps on a parent's objects say.
+#[derive(Default)]
+pub struct Inspection {
+    pub highest_intent: Fence,
+    pub highest_writer: u64,
+    pub unsealed: Vec<Arc<Object>>,
+    /// A write of this term has an unknown result.
+    pub in_doubt: bool,
+}
+
+impl Guard {
+    pub fn new(uid: Uid, epoch: u64) -> Self {
+        Self { uid, writer: Fence::first(epoch), doubts: BTreeMap::new() }
+    }
+
+    pub fn inspect(&mut self, objects: &[Arc<Object>], intent: Option<Fence>) -> Inspection {
+        let is_doubted = |doubt: (&(Kind, Key), &u64), object: &Object| {
+            let ((kind, key), version) = doubt;
+            (*kind, key, *version) == (object.kind(), &object.meta().key, object.meta().resource_version)
+        };
+        self.doubts.retain(|id, version| objects.iter().any(|object| is_doubted((id, version), object)));
+
+        let mut inspection = Inspection { in_doubt: !self.doubts.is_empty(), ..Inspection::default() };
+        for object in objects {
+            let stamp = Stamp::read(object.meta(), &self.uid);
+            inspection.highest_intent = inspection.highest_intent.max(stamp.intent);
+            inspection.highest_writer = inspection.highest_writer.max(stamp.writer.epoch);
+            let ours = stamp.writer.epoch == self.writer.epoch
+                && intent.is_some_and(|intent| intent.epoch == stamp.intent.epoch);
+            let doubted = self.doubts.iter().any(|doubt| is_doubted(doubt, object));
+            // A person's edit of a hands-off object has shut out all that came before it.
+            if (!ours || doubted) && !object.meta().is_hands_off() {
+                inspection.unsealed.push(object.clone());
+            }
+        }
+        inspection
+    }
+
+    /// Stamps a write to one of `objects`. One that lets go of the object erases the stamp instead.
+    pub fn stamp(&mut self, request: &mut Request, objects: &[Arc<Object>], intent: Fence) {
+        let meta = match &mut request.verb {
+            Verb::CreateReplicaSet(draft) => &mut draft.set.metadata,
+            Verb::Update { before, after } if objects.iter().any(|object| Arc::ptr_eq(object, before)) => {
+                after.meta_mut()
+            }
+            _ => return,
+        };
+        if request.purpose == Purpose::Release {
+            Stamp::erase(meta, &self.uid);
+        } else {
+            Stamp { intent, writer: self.writer.advance() }.write(meta, &self.uid);
+        }
+    }
+
+    pub fn finished(&mut self, request: &Request, outcome: &Outcome) {
+        if let (Outcome::Unknown(_), Some(before)) = (outcome, request.before()) {
+            self.doubts.insert(request.target(), before.meta().resource_version);
+        }
+    }
+}

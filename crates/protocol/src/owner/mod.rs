@@ -1,0 +1,207 @@
+//! The controller of a service that owns one kind of object and obeys intents.
+
+mod duty;
+mod guard;
+mod mailbox;
+mod sweep;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+pub use duty::{Duty, Leftover, Plan, Situation};
+use fastrand::Rng;
+use guard::Guard;
+use jiff::Timestamp;
+use mailbox::Mailbox;
+use sluice_resources::{Key, Kind, Object, Rollout, keys};
+use sweep::Sweep;
+
+use crate::{
+    Controller, Message, Outcome, Parent, Pass, Purpose, Report, Request, Retries, Store, Term, earliest,
+};
+
+pub struct Owner<D: Duty> {
+    duty: D,
+    term: Term,
+    rng: Rng,
+    parents: BTreeMap<Key, Served<D>>,
+    sweeps: BTreeMap<Key, (Sweep, Retries)>,
+}
+
+/// One live parent.
+struct Served<D: Duty> {
+    mailbox: Mailbox<D::Want>,
+    guard: Guard,
+    retries: Retries,
+    memory: D::Memory,
+}
+
+/// The first write that can be made now, and what holds up the others.
+#[derive(Default)]
+struct Choice {
+    request: Option<Request>,
+    blocked: Option<String>,
+    retry_at: Option<Timestamp>,
+}
+
+impl<D: Duty> Owner<D> {
+    pub fn new(duty: D, term: Term) -> Self {
+        let rng = Rng::with_seed(term.epoch);
+        Self { duty, term, rng, parents: BTreeMap::new(), sweeps: BTreeMap::new() }
+    }
+
+    fn sweep(&mut self, key: &Key, live: Option<&Rollout>, store: &Store, now: Timestamp) -> Choice {
+        let leftovers = self.duty.leftovers(key, live.map(|rollout| &rollout.metadata.uid), store);
+        if leftovers.is_empty() {
+            self.sweeps.remove(key);
+            return Choice::default();
+        }
+        let (sweep, retries) = self.sweeps.entry(key.clone()).or_default();
+        choose(sweep.requests(key, leftovers), retries, now)
+    }
+
+    fn serve(&mut self, rollout: &Rollout, store: &Store, now: Timestamp) -> Pass {
+        let (meta, epoch) = (&rollout.metadata, self.term.epoch);
+        let served = self.parents.entry(meta.key.clone()).or_insert_with(|| Served {
+            mailbox: Mailbox::new(Parent { key: meta.key.clone(), uid: meta.uid.clone() }, epoch),
+            guard: Guard::new(meta.uid.clone(), epoch),
+            retries: Retries::default(),
+            memory: D::Memory::default(),
+        });
+        let Served { mailbox, guard, retries, memory } = served;
+        let intent = mailbox.intent.as_ref();
+        let fence = intent.map(|intent| intent.fence);
+
+        let want = intent.map(|intent| &intent.want);
+        let mut plan = self.duty.plan(&Situation { rollout, want, store, retries, now }, memory);
+        let stamps = guard.inspect(&plan.objects, fence);
+        let sealed = stamps.unsealed.is_empty();
+        let applied = plan.writes.is_empty() && plan.once_sealed.is_empty() && !plan.deferred;
+        if sealed {
+            plan.writes.append(&mut plan.once_sealed);
+        } else if intent.is_some_and(|intent| intent.seal || stamps.in_doubt) {
+            let seal = |object: &Arc<Object>| Request::update(Purpose::Seal, object, (**object).clone());
+            plan.writes.extend(stamps.unsealed.iter().map(seal));
+        }
+        if plan.writes.is_empty() {
+            retries.clear();
+        }
+
+        let outranked_by =
+            mailbox.successor.or((stamps.highest_writer > epoch).then_some(stamps.highest_writer));
+        let superseded = fence.is_some_and(|fence| stamps.highest_intent > fence);
+        let may_write = outranked_by.is_none() && !superseded;
+        let mut choice = if may_write { choose(plan.writes, retries, now) } else { Choice::default() };
+        if let (Some(request), Some(fence)) = (&mut choice.request, fence) {
+            guard.stamp(request, &plan.objects, fence);
+        }
+
+        let report = Report {
+            id: mailbox.id(),
+            answers: fence,
+            highest: mailbox.highest.max(stamps.highest_intent),
+            sealed: sealed && may_write,
+            applied,
+            blocked: choice.blocked,
+            seen: fence.map(|_| plan.seen),
+        };
+        let (message, resend_at) = mailbox.post(report, now, &mut self.rng);
+        Pass {
+            messages: message.into_iter().collect(),
+            request: choice.request,
+            wake_at: earliest([plan.wake_at, choice.retry_at, resend_at]),
+            outranked_by,
+            trace: mailbox.trace.clone(),
+            ..Pass::default()
+        }
+    }
+}
+
+fn choose(writes: Vec<Request>, retries: &Retries, now: Timestamp) -> Choice {
+    let mut choice = Choice::default();
+    for write in writes {
+        if let Some(object) = write.before().filter(|object| object.meta().is_hands_off()) {
+            choice.blocked.get_or_insert_with(|| {
+                format!(
+                    "{} is annotated {}; remove that to let Sluice write to it",
+                    object.title(),
+                    keys::HANDS_OFF
+                )
+            });
+            continue;
+        }
+        if let Some(cause) = retries.last_failure(&write).and_then(Outcome::failure) {
+            let (kind, key) = write.target();
+            choice.blocked.get_or_insert_with(|| format!("cannot write {kind} {key}: {cause}"));
+        }
+        match retries.held_until(&write, now) {
+            None if choice.request.is_none() => choice.request = Some(write),
+            held => choice.retry_at = earliest([choice.retry_at, held]),
+        }
+    }
+    choice
+}
+
+impl<D: Duty> Controller for Owner<D> {
+    fn watches() -> &'static [Kind] {
+        D::WATCHES
+    }
+
+    fn concerned(&self, object: &Object, store: &Store) -> Vec<Key> {
+        if object.kind() == Kind::Rollout {
+            return vec![object.meta().key.clone()];
+        }
+        let intents =
+            self.parents.iter().filter_map(|(key, served)| Some((key, served.mailbox.intent.as_ref()?)));
+        D::concerned(object, store, intents.map(|(key, intent)| (key, &intent.want)))
+    }
+
+    /// A message about a parent that is not in the cache yet is dropped. Its sender will repeat it.
+    fn receive(&mut self, message: Message) {
+        let served = self.parents.get_mut(&message.parent.key);
+        if let Some(served) = served.filter(|served| served.mailbox.parent == message.parent)
+            && served.mailbox.receive(message)
+        {
+            served.retries.hurry();
+        }
+    }
+
+    fn bus_changed(&mut self, connected: bool) -> Vec<Key> {
+        if !connected {
+            return Vec::new();
+        }
+        self.parents.values_mut().for_each(|served| served.mailbox.hurry());
+        self.parents.keys().cloned().collect()
+    }
+
+    fn pass(&mut self, key: &Key, store: &Store, now: Timestamp) -> Pass {
+        let live = store.rollout(key).filter(|rollout| rollout.metadata.deletion_timestamp.is_none());
+        let ours = live.filter(|rollout| rollout.metadata.instance() == self.term.instance.as_deref());
+        if self.parents.get(key).map(|served| &served.mailbox.parent.uid) != ours.map(|it| &it.metadata.uid) {
+            self.parents.remove(key);
+        }
+        if !store.covers(key) || (live.is_some() && ours.is_none()) {
+            self.sweeps.remove(key);
+            return Pass::default();
+        }
+
+        // A namesake's leftovers go first, or letting go of them would undo the new parent's writes.
+        let sweep = self.sweep(key, live, store, now);
+        match ours {
+            Some(rollout) if sweep.request.is_none() && sweep.retry_at.is_none() => {
+                self.serve(rollout, store, now)
+            }
+            _ => Pass { request: sweep.request, wake_at: sweep.retry_at, ..Pass::default() },
+        }
+    }
+
+    fn finished(&mut self, key: &Key, request: &Request, outcome: &Outcome, now: Timestamp) {
+        if let Some((sweep, retries)) = self.sweeps.get_mut(key) {
+            sweep.finished(request, outcome);
+            retries.record(request, outcome, now, &mut self.rng);
+        }
+        if let Some(served) = self.parents.get_mut(key) {
+            served.guard.finished(request, outcome);
+            served.retries.record(request, outcome, now, &mut self.rng);
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! Calls to the Kubernetes API, as data.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use sluice_resources::{Fingerprint, Key, Kind, Object, ReplicaSet, pod_template};
+
+use crate::Notice;
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub verb: Verb,
+    pub purpose: Purpose,
+    /// Kubernetes Events to record once it is done.
+    pub notices: Vec<Notice>,
+}
+
+/// Every change is conditional on the `resourceVersion` that it was planned from.
+#[derive(Clone, Debug)]
+pub enum Verb {
+    /// A live read, into the store.
+    Read(Kind, Key),
+    Update {
+        before: Arc<Object>,
+        after: Box<Object>,
+    },
+    UpdateStatus {
+        before: Arc<Object>,
+        after: Box<Object>,
+    },
+    Delete(Arc<Object>),
+    CreateReplicaSet(Box<ReplicaSetDraft>),
+}
+
+/// Why a request is made. It names the request in spans, logs and metrics.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    ConfirmParentGone,
+    Release,
+    Seal,
+    WriteStatus,
+    AnnotateRollout,
+    Route,
+    RemoveRoutes,
+    RepairDrift,
+    CreateReplicaSet,
+    ScaleUp,
+    ScaleDown,
+    MeetDeadline,
+    StampDeadline,
+    UpdateReplicaSet,
+    UpdatePod,
+    PruneHistory,
+    ScaleDownWorkload,
+}
+
+impl Purpose {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ConfirmParentGone => "confirm parent gone",
+            Self::Release => "release",
+            Self::Seal => "seal",
+            Self::WriteStatus => "write status",
+            Self::AnnotateRollout => "annotate rollout",
+            Self::Route => "route",
+            Self::RemoveRoutes => "remove managed routes",
+            Self::RepairDrift => "repair drift",
+            Self::CreateReplicaSet => "create replicaset",
+            Self::ScaleUp => "scale up",
+            Self::ScaleDown => "scale down",
+            Self::MeetDeadline => "scale down at deadline",
+            Self::StampDeadline => "stamp deadline",
+            Self::UpdateReplicaSet => "update replicaset",
+            Self::UpdatePod => "update pod",
+            Self::PruneHistory => "prune history",
+            Self::ScaleDownWorkload => "scale down workload",
+        }
+    }
+}
+
+impl Request {
+    pub fn new(purpose: Purpose, verb: Verb) -> Self {
+        Self { verb, purpose, notices: Vec::new() }
+    }
+
+    pub fn update(purpose: Purpose, before: &Arc<Object>, after: Object) -> Self {
+        Self::new(purpose, Verb::Update { before: before.clone(), after: Box::new(after) })
+    }
+
+    pub fn with_notices(mut self, notices: impl IntoIterator<Item = Notice>) -> Self {
+        self.notices.extend(notices);
+        self
+    }
+
+    pub fn target(&self) -> (Kind, Key) {
+        match &self.verb {
+            Verb::Read(kind, key) => (*kind, key.clone()),
+            Verb::CreateReplicaSet(draft) => (Kind::ReplicaSet, draft.set.metadata.key.clone()),
+            Verb::Update { before, .. } | Verb::UpdateStatus { before, .. } | Verb::Delete(before) => {
+                (before.kind(), before.meta().key.clone())
+            }
+        }
+    }
+
+    /// The version of the object that the request changes.
+    pub fn before(&self) -> Option<&Arc<Object>> {
+        match &self.verb {
+            Verb::Update { before, .. } | Verb::UpdateStatus { before, .. } | Verb::Delete(before) => {
+                Some(before)
+            }
+            Verb::Read(..) | Verb::CreateReplicaSet(_) => None,
+        }
+    }
+}
+
+/// A ReplicaSet without its pod template, which never travels on the bus and is in no cache.
+#[derive(Clone, Debug)]
+pub struct ReplicaSetDraft {
+    /// Its template metadata is what to add to the source's.
+    pub set: ReplicaSet,
+    /// The object to read the template from.
+    pub source: (Kind, Key),
+}
+
+impl ReplicaSetDraft {
+    /// The ReplicaSet to create, given a live read of the source. Refuses any template but the intended one.
+    pub fn complete(&self, source: &Value) -> Result<Value, String> {
+        let (kind, key) = &self.source;
+        let template = pod_template(source)
+            .filter(|template| Fingerprint::of(template) == self.set.fingerprint)
+            .ok_or_else(|| format!("the pod template of {kind} {key} has changed again"))?;
+        let (meta, spec) = (&self.set.metadata, &self.set.spec);
+        let merged = |field: &str, added| {
+            let mut pairs = template["metadata"][field].as_object().cloned().unwrap_or_default();
+            pairs.extend(json!(added).as_object().cloned().unwrap_or_default());
+            pairs
+        };
+        Ok(json!({
+            "apiVersion": "apps/v1",
+            "kind": "ReplicaSet",
+            "metadata": {
+                "namespace": meta.key.namespace,
+                "name": meta.key.name,
+                "labels": merged("labels", &meta.labels),
+                "annotations": meta.annotations,
+                "ownerReferences": meta.owner_references,
+            },
+            "spec": {
+                "replicas": 0,
+                "minReadySeconds": spec.min_ready_seconds,
+                "selector": spec.selector,
+                "template": {
+                    "metadata": {
+                        "labels": merged("labels", &spec.template.metadata.labels),
+                        "annotations": merged("annotations", &spec.template.metadata.annotations),
+                    },
+                    "spec": template["spec"],
+                },
+            },
+        }))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Outcome {
+    /// Also a read that found nothing.
+    Done,
+    /// The object had changed, gone or come to exist. The store now holds the truth.
+    Stale,
+    /// The API server can never accept this content.
+    Invalid(String),
+    /// It was not carried out.
+    Refused(String),
+    /// No answer, or a server error: the write may still land.
+    Unknown(String),
+}
+
+impl Outcome {
+    pub fn failure(&self) -> Option<&str> {
+        match self {
+            Self::Done | Self::Stale => None,
+            Self::Invalid(cause) | Self::Refused(cause) | Self::Unknown(cause) => Some(cause),
+        }
+    }
+}

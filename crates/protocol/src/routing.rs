@@ -1,0 +1,161 @@
+//! The handoff to the router.
+//!
+//! Traffic has two *sides*, stable and canary. Each points at one revision's pods, through a Service's
+//! selector or a subset's labels, and has a weight.
+
+use std::collections::BTreeSet;
+
+use jiff::SignedDuration;
+use serde::{Deserialize, Serialize};
+use sluice_resources::{DestinationRuleRef, HeaderRoute, MirrorRoute, Pairs, PodHash, VirtualServiceRef};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Routing {
+    /// Absent while the spec is invalid: the router then keeps to the objects that it has marked.
+    pub topology: Option<Topology>,
+    /// Absent: only observe.
+    pub traffic: Option<Traffic>,
+    /// Replaces the router's own drain time.
+    pub drain: Option<SignedDuration>,
+    /// A longer drain for traffic that leaves the stable side.
+    pub stable_drain: Option<SignedDuration>,
+}
+
+/// The objects that carry a parent's traffic.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Topology {
+    pub stable_service: Option<String>,
+    pub canary_service: Option<String>,
+    pub destination_rule: Option<DestinationRuleRef>,
+    pub virtual_services: Vec<VirtualServiceRef>,
+    /// The names that managed routes may have, in order of precedence.
+    pub managed_routes: Vec<String>,
+    pub inherit_route: bool,
+    /// What the Services' selectors must match.
+    pub pod_labels: Pairs,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Traffic {
+    /// Absent: leave the side pointing where it does.
+    pub stable: Option<PodHash>,
+    pub canary: Option<PodHash>,
+    /// The canary's weight. Stable gets what foreign destinations leave of the rest.
+    pub weight: u32,
+    /// Absent: leave the managed routes as they are.
+    pub routes: Option<Vec<ManagedRoute>>,
+    /// Stable has the pods for all traffic, so routes that the parent no longer names can go back to it.
+    pub stable_takes_all: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ManagedRoute {
+    Header(HeaderRoute),
+    Mirror(MirrorRoute),
+}
+
+impl ManagedRoute {
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Header(route) => &route.name,
+            Self::Mirror(route) => &route.name,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RoutingSeen {
+    /// What the objects say now.
+    pub live: Reach,
+    /// What proxies may hold: `live`, and all that has not drained.
+    pub held: Reach,
+    /// The router has watched for less than a drain, so proxies may hold more than `held`.
+    pub blind: bool,
+    /// The managed routes that exist.
+    pub routes: BTreeSet<String>,
+    /// Routes that the parent no longer names wait for [`Traffic::stable_takes_all`].
+    pub stranded: bool,
+    /// Why the topology cannot be used: the field, the cause and the fix.
+    pub problem: Option<String>,
+    /// Someone keeps undoing the router's writes.
+    pub fight: Option<String>,
+}
+
+/// An upper bound on where traffic goes, over any mix of some versions of the routing objects.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Reach {
+    pub stable: SideReach,
+    pub canary: SideReach,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SideReach {
+    pub hashes: BTreeSet<PodHash>,
+    /// The side may name no hash, and so select pods of every revision and of a Deployment.
+    pub unpinned: bool,
+    /// Its highest weight.
+    pub weight: u32,
+    /// Another route leads to it: a managed one to the canary, or one of the user's to stable.
+    pub routed: bool,
+}
+
+impl SideReach {
+    pub fn widen(&mut self, other: &Self) {
+        self.hashes.extend(other.hashes.iter().cloned());
+        self.unpinned |= other.unpinned;
+        self.weight = self.weight.max(other.weight);
+        self.routed |= other.routed;
+    }
+
+    /// The one revision that the side points at.
+    pub fn only_hash(&self) -> Option<&PodHash> {
+        self.hashes.first().filter(|_| self.hashes.len() == 1 && !self.unpinned)
+    }
+}
+
+impl Reach {
+    pub fn widen(&mut self, other: &Self) {
+        self.stable.widen(&other.stable);
+        self.canary.widen(&other.canary);
+    }
+
+    /// The most traffic, in percent, that one revision can get.
+    pub fn share(&self, hash: &str) -> u32 {
+        let sides = [&self.stable, &self.canary];
+        sides.iter().filter(|side| side.hashes.contains(hash)).map(|side| side.weight).sum::<u32>().min(100)
+    }
+}
+
+impl Traffic {
+    pub fn reach(&self) -> Reach {
+        let side = |hash: &Option<PodHash>, weight, routed| SideReach {
+            hashes: hash.iter().cloned().collect(),
+            unpinned: false,
+            weight,
+            routed,
+        };
+        let has_routes = self.routes.as_ref().is_some_and(|routes| !routes.is_empty());
+        Reach {
+            stable: side(&self.stable, if self.stable_takes_all { 100 } else { 100 - self.weight }, false),
+            canary: side(&self.canary, self.weight, has_routes),
+        }
+    }
+}
+
+impl Routing {
+    pub(crate) fn out_of_range(&self) -> Option<&'static str> {
+        let sane = SignedDuration::ZERO..=SignedDuration::from_secs(i32::MAX.into());
+        if [self.drain, self.stable_drain].iter().flatten().any(|drain| !sane.contains(drain)) {
+            return Some("an impossible drain time");
+        }
+        self.traffic.as_ref().filter(|traffic| traffic.weight > 100).map(|_| "a weight above 100")
+    }
+}
+
+impl RoutingSeen {
+    pub(crate) fn out_of_range(&self) -> Option<&'static str> {
+        let sides = [&self.live.stable, &self.live.canary, &self.held.stable, &self.held.canary];
+        sides.iter().any(|side| side.weight > 100).then_some("a weight above 100")
+    }
+}

@@ -1,0 +1,81 @@
+//! The handoff to the replicas service.
+//!
+//! It names sizes only. The owner reads whatever shapes a pod, such as the template and ephemeral metadata,
+//! from Kubernetes, so a bus credential cannot start a pod of its choice.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use sluice_resources::{Fingerprint, PodHash, ReplicaSetCondition};
+
+/// The default only observes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sizing {
+    /// Absent while the spec is invalid.
+    pub newest: Option<Newest>,
+    /// Any other ReplicaSet keeps its size, and is history once empty.
+    pub sets: BTreeMap<PodHash, SetWant>,
+    /// The parent's `spec.replicas`.
+    pub replicas: u32,
+    /// The most pods to ask for at any moment on the way to these sizes.
+    pub cap: Option<u32>,
+    /// The most pods that a referenced Deployment may keep.
+    pub workload_limit: Option<u32>,
+}
+
+/// The ReplicaSet for the present template, to be created if missing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Newest {
+    pub hash: PodHash,
+    pub fingerprint: Fingerprint,
+    pub revision: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SetWant {
+    pub size: Size,
+    pub part: Part,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Size {
+    Pods(u32),
+    /// Stay as it is until then, and go to 0. A deadline that is already stamped stands.
+    RetireAt(Timestamp),
+}
+
+/// The part that a ReplicaSet plays, which picks its ephemeral metadata.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Part {
+    Stable,
+    Canary,
+    Old,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SizingSeen {
+    pub sets: BTreeMap<PodHash, SetSeen>,
+    /// A hash whose ReplicaSet name belongs to someone else.
+    pub name_taken: Option<PodHash>,
+    /// The API server will not take this template, and why.
+    pub refused_template: Option<(Fingerprint, String)>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SetSeen {
+    pub fingerprint: Fingerprint,
+    pub revision: u64,
+    pub created: Timestamp,
+    /// `spec.replicas`.
+    pub size: u32,
+    /// The pods that exist and are not terminating.
+    pub pods: u32,
+    pub ready: u32,
+    pub available: u32,
+    pub deadline: Option<Timestamp>,
+    /// Why pods cannot be created.
+    pub failure: Option<ReplicaSetCondition>,
+}

@@ -1,0 +1,248 @@
+//! A service's cache of the cluster.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use serde::Deserialize;
+use sluice_resources::{Key, Kind, LabelSelector, Object, Rollout, Template, keys};
+
+type Id = (Kind, Key);
+
+/// Filled by watches and by the answers to our own requests, so a pass always sees its own writes. An
+/// object never goes back to an older version.
+#[derive(Debug, Default)]
+pub struct Store {
+    objects: BTreeMap<Id, Arc<Object>>,
+    dependents: BTreeMap<Id, BTreeSet<Id>>,
+    /// The `resourceVersion` that each kind's watch has reached.
+    watched: BTreeMap<Kind, u64>,
+    unserved: BTreeSet<Kind>,
+    unreadable: BTreeMap<Id, String>,
+    namespace: Option<String>,
+}
+
+/// Where a Rollout's pod template is.
+#[derive(Clone, Debug)]
+pub struct Source<'a> {
+    pub template: &'a Template,
+    pub selector: &'a LabelSelector,
+    /// Of the referenced workload, if there is one.
+    pub generation: Option<i64>,
+}
+
+impl Store {
+    /// For a service that watches only `namespace`.
+    pub fn within(namespace: Option<String>) -> Self {
+        Self { namespace, ..Self::default() }
+    }
+
+    pub fn covers(&self, key: &Key) -> bool {
+        self.namespace.as_deref().is_none_or(|namespace| namespace == &*key.namespace)
+    }
+
+    /// A watch saw this version. Returns the version that it replaces.
+    pub fn watched(&mut self, object: Arc<Object>) -> Option<Arc<Object>> {
+        self.advance(object.kind(), object.meta().resource_version);
+        self.put(object)
+    }
+
+    /// A watch saw the object go, at `version`. Returns what was held.
+    pub fn watched_deletion(&mut self, kind: Kind, key: &Key, version: u64) -> Option<Arc<Object>> {
+        self.advance(kind, version);
+        self.forget(kind, key, version)
+    }
+
+    /// A request returned this version. Returns the version that it replaces.
+    pub fn fetched(&mut self, object: Arc<Object>) -> Option<Arc<Object>> {
+        // The watch may have seen the object go since, and would not say so again.
+        let passed = self.watched.get(&object.kind()).is_some_and(|at| *at >= object.meta().resource_version);
+        if passed { None } else { self.put(object) }
+    }
+
+    /// Drops the object unless it is newer than `version`. Returns what was held.
+    pub fn forget(&mut self, kind: Kind, key: &Key, version: u64) -> Option<Arc<Object>> {
+        let id = (kind, key.clone());
+        self.unreadable.remove(&id);
+        self.objects.get(&id).filter(|held| held.meta().resource_version <= version)?;
+        let held = self.objects.remove(&id)?;
+        for parent in parents(&held) {
+            self.unlink(parent, &id);
+        }
+        Some(held)
+    }
+
+    /// Records an object that does not decode, and returns the version that did.
+    pub fn watched_unreadable(&mut self, kind: Kind, key: &Key, cause: String) -> Option<Arc<Object>> {
+        let held = self.forget(kind, key, u64::MAX);
+        self.unreadable.insert((kind, key.clone()), cause);
+        held
+    }
+
+    pub fn set_served(&mut self, kind: Kind, served: bool) {
+        if served {
+            self.unserved.remove(&kind);
+        } else {
+            self.unserved.insert(kind);
+        }
+    }
+
+    pub fn get(&self, kind: Kind, key: &Key) -> Option<&Arc<Object>> {
+        self.objects.get(&(kind, key.clone()))
+    }
+
+    /// The object, or why it is not to be had and what to do about it.
+    pub fn require(&self, kind: Kind, key: &Key) -> Result<&Arc<Object>, String> {
+        self.get(kind, key).ok_or_else(|| {
+            if self.unserved.contains(&kind) {
+                format!("{kind} {key} not found, as the cluster serves no such kind; install Istio's CRDs")
+            } else if let Some(cause) = self.unreadable.get(&(kind, key.clone())) {
+                format!("{kind} {key} cannot be read: {cause}; correct it")
+            } else if !self.covers(key) {
+                format!("{kind} {key} is outside the watched namespace; move it, or drop --namespace")
+            } else {
+                format!("{kind} {key} not found; create it, or correct the name")
+            }
+        })
+    }
+
+    pub fn rollout(&self, key: &Key) -> Option<&Rollout> {
+        match &**self.get(Kind::Rollout, key)? {
+            Object::Rollout(rollout) => Some(rollout),
+            _ => None,
+        }
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Arc<Object>> {
+        self.objects.values()
+    }
+
+    pub fn in_namespace<'a>(
+        &'a self,
+        kind: Kind,
+        namespace: &'a str,
+    ) -> impl Iterator<Item = &'a Arc<Object>> {
+        let from = self.objects.range((kind, Key::new(namespace, ""))..);
+        from.take_while(move |((k, key), _)| *k == kind && &*key.namespace == namespace)
+            .map(|(_, object)| object)
+    }
+
+    /// The objects that are controlled or marked by an object of this name, whatever its UID.
+    pub fn dependents(&self, kind: Kind, key: &Key) -> impl Iterator<Item = &Arc<Object>> {
+        let ids = self.dependents.get(&(kind, key.clone()));
+        ids.into_iter().flatten().filter_map(|id| self.objects.get(id))
+    }
+
+    /// The Rollouts that control or have marked an object.
+    pub fn rollouts_over(object: &Object) -> impl Iterator<Item = Key> {
+        parents(object).filter(|(kind, _)| *kind == Kind::Rollout).map(|(_, key)| key)
+    }
+
+    /// The Rollouts whose `workloadRef` names an object.
+    pub fn rollouts_borrowing<'a>(&'a self, object: &'a Object) -> impl Iterator<Item = Key> {
+        let id = (object.kind(), object.meta().key.clone());
+        let rollouts = self.in_namespace(Kind::Rollout, &object.meta().key.namespace);
+        rollouts.filter_map(move |candidate| match &**candidate {
+            Object::Rollout(rollout) if Self::source_id(rollout) == id => Some(rollout.metadata.key.clone()),
+            _ => None,
+        })
+    }
+
+    /// The object that holds a Rollout's pod template: its workload, or itself.
+    pub fn source_id(rollout: &Rollout) -> (Kind, Key) {
+        let key = &rollout.metadata.key;
+        let workload = rollout.spec.workload_ref.as_ref();
+        workload
+            .and_then(|workload| Some((workload.target_kind()?, key.sibling(&workload.name))))
+            .unwrap_or_else(|| (Kind::Rollout, key.clone()))
+    }
+
+    /// The Rollout's selector, or else its workload's.
+    pub fn selector<'a>(&'a self, rollout: &'a Rollout) -> Option<&'a LabelSelector> {
+        rollout.spec.selector.as_ref().or_else(|| {
+            let (kind, key) = Self::source_id(rollout);
+            match &**self.get(kind, &key)? {
+                Object::Deployment(workload) => workload.spec.selector.as_ref(),
+                Object::ReplicaSet(set) => Some(&set.spec.selector),
+                _ => None,
+            }
+        })
+    }
+
+    pub fn source<'a>(&'a self, rollout: &'a Rollout) -> Result<Source<'a>, String> {
+        let (kind, key) = Self::source_id(rollout);
+        let (template, generation) = if kind == Kind::Rollout {
+            (&rollout.template, None)
+        } else {
+            let object = self.require(kind, &key).map_err(|cause| format!("spec.workloadRef: {cause}"))?;
+            let template = match &**object {
+                Object::Deployment(workload) | Object::PodTemplate(workload) => &workload.template,
+                Object::ReplicaSet(set) => &set.lent_template,
+                _ => &None,
+            };
+            (template, Some(object.meta().generation))
+        };
+        let template = template.as_deref().ok_or_else(|| {
+            format!("spec.workloadRef: {kind} {key} has no template to lend; name another workload")
+        })?;
+        let selector = self.selector(rollout).ok_or_else(|| {
+            format!("spec.selector: Required value: {kind} {key} has no selector; add one here")
+        })?;
+        if !selector.matches(&template.labels) {
+            return Err(format!(
+                "spec.selector: does not match the pod labels of {kind} {key}; make them agree"
+            ));
+        }
+        Ok(Source { template, selector, generation })
+    }
+
+    fn advance(&mut self, kind: Kind, version: u64) {
+        let watched = self.watched.entry(kind).or_default();
+        *watched = version.max(*watched);
+    }
+
+    fn put(&mut self, object: Arc<Object>) -> Option<Arc<Object>> {
+        let id = (object.kind(), object.meta().key.clone());
+        let version = object.meta().resource_version;
+        if self.objects.get(&id).is_some_and(|held| held.meta().resource_version >= version) {
+            return None;
+        }
+        let held = self.forget(id.0, &id.1, version);
+        for parent in parents(&object) {
+            self.dependents.entry(parent).or_default().insert(id.clone());
+        }
+        self.objects.insert(id, object);
+        held
+    }
+
+    fn unlink(&mut self, parent: Id, id: &Id) {
+        if let Some(ids) = self.dependents.get_mut(&parent) {
+            ids.remove(id);
+            if ids.is_empty() {
+                self.dependents.remove(&parent);
+            }
+        }
+    }
+}
+
+/// An object's controller, and the Rollouts that have marked it.
+fn parents(object: &Object) -> impl Iterator<Item = Id> {
+    #[derive(Deserialize)]
+    struct Mark {
+        rollout: Key,
+    }
+
+    let meta = object.meta();
+    let controller = meta.controller().and_then(|owner| {
+        let kind = match owner.kind.as_str() {
+            "Rollout" => Kind::Rollout,
+            "ReplicaSet" => Kind::ReplicaSet,
+            _ => return None,
+        };
+        Some((kind, meta.key.sibling(&owner.name)))
+    });
+    let marks = meta.annotations.iter().filter(|(key, _)| key.starts_with(keys::OWNER_PREFIX));
+    let marks = marks.filter_map(|(_, text)| serde_json::from_str::<Mark>(text).ok());
+    controller.into_iter().chain(marks.map(|mark| (Kind::Rollout, mark.rollout)))
+}
