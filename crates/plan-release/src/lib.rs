@@ -1,1 +1,103 @@
-//! Walks the steps of a release in safe increments.
+//! The orchestrator's planner. For each Rollout, a pass (`release`) goes:
+//!
+//! 1. `reading` validates the spec, and `attempt` reacts to the user: a new revision, abort, retry, full promotion.
+//! 2. `canary` turns the steps so far into a `target`.
+//! 3. `shift` finds the next sizes and traffic that are safe, given the owners' reports in `handoffs`,
+//!    and says what it is waiting for (`wait`).
+//! 4. `steps` advances once the target is reached.
+//! 5. `status` describes the result.
+
+mod attempt;
+mod canary;
+mod handoffs;
+mod reading;
+mod release;
+mod shift;
+mod status;
+mod steps;
+mod target;
+mod trace;
+mod wait;
+mod warnings;
+mod workload;
+
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+use jiff::Timestamp;
+use release::Release;
+use sluice_protocol::{Controller, Message, Notice, Outcome, Pass, Request, Store, Term};
+use sluice_resources::{Key, Kind, Object};
+
+pub struct Orchestrator {
+    term: Term,
+    rng: Rng,
+    bus_connected: bool,
+    releases: BTreeMap<Key, Release>,
+}
+
+impl Orchestrator {
+    pub fn new(term: Term) -> Self {
+        Self { rng: Rng::with_seed(term.epoch), term, bus_connected: true, releases: BTreeMap::new() }
+    }
+}
+
+impl Controller for Orchestrator {
+    fn watches() -> &'static [Kind] {
+        // All but the first only as targets of `workloadRef`. What pods there are, `replicas` reports.
+        &[Kind::Rollout, Kind::Deployment, Kind::ReplicaSet, Kind::PodTemplate]
+    }
+
+    fn concerned(&self, object: &Object, store: &Store) -> Vec<Key> {
+        match object {
+            Object::Rollout(rollout) => vec![rollout.metadata.key.clone()],
+            Object::ReplicaSet(set) if set.lent_template.is_none() => Vec::new(),
+            _ => store.rollouts_borrowing(object).collect(),
+        }
+    }
+
+    fn receive(&mut self, message: Message) {
+        let release = self.releases.get_mut(&message.parent.key);
+        if let Some(release) = release.filter(|release| release.parent == message.parent) {
+            release.handoffs.receive(message.body);
+        }
+    }
+
+    fn bus_changed(&mut self, connected: bool) -> Vec<Key> {
+        self.bus_connected = connected;
+        self.releases.values_mut().for_each(|release| release.handoffs.hurry());
+        self.releases.keys().cloned().collect()
+    }
+
+    fn pass(&mut self, key: &Key, store: &Store, now: Timestamp) -> Pass {
+        let object = store.get(Kind::Rollout, key).filter(|object| {
+            let meta = object.meta();
+            meta.deletion_timestamp.is_none() && meta.instance() == self.term.instance.as_deref()
+        });
+        let (Some(object), Some(rollout)) = (object, store.rollout(key)) else {
+            self.releases.remove(key);
+            return Pass::default();
+        };
+        if self.releases.get(key).is_some_and(|release| release.parent.uid != rollout.metadata.uid) {
+            self.releases.remove(key);
+        }
+        let mut greeting = None;
+        let release = self.releases.entry(key.clone()).or_insert_with(|| {
+            let added = || {
+                Notice::normal("RolloutAddedToInformer", format!("Rollout resource added to informer: {key}"))
+            };
+            greeting = rollout.status.phase.is_none().then(added);
+            Release::new(rollout, self.term.epoch)
+        });
+        let input = release::Input { object, rollout, store, bus_connected: self.bus_connected, now };
+        let mut pass = release.pass(&input, &mut self.rng);
+        pass.notices.extend(greeting);
+        pass
+    }
+
+    fn finished(&mut self, key: &Key, request: &Request, outcome: &Outcome, now: Timestamp) {
+        if let Some(release) = self.releases.get_mut(key) {
+            release.retries.record(request, outcome, now, &mut self.rng);
+        }
+    }
+}

@@ -1,1 +1,158 @@
-//! Plans ReplicaSets from an intent.
+//! The replicas service's planner: makes ReplicaSets equal a [`Sizing`] intent, and keeps their deadlines.
+//!
+//! - `sizes` resizes and retires; `newest` creates and annotates the present template's ReplicaSet.
+//! - `ephemeral` keeps `canaryMetadata` and `stableMetadata` on templates and on live pods.
+//! - `upkeep` adopts orphans, prunes history and scales a referenced Deployment down.
+
+mod ephemeral;
+mod newest;
+mod sizes;
+mod upkeep;
+
+use std::{cmp::Ordering, sync::Arc};
+
+use sizes::Resize;
+use sluice_protocol::{
+    Duty, Outcome, Part, Plan, Purpose, Request, SetSeen, Situation, Sizing, SizingSeen, Store,
+};
+use sluice_resources::{Key, Kind, Object, ReplicaSet, Rollout};
+
+pub struct Replicas;
+
+/// One of a Rollout's ReplicaSets.
+struct Owned<'a> {
+    object: &'a Arc<Object>,
+    set: &'a ReplicaSet,
+    hash: &'a str,
+}
+
+impl<'a> Owned<'a> {
+    fn new(object: &'a Arc<Object>) -> Option<Self> {
+        let Object::ReplicaSet(set) = &**object else { return None };
+        Some(Self { object, set, hash: set.hash()? })
+    }
+
+    /// Oldest first.
+    fn all(rollout: &Rollout, store: &'a Store) -> Vec<Self> {
+        let is_ours = |owned: &Self| {
+            let meta = &owned.set.metadata;
+            meta.deletion_timestamp.is_none()
+                && meta.controller().is_some_and(|it| it.uid == rollout.metadata.uid)
+        };
+        let sets = store.dependents(Kind::Rollout, &rollout.metadata.key).filter_map(Self::new);
+        let mut sets: Vec<_> = sets.filter(is_ours).collect();
+        sets.sort_by_key(|owned| (owned.set.metadata.creation_timestamp, owned.set.metadata.revision()));
+        sets
+    }
+
+    fn seen(&self) -> SetSeen {
+        let ReplicaSet { metadata, spec, status, fingerprint, .. } = self.set;
+        let failure = status.conditions.iter().find(|it| it.kind == "ReplicaFailure" && it.status == "True");
+        SetSeen {
+            fingerprint: *fingerprint,
+            revision: metadata.revision(),
+            created: metadata.creation_timestamp,
+            size: spec.replicas,
+            pods: status.replicas,
+            ready: status.ready_replicas,
+            available: status.available_replicas,
+            deadline: self.set.deadline(),
+            failure: failure.cloned(),
+        }
+    }
+}
+
+impl Duty for Replicas {
+    type Want = Sizing;
+    type Memory = ();
+    const WATCHES: &'static [Kind] = &[Kind::Rollout, Kind::ReplicaSet, Kind::Pod, Kind::Deployment];
+
+    fn concerned<'a>(
+        object: &Object,
+        store: &Store,
+        _: impl Iterator<Item = (&'a Key, &'a Sizing)>,
+    ) -> Vec<Key> {
+        let meta = object.meta();
+        match object {
+            Object::Pod(_) => {
+                let set =
+                    meta.controller().and_then(|it| store.get(Kind::ReplicaSet, &meta.key.sibling(&it.name)));
+                set.into_iter().flat_map(|set| Store::rollouts_over(set)).collect()
+            }
+            Object::ReplicaSet(set) if meta.controller().is_none() && set.hash().is_some() => {
+                let neighbours = store.in_namespace(Kind::Rollout, &meta.key.namespace);
+                neighbours.map(|rollout| rollout.meta().key.clone()).collect()
+            }
+            Object::ReplicaSet(_) => Store::rollouts_over(object).collect(),
+            _ => store.rollouts_borrowing(object).collect(),
+        }
+    }
+
+    fn plan(&self, situation: &Situation<'_, Sizing>, (): &mut ()) -> Plan<SizingSeen> {
+        let Situation { rollout, want, store, retries, now } = *situation;
+        let sets = Owned::all(rollout, store);
+        let mut seen = SizingSeen::default();
+        seen.sets.extend(sets.iter().rev().map(|owned| (owned.hash.into(), owned.seen())));
+
+        let mut resize = Resize::new(rollout, want, &sets, now);
+        let (mut shrinks, mut grows, mut others, mut pods) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for owned in &sets {
+            let mut after = owned.set.clone();
+            let change = resize.apply(owned, &mut after);
+            // An invalid spec says nothing about how pods should look.
+            if let Some((want, newest)) = want.and_then(|want| Some((want, want.newest.as_ref()?)))
+                && rollout.problem.is_none()
+            {
+                let part = want.sets.get(owned.hash).map_or(Part::Old, |set| set.part);
+                ephemeral::inject(&mut after, rollout, part);
+                if *newest.hash == *owned.hash {
+                    newest::annotate(&mut after, rollout, newest.revision);
+                }
+                pods.extend(ephemeral::next_pod(owned, store, retries, now));
+            }
+            if after == *owned.set {
+                continue;
+            }
+            let queue = match after.spec.replicas.cmp(&owned.set.spec.replicas) {
+                Ordering::Less => &mut shrinks,
+                Ordering::Greater => &mut grows,
+                Ordering::Equal => &mut others,
+            };
+            let (purpose, notice) = change.unwrap_or((Purpose::UpdateReplicaSet, None));
+            queue
+                .push(Request::update(purpose, owned.object, Object::ReplicaSet(after)).with_notices(notice));
+        }
+
+        let mut writes = shrinks;
+        if let Some((want, newest)) = want.and_then(|want| Some((want, want.newest.as_ref()?))) {
+            if !seen.sets.contains_key(&newest.hash) {
+                match newest::create(rollout, want, newest, store) {
+                    newest::Creation::Write(write) => {
+                        if let Some(Outcome::Invalid(cause)) = retries.last_failure(&write) {
+                            seen.refused_template = Some((newest.fingerprint, cause.clone()));
+                        }
+                        writes.push(write);
+                    }
+                    newest::Creation::NameTaken => seen.name_taken = Some(newest.hash.clone()),
+                    newest::Creation::NotYet => resize.deferred = true,
+                }
+            }
+            others.extend(upkeep::adoptions(rollout, store));
+            others.extend(upkeep::workload(rollout, want, store));
+            others.extend(upkeep::prunings(rollout, want, &sets));
+        }
+        // Under a cap, a growth that could still land would be pods that nobody has counted.
+        let once_sealed =
+            if want.is_some_and(|want| want.cap.is_some()) { std::mem::take(&mut grows) } else { Vec::new() };
+        writes.extend(grows.into_iter().chain(others).chain(pods));
+
+        Plan {
+            writes,
+            once_sealed,
+            objects: sets.iter().map(|owned| owned.object.clone()).collect(),
+            deferred: resize.deferred,
+            seen,
+            wake_at: resize.next_deadline,
+        }
+    }
+}

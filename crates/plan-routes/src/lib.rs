@@ -1,1 +1,123 @@
-//! Plans routing objects from an intent.
+//! The router's planner: makes Services, DestinationRules and VirtualServices equal a [`Routing`] intent,
+//! and reports what proxies may still hold.
+//!
+//! - `claim` is the record, on each object, of what one Rollout owns there; `resolve` derives the claims
+//!   that a topology asks for, and says what is wrong with it.
+//! - `pointers` reads and writes hashes. `istio` reads and writes routes, and is all that knows their form.
+//! - `drain` remembers what has been replaced, and `drift` who keeps undoing our writes.
+//!
+//! The orchestrator sends only intents that are safe in any mix with what came before, so the order of
+//! writes carries no meaning here.
+
+mod claim;
+mod drain;
+mod drift;
+mod edit;
+mod istio;
+mod pointers;
+mod resolve;
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use claim::Claim;
+use edit::{Edit, Stake};
+use jiff::SignedDuration;
+use sluice_protocol::{
+    Duty, Leftover, Plan, Purpose, Reach, Request, Routing, RoutingSeen, Situation, Store, Traffic, earliest,
+};
+use sluice_resources::{Key, Kind, Object, Uid};
+
+pub struct Routes {
+    default_drain: SignedDuration,
+}
+
+impl Routes {
+    pub fn new(default_drain: SignedDuration) -> Self {
+        Self { default_drain }
+    }
+}
+
+#[derive(Default)]
+pub struct Memory {
+    drains: drain::Drains,
+    drift: drift::Drift,
+}
+
+impl Duty for Routes {
+    type Want = Routing;
+    type Memory = Memory;
+    const WATCHES: &'static [Kind] =
+        &[Kind::Rollout, Kind::Service, Kind::VirtualService, Kind::DestinationRule];
+
+    fn concerned<'a>(
+        object: &Object,
+        _: &Store,
+        wants: impl Iterator<Item = (&'a Key, &'a Routing)>,
+    ) -> Vec<Key> {
+        let naming = wants.filter(|(parent, want)| {
+            want.topology.as_ref().is_some_and(|topology| resolve::names(topology, parent, object))
+        });
+        Store::rollouts_over(object).chain(naming.map(|(parent, _)| parent.clone())).collect()
+    }
+
+    fn plan(&self, situation: &Situation<'_, Routing>, memory: &mut Memory) -> Plan<RoutingSeen> {
+        let Situation { rollout, want, store, now, .. } = *situation;
+        let (parent, uid) = (&rollout.metadata.key, &rollout.metadata.uid);
+
+        // A topology with a fault is set aside whole, so a typo lets go of nothing and an abort still works.
+        let topology = want.and_then(|want| want.topology.as_ref());
+        let (topology, wanted, problem) = match topology.map(|it| resolve::claims(it, parent, uid, store)) {
+            Some(Ok(wanted)) => (topology, wanted, None),
+            Some(Err(problem)) => (None, Vec::new(), Some(problem)),
+            None => (None, Vec::new(), None),
+        };
+        let stakes = Stake::gather(wanted, parent, uid, store);
+
+        let edit = Edit { uid, topology, traffic: want.and_then(|want| want.traffic.as_ref()) };
+        let mut writes: Vec<Request> =
+            stakes.iter().filter(|_| want.is_some()).filter_map(|stake| edit.request(stake)).collect();
+        let repairs = memory.drift.review(want, &mut writes, &stakes, now);
+
+        let (mut live, mut routes) = (Reach::default(), BTreeSet::new());
+        for stake in &stakes {
+            stake.read(stake.object, &mut live, &mut routes);
+        }
+        let drain = want.and_then(|want| want.drain).or(rollout.drain()).unwrap_or(self.default_drain);
+        let stable_drain = want.and_then(|want| want.stable_drain).unwrap_or_default().max(drain);
+        let has_past = rollout.status.stable_rs.is_some();
+        let draining = memory.drains.observe(&live, has_past, drain, stable_drain, now);
+
+        Plan {
+            writes,
+            once_sealed: Vec::new(),
+            objects: stakes.iter().map(|stake| Arc::clone(stake.object)).collect(),
+            deferred: repairs.deferred,
+            wake_at: earliest([draining.next_change, repairs.wake_at]),
+            seen: RoutingSeen {
+                live,
+                held: draining.held,
+                blind: draining.blind,
+                routes,
+                stranded: topology.is_some() && stakes.iter().any(Stake::has_dropped_splits),
+                problem,
+                fight: repairs.fight,
+            },
+        }
+    }
+
+    fn leftovers(&self, parent: &Key, live: Option<&Uid>, store: &Store) -> Vec<Leftover> {
+        let to_stable = Traffic { routes: Some(Vec::new()), stable_takes_all: true, ..Traffic::default() };
+        let mut leftovers = Vec::new();
+        for object in store.dependents(Kind::Rollout, parent) {
+            for (uid, recorded) in
+                Claim::all_except(object.meta(), live).filter(|(_, it)| it.rollout == *parent)
+            {
+                let edit = Edit { uid: &uid, topology: Some(&Default::default()), traffic: Some(&to_stable) };
+                let stake = Stake { object, wanted: Claim::new(parent), recorded };
+                let write = edit.request(&stake).filter(|write| write.purpose == Purpose::Release);
+                leftovers.extend(write.map(|write| Leftover { uid: uid.clone(), write }));
+            }
+        }
+        leftovers
+    }
+}

@@ -1,0 +1,91 @@
+//! What the user has asked of a release since the last pass. An attempt starts at a change of template or
+//! steps, or at a retry.
+
+use jiff::Timestamp;
+use sluice_protocol::{Newest, SetSeen, SizingSeen};
+use sluice_resources::{PodHash, Rollout, RolloutStatus, Template};
+
+/// The ReplicaSet for the present template: one that exists, or the one to create.
+pub fn newest(template: &Template, status: &RolloutStatus, seen: &SizingSeen) -> Newest {
+    let hashes = [template.hash(status.collision_count), template.legacy_hash(status.collision_count)];
+    let matching = seen
+        .sets
+        .iter()
+        .filter(|(hash, set)| hashes.contains(hash) || set.fingerprint == template.fingerprint);
+    // Of several that match, one that is in use saves an update.
+    let found = matching.min_by_key(|(hash, set)| {
+        let is = |known: &Option<PodHash>| known.as_ref() == Some(*hash);
+        (!is(&status.current_pod_hash), !is(&status.stable_rs), !hashes.contains(hash), set.created)
+    });
+    let hash = found.map_or(&hashes[0], |(hash, _)| hash).clone();
+    let others = seen.sets.iter().filter(|(other, _)| **other != hash).map(|(_, set)| set.revision);
+    let revision = others.max().unwrap_or(0).saturating_add(1).max(found.map_or(0, |(_, set)| set.revision));
+    Newest { hash, fingerprint: template.fingerprint, revision }
+}
+
+/// Brings `status` in line with the spec and with what clients have written into it.
+pub fn follow_spec(status: &mut RolloutStatus, rollout: &Rollout, newest: &Newest, seen: &SizingSeen) {
+    if seen.name_taken.as_ref() == Some(&newest.hash) {
+        status.collision_count = Some(status.collision_count.unwrap_or(0).wrapping_add(1));
+        // Stable must not go on naming a ReplicaSet that can never exist.
+        status.stable_rs.take_if(|stable| *stable == newest.hash);
+        return;
+    }
+    let steps = rollout.spec.canary().map_or(0, |canary| canary.steps.len() as u32);
+    let is_changed = status.current_pod_hash.as_ref() != Some(&newest.hash)
+        || status.current_step_hash != rollout.step_hash;
+    let is_retried = status.aborted_at.is_some() && !status.abort;
+    if is_changed {
+        status.current_pod_hash = Some(newest.hash.clone());
+        status.current_step_hash.clone_from(&rollout.step_hash);
+        (status.abort, status.promote_full) = (false, false);
+    }
+    let stable = status.stable_rs.get_or_insert_with(|| newest.hash.clone()).clone();
+    if is_changed || is_retried {
+        let skips_steps = is_within_window(&newest.hash, &stable, seen, rollout.spec.rollback_window());
+        restart_at(status, if skips_steps { steps } else { 0 });
+    }
+
+    // When both are set, the one that we have not acted on yet is the later.
+    if status.promote_full && (!status.abort || status.aborted_at.is_some()) {
+        status.abort = false;
+        restart_at(status, steps);
+    }
+    if stable == newest.hash {
+        status.promote_full = false;
+        restart_at(status, steps);
+    }
+    status.current_step_index = (steps > 0).then(|| status.current_step_index.unwrap_or(0).min(steps));
+}
+
+/// Needs no valid spec and no report, so that an abort always works.
+pub fn follow_abort(status: &mut RolloutStatus, now: Timestamp) {
+    if status.stable_rs == status.current_pod_hash {
+        (status.abort, status.aborted_at) = (false, None);
+    } else if status.abort {
+        status.aborted_at.get_or_insert(now);
+        status.promote_full = false;
+        status.current_step_index = status.current_step_index.map(|_| 0);
+        clear_pause(status);
+    }
+}
+
+pub fn clear_pause(status: &mut RolloutStatus) {
+    status.pause_conditions.clear();
+    status.controller_pause = false;
+}
+
+fn restart_at(status: &mut RolloutStatus, step: u32) {
+    status.current_step_index = Some(step);
+    status.aborted_at = None;
+    clear_pause(status);
+}
+
+/// Whether `hash` is older than stable, with fewer than `window` revisions in between.
+fn is_within_window(hash: &str, stable: &str, seen: &SizingSeen, window: u32) -> bool {
+    let age = |set: &SetSeen| (set.created, set.revision);
+    let (Some(from), Some(to)) = (seen.sets.get(hash).map(age), seen.sets.get(stable).map(age)) else {
+        return false;
+    };
+    from < to && seen.sets.values().filter(|set| from < age(set) && age(set) < to).count() < window as usize
+}

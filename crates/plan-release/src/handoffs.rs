@@ -1,0 +1,151 @@
+//! One Rollout's links to the two owners, and what may be in force at the far end.
+//!
+//! An intent that was sent may be obeyed until a later one is reported. So the facts that a shift stands on
+//! are the last reports, made worse by every intent since.
+
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+use jiff::Timestamp;
+use sluice_protocol::{
+    Body, Link, Reach, Role, Routing, RoutingSeen, Size, Sizing, Topology, Traffic, earliest,
+};
+use sluice_resources::PodHash;
+
+use crate::wait::WaitingOn;
+
+pub struct Handoffs {
+    pub routing: Link<Routing>,
+    pub sizing: Link<Sizing>,
+    /// Covers the traffic of every routing intent that may be in force.
+    asked_reach: Reach,
+    /// The least size in any sizing intent that may be in force.
+    least_sizes: BTreeMap<PodHash, u32>,
+    /// The router has reported on the present topology.
+    topology_checked: bool,
+}
+
+impl Handoffs {
+    pub fn new(epoch: u64) -> Self {
+        Self {
+            routing: Link::new(epoch, Routing::default()),
+            sizing: Link::new(epoch, Sizing::default()),
+            asked_reach: Reach::default(),
+            least_sizes: BTreeMap::new(),
+            topology_checked: false,
+        }
+    }
+
+    pub fn receive(&mut self, body: Body) {
+        match body {
+            Body::RoutingReport(report) => self.routing.receive(*report),
+            Body::SizingReport(report) => self.sizing.receive(*report),
+            _ => return,
+        }
+        self.topology_checked |= self.routing.is_answered();
+        if self.routing.is_answered() && self.routing.is_sealed() {
+            self.asked_reach = Reach::default();
+        }
+        if self.sizing.is_answered() && self.sizing.is_sealed() {
+            self.least_sizes.clear();
+        }
+        self.count_latest_intents();
+    }
+
+    pub fn ask(&mut self, routing: Routing, sizing: Sizing, seal: bool) {
+        self.topology_checked &= routing.topology == self.routing.want().topology;
+        self.routing.set(routing, seal);
+        self.sizing.set(sizing, seal);
+        self.count_latest_intents();
+    }
+
+    fn count_latest_intents(&mut self) {
+        if let Some(traffic) = &self.routing.want().traffic {
+            self.asked_reach.widen(&traffic.reach());
+        }
+        for (hash, set) in &self.sizing.want().sets {
+            let size = if let Size::Pods(size) = set.size { size } else { 0 };
+            self.least_sizes
+                .entry(hash.clone())
+                .and_modify(|least| *least = size.min(*least))
+                .or_insert(size);
+        }
+    }
+
+    /// The router's report, if it is about this topology.
+    pub fn verdict_on(&self, topology: &Option<Topology>) -> Option<&RoutingSeen> {
+        self.routing.seen().filter(|_| self.topology_checked && self.routing.want().topology == *topology)
+    }
+
+    /// What proxies may hold, now or once the intents under way have landed. `None`: anything.
+    pub fn held(&self) -> Option<Reach> {
+        let seen = self.routing.seen().filter(|seen| !seen.blind && self.routing.is_sealed())?;
+        self.routing.want().traffic.as_ref()?;
+        let mut held = seen.held.clone();
+        held.widen(&self.asked_reach);
+        Some(held)
+    }
+
+    /// The pods of a revision that are available, and that no intent or deadline is about to remove.
+    pub fn capacity(&self, hash: &str) -> u32 {
+        let set = self.sizing.seen().and_then(|seen| seen.sets.get(hash));
+        let set = set.filter(|set| self.sizing.is_sealed() && set.deadline.is_none());
+        set.map_or(0, |set| {
+            set.available.min(set.size).min(self.least_sizes.get(hash).copied().unwrap_or(u32::MAX))
+        })
+    }
+
+    /// The traffic to go on from: the latest intent's or, in a new term, what the router found.
+    pub fn traffic(&self) -> Option<Traffic> {
+        self.routing.want().traffic.clone().or_else(|| {
+            let live = &self.routing.seen().filter(|_| self.topology_checked)?.live;
+            let found = Traffic {
+                stable: live.stable.only_hash().cloned(),
+                canary: live.canary.only_hash().cloned(),
+                // Foreign destinations keep a canary that has all of our share below 100.
+                weight: if live.stable.weight == 0 && live.canary.weight > 0 {
+                    100
+                } else {
+                    live.canary.weight
+                },
+                ..Traffic::default()
+            };
+            (*live != Reach::default()).then_some(found)
+        })
+    }
+
+    pub fn silent_owner(&self, now: Timestamp) -> Option<Role> {
+        let owners =
+            [(Role::Router, self.routing.silent_from()), (Role::Replicas, self.sizing.silent_from())];
+        owners.into_iter().find(|(_, from)| from.is_some_and(|from| now >= from)).map(|(owner, _)| owner)
+    }
+
+    /// What keeps an owner from doing as asked.
+    pub fn obstacle(&self, bus_connected: bool, now: Timestamp) -> Option<WaitingOn> {
+        if let Some(owner) = self.silent_owner(now) {
+            return Some(if bus_connected { WaitingOn::Silence(owner) } else { WaitingOn::Bus });
+        }
+        self.routing.blocked().or(self.sizing.blocked()).map(|cause| WaitingOn::Write(cause.to_owned()))
+    }
+
+    pub fn outranked_by(&self) -> Option<u64> {
+        self.routing.outranked_by().max(self.sizing.outranked_by())
+    }
+
+    pub fn hurry(&mut self) {
+        self.routing.hurry();
+        self.sizing.hurry();
+    }
+
+    /// What is due to be sent, and when to call again.
+    pub fn flush(&mut self, waiting: bool, now: Timestamp, rng: &mut Rng) -> (Vec<Body>, Option<Timestamp>) {
+        let mut bodies = Vec::new();
+        let resends = [
+            self.routing.flush(waiting, now, rng, &mut bodies),
+            self.sizing.flush(waiting, now, rng, &mut bodies),
+        ];
+        let silences =
+            [self.routing.silent_from(), self.sizing.silent_from()].map(|at| at.filter(|at| *at > now));
+        (bodies, earliest(resends.into_iter().chain(silences)))
+    }
+}

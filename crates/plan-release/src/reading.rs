@@ -1,0 +1,80 @@
+//! What a Rollout's spec comes to, once its references are looked up and the owners have had their say.
+
+use sluice_protocol::{Newest, Source, Store, Topology};
+use sluice_resources::Rollout;
+
+use crate::{attempt, handoffs::Handoffs};
+
+pub struct Reading<'a> {
+    pub source: Option<Source<'a>>,
+    pub topology: Option<Topology>,
+    /// Why the spec is invalid.
+    pub problem: Option<String>,
+    /// No problem is known, but an owner has yet to report.
+    pub undecided: bool,
+    /// Present when the spec is known to be valid.
+    pub newest: Option<Newest>,
+    /// What `newest` would be if Kubernetes took the template. It is still asked for, as a policy may relent.
+    pub refused: Option<Newest>,
+    pub revision: u64,
+    pub replicas: u32,
+}
+
+impl<'a> Reading<'a> {
+    pub fn of(rollout: &'a Rollout, store: &'a Store, handoffs: &Handoffs) -> Self {
+        let (source, mut problem) = match rollout.problem.clone().map_or_else(|| store.source(rollout), Err) {
+            Ok(source) => (Some(source), None),
+            Err(problem) => (None, Some(problem)),
+        };
+        let topology = source.as_ref().and_then(|source| topology(rollout, source));
+        let (routing, sizes) = (handoffs.verdict_on(&topology), handoffs.sizing.seen());
+        problem = problem.or_else(|| routing?.problem.clone());
+
+        let known = source.as_ref().zip(sizes).filter(|_| problem.is_none() && routing.is_some());
+        let mut newest =
+            known.map(|(source, sizes)| attempt::newest(source.template, &rollout.status, sizes));
+        let mut refused = None;
+        if let Some((fingerprint, cause)) = sizes.and_then(|sizes| sizes.refused_template.as_ref()) {
+            refused = newest.take_if(|newest| newest.fingerprint == *fingerprint);
+            let refusal =
+                |_| format!("spec.template: Kubernetes refuses it: {cause}; correct the pod template");
+            problem = problem.or(refused.as_ref().map(refusal));
+        }
+        // A count that cannot be read is no reason to scale.
+        let is_unreadable =
+            rollout.problem.is_some() && rollout.spec.replicas.is_none_or(|replicas| replicas < 0);
+        let stable = || sizes?.sets.get(rollout.status.stable_rs.as_ref()?).map(|set| set.size);
+        Self {
+            undecided: problem.is_none() && newest.is_none(),
+            revision: newest.as_ref().map_or(rollout.metadata.revision(), |newest| newest.revision),
+            replicas: if is_unreadable { stable().unwrap_or(0) } else { rollout.spec.replicas() },
+            source,
+            topology,
+            problem,
+            newest,
+            refused,
+        }
+    }
+
+    /// Whether the spec or its workload has changed since status was written.
+    pub fn has_news(&self, rollout: &Rollout) -> bool {
+        let workload = self.source.as_ref().and_then(|source| source.generation);
+        rollout.status.observed_generation.parse().ok() != Some(rollout.metadata.generation)
+            || rollout.status.workload_observed_generation.parse().ok() != workload
+    }
+}
+
+fn topology(rollout: &Rollout, source: &Source<'_>) -> Option<Topology> {
+    let canary = rollout.spec.canary()?;
+    let istio = canary.istio()?;
+    let has_services = canary.stable_service.is_some() || canary.canary_service.is_some();
+    Some(Topology {
+        stable_service: canary.stable_service.clone(),
+        canary_service: canary.canary_service.clone(),
+        destination_rule: istio.destination_rule.clone(),
+        virtual_services: istio.virtual_services().to_vec(),
+        managed_routes: canary.managed_routes().map(str::to_owned).collect(),
+        inherit_route: rollout.inherits_route(),
+        pod_labels: if has_services { source.template.labels.clone() } else { Default::default() },
+    })
+}

@@ -1,0 +1,135 @@
+//! What lies between the present increment and the target.
+
+use sluice_protocol::{Reach, Role, Size, Traffic};
+use sluice_resources::PodHash;
+
+use super::{
+    Pods,
+    traffic::{Moved, wants_canary},
+};
+use crate::wait::WaitingOn;
+
+/// Returns what keeps the target from being reached, and what is left to wait for after that.
+pub fn find(
+    pods: &Pods<'_>,
+    moved: Option<&Moved>,
+    held: Option<&Reach>,
+) -> (Option<WaitingOn>, Option<WaitingOn>) {
+    let target = pods.ground.target;
+    if target.frozen {
+        return (None, None);
+    }
+    let Some(moved) = moved else { return (Some(WaitingOn::Answer(Role::Router)), None) };
+    let gap = Gap { pods, moved, traffic: &moved.traffic, held };
+    (gap.to_target(), gap.tail())
+}
+
+struct Gap<'a> {
+    pods: &'a Pods<'a>,
+    moved: &'a Moved,
+    traffic: &'a Traffic,
+    held: Option<&'a Reach>,
+}
+
+impl Gap<'_> {
+    fn to_target(&self) -> Option<WaitingOn> {
+        let (ground, target) = (self.pods.ground, self.pods.ground.target);
+        let current = if target.canary.is_some() { &target.newest } else { &target.stable };
+        let is_unsure = !ground.handoffs.sizing.is_sealed();
+        let seen_available = ground.sets.get(current).map_or(0, |set| set.available.min(set.size));
+        if self.pods.is_ready(current) || (is_unsure && seen_available >= self.pods.granted(current)) {
+            self.traffic_gap().or_else(|| self.size_gap())
+        } else {
+            Some(self.pods_of(current))
+        }
+    }
+
+    fn traffic_gap(&self) -> Option<WaitingOn> {
+        let (ground, target, traffic) = (self.pods.ground, self.pods.ground.target, self.traffic);
+        let is_there = match &target.canary {
+            None => ground.is_home(traffic),
+            // A stable that is short of pods blocks no step: the canary keeps what stable cannot take back.
+            Some(canary) => {
+                let side = traffic.canary.as_ref();
+                let points_right = if wants_canary(self.pods) {
+                    side == Some(&target.newest)
+                } else {
+                    side.is_none_or(|hash| {
+                        *hash == target.stable || (ground.starved && *hash == target.newest)
+                    })
+                };
+                let weighs_right =
+                    traffic.weight == canary.weight || (ground.starved && traffic.weight > canary.weight);
+                points_right && weighs_right && traffic.routes.as_ref() == Some(&canary.routes)
+            }
+        };
+        if is_there {
+            return None;
+        }
+        let handoffs = ground.handoffs;
+        Some(if !handoffs.sizing.is_sealed() {
+            WaitingOn::Answer(Role::Replicas)
+        } else if !handoffs.routing.is_sealed() {
+            WaitingOn::Answer(Role::Router)
+        } else if self.moved.waits_for_stable
+            && !ground.takes_over(traffic)
+            && !self.pods.is_ready(&target.stable)
+        {
+            self.pods_of(&target.stable)
+        } else {
+            self.drain().or_else(|| self.budget()).unwrap_or(WaitingOn::Answer(Role::Router))
+        })
+    }
+
+    /// A size that the cap holds back is complete once nothing more will make room.
+    fn size_gap(&self) -> Option<WaitingOn> {
+        let target = self.pods.ground.target;
+        let is_short = match &target.canary {
+            Some(canary) => self.pods.granted(&target.newest) < canary.pods,
+            None => self.pods.granted(&target.stable) < target.replicas,
+        };
+        let frees_room = |cause: &WaitingOn| matches!(cause, WaitingOn::Budget { until: Some(_), .. });
+        is_short.then(|| self.drain().or_else(|| self.budget().filter(frees_room))).flatten()
+    }
+
+    fn tail(&self) -> Option<WaitingOn> {
+        let ground = self.pods.ground;
+        let is_leaving = |hash: &PodHash| *hash != ground.target.stable && !ground.target.is_canary(hash);
+        self.pods
+            .sets
+            .keys()
+            .any(|hash| is_leaving(hash) && self.pods.granted(hash) > 0)
+            .then(|| self.drain())
+            .flatten()
+    }
+
+    fn drain(&self) -> Option<WaitingOn> {
+        let mut settled = self.traffic.reach();
+        self.pods.ground.handoffs.routing.seen().into_iter().for_each(|seen| settled.widen(&seen.live));
+        let is_applied = self.pods.ground.handoffs.routing.want().traffic.as_ref() == Some(self.traffic);
+        (self.held != Some(&settled) || !is_applied).then_some(WaitingOn::Drain)
+    }
+
+    fn budget(&self) -> Option<WaitingOn> {
+        let (ground, target) = (self.pods.ground, self.pods.ground.target);
+        let others =
+            self.pods.sets.iter().filter(|(hash, _)| **hash != target.stable && !target.is_canary(hash));
+        let mut holders =
+            others.filter(|(hash, _)| ground.has_pods(hash)).map(|(hash, set)| match set.size {
+                Size::RetireAt(at) => (hash, Some(at)),
+                Size::Pods(_) => (hash, None),
+            });
+        let (holder, until) = holders.clone().find(|(_, until)| until.is_some()).or(holders.next())?;
+        Some(WaitingOn::Budget { cap: target.cap?, holder: holder.clone(), until })
+    }
+
+    fn pods_of(&self, hash: &PodHash) -> WaitingOn {
+        let set = self.pods.ground.sets.get(hash);
+        let (available, wanted) = (set.map_or(0, |set| set.available), self.pods.granted(hash));
+        if available >= wanted {
+            return WaitingOn::Answer(Role::Replicas);
+        }
+        let refusal = set.and_then(|set| set.failure.as_ref()).map(|failure| failure.message.clone());
+        WaitingOn::Pods { hash: hash.clone(), available, wanted, refusal }
+    }
+}

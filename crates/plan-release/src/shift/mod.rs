@@ -1,0 +1,177 @@
+//! Turns any target into the next safe increment: grow, wait until ready, shift, drain, shrink.
+//!
+//! That order is not written down anywhere. It follows from two gates: `sizes` removes no pod that proxies
+//! may still send to, and `traffic` sends nothing to pods that are not there to stay. `gap` then says what
+//! still lies between the two and the target.
+
+mod gap;
+mod sizes;
+mod traffic;
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use sluice_protocol::{Reach, SetSeen, SetWant, Size, Traffic};
+use sluice_resources::PodHash;
+
+use crate::{handoffs::Handoffs, target::Target, wait::WaitingOn};
+
+pub struct Shift {
+    pub sets: BTreeMap<PodHash, SetWant>,
+    /// Absent until we know for certain what it is now.
+    pub traffic: Option<Traffic>,
+    /// Traffic or pods have yet to move, so the owners must shut out writes that could land late.
+    pub moving: bool,
+    /// What keeps the target from being reached.
+    pub gap: Option<WaitingOn>,
+    /// What is left after that, and holds up no step.
+    pub tail: Option<WaitingOn>,
+    /// The pods that stable has, if traffic is waiting for it to have more.
+    pub stable_lacks: Option<u32>,
+    /// The cap keeps the canary below the size that it was pinned to.
+    pub held_back: Option<u32>,
+}
+
+/// What one increment is planned from.
+pub struct Ground<'a> {
+    pub target: &'a Target<'a>,
+    pub handoffs: &'a Handoffs,
+    pub sets: &'a BTreeMap<PodHash, SetSeen>,
+    /// The newest revision's number, which its ReplicaSet may not carry yet.
+    pub revision: u64,
+    /// Stable has gained no needed pod for so long that the release goes on without it.
+    pub starved: bool,
+    pub now: Timestamp,
+}
+
+pub fn next(ground: &Ground<'_>) -> Shift {
+    let Ground { target, handoffs, .. } = *ground;
+    let found = handoffs.traffic();
+    let is_home =
+        |traffic: &Traffic| ground.is_home(traffic) || (target.frozen && target.stable == target.newest);
+    let has_others = ground.sets.keys().any(|hash| *hash != target.stable && ground.has_pods(hash));
+    let moving =
+        target.canary.is_some() || has_others || found.as_ref().map_or(!target.frozen, |it| !is_home(it));
+    // A report that is not sealed may be behind the objects, and going on from it would undo newer work.
+    let is_known = handoffs.routing.want().traffic.is_some() || handoffs.routing.is_sealed() || !moving;
+    let present = found.filter(|_| is_known);
+    let held = handoffs.held();
+
+    let sets = sizes::plan(ground, present.as_ref(), held.as_ref());
+    let pods = Pods { ground, sets: &sets };
+    let moved = present.map(|present| traffic::plan(&pods, present, held.clone()));
+    let (gap, tail) = gap::find(&pods, moved.as_ref(), held.as_ref());
+
+    let (available, granted) = (pods.capacity(&target.stable), pods.granted(&target.stable));
+    let is_lacking =
+        moved.as_ref().is_some_and(|moved| moved.waits_for_stable) && (available < granted || ground.starved);
+    let pinned = target.canary.as_ref().filter(|canary| canary.pinned && gap.is_none());
+    Shift {
+        traffic: moved.map(|moved| moved.traffic),
+        moving,
+        gap,
+        tail,
+        stable_lacks: is_lacking.then_some(available),
+        held_back: pinned
+            .and_then(|canary| Some(pods.granted(&target.newest)).filter(|granted| *granted < canary.pods)),
+        sets,
+    }
+}
+
+impl Ground<'_> {
+    /// The size that the latest intent gives a revision, or else the one that it has.
+    fn size(&self, hash: &str) -> u32 {
+        match self.handoffs.sizing.want().sets.get(hash).map(|set| set.size) {
+            Some(Size::Pods(size)) => size,
+            _ => self.sets.get(hash).map_or(0, |set| set.size),
+        }
+    }
+
+    fn has_pods(&self, hash: &str) -> bool {
+        self.size(hash) > 0 || self.sets.get(hash).is_some_and(|set| set.size > 0)
+    }
+
+    /// Whether all traffic is with stable, as between releases.
+    fn is_home(&self, traffic: &Traffic) -> bool {
+        let stable = Some(&self.target.stable);
+        let seen = self.handoffs.routing.seen();
+        let no_routes =
+            traffic.routes.as_ref().map_or(seen.is_some_and(|seen| seen.routes.is_empty()), Vec::is_empty);
+        let is_tidy = no_routes && seen.is_some_and(|seen| !seen.stranded);
+        traffic.stable.as_ref() == stable
+            && traffic.canary.as_ref() == stable
+            && traffic.weight == 0
+            && is_tidy
+    }
+
+    /// The earlier canary that the canary side still points at.
+    fn superseded<'t>(&self, traffic: &'t Traffic) -> Option<&'t PodHash> {
+        traffic.canary.as_ref().filter(|hash| **hash != self.target.stable && !self.target.is_canary(hash))
+    }
+
+    /// Whether the canary is to take a superseded one's share directly, as stable cannot take it back.
+    fn takes_over(&self, traffic: &Traffic) -> bool {
+        self.starved && self.target.canary.is_some() && self.superseded(traffic).is_some()
+    }
+
+    /// The fewest pods that a revision needs for what `reach` can send it.
+    fn need(&self, hash: &str, reach: &Reach) -> u32 {
+        let target = self.target;
+        let on_stable_side = reach.stable.hashes.contains(hash);
+        // Users reach the canary side by routes of their own too, so it always points at a pod.
+        let is_routed = reach.canary.hashes.contains(hash) || (on_stable_side && reach.stable.routed);
+        let need = target.least_for(reach.share(hash)).max(u32::from(is_routed && target.replicas > 0));
+        match &target.canary {
+            Some(canary) if canary.pinned && target.is_canary(hash) && !on_stable_side => {
+                need.min(canary.pods.max(1))
+            }
+            _ => need,
+        }
+    }
+}
+
+/// The pods that traffic can count on once the new sizes are sent.
+struct Pods<'a> {
+    ground: &'a Ground<'a>,
+    sets: &'a BTreeMap<PodHash, SetWant>,
+}
+
+impl Pods<'_> {
+    fn granted(&self, hash: &str) -> u32 {
+        match self.sets.get(hash).map(|set| set.size) {
+            Some(Size::Pods(size)) => size,
+            _ => 0,
+        }
+    }
+
+    fn capacity(&self, hash: &str) -> u32 {
+        self.ground.handoffs.capacity(hash).min(self.granted(hash))
+    }
+
+    fn has_one(&self, hash: &str) -> bool {
+        self.capacity(hash) > 0 || self.ground.target.replicas == 0
+    }
+
+    fn meets_threshold(&self, hash: &str) -> bool {
+        let target = self.ground.target;
+        let wanted = target.canary.as_ref().map_or(target.replicas, |canary| canary.pods);
+        let is_current = target.is_canary(hash) || (*target.newest == *hash && *target.stable == *hash);
+        is_current
+            && self.has_one(hash)
+            && target.threshold.is_some_and(|it| it.is_met(self.capacity(hash), wanted))
+    }
+
+    /// Whether the pods that were asked for have come.
+    fn is_ready(&self, hash: &str) -> bool {
+        self.capacity(hash) >= self.granted(hash) || self.meets_threshold(hash)
+    }
+
+    /// The most traffic that a revision can be given.
+    fn cover(&self, hash: &str) -> u32 {
+        let (target, capacity) = (self.ground.target, self.capacity(hash));
+        let pinned = target.canary.as_ref().filter(|canary| canary.pinned && target.is_canary(hash));
+        let is_enough =
+            pinned.is_some_and(|canary| capacity >= canary.pods.max(1)) || self.meets_threshold(hash);
+        if is_enough { 100 } else { target.share_for(capacity) }
+    }
+}

@@ -1,0 +1,173 @@
+//! The size of each ReplicaSet: first what capacity demands, then what the budget leaves of each wish.
+
+use std::{cmp::Reverse, collections::BTreeMap};
+
+use sluice_protocol::{Part, Reach, SetWant, Size, Traffic};
+use sluice_resources::PodHash;
+
+use super::Ground;
+use crate::target::Keep;
+
+struct Claimant {
+    hash: PodHash,
+    part: Part,
+    /// Given whatever the cap says.
+    least: u32,
+    wish: u32,
+    retire: Option<Size>,
+}
+
+/// `present` is the traffic last asked for, and `held` what proxies may hold. Either may be unknown.
+pub fn plan(
+    ground: &Ground<'_>,
+    present: Option<&Traffic>,
+    held: Option<&Reach>,
+) -> BTreeMap<PodHash, SetWant> {
+    let target = ground.target;
+    let planner = Planner { ground, present, serving: present.map(Traffic::reach), held };
+
+    let mut claimants = vec![planner.stable()];
+    claimants.extend(planner.canary());
+    // The side that is to gain traffic grows first. The other gets its room back as traffic leaves it.
+    if ground.starved || !planner.is_returning() {
+        claimants.reverse();
+    }
+    claimants.extend(planner.outgoing());
+
+    let least = claimants.iter().map(|claimant| claimant.least);
+    let mut room = target.cap.map_or(u32::MAX, |cap| least.fold(cap, u32::saturating_sub));
+    let sized = claimants.into_iter().map(|claimant| {
+        let extra = claimant.wish.saturating_sub(claimant.least).min(room);
+        room -= extra;
+        let size = claimant.retire.unwrap_or(Size::Pods(claimant.least + extra));
+        (claimant.hash, SetWant { size, part: claimant.part })
+    });
+    sized.collect()
+}
+
+struct Planner<'a> {
+    ground: &'a Ground<'a>,
+    present: Option<&'a Traffic>,
+    serving: Option<Reach>,
+    held: Option<&'a Reach>,
+}
+
+impl Planner<'_> {
+    /// The weight that the canary side is heading for: none, while it points at an earlier canary.
+    fn coming_weight(&self) -> u32 {
+        let target = self.ground.target;
+        let is_superseded = self.present.is_some_and(|present| self.ground.superseded(present).is_some());
+        target.canary.as_ref().filter(|_| !is_superseded).map_or(0, |canary| canary.weight)
+    }
+
+    fn is_returning(&self) -> bool {
+        self.present.is_some_and(|present| present.weight > self.coming_weight())
+    }
+
+    /// The pods that may not go yet. This never adds one: traffic that is leaving is no reason to grow.
+    fn kept(&self, hash: &str) -> u32 {
+        let need = self.held.map_or(self.ground.target.replicas, |held| self.ground.need(hash, held));
+        need.min(self.ground.size(hash))
+    }
+
+    /// What a revision that is staying must have, even if that means growing past the cap.
+    fn least(&self, hash: &str) -> u32 {
+        self.kept(hash).max(self.serving.as_ref().map_or(0, |serving| self.ground.need(hash, serving)))
+    }
+
+    /// The pods that a revision would keep for its draining traffic if there were no cap.
+    fn comfortable(&self, hash: &str) -> u32 {
+        let share = self.held.map_or(100, |held| held.share(hash));
+        self.ground.target.pods_for(share).min(self.ground.size(hash))
+    }
+
+    fn stable(&self) -> Claimant {
+        let (ground, target) = (self.ground, self.ground.target);
+        let hash = &target.stable;
+        let mut least = self.least(hash);
+        if self.present.is_some_and(|present| ground.takes_over(present)) {
+            least = least.min(ground.sets.get(hash).map_or(0, |set| set.available));
+        }
+        let serving = self.serving.as_ref().map_or(0, |serving| serving.share(hash));
+        let coming = if target.frozen { 0 } else { 100 - self.coming_weight() };
+        let wish = target.stable_pods.max(target.pods_for(serving.max(coming))).max(self.comfortable(hash));
+        Claimant { hash: hash.clone(), part: Part::Stable, least, wish, retire: None }
+    }
+
+    fn canary(&self) -> Option<Claimant> {
+        let (target, hash) = (self.ground.target, &self.ground.target.newest);
+        let canary = target.canary.as_ref()?;
+        let inherited = match self.present {
+            Some(present) if self.ground.takes_over(present) => {
+                target.pods_for(self.held.map_or(present.weight, |held| held.canary.weight).max(1))
+            }
+            _ if canary.pinned => 0,
+            _ => self.comfortable(hash),
+        };
+        let (least, wish) = (self.least(hash), canary.pods.max(inherited));
+        Some(Claimant { hash: hash.clone(), part: Part::Canary, least, wish, retire: None })
+    }
+
+    /// Every other revision that has pods, the latest first, and an aborted one in any case.
+    fn outgoing(&self) -> Vec<Claimant> {
+        let (ground, target) = (self.ground, self.ground.target);
+        let revision = |hash: &PodHash| {
+            if *hash == target.newest {
+                ground.revision
+            } else {
+                ground.sets.get(hash).map_or(0, |set| set.revision)
+            }
+        };
+        let is_old =
+            |hash: &&PodHash| **hash != target.stable && **hash != target.newest && ground.has_pods(hash);
+        let mut hashes: Vec<_> = ground.sets.keys().filter(is_old).collect();
+        hashes.extend(
+            Some(&target.newest).filter(|newest| **newest != target.stable && target.canary.is_none()),
+        );
+        hashes.sort_by_key(|hash| Reverse(revision(hash)));
+
+        let mut places = target.former_stable_limit.unwrap_or(u32::MAX);
+        let claimant = |hash: &PodHash| {
+            if *hash == target.newest {
+                return self.leaving(hash, Part::Canary, target.keep_aborted, true);
+            }
+            // A revision above stable's was a canary that got no further, and nobody will roll back to it.
+            if revision(hash) > revision(&target.stable) {
+                return self.leaving(hash, Part::Old, Keep::No, true);
+            }
+            let has_place = places > 0;
+            places = places.saturating_sub(1);
+            self.leaving(
+                hash,
+                Part::Old,
+                if has_place { target.keep_former_stables } else { Keep::No },
+                has_place,
+            )
+        };
+        hashes.into_iter().map(claimant).collect()
+    }
+
+    fn leaving(&self, hash: &PodHash, part: Part, keep: Keep, may_wait: bool) -> Claimant {
+        let (ground, target) = (self.ground, self.ground.target);
+        let (size, kept) = (ground.size(hash), self.kept(hash));
+        let claimant = |least, wish, retire| Claimant { hash: hash.clone(), part, least, wish, retire };
+        let retiring = |at| claimant(size, size, Some(Size::RetireAt(at)));
+
+        let asked = match ground.handoffs.sizing.want().sets.get(hash).map(|set| set.size) {
+            Some(Size::RetireAt(at)) => Some(at),
+            _ => None,
+        };
+        let deadline = ground.sets.get(hash).and_then(|set| set.deadline).or(asked).filter(|_| size > 0);
+        let is_released = self.held.is_some() && kept == 0;
+        match (deadline, keep) {
+            (Some(at), _) if target.frozen || self.held.is_none() => retiring(at),
+            _ if target.frozen => claimant(size, size, None),
+            (_, Keep::ForEver) => claimant(kept, if target.replicas == 0 { 0 } else { size }, None),
+            (Some(at), _) if is_released && may_wait => retiring(at),
+            (_, Keep::Until(at)) if is_released && at > ground.now && size > 0 => retiring(at),
+            _ if is_released => claimant(0, 0, None),
+            (_, Keep::Until(_)) => claimant(kept, size, None),
+            (_, Keep::No) => claimant(kept, self.comfortable(hash), None),
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! The next traffic. Proxies may hold any mix of old and new objects, so each move is allowed only if every
+//! revision that gains by it, in any mix, has the pods.
+
+use sluice_protocol::{ManagedRoute, Reach, SideReach, Traffic};
+use sluice_resources::PodHash;
+
+use super::Pods;
+
+pub struct Moved {
+    pub traffic: Traffic,
+    /// More would go back to stable if it had the pods.
+    pub waits_for_stable: bool,
+}
+
+/// `held` is what proxies may hold, if that is known.
+pub fn plan(pods: &Pods<'_>, present: Traffic, held: Option<Reach>) -> Moved {
+    let mut mover =
+        Mover { pods, held: held.clone().unwrap_or_default(), next: present, waits_for_stable: false };
+    if !pods.ground.target.frozen {
+        let moves: &[fn(&mut Mover<'_>)] = match held {
+            Some(_) => &[
+                |it| it.remove_routes(),
+                |it| it.repoint_stable(),
+                |it| it.lower_weight(),
+                |it| it.repoint_canary(),
+                |it| it.raise_weight(),
+                |it| it.add_routes(),
+                |it| it.return_stranded(),
+            ],
+            // The two sides part only once the stable side has drained. So while they are apart, stable's
+            // is the only hash that it can have, and an abort need not wait to learn the rest.
+            None if mover.sides_are_apart() => &[|it| it.remove_routes(), |it| it.lower_weight()],
+            None => &[|it| it.remove_routes()],
+        };
+        for make in moves {
+            mover.held.widen(&mover.next.reach());
+            make(&mut mover);
+        }
+    }
+    Moved { traffic: mover.next, waits_for_stable: mover.waits_for_stable }
+}
+
+/// Whether the canary side is to point at the canary.
+pub fn wants_canary(pods: &Pods<'_>) -> bool {
+    let target = pods.ground.target;
+    target
+        .canary
+        .as_ref()
+        .is_some_and(|canary| canary.pods > 0 || canary.weight > 0 || !canary.routes.is_empty())
+}
+
+struct Mover<'a> {
+    pods: &'a Pods<'a>,
+    /// Widened after each move, as proxies may get the moves in any order.
+    held: Reach,
+    next: Traffic,
+    waits_for_stable: bool,
+}
+
+impl Mover<'_> {
+    fn sides_are_apart(&self) -> bool {
+        let stable = &self.pods.ground.target.stable;
+        self.next.stable.as_ref() == Some(stable)
+            && self.next.canary.as_ref().is_some_and(|canary| canary != stable)
+    }
+
+    fn is_on_canary(&self) -> bool {
+        self.next.canary.as_ref().is_some_and(|hash| self.pods.ground.target.is_canary(hash))
+    }
+
+    /// The weight and routes that belong to the revision that the canary side points at.
+    fn due(&self) -> (u32, &[ManagedRoute]) {
+        let canary = self.pods.ground.target.canary.as_ref().filter(|_| self.is_on_canary());
+        canary.map_or((0, &[]), |canary| (canary.weight, &canary.routes))
+    }
+
+    /// The most weight that a side can take from the other. A revision that has the other side all to itself
+    /// gains nothing.
+    fn cover(&self, gaining: &SideReach, losing: &SideReach) -> u32 {
+        let gainers = gaining.hashes.iter().filter(|hash| losing.only_hash() != Some(hash));
+        gainers.map(|hash| self.pods.cover(hash)).min().unwrap_or(100)
+    }
+
+    /// Whether a side can be pointed at stable.
+    fn stable_can_take(&self, side: &SideReach, present: Option<&PodHash>) -> bool {
+        let stable = &self.pods.ground.target.stable;
+        // A side that names no hash may be served by a Deployment, which we replace only with a full set.
+        let is_first = present.is_none() && side.unpinned;
+        let is_idle = side.weight == 0 && !is_first;
+        self.pods.has_one(stable) && (is_idle || self.pods.cover(stable) == 100)
+    }
+
+    fn remove_routes(&mut self) {
+        let live = self.pods.ground.handoffs.routing.seen().map(|seen| &seen.routes);
+        let exists = |route: &&ManagedRoute| match &self.next.routes {
+            Some(routes) => routes.iter().any(|known| known.name() == route.name()),
+            None => live.is_some_and(|live| live.contains(route.name())),
+        };
+        self.next.routes = Some(self.due().1.iter().filter(exists).cloned().collect());
+    }
+
+    fn repoint_stable(&mut self) {
+        let stable = &self.pods.ground.target.stable;
+        if self.next.stable.as_ref() != Some(stable)
+            && self.stable_can_take(&self.held.stable, self.next.stable.as_ref())
+        {
+            self.next.stable = Some(stable.clone());
+        }
+    }
+
+    fn lower_weight(&mut self) {
+        let (due, stable) = (self.due().0, &self.pods.ground.target.stable);
+        if self.next.weight > due {
+            let cover = self.cover(&self.held.stable, &self.held.canary);
+            self.next.weight = due.max(100 - cover).min(self.next.weight);
+            self.waits_for_stable |= self.next.weight > due && self.pods.cover(stable) < 100 - due;
+        }
+    }
+
+    fn repoint_canary(&mut self) {
+        let (pods, target, held) = (self.pods, self.pods.ground.target, &self.held);
+        let takes_over = pods.ground.takes_over(&self.next);
+        if wants_canary(pods) || takes_over {
+            // The new revision gets nothing that was meant for an earlier one, unless stable cannot take it.
+            let is_clear =
+                held.canary.weight == 0 || (takes_over && pods.cover(&target.newest) >= held.canary.weight);
+            let stable_has_drained = held.stable.hashes.iter().all(|hash| *hash == target.stable);
+            if self.is_on_canary()
+                || (is_clear && !held.canary.routed && stable_has_drained && pods.has_one(&target.newest))
+            {
+                self.next.canary = Some(target.newest.clone());
+                return;
+            }
+        }
+        if self.next.weight == 0 && self.next.canary.as_ref() != Some(&target.stable) {
+            if self.stable_can_take(&held.canary, self.next.canary.as_ref()) {
+                self.next.canary = Some(target.stable.clone());
+            } else {
+                self.waits_for_stable |= self.next.canary.is_some() && pods.cover(&target.stable) < 100;
+            }
+        }
+    }
+
+    fn raise_weight(&mut self) {
+        let due = self.due().0;
+        if self.next.weight < due && self.pods.is_ready(&self.pods.ground.target.newest) {
+            self.next.weight =
+                due.min(self.cover(&self.held.canary, &self.held.stable)).max(self.next.weight);
+        }
+    }
+
+    fn add_routes(&mut self) {
+        if self.held.canary.hashes.iter().all(|hash| self.pods.has_one(hash)) {
+            self.next.routes = Some(self.due().1.to_vec());
+        }
+    }
+
+    fn return_stranded(&mut self) {
+        let is_stranded = self.pods.ground.handoffs.routing.seen().is_some_and(|seen| seen.stranded);
+        self.next.stable_takes_all = is_stranded && self.cover(&self.held.stable, &self.held.canary) == 100;
+    }
+}

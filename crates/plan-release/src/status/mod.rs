@@ -1,0 +1,103 @@
+//! The part of status that describes a release: counts, conditions, phase and message, as Argo's clients
+//! and Argo CD read them.
+
+mod conditions;
+mod notices;
+
+pub use conditions::{COMPLETED, HEALTHY, WAITING, deadline, time_out};
+use jiff::Timestamp;
+pub use notices::notices;
+use sluice_protocol::{Reach, SetSeen, SideReach, SizingSeen, Topology};
+use sluice_resources::{Phase, Rollout, RolloutStatus, WeightStatus, Weights};
+
+/// What a status is written from, besides the status before it.
+pub struct Facts<'a> {
+    pub rollout: &'a Rollout,
+    pub replicas: u32,
+    pub revision: u64,
+    /// Absent until `replicas` has reported.
+    pub sizes: Option<&'a SizingSeen>,
+    /// Why the spec is invalid.
+    pub problem: Option<&'a str>,
+    /// The spec is neither known to be invalid nor being followed yet.
+    pub undecided: bool,
+    /// The router has sent all traffic to stable.
+    pub routed_home: bool,
+    /// The reason and message of a wait that is long enough to show.
+    pub waiting: Option<(&'static str, String)>,
+    pub now: Timestamp,
+}
+
+pub fn count(status: &mut RolloutStatus, seen: &SizingSeen, replicas: u32) {
+    let sum = |of: fn(&SetSeen) -> u32| seen.sets.values().map(of).fold(0, u32::saturating_add);
+    status.replicas = sum(|set| set.pods);
+    status.ready_replicas = sum(|set| set.ready);
+    status.available_replicas = sum(|set| set.available);
+    status.updated_replicas = newest(status, seen).map_or(0, |set| set.pods);
+    // An autoscaler would read surge as demand.
+    status.hpa_replicas = status.replicas.min(replicas);
+}
+
+pub fn weigh(status: &mut RolloutStatus, live: &Reach, topology: &Topology) {
+    let side = |reach: &SideReach, service: &Option<String>| WeightStatus {
+        weight: reach.weight,
+        service_name: service.clone().unwrap_or_default(),
+        pod_template_hash: reach.only_hash().cloned(),
+    };
+    let canary = side(&live.canary, &topology.canary_service);
+    status.canary.weights = Some(Weights { canary, stable: side(&live.stable, &topology.stable_service) });
+}
+
+fn newest<'a>(status: &RolloutStatus, seen: &'a SizingSeen) -> Option<&'a SetSeen> {
+    seen.sets.get(status.current_pod_hash.as_ref()?)
+}
+
+pub fn is_promoted(status: &RolloutStatus) -> bool {
+    status.stable_rs.is_some() && status.stable_rs == status.current_pod_hash
+}
+
+/// Sets conditions, phase and message.
+pub fn describe(status: &mut RolloutStatus, facts: &Facts<'_>) {
+    conditions::update(status, facts, unfinished(status, facts).is_none());
+    restate(status, facts);
+}
+
+/// Sets phase and message from the conditions.
+pub fn restate(status: &mut RolloutStatus, facts: &Facts<'_>) {
+    let (phase, mut message) = phase(status, facts);
+    if let Some((_, waiting)) = &facts.waiting {
+        message = if message.is_empty() { waiting.clone() } else { format!("{message}: {waiting}") };
+    }
+    (status.phase, status.message) = (Some(phase), message);
+}
+
+fn phase(status: &RolloutStatus, facts: &Facts<'_>) -> (Phase, String) {
+    if let Some(failure) = conditions::failure(status) {
+        (Phase::Degraded, format!("{}: {}", failure.reason, failure.message))
+    } else if facts.rollout.spec.paused {
+        (Phase::Paused, "manually paused".to_owned())
+    } else if let Some(pause) = status.pause_conditions.first() {
+        (Phase::Paused, pause.reason.clone())
+    } else {
+        unfinished(status, facts)
+            .map_or((Phase::Healthy, String::new()), |why| (Phase::Progressing, why.to_owned()))
+    }
+}
+
+fn unfinished(status: &RolloutStatus, facts: &Facts<'_>) -> Option<&'static str> {
+    // Pods of other revisions must not make the new one look available.
+    let available = facts.sizes.and_then(|seen| newest(status, seen)).map_or(0, |set| set.available);
+    if facts.undecided {
+        Some("waiting for rollout spec update to be observed")
+    } else if status.updated_replicas < facts.replicas {
+        Some("more replicas need to be updated")
+    } else if available < facts.replicas {
+        Some("updated replicas are still becoming available")
+    } else if !is_promoted(status) {
+        Some("waiting for all steps to complete")
+    } else if !facts.routed_home {
+        Some("waiting for traffic to reach the stable revision")
+    } else {
+        None
+    }
+}

@@ -1,0 +1,73 @@
+//! Where a strategy wants a release to be now. Getting there safely is `shift`'s work.
+
+use jiff::Timestamp;
+use sluice_protocol::ManagedRoute;
+use sluice_resources::{PodHash, Threshold};
+
+#[derive(Clone, Debug)]
+pub struct Target<'a> {
+    pub replicas: u32,
+    pub stable: PodHash,
+    pub stable_pods: u32,
+    /// The present template's revision. It is stable, the canary, or aborted.
+    pub newest: PodHash,
+    /// Absent: all traffic belongs to stable.
+    pub canary: Option<Canary>,
+    /// No traffic moves, and only stable changes size.
+    pub frozen: bool,
+    /// The most pods to ask for.
+    pub cap: Option<u32>,
+    /// The fewest pods for a revision that has traffic, budget allowing.
+    pub min_pods: u32,
+    /// So many of the newest revision's pods count as all of them.
+    pub threshold: Option<&'a Threshold>,
+    pub keep_aborted: Keep,
+    pub keep_former_stables: Keep,
+    pub former_stable_limit: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Canary {
+    pub weight: u32,
+    pub routes: Vec<ManagedRoute>,
+    pub pods: u32,
+    /// The user chose `pods`, so they are enough for any weight.
+    pub pinned: bool,
+}
+
+/// How long a revision keeps its pods after its traffic has drained.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Keep {
+    No,
+    Until(Timestamp),
+    ForEver,
+}
+
+impl Target<'_> {
+    pub fn is_canary(&self, hash: &str) -> bool {
+        self.canary.is_some() && *self.newest == *hash
+    }
+
+    /// The pods that a share of the traffic gets, budget allowing.
+    pub fn pods_for(&self, share: u32) -> u32 {
+        pods_for(self.replicas, share, self.min_pods)
+    }
+
+    /// The fewest pods that the capacity rule allows for a share of the traffic.
+    pub fn least_for(&self, share: u32) -> u32 {
+        let pods = (u64::from(self.replicas) * u64::from(share) / 100) as u32;
+        pods.max(u32::from(share > 0 && self.replicas > 0))
+    }
+
+    /// The share of the traffic that some pods can be given.
+    pub fn share_for(&self, pods: u32) -> u32 {
+        (u64::from(pods) * 100).checked_div(self.replicas.into()).map_or(100, |share| share.min(100) as u32)
+    }
+}
+
+pub fn pods_for(replicas: u32, share: u32, min_pods: u32) -> u32 {
+    match (u64::from(replicas) * u64::from(share)).div_ceil(100) as u32 {
+        0 => 0,
+        pods => pods.max(min_pods.min(replicas)),
+    }
+}

@@ -1,0 +1,51 @@
+//! Advice on a surge that the user may not expect. Each piece is given once an attempt.
+
+use std::collections::BTreeSet;
+
+use sluice_protocol::Notice;
+use sluice_resources::CanaryStrategy;
+
+use crate::{canary, shift::Shift, wait::WaitingOn};
+
+#[derive(Default)]
+pub struct Warnings(BTreeSet<&'static str>);
+
+impl Warnings {
+    /// For a Rollout in mid-update.
+    pub fn due(&mut self, strategy: &CanaryStrategy, replicas: u32, shift: &Shift) -> Vec<Notice> {
+        let mut notices = Vec::new();
+        let mut warn = |reason, applies: bool, message: &dyn Fn() -> String| {
+            if applies && self.0.insert(reason) {
+                notices.push(Notice::warning(reason, message()));
+            }
+        };
+        let (dynamic, cap) = (strategy.dynamic_stable_scale, canary::cap(strategy, replicas));
+        let (surge, least) = (strategy.surge(replicas), canary::least_surge(replicas));
+        let is_refused = matches!(shift.gap, Some(WaitingOn::Pods { refusal: Some(_), .. }));
+
+        warn("MaxSurgeIgnored", !dynamic && strategy.max_surge.is_some(), &|| peak(strategy, replicas));
+        warn("PodsRefused", !dynamic && is_refused, &|| {
+            format!("Pods are refused; {}", peak(strategy, replicas))
+        });
+        warn("MaxSurgeRaised", dynamic && replicas > 0 && surge < least, &|| {
+            format!("maxSurge allows {surge} extra pods, too few to move any traffic; using {least}")
+        });
+        warn("CanaryScaleHeld", shift.held_back.is_some(), &|| {
+            let pods = shift.held_back.unwrap_or_default();
+            format!(
+                "setCanaryScale is held at {pods} pods by the cap of {cap}; raise maxSurge, or shift traffic first"
+            )
+        });
+        notices
+    }
+}
+
+/// What an update without `dynamicStableScale` needs, and the edit that bounds it.
+pub fn peak(strategy: &CanaryStrategy, replicas: u32) -> String {
+    format!(
+        "stable keeps all its pods, so this update peaks at {} pods; add dynamicStableScale: true to \
+         spec.strategy.canary to keep it within {}",
+        u64::from(replicas) * 2,
+        canary::cap(strategy, replicas)
+    )
+}

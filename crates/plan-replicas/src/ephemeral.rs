@@ -1,0 +1,78 @@
+//! `canaryMetadata` and `stableMetadata`, on a ReplicaSet's template and on its live pods.
+
+use jiff::Timestamp;
+use sluice_protocol::{Part, Purpose, Request, Retries, Store};
+use sluice_resources::{Kind, Object, Overridden, Pod, PodMetadata, ReplicaSet, Rollout, keys, set_pair};
+
+use crate::Owned;
+
+/// Puts the part's metadata into the template in place of any earlier part's.
+pub fn inject(set: &mut ReplicaSet, rollout: &Rollout, part: Part) {
+    let none = PodMetadata::default();
+    let wanted = rollout.spec.canary().and_then(|canary| match part {
+        Part::Stable => canary.stable_metadata.as_ref(),
+        Part::Canary => canary.canary_metadata.as_ref(),
+        Part::Old => None,
+    });
+    let wanted = wanted.unwrap_or(&none);
+    let recorded = set.overridden();
+    if *wanted == none && recorded == Overridden::default() {
+        return;
+    }
+
+    // The record never shrinks: a pod made from an earlier template may turn up with any of these keys.
+    let mut overridden = recorded.clone();
+    let template = &mut set.spec.template.metadata;
+    overridden.restore(template);
+    let sides = [
+        (&wanted.labels, &mut template.labels, &mut overridden.labels),
+        (&wanted.annotations, &mut template.annotations, &mut overridden.annotations),
+    ];
+    for (wanted, pairs, originals) in sides {
+        for (key, value) in wanted {
+            let original = pairs.insert(key.clone(), value.clone());
+            originals.entry(key.clone()).or_insert(original);
+        }
+    }
+    let injected = (*wanted != none).then(|| serde_json::to_string(wanted).ok()).flatten();
+    set.metadata.annotate(keys::EPHEMERAL_METADATA, injected);
+    set.metadata.annotate(keys::OVERRIDDEN, serde_json::to_string(&overridden).ok());
+}
+
+/// The writes up to the first that can be made now, for pods that differ from the template in a key that
+/// ephemeral metadata has set.
+pub fn next_pod(owned: &Owned<'_>, store: &Store, retries: &Retries, now: Timestamp) -> Vec<Request> {
+    let meta = &owned.set.metadata;
+    let mut pods = store.dependents(Kind::ReplicaSet, &meta.key).peekable();
+    if pods.peek().is_none() || meta.is_hands_off() {
+        return Vec::new();
+    }
+    let (overridden, template) = (owned.set.overridden(), &owned.set.spec.template.metadata);
+    let mut writes = Vec::new();
+    for object in pods {
+        let pod = object.meta();
+        let differs = overridden.labels.keys().any(|key| pod.labels.get(key) != template.labels.get(key))
+            || overridden
+                .annotations
+                .keys()
+                .any(|key| pod.annotations.get(key) != template.annotations.get(key));
+        let is_ours = pod.controller().is_some_and(|owner| owner.uid == meta.uid);
+        if !differs || !is_ours || pod.deletion_timestamp.is_some() || pod.is_hands_off() {
+            continue;
+        }
+        let mut metadata = pod.clone();
+        for key in overridden.labels.keys() {
+            set_pair(&mut metadata.labels, key, template.labels.get(key).cloned());
+        }
+        for key in overridden.annotations.keys() {
+            set_pair(&mut metadata.annotations, key, template.annotations.get(key).cloned());
+        }
+        let write = Request::update(Purpose::UpdatePod, object, Object::Pod(Pod { metadata }));
+        let is_held = retries.held_until(&write, now).is_some();
+        writes.push(write);
+        if !is_held {
+            break;
+        }
+    }
+    writes
+}

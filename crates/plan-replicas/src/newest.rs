@@ -1,0 +1,85 @@
+//! The ReplicaSet of the present template.
+
+use sluice_protocol::{Newest, Notice, Purpose, ReplicaSetDraft, Request, Sizing, Store, Verb};
+use sluice_resources::{Kind, OwnerReference, ReplicaSet, Rollout, keys};
+
+use crate::upkeep;
+
+/// As in Kubernetes' Deployments, so that going back and forth cannot fill the annotation.
+const MAX_REVISION_HISTORY: usize = 100;
+
+pub enum Creation {
+    Write(Request),
+    NameTaken,
+    /// Our cache of the Rollout is not the one that the intent came from, or an orphan is to be adopted.
+    NotYet,
+}
+
+pub fn create(rollout: &Rollout, want: &Sizing, newest: &Newest, store: &Store) -> Creation {
+    let parent = &rollout.metadata.key;
+    let key = parent.sibling(&format!("{}-{}", parent.name, newest.hash));
+    let Some(selector) = store.selector(rollout).filter(|_| rollout.problem.is_none()) else {
+        return Creation::NotYet;
+    };
+    if let Some(holder) = store.get(Kind::ReplicaSet, &key) {
+        return if upkeep::is_adoptable(holder, selector) { Creation::NotYet } else { Creation::NameTaken };
+    }
+
+    let mut set = ReplicaSet { fingerprint: newest.fingerprint, ..ReplicaSet::default() };
+    set.metadata.key = key;
+    set.metadata.owner_references.push(owner_reference(rollout));
+    set.metadata.annotate(keys::DESIRED_REPLICAS, Some(want.replicas.to_string()));
+    set.spec.selector = selector.clone();
+    for labels in [
+        &mut set.metadata.labels,
+        &mut set.spec.selector.match_labels,
+        &mut set.spec.template.metadata.labels,
+    ] {
+        labels.insert(keys::POD_HASH.to_owned(), newest.hash.to_string());
+    }
+    annotate(&mut set, rollout, newest.revision);
+
+    let message = format!("Created ReplicaSet {} (revision {})", set.metadata.key.name, newest.revision);
+    let draft = ReplicaSetDraft { set, source: Store::source_id(rollout) };
+    let write = Request::new(Purpose::CreateReplicaSet, Verb::CreateReplicaSet(Box::new(draft)));
+    Creation::Write(write.with_notices([Notice::normal("NewReplicaSetCreated", message)]))
+}
+
+pub fn owner_reference(rollout: &Rollout) -> OwnerReference {
+    OwnerReference {
+        api_version: "argoproj.io/v1alpha1".to_owned(),
+        kind: Kind::Rollout.to_string(),
+        name: rollout.metadata.key.name.to_string(),
+        uid: rollout.metadata.uid.clone(),
+        controller: true,
+        block_owner_deletion: true,
+    }
+}
+
+pub fn annotate(set: &mut ReplicaSet, rollout: &Rollout, revision: u64) {
+    set.spec.min_ready_seconds = rollout.spec.min_ready_seconds();
+    let meta = &mut set.metadata;
+    for (key, value) in rollout.metadata.annotations.iter().filter(|(key, _)| is_copied(key)) {
+        if meta.annotation(key) != Some(value) {
+            meta.annotate(key, Some(value.clone()));
+        }
+    }
+    let former = meta.revision();
+    if revision <= former {
+        return;
+    }
+    meta.annotate(keys::REVISION, Some(revision.to_string()));
+    if former > 0 {
+        let earlier = meta.annotation(keys::REVISION_HISTORY).into_iter().flat_map(|text| text.split(','));
+        let history: Vec<String> = earlier.map(str::to_owned).chain([former.to_string()]).collect();
+        let kept = &history[history.len().saturating_sub(MAX_REVISION_HISTORY)..];
+        meta.annotate(keys::REVISION_HISTORY, Some(kept.join(",")));
+    }
+}
+
+/// Whether a Rollout's annotation goes onto its newest ReplicaSet.
+fn is_copied(key: &str) -> bool {
+    let own = [keys::NOTIFIED, keys::REVISION, keys::REVISION_HISTORY, keys::DESIRED_REPLICAS];
+    let acted_on = [keys::SCALE_DOWN_DEADLINE, keys::EPHEMERAL_METADATA];
+    !key.starts_with(keys::PREFIX) && !own.contains(&key) && !acted_on.contains(&key)
+}

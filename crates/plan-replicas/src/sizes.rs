@@ -1,0 +1,93 @@
+//! Sizes and scale-down deadlines.
+
+use jiff::Timestamp;
+use sluice_protocol::{Notice, Purpose, Size, Sizing, earliest};
+use sluice_resources::{ReplicaSet, Rollout, keys};
+
+use crate::Owned;
+
+/// Applied to each of a Rollout's ReplicaSets in turn.
+pub struct Resize<'a> {
+    rollout: &'a Rollout,
+    want: Option<&'a Sizing>,
+    now: Timestamp,
+    /// How many pods the cap leaves, counting those that a shrink has not removed yet.
+    room: Option<u32>,
+    /// A growth has to wait.
+    pub deferred: bool,
+    pub next_deadline: Option<Timestamp>,
+}
+
+impl<'a> Resize<'a> {
+    pub fn new(rollout: &'a Rollout, want: Option<&'a Sizing>, sets: &[Owned<'_>], now: Timestamp) -> Self {
+        let pods = sets.iter().map(|owned| owned.set.spec.replicas.max(owned.set.status.replicas));
+        let room = want.and_then(|want| want.cap).map(|cap| pods.fold(cap, u32::saturating_sub));
+        Self { rollout, want, now, room, deferred: false, next_deadline: None }
+    }
+
+    /// Returns why the size or the deadline changed, if either did.
+    pub fn apply(&mut self, owned: &Owned<'_>, set: &mut ReplicaSet) -> Option<(Purpose, Option<Notice>)> {
+        let stamped = set.deadline();
+        let purpose = match self.want.and_then(|want| want.sets.get(owned.hash)).map(|set| set.size) {
+            Some(Size::Pods(size)) => self.resize(set, size),
+            Some(Size::RetireAt(at)) => self.retire(set, stamped.unwrap_or(at)),
+            // Only a slip of someone's hand puts a deadline on stable, and with no intent we cannot undo it.
+            None if self.rollout.status.stable_rs.as_deref() == Some(owned.hash) => None,
+            None => self.retire(set, stamped?),
+        }?;
+        let (from, to) = (owned.set.spec.replicas, set.spec.replicas);
+        let notice = (from != to).then(|| {
+            let (way, name) = (if to > from { "up" } else { "down" }, &set.metadata.key.name);
+            let revision = set.metadata.revision();
+            let message = format!("Scaled {way} ReplicaSet {name} (revision {revision}) from {from} to {to}");
+            Notice::normal("ScalingReplicaSet", message)
+        });
+        Some((purpose, notice))
+    }
+
+    fn resize(&mut self, set: &mut ReplicaSet, wanted: u32) -> Option<Purpose> {
+        stamp(set, None);
+        let size = set.spec.replicas;
+        if wanted > size && !self.may_grow(set, wanted - size) {
+            self.deferred = true;
+            return None;
+        }
+        set.spec.replicas = wanted;
+        if wanted > 0 || size > 0 {
+            set.metadata.annotate(keys::DESIRED_REPLICAS, self.want.map(|want| want.replicas.to_string()));
+        }
+        (wanted != size).then_some(if wanted > size { Purpose::ScaleUp } else { Purpose::ScaleDown })
+    }
+
+    fn may_grow(&mut self, set: &ReplicaSet, by: u32) -> bool {
+        // Until a shrink shows in status, its doomed pods would count as available after the growth.
+        if set.status.replicas > set.spec.replicas {
+            return false;
+        }
+        let Some(room) = &mut self.room else { return true };
+        room.checked_sub(by).map(|left| *room = left).is_some()
+    }
+
+    fn retire(&mut self, set: &mut ReplicaSet, at: Timestamp) -> Option<Purpose> {
+        if set.spec.replicas == 0 || self.now >= at {
+            stamp(set, None);
+            return (std::mem::take(&mut set.spec.replicas) > 0).then_some(Purpose::MeetDeadline);
+        }
+        self.next_deadline = earliest([self.next_deadline, Some(at)]);
+        stamp(set, Some(at)).then_some(Purpose::StampDeadline)
+    }
+}
+
+/// Both copies go in one write, so that either can repair the other. Returns whether one was off.
+fn stamp(set: &mut ReplicaSet, at: Option<Timestamp>) -> bool {
+    let mut changed = false;
+    for key in [keys::SCALE_DOWN_DEADLINE, keys::RETIRE_AT] {
+        let text = set.metadata.annotation(key);
+        // A person's own spelling of the time stays.
+        if text.map(|text| text.parse().ok()) != at.map(Some) {
+            set.metadata.annotate(key, at.map(|at| at.to_string()));
+            changed = true;
+        }
+    }
+    changed
+}

@@ -1,0 +1,54 @@
+//! What proxies may still hold. Istio gives no signal, so a replaced state counts for a fixed time.
+
+use jiff::{SignedDuration, Timestamp};
+use sluice_protocol::Reach;
+
+#[derive(Default)]
+pub struct Drains {
+    /// When this term first looked, if an earlier one may have changed something just before.
+    blind_since: Option<Timestamp>,
+    live: Option<Reach>,
+    /// Earlier states, and when each was seen to have gone.
+    replaced: Vec<(Reach, Timestamp)>,
+}
+
+pub struct Draining {
+    pub held: Reach,
+    pub blind: bool,
+    pub next_change: Option<Timestamp>,
+}
+
+impl Drains {
+    pub fn observe(
+        &mut self,
+        live: &Reach,
+        has_past: bool,
+        drain: SignedDuration,
+        stable_drain: SignedDuration,
+        now: Timestamp,
+    ) -> Draining {
+        if self.live.as_ref() != Some(live) {
+            match self.live.replace(live.clone()) {
+                None => self.blind_since = has_past.then_some(now),
+                Some(earlier) => {
+                    self.replaced.retain(|(state, _)| *state != earlier);
+                    self.replaced.push((earlier, now));
+                }
+            }
+        }
+        self.blind_since = self.blind_since.filter(|since| now < *since + drain);
+        self.replaced.retain(|(_, at)| now < *at + stable_drain);
+
+        let mut held = live.clone();
+        for (state, at) in &self.replaced {
+            held.stable.widen(&state.stable);
+            if now < *at + drain {
+                held.canary.widen(&state.canary);
+            }
+        }
+        let ends = self.replaced.iter().flat_map(|(_, at)| [*at + drain, *at + stable_drain]);
+        let next_change =
+            ends.chain(self.blind_since.map(|since| since + drain)).filter(|end| *end > now).min();
+        Draining { held, blind: self.blind_since.is_some(), next_change }
+    }
+}

@@ -1,0 +1,277 @@
+//! Which routes a Rollout splits, and which of their destinations are its two sides.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sluice_resources::{Destination, Route, TcpRouteRef, TlsRouteRef, VirtualServiceRef, VirtualServiceSpec};
+
+use crate::claim::Side;
+
+/// How to know the two sides among a route's destinations.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Sides {
+    pub namespace: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stable_service: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub canary_service: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subsets: Option<Subsets>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Subsets {
+    pub host: String,
+    pub stable: String,
+    pub canary: String,
+}
+
+impl Sides {
+    pub fn of(&self, destination: &Destination) -> Option<Side> {
+        let pick = |is_stable: bool, is_canary: bool| {
+            is_stable.then_some(Side::Stable).or(is_canary.then_some(Side::Canary))
+        };
+        let host = &destination.host;
+        if let (Some(subsets), Some(subset)) = (&self.subsets, &destination.subset) {
+            let is_ours = *host == subsets.host
+                || subsets.host.starts_with('*')
+                || self.is_service(host, &subsets.host);
+            return pick(*subset == subsets.stable, *subset == subsets.canary).filter(|_| is_ours);
+        }
+        let is =
+            |service: &Option<String>| service.as_ref().is_some_and(|service| self.is_service(host, service));
+        pick(is(&self.stable_service), is(&self.canary_service))
+    }
+
+    /// Whether two spellings, short or qualified, can name the same Service.
+    fn is_service(&self, host: &str, service: &str) -> bool {
+        let ((name, namespace), (wanted, wanted_namespace)) = (service_in(host), service_in(service));
+        name == wanted && namespace.is_none_or(|it| it == wanted_namespace.unwrap_or(&self.namespace))
+    }
+
+    /// The position of a side in a route.
+    pub fn find(&self, route: &Route, side: Side) -> Option<usize> {
+        route.destinations().iter().position(|entry| self.of(&entry.destination) == Some(side))
+    }
+
+    fn has_both(&self, route: &Route) -> bool {
+        self.find(route, Side::Stable).is_some() && self.find(route, Side::Canary).is_some()
+    }
+
+    /// The weight of the destinations that are not ours.
+    pub fn foreign_weight(&self, route: &Route) -> i64 {
+        let foreign = route.destinations().iter().filter(|entry| self.of(&entry.destination).is_none());
+        foreign.map(|entry| i64::from(entry.weight.unwrap_or(0).max(0))).sum()
+    }
+
+    fn describe(&self, side: Side) -> String {
+        let (title, service, subset) = match side {
+            Side::Stable => ("Stable", &self.stable_service, self.subsets.as_ref().map(|it| &it.stable)),
+            Side::Canary => ("Canary", &self.canary_service, self.subsets.as_ref().map(|it| &it.canary)),
+        };
+        match subset {
+            Some(subset) => format!("{title} DestinationRule subset '{subset}'"),
+            None => format!("{title} Service '{}'", service.as_deref().unwrap_or_default()),
+        }
+    }
+}
+
+/// The name in a host, and the namespace if the host has the form `name.namespace.svc`.
+fn service_in(host: &str) -> (&str, Option<&str>) {
+    let mut labels = host.split('.');
+    let (name, namespace) = (labels.next().unwrap_or(host), labels.next());
+    (name, namespace.filter(|_| labels.next() == Some("svc")))
+}
+
+/// The routes of one VirtualService whose weights a Rollout sets. An empty list means the sole route.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Split {
+    pub sides: Sides,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    http: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tls: Vec<TlsRouteRef>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tcp: Vec<TcpRouteRef>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Protocol {
+    Http,
+    Tls,
+    Tcp,
+}
+
+impl Protocol {
+    pub const ALL: [Self; 3] = [Self::Http, Self::Tls, Self::Tcp];
+
+    pub fn routes(self, spec: &VirtualServiceSpec) -> &[Route] {
+        match self {
+            Self::Http => &spec.http,
+            Self::Tls => &spec.tls,
+            Self::Tcp => &spec.tcp,
+        }
+    }
+
+    pub fn routes_mut(self, spec: &mut VirtualServiceSpec) -> &mut [Route] {
+        match self {
+            Self::Http => &mut spec.http,
+            Self::Tls => &mut spec.tls,
+            Self::Tcp => &mut spec.tcp,
+        }
+    }
+
+    /// Its name in messages, and the Rollout's field that selects its routes.
+    fn names(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Http => ("HTTP", "routes"),
+            Self::Tls => ("TLS", "tlsRoutes"),
+            Self::Tcp => ("TCP", "tcpRoutes"),
+        }
+    }
+}
+
+impl Split {
+    pub fn new(sides: &Sides, named: &VirtualServiceRef) -> Self {
+        let (http, tls, tcp) = (named.routes.clone(), named.tls_routes.clone(), named.tcp_routes.clone());
+        Self { sides: sides.clone(), http, tls, tcp }
+    }
+
+    /// The positions of the routes to split, the primary one first.
+    pub fn chosen(
+        &self,
+        protocol: Protocol,
+        spec: &VirtualServiceSpec,
+        managed: &BTreeSet<String>,
+    ) -> Vec<usize> {
+        let routes = protocol.routes(spec);
+        let named = self.named(protocol, routes);
+        if named.is_empty() {
+            let is_candidate = |route: &Route| !is_among(route, managed) && self.sides.has_both(route);
+            return routes.iter().position(is_candidate).into_iter().collect();
+        }
+        named.into_iter().flatten().filter(|at| self.sides.has_both(&routes[*at])).collect()
+    }
+
+    /// For each entry of the Rollout's list, the routes that it names.
+    fn named(&self, protocol: Protocol, routes: &[Route]) -> Vec<Vec<usize>> {
+        let all = |is_meant: &dyn Fn(&Route) -> bool| {
+            (0..routes.len()).filter(|at| is_meant(&routes[*at])).collect()
+        };
+        match protocol {
+            Protocol::Http => {
+                let first = |name| routes.iter().position(|route| route.name.as_ref() == Some(name));
+                self.http.iter().map(|name| first(name).into_iter().collect()).collect()
+            }
+            Protocol::Tls => self
+                .tls
+                .iter()
+                .map(|named| {
+                    let hosts = named.sni_hosts.iter().map(String::as_str).collect();
+                    all(&|route| has_port(route, named.port) && sni_hosts(route) == hosts)
+                })
+                .collect(),
+            Protocol::Tcp => self.tcp.iter().map(|named| all(&|route| has_port(route, named.port))).collect(),
+        }
+    }
+}
+
+pub fn is_among(route: &Route, names: &BTreeSet<String>) -> bool {
+    route.name.as_ref().is_some_and(|name| names.contains(name))
+}
+
+fn has_port(route: &Route, port: Option<i64>) -> bool {
+    let mut ports = route.matches.iter().flatten().filter_map(|entry| entry.get("port")?.as_i64()).peekable();
+    ports.peek().is_some() == port.is_some() && ports.all(|found| Some(found) == port)
+}
+
+fn sni_hosts(route: &Route) -> BTreeSet<&str> {
+    let lists = route.matches.iter().flatten().filter_map(|entry| entry.get("sniHosts")?.as_array());
+    lists.flatten().filter_map(Value::as_str).collect()
+}
+
+/// Each message goes on from the VirtualService's name.
+#[derive(Debug, thiserror::Error)]
+pub enum Fault {
+    #[error(
+        "has invalid HTTP routes. Error: HTTP Route '{0}' is not found in the defined Virtual Service. Add it, or correct routes"
+    )]
+    NoSuchName(String),
+    #[error(
+        "has invalid {0} routes. Error: No matching {0} routes found in the defined Virtual Service. Correct {1}[{2}]"
+    )]
+    NoMatch(&'static str, &'static str, usize),
+    #[error("has several {0} routes; list those to split under {1}")]
+    Ambiguous(&'static str, &'static str),
+    #[error("has invalid {0} routes. Error: {1} not found in route {2}; add that destination")]
+    SideMissing(&'static str, String, String),
+    #[error("has {0} more than once in route {1}; keep one destination for each side")]
+    SideRepeated(String, String),
+    #[error("gives other destinations a weight of {0} in route {1}; bring that within 100")]
+    ForeignWeight(i64, String),
+    #[error("delegates route {0}; name the delegate VirtualService instead")]
+    Delegated(String),
+    #[error("has no route to split; add one with the stable and the canary destination")]
+    NothingToSplit,
+}
+
+pub fn check(
+    split: &Split,
+    spec: &VirtualServiceSpec,
+    is_managed: &dyn Fn(&str) -> bool,
+) -> Result<(), Fault> {
+    let mut implied_fault = None;
+    let mut splits_any = false;
+    for protocol in Protocol::ALL {
+        let ((label, field), routes) = (protocol.names(), protocol.routes(spec));
+        let named = split.named(protocol, routes);
+        if let Some(entry) = named.iter().position(Vec::is_empty) {
+            return Err(match protocol {
+                Protocol::Http => Fault::NoSuchName(split.http[entry].clone()),
+                _ => Fault::NoMatch(label, field, entry),
+            });
+        }
+        for at in named.iter().flatten() {
+            check_route(&split.sides, label, &routes[*at], *at)?;
+            splits_any = true;
+        }
+        if !named.is_empty() {
+            continue;
+        }
+        // Routes that the Rollout does not list are its business only if they lead to both of its sides.
+        let is_users = |(_, route): &(usize, &Route)| !route.name.as_deref().is_some_and(is_managed);
+        let users: Vec<_> = routes.iter().enumerate().filter(is_users).collect();
+        let checked = match users[..] {
+            [] => continue,
+            [(at, route)] => check_route(&split.sides, label, route, at),
+            _ => Err(Fault::Ambiguous(label, field)),
+        };
+        match checked {
+            Ok(()) => splits_any = true,
+            Err(fault) if users.iter().any(|(_, route)| split.sides.has_both(route)) => return Err(fault),
+            Err(fault) => implied_fault = implied_fault.or(Some(fault)),
+        }
+    }
+    if splits_any { Ok(()) } else { Err(implied_fault.unwrap_or(Fault::NothingToSplit)) }
+}
+
+fn check_route(sides: &Sides, protocol: &'static str, route: &Route, at: usize) -> Result<(), Fault> {
+    let title = || route.name.as_ref().map_or_else(|| format!("#{at}"), |name| format!("'{name}'"));
+    if route.rest.contains_key("delegate") {
+        return Err(Fault::Delegated(title()));
+    }
+    for side in [Side::Canary, Side::Stable] {
+        match route.destinations().iter().filter(|entry| sides.of(&entry.destination) == Some(side)).count() {
+            0 => return Err(Fault::SideMissing(protocol, sides.describe(side), title())),
+            1 => {}
+            _ => return Err(Fault::SideRepeated(sides.describe(side), title())),
+        }
+    }
+    match sides.foreign_weight(route) {
+        weight @ 101.. => Err(Fault::ForeignWeight(weight, title())),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,165 @@
+//! Turns a topology into claims on objects, or into the reason why it cannot be used.
+
+use std::sync::Arc;
+
+use sluice_protocol::{Store, Topology};
+use sluice_resources::{DestinationRuleRef, Key, Kind, Object, Uid, VirtualServiceRef, keys};
+
+use crate::{
+    claim::{Claim, Side},
+    istio::{self, Sides, Split, Subsets},
+};
+
+const CANARY: &str = "spec.strategy.canary";
+const ISTIO: &str = "spec.strategy.canary.trafficRouting.istio";
+
+/// Whether a topology refers to an object.
+pub fn names(topology: &Topology, parent: &Key, object: &Object) -> bool {
+    let key = &object.meta().key;
+    let is = |name: &String| key.namespace == parent.namespace && *key.name == **name;
+    match object.kind() {
+        Kind::Service => topology.stable_service.iter().chain(&topology.canary_service).any(is),
+        Kind::DestinationRule => topology.destination_rule.iter().any(|rule| is(&rule.name)),
+        Kind::VirtualService => topology.virtual_services.iter().any(|named| named.key(parent) == *key),
+        _ => false,
+    }
+}
+
+pub type Wanted<'a> = Vec<(&'a Arc<Object>, Claim)>;
+
+pub fn claims<'a>(
+    topology: &Topology,
+    parent: &Key,
+    uid: &Uid,
+    store: &'a Store,
+) -> Result<Wanted<'a>, String> {
+    let mut resolver = Resolver { topology, parent, uid, store, wanted: Vec::new() };
+    let mut sides = Sides {
+        namespace: parent.namespace.to_string(),
+        stable_service: topology.stable_service.clone(),
+        canary_service: topology.canary_service.clone(),
+        subsets: None,
+    };
+    let services = [
+        ("stableService", &topology.stable_service, Side::Stable),
+        ("canaryService", &topology.canary_service, Side::Canary),
+    ];
+    for (field, name, side) in services {
+        if let Some(name) = name {
+            resolver.service(name, side).map_err(|cause| format!("{CANARY}.{field}: {cause}"))?;
+        }
+    }
+    let rule = topology.destination_rule.as_ref().map(|rule| resolver.destination_rule(rule));
+    // With Istio absent, name the VirtualService: that is the reference that every Rollout has.
+    for named in &topology.virtual_services {
+        store.require(Kind::VirtualService, &named.key(parent)).map_err(in_virtual_service)?;
+    }
+    sides.subsets = rule.transpose().map_err(|cause| format!("{ISTIO}.destinationRule: {cause}"))?;
+    for named in &topology.virtual_services {
+        resolver.virtual_service(named, &sides).map_err(in_virtual_service)?;
+    }
+    Ok(resolver.wanted)
+}
+
+fn in_virtual_service(cause: String) -> String {
+    format!("{ISTIO}.virtualService: {cause}")
+}
+
+struct Resolver<'a, 'b> {
+    topology: &'b Topology,
+    parent: &'b Key,
+    uid: &'b Uid,
+    store: &'a Store,
+    wanted: Wanted<'a>,
+}
+
+impl<'a> Resolver<'a, '_> {
+    fn claim_on(&mut self, object: &'a Arc<Object>) -> &mut Claim {
+        let at = self.wanted.iter().position(|(known, _)| Arc::ptr_eq(known, object)).unwrap_or_else(|| {
+            self.wanted.push((object, Claim::new(self.parent)));
+            self.wanted.len() - 1
+        });
+        &mut self.wanted[at].1
+    }
+
+    fn rivals(&self, object: &Object) -> Vec<Claim> {
+        let others = Claim::all_except(object.meta(), Some(self.uid)).map(|(_, claim)| claim);
+        others.filter(|claim| claim.rollout != *self.parent).collect()
+    }
+
+    fn service(&mut self, name: &str, side: Side) -> Result<(), String> {
+        let object = self.store.require(Kind::Service, &self.parent.sibling(name))?;
+        let Object::Service(service) = &**object else { return Ok(()) };
+        let annotated = service.metadata.annotation(keys::MANAGED_BY).map(|name| self.parent.sibling(name));
+        let annotated = annotated.filter(|key| key != self.parent && self.store.rollout(key).is_some());
+        if let Some(rival) = annotated.or(self.rivals(object).pop().map(|claim| claim.rollout)) {
+            return Err(format!(
+                "Service {name:?} is managed by another Rollout, {rival}; give each its own Service"
+            ));
+        }
+        let mut pairs = service.spec.selector.iter().filter(|(key, _)| *key != keys::POD_HASH);
+        if let Some((key, _)) = pairs.find(|(key, value)| self.topology.pod_labels.get(*key) != Some(value)) {
+            return Err(format!(
+                "Service {name:?} has unmatch label {key:?} in rollout; make its selector match the pod template"
+            ));
+        }
+        self.claim_on(object).selector = Some(side);
+        Ok(())
+    }
+
+    fn destination_rule(&mut self, named: &DestinationRuleRef) -> Result<Subsets, String> {
+        let object = self.store.require(Kind::DestinationRule, &self.parent.sibling(&named.name))?;
+        let Object::DestinationRule(rule) = &**object else { return Ok(Subsets::default()) };
+        let rivals = self.rivals(object);
+        for (name, side) in
+            [(&named.stable_subset_name, Side::Stable), (&named.canary_subset_name, Side::Canary)]
+        {
+            if !rule.spec.subsets.iter().any(|subset| subset.name == *name) {
+                return Err(format!(
+                    "{} has no subset {name:?}; add it, or correct the name",
+                    object.title()
+                ));
+            }
+            if let Some(rival) = rivals.iter().find(|rival| rival.subsets.contains_key(name)) {
+                return Err(format!(
+                    "subset {name:?} of {} is managed by Rollout {}; give each its own subsets",
+                    object.title(),
+                    rival.rollout
+                ));
+            }
+            self.claim_on(object).subsets.insert(name.clone(), side);
+        }
+        Ok(Subsets {
+            host: rule.spec.host.clone(),
+            stable: named.stable_subset_name.clone(),
+            canary: named.canary_subset_name.clone(),
+        })
+    }
+
+    fn virtual_service(&mut self, named: &VirtualServiceRef, sides: &Sides) -> Result<(), String> {
+        let object = self.store.require(Kind::VirtualService, &named.key(self.parent))?;
+        let Object::VirtualService(service) = &**object else { return Ok(()) };
+        let (topology, rivals) = (self.topology, self.rivals(object));
+        for name in &topology.managed_routes {
+            if let Some(rival) = rivals.iter().find(|rival| rival.routes.contains(name)) {
+                return Err(format!(
+                    "route {name:?} of {} is managed by Rollout {}; rename it in managedRoutes",
+                    object.title(),
+                    rival.rollout
+                ));
+            }
+        }
+        let recorded = Claim::read(&service.metadata, self.uid);
+        let is_managed = |name: &str| {
+            topology.managed_routes.iter().any(|managed| managed == name)
+                || rivals.iter().chain(&recorded).any(|claim| claim.routes.contains(name))
+        };
+        let split = Split::new(sides, named);
+        istio::check(&split, &service.spec, &is_managed)
+            .map_err(|fault| format!("{} {fault}", object.title()))?;
+        let claim = self.claim_on(object);
+        claim.splits.push(split);
+        claim.routes.extend(topology.managed_routes.iter().cloned());
+        Ok(())
+    }
+}
