@@ -55,7 +55,7 @@ impl Connection {
     ) -> Result<Self, ConnectError> {
         let (state, connected) = watch::channel(false);
         let gauge =
-            register_int_gauge_with_registry!("sluice_bus_connected", "1 while NATS answers.", registry)?;
+            register_int_gauge_with_registry!("sluice_bus_connected", "Whether NATS answers.", registry)?;
         let monitor = Monitor { servers: servers.to_string(), state, gauge, complaints: Throttle::default() };
         let options = ConnectOptions::new()
             .name(name)

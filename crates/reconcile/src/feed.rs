@@ -60,7 +60,7 @@ pub async fn run(api: Api, kind: Kind, namespace: Option<String>, cache: mpsc::S
                 if is_optional && was_served {
                     info!("the cluster serves no {kind}s; Rollouts that use Istio wait for its CRDs");
                     cache.send(News::Unserved(kind)).await.ok();
-                } else if !is_optional && complaints.allows() {
+                } else if !is_optional && (complaints.allows() || was_served) {
                     warn!("the cluster serves no {kind}s; waiting for `sluice crds | kubectl apply -f -`");
                 }
                 Ok(())

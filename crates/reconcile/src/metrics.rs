@@ -22,7 +22,7 @@ impl Metrics {
         let gauge = |name: &str, help: &str| register_int_gauge_with_registry!(name, help, registry);
         let counter = |name: &str, help: &str| register_int_counter_with_registry!(name, help, registry);
         Ok(Self {
-            leader: gauge("sluice_leader", "1 while this replica leads.")?,
+            leader: gauge("sluice_leader", "Whether this replica leads.")?,
             terms: counter("sluice_terms_total", "Terms of leadership that this replica has begun.")?,
             queue_depth: gauge("sluice_queue_depth", "Rollouts that wait for a pass.")?,
             pass_seconds: register_histogram_with_registry!(
