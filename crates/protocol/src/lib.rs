@@ -6,9 +6,11 @@
 //! - [`Message`] carries an [`Intent`] ([`Routing`], [`Sizing`]) or a [`Report`] ([`RoutingSeen`],
 //!   [`SizingSeen`]), ordered by [`Fence`].
 //! - [`Link`] is the orchestrator's end of a handoff, and [`Owner`] the other end, around a [`Duty`].
+//! - [`events`] is what other tools see of a release.
 
 mod backoff;
 mod controller;
+pub mod events;
 mod fence;
 mod link;
 mod message;
