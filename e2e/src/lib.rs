@@ -1,1 +1,25 @@
-//! The test cluster, its scenarios and the demo.
+//! A test cluster of real processes on loopback, and the scenarios that run on it.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | [`tools`] | Finds or fetches etcd, Kubernetes and NATS. |
+//! | [`cluster`] | Starts them and Sluice's services; each process can be killed, frozen and restarted. |
+//! | [`node`] | Plays scheduler and kubelet, so pods become ready without containers. |
+//! | [`history`] | Reads every write from the audit log and puts it before the rule checker. |
+//! | [`scene`] | The vocabulary of scenarios: manifests, a user's acts, and waits. |
+//! | [`scenarios`], [`suite`] | The scenarios, and the runner that plays several at once. |
+//! | [`demo`] | `make demo` and `make up`. |
+//!
+//! The interface blocks, so that a scenario reads as a script. Servers and watches run on one shared runtime.
+
+pub mod background;
+pub mod cluster;
+pub mod collector;
+pub mod demo;
+pub mod history;
+pub mod node;
+pub mod scenarios;
+pub mod scene;
+pub mod suite;
+pub mod tools;
+pub mod wait;

@@ -1,0 +1,165 @@
+//! etcd, the API server and the controller manager.
+
+use std::{
+    net::SocketAddr,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::Arc,
+};
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::{
+    Api, Certificate, Process, Run, Service, answers_ok, credentials::Users, free_address, run_to_end,
+};
+use crate::{history::audit, tools, wait};
+
+const CONTROLLERS: &str = "replicaset,deployment,garbagecollector,resourcequota,namespace";
+
+pub struct ControlPlane {
+    /// Not started with the rest: see [`super::Cluster::start`].
+    pub controller_manager: Process,
+    pub api_server: Process,
+    pub etcd: Process,
+    /// Has an administrator's rights.
+    pub api: Api,
+    pub certificate: Certificate,
+    pub run: Arc<Run>,
+    users: Users,
+}
+
+impl ControlPlane {
+    pub(super) fn start(run: &Arc<Run>, more_controllers: &[&str]) -> Result<Self> {
+        let (etcd_address, address) = (free_address()?, free_address()?);
+        let certificate = Certificate::create(run)?;
+        let users = Users::create(run, address, &certificate.file)?;
+        let api = Api::connect(&users.admin)?;
+
+        let etcd = Process::new(run, "etcd", etcd(run, etcd_address)?, answers_ok(etcd_address, "/health"))?;
+        let command = api_server(run, address, etcd_address, &certificate, &users)?;
+        let probe = api.clone();
+        let api_server = Process::new(run, "kube-apiserver", command, Box::new(move || probe.is_ready()))?;
+        let command = controller_manager(&users.admin, more_controllers)?;
+        let controller_manager = Process::new(run, "kube-controller-manager", command, Box::new(|| true))?;
+
+        etcd.start()?;
+        api_server.start()?;
+        Ok(Self { controller_manager, api_server, etcd, api, certificate, run: run.clone(), users })
+    }
+
+    /// An administrator's.
+    pub fn kubeconfig(&self) -> &Path {
+        &self.users.admin
+    }
+
+    pub fn kubeconfig_of(&self, service: Service) -> &Path {
+        &self.users.services[&service]
+    }
+
+    pub fn kubectl(&self) -> Result<Command> {
+        let mut command = Command::new(tools::KUBECTL.path()?);
+        command.env("KUBECONFIG", self.kubeconfig()).env("KUBECACHEDIR", self.run.path("kubectl"));
+        Ok(command)
+    }
+
+    pub fn install_crds(&self, crds: &[Value]) -> Result<()> {
+        for crd in crds {
+            self.api.apply(crd)?;
+        }
+        self.wait_for_crds()
+    }
+
+    pub(super) fn install_crd_files(&self, files: &[PathBuf]) -> Result<()> {
+        for file in files {
+            run_to_end(self.kubectl()?.args(["apply", "--server-side", "--filename"]).arg(file))?;
+        }
+        self.wait_for_crds()
+    }
+
+    fn wait_for_crds(&self) -> Result<()> {
+        let is_established = |crd: &Value| {
+            let mut conditions = crd["status"]["conditions"].as_array().into_iter().flatten();
+            conditions.any(|condition| condition["type"] == "Established" && condition["status"] == "True")
+        };
+        wait::until("the CRDs to be established", || {
+            Ok(self.api.all("CustomResourceDefinition", None).list()?.iter().all(is_established))
+        })
+    }
+}
+
+/// Go's collector is the largest cost of these programs, and memory is cheaper than cores.
+fn go_program(tool: &tools::Tool) -> Result<Command> {
+    let mut command = Command::new(tool.path()?);
+    command.env("GOGC", "400");
+    Ok(command)
+}
+
+fn etcd(run: &Run, address: SocketAddr) -> Result<Command> {
+    let peer = free_address()?;
+    let mut command = go_program(&tools::ETCD)?;
+    command.arg("--data-dir").arg(run.path("etcd")).args([
+        "--unsafe-no-fsync",
+        &format!("--listen-client-urls=http://{address}"),
+        &format!("--advertise-client-urls=http://{address}"),
+        &format!("--listen-peer-urls=http://{peer}"),
+        &format!("--initial-advertise-peer-urls=http://{peer}"),
+        &format!("--initial-cluster=default=http://{peer}"),
+    ]);
+    Ok(command)
+}
+
+fn api_server(
+    run: &Run,
+    address: SocketAddr,
+    etcd: SocketAddr,
+    certificate: &Certificate,
+    users: &Users,
+) -> Result<Command> {
+    let mut command = go_program(&tools::API_SERVER)?;
+    command.args([
+        &format!("--etcd-servers=http://{etcd}"),
+        &format!("--secure-port={}", address.port()),
+        "--bind-address=127.0.0.1",
+        "--advertise-address=127.0.0.1",
+        "--endpoint-reconciler-type=none",
+        "--service-cluster-ip-range=10.96.0.0/16",
+        "--service-account-issuer=https://kubernetes.default.svc",
+        "--authorization-mode=RBAC",
+        // Some distributions turn this on, and it asks more of our RBAC.
+        "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
+        "--disable-admission-plugins=ServiceAccount",
+        "--enable-priority-and-fairness=false",
+        "--max-mutating-requests-inflight=0",
+        "--max-requests-inflight=0",
+        "--shutdown-watch-termination-grace-period=1s",
+        // In megabytes. The history follows one file, so it must never be rotated.
+        "--audit-log-maxsize=1000000",
+    ]);
+    let files = [
+        ("--tls-cert-file", &certificate.file),
+        ("--tls-private-key-file", &certificate.key_file),
+        ("--service-account-signing-key-file", &certificate.key_file),
+        ("--service-account-key-file", &certificate.public_key_file),
+        ("--token-auth-file", &users.token_file),
+        ("--audit-policy-file", &run.write("audit-policy.json", audit::policy().to_string())?),
+        ("--audit-log-path", &run.write(audit::LOG, "")?),
+    ];
+    for (flag, file) in files {
+        command.arg(flag).arg(file);
+    }
+    Ok(command)
+}
+
+fn controller_manager(kubeconfig: &Path, more_controllers: &[&str]) -> Result<Command> {
+    let mut command = go_program(&tools::CONTROLLER_MANAGER)?;
+    command.arg("--kubeconfig").arg(kubeconfig).args([
+        &format!("--controllers={}", [&[CONTROLLERS], more_controllers].concat().join(",")),
+        "--leader-elect=false",
+        "--secure-port=0",
+        "--kube-api-qps=2000",
+        "--kube-api-burst=4000",
+        "--concurrent-replicaset-syncs=20",
+    ]);
+    Ok(command)
+}

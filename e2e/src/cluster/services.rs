@@ -1,0 +1,148 @@
+//! Sluice's own services, each under its own Kubernetes account.
+
+use std::{env, net::SocketAddr, path::PathBuf, process::Command, time::Duration};
+
+use anyhow::{Context, Result, ensure};
+
+use super::{ControlPlane, Nats, Process, answers_ok, free_address};
+
+/// The namespace of the services' accounts, and by default of their Leases.
+pub const SYSTEM_NAMESPACE: &str = "sluice-system";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Service {
+    Orchestrator,
+    Router,
+    Replicas,
+}
+
+impl Service {
+    pub const ALL: [Self; 3] = [Self::Orchestrator, Self::Router, Self::Replicas];
+
+    /// Also the name of its account and of its Lease.
+    pub fn binary(self) -> &'static str {
+        match self {
+            Self::Orchestrator => "sluice-orchestrator",
+            Self::Router => "sluice-router",
+            Self::Replicas => "sluice-replicas",
+        }
+    }
+
+    pub fn user(self) -> String {
+        format!("system:serviceaccount:{SYSTEM_NAMESPACE}:{}", self.binary())
+    }
+}
+
+#[derive(Clone)]
+pub struct SluiceOptions {
+    pub replicas: usize,
+    pub nats_nodes: usize,
+    pub drain: Duration,
+    pub instance_id: Option<String>,
+    pub lease_namespace: String,
+    pub log_format: &'static str,
+    pub environment: Vec<(&'static str, String)>,
+    /// Programs to run in place of those that cargo built.
+    pub stand_ins: Vec<(Service, PathBuf)>,
+}
+
+impl Default for SluiceOptions {
+    fn default() -> Self {
+        Self {
+            replicas: 1,
+            nats_nodes: 1,
+            drain: Duration::from_secs(1),
+            instance_id: None,
+            lease_namespace: SYSTEM_NAMESPACE.to_owned(),
+            log_format: "text",
+            environment: Vec::new(),
+            stand_ins: Vec::new(),
+        }
+    }
+}
+
+/// One installation: the services and their NATS.
+pub struct Sluice {
+    pub replicas: Vec<Replica>,
+    pub nats: Nats,
+    pub options: SluiceOptions,
+}
+
+pub struct Replica {
+    pub service: Service,
+    /// Serves `/healthz`, `/readyz` and `/metrics`.
+    pub address: SocketAddr,
+    pub process: Process,
+}
+
+impl Sluice {
+    /// Starts nothing yet.
+    pub fn new(plane: &ControlPlane, options: SluiceOptions) -> Result<Self> {
+        let prefix = options.instance_id.as_ref().map(|id| format!("{id}.")).unwrap_or_default();
+        let nats = Nats::new(&plane.run, &format!("{prefix}nats").replace('.', "-"), options.nats_nodes)?;
+        let mut replicas = Vec::new();
+        for service in Service::ALL {
+            for index in 0..options.replicas {
+                let address = free_address()?;
+                let mut command = options.command(service)?;
+                command.env("KUBECONFIG", plane.kubeconfig_of(service));
+                command.args(["--nats-url", &nats.url(), "--listen", &address.to_string()]);
+                let name = format!("{prefix}{}-{index}", service.binary());
+                let process = Process::new(&plane.run, &name, command, answers_ok(address, "/readyz"))?;
+                replicas.push(Replica { service, address, process });
+            }
+        }
+        Ok(Self { replicas, nats, options })
+    }
+
+    pub fn start(&self) -> Result<()> {
+        self.nats.start()?;
+        self.replicas.iter().try_for_each(|replica| replica.process.spawn())?;
+        self.replicas.iter().try_for_each(|replica| replica.process.wait_until_ready())
+    }
+
+    pub fn replicas_of(&self, service: Service) -> impl Iterator<Item = &Replica> {
+        self.replicas.iter().filter(move |replica| replica.service == service)
+    }
+
+    /// The first replica of a service.
+    pub fn process(&self, service: Service) -> Result<&Process> {
+        Ok(&self.replicas_of(service).next().context("Sluice has no replicas")?.process)
+    }
+
+    pub fn ensure_no_crash(&self) -> Result<()> {
+        self.replicas.iter().try_for_each(|replica| replica.process.ensure_no_crash())
+    }
+}
+
+impl SluiceOptions {
+    fn command(&self, service: Service) -> Result<Command> {
+        let mut command = Command::new(match self.stand_ins.iter().find(|(played, _)| *played == service) {
+            Some((_, program)) => program.clone(),
+            None => built(service.binary())?,
+        });
+        // The developer's own SLUICE_* and OTEL_* settings must not reach a test.
+        command.env_clear().envs(env::vars_os().filter(|(name, _)| name == "RUST_LOG"));
+        command.envs(self.environment.iter().cloned());
+        command.args(["--lease-namespace", &self.lease_namespace, "--log-format", self.log_format]);
+        if let Some(id) = &self.instance_id {
+            command.args(["--instance-id", id]);
+        }
+        if service == Service::Router {
+            command.args(["--drain", &format!("{}ms", self.drain.as_millis())]);
+        }
+        Ok(command)
+    }
+}
+
+/// A binary of this workspace: beside the running one, or one folder up from a test.
+pub fn built(binary: &str) -> Result<PathBuf> {
+    let mut path = env::current_exe()?;
+    path.pop();
+    if path.ends_with("deps") {
+        path.pop();
+    }
+    path.push(binary);
+    ensure!(path.exists(), "{} is missing; run `cargo build --workspace` first", path.display());
+    Ok(path)
+}

@@ -1,0 +1,123 @@
+//! The API server's audit log, which gives each write's result, writer and time in one place.
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use sluice_resources::{Key, Kind};
+use sluice_rules::Writer;
+
+use crate::cluster::Service;
+
+pub const LOG: &str = "audit.log";
+
+/// Group, resource and kind of the objects whose every version is recorded.
+const RECORDED: [(&str, &str, Kind); 6] = [
+    ("argoproj.io", "rollouts", Kind::Rollout),
+    ("apps", "replicasets", Kind::ReplicaSet),
+    ("apps", "deployments", Kind::Deployment),
+    ("", "services", Kind::Service),
+    ("networking.istio.io", "virtualservices", Kind::VirtualService),
+    ("networking.istio.io", "destinationrules", Kind::DestinationRule),
+];
+
+pub fn policy() -> Value {
+    let writes = ["create", "update", "patch", "delete"];
+    let resources = RECORDED
+        .map(|(group, name, _)| json!({"group": group, "resources": [name, format!("{name}/status")]}));
+    json!({
+        "apiVersion": "audit.k8s.io/v1",
+        "kind": "Policy",
+        "omitStages": ["RequestReceived"],
+        "omitManagedFields": true,
+        "rules": [
+            {"level": "RequestResponse", "verbs": writes, "resources": resources},
+            // Shows what else our services write, and what RBAC denies them.
+            {"level": "Metadata", "verbs": writes, "users": Service::ALL.map(Service::user)},
+        ],
+    })
+}
+
+/// One request to write.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Event {
+    pub verb: String,
+    #[serde(rename = "requestURI")]
+    pub uri: String,
+    user: User,
+    pub object_ref: Target,
+    #[serde(default)]
+    pub response_status: Outcome,
+    #[serde(default)]
+    pub response_object: Value,
+    #[serde(rename = "requestReceivedTimestamp")]
+    pub received: Timestamp,
+    #[serde(rename = "stageTimestamp")]
+    pub answered: Timestamp,
+}
+
+#[derive(Deserialize)]
+struct User {
+    username: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Target {
+    pub resource: String,
+    pub namespace: String,
+    pub name: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Outcome {
+    pub code: u16,
+    pub message: String,
+}
+
+impl Event {
+    pub fn kind(&self) -> Option<Kind> {
+        RECORDED.iter().find(|(_, name, _)| *name == self.object_ref.resource).map(|(.., kind)| *kind)
+    }
+
+    pub fn key(&self) -> Key {
+        let generated = self.response_object["metadata"]["name"].as_str();
+        Key::new(&self.object_ref.namespace, generated.unwrap_or(&self.object_ref.name))
+    }
+
+    pub fn writer(&self) -> Writer {
+        match Service::ALL.into_iter().find(|service| service.user() == self.user.username) {
+            Some(Service::Orchestrator) => Writer::Orchestrator,
+            Some(Service::Router) => Writer::Router,
+            Some(Service::Replicas) => Writer::Replicas,
+            None => Writer::Other,
+        }
+    }
+
+    pub fn took_effect(&self) -> bool {
+        self.response_status.code < 300 && !self.uri.contains("dryRun")
+    }
+
+    /// Denied by RBAC, or by Istio's admission. Conflicts are normal, and so is a user's bad pod template.
+    pub fn was_refused(&self) -> bool {
+        let is_routing = matches!(self.kind(), Some(Kind::VirtualService | Kind::DestinationRule));
+        self.response_status.code == 403 || (is_routing && matches!(self.response_status.code, 400 | 422))
+    }
+
+    /// An object with finalizers outlasts its deletion, and goes with the last of them.
+    pub fn removed_the_object(&self) -> bool {
+        let metadata = &self.response_object["metadata"];
+        let is_deleted = self.verb == "delete" || !metadata["deletionTimestamp"].is_null();
+        is_deleted && metadata["finalizers"].as_array().is_none_or(Vec::is_empty)
+    }
+
+    pub fn uid(&self) -> &str {
+        let object = &self.response_object;
+        object["metadata"]["uid"].as_str().or(object["details"]["uid"].as_str()).unwrap_or_default()
+    }
+}
+
+pub fn is_recorded(kind: &Value) -> bool {
+    RECORDED.iter().any(|(.., recorded)| *kind == recorded.to_string())
+}

@@ -1,0 +1,172 @@
+//! Follows the audit log, and keeps each namespace's writes in the order in which they were stored.
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    fs::File,
+    io::{BufRead, BufReader},
+    mem,
+    sync::{Arc, Mutex, MutexGuard},
+};
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use serde_json::Value;
+use sluice_resources::{Key, Kind};
+use sluice_rules::Writer;
+
+use super::audit::{self, Event};
+use crate::{background::lock, cluster::Run};
+
+#[derive(Clone)]
+pub struct Write {
+    /// When the request arrived, which is never after it took effect.
+    pub at: Timestamp,
+    pub by: Writer,
+    pub kind: Kind,
+    pub key: Key,
+    /// `None` for a deletion.
+    pub object: Option<Arc<Value>>,
+    /// The resourceVersion. The answer to a deletion has none, so that follows the last version before it.
+    order: (u64, Option<Timestamp>),
+}
+
+/// Reads on demand, so whoever asks gets all that has been logged.
+pub struct Recorder(Mutex<Log>);
+
+struct Log {
+    file: BufReader<File>,
+    unfinished_line: Vec<u8>,
+    namespaces: HashMap<String, Record>,
+    /// When each resourceVersion was answered.
+    versions: Vec<(Timestamp, u64)>,
+}
+
+#[derive(Default)]
+struct Record {
+    writes: BTreeMap<(u64, Option<Timestamp>), Write>,
+    latest: BTreeMap<(Kind, Key), Write>,
+    deleted_uids: HashSet<String>,
+    refusals: Vec<String>,
+    our_last_request: Option<Timestamp>,
+}
+
+impl Recorder {
+    pub fn follow(run: &Run) -> Result<Self> {
+        let file = BufReader::new(File::open(run.path(audit::LOG))?);
+        let log = Log { file, unfinished_line: Vec::new(), namespaces: HashMap::new(), versions: Vec::new() };
+        Ok(Self(Mutex::new(log)))
+    }
+
+    /// Oldest first, with times that never fall.
+    pub fn writes(&self, namespaces: &[String]) -> Result<Vec<Write>> {
+        let mut writes = self.gather(namespaces, |record| record.writes.values().cloned().collect())?;
+        writes.sort_by_key(|write| write.order);
+        let mut clock = Timestamp::MIN;
+        for write in &mut writes {
+            clock = clock.max(write.at);
+            write.at = clock;
+        }
+        Ok(writes)
+    }
+
+    /// The last write to each object.
+    pub fn latest(&self, namespaces: &[String]) -> Result<Vec<Write>> {
+        self.gather(namespaces, |record| record.latest.values().cloned().collect())
+    }
+
+    /// Our services' writes that admission or RBAC turned down.
+    pub fn refusals(&self, namespaces: &[String]) -> Result<Vec<String>> {
+        self.gather(namespaces, |record| record.refusals.clone())
+    }
+
+    /// When a service last tried to write, with or without effect. Leases aside.
+    pub fn our_last_request(&self, namespaces: &[String]) -> Result<Option<Timestamp>> {
+        Ok(self.gather(namespaces, |record| Vec::from_iter(record.our_last_request))?.into_iter().max())
+    }
+
+    /// Whether the API server's `answer` to a write has reached the log. True for kinds that are not recorded.
+    pub fn has_seen(&self, answer: &Value) -> Result<bool> {
+        let Some(version) = version_of(answer).filter(|_| audit::is_recorded(&answer["kind"])) else {
+            return Ok(true);
+        };
+        let namespace = answer["metadata"]["namespace"].as_str().unwrap_or_default();
+        let log = self.caught_up()?;
+        Ok(log.namespaces.get(namespace).is_some_and(|record| record.writes.contains_key(&(version, None))))
+    }
+
+    fn gather<T>(&self, namespaces: &[String], pick: impl Fn(&Record) -> Vec<T>) -> Result<Vec<T>> {
+        let log = self.caught_up()?;
+        Ok(namespaces.iter().filter_map(|name| log.namespaces.get(name)).flat_map(pick).collect())
+    }
+
+    fn caught_up(&self) -> Result<MutexGuard<'_, Log>> {
+        let mut log = lock(&self.0);
+        while let Some(line) = log.next_line()? {
+            match serde_json::from_slice(&line) {
+                Ok(event) => log.record(event),
+                // An API server that was killed in mid-line.
+                Err(error) if error.is_syntax() => {}
+                Err(error) => return Err(error).context("reading the audit log"),
+            }
+        }
+        Ok(log)
+    }
+}
+
+impl Log {
+    fn next_line(&mut self) -> Result<Option<Vec<u8>>> {
+        self.file.read_until(b'\n', &mut self.unfinished_line)?;
+        Ok(self.unfinished_line.ends_with(b"\n").then(|| mem::take(&mut self.unfinished_line)))
+    }
+
+    fn record(&mut self, event: Event) {
+        let record = self.namespaces.entry(event.object_ref.namespace.clone()).or_default();
+        let (by, key) = (event.writer(), event.key());
+        if by.is_ours() && event.object_ref.resource != "leases" {
+            record.our_last_request = record.our_last_request.max(Some(event.received));
+        }
+        if by.is_ours() && event.was_refused() {
+            let (at, cause) = (event.received.strftime("%T%.3f"), &event.response_status.message);
+            record
+                .refusals
+                .push(format!("{at} {by} {} {} {key}: {cause}", event.verb, event.object_ref.resource));
+        }
+        let Some(kind) = event.kind().filter(|_| event.took_effect()) else { return };
+        // Requests are logged as they end, so an object's last version can trail its deletion.
+        if record.deleted_uids.contains(event.uid()) {
+            return;
+        }
+
+        let at = event.received;
+        let (order, object) = if event.removed_the_object() {
+            record.deleted_uids.insert(event.uid().to_owned());
+            let earlier =
+                self.versions.iter().filter(|(answered, _)| *answered <= at).map(|(_, version)| *version);
+            let its_own = record.latest.get(&(kind, key.clone())).map(|write| write.order.0);
+            ((earlier.chain(its_own).max().unwrap_or(0), Some(at)), None)
+        } else {
+            let Some(version) = version_of(&event.response_object) else { return };
+            self.versions.push((event.answered, version));
+            ((version, None), Some(Arc::new(event.response_object)))
+        };
+        record.add(Write { at, by, kind, key, object, order });
+    }
+}
+
+impl Record {
+    fn add(&mut self, write: Write) {
+        // A write that changes nothing is answered with the version that was there.
+        if self.writes.contains_key(&write.order) {
+            return;
+        }
+        let latest = self.latest.entry((write.kind, write.key.clone())).or_insert_with(|| write.clone());
+        if latest.order < write.order {
+            *latest = write.clone();
+        }
+        self.writes.insert(write.order, write);
+    }
+}
+
+fn version_of(object: &Value) -> Option<u64> {
+    object["metadata"]["resourceVersion"].as_str()?.parse().ok()
+}

@@ -1,0 +1,93 @@
+//! What a pod's spec says about how it would behave.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::{Container, LifecycleHandler, Pod, PodSpec};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fate {
+    Runs,
+    /// An image's name holds `does-not-exist` or `nonexistent`, or ends in `-error`.
+    NeverPulls,
+    /// An image's name ends in `crashes`, or a command starts with `/bad-command`.
+    Crashes,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Script {
+    pub fate: Fate,
+    pub post_start: Duration,
+    pub probe_delay: Duration,
+    pub pre_stop: Duration,
+}
+
+impl Script {
+    pub fn of(spec: &PodSpec) -> Self {
+        let longest = |seconds: fn(&Container) -> Option<i64>| {
+            Duration::from_secs(spec.containers.iter().filter_map(seconds).max().unwrap_or(0).unsigned_abs())
+        };
+        let mut fates = spec.init_containers.iter().flatten().chain(&spec.containers).map(fate_of);
+        Self {
+            fate: fates.find(|fate| *fate != Fate::Runs).unwrap_or(Fate::Runs),
+            post_start: longest(|container| sleep_in(container.lifecycle.as_ref()?.post_start.as_ref()?)),
+            probe_delay: longest(|container| {
+                let probes = container.startup_probe.iter().chain(&container.readiness_probe);
+                probes.filter_map(|probe| probe.initial_delay_seconds).max().map(i64::from)
+            }),
+            pre_stop: longest(|container| sleep_in(container.lifecycle.as_ref()?.pre_stop.as_ref()?)),
+        }
+    }
+}
+
+fn fate_of(container: &Container) -> Fate {
+    let image = container.image.as_deref().unwrap_or_default();
+    let program = container.command.iter().flatten().next();
+    if image.contains("does-not-exist") || image.contains("nonexistent") || image.ends_with("-error") {
+        Fate::NeverPulls
+    } else if image.ends_with("crashes") || program.is_some_and(|name| name.starts_with("/bad-command")) {
+        Fate::Crashes
+    } else {
+        Fate::Runs
+    }
+}
+
+/// The seconds of a `sleep` action, or of the first `sleep N` in a command.
+fn sleep_in(handler: &LifecycleHandler) -> Option<i64> {
+    if let Some(sleep) = &handler.sleep {
+        return Some(sleep.seconds);
+    }
+    let command = handler.exec.as_ref()?.command.as_ref()?.join(" ");
+    command.split([' ', ';']).skip_while(|word| !word.ends_with("sleep")).nth(1)?.parse().ok()
+}
+
+/// Whether someone has set the condition of every readiness gate.
+pub fn gates_are_open(pod: &Pod) -> bool {
+    let conditions = || pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
+    let mut gates = pod.spec.iter().flat_map(|spec| spec.readiness_gates.iter().flatten());
+    gates.all(|gate| conditions().any(|set| set.type_ == gate.condition_type && set.status == "True"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn script(container: &str) -> Script {
+        Script::of(&serde_saphyr::from_str(&format!("containers: [{{name: a, {container}}}]")).unwrap())
+    }
+
+    #[test]
+    fn the_image_and_the_command_decide_the_fate() {
+        assert_eq!(script("image: 'web:v1'").fate, Fate::Runs);
+        assert_eq!(script("image: 'web:does-not-exist'").fate, Fate::NeverPulls);
+        assert_eq!(script("image: 'web:crashes'").fate, Fate::Crashes);
+        assert_eq!(script("image: 'web:v1', command: [/bad-command-2]").fate, Fate::Crashes);
+    }
+
+    #[test]
+    fn hooks_and_probes_take_their_time() {
+        let hooks = "postStart: {exec: {command: [sh, -c, 'sleep 3; true']}}, preStop: {sleep: {seconds: 5}}";
+        let script = script(&format!("readinessProbe: {{initialDelaySeconds: 4}}, lifecycle: {{{hooks}}}"));
+        let times = [script.post_start, script.probe_delay, script.pre_stop];
+        assert_eq!(times, [3, 4, 5].map(Duration::from_secs));
+    }
+}

@@ -1,0 +1,114 @@
+//! The test cluster itself: every other scenario is worth only as much as these.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use serde_json::json;
+use sluice_resources::Kind;
+
+use crate::{
+    cluster::{Api, Nats, Service},
+    history::View,
+    scene::{Example, Manifest, Scene},
+    suite::Scenario,
+};
+
+pub fn all() -> Vec<Scenario> {
+    vec![
+        Scenario::new(pods_take_their_time_to_start_and_stop),
+        Scenario::new(readiness_gate_holds_a_pod_back),
+        Scenario::new(refused_write_fails_a_scenario),
+        Scenario::new(each_kind_has_one_writer),
+        Scenario::new(nats_node_rejoins_its_cluster),
+    ]
+}
+
+fn deployment() -> Manifest {
+    Example::ZeroScaleDownDelay.manifest().only("Deployment")
+}
+
+fn serves(now: &View) -> bool {
+    now.object(Kind::Deployment, "web")["status"]["availableReplicas"] == 1
+}
+
+fn pods_take_their_time_to_start_and_stop(s: &Scene) -> Result<()> {
+    let slow = "
+        readinessProbe: {initialDelaySeconds: 2, tcpSocket: {port: 8080}}
+        lifecycle: {preStop: {sleep: {seconds: 2}}}";
+    let created = Timestamp::now();
+    s.apply(&deployment().container(slow))?;
+    s.until("the pod to be ready", serves)?;
+    assert!(s.history()?.first("the pod is ready", serves)?.at >= created + Duration::from_secs(2));
+
+    let deleted = Timestamp::now();
+    s.delete(Kind::Deployment, "web")?;
+    s.find("the pod to go", || Ok(s.all("Pod").list()?.is_empty().then_some(())))?;
+    assert!(Timestamp::now() >= deleted + Duration::from_secs(2));
+    s.until("the ReplicaSet's deletion to be recorded", |now| now.all(Kind::ReplicaSet).count() == 0)
+        .map(drop)
+}
+
+fn readiness_gate_holds_a_pod_back(s: &Scene) -> Result<()> {
+    let gated = "spec: {template: {spec: {readinessGates: [{conditionType: example.test/open}]}}}";
+    s.apply(&deployment().edit("Deployment", gated))?;
+    let pod = s.find("the containers to be ready", || {
+        Ok(s.all("Pod").list()?.pop().filter(|pod| pod["status"]["containerStatuses"][0]["ready"] == true))
+    })?;
+    let mut conditions = pod["status"]["conditions"].as_array().cloned().unwrap_or_default();
+    assert!(
+        conditions.iter().any(|condition| condition["type"] == "Ready" && condition["status"] == "False")
+    );
+
+    conditions.push(json!({"type": "example.test/open", "status": "True"}));
+    let name = pod["metadata"]["name"].as_str().unwrap_or_default();
+    s.all("Pod").patch_status(name, &json!({"status": {"conditions": conditions}}))?;
+    s.until("the pod to be ready", serves).map(drop)
+}
+
+fn refused_write_fails_a_scenario(s: &Scene) -> Result<()> {
+    let doomed = Scene::new(&s.cluster, &format!("{}-doomed", s.namespace()), None)?;
+    doomed.apply(&Manifest::subsets().only("VirtualService"))?;
+    let router = Api::connect(s.cluster.plane.kubeconfig_of(Service::Router))?;
+    let zero = json!([{"op": "replace", "path": "/spec/http/0/route/0/weight", "value": 0}]);
+    assert!(router.all("VirtualService", Some(doomed.namespace())).patch("web", &zero).is_err());
+
+    let verdict = s.find("the refusal to be recorded", || Ok(doomed.ensure_nothing_was_refused().err()))?;
+    assert!(verdict.to_string().contains("total destination weight = 0"), "{verdict}");
+    Ok(())
+}
+
+fn each_kind_has_one_writer(s: &Scene) -> Result<()> {
+    let owners = [
+        ("argoproj.io", "rollouts", Service::Orchestrator),
+        ("networking.istio.io", "virtualservices", Service::Router),
+        ("networking.istio.io", "destinationrules", Service::Router),
+        ("", "services", Service::Router),
+        ("apps", "replicasets", Service::Replicas),
+        ("apps", "deployments", Service::Replicas),
+        ("", "pods", Service::Replicas),
+    ];
+    for (group, resource, owner) in owners {
+        for service in Service::ALL {
+            let attributes = json!({"group": group, "resource": resource, "verb": "patch"});
+            let review = s.cluster.plane.api.try_out(&json!({
+                "apiVersion": "authorization.k8s.io/v1",
+                "kind": "SubjectAccessReview",
+                "metadata": {"name": ""},
+                "spec": {"user": service.user(), "resourceAttributes": attributes},
+            }))?;
+            assert_eq!(review["status"]["allowed"], service == owner, "{service:?} patching {resource}");
+        }
+    }
+    Ok(())
+}
+
+fn nats_node_rejoins_its_cluster(s: &Scene) -> Result<()> {
+    let nats = Nats::new(&s.cluster.plane.run, s.namespace(), 3)?;
+    nats.start()?;
+    let node = &nats.nodes[0];
+    node.kill_and_delete_store()?;
+    node.process.start()?;
+    assert_eq!(node.process.log()?.matches("Server is ready").count(), 2);
+    Ok(())
+}

@@ -1,0 +1,31 @@
+//! The scenarios. Each plays one story on real processes; permutations belong in the planners' tests.
+//!
+//! Besides its own assertions, each must pass the rule checker, have no write refused, and come to rest.
+
+mod bad_input;
+mod cases;
+mod commands;
+mod drift;
+mod harness;
+mod operation;
+mod routing;
+mod situations;
+mod status;
+
+use crate::suite::Scenario;
+
+/// The slowest come first, so that they overlap the rest.
+pub fn all() -> Vec<Scenario> {
+    [
+        cases::all(),
+        drift::all(),
+        operation::all(),
+        bad_input::all(),
+        situations::all(),
+        routing::all(),
+        commands::all(),
+        status::all(),
+        harness::all(),
+    ]
+    .concat()
+}

@@ -1,0 +1,40 @@
+//! A program from the distribution's packages, fetched without root.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::{Context, Result};
+
+use crate::cluster::run_to_end;
+
+pub struct Package {
+    pub name: &'static str,
+}
+
+impl Package {
+    pub fn fetch(&self, program: &str, scratch: &Path) -> Result<PathBuf> {
+        eprintln!("Fetching {} with apt-get", self.name);
+        // A fresh machine may have no package lists, and only root can update the system's.
+        fs::create_dir_all(scratch.join("lists/partial"))?;
+        for arguments in [&["update"][..], &["download", self.name]] {
+            run_to_end(
+                Command::new("apt-get")
+                    .current_dir(scratch)
+                    .args(["-o", &format!("Dir::State::Lists={}", scratch.join("lists").display())])
+                    .args(["-o", &format!("Dir::Cache={}", scratch.display())])
+                    .args(arguments),
+            )?;
+        }
+
+        let mut files = fs::read_dir(scratch)?.flatten().map(|entry| entry.path());
+        let archive = files.find(|path| path.extension().is_some_and(|extension| extension == "deb"));
+        run_to_end(
+            Command::new("dpkg").arg("-x").arg(archive.context("apt-get left no .deb")?).arg(scratch),
+        )?;
+        let mut places = ["usr/bin", "usr/sbin"].into_iter().map(|folder| scratch.join(folder).join(program));
+        places.find(|path| path.exists()).with_context(|| format!("{} holds no {program}", self.name))
+    }
+}

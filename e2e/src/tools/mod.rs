@@ -1,0 +1,153 @@
+//! The programs that the test cluster runs: taken from `PATH` if they fit, else fetched into a cache folder.
+
+mod conda;
+mod debian;
+
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::{Context, Result};
+
+pub struct Tool {
+    pub program: &'static str,
+    /// The arguments that make it print its version.
+    version_arguments: &'static [&'static str],
+    /// The oldest version on `PATH` that will do.
+    oldest: Version,
+    source: Source,
+}
+
+type Version = [u32; 3];
+
+enum Source {
+    CondaForge(conda::Package),
+    /// The distribution picks the version, and apt checks the download against its signed index.
+    Apt(debian::Package),
+}
+
+pub const ETCD: Tool = Tool {
+    program: "etcd",
+    version_arguments: &["--version"],
+    oldest: [3, 4, 16],
+    source: Source::CondaForge(conda::Package {
+        file: "etcd-3.4.16-ha8f183a_0.tar.bz2",
+        sha256: "0ecaf7feef2caa0eb0d9f7fb5054c40a54d269167020ec870f8697617361e8a4",
+        programs: &["etcd"],
+    }),
+};
+
+pub const API_SERVER: Tool = Tool {
+    program: "kube-apiserver",
+    version_arguments: &["--version"],
+    oldest: [1, 33, 0],
+    source: Source::CondaForge(conda::Package {
+        file: "kubernetes-server-1.34.3-h6950dcc_0.conda",
+        sha256: "631a0431adb3dde7c9599b4dc0f8b8b2c53d2c7bb3b1dc558f66adef0024c907",
+        programs: &["kube-apiserver", "kube-controller-manager"],
+    }),
+};
+
+pub const CONTROLLER_MANAGER: Tool = Tool { program: "kube-controller-manager", ..API_SERVER };
+
+pub const KUBECTL: Tool = Tool {
+    program: "kubectl",
+    version_arguments: &["version", "--client"],
+    oldest: [1, 33, 0],
+    source: Source::CondaForge(conda::Package {
+        file: "kubernetes-client-1.34.3-h6950dcc_0.conda",
+        sha256: "1d64241b9bc5bd6513094543b98e19ce80918b9df392cee6e001aebaafadcc8e",
+        programs: &["kubectl"],
+    }),
+};
+
+pub const NATS: Tool = Tool {
+    program: "nats-server",
+    version_arguments: &["--version"],
+    oldest: [2, 9, 0],
+    source: Source::Apt(debian::Package { name: "nats-server" }),
+};
+
+impl Tool {
+    /// Where the program is, after fetching it if need be.
+    pub fn path(&self) -> Result<PathBuf> {
+        let search_path = env::var_os("PATH").unwrap_or_default();
+        let mut installed = env::split_paths(&search_path).map(|folder| folder.join(self.program));
+        installed.find(|path| self.fits(path)).map_or_else(|| self.cached(), Ok).with_context(|| {
+            let [major, minor, patch] = self.oldest;
+            format!("install {} {major}.{minor}.{patch} or newer and put it on PATH", self.program)
+        })
+    }
+
+    fn fits(&self, path: &Path) -> bool {
+        let output = Command::new(path).args(self.version_arguments).output();
+        output.is_ok_and(|output| version_in(&String::from_utf8_lossy(&output.stdout)) >= Some(self.oldest))
+    }
+
+    fn cached(&self) -> Result<PathBuf> {
+        let cache = cache_folder()?;
+        let folder = cache.join(match &self.source {
+            Source::CondaForge(package) => package.stem(),
+            Source::Apt(package) => package.name,
+        });
+        let path = folder.join(self.program);
+        if path.exists() {
+            return Ok(path);
+        }
+
+        fs::create_dir_all(&folder).with_context(|| format!("creating {}", folder.display()))?;
+        // Several runs may share the cache: one fetches while the others wait.
+        let turn = fs::File::create(folder.join(".lock"))?;
+        turn.lock()?;
+        if !path.exists() {
+            // Programs are moved into place whole, so an interrupted fetch leaves no broken one.
+            let scratch = tempfile::tempdir_in(&folder)?;
+            let programs = match &self.source {
+                Source::CondaForge(package) => package.fetch(scratch.path())?,
+                Source::Apt(package) => vec![package.fetch(self.program, scratch.path())?],
+            };
+            for program in programs {
+                fs::rename(&program, folder.join(program.file_name().unwrap_or_default()))?;
+            }
+        }
+        Ok(path)
+    }
+}
+
+fn cache_folder() -> Result<PathBuf> {
+    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let folder = variable("SLUICE_CACHE")
+        .or_else(|| Some(variable("XDG_CACHE_HOME")?.join("sluice")))
+        .or_else(|| Some(variable("HOME")?.join(".cache/sluice")))
+        .context("there is no home folder to download into; set SLUICE_CACHE")?;
+    Ok(std::path::absolute(folder)?)
+}
+
+/// The first `x.y.z` in a text.
+fn version_in(text: &str) -> Option<Version> {
+    text.split(|c: char| !c.is_ascii_digit() && c != '.').find_map(|word| {
+        let numbers: Option<Vec<u32>> = word.split('.').map(|number| number.parse().ok()).collect();
+        numbers?.try_into().ok()
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_each_programs_version() {
+        let cases = [
+            ("etcd Version: 3.4.16\nGo Version: go1.13.15", Some([3, 4, 16])),
+            ("Kubernetes v1.34.3", Some([1, 34, 3])),
+            ("Client Version: v1.32.4-gke.1\nKustomize Version: v5.5.0", Some([1, 32, 4])),
+            ("nats-server: v2.9.10", Some([2, 9, 10])),
+            ("usage: k8s [-v 2]", None),
+        ];
+        for (text, version) in cases {
+            assert_eq!(version_in(text), version, "{text}");
+        }
+    }
+}
