@@ -72,8 +72,8 @@ fn unbuilt_features_are_named(s: &Scene) -> Result<()> {
 }
 
 fn unparsable_rollout_harms_no_other(s: &Scene) -> Result<()> {
-    // The schema lets this through, but a replica count cannot be negative, nor a list a text.
-    let nonsense = Manifest::subsets().spec("{replicas: -1, template: {spec: {volumes: none}}}");
+    // The schema lets this through, but a time cannot be negative, nor a list a text.
+    let nonsense = Manifest::subsets().spec("{minReadySeconds: -1, template: {spec: {volumes: none}}}");
     s.apply(&nonsense.renamed("odd"))?;
     s.start(&Manifest::subsets())?;
     s.deploy_to_pause("v2")?;
