@@ -17,9 +17,11 @@ pub fn newest(template: &Template, status: &RolloutStatus, seen: &SizingSeen) ->
         let is = |known: &Option<PodHash>| known.as_ref() == Some(*hash);
         (!is(&status.current_pod_hash), !is(&status.stable_rs), !hashes.contains(hash), set.created)
     });
-    let hash = found.map_or(&hashes[0], |(hash, _)| hash).clone();
+    let asked_for = status.current_pod_hash.as_ref().filter(|hash| **hash == hashes[0]);
+    let hash = asked_for.or(found.map(|(hash, _)| hash)).unwrap_or(&hashes[0]).clone();
     let others = seen.sets.iter().filter(|(other, _)| **other != hash).map(|(_, set)| set.revision);
-    let revision = others.max().unwrap_or(0).saturating_add(1).max(found.map_or(0, |(_, set)| set.revision));
+    let revision =
+        others.max().unwrap_or(0).saturating_add(1).max(seen.sets.get(&hash).map_or(0, |set| set.revision));
     Newest { hash, fingerprint: template.fingerprint, revision }
 }
 

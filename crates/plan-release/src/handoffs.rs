@@ -138,11 +138,17 @@ impl Handoffs {
     }
 
     /// What is due to be sent, and when to call again.
-    pub fn flush(&mut self, waiting: bool, now: Timestamp, rng: &mut Rng) -> (Vec<Body>, Option<Timestamp>) {
+    pub fn flush(
+        &mut self,
+        waiting: Option<&WaitingOn>,
+        now: Timestamp,
+        rng: &mut Rng,
+    ) -> (Vec<Body>, Option<Timestamp>) {
+        let probes = |owner| waiting.is_some_and(|cause| cause.depends_on(owner));
         let mut bodies = Vec::new();
         let resends = [
-            self.routing.flush(waiting, now, rng, &mut bodies),
-            self.sizing.flush(waiting, now, rng, &mut bodies),
+            self.routing.flush(probes(Role::Router), now, rng, &mut bodies),
+            self.sizing.flush(probes(Role::Replicas), now, rng, &mut bodies),
         ];
         let silences =
             [self.routing.silent_from(), self.sizing.silent_from()].map(|at| at.filter(|at| *at > now));

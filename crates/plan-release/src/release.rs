@@ -89,7 +89,7 @@ impl Release {
         let retry_at = write.as_ref().and_then(|write| self.retries.held_until(write, now));
         pass.request = write.filter(|_| retry_at.is_none() && !rollout.metadata.is_hands_off());
 
-        let (bodies, resend_at) = self.handoffs.flush(self.wait.cause().is_some(), now, rng);
+        let (bodies, resend_at) = self.handoffs.flush(self.wait.cause(), now, rng);
         pass.trace = trace::of_release(&rollout.metadata);
         let message = |body| Message { parent: self.parent.clone(), trace: pass.trace.clone(), body };
         pass.messages = bodies.into_iter().map(message).collect();
@@ -111,7 +111,8 @@ impl Release {
         let Input { rollout, now, .. } = *input;
         let handoffs = &self.handoffs;
         let mut routing = Routing {
-            topology: reading.topology.clone(),
+            // Under an invalid spec the router goes on keeping the last valid one's objects.
+            topology: reading.topology.clone().or_else(|| handoffs.routing.want().topology.clone()),
             traffic: handoffs.routing.want().traffic.clone(),
             drain: rollout.drain(),
             stable_drain: strategy.scale_down_delay().filter(|_| strategy.dynamic_stable_scale),

@@ -74,6 +74,15 @@ impl WaitingOn {
         }
     }
 
+    /// Whether it takes this owner's word to end the wait.
+    pub fn depends_on(&self, owner: Role) -> bool {
+        match self {
+            Self::Pods { .. } | Self::Budget { .. } => owner == Role::Replicas,
+            Self::Drain | Self::Fight(_) => owner == Role::Router,
+            Self::Answer(_) | Self::Silence(_) | Self::Bus | Self::Write(_) => true,
+        }
+    }
+
     /// The progress deadline judges the release, so it does not count our own delays.
     pub fn counts_against_deadline(&self) -> bool {
         matches!(self, Self::Pods { .. } | Self::Budget { until: None, .. } | Self::Write(_))

@@ -11,7 +11,8 @@ const MAX_REVISION_HISTORY: usize = 100;
 pub enum Creation {
     Write(Request),
     NameTaken,
-    /// Our cache of the Rollout is not the one that the intent came from, or an orphan is to be adopted.
+    /// Our cache of the Rollout is not the one that the intent came from, or the name's holder is about to
+    /// be adopted or collected.
     NotYet,
 }
 
@@ -22,7 +23,12 @@ pub fn create(rollout: &Rollout, want: &Sizing, newest: &Newest, store: &Store) 
         return Creation::NotYet;
     };
     if let Some(holder) = store.get(Kind::ReplicaSet, &key) {
-        return if upkeep::is_adoptable(holder, selector) { Creation::NotYet } else { Creation::NameTaken };
+        let meta = holder.meta();
+        let is_namesakes =
+            meta.controller().is_some_and(|owner| owner.kind == "Rollout" && *owner.name == *parent.name);
+        let frees_itself =
+            is_namesakes || meta.deletion_timestamp.is_some() || upkeep::is_adoptable(holder, selector);
+        return if frees_itself { Creation::NotYet } else { Creation::NameTaken };
     }
 
     let mut set = ReplicaSet { fingerprint: newest.fingerprint, ..ReplicaSet::default() };

@@ -1,7 +1,7 @@
 //! What proxies may still hold. Istio gives no signal, so a replaced state counts for a fixed time.
 
 use jiff::{SignedDuration, Timestamp};
-use sluice_protocol::Reach;
+use sluice_protocol::{Reach, SideReach};
 
 #[derive(Default)]
 pub struct Drains {
@@ -29,7 +29,12 @@ impl Drains {
     ) -> Draining {
         if self.live.as_ref() != Some(live) {
             match self.live.replace(live.clone()) {
-                None => self.blind_since = has_past.then_some(now),
+                None if has_past => self.blind_since = Some(now),
+                // A new Rollout may follow a namesake that was deleted in mid-update.
+                None => {
+                    let canary = SideReach { weight: 100, ..SideReach::default() };
+                    self.replaced.push((Reach { canary, ..Reach::default() }, now));
+                }
                 Some(earlier) => {
                     self.replaced.retain(|(state, _)| *state != earlier);
                     self.replaced.push((earlier, now));

@@ -21,6 +21,7 @@ pub struct Store {
     unserved: BTreeSet<Kind>,
     unreadable: BTreeMap<Id, String>,
     namespace: Option<String>,
+    edits: u64,
 }
 
 /// Where a Rollout's pod template is.
@@ -40,6 +41,11 @@ impl Store {
 
     pub fn covers(&self, key: &Key) -> bool {
         self.namespace.as_deref().is_none_or(|namespace| namespace == &*key.namespace)
+    }
+
+    /// Rises with every change, except one to a Rollout's status alone.
+    pub fn edits(&self) -> u64 {
+        self.edits
     }
 
     /// A watch saw this version. Returns the version that it replaces.
@@ -67,6 +73,7 @@ impl Store {
         self.unreadable.remove(&id);
         self.objects.get(&id).filter(|held| held.meta().resource_version <= version)?;
         let held = self.objects.remove(&id)?;
+        self.edits += 1;
         for parent in parents(&held) {
             self.unlink(parent, &id);
         }
@@ -77,10 +84,12 @@ impl Store {
     pub fn watched_unreadable(&mut self, kind: Kind, key: &Key, cause: String) -> Option<Arc<Object>> {
         let held = self.forget(kind, key, u64::MAX);
         self.unreadable.insert((kind, key.clone()), cause);
+        self.edits += 1;
         held
     }
 
     pub fn set_served(&mut self, kind: Kind, served: bool) {
+        self.edits += 1;
         if served {
             self.unserved.remove(&kind);
         } else {
@@ -177,7 +186,9 @@ impl Store {
         } else {
             let object = self.require(kind, &key).map_err(|cause| format!("spec.workloadRef: {cause}"))?;
             let template = match &**object {
-                Object::Deployment(workload) | Object::PodTemplate(workload) => &workload.template,
+                Object::Deployment(workload) | Object::PodTemplate(workload) => {
+                    rollout.problem_with(workload).map_or(Ok(&workload.template), Err)?
+                }
                 Object::ReplicaSet(set) => &set.lent_template,
                 _ => &None,
             };
@@ -197,7 +208,8 @@ impl Store {
         Ok(Source { template, selector, generation })
     }
 
-    fn advance(&mut self, kind: Kind, version: u64) {
+    /// A list or a watch has accounted for everything of a kind up to `version`.
+    pub fn advance(&mut self, kind: Kind, version: u64) {
         let watched = self.watched.entry(kind).or_default();
         *watched = version.max(*watched);
     }
@@ -205,8 +217,12 @@ impl Store {
     fn put(&mut self, object: Arc<Object>) -> Option<Arc<Object>> {
         let id = (object.kind(), object.meta().key.clone());
         let version = object.meta().resource_version;
-        if self.objects.get(&id).is_some_and(|held| held.meta().resource_version >= version) {
-            return None;
+        match self.objects.get_mut(&id) {
+            Some(held) if held.meta().resource_version >= version => return None,
+            Some(held) if differ_in_status_only(held, &object) => {
+                return Some(std::mem::replace(held, object));
+            }
+            _ => self.edits += 1,
         }
         let held = self.forget(id.0, &id.1, version);
         for parent in parents(&object) {
@@ -224,6 +240,13 @@ impl Store {
             }
         }
     }
+}
+
+fn differ_in_status_only(old: &Object, new: &Object) -> bool {
+    let (Object::Rollout(old), Object::Rollout(new)) = (old, new) else { return false };
+    let (a, b) = (&old.metadata, &new.metadata);
+    (&a.uid, a.generation, &a.labels, &a.annotations, &old.problem)
+        == (&b.uid, b.generation, &b.labels, &b.annotations, &new.problem)
 }
 
 /// An object's controller, and the Rollouts that have marked it.

@@ -1,1 +1,23 @@
-//! The deterministic simulator.
+//! A deterministic simulator around the real planners and the real protocol.
+//!
+//! A seed draws a [`Scenario`]: a spec, what the user does to it (`acts`), and what breaks (`faults`). The
+//! `world` plays it on a virtual clock, with a `process` for each service and a `cluster` for Kubernetes.
+//! Every change goes through the checker, and every run must come to the end that `ending` expects. A
+//! failure is cut down (`shrink`) to the few incidents that cause it.
+
+mod acts;
+mod cluster;
+mod ending;
+mod faults;
+mod manifests;
+mod process;
+mod scenario;
+mod shrink;
+mod survey;
+mod world;
+
+pub use ending::{Failure, Run, play};
+pub use process::Tamper;
+pub use scenario::{Act, Fault, Image, Incident, Routing, Scenario, Spec, Weather};
+pub use shrink::shrink;
+pub use survey::{Survey, survey};

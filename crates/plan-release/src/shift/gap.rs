@@ -94,6 +94,14 @@ impl Gap<'_> {
 
     fn tail(&self) -> Option<WaitingOn> {
         let ground = self.pods.ground;
+        // A threshold lets a release go on without all of its pods, but not end.
+        let stable = &ground.target.stable;
+        if ground.target.canary.is_none() && self.pods.capacity(stable) < self.pods.granted(stable) {
+            let cause = self.pods_of(stable);
+            if matches!(cause, WaitingOn::Pods { .. }) {
+                return Some(cause);
+            }
+        }
         let is_leaving = |hash: &PodHash| *hash != ground.target.stable && !ground.target.is_canary(hash);
         self.pods
             .sets

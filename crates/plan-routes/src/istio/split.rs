@@ -197,9 +197,9 @@ fn sni_hosts(route: &Route) -> BTreeSet<&str> {
 #[derive(Debug, thiserror::Error)]
 pub enum Fault {
     #[error(
-        "has invalid HTTP routes. Error: HTTP Route '{0}' is not found in the defined Virtual Service. Add it, or correct routes"
+        "has invalid HTTP routes. Error: HTTP Route '{0}' is not found in the defined Virtual Service. It has {1:?}; add the route, or correct routes"
     )]
-    NoSuchName(String),
+    NoSuchName(String, Vec<String>),
     #[error(
         "has invalid {0} routes. Error: No matching {0} routes found in the defined Virtual Service. Correct {1}[{2}]"
     )]
@@ -230,7 +230,13 @@ pub fn check(
         let named = split.named(protocol, routes);
         if let Some(entry) = named.iter().position(Vec::is_empty) {
             return Err(match protocol {
-                Protocol::Http => Fault::NoSuchName(split.http[entry].clone()),
+                Protocol::Http => {
+                    let found = routes.iter().filter_map(|route| route.name.clone());
+                    Fault::NoSuchName(
+                        split.http[entry].clone(),
+                        found.filter(|name| !is_managed(name)).collect(),
+                    )
+                }
                 _ => Fault::NoMatch(label, field, entry),
             });
         }

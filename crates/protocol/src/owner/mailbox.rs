@@ -61,18 +61,17 @@ impl<W: Handoff> Mailbox<W> {
         self.id
     }
 
-    /// Takes the present report, which has [`id`](Self::id). Returns it if it is due, and when to call again.
-    pub fn post(
-        &mut self,
-        mut report: Report<W::Seen>,
-        now: Timestamp,
-        rng: &mut Rng,
-    ) -> (Option<Message>, Option<Timestamp>) {
+    /// Takes the present report, which has [`id`](Self::id).
+    pub fn post(&mut self, mut report: Report<W::Seen>) {
         if self.report.as_ref() != Some(&report) {
             report.id = self.id.advance();
             (self.report, self.acknowledged) = (Some(report), false);
             self.hurry();
         }
+    }
+
+    /// The report if it is due, and when to call again.
+    pub fn flush(&mut self, now: Timestamp, rng: &mut Rng) -> (Option<Message>, Option<Timestamp>) {
         if self.acknowledged {
             return (None, None);
         }

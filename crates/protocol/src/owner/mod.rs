@@ -33,6 +33,8 @@ struct Served<D: Duty> {
     guard: Guard,
     retries: Retries,
     memory: D::Memory,
+    /// The last plan had nothing to write. That stands while [`Store::edits`] is this, and until this time.
+    idle: Option<(u64, Option<Timestamp>)>,
 }
 
 /// The first write that can be made now, and what holds up the others.
@@ -66,13 +68,29 @@ impl<D: Duty> Owner<D> {
             guard: Guard::new(meta.uid.clone(), epoch),
             retries: Retries::default(),
             memory: D::Memory::default(),
+            idle: None,
         });
-        let Served { mailbox, guard, retries, memory } = served;
-        let intent = mailbox.intent.as_ref();
-        let fence = intent.map(|intent| intent.fence);
+        let mut pass = match served.idle {
+            Some((edits, wake_at)) if edits == store.edits() && wake_at.is_none_or(|at| now < at) => {
+                Pass { wake_at, ..Pass::default() }
+            }
+            _ => served.plan(&self.duty, rollout, store, now),
+        };
+        let (report, resend_at) = served.mailbox.flush(now, &mut self.rng);
+        pass.messages.extend(report);
+        pass.wake_at = earliest([pass.wake_at, resend_at]);
+        pass.outranked_by = pass.outranked_by.max(served.mailbox.successor);
+        pass
+    }
+}
 
-        let want = intent.map(|intent| &intent.want);
-        let mut plan = self.duty.plan(&Situation { rollout, want, store, retries, now }, memory);
+impl<D: Duty> Served<D> {
+    fn plan(&mut self, duty: &D, rollout: &Rollout, store: &Store, now: Timestamp) -> Pass {
+        let Self { mailbox, guard, retries, memory, idle } = self;
+        let intent = mailbox.intent.as_ref();
+        let (want, fence) = intent.map(|intent| (&intent.want, intent.fence)).unzip();
+        let mut plan = duty.plan(&Situation { rollout, want, store, retries, now }, memory);
+
         let stamps = guard.inspect(&plan.objects, fence);
         let sealed = stamps.unsealed.is_empty();
         let applied = plan.writes.is_empty() && plan.once_sealed.is_empty() && !plan.deferred;
@@ -82,20 +100,20 @@ impl<D: Duty> Owner<D> {
             let seal = |object: &Arc<Object>| Request::update(Purpose::Seal, object, (**object).clone());
             plan.writes.extend(stamps.unsealed.iter().map(seal));
         }
+        *idle = (plan.writes.is_empty() && intent.is_some()).then_some((store.edits(), plan.wake_at));
         if plan.writes.is_empty() {
             retries.clear();
         }
 
-        let outranked_by =
-            mailbox.successor.or((stamps.highest_writer > epoch).then_some(stamps.highest_writer));
+        let outranked_by = Some(stamps.highest_writer).filter(|epoch| *epoch > mailbox.id().epoch);
         let superseded = fence.is_some_and(|fence| stamps.highest_intent > fence);
-        let may_write = outranked_by.is_none() && !superseded;
+        let may_write = outranked_by.is_none() && mailbox.successor.is_none() && !superseded;
         let mut choice = if may_write { choose(plan.writes, retries, now) } else { Choice::default() };
         if let (Some(request), Some(fence)) = (&mut choice.request, fence) {
             guard.stamp(request, &plan.objects, fence);
         }
 
-        let report = Report {
+        mailbox.post(Report {
             id: mailbox.id(),
             answers: fence,
             highest: mailbox.highest.max(stamps.highest_intent),
@@ -103,12 +121,10 @@ impl<D: Duty> Owner<D> {
             applied,
             blocked: choice.blocked,
             seen: fence.map(|_| plan.seen),
-        };
-        let (message, resend_at) = mailbox.post(report, now, &mut self.rng);
+        });
         Pass {
-            messages: message.into_iter().collect(),
             request: choice.request,
-            wake_at: earliest([plan.wake_at, choice.retry_at, resend_at]),
+            wake_at: earliest([plan.wake_at, choice.retry_at]),
             outranked_by,
             trace: mailbox.trace.clone(),
             ..Pass::default()
@@ -162,6 +178,7 @@ impl<D: Duty> Controller for Owner<D> {
             && served.mailbox.receive(message)
         {
             served.retries.hurry();
+            served.idle = None;
         }
     }
 

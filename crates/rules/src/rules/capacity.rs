@@ -24,7 +24,8 @@ pub fn resize(case: &Case, set: &Set) -> Verdict {
 /// Returns the positions of the ReplicaSets that gained traffic and have the pods for it.
 pub fn reroute(case: &Case, written: RoutingId) -> Verdict<Vec<usize>> {
     let mut loaded = Vec::new();
-    if !case.is_live() {
+    // Before its first revision, a write can only be the clean-up after a namesake.
+    if !case.is_live() || case.state().stable.is_none() {
         return Ok(loaded);
     }
     let routing = &case.world.routing[written];

@@ -1,0 +1,169 @@
+//! What the user does, with the patches that Argo's clients send.
+
+use serde_json::Value;
+use sluice_resources::{Key, Kind, Object, Rollout, RolloutStatus, keys};
+use sluice_rules::Writer;
+
+use crate::{
+    Act, Failure,
+    cluster::whole_seconds,
+    manifests::{self, NAME},
+    world::{Event, Input, Undo, World},
+};
+
+impl World<'_> {
+    pub fn rollout(&self) -> Option<&Rollout> {
+        match &**self.cluster.get(Kind::Rollout, &manifests::key(NAME))? {
+            Object::Rollout(rollout) => Some(rollout),
+            _ => None,
+        }
+    }
+
+    pub fn install(&mut self) -> Result<(), Failure> {
+        for (kind, json) in manifests::routing_objects(self.routing) {
+            self.cluster.put(decode(kind, &json)?, Writer::Other, self.now);
+        }
+        self.apply()
+    }
+
+    /// `kubectl apply` of the Rollout, and of its Deployment if it has one.
+    fn apply(&mut self) -> Result<(), Failure> {
+        let deployment =
+            self.spec.uses_workload_ref.then(|| (Kind::Deployment, manifests::deployment(&self.spec)));
+        for (kind, json) in
+            deployment.into_iter().chain([(Kind::Rollout, manifests::rollout(&self.spec, self.routing))])
+        {
+            if self.cluster.sources.get(&kind) == Some(&json) {
+                continue;
+            }
+            let mut object = decode(kind, &json)?;
+            if let Some(old) = self.cluster.get(kind, &manifests::key(NAME)) {
+                *object.meta_mut() = old.meta().clone();
+                if let (Object::Rollout(new), Object::Rollout(old)) = (&mut object, &**old) {
+                    new.status = old.status.clone();
+                }
+            }
+            self.cluster.sources.insert(kind, json);
+            self.cluster.put(object, Writer::Other, self.now);
+        }
+        Ok(())
+    }
+
+    fn patch_status(&mut self, patch: impl FnOnce(&mut RolloutStatus)) {
+        self.cluster.edit(Kind::Rollout, &manifests::key(NAME), self.now, |object| {
+            if let Object::Rollout(rollout) = object {
+                patch(&mut rollout.status);
+            }
+        });
+    }
+
+    pub fn act(&mut self, act: &Act) -> Result<(), Failure> {
+        let (now, exists) = (self.now, self.rollout().is_some());
+        match act {
+            // Ownership is recorded on the objects, so what is dropped while that record is lost stays behind.
+            Act::Delete | Act::Recreate | Act::RenameRoutes | Act::ToggleSecondService
+                if self.has_lost_claims() => {}
+            Act::Delete | Act::Recreate => self.delete(),
+            Act::Deploy(version) => self.spec.version = *version,
+            Act::Scale(replicas) => self.spec.replicas = *replicas,
+            Act::Pause => drop(self.spec.options.insert("paused".to_owned(), true.into())),
+            Act::Promote => self.promote(),
+            Act::PromoteFull => {
+                self.patch_status(|status| {
+                    status.promote_full |= status.current_pod_hash != status.stable_rs
+                });
+                self.spec.options.remove("paused");
+            }
+            Act::Abort => self.patch_status(|status| status.abort = true),
+            Act::Retry => self.patch_status(|status| status.abort = false),
+            Act::EditSteps(steps) => self.spec.steps.clone_from(steps),
+            Act::ToggleDynamic => {
+                if self.spec.strategy.remove("dynamicStableScale").is_none() {
+                    self.spec.strategy.insert("dynamicStableScale".to_owned(), true.into());
+                }
+            }
+            Act::RenameRoutes => self.spec.route_prefix += 1,
+            Act::ToggleSecondService => self.spec.names_second_service ^= true,
+            Act::Mistype(seconds) => {
+                self.spec.options.insert("replica".to_owned(), 3.into());
+                self.at(now + seconds * 1000, Event::Undo(Undo::Mistype));
+            }
+            Act::HandsOff(kind, seconds) => {
+                if let Some(key) = self.any(*kind) {
+                    self.cluster.edit(*kind, &key, now, |it| {
+                        it.meta_mut().annotate(keys::HANDS_OFF, Some("true".to_owned()))
+                    });
+                    self.at(now + seconds * 1000, Event::Undo(Undo::HandsOff(*kind, key)));
+                }
+            }
+            Act::SetDeadline(seconds) => {
+                let deadline = whole_seconds(now + seconds * 1000).to_string();
+                for set in self
+                    .cluster
+                    .all(Kind::ReplicaSet)
+                    .iter()
+                    .filter(|it| it.meta().annotation(keys::RETIRE_AT).is_some())
+                {
+                    let edit = |set: &mut Object| {
+                        set.meta_mut().annotate(keys::SCALE_DOWN_DEADLINE, Some(deadline.clone()))
+                    };
+                    self.cluster.edit(Kind::ReplicaSet, &set.meta().key, now, edit);
+                }
+            }
+        }
+        let is_wanted = matches!(act, Act::Recreate) || (exists && self.rollout().is_some());
+        if is_wanted { self.apply() } else { Ok(()) }
+    }
+
+    pub fn undo(&mut self, undo: Undo) -> Result<(), Failure> {
+        match undo {
+            Undo::Mistype => drop(self.spec.options.remove("replica")),
+            Undo::HandsOff(kind, key) => {
+                self.cluster
+                    .edit(kind, &key, self.now, |object| object.meta_mut().annotate(keys::HANDS_OFF, None));
+            }
+            Undo::BusDown if self.now < self.faults.bus_down_until => {}
+            Undo::BusDown => {
+                (0..self.processes.len()).for_each(|id| self.at(self.now, Event::To(id, Input::Bus(true))))
+            }
+        }
+        if self.rollout().is_some() { self.apply() } else { Ok(()) }
+    }
+
+    fn promote(&mut self) {
+        let steps = self.spec.steps.len() as u32;
+        self.patch_status(|status| {
+            if status.pause_conditions.is_empty() && steps > 0 {
+                status.current_step_index = Some((status.current_step_index.unwrap_or(0) + 1).min(steps));
+            }
+            status.pause_conditions.clear();
+        });
+        self.spec.options.remove("paused");
+    }
+
+    fn delete(&mut self) {
+        self.cluster.sources.remove(&Kind::Rollout);
+        self.cluster.delete(Kind::Rollout, &manifests::key(NAME), Writer::Other, self.now);
+        for set in self.cluster.all(Kind::ReplicaSet) {
+            let at = self.now + self.rng.i64(1..=500);
+            self.at(at, Event::SyncPods(set.meta().key.clone()));
+        }
+    }
+
+    fn has_lost_claims(&self) -> bool {
+        self.faults.damaged_claims.iter().any(|(kind, key, annotation)| {
+            let claim = self.cluster.get(*kind, key).and_then(|object| object.meta().annotation(annotation));
+            claim.is_none_or(|claim| !claim.contains("rollout"))
+        })
+    }
+
+    pub fn any(&mut self, kind: Kind) -> Option<Key> {
+        let objects = self.cluster.all(kind);
+        self.rng.choice(objects).map(|object| object.meta().key.clone())
+    }
+}
+
+pub fn decode(kind: Kind, json: &Value) -> Result<Object, Failure> {
+    Object::decode(kind, json)
+        .map_err(|error| Failure::Stuck(format!("the simulator's {kind} does not decode: {error}")))
+}

@@ -1,0 +1,173 @@
+//! Kubernetes: an API server, and the controllers that make a ReplicaSet's pods come and go.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use fastrand::Rng;
+use jiff::Timestamp;
+use serde_json::Value;
+use sluice_protocol::{Outcome, ReplicaSetDraft, Verb};
+use sluice_resources::{Key, Kind, Object, Uid};
+use sluice_rules::{Change, Writer};
+
+use crate::{Image, world::time};
+
+#[derive(Default)]
+pub struct Cluster {
+    pub objects: BTreeMap<(Kind, Key), Arc<Object>>,
+    /// The user's manifests that hold a pod template.
+    pub sources: BTreeMap<Kind, Value>,
+    pub images: Vec<Image>,
+    /// Not yet told to the checker and the watches, each with its `resourceVersion`.
+    pub changes: Vec<(Change, u64)>,
+    pods: BTreeMap<Uid, Pods>,
+    version: u64,
+}
+
+/// One ReplicaSet's pods.
+struct Pods {
+    image: usize,
+    /// The millisecond from which each is available, in rising order.
+    available_at: Vec<i64>,
+}
+
+const NEVER: i64 = i64::MAX;
+
+impl Cluster {
+    pub fn get(&self, kind: Kind, key: &Key) -> Option<&Arc<Object>> {
+        self.objects.get(&(kind, key.clone()))
+    }
+
+    pub fn version(&self) -> u64 {
+        self.version
+    }
+
+    pub fn all(&self, kind: Kind) -> Vec<Arc<Object>> {
+        self.objects.values().filter(|object| object.kind() == kind).cloned().collect()
+    }
+
+    pub fn put(&mut self, mut object: Object, by: Writer, now: i64) {
+        let (kind, key) = (object.kind(), object.meta().key.clone());
+        self.version += 1;
+        let old = self.get(kind, &key).cloned();
+        let spec_changed = match (old.as_deref(), &object) {
+            (Some(Object::ReplicaSet(old)), Object::ReplicaSet(new)) => old.spec != new.spec,
+            (Some(Object::Rollout(old)), Object::Rollout(new)) => !Arc::ptr_eq(&old.spec, &new.spec),
+            (Some(Object::Deployment(old)), Object::Deployment(new)) => {
+                old.spec != new.spec || old.template != new.template
+            }
+            _ => false,
+        };
+        let meta = object.meta_mut();
+        meta.resource_version = self.version;
+        (meta.uid, meta.generation, meta.creation_timestamp) = match old.as_deref().map(Object::meta) {
+            Some(old) => (old.uid.clone(), old.generation + i64::from(spec_changed), old.creation_timestamp),
+            None => (format!("u{}", self.version).into(), 1, whole_seconds(now)),
+        };
+        let object = Arc::new(object);
+        self.objects.insert((kind, key.clone()), object.clone());
+        self.changes.push((Change { at: time(now), by, kind, key, object: Some(object) }, self.version));
+    }
+
+    pub fn delete(&mut self, kind: Kind, key: &Key, by: Writer, now: i64) {
+        if let Some(object) = self.objects.remove(&(kind, key.clone())) {
+            self.version += 1;
+            self.pods.remove(&object.meta().uid);
+            self.changes
+                .push((Change { at: time(now), by, kind, key: key.clone(), object: None }, self.version));
+        }
+    }
+
+    /// Someone else's change to an object, if it exists.
+    pub fn edit(&mut self, kind: Kind, key: &Key, now: i64, edit: impl FnOnce(&mut Object)) {
+        let Some(old) = self.get(kind, key) else { return };
+        let mut object = Object::clone(old);
+        edit(&mut object);
+        if object != **old {
+            self.put(object, Writer::Other, now);
+        }
+    }
+
+    pub fn serve(&mut self, verb: &Verb, by: Writer, now: i64) -> Outcome {
+        let is_current = |before: &Object| {
+            let stored = self.get(before.kind(), &before.meta().key);
+            stored.is_some_and(|it| it.meta().resource_version == before.meta().resource_version)
+        };
+        match verb {
+            Verb::Read(..) => {}
+            Verb::Update { before, after } | Verb::UpdateStatus { before, after } if is_current(before) => {
+                self.put((**after).clone(), by, now);
+            }
+            Verb::Delete(before) if is_current(before) => {
+                self.delete(before.kind(), &before.meta().key, by, now)
+            }
+            Verb::CreateReplicaSet(draft)
+                if self.get(Kind::ReplicaSet, &draft.set.metadata.key).is_none() =>
+            {
+                return self.create(draft, by, now).map_or_else(Outcome::Refused, |()| Outcome::Done);
+            }
+            _ => return Outcome::Stale,
+        }
+        Outcome::Done
+    }
+
+    fn create(&mut self, draft: &ReplicaSetDraft, by: Writer, now: i64) -> Result<(), String> {
+        let json = draft.complete(self.sources.get(&draft.source.0).ok_or("not found")?)?;
+        let image = json["spec"]["template"]["spec"]["containers"][0]["image"].as_str();
+        let image =
+            image.and_then(|image| image.strip_prefix("web:v")?.parse().ok()).ok_or("unknown image")?;
+        self.put(Object::decode(Kind::ReplicaSet, &json).map_err(|error| error.to_string())?, by, now);
+        let created = self.get(Kind::ReplicaSet, &draft.set.metadata.key).map(|set| set.meta().uid.clone());
+        self.pods.extend(created.map(|uid| (uid, Pods { image, available_at: Vec::new() })));
+        Ok(())
+    }
+
+    /// The ReplicaSet controller and the garbage collector. Returns when a pod next becomes available.
+    pub fn sync(&mut self, key: &Key, now: i64, rng: &mut Rng) -> Option<i64> {
+        let object = self.get(Kind::ReplicaSet, key)?.clone();
+        let Object::ReplicaSet(set) = &*object else { return None };
+        let owner = set.metadata.controller()?;
+        if self.get(Kind::Rollout, &key.sibling(&owner.name)).is_none_or(|it| it.meta().uid != owner.uid) {
+            self.delete(Kind::ReplicaSet, key, Writer::Other, now);
+            return None;
+        }
+
+        let pods = self.pods.get_mut(&set.metadata.uid)?;
+        // As in Kubernetes, status is counted before pods are removed, and the least available go first.
+        let size = set.spec.replicas as usize;
+        let counted = pods.available_at.len().max(size) as u32;
+        let available = pods.available_at.partition_point(|at| *at <= now) as u32;
+        let waves = match self.images[pods.image] {
+            Image::Starts(seconds) => [(); 2].map(|()| now + rng.i64(seconds * 300..=seconds * 1000)),
+            Image::Broken => [NEVER; 2],
+        };
+        pods.available_at.resize_with(size, || waves[rng.usize(..2)]);
+        pods.available_at.sort_unstable();
+        let next = pods.available_at.iter().copied().find(|at| (now + 1..NEVER).contains(at));
+
+        self.edit(Kind::ReplicaSet, key, now, |object| {
+            let Object::ReplicaSet(set) = object else { return };
+            let status = &mut set.status;
+            (status.replicas, status.ready_replicas, status.available_replicas) =
+                (counted, available, available);
+            status.observed_generation = set.metadata.generation;
+        });
+        if counted as usize > size { Some(now + rng.i64(5..=200)) } else { next }
+    }
+
+    /// Removes some of an image's pods, the available ones first. The next sync replaces them.
+    pub fn kill(&mut self, image: usize, percent: u32) {
+        for pods in self.pods.values_mut().filter(|pods| pods.image == image) {
+            pods.available_at.drain(..(pods.available_at.len() * percent as usize).div_ceil(100));
+        }
+    }
+
+    /// Whether a ReplicaSet's pods can start.
+    pub fn is_sound(&self, set: &Object) -> bool {
+        self.pods.get(&set.meta().uid).is_some_and(|pods| self.images[pods.image] != Image::Broken)
+    }
+}
+
+/// A time as Kubernetes stores it.
+pub fn whole_seconds(now: i64) -> Timestamp {
+    time(now - now % 1000)
+}

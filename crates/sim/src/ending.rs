@@ -1,0 +1,137 @@
+//! Plays a scenario, and judges where it ends.
+
+use std::{fmt, sync::Arc};
+
+use sluice_resources::{Kind, Object, Phase};
+use sluice_rules::{Breach, Rule};
+
+use crate::{
+    Act, Image, Scenario, Tamper,
+    world::{World, time},
+};
+
+/// Longer than any deadline, delay or pause that a scenario has, and than the patience with stable.
+const QUIET: i64 = 100_000;
+
+/// Far more than the longest release takes: 300 replicas, one weight point at a time, there and back.
+const MOST_EVENTS: u32 = 2_000_000;
+
+pub enum Failure {
+    Breach(Breach),
+    /// No rule was broken on the way, but the run did not end where it should.
+    Stuck(String),
+}
+
+impl Failure {
+    pub fn rule(&self) -> Option<Rule> {
+        match self {
+            Self::Breach(breach) => Some(breach.rule),
+            Self::Stuck(_) => None,
+        }
+    }
+}
+
+impl From<Breach> for Failure {
+    fn from(breach: Breach) -> Self {
+        Self::Breach(breach)
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Breach(breach) => write!(f, "{} is broken: {}", breach.rule, breach.message),
+            Self::Stuck(how) => write!(f, "stuck: {how}"),
+        }
+    }
+}
+
+pub struct Run {
+    pub result: Result<(), Failure>,
+    /// The changes that the checker has judged.
+    pub changes: u64,
+    /// One line for each, if they were asked for.
+    pub history: Vec<String>,
+}
+
+pub fn play(scenario: &Scenario, tamper: &mut dyn Tamper, keeps_history: bool) -> Run {
+    let mut world = World::new(scenario, tamper);
+    world.log = keeps_history.then(Vec::new);
+    let last_incident = scenario.incidents.last().map_or(0, |(at, _)| *at);
+    let result = world.play_to_the_end(last_incident);
+    Run { result, changes: world.changes, history: world.log.unwrap_or_default() }
+}
+
+impl World<'_> {
+    fn play_to_the_end(&mut self, last_incident: i64) -> Result<(), Failure> {
+        self.install()?;
+        self.publish()?;
+        self.settle(last_incident)?;
+        self.faults.defuse();
+        // One promotion for each pause, and one for `spec.paused`.
+        for _ in 0..=self.spec.steps.len() {
+            let is_paused =
+                self.rollout().is_some_and(|it| it.spec.paused || !it.status.pause_conditions.is_empty());
+            if !is_paused {
+                break;
+            }
+            self.act(&Act::Promote)?;
+            self.publish()?;
+            self.settle(self.now)?;
+        }
+        self.judge_ending().map_err(|how| {
+            let status = self.rollout().map(|it| format!("{:?} {:?}", it.status.phase, it.status.message));
+            Failure::Stuck(format!("{how}; status is {}", status.unwrap_or_default()))
+        })
+    }
+
+    /// Runs until there is no work left, or until nothing has changed for a long time.
+    fn settle(&mut self, not_before: i64) -> Result<(), Failure> {
+        for _ in 0..MOST_EVENTS {
+            let quiet_from = self.last_change.max(not_before).max(self.faults.over_at);
+            if self.next_event().is_none_or(|at| at > quiet_from + QUIET) {
+                self.now = quiet_from + QUIET;
+                return Ok(self.checker.at_rest(time(self.now))?);
+            }
+            self.step()?;
+        }
+        Err(Failure::Stuck("the services never come to rest".to_owned()))
+    }
+
+    fn judge_ending(&self) -> Result<(), &'static str> {
+        let is_idle = self.next_event().is_none();
+        let Some(rollout) = self.rollout() else {
+            return if is_idle { Ok(()) } else { Err("there is work left for a Rollout that is gone") };
+        };
+        let (status, has_pods) = (&rollout.status, rollout.spec.replicas() > 0);
+        let is_stable = |set: &&Arc<Object>| matches!(&***set, Object::ReplicaSet(set) if set.hash() == status.stable_rs.as_deref());
+        let sets = self.cluster.all(Kind::ReplicaSet);
+        let stable_is_sound =
+            !has_pods || sets.iter().find(is_stable).is_some_and(|set| self.cluster.is_sound(set));
+        let newest_is_sound = !has_pods || self.cluster.images[self.spec.version] != Image::Broken;
+        let waits_for = status.condition("Waiting").map(|condition| condition.reason.as_str());
+
+        // With stable dead and an earlier canary serving, a third revision may not fit under the cap.
+        let is_capped = !stable_is_sound && waits_for == Some("SurgeCap");
+        let can_finish = if status.abort { stable_is_sound } else { newest_is_sound && !is_capped };
+        if !can_finish {
+            let says_why = waits_for.is_some() && status.phase != Some(Phase::Progressing) || is_capped;
+            return if says_why || is_idle {
+                Ok(())
+            } else {
+                Err("pods cannot start, and status does not say so")
+            };
+        }
+        if !status.abort && status.phase != Some(Phase::Healthy) {
+            return Err("a sound revision has not become Healthy");
+        }
+        if waits_for.is_some() || !is_idle {
+            return Err("it has all it needs, and still waits or works");
+        }
+        let keeps_pods = |it: &Arc<Object>| matches!(&**it, Object::Deployment(it) if it.spec.replicas > 0);
+        if !status.abort && self.cluster.all(Kind::Deployment).iter().any(keeps_pods) {
+            return Err("the referenced Deployment keeps its pods");
+        }
+        Ok(())
+    }
+}

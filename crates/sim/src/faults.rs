@@ -1,0 +1,182 @@
+//! What breaks.
+
+use std::collections::BTreeMap;
+
+use sluice_protocol::Role;
+use sluice_resources::{Key, Kind, Object, keys};
+
+use crate::{
+    Failure, Fault, Image,
+    acts::decode,
+    manifests,
+    world::{Event, Input, ProcessId, Undo, World, time},
+};
+
+/// The faults in force, by the millisecond at which each ends.
+#[derive(Default)]
+pub struct Faults {
+    pub bus_down_until: i64,
+    pub bad_bus_until: i64,
+    pub api_down_until: i64,
+    pub bad_api_until: i64,
+    partitions: BTreeMap<Role, i64>,
+    stale_caches: Vec<(Role, Option<Kind>, i64)>,
+    /// The writes that a service has left before it crashes, and the seconds that it will be down.
+    fuses: BTreeMap<Role, (u32, i64)>,
+    pub damaged_claims: Vec<(Kind, Key, String)>,
+    /// When the last of them has had its last effect.
+    pub over_at: i64,
+}
+
+impl Faults {
+    /// The most that a message or a write is late by.
+    pub const LATEST: i64 = 20_000;
+
+    /// The longest back-off, after which the services are held to their usual speed again.
+    const RECOVERY: i64 = 5_000;
+
+    pub fn is_cut_off(&self, role: Role, now: i64) -> bool {
+        now < self.bus_down_until || self.partitions.get(&role).is_some_and(|until| now < *until)
+    }
+
+    pub fn watch_held_until(&self, role: Role, kind: Kind) -> i64 {
+        let stale =
+            self.stale_caches.iter().filter(|it| it.0 == role && it.1.is_none_or(|stale| stale == kind));
+        stale.map(|it| it.2).fold(self.api_down_until, i64::max)
+    }
+
+    /// No crash is waiting for a write any more.
+    pub fn defuse(&mut self) {
+        self.fuses.clear();
+    }
+}
+
+impl World<'_> {
+    /// Tells the checker of a fault from now on, and returns when it ends.
+    fn disturb(&mut self, seconds: i64, aftermath: i64) -> i64 {
+        let until = self.now + seconds * 1000;
+        let over_at = until + aftermath + Faults::RECOVERY;
+        self.checker.disturbed(time(self.now), time(over_at));
+        self.faults.over_at = self.faults.over_at.max(over_at);
+        until
+    }
+
+    /// Takes the Lease from its holder, and returns that process.
+    fn depose(&mut self, role: Role) -> Option<ProcessId> {
+        self.leases.get_mut(&role)?.0.take()
+    }
+
+    fn crash(&mut self, role: Role, down: i64, next_epoch: Option<u64>) {
+        let until = self.disturb(down, 0);
+        if let Some(id) = self.depose(role) {
+            self.processes[id] = None;
+        }
+        self.at(until, Event::Start(role, next_epoch));
+    }
+
+    pub fn after_write(&mut self, id: ProcessId) {
+        let Some(role) = self.processes[id].as_ref().map(|process| process.role) else { return };
+        let Some((left, down)) = self.faults.fuses.remove(&role) else { return };
+        if left > 1 {
+            self.faults.fuses.insert(role, (left - 1, down));
+        } else {
+            self.crash(role, down, None);
+        }
+    }
+
+    pub fn fault(&mut self, fault: &Fault) -> Result<(), Failure> {
+        let now = self.now;
+        match *fault {
+            Fault::Crash { role, down } => self.crash(role, down, None),
+            Fault::CrashAfterWrite { role, nth, down } => drop(self.faults.fuses.insert(role, (nth, down))),
+            Fault::LeaseLost(role) => self.crash(role, 0, Some(self.processes.len() as u64)),
+            Fault::TwoLeaders { role, frozen, overlap } => {
+                let until = self.disturb(frozen + overlap, 0);
+                if let Some(id) = self.depose(role) {
+                    self.processes[id]
+                        .iter_mut()
+                        .for_each(|process| process.frozen_until = now + frozen * 1000);
+                    self.at(until, Event::Stop(id));
+                }
+                let at = now + self.rng.i64(0..=frozen * 1000);
+                self.at(at, Event::Start(role, None));
+            }
+            Fault::BusDown(seconds) => {
+                self.faults.bus_down_until = self.disturb(seconds, 0).max(self.faults.bus_down_until);
+                (0..self.processes.len()).for_each(|id| self.at(now, Event::To(id, Input::Bus(false))));
+                self.at(self.faults.bus_down_until, Event::Undo(Undo::BusDown));
+            }
+            Fault::BadBus(seconds) => self.faults.bad_bus_until = self.disturb(seconds, Faults::LATEST),
+            Fault::Partition(role, seconds) => {
+                let until = self.disturb(seconds, 0);
+                self.faults.partitions.insert(role, until);
+            }
+            Fault::ApiDown(seconds) => self.faults.api_down_until = self.disturb(seconds, 0),
+            Fault::BadApi(seconds) => self.faults.bad_api_until = self.disturb(seconds, Faults::LATEST),
+            Fault::StaleCache { role, kind, lasts } => {
+                let until = self.disturb(lasts, 0);
+                self.faults.stale_caches.push((role, kind, until));
+            }
+            Fault::PodsDie { version, percent } => self.kill_pods(version, percent),
+            Fault::ImageBreaks(version) => {
+                self.cluster.images[version] = Image::Broken;
+                self.kill_pods(version, 100);
+            }
+            Fault::Reset { kind, replaces } => self.reset(kind, replaces)?,
+            Fault::Damage(kind) => self.damage(kind),
+        }
+        Ok(())
+    }
+
+    fn kill_pods(&mut self, version: usize, percent: u32) {
+        self.cluster.kill(version, percent);
+        for set in self.cluster.all(Kind::ReplicaSet) {
+            self.at(self.now, Event::SyncPods(set.meta().key.clone()));
+        }
+    }
+
+    fn reset(&mut self, kind: Kind, replaces: bool) -> Result<(), Failure> {
+        for (_, json) in manifests::routing_objects(self.routing).iter().filter(|(it, _)| *it == kind) {
+            let mut clean = decode(kind, json)?;
+            self.cluster.edit(kind, &clean.meta().key.clone(), self.now, |object| {
+                *clean.meta_mut() = object.meta().clone();
+                clean.meta_mut().annotations.retain(|key, _| !replaces || key == keys::HANDS_OFF);
+                *object = clean;
+            });
+        }
+        Ok(())
+    }
+
+    fn damage(&mut self, kind: Kind) {
+        let is_ours = |key: &String| {
+            (key.starts_with(keys::PREFIX) && key != keys::HANDS_OFF) || key == keys::SCALE_DOWN_DEADLINE
+        };
+        let objects = self.cluster.all(kind);
+        let marks = objects.iter().flat_map(|object| {
+            object
+                .meta()
+                .annotations
+                .keys()
+                .filter(|key| is_ours(key) && *key != keys::OVERRIDDEN)
+                .map(move |key| (object, key))
+        });
+        let Some((object, annotation)) = self.rng.choice(marks.collect::<Vec<_>>()) else { return };
+        let value = self.dice().pick(&[None, Some(""), Some("nonsense"), Some("9000000.7/9000000.7")]);
+        let key = &object.meta().key;
+        if annotation.starts_with(keys::OWNER_PREFIX) {
+            let live =
+                self.rollout().map(|rollout| format!("{}{}", keys::OWNER_PREFIX, rollout.metadata.uid));
+            let is_named = &*key.name != "gateway" || self.spec.names_second_service;
+            // A record that is about to be acted on for the last time cannot be rebuilt.
+            if live.as_ref() != Some(annotation) || !is_named || self.spec.route_prefix > 0 {
+                return;
+            }
+            self.faults.damaged_claims.push((kind, key.clone(), annotation.clone()));
+        }
+        // A forged fence costs a new term.
+        self.disturb(0, 0);
+        self.cluster.edit(kind, key, self.now, |it: &mut Object| {
+            it.meta_mut().annotate(annotation, value.map(str::to_owned))
+        });
+    }
+}

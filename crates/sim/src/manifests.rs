@@ -1,0 +1,97 @@
+//! A scenario's objects, as the user would apply them.
+
+use serde_json::{Value, json};
+use sluice_resources::{Key, Kind};
+
+use crate::{Routing, Spec};
+
+pub const NAME: &str = "web";
+
+pub fn key(name: &str) -> Key {
+    Key::new("sim", name)
+}
+
+fn object(name: &str, spec: Value) -> Value {
+    json!({"metadata": {"namespace": "sim", "name": name}, "spec": spec})
+}
+
+fn template(version: usize) -> Value {
+    json!({
+        "metadata": {"labels": {"app": NAME, "role": "plain"}},
+        "spec": {"containers": [{"name": NAME, "image": format!("web:v{version}")}]},
+    })
+}
+
+pub fn deployment(spec: &Spec) -> Value {
+    object(
+        NAME,
+        json!({"replicas": 2, "selector": {"matchLabels": {"app": NAME}}, "template": template(spec.version)}),
+    )
+}
+
+pub fn rollout(spec: &Spec, routing: Routing) -> Value {
+    let route_name = |name: &str| format!("{}{name}", spec.route_prefix);
+    let mut steps = spec.steps.clone();
+    for route in steps.iter_mut().filter_map(Value::as_object_mut).flat_map(|step| step.values_mut()) {
+        if let Some(name) = route["name"].as_str().map(route_name) {
+            route["name"] = name.into();
+        }
+    }
+
+    let mut services = vec![json!({"name": NAME, "routes": ["primary"]})];
+    services.extend(spec.names_second_service.then(|| json!({"name": "gateway", "routes": ["primary"]})));
+    let mut canary = Value::Object(spec.strategy.clone());
+    canary["steps"] = steps.into();
+    canary["trafficRouting"] = json!({
+        "managedRoutes": [{"name": route_name("a")}, {"name": route_name("b")}],
+        "istio": {"virtualServices": services},
+    });
+    if routing.by_subset {
+        let rule = json!({"name": NAME, "stableSubsetName": "stable", "canarySubsetName": "canary"});
+        canary["trafficRouting"]["istio"]["destinationRule"] = rule;
+    } else {
+        (canary["stableService"], canary["canaryService"]) = ("stable".into(), "canary".into());
+    }
+
+    let mut body = Value::Object(spec.options.clone());
+    body["replicas"] = spec.replicas.into();
+    body["selector"] = json!({"matchLabels": {"app": NAME}});
+    body["strategy"] = json!({"canary": canary});
+    if spec.uses_workload_ref {
+        body["workloadRef"] =
+            json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": NAME, "scaleDown": "onsuccess"});
+    } else {
+        body["template"] = template(spec.version);
+    }
+    object(NAME, body)
+}
+
+pub fn routing_objects(routing: Routing) -> Vec<(Kind, Value)> {
+    let side = |side: &str| {
+        if routing.by_subset { json!({"host": NAME, "subset": side}) } else { json!({"host": side}) }
+    };
+    let mut destinations = vec![
+        json!({"destination": side("stable"), "weight": 100 - routing.foreign_weight}),
+        json!({"destination": side("canary"), "weight": 0}),
+    ];
+    if routing.foreign_weight > 0 {
+        destinations.push(json!({"destination": {"host": "legacy"}, "weight": routing.foreign_weight}));
+    }
+    let own = |name| json!({"match": [{"uri": {"prefix": format!("/{name}")}}], "route": [{"destination": side(name)}]});
+    let mut routes = if routing.own_routes { vec![own("canary"), own("stable")] } else { Vec::new() };
+    routes.push(json!({"name": "primary", "route": destinations}));
+
+    let service = |name| (Kind::VirtualService, object(name, json!({"hosts": [name], "http": routes})));
+    let mut objects = vec![service(NAME), service("gateway")];
+    if routing.by_subset {
+        let subsets =
+            ["stable", "canary", "legacy"].map(|name| json!({"name": name, "labels": {"app": NAME}}));
+        objects.push((Kind::DestinationRule, object(NAME, json!({"host": NAME, "subsets": subsets}))));
+    } else {
+        objects.extend(
+            ["stable", "canary"]
+                .map(|name| (Kind::Service, object(name, json!({"selector": {"app": NAME}})))),
+        );
+    }
+    objects
+}

@@ -1,0 +1,132 @@
+//! One term of one service: what `reconcile` does, on the virtual clock.
+
+use std::sync::Arc;
+
+use jiff::SignedDuration;
+use sluice_plan_release::Orchestrator;
+use sluice_plan_replicas::Replicas;
+use sluice_plan_routes::Routes;
+use sluice_protocol::{Controller, Message, Outcome, Owner, Pass, Request, Role, Store, Term};
+use sluice_resources::{Key, Kind, Object};
+
+use crate::{cluster::Cluster, manifests, world::time};
+
+pub const DRAIN: SignedDuration = SignedDuration::from_secs(15);
+
+/// Lets a test switch a safeguard off from outside the services, to see that the checker notices.
+pub trait Tamper {
+    /// The drain time that the router is given. The checker keeps to the real one.
+    fn drain(&self) -> SignedDuration {
+        DRAIN
+    }
+
+    /// Sees each message as it arrives.
+    fn message(&mut self, _message: &mut Message) {}
+
+    /// Sees what a service is about to do.
+    fn pass(&mut self, _pass: &mut Pass) {}
+}
+
+impl Tamper for () {}
+
+pub struct Process {
+    pub role: Role,
+    pub watches: &'static [Kind],
+    controller: Box<dyn Controller>,
+    store: Store,
+    parent: Key,
+    /// Milliseconds that its clock is ahead.
+    skew: i64,
+    pub dirty: bool,
+    pub in_flight: bool,
+    pub timer: Option<i64>,
+    pub frozen_until: i64,
+    /// A watch keeps its order, so this is when each kind's last event arrives.
+    pub watch_busy_until: [i64; 8],
+}
+
+/// What the API server had to say about a request's object.
+pub struct Response {
+    pub request: Arc<Request>,
+    pub outcome: Outcome,
+    pub object: Option<Arc<Object>>,
+    /// The latest `resourceVersion` that a missing object may have had.
+    pub version: u64,
+}
+
+impl Process {
+    pub fn start(role: Role, epoch: u64, skew: i64, drain: SignedDuration, cluster: &Cluster) -> Self {
+        fn boxed<C: Controller + 'static>(controller: C) -> (Box<dyn Controller>, &'static [Kind]) {
+            (Box::new(controller), C::watches())
+        }
+        let term = Term { epoch, instance: None };
+        let (controller, watches) = match role {
+            Role::Orchestrator => boxed(Orchestrator::new(term)),
+            Role::Router => boxed(Owner::new(Routes::new(drain), term)),
+            Role::Replicas => boxed(Owner::new(Replicas, term)),
+        };
+        let mut store = Store::default();
+        for object in cluster.objects.values().filter(|object| watches.contains(&object.kind())) {
+            store.watched(object.clone());
+        }
+        let parent = manifests::key(manifests::NAME);
+        let dirty = store.all().any(|object| controller.concerned(object, &store).contains(&parent));
+        Self {
+            role,
+            watches,
+            controller,
+            store,
+            parent,
+            skew,
+            dirty,
+            in_flight: false,
+            timer: None,
+            frozen_until: 0,
+            watch_busy_until: [0; 8],
+        }
+    }
+
+    pub fn watched(&mut self, kind: Kind, key: &Key, object: Option<Arc<Object>>, version: u64) {
+        let old = match &object {
+            Some(object) => self.store.watched(object.clone()),
+            None => self.store.watched_deletion(kind, key, version),
+        };
+        let mut versions = old.iter().chain(&object);
+        self.dirty = self.dirty
+            || versions.any(|it| self.controller.concerned(it, &self.store).contains(&self.parent));
+    }
+
+    pub fn receive(&mut self, message: Message) {
+        self.controller.receive(message);
+        self.dirty = true;
+    }
+
+    pub fn bus_changed(&mut self, connected: bool) {
+        self.dirty |= !self.controller.bus_changed(connected).is_empty();
+    }
+
+    pub fn finished(&mut self, response: Response, now: i64) {
+        let Response { request, outcome, object, version } = response;
+        if outcome.failure().is_none() {
+            let (kind, key) = request.target();
+            match object {
+                Some(object) => self.store.fetched(object),
+                None => self.store.forget(kind, &key, version),
+            };
+        }
+        self.controller.finished(&self.parent, &request, &outcome, time(now + self.skew));
+        (self.in_flight, self.dirty) = (false, true);
+    }
+
+    /// Runs a pass if one is due, and sets the timer.
+    pub fn pass(&mut self, now: i64) -> Option<Pass> {
+        if !self.dirty || self.in_flight {
+            return None;
+        }
+        let pass = self.controller.pass(&self.parent, &self.store, time(now + self.skew));
+        (self.dirty, self.in_flight) = (false, pass.request.is_some());
+        self.timer =
+            pass.wake_at.map(|at| (at.duration_since(time(self.skew)).as_millis() as i64).max(now + 1));
+        Some(pass)
+    }
+}

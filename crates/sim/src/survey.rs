@@ -1,0 +1,35 @@
+//! Plays many seeds, on all cores.
+
+use std::{sync::Mutex, thread};
+
+use crate::{Failure, Scenario, Weather, play};
+
+#[derive(Default)]
+pub struct Survey {
+    pub histories: u64,
+    pub changes: u64,
+    /// By seed.
+    pub failures: Vec<(u64, Failure)>,
+}
+
+pub fn survey(seeds: impl Iterator<Item = u64> + Send, weather: Weather) -> Survey {
+    let shared = Mutex::new((seeds, Survey::default()));
+    let lock = || shared.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+    let work = || {
+        while let Some(seed) = { lock().0.next() } {
+            let run = play(&Scenario::draw(seed, weather), &mut (), false);
+            let survey = &mut lock().1;
+            survey.histories += 1;
+            survey.changes += run.changes;
+            survey.failures.extend(run.result.err().map(|failure| (seed, failure)));
+        }
+    };
+    thread::scope(|scope| {
+        for _ in 0..thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(work);
+        }
+    });
+    let mut survey = std::mem::take(&mut lock().1);
+    survey.failures.sort_by_key(|(seed, _)| *seed);
+    survey
+}

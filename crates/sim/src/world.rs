@@ -1,0 +1,303 @@
+//! The virtual clock, and the networks between the services and the cluster.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use fastrand::Rng;
+use jiff::{SignedDuration, Timestamp};
+use sluice_protocol::{Message, Outcome, Request, Role};
+use sluice_resources::{Key, Kind, Object};
+use sluice_rules::{Checker, Limits, Writer};
+
+use crate::{
+    Failure, Incident, Routing, Scenario, Spec, Tamper,
+    cluster::Cluster,
+    faults::Faults,
+    process::{DRAIN, Process, Response},
+    scenario::Dice,
+};
+
+/// The time so many milliseconds into a run.
+pub fn time(millis: i64) -> Timestamp {
+    Timestamp::constant(1_800_000_000 - 8 * 3600, 0) + SignedDuration::from_millis(millis)
+}
+
+pub type ProcessId = usize;
+
+pub enum Event {
+    Incident(Incident),
+    /// The end of something that an incident began.
+    Undo(Undo),
+    /// A new term, with this epoch or else the next.
+    Start(Role, Option<u64>),
+    Stop(ProcessId),
+    SyncPods(Key),
+    Request(ProcessId, Writer, Arc<Request>),
+    /// A write whose sender has given up on it.
+    LateWrite(Writer, Arc<Request>),
+    To(ProcessId, Input),
+}
+
+pub enum Undo {
+    Mistype,
+    HandsOff(Kind, Key),
+    BusDown,
+}
+
+pub enum Input {
+    Watched(Kind, Key, Option<Arc<Object>>, u64),
+    Message(Message),
+    Response(Response),
+    Timer,
+    Bus(bool),
+}
+
+pub struct World<'a> {
+    pub now: i64,
+    pub rng: Rng,
+    pub cluster: Cluster,
+    pub checker: Checker,
+    pub spec: Spec,
+    pub routing: Routing,
+    pub faults: Faults,
+    pub processes: Vec<Option<Process>>,
+    /// The process that holds each Lease, and the highest epoch on it.
+    pub leases: BTreeMap<Role, (Option<ProcessId>, u64)>,
+    pub last_change: i64,
+    pub changes: u64,
+    /// Every change as a line, if asked for.
+    pub log: Option<Vec<String>>,
+    logged: BTreeMap<(Kind, Key), Arc<Object>>,
+    skew: i64,
+    queue: BTreeMap<(i64, u64), Event>,
+    scheduled: u64,
+    tamper: &'a mut dyn Tamper,
+}
+
+impl<'a> World<'a> {
+    pub fn new(scenario: &Scenario, tamper: &'a mut dyn Tamper) -> Self {
+        let slack = SignedDuration::from_secs(1 + 2 * scenario.skew);
+        let mut world = Self {
+            now: 0,
+            rng: Rng::with_seed(!scenario.seed),
+            cluster: Cluster::default(),
+            checker: Checker::new(Limits { drain: DRAIN, lag: SignedDuration::from_secs(2), slack }),
+            spec: scenario.spec.clone(),
+            routing: scenario.routing,
+            faults: Faults::default(),
+            processes: Vec::new(),
+            leases: BTreeMap::new(),
+            last_change: 0,
+            changes: 0,
+            log: None,
+            logged: BTreeMap::new(),
+            skew: scenario.skew * 1000,
+            queue: BTreeMap::new(),
+            scheduled: 0,
+            tamper,
+        };
+        world.cluster.images.clone_from(&scenario.images);
+        for role in Role::ALL {
+            let at = world.rng.i64(0..=200);
+            world.at(at, Event::Start(role, None));
+        }
+        for (at, incident) in &scenario.incidents {
+            world.at(*at, Event::Incident(incident.clone()));
+        }
+        world
+    }
+
+    pub fn at(&mut self, at: i64, event: Event) {
+        self.scheduled += 1;
+        self.queue.insert((at.max(self.now), self.scheduled), event);
+    }
+
+    /// After an ordinary network delay.
+    fn soon(&mut self, event: Event) {
+        let at = self.now + self.rng.i64(1..=15);
+        self.at(at, event);
+    }
+
+    pub fn dice(&mut self) -> Dice<'_> {
+        Dice(&mut self.rng)
+    }
+
+    /// When anything next happens. `None`: nobody has work left, not even a timer.
+    pub fn next_event(&self) -> Option<i64> {
+        self.queue.first_key_value().map(|((at, _), _)| *at)
+    }
+
+    pub fn step(&mut self) -> Result<(), Failure> {
+        let Some(((at, _), event)) = self.queue.pop_first() else { return Ok(()) };
+        if at / 1000 > self.now / 1000 {
+            self.checker.tick(time(at))?;
+        }
+        self.now = at;
+        match event {
+            Event::Incident(Incident::Act(act)) => self.act(&act)?,
+            Event::Incident(Incident::Fault(fault)) => self.fault(&fault)?,
+            Event::Undo(undo) => self.undo(undo)?,
+            Event::Start(role, epoch) => self.start(role, epoch),
+            Event::Stop(id) => self.processes[id] = None,
+            Event::SyncPods(key) => {
+                if let Some(next) = self.cluster.sync(&key, self.now, &mut self.rng) {
+                    self.at(next, Event::SyncPods(key));
+                }
+            }
+            Event::Request(id, by, request) => self.request(id, by, request),
+            Event::LateWrite(by, request) => drop(self.cluster.serve(&request.verb, by, self.now)),
+            Event::To(id, input) => self.deliver(id, input),
+        }
+        self.publish()
+    }
+
+    /// Tells the checker and the watches what has changed.
+    pub fn publish(&mut self) -> Result<(), Failure> {
+        for (change, version) in std::mem::take(&mut self.cluster.changes) {
+            (self.last_change, self.changes) = (self.now, self.changes + 1);
+            if let Some(log) = &mut self.log {
+                let id = (change.kind, change.key.clone());
+                log.push(change.describe(self.logged.remove(&id).as_deref()));
+                self.logged.extend(change.object.clone().map(|object| (id, object)));
+            }
+            for id in 0..self.processes.len() {
+                let Some(process) =
+                    self.processes[id].as_mut().filter(|it| it.watches.contains(&change.kind))
+                else {
+                    continue;
+                };
+                let held_until = self.faults.watch_held_until(process.role, change.kind);
+                let busy_until = &mut process.watch_busy_until[change.kind as usize];
+                *busy_until = (self.now + self.rng.i64(1..=25)).max(held_until).max(*busy_until);
+                let at = *busy_until;
+                self.at(
+                    at,
+                    Event::To(
+                        id,
+                        Input::Watched(change.kind, change.key.clone(), change.object.clone(), version),
+                    ),
+                );
+            }
+            if matches!(change.object.as_deref(), Some(Object::ReplicaSet(set)) if set.status.observed_generation < set.metadata.generation)
+            {
+                self.soon(Event::SyncPods(change.key.clone()));
+            }
+            self.checker.observe(change)?;
+        }
+        Ok(())
+    }
+
+    fn start(&mut self, role: Role, epoch: Option<u64>) {
+        let lease = self.leases.entry(role).or_default();
+        // Two faults in a row may each have called for a successor.
+        if lease.0.is_some_and(|holder| self.processes[holder].is_some()) {
+            return;
+        }
+        let id = self.processes.len();
+        lease.1 = epoch.unwrap_or(lease.1 + 1000);
+        lease.0 = Some(id);
+        let skew = self.rng.i64(-self.skew..=self.skew);
+        self.processes.push(Some(Process::start(role, lease.1, skew, self.tamper.drain(), &self.cluster)));
+        self.deliver(id, Input::Bus(self.faults.bus_down_until <= self.now));
+    }
+
+    fn deliver(&mut self, id: ProcessId, input: Input) {
+        let now = self.now;
+        let Some(process) = &mut self.processes[id] else { return };
+        if process.frozen_until > now {
+            let at = process.frozen_until;
+            return self.at(at, Event::To(id, input));
+        }
+        match input {
+            Input::Watched(kind, key, object, version) => process.watched(kind, &key, object, version),
+            Input::Message(mut message) => {
+                self.tamper.message(&mut message);
+                process.receive(message);
+            }
+            Input::Response(response) => process.finished(response, now),
+            Input::Timer => process.dirty = true,
+            Input::Bus(connected) => process.bus_changed(connected),
+        }
+        let (role, old_timer) = (process.role, process.timer);
+        let Some(mut pass) = process.pass(now) else { return };
+        self.tamper.pass(&mut pass);
+        process.in_flight = pass.request.is_some();
+
+        // A timer's place in the queue is fixed by its process, so that a new one can replace it.
+        let place = u64::MAX - id as u64;
+        old_timer.and_then(|at| self.queue.remove(&(at, place)));
+        process.timer.and_then(|at| self.queue.insert((at, place), Event::To(id, Input::Timer)));
+
+        if let Some(epoch) = pass.outranked_by {
+            self.processes[id] = None;
+            if let Some(&(_, recorded)) = self.leases.get(&role).filter(|(holder, _)| *holder == Some(id)) {
+                // Epochs come from a clock, so two terms never share one.
+                let epoch = epoch.max(recorded) + 1 + id as u64;
+                self.soon(Event::Start(role, Some(epoch)));
+            }
+            return;
+        }
+        pass.messages.into_iter().for_each(|message| self.send(role, message));
+        if let Some(request) = pass.request {
+            let by = match role {
+                Role::Orchestrator => Writer::Orchestrator,
+                Role::Router => Writer::Router,
+                Role::Replicas => Writer::Replicas,
+            };
+            let at = self.now + self.rng.i64(1..=15);
+            self.at(at, Event::Request(id, by, Arc::new(request)));
+        }
+    }
+
+    fn send(&mut self, from: Role, mut message: Message) {
+        let to = message.recipient();
+        if self.faults.is_cut_off(from, self.now) || self.faults.is_cut_off(to, self.now) {
+            return;
+        }
+        // The wire format is slow next to the rest, so only a sample goes through it.
+        if self.dice().chance(2) {
+            let Some(decoded) = message.encode().ok().and_then(|bytes| Message::decode(&bytes).ok()) else {
+                return;
+            };
+            message = decoded;
+        }
+        let is_bad = self.now < self.faults.bad_bus_until;
+        for id in (0..self.processes.len()).rev() {
+            if self.processes[id].as_ref().is_some_and(|process| process.role == to) {
+                for _ in 0..if is_bad { self.dice().pick(&[0, 0, 1, 1, 1, 2]) } else { 1 } {
+                    let longest = if is_bad { self.dice().pick(&[5, 500, Faults::LATEST]) } else { 5 };
+                    let at = self.now + self.rng.i64(1..=longest);
+                    self.at(at, Event::To(id, Input::Message(message.clone())));
+                }
+            }
+        }
+    }
+
+    fn request(&mut self, id: ProcessId, by: Writer, request: Arc<Request>) {
+        let (now, (kind, key)) = (self.now, request.target());
+        if let Some(until) =
+            self.processes[id].as_ref().map(|it| it.frozen_until).filter(|until| *until > now)
+        {
+            return self.at(until, Event::Request(id, by, request));
+        }
+        let trouble = if now < self.faults.bad_api_until { self.rng.u32(..10) } else { u32::MAX };
+        if trouble == 0 {
+            self.cluster
+                .edit(kind, &key, now, |object| object.meta_mut().annotate("touched", Some(now.to_string())));
+        }
+        let outcome = match trouble {
+            _ if now < self.faults.api_down_until => Outcome::Refused("connection refused".to_owned()),
+            1..=4 => {
+                let delay = self.dice().pick(&[None, Some(0), Some(300), Some(Faults::LATEST)]);
+                if let Some(delay) = delay {
+                    let at = now + self.rng.i64(0..=delay);
+                    self.at(at, Event::LateWrite(by, request.clone()));
+                }
+                Outcome::Unknown("timed out".to_owned())
+            }
+            _ => self.cluster.serve(&request.verb, by, now),
+        };
+        let (object, version) = (self.cluster.get(kind, &key).cloned(), self.cluster.version());
+        self.soon(Event::To(id, Input::Response(Response { request, outcome, object, version })));
+        self.after_write(id);
+    }
+}
