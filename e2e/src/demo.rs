@@ -74,18 +74,24 @@ fn interrupted_canary(scene: &Scene, narrator: &Narrator) -> Result<()> {
         ),
     ];
     for (tag, story) in releases {
-        println!("\n{story}");
+        announce(story);
         scene.deploy(tag)?;
         narrator.follow("the first pause", |now| is_paused(now, tag, 2))?;
-        println!("\nPromote {tag} to the second pause.");
+        announce(&format!("Promote {tag} to the second pause."));
         scene.promote()?;
         narrator.follow("the second pause", |now| is_paused(now, tag, 5))?;
     }
 
-    println!("\nPromote v3 to the end. The routes return to what the manifest says.");
+    announce("Promote v3 to the end. The routes return to what the manifest says.");
     scene.promote()?;
     narrator.follow("v3 to be all that runs", |now| is_alone(now, "v3"))?;
     scene.finished("v3").map(drop)
+}
+
+/// Says what comes next, and leaves time to read it.
+fn announce(act: &str) {
+    println!("\n{act}");
+    thread::sleep(Duration::from_secs(2));
 }
 
 struct Narrator<'a> {

@@ -1,5 +1,7 @@
 //! Someone else writes to what Sluice owns.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use jiff::Timestamp;
 use sluice_resources::{
@@ -74,7 +76,8 @@ fn fight_shows_in_waiting(s: &Scene) -> Result<()> {
     assert!(complaint.contains("VirtualService") && complaint.contains("web"), "{complaint}");
 
     s.until("a repair", |now| now.weights() == [50, 50])?;
-    s.stops_complaining("Waiting").map(drop)
+    // A fight counts as over after a minute of peace.
+    s.allowing(Duration::from_secs(60)).stops_complaining("Waiting").map(drop)
 }
 
 fn hands_off_stops_repairs(s: &Scene) -> Result<()> {

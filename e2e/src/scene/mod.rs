@@ -104,6 +104,7 @@ impl Scene {
         self.shared.own_sluice.get().unwrap_or(&self.cluster.sluice)
     }
 
+    /// The router's default.
     pub fn drain(&self) -> Duration {
         self.sluice().options.drain
     }

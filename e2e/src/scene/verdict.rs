@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
+use sluice_resources::{Kind, keys};
 use sluice_rules::Checker;
 
 use super::Scene;
@@ -15,11 +16,11 @@ const QUIET: Duration = Duration::from_millis(1500);
 impl Scene {
     /// Waits until the services have stopped writing. A scenario uses it to show that nothing happens.
     pub fn settle(&self) -> Result<()> {
-        let start = Timestamp::now();
+        let (start, drain) = (Timestamp::now(), self.longest_drain()?);
         self.find("the services to stop writing", || {
             let last = self.cluster.recorder.our_last_request(&self.shared.namespaces)?;
             let quiet_since = last.map_or(start, |last| last.max(start));
-            Ok((Timestamp::now() > quiet_since + self.drain() + QUIET).then_some(()))
+            Ok((Timestamp::now() > quiet_since + drain + QUIET).then_some(()))
         })
     }
 
@@ -47,6 +48,16 @@ impl Scene {
             failures.join("\n\n"),
             self.view()?
         )))
+    }
+
+    fn longest_drain(&self) -> Result<Duration> {
+        let view = self.view()?;
+        let annotated = view.all(Kind::Rollout).filter_map(|rollout| {
+            let drain: SignedDuration =
+                rollout["metadata"]["annotations"][keys::DRAIN].as_str()?.parse().ok()?;
+            Some(drain.unsigned_abs())
+        });
+        Ok(annotated.fold(self.drain(), Duration::max))
     }
 
     fn replay(&self) -> Result<Checker> {

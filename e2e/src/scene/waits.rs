@@ -88,6 +88,7 @@ fn runs_alone(now: &View, tag: &str) -> bool {
     now.is_observed()
         && now.stable() == Some(tag)
         && now.targets() == [Some(tag); 2]
+        && now.status()["canary"]["weights"]["canary"]["weight"] == 0
         && now.rollout()["spec"]["replicas"] == now.available(tag)
         && now.requested() == now.available(tag)
 }
