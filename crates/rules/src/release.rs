@@ -219,6 +219,7 @@ pub struct Set {
     pub key: Key,
     pub hash: PodHash,
     pub created: Timestamp,
+    pub is_deleted: bool,
     pub pods: Timeline<Pods>,
     /// When we last gave it more traffic, and so knew of its pods.
     pub loaded_at: Timestamp,

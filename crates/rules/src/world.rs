@@ -102,6 +102,7 @@ impl World {
             }
             (Subject::Rollout(id), _) => self.releases[id].deleted_at = Some(at),
             (Subject::Set(id, index), object) => {
+                self.releases[id].sets[index].is_deleted = object.is_none();
                 let timeline = &mut self.releases[id].sets[index].pods;
                 let pods = match object {
                     Some(Object::ReplicaSet(set)) => pods_of(set, by, timeline.current()),
@@ -216,6 +217,7 @@ fn new_set(at: Timestamp, set: &ReplicaSet) -> Option<Set> {
         key: set.metadata.key.clone(),
         hash: set.hash()?.into(),
         created: set.metadata.creation_timestamp,
+        is_deleted: false,
         pods: Timeline::new(at, Writer::Other, pods_of(set, Writer::Other, &Pods::default())),
         loaded_at: Timestamp::MIN,
         demoted_at: None,

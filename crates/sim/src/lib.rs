@@ -21,3 +21,4 @@ pub use process::Tamper;
 pub use scenario::{Act, Fault, Image, Incident, Routing, Scenario, Spec, Weather};
 pub use shrink::shrink;
 pub use survey::{Survey, survey};
+pub use world::time;

@@ -8,12 +8,13 @@ use sluice_plan_replicas::Replicas;
 use sluice_plan_routes::Routes;
 use sluice_protocol::{Controller, Message, Outcome, Owner, Pass, Request, Role, Store, Term};
 use sluice_resources::{Key, Kind, Object};
+use sluice_rules::Change;
 
 use crate::{cluster::Cluster, manifests, world::time};
 
 pub const DRAIN: SignedDuration = SignedDuration::from_secs(15);
 
-/// Lets a test switch a safeguard off from outside the services, to see that the checker notices.
+/// Lets a test watch a run, or switch a safeguard off from outside the services.
 pub trait Tamper {
     /// The drain time that the router is given. The checker keeps to the real one.
     fn drain(&self) -> SignedDuration {
@@ -22,6 +23,9 @@ pub trait Tamper {
 
     /// Sees each message as it arrives.
     fn message(&mut self, _message: &mut Message) {}
+
+    /// Sees each change to the cluster, before the checker does.
+    fn change(&mut self, _change: &Change) {}
 
     /// Sees what a service is about to do.
     fn pass(&mut self, _pass: &mut Pass) {}

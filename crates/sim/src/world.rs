@@ -181,6 +181,7 @@ impl<'a> World<'a> {
             {
                 self.soon(Event::SyncPods(change.key.clone()));
             }
+            self.tamper.change(&change);
             self.checker.observe(change)?;
         }
         Ok(())

@@ -81,6 +81,15 @@ impl Mover<'_> {
         gainers.map(|hash| self.pods.cover(hash)).min().unwrap_or(100)
     }
 
+    /// A former stable may have the pods, but users who have seen its successor should not meet it again.
+    fn stable_cover(&self) -> u32 {
+        if self.stable_has_drained() { self.cover(&self.held.stable, &self.held.canary) } else { 0 }
+    }
+
+    fn stable_has_drained(&self) -> bool {
+        self.held.stable.hashes.iter().all(|hash| *hash == self.pods.ground.target.stable)
+    }
+
     /// Whether a side can be pointed at stable.
     fn stable_can_take(&self, side: &SideReach, present: Option<&PodHash>) -> bool {
         let stable = &self.pods.ground.target.stable;
@@ -111,8 +120,7 @@ impl Mover<'_> {
     fn lower_weight(&mut self) {
         let (due, stable) = (self.due().0, &self.pods.ground.target.stable);
         if self.next.weight > due {
-            let cover = self.cover(&self.held.stable, &self.held.canary);
-            self.next.weight = due.max(100 - cover).min(self.next.weight);
+            self.next.weight = due.max(100 - self.stable_cover()).min(self.next.weight);
             self.waits_for_stable |= self.next.weight > due && self.pods.cover(stable) < 100 - due;
         }
     }
@@ -124,9 +132,9 @@ impl Mover<'_> {
             // The new revision gets nothing that was meant for an earlier one, unless stable cannot take it.
             let is_clear =
                 held.canary.weight == 0 || (takes_over && pods.cover(&target.newest) >= held.canary.weight);
-            let stable_has_drained = held.stable.hashes.iter().all(|hash| *hash == target.stable);
+            let may_move = is_clear && !held.canary.routed && self.stable_has_drained();
             if self.is_on_canary()
-                || (is_clear && !held.canary.routed && stable_has_drained && pods.has_one(&target.newest))
+                || (may_move && pods.has_one(&target.newest))
             {
                 self.next.canary = Some(target.newest.clone());
                 return;
@@ -157,6 +165,6 @@ impl Mover<'_> {
 
     fn return_stranded(&mut self) {
         let is_stranded = self.pods.ground.handoffs.routing.seen().is_some_and(|seen| seen.stranded);
-        self.next.stable_takes_all = is_stranded && self.cover(&self.held.stable, &self.held.canary) == 100;
+        self.next.stable_takes_all = is_stranded && self.stable_cover() == 100;
     }
 }

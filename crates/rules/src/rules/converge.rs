@@ -1,6 +1,6 @@
 //! **converge**: at rest the cluster matches the spec, or status says why not.
 
-use sluice_resources::{Action, Phase, Step, keys};
+use sluice_resources::{Action, Kind, Phase, Step, keys};
 
 use super::{Verdict, observed_steps, require};
 use crate::{
@@ -112,7 +112,11 @@ fn left_nothing_behind(case: &Case) -> Verdict {
         let names_it = |case: &Case| case.is_live() && case.references().names(id);
         let Some(object) = routing.object() else { continue };
         let untouched = routing.versions.iter().all(|version| !version.by.is_ours());
-        if names_it(case) || untouched || object.meta().is_hands_off() {
+        // Capacity comes first: a VirtualService goes back to stable only once stable can take it all.
+        let stable_pods = case.state().stable.as_deref().map_or(0, |hash| case.least_available(hash));
+        let must_wait =
+            case.is_live() && routing.kind == Kind::VirtualService && stable_pods < case.state().replicas();
+        if names_it(case) || untouched || must_wait || object.meta().is_hands_off() {
             continue;
         }
         let heirs = || routing.referrers.iter().map(|it| case.of(*it)).filter(names_it);

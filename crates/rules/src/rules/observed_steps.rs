@@ -27,13 +27,17 @@ pub fn write(case: &Case) -> Verdict {
     Ok(())
 }
 
-/// Whether this is a full promotion, or may be a rollback within the window.
+/// Whether this is a full promotion or a first deploy, or may be a rollback within the window.
 fn skips_steps(case: &Case, old: &State, new: &State) -> bool {
     let [current, stable] =
         [&old.current, &old.stable].map(|hash| case.release.set(hash.as_deref()?).map(|set| set.created));
     let rolls_back = current.is_some() && current <= stable;
+    let lacks_stable =
+        old.stable.as_deref().and_then(|hash| case.release.set(hash)).is_none_or(|set| set.is_deleted);
     new.index >= new.steps().len()
-        && case.states().any(|state| state.promote_full || rolls_back && state.spec.rollback_window() > 0)
+        && case
+            .states()
+            .any(|state| lacks_stable || state.promote_full || rolls_back && state.spec.rollback_window() > 0)
 }
 
 fn took_effect(case: &Case, index: usize, step: &Step) -> Verdict {

@@ -1,0 +1,179 @@
+//! What the design promises beyond the rules: exact sizes, and "no later than".
+
+use serde_json::json;
+use sluice_resources::Phase;
+use sluice_sim::{Act, Fault, Image};
+
+use crate::script::{assert_took, release};
+
+#[test]
+fn a_cap_is_climbed_in_increments() {
+    let story = release(100, json!({"dynamicStableScale": true}), json!([{"setWeight": 100}])).run();
+    assert_eq!(story.course(30.0, |it| it.weight), [0, 25, 50, 75, 100, 0]);
+    assert_eq!(story.course(30.0, |it| it.sizes[0]), [100, 75, 50, 25, 0]);
+    assert_eq!(story.peak(), 125);
+}
+
+#[test]
+fn a_surge_of_zero_is_raised_to_one_weight_points_worth() {
+    let story = release(150, json!({"dynamicStableScale": true, "maxSurge": 0}), json!([])).run();
+    assert_eq!(story.peak(), 152);
+}
+
+#[test]
+fn a_pinned_scale_completes_at_the_size_that_the_cap_allows() {
+    let steps = json!([{"setCanaryScale": {"weight": 60}}, {"pause": {}}]);
+    let story = release(100, json!({"dynamicStableScale": true}), steps).run();
+    assert_eq!(story.at(story.first(30.0, |it| it.status.controller_pause)).sizes, [100, 25, 0, 0]);
+}
+
+#[test]
+fn only_a_surge_that_the_user_wrote_holds_an_abort_back() {
+    let peak = |strategy| {
+        release(100, strategy, json!([{"setWeight": 80}, {"pause": {}}])).at(200.0, Act::Abort).run().peak()
+    };
+    assert_eq!(peak(json!({"dynamicStableScale": true})), 180);
+    assert_eq!(peak(json!({"dynamicStableScale": true, "maxSurge": "10%"})), 110);
+}
+
+#[test]
+fn an_abort_moves_traffic_at_once_and_pods_after_the_delay() {
+    let story = release(10, json!({}), json!([{"setWeight": 50}, {"pause": {}}])).at(60.0, Act::Abort).run();
+    assert!(story.first(60.0, |it| it.weight == 0 && it.canary == Some(0)) < 60.2);
+    assert_eq!(story.course(60.0, |it| it.sizes[1]), [5, 0]);
+    assert_took(60.0, story.first(60.0, |it| it.sizes[1] == 0), 30.0);
+}
+
+#[test]
+fn an_abort_delay_of_zero_keeps_the_canary_up() {
+    let steps = json!([{"setWeight": 50}, {"pause": {}}]);
+    let story = release(10, json!({"abortScaleDownDelaySeconds": 0}), steps).at(60.0, Act::Abort).run();
+    assert_eq!(story.course(60.0, |it| it.sizes), [[10, 5, 0, 0]]);
+}
+
+#[test]
+fn the_former_stable_goes_at_its_delay_or_else_once_drained() {
+    for (delay, lives) in [(0, 15.0), (5, 15.0), (45, 45.0)] {
+        let story = release(4, json!({"scaleDownDelaySeconds": delay}), json!([{"setWeight": 50}])).run();
+        assert_took(
+            story.first(30.0, |it| it.stable == Some(1)),
+            story.first(30.0, |it| it.sizes[0] == 0),
+            lives,
+        );
+    }
+}
+
+#[test]
+fn a_delay_lengthens_the_drain_of_a_dynamic_stable() {
+    let strategy = json!({"dynamicStableScale": true, "maxSurge": "100%", "scaleDownDelaySeconds": 45});
+    let story = release(10, strategy, json!([{"setWeight": 50}, {"pause": {}}])).run();
+    assert_took(story.first(30.0, |it| it.weight == 50), story.first(30.0, |it| it.sizes[0] == 5), 45.0);
+}
+
+#[test]
+fn traffic_does_not_go_back_to_the_former_stable_at_promotion() {
+    let story = release(4, json!({}), json!([{"setWeight": 100}])).run();
+    let repointed = story.first(30.0, |it| it.stable == Some(1));
+    assert_took(repointed, story.first(repointed, |it| it.weight == 0), 15.0);
+}
+
+#[test]
+fn a_superseded_canary_goes_once_drained_while_the_new_pods_start() {
+    let header = json!({"name": "a", "match": [{"headerName": "beta", "headerValue": {"exact": "1"}}]});
+    let steps = json!([{"setWeight": 50}, {"setHeaderRoute": header}, {"pause": {}}]);
+    let story = release(10, json!({}), steps).at(60.0, Act::Deploy(2)).run();
+    assert!(story.first(60.0, |it| it.routes.is_empty() && it.weight == 0 && it.sizes[2] == 5) < 60.5);
+    assert_took(60.0, story.first(60.0, |it| it.sizes[1] == 0), 15.0);
+    assert_took(60.0, story.first(60.0, |it| it.canary == Some(2) && it.routes == ["0a"]), 15.0);
+}
+
+#[test]
+fn a_new_revision_takes_the_old_canarys_share_when_stable_stays_dead() {
+    let steps = json!([{"setWeight": 10}, {"pause": {"duration": 20}}, {"setWeight": 50}, {"pause": {}}]);
+    let script = release(10, json!({"dynamicStableScale": true}), steps);
+    let story = script.fault(120.0, Fault::ImageBreaks(0)).at(130.0, Act::Deploy(2)).run();
+    let taken_over = story.first(130.0, |it| it.canary == Some(2));
+    assert!((190.0..195.0).contains(&taken_over), "{taken_over}");
+    assert_eq!((story.at(taken_over).weight, story.at(taken_over).sizes[2]), (50, 5));
+}
+
+#[test]
+fn an_abort_returns_what_stables_pods_can_cover() {
+    let script = release(10, json!({"dynamicStableScale": true}), json!([{"setWeight": 50}, {"pause": {}}]));
+    let story = script.fault(100.0, Fault::ImageBreaks(0)).at(110.0, Act::Abort).run();
+    assert_eq!(story.course(110.0, |it| (it.weight, it.sizes[1])), [(50, 5)]);
+    assert_took(110.0, story.first(110.0, |it| it.status.message.contains("0 of 10 pods")), 10.0);
+}
+
+#[test]
+fn edited_steps_unwind_nothing() {
+    let steps = json!([{"setWeight": 50}, {"pause": {}}]);
+    let edit = Act::EditSteps(vec![json!({"setWeight": 30}), json!({"pause": {}})]);
+    let story = release(10, json!({}), steps).at(60.0, edit).run();
+    assert_eq!(story.course(60.0, |it| (it.weight, it.canary))[..2], [(50, Some(1)), (30, Some(1))]);
+}
+
+#[test]
+fn a_timed_pause_starts_when_traffic_has_moved_and_is_never_short() {
+    let story = release(2, json!({}), json!([{"setWeight": 50}, {"pause": {"duration": 40}}]))
+        .image(1, Image::Starts(20))
+        .run();
+    let moved = story.first(30.0, |it| it.weight == 50);
+    let lasted = story.first(moved, |it| it.status.current_step_index == Some(2)) - moved;
+    assert!((40.0..41.5).contains(&lasted), "{lasted}");
+}
+
+#[test]
+fn pods_that_never_start_are_named_and_then_aborted_at_the_deadline() {
+    let script = release(2, json!({}), json!([{"setWeight": 50}])).image(1, Image::Broken);
+    let story = script
+        .option("progressDeadlineSeconds", json!(60))
+        .option("progressDeadlineAbort", json!(true))
+        .run();
+    assert_took(30.0, story.first(30.0, |it| it.waiting() == Some("PodsUnavailable")), 10.0);
+    assert_took(30.0, story.first(30.0, |it| it.status.abort), 60.0);
+    assert_eq!(story.course(30.0, |it| it.weight), [0]);
+}
+
+#[test]
+fn a_rollback_within_the_window_skips_the_steps() {
+    let pauses = |window| {
+        let script = release(2, json!({}), json!([{"pause": {"duration": 5}}]))
+            .option("rollbackWindow", json!({"revisions": window}));
+        let story = script.at(100.0, Act::Deploy(2)).at(200.0, Act::Deploy(0)).run();
+        story.moments.iter().any(|it| it.at > 200.0 && it.status.controller_pause)
+    };
+    assert_eq!((pauses(1), pauses(2)), (true, false));
+}
+
+#[test]
+fn under_an_invalid_spec_stable_scales_and_abort_works() {
+    let script =
+        release(4, json!({}), json!([{"setWeight": 50}, {"pause": {"duration": 40}}, {"setWeight": 90}]));
+    let story = script.at(50.0, Act::Mistype(90)).at(60.0, Act::Scale(8)).at(100.0, Act::Abort).run();
+    let frozen = story.at(99.0);
+    assert_eq!((frozen.status.phase, frozen.sizes, frozen.weight), (Some(Phase::Degraded), [8, 2, 0, 0], 50));
+    assert!(story.first(100.0, |it| it.weight == 0) < 100.2);
+}
+
+#[test]
+fn an_autoscaler_never_sees_the_surge() {
+    let story = release(10, json!({}), json!([{"setWeight": 50}])).run();
+    assert_eq!(story.peak(), 20);
+    assert_eq!(story.moments.iter().map(|it| it.status.hpa_replicas).max(), Some(10));
+}
+
+#[test]
+fn a_recreated_rollout_waits_for_its_namesakes_replicaset_and_keeps_the_hash() {
+    let story =
+        release(2, json!({}), json!([{"setWeight": 50}, {"pause": {}}])).at(60.0, Act::Recreate).run();
+    assert_eq!(story.course(0.0, |it| it.status.collision_count), [None]);
+}
+
+#[test]
+fn a_release_that_a_threshold_let_through_says_what_it_waits_for() {
+    let strategy = json!({"replicaProgressThreshold": {"type": "Pods", "value": 1}});
+    let script = release(40, strategy, json!([])).fault(60.0, Fault::PodsDie { version: 1, percent: 50 });
+    let story = script.image(1, Image::Starts(90)).run();
+    story.first(30.0, |it| it.stable == Some(1) && it.waiting() == Some("PodsUnavailable"));
+}

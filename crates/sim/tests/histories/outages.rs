@@ -1,0 +1,99 @@
+//! What happens while each part is down.
+
+use serde_json::json;
+use sluice_protocol::Role;
+use sluice_resources::{Kind, Phase};
+use sluice_sim::{Act, Fault, Image};
+
+use crate::script::{Script, assert_took, release};
+
+fn paused_at_half() -> Script {
+    release(10, json!({}), json!([{"setWeight": 50}, {"pause": {}}]))
+}
+
+#[test]
+fn without_nats_pending_work_says_so_and_resumes() {
+    let story = paused_at_half().fault(60.0, Fault::BusDown(40)).at(65.0, Act::Abort).run();
+    assert_took(65.0, story.first(65.0, |it| it.waiting() == Some("BusDown")), 10.0);
+    assert_took(100.0, story.first(65.0, |it| it.weight == 0), 0.0);
+}
+
+#[test]
+fn a_silent_owner_is_named_and_stops_the_progress_clock() {
+    let script = release(2, json!({}), json!([{"setWeight": 50}])).image(1, Image::Broken);
+    let script = script
+        .option("progressDeadlineSeconds", json!(30))
+        .fault(35.0, Fault::Crash { role: Role::Replicas, down: 60 });
+    let story = script.run();
+    assert!(story.first(35.0, |it| it.status.message.contains("sluice-replicas has not answered")) < 45.0);
+    assert_took(95.0, story.first(30.0, |it| it.status.phase == Some(Phase::Degraded)), 30.0);
+}
+
+#[test]
+fn an_abort_needs_no_replicas_service() {
+    let story = paused_at_half()
+        .fault(60.0, Fault::Crash { role: Role::Replicas, down: 60 })
+        .at(70.0, Act::Abort)
+        .run();
+    assert!(story.first(70.0, |it| it.weight == 0) < 70.2);
+}
+
+#[test]
+fn an_abort_does_not_wait_for_a_restarted_routers_drain() {
+    let crashes = Role::ALL
+        .into_iter()
+        .fold(paused_at_half(), |it, role| it.fault(60.0, Fault::Crash { role, down: 0 }));
+    assert!(crashes.at(61.0, Act::Abort).run().first(61.0, |it| it.weight == 0) < 61.2);
+}
+
+#[test]
+fn scaling_needs_no_router() {
+    let script =
+        release(10, json!({}), json!([])).fault(100.0, Fault::Crash { role: Role::Router, down: 60 });
+    let story = script.fault(105.0, Fault::Crash { role: Role::Orchestrator, down: 0 });
+    let story = story.at(110.0, Act::Scale(20)).at(120.0, Act::Scale(5)).run();
+    assert_eq!((story.at(110.5).sizes[1], story.at(120.5).sizes[1]), (20, 5));
+}
+
+#[test]
+fn a_restarted_router_drains_again() {
+    let script = release(4, json!({"scaleDownDelaySeconds": 0}), json!([]));
+    let story = script.fault(40.0, Fault::Crash { role: Role::Router, down: 0 }).run();
+    assert_took(40.0, story.first(30.0, |it| it.sizes[0] == 0), 15.0);
+}
+
+#[test]
+fn a_stamped_deadline_fires_with_everything_else_down() {
+    let script = release(4, json!({"scaleDownDelaySeconds": 45}), json!([])).fault(55.0, Fault::BusDown(60));
+    let story = script.fault(56.0, Fault::Crash { role: Role::Replicas, down: 1 }).run();
+    assert_took(story.first(30.0, |it| it.stable == Some(1)), story.first(30.0, |it| it.sizes[0] == 0), 45.0);
+}
+
+#[test]
+fn a_change_of_leaders_writes_nothing_to_a_settled_rollout() {
+    let settled = release(4, json!({}), json!([]));
+    let story = Role::ALL
+        .into_iter()
+        .fold(settled, |it, role| it.fault(200.0, Fault::Crash { role, down: 20 }))
+        .run();
+    assert_eq!(story.moments.iter().filter(|it| it.at > 199.0 && it.ours).count(), 0);
+}
+
+#[test]
+fn a_lost_lease_wedges_nothing() {
+    for role in Role::ALL {
+        let story = paused_at_half().fault(60.0, Fault::LeaseLost(role)).at(61.0, Act::Abort).run();
+        assert!(story.first(61.0, |it| it.weight == 0) < 62.0, "{role}");
+    }
+}
+
+#[test]
+fn a_reset_is_repaired_at_once_even_in_a_fight() {
+    let reset = Fault::Reset { kind: Kind::VirtualService, replaces: true };
+    let story =
+        (0..6).fold(paused_at_half(), |it, round| it.fault(60.0 + f64::from(round), reset.clone())).run();
+    for round in (60..66).map(f64::from) {
+        assert_eq!((story.at(round).weight, story.at(round + 0.2).weight), (0, 50));
+    }
+    assert_eq!(story.course(60.0, |it| it.waiting() == Some("Drift"))[..3], [false, true, false]);
+}

@@ -1,0 +1,146 @@
+//! Writes a scenario by hand, and reads what came of it.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use serde_json::Value;
+use sluice_resources::{Object, RolloutStatus, keys};
+use sluice_rules::{Change, Writer};
+use sluice_sim::{Act, Fault, Image, Incident, Routing, Scenario, Spec, Tamper, play, time};
+
+pub struct Script(pub Scenario);
+
+/// A Rollout whose `v0` is up, and whose `v1` is deployed at 30 s. Pods start within a second.
+pub fn release(replicas: u32, strategy: Value, steps: Value) -> Script {
+    let spec = Spec {
+        replicas,
+        strategy: strategy.as_object().cloned().unwrap_or_default(),
+        steps: steps.as_array().cloned().unwrap_or_default(),
+        ..Spec::default()
+    };
+    let routing = Routing { by_subset: true, ..Routing::default() };
+    let images = vec![Image::Starts(1); 4];
+    Script(Scenario { seed: 1, spec, routing, images, skew: 0, incidents: Vec::new() })
+        .at(30.0, Act::Deploy(1))
+}
+
+impl Script {
+    fn with(mut self, seconds: f64, incident: Incident) -> Self {
+        self.0.incidents.push(((seconds * 1000.0) as i64, incident));
+        self.0.incidents.sort_by_key(|(at, _)| *at);
+        self
+    }
+
+    pub fn at(self, seconds: f64, act: Act) -> Self {
+        self.with(seconds, Incident::Act(act))
+    }
+
+    pub fn fault(self, seconds: f64, fault: Fault) -> Self {
+        self.with(seconds, Incident::Fault(fault))
+    }
+
+    pub fn image(mut self, version: usize, image: Image) -> Self {
+        self.0.images[version] = image;
+        self
+    }
+
+    pub fn option(mut self, field: &str, value: Value) -> Self {
+        self.0.spec.options.insert(field.to_owned(), value);
+        self
+    }
+
+    /// Plays it under the checker.
+    pub fn run(self) -> Story {
+        let mut story = Story::default();
+        let run = play(&self.0, &mut story, true);
+        if let Err(failure) = run.result {
+            panic!("{failure}\n{}", run.history.join("\n"));
+        }
+        story
+    }
+}
+
+/// The cluster after one change.
+#[derive(Clone, Debug, Default)]
+pub struct Moment {
+    pub at: f64,
+    pub ours: bool,
+    /// By the order in which the ReplicaSets were created.
+    pub sizes: [u32; 4],
+    pub weight: i32,
+    /// The ReplicaSet that each subset points at.
+    pub stable: Option<usize>,
+    pub canary: Option<usize>,
+    pub routes: Vec<String>,
+    pub status: RolloutStatus,
+}
+
+impl Moment {
+    pub fn waiting(&self) -> Option<&str> {
+        self.status.condition("Waiting").map(|condition| condition.reason.as_str())
+    }
+}
+
+#[derive(Default)]
+pub struct Story {
+    pub moments: Vec<Moment>,
+    hashes: BTreeMap<Arc<str>, usize>,
+}
+
+impl Tamper for Story {
+    fn change(&mut self, change: &Change) {
+        let mut now = self.moments.last().cloned().unwrap_or_default();
+        now.at = change.at.duration_since(time(0)).as_secs_f64();
+        now.ours = change.by != Writer::Other;
+        match change.object.as_deref() {
+            Some(Object::Rollout(rollout)) => now.status = rollout.status.clone(),
+            Some(Object::ReplicaSet(set)) => {
+                let next = self.hashes.len();
+                now.sizes[*self.hashes.entry(set.hash().unwrap_or_default().into()).or_insert(next)] =
+                    set.spec.replicas;
+            }
+            Some(Object::DestinationRule(rule)) => {
+                let target = |at: usize| {
+                    self.hashes.get(rule.spec.subsets[at].labels.get(keys::POD_HASH)?.as_str()).copied()
+                };
+                (now.stable, now.canary) = (target(0), target(1));
+            }
+            Some(Object::VirtualService(service)) if &*service.metadata.key.name == "web" => {
+                let [managed @ .., primary] = &service.spec.http[..] else { return };
+                now.weight = primary.destinations()[1].weight.unwrap_or(0);
+                now.routes = managed.iter().filter_map(|route| route.name.clone()).collect();
+            }
+            _ => {}
+        }
+        self.moments.push(now);
+    }
+}
+
+impl Story {
+    /// The first time after `from` that something holds.
+    #[track_caller]
+    pub fn first(&self, from: f64, holds: impl Fn(&Moment) -> bool) -> f64 {
+        self.moments.iter().find(|moment| moment.at >= from && holds(moment)).expect("it never happens").at
+    }
+
+    #[track_caller]
+    pub fn at(&self, seconds: f64) -> &Moment {
+        self.moments.iter().rfind(|moment| moment.at <= seconds).expect("nothing has happened yet")
+    }
+
+    /// The values that something takes from `from` on, without repeats.
+    pub fn course<T: PartialEq>(&self, from: f64, of: impl Fn(&Moment) -> T) -> Vec<T> {
+        let mut course: Vec<_> = self.moments.iter().filter(|moment| moment.at >= from).map(of).collect();
+        course.dedup();
+        course
+    }
+
+    pub fn peak(&self) -> u32 {
+        self.moments.iter().map(|moment| moment.sizes.iter().sum()).max().unwrap_or(0)
+    }
+}
+
+/// Asserts that something took `seconds`, give or take the second that times are rounded to.
+#[track_caller]
+pub fn assert_took(from: f64, to: f64, seconds: f64) {
+    assert!((to - from - seconds).abs() <= 1.0, "it took {} s, not {seconds}", to - from);
+}
