@@ -8,7 +8,7 @@ use serde_json::json;
 use sluice_resources::Kind;
 
 use crate::{
-    cluster::{Api, Nats, Service},
+    cluster::{Api, Options, Service, SluiceOptions},
     history::View,
     scene::{Example, Manifest, Scene},
     suite::Scenario,
@@ -16,11 +16,11 @@ use crate::{
 
 pub fn all() -> Vec<Scenario> {
     vec![
+        Scenario::new(servers_restart_in_place).on_own_cluster(redundant),
         Scenario::new(pods_take_their_time_to_start_and_stop),
         Scenario::new(readiness_gate_holds_a_pod_back),
         Scenario::new(refused_write_fails_a_scenario),
         Scenario::new(each_kind_has_one_writer),
-        Scenario::new(nats_node_rejoins_its_cluster),
     ]
 }
 
@@ -103,12 +103,25 @@ fn each_kind_has_one_writer(s: &Scene) -> Result<()> {
     Ok(())
 }
 
-fn nats_node_rejoins_its_cluster(s: &Scene) -> Result<()> {
-    let nats = Nats::new(&s.cluster.plane.run, s.namespace(), 3)?;
-    nats.start()?;
-    let node = &nats.nodes[0];
-    node.kill_and_delete_store()?;
-    node.process.start()?;
-    assert_eq!(node.process.log()?.matches("Server is ready").count(), 2);
+fn redundant() -> Options {
+    Options {
+        sluice: SluiceOptions { replicas: 2, nats_nodes: 3, ..SluiceOptions::default() },
+        ..Options::default()
+    }
+}
+
+fn servers_restart_in_place(s: &Scene) -> Result<()> {
+    s.start(&Manifest::subsets())?;
+    s.settle()?;
+    let (plane, nats) = (&s.cluster.plane, &s.sluice().nats.nodes[0]);
+    s.disturbed(|| {
+        nats.kill_and_delete_store()?;
+        nats.process.start()?;
+        plane.api_server.kill()?;
+        plane.api_server.start()?;
+        s.deploy_to_pause("v2")
+    })?;
+    s.promote_to_end("v2")?;
+    assert_eq!(s.history()?.trace(View::weights)[1..], [[100, 0], [50, 50], [0, 100], [100, 0]]);
     Ok(())
 }
