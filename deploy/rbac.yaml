@@ -84,3 +84,39 @@ subjects:
   - {kind: ServiceAccount, name: sluice-orchestrator, namespace: sluice-system}
   - {kind: ServiceAccount, name: sluice-router, namespace: sluice-system}
   - {kind: ServiceAccount, name: sluice-replicas, namespace: sluice-system}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: sluice-notifier, namespace: sluice-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: sluice-notifier}
+rules:
+  - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [get]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: sluice-notifier}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: sluice-notifier}
+subjects: [{kind: ServiceAccount, name: sluice-notifier, namespace: sluice-system}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: sluice-notifier, namespace: sluice-system}
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [argo-rollouts-notification-configmap]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [argo-rollouts-notification-secret]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: sluice-notifier, namespace: sluice-system}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: sluice-notifier}
+subjects: [{kind: ServiceAccount, name: sluice-notifier, namespace: sluice-system}]

@@ -75,6 +75,11 @@ impl Connection {
         Ok(Self { client: options.connect(&servers.addresses).await?, connected })
     }
 
+    /// For the public events.
+    pub fn jetstream(&self) -> async_nats::jetstream::Context {
+        async_nats::jetstream::new(self.client.clone())
+    }
+
     /// Marked as changed on every reconnect, however short the gap.
     pub fn connected(&self) -> watch::Receiver<bool> {
         self.connected.clone()

@@ -7,6 +7,7 @@ mod cases;
 mod commands;
 mod drift;
 mod harness;
+mod notifications;
 mod operation;
 mod routing;
 mod situations;
@@ -20,6 +21,7 @@ pub fn all() -> Vec<Scenario> {
         cases::all(),
         drift::all(),
         operation::all(),
+        notifications::all(),
         bad_input::all(),
         situations::all(),
         routing::all(),

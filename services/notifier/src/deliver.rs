@@ -1,0 +1,194 @@
+//! Empties the queues, each in a task of its own, so that no endpoint waits for another.
+//!
+//! A task makes one try for each time that it is handed a job. The wait before the next try is JetStream's, so
+//! it binds every replica and outlasts a restart.
+
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use anyhow::Result;
+use jiff::Timestamp;
+use sluice_bus::Throttle;
+use sluice_protocol::events::EventKind;
+use sluice_service::{Shutdown, Span};
+use tokio::{sync::mpsc, task::JoinSet, time::sleep};
+use tracing::{debug, info, warn};
+
+use crate::{
+    Notifier,
+    config::Endpoint,
+    inbox,
+    message::Message,
+    metrics::Loss,
+    retry::{Failure, Policy},
+    slack,
+    store::{Job, Queue},
+    warnings, webhook,
+};
+
+/// How often to look for queues that this replica was not told of, or whose wait is nearly over.
+const LOOK_EVERY: Duration = Duration::from_secs(2);
+
+/// By this try a failure is more than a blip, and the Rollout's owners are told.
+const WARN_AT_TRY: u32 = 5;
+
+/// Returns after a shutdown, once the tries under way have ended: one that is cut short would be repeated.
+pub async fn run(notifier: Arc<Notifier>, mut woken: mpsc::Receiver<Queue>, mut shutdown: Shutdown) {
+    let (mut tasks, mut served) = (JoinSet::new(), HashMap::new());
+    let (found, mut backlog) = mpsc::channel(1);
+    tokio::spawn(look_for_backlog(notifier.clone(), found));
+    let complaints = Throttle::default();
+    loop {
+        let queue = tokio::select! {
+            () = shutdown.requested() => break,
+            Some(queue) = woken.recv() => queue,
+            Some(queue) = backlog.recv() => queue,
+            Some(ended) = tasks.join_next_with_id() => {
+                let (task, outcome) = ended.unwrap_or_else(|error| (error.id(), Err(error.into())));
+                served.retain(|_, its_task| *its_task != task);
+                if let Err(error) = outcome && complaints.allows() {
+                    warn!(cause = format!("{error:#}"), "cannot read a queue; trying again");
+                }
+                continue;
+            }
+        };
+        served.entry(queue).or_insert_with_key(|queue| {
+            tasks.spawn(serve(notifier.clone(), queue.clone(), shutdown.clone())).id()
+        });
+    }
+    while tasks.join_next().await.is_some() {}
+}
+
+async fn look_for_backlog(notifier: Arc<Notifier>, found: mpsc::Sender<Queue>) {
+    while !found.is_closed() {
+        match notifier.store.backlog().await {
+            Ok(queues) => {
+                let queued: usize = queues.iter().map(|(_, length)| length).sum();
+                notifier.metrics.queued.set(queued.try_into().unwrap_or(i64::MAX));
+                for (queue, _) in queues {
+                    found.send(queue).await.ok();
+                }
+            }
+            // The dispatcher meets the same outage, and reports it.
+            Err(cause) => debug!(%cause, "cannot list the queues"),
+        }
+        sleep(LOOK_EVERY).await;
+    }
+}
+
+/// Ends when the queue has nothing to hand out for a while.
+async fn serve(notifier: Arc<Notifier>, queue: Queue, mut shutdown: Shutdown) -> Result<()> {
+    let jobs = notifier.store.open_queue(&queue).await?;
+    loop {
+        let handed = tokio::select! {
+            biased;
+            () = shutdown.requested() => None,
+            handed = jobs.next() => handed?,
+        };
+        let Some(handed) = handed else { return Ok(()) };
+        let job = serde_json::from_slice::<Job>(&handed.payload).ok();
+        let again_after = match job.and_then(|job| Some((job.event.kind()?, job))) {
+            Some((kind, job)) => {
+                Try { notifier: &notifier, kind, job, number: inbox::tries(&handed) }.run().await
+            }
+            None => {
+                notifier.metrics.count_loss(Loss::Unreadable);
+                None
+            }
+        };
+        inbox::settle(&handed, again_after).await;
+    }
+}
+
+struct Try<'a> {
+    notifier: &'a Notifier,
+    kind: EventKind,
+    job: Job,
+    /// Counts from 1.
+    number: u32,
+}
+
+impl Try<'_> {
+    /// Returns the wait before the next try, if there is to be one.
+    async fn run(&self) -> Option<Duration> {
+        let Job { destination: to, event } = &self.job;
+        let patience = self.notifier.options.give_up_after;
+        if Timestamp::now().duration_since(event.time) > patience {
+            return self.give_up(
+                Loss::Expired,
+                &format!("it was not delivered within {patience:#}; check the endpoint"),
+            );
+        }
+
+        let (started, span) = (Instant::now(), Span::start("notify", event.traceparent.as_deref()));
+        span.set("sluice.destination", to);
+        span.set("sluice.trigger", self.kind.trigger());
+        let (policy, outcome) = self.send(&span).await;
+        self.notifier.metrics.count_try(self.kind, &event.data.rollout, outcome.is_ok(), started.elapsed());
+
+        let (rollout, trace_id) = (event.rollout(), event.data.trace_id.as_deref());
+        let Err(failure) = outcome else {
+            info!(%rollout, trace_id, to = to.to_string(), trigger = self.kind.trigger(), "sent a notification");
+            return None;
+        };
+        let (Failure::Passing { cause, .. } | Failure::Lasting(cause)) = &failure;
+        span.fail(cause);
+        let Failure::Passing { retry_after, .. } = failure else { return self.give_up(Loss::Refused, cause) };
+        // An endpoint that names a time is not failing, and dropping the job would send the next one too soon.
+        if retry_after.is_none() && !policy.allows_another(self.number) {
+            return self
+                .give_up(Loss::RetriesSpent, &format!("{cause}, and the service's retryMax is spent"));
+        }
+        let wait = policy.wait(self.number, retry_after, fastrand::f64());
+        warn!(%rollout, trace_id, to = to.to_string(), cause, "a notification failed; trying again in {wait:.1?}");
+        if self.number >= WARN_AT_TRY {
+            self.warn(&format!("Messages to {to} are delayed: {cause}"));
+        }
+        Some(wait)
+    }
+
+    /// Looks the service up afresh, so that a corrected URL or token applies to what is queued.
+    async fn send(&self, span: &Span) -> (Policy, Result<(), Failure>) {
+        let Notifier { cluster, http, options, .. } = self.notifier;
+        let Job { destination: to, event } = &self.job;
+        let config = match &to.origin {
+            None => cluster.central_config(),
+            Some(namespace) => match cluster.config_in(namespace).await {
+                Ok(config) => config,
+                Err(error) => return (Policy::default(), Err(Failure::passing(format!("{error} failed")))),
+            },
+        };
+        let message = Message::new(self.kind, event, &options.trace_url);
+        match config.services.get(&to.service).and_then(|service| service.endpoint.as_ref()) {
+            Some(Endpoint::Slack(service)) => {
+                let body = slack::body(service, &to.recipient, &message);
+                (Policy::default(), http.post_to_slack(service, &body).await)
+            }
+            Some(Endpoint::Webhook(service)) => {
+                let body = webhook::body(self.kind, &self.job, &message);
+                (service.retry, http.post_to_webhook(service, &body, span.traceparent()).await)
+            }
+            // The replica that queued the job may have seen a newer ConfigMap than this one has yet.
+            None => (
+                Policy::default(),
+                Err(Failure::passing("the ConfigMap no longer has a usable entry for it")),
+            ),
+        }
+    }
+
+    fn give_up(&self, loss: Loss, cause: &str) -> Option<Duration> {
+        let Job { destination: to, event } = &self.job;
+        self.notifier.metrics.count_loss(loss);
+        let trace_id = event.data.trace_id.as_deref();
+        warn!(rollout = %event.rollout(), trace_id, to = to.to_string(), cause, "dropped a notification");
+        self.warn(&format!("The {} message to {to} was dropped: {cause}", self.kind.trigger()));
+        None
+    }
+
+    fn warn(&self, message: &str) {
+        self.notifier.warnings.record(&self.job.event.data.rollout, warnings::FAILED, message);
+    }
+}

@@ -1,0 +1,130 @@
+//! The built-in messages, as plain text: what happened, why, and where to look.
+
+use std::str::FromStr;
+
+use reqwest::Url;
+use sluice_protocol::events::{Event, EventData, EventKind};
+
+const TRACE_ID: &str = "{traceId}";
+
+/// Leaves room for escaping in one of Slack's text objects.
+const LONGEST_PATTERN: usize = 1500;
+
+/// The value of `--trace-url`. Empty for no links.
+#[derive(Clone, Default)]
+pub struct TraceUrl(String);
+
+impl FromStr for TraceUrl {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let pattern = Self(text.to_owned());
+        let is_valid = text.contains(TRACE_ID) && text.len() <= LONGEST_PATTERN && pattern.to("0").is_some();
+        (is_valid || text.is_empty())
+            .then_some(pattern)
+            .ok_or("give an http or https URL of at most 1500 bytes, with {traceId} where the id belongs")
+    }
+}
+
+impl TraceUrl {
+    fn to(&self, id: &str) -> Option<String> {
+        let url = Url::parse(&self.0.replace(TRACE_ID, id)).ok()?;
+        // A bar would end the URL in a Slack link.
+        matches!(url.scheme(), "http" | "https").then(|| url.as_str().replace('|', "%7C"))
+    }
+}
+
+pub struct Message {
+    pub symbol: &'static str,
+    pub title: String,
+    pub why: String,
+    /// The facts around it, on one line.
+    pub details: String,
+    pub trace_url: Option<String>,
+}
+
+impl Message {
+    pub fn new(kind: EventKind, event: &Event, traces: &TraceUrl) -> Self {
+        let data = &event.data;
+        let (symbol, what) = what_happened(kind, data);
+        let place = if data.cluster.is_empty() { String::new() } else { format!(" in {}", data.cluster) };
+        let trace =
+            data.trace_id.as_deref().filter(|id| id.len() == 32 && id.chars().all(|c| c.is_ascii_hexdigit()));
+        let trace_url = trace.and_then(|id| traces.to(id));
+        let details = [
+            (data.revision > 0).then(|| format!("Revision {}", data.revision)),
+            data.details.step.as_ref().map(|step| format!("Step {} of {}", step.number, step.of)),
+            data.details.weights.map(|split| format!("Canary {}%, stable {}%", split.canary, split.stable)),
+            (data.gap > 0).then(|| format!("Earlier events lost: {}", data.gap)),
+            trace.filter(|_| trace_url.is_none()).map(|id| format!("Trace {id}")),
+            (!data.images.is_empty()).then(|| data.images.join(", ")),
+        ];
+        Self {
+            symbol,
+            title: format!("Rollout {}{place} {what}", event.rollout()),
+            why: match (data.cause.trim(), data.message.trim()) {
+                ("", only) | (only, "") => only.to_owned(),
+                (cause, message) => format!("{cause}: {message}"),
+            },
+            details: details.into_iter().flatten().collect::<Vec<_>>().join(" · "),
+            trace_url,
+        }
+    }
+}
+
+fn what_happened(kind: EventKind, data: &EventData) -> (&'static str, String) {
+    let (revision, details) = (data.revision, &data.details);
+    let route = details.route.as_ref().map_or("a route".to_owned(), |name| format!("the route {name}"));
+    let pods = details.replica_set.as_deref().unwrap_or("a ReplicaSet");
+    match kind {
+        EventKind::RevisionStarted => ("🚀", format!("started revision {revision}")),
+        EventKind::StepCompleted => match &details.step {
+            Some(step) => {
+                ("👣", format!("completed step {} of {} ({})", step.number, step.of, step.description))
+            }
+            None => ("👣", "completed a step".to_owned()),
+        },
+        EventKind::WeightChanged => match details.weights {
+            Some(split) => ("🔀", format!("sends {}% of traffic to the canary", split.canary)),
+            None => ("🔀", "shifted traffic".to_owned()),
+        },
+        EventKind::RouteAdded => ("🔀", format!("added {route}")),
+        EventKind::RouteRemoved => ("🔀", format!("removed {route}")),
+        EventKind::Paused => ("⏸️", "is paused".to_owned()),
+        EventKind::Resumed => ("▶️", "has resumed".to_owned()),
+        EventKind::Promoted => ("✅", format!("promoted revision {revision}")),
+        EventKind::Aborted => ("🛑", format!("aborted revision {revision}")),
+        EventKind::RolledBack => ("⏪", "is rolling back".to_owned()),
+        EventKind::Degraded => ("🔥", "is degraded".to_owned()),
+        EventKind::Waiting => ("⏳", "is waiting".to_owned()),
+        EventKind::InvalidSpec => ("⚠️", "has an invalid spec".to_owned()),
+        EventKind::ScaleDownScheduled => {
+            let when = details.deadline.map(|at| format!(" at {at:.0}")).unwrap_or_default();
+            ("⏲️", format!("will scale down {pods}{when}"))
+        }
+        EventKind::ScaleDownDone => ("🧹", format!("scaled down {pods}")),
+        EventKind::Deleted => ("🗑️", "was deleted".to_owned()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures::{TRACE, event};
+
+    #[test]
+    fn without_a_pattern_the_trace_is_named_by_its_id() {
+        let message = Message::new(EventKind::Aborted, &event(EventKind::Aborted), &TraceUrl::default());
+        assert!(message.trace_url.is_none() && message.details.contains(TRACE), "{}", message.details);
+    }
+
+    #[test]
+    fn only_a_real_trace_id_goes_into_a_link() {
+        let traces = "https://t.example/?q=a|b&id={traceId}".parse().unwrap();
+        let mut event = event(EventKind::Aborted);
+        let link = |event: &Event| Message::new(EventKind::Aborted, event, &traces).trace_url;
+        assert_eq!(link(&event).unwrap(), format!("https://t.example/?q=a%7Cb&id={TRACE}"));
+        event.data.trace_id = Some("x&next=elsewhere".to_owned());
+        assert_eq!(link(&event), None);
+    }
+}

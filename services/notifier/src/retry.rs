@@ -1,0 +1,150 @@
+//! What an endpoint's answer means, and when to try again.
+
+use std::time::Duration;
+
+use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
+use reqwest::StatusCode;
+
+/// Keeps one wrong header from closing a destination for days.
+const LONGEST_RETRY_AFTER: Duration = Duration::from_hours(1);
+
+pub struct Answer {
+    pub status: StatusCode,
+    pub retry_after: Option<Duration>,
+    pub body: Vec<u8>,
+}
+
+/// Its text goes into logs and Events, so it never holds a URL, a header or an answer's body.
+#[derive(Debug)]
+pub enum Failure {
+    Passing {
+        cause: String,
+        retry_after: Option<Duration>,
+    },
+    /// Trying again would not help. The text says what would.
+    Lasting(String),
+}
+
+#[derive(Clone, Copy)]
+pub struct Policy {
+    /// `None` leaves it to the give-up time.
+    pub most_retries: Option<u32>,
+    pub first_wait: Duration,
+    pub longest_wait: Duration,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self { most_retries: None, first_wait: Duration::from_secs(1), longest_wait: Duration::from_secs(30) }
+    }
+}
+
+impl Policy {
+    pub fn allows_another(&self, tries: u32) -> bool {
+        self.most_retries.is_none_or(|most| tries <= most)
+    }
+
+    /// The wait after `tries` failures. `jitter`, from 0 to 1, cuts up to half off the back-off, but nothing off
+    /// what the endpoint asked for.
+    pub fn wait(&self, tries: u32, retry_after: Option<Duration>, jitter: f64) -> Duration {
+        let doubled = self.first_wait.saturating_mul(2_u32.saturating_pow(tries.saturating_sub(1)));
+        let back_off = doubled.min(self.longest_wait).mul_f64(1.0 - jitter / 2.0);
+        back_off.max(retry_after.unwrap_or_default())
+    }
+}
+
+impl Failure {
+    pub fn passing(cause: impl Into<String>) -> Self {
+        Self::Passing { cause: cause.into(), retry_after: None }
+    }
+}
+
+impl Answer {
+    pub fn is_passing(&self) -> bool {
+        matches!(self.status.as_u16(), 408 | 429 | 500 | 502..=599)
+    }
+
+    pub fn judge_status(&self) -> Result<(), Failure> {
+        let cause = format!("the endpoint answered HTTP {}", self.status.as_u16());
+        let fix = match self.status.as_u16() {
+            200..=299 => return Ok(()),
+            _ if self.is_passing() => return Err(Failure::Passing { cause, retry_after: self.retry_after }),
+            300..=399 => "redirects are not followed, so give the service the final URL",
+            401 | 403 => "check the service's credentials",
+            _ => "check that the service's URL takes a POST of JSON",
+        };
+        Err(Failure::Lasting(format!("{cause}; {fix}")))
+    }
+}
+
+/// Reads `Retry-After`, which is seconds or a date.
+pub fn retry_after(header: &str, now: Timestamp) -> Option<Duration> {
+    let until_date =
+        || now.duration_until(DateTimeParser::new().parse_timestamp(header).ok()?).try_into().ok();
+    let seconds = header.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    Some(seconds.or_else(until_date)?.min(LONGEST_RETRY_AFTER))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn waits_double_with_jitter_and_never_undercut_retry_after() {
+        let cases = [
+            (1, None, 0.0, 1_000),
+            (1, None, 1.0, 500),
+            (4, None, 0.0, 8_000),
+            (u32::MAX, None, 0.0, 30_000),
+            (1, Some(90), 1.0, 90_000),
+            (3, Some(0), 0.0, 4_000),
+        ];
+        for (tries, asked, jitter, want) in cases {
+            let wait = Policy::default().wait(tries, asked.map(Duration::from_secs), jitter);
+            assert_eq!(wait.as_millis(), want, "{tries} {asked:?} {jitter}");
+        }
+    }
+
+    #[test]
+    fn retry_max_counts_the_tries_after_the_first() {
+        let policy = Policy { most_retries: Some(2), ..Policy::default() };
+        assert_eq!([1, 2, 3].map(|tries| policy.allows_another(tries)), [true, true, false]);
+    }
+
+    #[test]
+    fn retry_after_is_seconds_or_a_date() {
+        let cases = [
+            ("30", Some(30)),
+            ("Thu, 01 Jan 1970 00:02:00 GMT", Some(120)),
+            ("999999999", Some(3600)),
+            ("-1", None),
+            ("NaN", None),
+            ("soon", None),
+        ];
+        for (header, want) in cases {
+            assert_eq!(
+                retry_after(header, Timestamp::UNIX_EPOCH).map(|wait| wait.as_secs()),
+                want,
+                "{header}"
+            );
+        }
+    }
+
+    #[test]
+    fn only_some_statuses_are_retried() {
+        let class = |status: u16| match (Answer {
+            status: status.try_into().unwrap(),
+            retry_after: None,
+            body: vec![],
+        })
+        .judge_status()
+        {
+            Ok(()) => "sent",
+            Err(Failure::Passing { .. }) => "retry",
+            Err(Failure::Lasting(_)) => "drop",
+        };
+        assert_eq!([200, 204].map(class), ["sent"; 2]);
+        assert_eq!([408, 429, 500, 503].map(class), ["retry"; 4]);
+        assert_eq!([307, 400, 401, 501].map(class), ["drop"; 4]);
+    }
+}

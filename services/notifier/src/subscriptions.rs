@@ -1,0 +1,203 @@
+//! Who is told of an event, and what a Rollout's owners should hear about their subscriptions.
+
+use std::{collections::BTreeSet, fmt};
+
+use serde::{Deserialize, Serialize};
+use sluice_protocol::events::EventKind;
+use sluice_resources::Pairs;
+
+use crate::{
+    config::{CONFIG_MAP, Config, Endpoint},
+    text::clip,
+    yaml,
+};
+
+pub const ANNOTATION_PREFIX: &str = "notifications.argoproj.io/";
+
+const MOST_DESTINATIONS: usize = 50;
+const MOST_WARNINGS: usize = 10;
+const LONGEST_RECIPIENT: usize = 200;
+
+/// Bounds the work for an annotation that pairs many triggers with many recipients.
+const LONGEST_ANNOTATION: usize = 8192;
+
+/// A ConfigMap, and the namespace that it is in if it is a self-service one.
+pub type Source<'a> = (Option<&'a str>, &'a Config);
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Destination {
+    /// The namespace of the self-service ConfigMap that defines the service, if one does.
+    pub origin: Option<String>,
+    pub service: String,
+    pub recipient: String,
+    /// Destinations of a service that agree in this share a queue: it is Slack's channel, and empty for a
+    /// webhook, whose recipients are all one URL.
+    pub channel: String,
+}
+
+/// As in the ConfigMap's `subscriptions`.
+impl fmt::Display for Destination {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let colon = if self.recipient.is_empty() { "" } else { ":" };
+        write!(f, "{}{colon}{}", self.service, self.recipient)
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Audience {
+    pub destinations: BTreeSet<Destination>,
+    /// About all of the Rollout's subscriptions, so that a fault shows before the event that matters.
+    pub warnings: BTreeSet<String>,
+}
+
+/// One recipient's subscription. No triggers means the default ones.
+struct Wish {
+    triggers: Vec<String>,
+    service: String,
+    recipient: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WrittenItem {
+    trigger: Vec<String>,
+    destinations: Vec<WrittenDestination>,
+}
+
+#[derive(Deserialize)]
+struct WrittenDestination {
+    service: String,
+    #[serde(default)]
+    recipients: Vec<String>,
+}
+
+impl Audience {
+    pub fn of(kind: EventKind, labels: &Pairs, annotations: &Pairs, sources: &[Source]) -> Self {
+        let mut audience = Self::default();
+        for (key, value) in annotations {
+            for wish in audience.read_annotation(key, value) {
+                audience.grant(kind, &wish, Some(&wish.service), sources);
+            }
+        }
+        for source @ (_, config) in sources {
+            audience.warnings.extend(config.faults.iter().filter(|_| source.0.is_some()).cloned());
+            for subscription in config.subscriptions.iter().filter(|it| it.selector.matches(labels)) {
+                for (service, recipient) in subscription.recipients.iter().cloned() {
+                    let wish = Wish { triggers: subscription.triggers.clone(), service, recipient };
+                    audience.grant(kind, &wish, None, &[*source]);
+                }
+            }
+        }
+        audience.warnings = audience.warnings.into_iter().take(MOST_WARNINGS).collect();
+        if audience.destinations.len() > MOST_DESTINATIONS {
+            audience.destinations = audience.destinations.into_iter().take(MOST_DESTINATIONS).collect();
+            audience.warnings.insert(format!(
+                "{} has more than {MOST_DESTINATIONS} recipients, and the rest get nothing; remove some",
+                kind.trigger()
+            ));
+        }
+        audience
+    }
+
+    fn read_annotation(&mut self, key: &str, value: &str) -> Vec<Wish> {
+        let Some(name) = key.strip_prefix(ANNOTATION_PREFIX) else { return Vec::new() };
+        let listed = |trigger: Option<&str>, service: &str| {
+            let triggers = Vec::from_iter(trigger.map(String::from));
+            Ok((wishes(&triggers, service, value.split(';')), Vec::new()))
+        };
+        let read = match name.split('.').collect::<Vec<_>>()[..] {
+            _ if value.len() > LONGEST_ANNOTATION => {
+                Err(format!("is over {LONGEST_ANNOTATION} bytes; shorten it"))
+            }
+            ["subscribe", service] => listed(None, service),
+            ["subscribe", trigger, service] => listed(Some(trigger), service),
+            ["subscriptions"] => read_list(value),
+            _ => Err("is not a subscription; name it subscribe.<trigger>.<service>".to_owned()),
+        };
+        let (wishes, faults) = read.unwrap_or_else(|error| (Vec::new(), vec![error]));
+        self.warnings.extend(faults.iter().map(|fault| format!("The annotation {key} {fault}")));
+        wishes
+    }
+
+    fn grant(&mut self, kind: EventKind, wish: &Wish, defaults_of: Option<&str>, sources: &[Source]) {
+        let Wish { triggers, service: name, recipient } = wish;
+        if sources.iter().all(|(_, config)| !config.services.contains_key(name)) {
+            self.warnings.insert(format!(
+                "A subscription names the service {name:?}, which ConfigMap {CONFIG_MAP} lacks; \
+                 add service.slack or service.webhook.<name> there, or correct the name"
+            ));
+        }
+        for (origin, config) in sources {
+            let Some(service) = config.services.get(name) else { continue };
+            self.warnings.extend(service.faults.iter().cloned());
+            let triggers = if triggers.is_empty() { config.default_triggers(defaults_of) } else { triggers };
+            self.check_triggers(name, triggers, config);
+            let Some(endpoint) = &service.endpoint else { continue };
+            let is_slack = matches!(endpoint, Endpoint::Slack(_));
+            if recipient.len() > LONGEST_RECIPIENT || (is_slack && recipient.is_empty()) {
+                self.warnings.insert(format!(
+                    "A subscription to {name} has no usable recipient; give a channel or name of at most \
+                     {LONGEST_RECIPIENT} bytes, in quotes if it starts with `#`"
+                ));
+            } else if triggers.iter().any(|trigger| trigger == kind.trigger()) {
+                // To Slack, `#releases` and `releases` are one channel.
+                let bare = recipient.strip_prefix('#').filter(|bare| is_slack && !bare.is_empty());
+                let recipient = bare.unwrap_or(recipient);
+                self.destinations.insert(Destination {
+                    origin: origin.map(String::from),
+                    service: name.clone(),
+                    recipient: recipient.to_owned(),
+                    channel: if is_slack { recipient.to_owned() } else { String::new() },
+                });
+            }
+        }
+    }
+
+    fn check_triggers(&mut self, service: &str, triggers: &[String], config: &Config) {
+        if triggers.is_empty() {
+            self.warnings.insert(format!(
+                "A subscription to {service} names no trigger, and ConfigMap {CONFIG_MAP} has no usable \
+                 defaultTriggers; add either"
+            ));
+        }
+        for trigger in triggers {
+            if EventKind::ALL.iter().any(|kind| kind.trigger() == trigger) {
+                self.warnings.extend(config.custom_triggers.get(trigger).into_iter().flatten().cloned());
+            } else {
+                self.warnings.insert(format!(
+                    "The trigger {:?} is not one of Sluice's, so nothing is sent for it; use one of {}",
+                    clip(trigger, 100),
+                    EventKind::ALL.map(EventKind::trigger).join(", ")
+                ));
+            }
+        }
+    }
+}
+
+fn read_list(text: &str) -> Result<(Vec<Wish>, Vec<String>), String> {
+    let shape = "[{trigger: [on-rollout-aborted], destinations: [{service: slack, recipients: [releases]}]}]";
+    let (items, ignored): (Vec<WrittenItem>, _) = yaml::parse(text, shape)?;
+    let all = items.iter().flat_map(|item| {
+        let destinations = item.destinations.iter();
+        destinations
+            .flat_map(|to| wishes(&item.trigger, &to.service, to.recipients.iter().map(String::as_str)))
+    });
+    Ok((all.collect(), ignored))
+}
+
+/// No recipient at all is one nameless recipient, as is usual for a webhook.
+fn wishes<'a>(triggers: &[String], service: &str, recipients: impl Iterator<Item = &'a str>) -> Vec<Wish> {
+    let mut recipients: Vec<_> = recipients.map(str::trim).filter(|name| !name.is_empty()).collect();
+    if recipients.is_empty() {
+        recipients.push("");
+    }
+    let wish = |recipient: &str| Wish {
+        triggers: triggers.to_vec(),
+        service: service.to_owned(),
+        recipient: recipient.to_owned(),
+    };
+    recipients.into_iter().map(wish).collect()
+}
+
+#[cfg(test)]
+mod tests;
