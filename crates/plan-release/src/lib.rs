@@ -6,15 +6,18 @@
 //!    and says what it is waiting for (`wait`).
 //! 4. `steps` advances once the target is reached.
 //! 5. `status` describes the result.
+//! 6. `journal` announces what is stored, as public events and as spans of the release's `trace`.
 
 mod attempt;
 mod canary;
 mod handoffs;
+mod journal;
 mod reading;
 mod release;
 mod shift;
 mod status;
 mod steps;
+mod summary;
 mod target;
 mod trace;
 mod wait;
@@ -25,8 +28,11 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use jiff::Timestamp;
+use journal::Journals;
 use release::Release;
-use sluice_protocol::{Controller, Message, Notice, Outcome, Pass, Request, Store, Term};
+use sluice_protocol::{
+    Controller, Message, Notice, Outcome, Pass, Request, Store, Summary, Term, events::Event,
+};
 use sluice_resources::{Key, Kind, Object};
 
 pub struct Orchestrator {
@@ -34,42 +40,27 @@ pub struct Orchestrator {
     rng: Rng,
     bus_connected: bool,
     releases: BTreeMap<Key, Release>,
+    journals: Option<Journals>,
 }
 
 impl Orchestrator {
     pub fn new(term: Term) -> Self {
-        Self { rng: Rng::with_seed(term.epoch), term, bus_connected: true, releases: BTreeMap::new() }
-    }
-}
-
-impl Controller for Orchestrator {
-    fn watches() -> &'static [Kind] {
-        // All but the first only as targets of `workloadRef`. What pods there are, `replicas` reports.
-        &[Kind::Rollout, Kind::Deployment, Kind::ReplicaSet, Kind::PodTemplate]
-    }
-
-    fn concerned(&self, object: &Object, store: &Store) -> Vec<Key> {
-        match object {
-            Object::Rollout(rollout) => vec![rollout.metadata.key.clone()],
-            Object::ReplicaSet(set) if set.lent_template.is_none() => Vec::new(),
-            _ => store.rollouts_borrowing(object).collect(),
+        Self {
+            rng: Rng::with_seed(term.epoch),
+            term,
+            bus_connected: true,
+            releases: BTreeMap::new(),
+            journals: None,
         }
     }
 
-    fn receive(&mut self, message: Message) {
-        let release = self.releases.get_mut(&message.parent.key);
-        if let Some(release) = release.filter(|release| release.parent == message.parent) {
-            release.handoffs.receive(message.body);
-        }
+    /// Also keeps a journal on each Rollout, and so yields public events and traces. The driver must answer
+    /// [`Pass::publish`].
+    pub fn announcing(self, cluster: &str) -> Self {
+        Self { journals: Some(Journals::new(cluster, &self.term)), ..self }
     }
 
-    fn bus_changed(&mut self, connected: bool) -> Vec<Key> {
-        self.bus_connected = connected;
-        self.releases.values_mut().for_each(|release| release.handoffs.hurry());
-        self.releases.keys().cloned().collect()
-    }
-
-    fn pass(&mut self, key: &Key, store: &Store, now: Timestamp) -> Pass {
+    fn plan(&mut self, key: &Key, store: &Store, now: Timestamp) -> Pass {
         let object = store.get(Kind::Rollout, key).filter(|object| {
             let meta = object.meta();
             meta.deletion_timestamp.is_none() && meta.instance() == self.term.instance.as_deref()
@@ -94,10 +85,70 @@ impl Controller for Orchestrator {
         pass.notices.extend(greeting);
         pass
     }
+}
+
+impl Controller for Orchestrator {
+    fn watches() -> &'static [Kind] {
+        // All but the first as targets of `workloadRef`, and ReplicaSets also for events and metrics. What pods
+        // there are, `replicas` reports.
+        &[Kind::Rollout, Kind::Deployment, Kind::ReplicaSet, Kind::PodTemplate]
+    }
+
+    fn concerned(&self, object: &Object, store: &Store) -> Vec<Key> {
+        match object {
+            Object::Rollout(rollout) => vec![rollout.metadata.key.clone()],
+            Object::ReplicaSet(set) if set.lent_template.is_none() => Vec::new(),
+            _ => store.rollouts_borrowing(object).collect(),
+        }
+    }
+
+    fn receive(&mut self, message: Message) {
+        let release = self.releases.get_mut(&message.parent.key);
+        if let Some(release) = release.filter(|release| release.parent == message.parent) {
+            release.handoffs.receive(message.body);
+            self.journals.iter_mut().for_each(|journals| journals.report_arrived(&message.parent.key));
+        }
+    }
+
+    fn bus_changed(&mut self, connected: bool) -> Vec<Key> {
+        self.bus_connected = connected;
+        self.releases.values_mut().for_each(|release| release.handoffs.hurry());
+        self.releases.keys().cloned().chain(self.journals.iter_mut().flat_map(Journals::hurry)).collect()
+    }
+
+    fn pass(&mut self, key: &Key, store: &Store, now: Timestamp) -> Pass {
+        let mut pass = self.plan(key, store, now);
+        if let Some(journals) = &mut self.journals {
+            let handoffs = self.releases.get(key).map(|release| &release.handoffs);
+            journals.join(
+                &mut pass,
+                key,
+                store,
+                handoffs.map(|it| (it.routing.seen(), it.sizing.seen())),
+                now,
+            );
+        }
+        pass
+    }
 
     fn finished(&mut self, key: &Key, request: &Request, outcome: &Outcome, now: Timestamp) {
-        if let Some(release) = self.releases.get_mut(key) {
+        // The journal backs off by itself, so that its failures hold back no status write.
+        let was_journals = self.journals.as_mut().is_some_and(|it| it.finished(key, request, outcome, now));
+        if let Some(release) = self.releases.get_mut(key).filter(|_| !was_journals) {
             release.retries.record(request, outcome, now, &mut self.rng);
         }
+    }
+
+    fn published(&mut self, key: &Key, taken: &[Event], now: Timestamp) {
+        self.journals.iter_mut().for_each(|journals| journals.published(key, taken, now));
+    }
+
+    fn recall(&mut self, last_events: Vec<Event>, store: &Store) -> Vec<Key> {
+        self.journals.as_mut().map_or_else(Vec::new, |journals| journals.recall(last_events, store))
+    }
+
+    fn summary(&self, key: &Key, store: &Store) -> Option<Summary> {
+        let unpublished = self.journals.as_ref().map_or(0, |journals| journals.unpublished(key));
+        Some(summary::of(store.rollout(key)?, &self.releases.get(key)?.handoffs, store, unpublished))
     }
 }

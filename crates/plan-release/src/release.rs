@@ -17,7 +17,7 @@ use crate::{
     reading::Reading,
     shift::{self, Ground, Shift},
     status::{self, Facts},
-    steps, trace,
+    steps,
     wait::{StableWatch, Wait, WaitingOn},
     warnings::{self, Warnings},
     workload,
@@ -90,8 +90,7 @@ impl Release {
         pass.request = write.filter(|_| retry_at.is_none() && !rollout.metadata.is_hands_off());
 
         let (bodies, resend_at) = self.handoffs.flush(self.wait.cause(), now, rng);
-        pass.trace = trace::of_release(&rollout.metadata);
-        let message = |body| Message { parent: self.parent.clone(), trace: pass.trace.clone(), body };
+        let message = |body| Message { parent: self.parent.clone(), trace: None, body };
         pass.messages = bodies.into_iter().map(message).collect();
         let timers = timers.into_iter().chain([pause_ends, self.stable.starved_from(), retry_at, resend_at]);
         pass.wake_at = earliest(timers.map(|at| at.filter(|at| *at > now)));

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sluice_resources::{Key, Kind, Object};
 
-use crate::{Message, Outcome, Request, Store};
+use crate::{Message, Observation, Outcome, Request, Store, Summary, events::Event};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -66,6 +66,21 @@ pub trait Controller: Send {
 
     /// The driver has already put what the request returned into the store.
     fn finished(&mut self, parent: &Key, request: &Request, outcome: &Outcome, now: Timestamp);
+
+    /// Answers each [`Pass::publish`] that was not empty, with those of its events that the stream has taken.
+    /// A pass follows.
+    fn published(&mut self, _parent: &Key, _taken: &[Event], _now: Timestamp) {}
+
+    /// Gives the last event that the stream holds of each Rollout, at most once a term. Returns the parents
+    /// that need a pass because of it.
+    fn recall(&mut self, _last_events: Vec<Event>, _store: &Store) -> Vec<Key> {
+        Vec::new()
+    }
+
+    /// Only one service has summaries, so that each Rollout is counted once.
+    fn summary(&self, _parent: &Key, _store: &Store) -> Option<Summary> {
+        None
+    }
 }
 
 /// What a controller wants done for one parent.
@@ -83,6 +98,9 @@ pub struct Pass {
     pub outranked_by: Option<u64>,
     /// The W3C `traceparent` that the request belongs under.
     pub trace: Option<String>,
+    /// To be published in order, stopping at the first that fails. Passes go on meanwhile.
+    pub publish: Vec<Event>,
+    pub observations: Vec<Observation>,
 }
 
 /// A Kubernetes Event on the parent.

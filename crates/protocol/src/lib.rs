@@ -6,7 +6,7 @@
 //! - [`Message`] carries an [`Intent`] ([`Routing`], [`Sizing`]) or a [`Report`] ([`RoutingSeen`],
 //!   [`SizingSeen`]), ordered by [`Fence`].
 //! - [`Link`] is the orchestrator's end of a handoff, and [`Owner`] the other end, around a [`Duty`].
-//! - [`events`] is what other tools see of a release.
+//! - [`events`] is what other tools see of a release; [`Observation`] and [`Summary`] feed traces and metrics.
 
 mod backoff;
 mod controller;
@@ -14,6 +14,7 @@ pub mod events;
 mod fence;
 mod link;
 mod message;
+mod observation;
 mod owner;
 mod request;
 mod routing;
@@ -25,6 +26,7 @@ pub use controller::{Controller, Notice, Pass, Role, Term, earliest};
 pub use fence::{Fence, Stamp};
 pub use link::Link;
 pub use message::{Body, DecodeError, Handoff, Intent, MAX_MESSAGE_BYTES, Message, Parent, Report, VERSION};
+pub use observation::{EndedSpan, Ending, Observation, Summary};
 pub use owner::{Duty, Leftover, Owner, Plan, Situation};
 pub use request::{Outcome, Purpose, ReplicaSetDraft, Request, Verb};
 pub use routing::{ManagedRoute, Reach, Routing, RoutingSeen, SideReach, Topology, Traffic};

@@ -6,9 +6,13 @@ use std::{
     time::Duration,
 };
 
-use http::header::{CONTENT_TYPE, HeaderValue, USER_AGENT};
+use http::{
+    Method,
+    header::{CONTENT_TYPE, HeaderValue, USER_AGENT},
+};
 use kube::{Client, Config, core::Request as Collection};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use prometheus::{IntCounterVec, Registry, register_int_counter_vec_with_registry};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sluice_resources::{Key, Kind};
@@ -31,6 +35,7 @@ pub struct Api {
     pub name: Arc<str>,
     /// The version that each kind's watch has found to be served.
     versions: Arc<Mutex<BTreeMap<Kind, &'static str>>>,
+    calls: IntCounterVec,
 }
 
 /// Where a kind is served.
@@ -70,13 +75,19 @@ impl Resource {
 
 impl Api {
     /// Reads the configuration, and makes no call.
-    pub async fn connect(name: &str) -> anyhow::Result<Self> {
+    pub async fn connect(name: &str, registry: &Registry) -> anyhow::Result<Self> {
         let mut config = Config::infer().await?;
         // kube would repeat writes, below the check that we still lead.
         config.default_retry = false;
         config.connect_timeout = Some(CONNECT_TIMEOUT);
         config.headers.push((USER_AGENT, format!("{name}/{}", env!("CARGO_PKG_VERSION")).try_into()?));
-        Ok(Self { client: config.try_into()?, name: name.into(), versions: Arc::default() })
+        let calls = register_int_counter_vec_with_registry!(
+            "controller_clientset_k8s_request_total",
+            "Calls to the Kubernetes API, apart from watches and writes to the Lease.",
+            &["kind", "namespace", "name", "verb", "status_code"],
+            registry
+        )?;
+        Ok(Self { client: config.try_into()?, name: name.into(), versions: Arc::default(), calls })
     }
 
     pub fn use_version(&self, kind: Kind, version: &'static str) {
@@ -104,8 +115,35 @@ impl Api {
     }
 
     pub async fn send<T: DeserializeOwned>(&self, call: Call) -> Result<T, Failure> {
-        within(REQUEST_TIMEOUT, self.client.request(call.map_err(kube::Error::BuildRequest)?)).await
+        self.send_within(REQUEST_TIMEOUT, call.map_err(kube::Error::BuildRequest)?).await
     }
+
+    pub async fn send_within<T: DeserializeOwned>(
+        &self,
+        limit: Duration,
+        call: http::Request<Vec<u8>>,
+    ) -> Result<T, Failure> {
+        let (kind, verb) = kind_and_verb(call.method(), call.uri().path());
+        let answer = within(limit, self.client.request(call)).await;
+        let code = answer.as_ref().map_or_else(Failure::code, |_| if verb == "Create" { 201 } else { 200 });
+        // A series for each object would outlive it.
+        self.calls.with_label_values(&[&kind, "N/A", "N/A", verb, &code.to_string()]).inc();
+        answer
+    }
+}
+
+/// As Argo labels a call.
+fn kind_and_verb(method: &Method, path: &str) -> (String, &'static str) {
+    let mut parts = path.split('/').skip(if path.starts_with("/apis/") { 4 } else { 3 });
+    let kind = parts.next().and_then(|first| if first == "namespaces" { parts.nth(1) } else { Some(first) });
+    let verb = match *method {
+        Method::POST => "Create",
+        Method::PATCH => "Patch",
+        Method::DELETE => "Delete",
+        _ if parts.next().is_some() => "Get",
+        _ => "List",
+    };
+    (kind.unwrap_or_default().to_owned(), verb)
 }
 
 pub async fn within<T>(limit: Duration, call: impl Future<Output = kube::Result<T>>) -> Result<T, Failure> {
@@ -128,6 +166,24 @@ pub fn version_of(json: &Value) -> u64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_call_is_labelled_by_its_kind_and_verb() {
+        let cases = [
+            (Method::GET, "/api/v1/pods", "pods", "List"),
+            (Method::GET, "/apis/apps/v1/namespaces/shop/replicasets/web", "replicasets", "Get"),
+            (
+                Method::PATCH,
+                "/apis/argoproj.io/v1alpha1/namespaces/shop/rollouts/web/status",
+                "rollouts",
+                "Patch",
+            ),
+            (Method::POST, "/api/v1/namespaces/shop/events", "events", "Create"),
+        ];
+        for (method, path, kind, verb) in cases {
+            assert_eq!(kind_and_verb(&method, path), (kind.to_owned(), verb));
+        }
+    }
 
     #[test]
     fn a_namespace_stays_one_path_segment() {

@@ -38,6 +38,11 @@ impl Failure {
         Self::new(Cause::NotSent, why)
     }
 
+    /// The HTTP status, or 0 for no answer.
+    pub fn code(&self) -> u16 {
+        if let Cause::Answered(code) = self.cause { code } else { 0 }
+    }
+
     pub fn is_not_found(&self) -> bool {
         self.cause == Cause::Answered(404)
     }

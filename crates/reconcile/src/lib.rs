@@ -5,6 +5,7 @@
 //! - `driver` holds the controller for a term, and runs its passes in the order of its `queue`.
 //! - `writer` carries out requests, with bodies from `patch`; `events` records Kubernetes Events.
 //! - `api` is the client underneath, and `failure` says what its errors mean.
+//! - `metrics` is what all of them count.
 
 mod api;
 mod cache;
@@ -21,7 +22,7 @@ mod writer;
 use std::{process::ExitCode, sync::Arc, time::Duration};
 
 use anyhow::{Context, bail};
-use sluice_bus::Handoffs;
+use sluice_bus::{EventStream, Handoffs};
 use sluice_protocol::{Controller, Role, Term};
 pub use sluice_service::Flags;
 use sluice_service::Service;
@@ -45,20 +46,45 @@ const GRACE: Duration = Duration::from_secs(1);
 
 /// The whole of a controller service. `controller` is called at the start of each term.
 pub fn run<C: Controller>(role: Role, flags: Flags, controller: impl FnMut(Term) -> C) -> ExitCode {
+    start(role, flags, None, controller)
+}
+
+/// As [`run`], for a controller that yields public events. A missing stream is created with `stream_replicas`.
+pub fn run_publishing<C: Controller>(
+    role: Role,
+    flags: Flags,
+    stream_replicas: usize,
+    controller: impl FnMut(Term) -> C,
+) -> ExitCode {
+    start(role, flags, Some(stream_replicas), controller)
+}
+
+fn start<C: Controller>(
+    role: Role,
+    flags: Flags,
+    stream_replicas: Option<usize>,
+    controller: impl FnMut(Term) -> C,
+) -> ExitCode {
     let name = format!("sluice-{role}");
-    sluice_service::run(&name, &flags, async |service| serve(&name, role, &flags, service, controller).await)
+    sluice_service::run(&name, &flags, async |service| {
+        serve(&name, role, &flags, stream_replicas, service, controller).await
+    })
 }
 
 async fn serve<C: Controller>(
     name: &str,
     role: Role,
     flags: &Flags,
+    stream_replicas: Option<usize>,
     service: Service,
     mut controller: impl FnMut(Term) -> C,
 ) -> anyhow::Result<()> {
     let Service { bus, registry, readiness, mut shutdown } = service;
-    let api = Api::connect(name).await.context("finding the cluster; set KUBECONFIG, or run in a pod")?;
-    let metrics = Arc::new(Metrics::new(&registry)?);
+    let api = Api::connect(name, &registry)
+        .await
+        .context("finding the cluster; set KUBECONFIG, or run in a pod")?;
+    let metrics = Arc::new(Metrics::new(&registry, role, flags.instance())?);
+    let stream = stream_replicas.map(|replicas| EventStream::new(&bus, replicas, &registry)).transpose()?;
 
     let mut tasks = JoinSet::new();
     let (changed, mut changes) = mpsc::channel(CHANGE_QUEUE);
@@ -81,7 +107,7 @@ async fn serve<C: Controller>(
         |epoch| controller(Term { epoch, instance: flags.instance().map(String::from) }),
         cache,
         Inputs { changes, messages, connected: bus.connected(), leadership },
-        Outputs { handoffs, events, writer: Writer::new(api, metrics.clone()), metrics },
+        Outputs { handoffs, stream, events, writer: Writer::new(api, metrics.clone()), metrics },
     );
     let result = tokio::select! {
         biased;

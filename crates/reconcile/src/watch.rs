@@ -61,7 +61,7 @@ impl Query {
         let mut items = Vec::new();
         loop {
             let call = list(&self.collection, &params).map_err(kube::Error::BuildRequest)?;
-            let page: Value = within(LIST_TIMEOUT, api.client.request(call)).await?;
+            let page: Value = api.send_within(LIST_TIMEOUT, call).await?;
             items.extend(page["items"].as_array().into_iter().flatten().map(&read));
             match page["metadata"]["continue"].as_str() {
                 None | Some("") => return Ok((items, version_of(&page))),

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Instant};
 
 use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
 use serde_json::Value;
-use sluice_protocol::{Outcome, ReplicaSetDraft, Request, Verb};
+use sluice_protocol::{Outcome, Purpose, ReplicaSetDraft, Request, Verb};
 use sluice_resources::Key;
 use sluice_service::{Span, trace_id};
 use tracing::{debug, info, warn};
@@ -124,6 +124,9 @@ impl Writer {
             .request_seconds
             .with_label_values(&[&kind, verb])
             .observe(started.elapsed().as_secs_f64());
+        if (job.request.purpose, outcome) == (Purpose::RepairDrift, &Outcome::Done) {
+            self.metrics.drift_repairs.with_label_values(&[&kind]).inc();
+        }
         span.set("sluice.rollout", &rollout);
         span.set("sluice.object", &object);
         span.set("sluice.verb", verb);
@@ -132,6 +135,7 @@ impl Writer {
         let trace_id = trace_id(span.traceparent().as_deref());
         if let Some(cause) = outcome.failure() {
             span.fail(cause);
+            self.metrics.rollouts.count_error(&job.parent);
             warn!(rollout, object, verb, outcome = result, cause, trace_id, "{purpose}");
         } else if *outcome == Outcome::Done && !matches!(job.request.verb, Verb::Read(..)) {
             info!(rollout, object, verb, trace_id, "{purpose}");

@@ -20,8 +20,14 @@ pub const PREFIX: &str = "sluice.dev/";
 pub const HANDS_OFF: &str = "sluice.dev/hands-off";
 pub const DRAIN: &str = "sluice.dev/drain";
 pub const INHERIT_ROUTE: &str = "sluice.dev/inherit-route";
+/// On a Rollout: the W3C trace context of the job that starts its next release.
+pub const TRACEPARENT: &str = "sluice.dev/traceparent";
 
 // Written by Sluice.
+/// On a Rollout: what has been announced of it, and the events that are yet to be published.
+pub const JOURNAL: &str = "sluice.dev/journal";
+/// On a ReplicaSet: the trace that its deadline was set in.
+pub const RETIRE_TRACE: &str = "sluice.dev/retire-trace";
 /// On a ReplicaSet: our copy of `scale-down-deadline`.
 pub const RETIRE_AT: &str = "sluice.dev/retire-at";
 /// On a ReplicaSet: the template's own values of the keys that ephemeral metadata has set.

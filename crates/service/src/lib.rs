@@ -7,6 +7,7 @@
 mod flags;
 mod health;
 mod span;
+mod span_ids;
 mod telemetry;
 
 use std::process::ExitCode;

@@ -5,9 +5,12 @@ use std::collections::HashMap;
 use opentelemetry::{
     Context, KeyValue, global,
     propagation::TextMapPropagator,
-    trace::{Status, TraceContextExt, Tracer},
+    trace::{Link, SpanBuilder, Status, TraceContextExt, Tracer},
 };
 use opentelemetry_sdk::propagation::TraceContextPropagator;
+use sluice_protocol::EndedSpan;
+
+use crate::span_ids::with_ids_of;
 
 const HEADER: &str = "traceparent";
 
@@ -19,6 +22,22 @@ impl Span {
     pub fn start(name: &'static str, parent: Option<&str>) -> Self {
         let parent = context(parent);
         Self(parent.with_span(global::tracer("sluice").start_with_context(name, &parent)))
+    }
+
+    /// Sends a span with the ids and times that it is given.
+    pub fn record(ended: &EndedSpan) {
+        let ids = |traceparent: &str| context(Some(traceparent)).span().span_context().clone();
+        let builder = SpanBuilder::from_name(ended.name.clone())
+            .with_start_time(ended.start)
+            .with_attributes(ended.attributes.iter().map(|(key, value)| KeyValue::new(*key, value.clone())))
+            .with_links(ended.link.iter().map(|link| Link::with_context(ids(link))).collect());
+        let parent = context(ended.parent.as_deref());
+        let started = with_ids_of(&ids(&ended.context), || {
+            global::tracer("sluice").build_with_context(builder, &parent)
+        });
+        let span = Self(parent.with_span(started));
+        ended.failure.iter().for_each(|cause| span.fail(cause));
+        span.0.span().end_with_timestamp(ended.end.into());
     }
 
     pub fn set(&self, key: &'static str, value: impl ToString) {

@@ -11,7 +11,7 @@ use opentelemetry_sdk::{Resource, trace::SdkTracerProvider};
 use tracing::warn;
 use tracing_subscriber::EnvFilter;
 
-use crate::LogFormat;
+use crate::{LogFormat, span_ids::Ids};
 
 /// The clients log each failed attempt. We report the same failures, with their context and less often.
 const DEFAULT_FILTER: &str = "info,async_nats=off,kube_client=off";
@@ -48,6 +48,7 @@ impl TraceExport {
         let name = variable("OTEL_SERVICE_NAME").unwrap_or_else(|| service.to_owned());
         let provider = SdkTracerProvider::builder()
             .with_resource(Resource::builder().with_service_name(name).build())
+            .with_id_generator(Ids::default())
             .with_batch_exporter(SpanExporter::builder().with_http().build()?)
             .build();
         opentelemetry::global::set_tracer_provider(provider.clone());

@@ -10,7 +10,7 @@ pub const WAITING: &str = "Waiting";
 pub const PROGRESSING: &str = "Progressing";
 pub const INVALID_SPEC: &str = "InvalidSpec";
 pub const HEALTHY: &str = "Healthy";
-const PAUSED: &str = "Paused";
+pub const PAUSED: &str = "Paused";
 const REPLICA_FAILURE: &str = "ReplicaFailure";
 
 pub const ABORTED: &str = "RolloutAborted";

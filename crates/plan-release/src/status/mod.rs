@@ -4,7 +4,9 @@
 mod conditions;
 mod notices;
 
-pub use conditions::{COMPLETED, HEALTHY, WAITING, deadline, time_out};
+pub use conditions::{
+    COMPLETED, HEALTHY, INVALID_SPEC, PAUSED, PROGRESSING, TIMED_OUT, WAITING, deadline, time_out,
+};
 use jiff::Timestamp;
 pub use notices::notices;
 use sluice_protocol::{Reach, SetSeen, SideReach, SizingSeen, Topology};

@@ -9,7 +9,7 @@ use std::{convert::Infallible, ops::ControlFlow, sync::Arc, time::Duration};
 use anyhow::Context;
 use jiff::Timestamp;
 use reign::{Outranked, Reign};
-use sluice_bus::Handoffs;
+use sluice_bus::{EventStream, Handoffs};
 use sluice_protocol::{Controller, Message};
 use tokio::{
     sync::{mpsc, watch},
@@ -42,6 +42,7 @@ pub struct Inputs {
 
 pub struct Outputs {
     pub handoffs: Handoffs,
+    pub stream: Option<EventStream>,
     pub events: Events,
     pub writer: Writer,
     pub metrics: Arc<Metrics>,
@@ -85,18 +86,26 @@ impl<C: Controller, F: FnMut(u64) -> C> Driver<C, F> {
     }
 
     fn follow_leadership(&mut self) {
-        self.reign.take_if(|reign| !reign.permit.is_valid());
+        if self.reign.as_ref().is_some_and(|reign| !reign.permit.is_valid()) {
+            self.end_reign();
+        }
         // A second controller in one epoch would reuse the first one's fences.
         if let Some(permit) = self.inputs.leadership.permit().filter(|permit| permit.epoch > self.last_epoch)
         {
             self.last_epoch = permit.epoch;
             self.outputs.metrics.terms.inc();
-            let mut reign = Reign::begin((self.new_controller)(permit.epoch), permit, self.cache.store());
+            let mut reign =
+                Reign::begin((self.new_controller)(permit.epoch), permit, self.cache.store(), &self.outputs);
             if !*self.inputs.connected.borrow_and_update() {
                 reign.bus_changed(false, self.cache.store());
             }
             self.reign = Some(reign);
         }
+    }
+
+    fn end_reign(&mut self) {
+        self.reign = None;
+        self.outputs.metrics.rollouts.clear();
     }
 
     async fn take_next_input(&mut self) -> anyhow::Result<()> {
@@ -116,6 +125,11 @@ impl<C: Controller, F: FnMut(u64) -> C> Driver<C, F> {
                 }
             }
             Some(finished) = self.requests.join_next() => self.finish(finished?),
+            Some(answer) = async { self.reign.as_mut()?.stream_calls.join_next().await } => {
+                if let Some(reign) = &mut self.reign {
+                    reign.stream_answered(answer?, self.cache.store());
+                }
+            }
             Some(news) = self.inputs.changes.recv() => self.cache.apply(news),
             Some(message) = self.inputs.messages.recv() => self.receive(message),
             () = yield_now(), if has_work => {}
@@ -138,7 +152,10 @@ impl<C: Controller, F: FnMut(u64) -> C> Driver<C, F> {
         }
         let changed = self.cache.take_changed();
         if let Some(reign) = &mut self.reign {
-            reign.store_changed(&changed, self.cache.store());
+            while let Some(answer) = reign.stream_calls.try_join_next() {
+                reign.stream_answered(answer?, self.cache.store());
+            }
+            reign.store_changed(&changed, self.cache.store(), &self.outputs.metrics);
             reign.fire_timers(self.cache.store());
         }
         Ok(())
@@ -152,7 +169,7 @@ impl<C: Controller, F: FnMut(u64) -> C> Driver<C, F> {
             Some(_) if store.rollout(&message.parent.key).is_none() => {
                 self.outputs.handoffs.count_dropped("unknown_parent");
             }
-            Some(reign) => reign.receive(message, store),
+            Some(reign) => reign.receive(message, store, &self.outputs.metrics),
         }
     }
 
@@ -176,7 +193,7 @@ impl<C: Controller, F: FnMut(u64) -> C> Driver<C, F> {
                     self.requests.spawn(self.outputs.writer.clone().carry_out(job));
                 }
                 ControlFlow::Break(Outranked(epoch)) => {
-                    self.reign = None;
+                    self.end_reign();
                     self.inputs.leadership.rise_above(epoch);
                 }
             }

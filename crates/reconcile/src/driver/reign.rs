@@ -1,19 +1,20 @@
 //! One term: a controller, and what is kept on its behalf.
 
-use std::ops::ControlFlow;
+use std::{ops::ControlFlow, time::Instant};
 
 use jiff::{SignedDuration, Timestamp};
-use sluice_protocol::{Controller, Message, Notice, Outcome, Store};
+use sluice_protocol::{Controller, Message, Notice, Observation, Outcome, Store, events::Event};
 use sluice_resources::{Key, Kind, Object};
-use sluice_service::trace_id;
+use sluice_service::{Span, trace_id};
+use tokio::task::JoinSet;
 use tracing::info;
 
 use super::{
     Outputs,
     queue::{Lane, Queue},
-    traces::HandoffSpans,
+    traces::{HandoffSpans, follow_deadline},
 };
-use crate::{cache::Changed, events::Entry, lease::Permit, writer::Job};
+use crate::{cache::Changed, events::Entry, lease::Permit, metrics::Metrics, writer::Job};
 
 /// A timer that is already due waits this long, so that no controller can spin.
 const SOONEST: SignedDuration = SignedDuration::from_millis(2);
@@ -21,24 +22,41 @@ const SOONEST: SignedDuration = SignedDuration::from_millis(2);
 pub struct Reign<C> {
     pub permit: Permit,
     pub queue: Queue,
+    /// They end with the term.
+    pub stream_calls: JoinSet<StreamAnswer>,
     controller: C,
     spans: HandoffSpans,
+}
+
+pub enum StreamAnswer {
+    Published(Key, Vec<Event>),
+    LastEvents(Vec<Event>),
 }
 
 /// The epoch that ends the term.
 pub struct Outranked(pub u64);
 
 impl<C: Controller> Reign<C> {
-    pub fn begin(controller: C, permit: Permit, store: &Store) -> Self {
-        let mut reign = Self { permit, queue: Queue::default(), controller, spans: HandoffSpans::default() };
-        store.all().for_each(|object| reign.wake_concerned(object, store));
+    pub fn begin(controller: C, permit: Permit, store: &Store, outputs: &Outputs) -> Self {
+        let mut stream_calls = JoinSet::new();
+        if let Some(stream) = outputs.stream.clone() {
+            stream_calls.spawn(async { StreamAnswer::LastEvents(stream.last_events().await) });
+        }
+        let mut reign = Self {
+            permit,
+            queue: Queue::default(),
+            stream_calls,
+            controller,
+            spans: HandoffSpans::default(),
+        };
+        store.all().for_each(|object| reign.object_changed(object, store, &outputs.metrics));
         reign
     }
 
-    pub fn store_changed(&mut self, changed: &Changed, store: &Store) {
+    pub fn store_changed(&mut self, changed: &Changed, store: &Store, metrics: &Metrics) {
         let rollouts = changed.absences.then(|| store.all().filter(|object| object.kind() == Kind::Rollout));
         for object in changed.objects.iter().chain(rollouts.into_iter().flatten()) {
-            self.wake_concerned(object, store);
+            self.object_changed(object, store, metrics);
         }
     }
 
@@ -48,9 +66,21 @@ impl<C: Controller> Reign<C> {
         }
     }
 
-    pub fn receive(&mut self, message: Message, store: &Store) {
+    pub fn receive(&mut self, message: Message, store: &Store, metrics: &Metrics) {
+        self.spans.close(&message, &metrics.handoff_seconds);
         self.wake(message.parent.key.clone(), store);
         self.controller.receive(message);
+    }
+
+    pub fn stream_answered(&mut self, answer: StreamAnswer, store: &Store) {
+        let parents = match answer {
+            StreamAnswer::LastEvents(events) => self.controller.recall(events, store),
+            StreamAnswer::Published(parent, taken) => {
+                self.controller.published(&parent, &taken, Timestamp::now());
+                vec![parent]
+            }
+        };
+        parents.into_iter().for_each(|parent| self.wake(parent, store));
     }
 
     pub fn fire_timers(&mut self, store: &Store) {
@@ -76,11 +106,12 @@ impl<C: Controller> Reign<C> {
         store: &Store,
         outputs: &Outputs,
     ) -> ControlFlow<Outranked, Option<Job>> {
-        let now = Timestamp::now();
-        let pass = outputs
-            .metrics
-            .pass_seconds
-            .observe_closure_duration(|| self.controller.pass(&parent, store, now));
+        let (now, started, metrics) = (Timestamp::now(), Instant::now(), &outputs.metrics);
+        let pass = self.controller.pass(&parent, store, now);
+        let took = started.elapsed();
+        metrics.pass_seconds.observe(took.as_secs_f64());
+        self.summarise(&parent, store, metrics);
+        metrics.rollouts.count_pass(&parent, took);
         if let Some(epoch) = pass.outranked_by {
             return ControlFlow::Break(Outranked(epoch.max(self.permit.epoch)));
         }
@@ -92,12 +123,19 @@ impl<C: Controller> Reign<C> {
             self.spans.forget(&parent);
         }
         self.announce(&parent, pass.notices, pass.trace.as_deref(), store, outputs);
+        pass.observations.iter().for_each(|observation| observe(observation, metrics));
+        if let Some(stream) = outputs.stream.clone().filter(|_| !pass.publish.is_empty()) {
+            let parent = parent.clone();
+            self.stream_calls
+                .spawn(async move { StreamAnswer::Published(parent, stream.publish(pass.publish).await) });
+        }
         self.queue.set_timer(&parent, pass.wake_at.map(|at| at.max(now + SOONEST)));
-        ControlFlow::Continue(pass.request.map(|request| {
+        ControlFlow::Continue(pass.request.map(|mut request| {
+            let trace = follow_deadline(&mut request, pass.trace);
             let (kind, key) = request.target();
             let held = store.get(kind, &key).map(|object| object.meta().resource_version);
             self.queue.request_started(parent.clone());
-            Job { parent, request, permit: self.permit.clone(), trace: pass.trace, held }
+            Job { parent, request, permit: self.permit.clone(), trace, held }
         }))
     }
 
@@ -111,6 +149,7 @@ impl<C: Controller> Reign<C> {
     ) {
         for notice in notices {
             info!(rollout = %parent, detail = notice.message, trace_id = trace_id(trace), "{}", notice.reason);
+            outputs.metrics.rollouts.count_notice(parent, &notice);
             outputs.events.record(Entry {
                 rollout: parent.clone(),
                 uid: store.rollout(parent).map(|rollout| rollout.metadata.uid.clone()),
@@ -121,7 +160,16 @@ impl<C: Controller> Reign<C> {
         }
     }
 
-    fn wake_concerned(&mut self, object: &Object, store: &Store) {
+    fn summarise(&self, parent: &Key, store: &Store, metrics: &Metrics) {
+        metrics.rollouts.follow(parent, store, self.controller.summary(parent, store));
+    }
+
+    fn object_changed(&mut self, object: &Object, store: &Store, metrics: &Metrics) {
+        metrics.rollouts.follow_hands_off(object, store);
+        // A summary looks at ReplicaSets, whose changes bring no pass while their owner is down.
+        if object.kind() == Kind::ReplicaSet {
+            Store::rollouts_over(object).for_each(|parent| self.summarise(&parent, store, metrics));
+        }
         for parent in self.controller.concerned(object, store) {
             self.wake(parent, store);
         }
@@ -133,5 +181,15 @@ impl<C: Controller> Reign<C> {
             status.abort && (status.aborted_at.is_none() || status.updated_replicas > 0)
         });
         self.queue.push(parent, if aborting { Lane::Abort } else { Lane::Normal });
+    }
+}
+
+fn observe(observation: &Observation, metrics: &Metrics) {
+    match *observation {
+        Observation::Span(ref span) => Span::record(span),
+        Observation::AttemptEnded { ending, took, manual_pause } => {
+            metrics.attempt_ended(ending, took, manual_pause)
+        }
+        Observation::EventsDropped(count) => metrics.public_events_dropped.inc_by(count),
     }
 }

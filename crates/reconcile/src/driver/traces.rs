@@ -1,19 +1,22 @@
-//! Gives each intent a span, which the owner's writes then hang under.
+//! Gives each intent a span, which the owner's writes then hang under, and keeps a deadline in its trace.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, time::Instant};
 
-use sluice_protocol::{Body, Fence, Message, Role};
-use sluice_resources::{Key, Uid};
+use prometheus::HistogramVec;
+use sluice_protocol::{Body, Fence, Message, Purpose, Request, Role, Verb};
+use sluice_resources::{Key, Object, Uid, keys};
 use sluice_service::{Span, trace_id};
 use tracing::debug;
 
-/// The span of the latest intent to each owner. A repeat carries it too, as the first copy may be lost.
+/// The latest intent to each owner. A repeat carries its span too, as the first copy may be lost.
 #[derive(Default)]
 pub struct HandoffSpans(HashMap<(Key, Role), Sent>);
 
 struct Sent {
     intent: (Uid, Fence),
     traceparent: Option<String>,
+    /// Until a report answers it.
+    open: Option<(Span, Instant)>,
 }
 
 impl HandoffSpans {
@@ -35,7 +38,25 @@ impl HandoffSpans {
         span.set("sluice.fence", fence);
         message.trace = span.traceparent();
         debug!(%rollout, %owner, %fence, trace_id = trace_id(message.trace.as_deref()), "handoff");
-        self.0.insert(link, Sent { intent, traceparent: message.trace.clone() });
+        self.0.insert(
+            link,
+            Sent { intent, traceparent: message.trace.clone(), open: Some((span, Instant::now())) },
+        );
+    }
+
+    /// Ends the handoff that a report answers.
+    pub fn close(&mut self, message: &Message, latency: &HistogramVec) {
+        let (owner, answers) = match &message.body {
+            Body::RoutingReport(report) => (Role::Router, report.answers),
+            Body::SizingReport(report) => (Role::Replicas, report.answers),
+            _ => return,
+        };
+        if let Some(sent) = self.0.get_mut(&(message.parent.key.clone(), owner))
+            && (&sent.intent.0, Some(sent.intent.1)) == (&message.parent.uid, answers)
+            && let Some((_span, since)) = sent.open.take()
+        {
+            latency.with_label_values(&[owner.name()]).observe(since.elapsed().as_secs_f64());
+        }
     }
 
     pub fn forget(&mut self, parent: &Key) {
@@ -43,4 +64,20 @@ impl HandoffSpans {
             self.0.remove(&(parent.clone(), owner));
         }
     }
+}
+
+/// A deadline outlives the intent that set it, and perhaps the process and the release. So its trace is stored
+/// and removed with it, in the same writes. Returns the trace that the request belongs under.
+pub fn follow_deadline(request: &mut Request, trace: Option<String>) -> Option<String> {
+    let Verb::Update { before, after } = &mut request.verb else { return trace };
+    let Object::ReplicaSet(set) = &mut **after else { return trace };
+    let stored = before.meta().annotation(keys::RETIRE_TRACE).filter(|it| trace_id(Some(it)).is_some());
+    let is_about_it = matches!(request.purpose, Purpose::StampDeadline | Purpose::MeetDeadline);
+    let trace = stored.filter(|_| is_about_it).map(String::from).or(trace);
+    if set.deadline().is_none() {
+        set.metadata.annotate(keys::RETIRE_TRACE, None);
+    } else if is_about_it {
+        set.metadata.annotate(keys::RETIRE_TRACE, trace.clone());
+    }
+    trace
 }

@@ -1,0 +1,219 @@
+//! The public events, and the spans of releases and steps.
+//!
+//! Status and annotations cannot change in one write, so events are not made by the code that changes status.
+//! Each Rollout has a *journal* in an annotation (`record`), with a `snapshot` of what was last announced.
+//! Whatever differs from it becomes events (`changes`) in its `outbox` and spans on its `timeline`, so the leader
+//! after a crash finds the same ones. The `keeper` stores them before they are published, and before status
+//! moves on. This module publishes them, and speaks for the Rollouts that are gone.
+
+mod changes;
+mod keeper;
+mod outbox;
+mod record;
+mod snapshot;
+#[cfg(test)]
+mod tests;
+mod timeline;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use fastrand::Rng;
+use jiff::{SignedDuration, Timestamp};
+use keeper::Keeper;
+use outbox::Origin;
+use sluice_protocol::{
+    Backoff, Observation, Outcome, Pass, Purpose, Request, RoutingSeen, SizingSeen, Store, Term, Verb,
+    earliest,
+    events::{Details, Event, EventData, EventKind},
+};
+use sluice_resources::{Key, Kind, Rollout};
+use snapshot::View;
+
+/// How long a deleted Rollout's events wait in memory for the stream.
+const PARTING: SignedDuration = SignedDuration::from_hours(24);
+
+pub type Reports<'a> = (Option<&'a RoutingSeen>, Option<&'a SizingSeen>);
+
+pub struct Journals {
+    origin: Origin,
+    rng: Rng,
+    names: BTreeMap<Key, Name>,
+    /// The UIDs whose deletion this term has seen, until the stream's last events have been recalled.
+    deleted: Option<BTreeSet<String>>,
+}
+
+/// The Rollouts that have had one name. They share their subjects, so they publish in turn.
+#[derive(Default)]
+struct Name {
+    live: Option<Keeper>,
+    /// The last events of those that are gone.
+    parting: Vec<Event>,
+    /// The stream's last events of those that our cache lacks, and whether a live read has confirmed that.
+    missing: Vec<Event>,
+    is_confirmed: bool,
+    reading: Backoff,
+    /// How many events the driver is publishing.
+    in_flight: usize,
+    publishing: Backoff,
+}
+
+impl Journals {
+    pub fn new(cluster: &str, term: &Term) -> Self {
+        Self {
+            origin: Origin { cluster: cluster.to_owned(), instance: term.instance.clone() },
+            rng: Rng::with_seed(term.epoch),
+            names: BTreeMap::new(),
+            deleted: Some(BTreeSet::new()),
+        }
+    }
+
+    /// Completes a pass. `reports` is absent unless the Rollout is live and ours.
+    pub fn join(
+        &mut self,
+        pass: &mut Pass,
+        key: &Key,
+        store: &Store,
+        reports: Option<Reports<'_>>,
+        now: Timestamp,
+    ) {
+        let (name, live) = (self.names.entry(key.clone()).or_default(), live(store, key));
+        let is_gone = |keeper: &mut Keeper| live.is_none_or(|it| it.metadata.uid != keeper.object.meta().uid);
+        if let Some(keeper) = name.live.take_if(is_gone) {
+            self.deleted.iter_mut().for_each(|uids| uids.extend([keeper.object.meta().uid.to_string()]));
+            name.parting.extend(keeper.close(&self.origin, &mut pass.observations, now));
+        }
+        if let (Some(rollout), Some(object), Some((routing, sizing))) =
+            (live, store.get(Kind::Rollout, key), reports)
+        {
+            let view = View { rollout, store, routing, sizing };
+            let keeper = name.live.get_or_insert_with(|| Keeper::new(object, &view, now));
+            keeper.join(pass, object, &view, now, &mut self.rng);
+        } else {
+            // If it has moved to another instance, that one carries on from the annotation.
+            name.live = None;
+        }
+        name.confirm_missing(pass, key, live, now);
+        name.publish(pass, &self.origin, now);
+        if name.live.is_none() && name.parting.is_empty() && name.missing.is_empty() && name.in_flight == 0 {
+            self.names.remove(key);
+        }
+    }
+
+    pub fn report_arrived(&mut self, key: &Key) {
+        if let Some(keeper) = self.names.get_mut(key).and_then(|name| name.live.as_mut()) {
+            keeper.has_news = true;
+        }
+    }
+
+    /// Returns whether the request was the journal's.
+    pub fn finished(&mut self, key: &Key, request: &Request, outcome: &Outcome, now: Timestamp) -> bool {
+        match (self.names.get_mut(key), request.purpose) {
+            (Some(Name { live: Some(keeper), .. }), Purpose::WriteJournal) => {
+                keeper.written(outcome, now, &mut self.rng)
+            }
+            (Some(name), Purpose::ConfirmParentGone) => {
+                name.is_confirmed = *outcome == Outcome::Done;
+                name.reading.tried(now, &mut self.rng);
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    pub fn published(&mut self, key: &Key, taken: &[Event], now: Timestamp) {
+        let Some(name) = self.names.get_mut(key) else { return };
+        if taken.len() < std::mem::take(&mut name.in_flight) {
+            name.publishing.tried(now, &mut self.rng);
+        } else {
+            name.publishing = Backoff::default();
+        }
+        name.parting.retain(|event| taken.iter().all(|it| it.id != event.id));
+        if let Some(keeper) = &mut name.live
+            && let Some(last) = taken.iter().rfind(|it| *it.data.rollout.uid == *keeper.object.meta().uid)
+        {
+            keeper.acknowledge(last.data.sequence, now);
+        }
+    }
+
+    /// After a reconnect. Returns the names with events to publish.
+    pub fn hurry(&mut self) -> impl Iterator<Item = Key> {
+        self.names.values_mut().for_each(|name| name.publishing = Backoff::default());
+        self.names.iter().filter(|(_, name)| !name.parting.is_empty()).map(|(key, _)| key.clone())
+    }
+
+    /// Finds the Rollouts that were deleted while nobody led, or whose deletion was never published.
+    pub fn recall(&mut self, last_events: Vec<Event>, store: &Store) -> Vec<Key> {
+        let deleted = self.deleted.take().unwrap_or_default();
+        let mut keys = Vec::new();
+        for event in last_events {
+            let (key, EventData { cluster, instance, rollout, .. }) = (event.rollout(), &event.data);
+            let is_ours =
+                *cluster == self.origin.cluster && *instance == self.origin.instance && store.covers(&key);
+            let kept = self.names.get(&key).and_then(|name| name.live.as_ref()).map(|it| it.object.meta());
+            let is_known = deleted.contains(&rollout.uid)
+                || kept
+                    .into_iter()
+                    .chain(live(store, &key).map(|it| &it.metadata))
+                    .any(|it| *it.uid == *rollout.uid);
+            if is_ours && !is_known && event.kind() != Some(EventKind::Deleted) {
+                self.names.entry(key.clone()).or_default().missing.push(event);
+                keys.push(key);
+            }
+        }
+        keys
+    }
+
+    pub fn unpublished(&self, key: &Key) -> usize {
+        self.names.get(key).and_then(|name| name.live.as_ref()).map_or(0, Keeper::unpublished)
+    }
+}
+
+impl Name {
+    /// A cache may lag behind the stream, so only a live read shows that a Rollout is gone.
+    fn confirm_missing(&mut self, pass: &mut Pass, key: &Key, live: Option<&Rollout>, now: Timestamp) {
+        self.missing.retain(|event| live.is_none_or(|it| *it.metadata.uid != *event.data.rollout.uid));
+        if self.is_confirmed {
+            self.parting.extend(self.missing.drain(..).map(|last| deletion_after(last, now)));
+        } else if !self.missing.is_empty() && pass.request.is_none() {
+            if self.reading.is_due(now) {
+                pass.request =
+                    Some(Request::new(Purpose::ConfirmParentGone, Verb::Read(Kind::Rollout, key.clone())));
+            } else {
+                pass.wake_at = earliest([pass.wake_at, self.reading.not_before()]);
+            }
+        }
+    }
+
+    fn publish(&mut self, pass: &mut Pass, origin: &Origin, now: Timestamp) {
+        if self.in_flight > 0 {
+            return;
+        }
+        if self.parting.last().is_some_and(|last| now.duration_since(last.time) > PARTING) {
+            pass.observations
+                .push(Observation::EventsDropped(std::mem::take(&mut self.parting).len() as u64));
+        }
+        if self.publishing.is_due(now) {
+            pass.publish.clone_from(&self.parting);
+            pass.publish.extend(self.live.iter().flat_map(|keeper| keeper.publishable(origin)));
+            self.in_flight = pass.publish.len();
+        } else {
+            pass.wake_at = earliest([pass.wake_at, self.publishing.not_before()]);
+        }
+    }
+}
+
+fn live<'a>(store: &'a Store, key: &Key) -> Option<&'a Rollout> {
+    store.rollout(key).filter(|rollout| rollout.metadata.deletion_timestamp.is_none())
+}
+
+fn deletion_after(last: Event, now: Timestamp) -> Event {
+    let data = EventData {
+        sequence: last.data.sequence.saturating_add(1),
+        gap: 0,
+        cause: "FoundMissing".to_owned(),
+        message: "The Rollout was deleted, and events just before this one may be lost".to_owned(),
+        details: Details::default(),
+        ..last.data
+    };
+    Event::new(EventKind::Deleted, now, last.traceparent, data)
+}

@@ -1,0 +1,115 @@
+//! The events that the stream has not acknowledged.
+
+use std::collections::VecDeque;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use sluice_protocol::events::{Details, Event, EventData, EventKind, RolloutRef};
+use sluice_resources::Meta;
+
+use crate::trace::Traceparent;
+
+/// A few releases' worth.
+pub const MOST_EVENTS: usize = 64;
+
+/// Readers of JSON hold no larger integer exactly.
+const LAST_SEQUENCE: u64 = 1 << 53;
+
+/// Who publishes.
+pub struct Origin {
+    pub cluster: String,
+    pub instance: Option<String>,
+}
+
+/// An event, less what the Rollout and the publisher can tell.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    pub kind: EventKind,
+    pub time: Timestamp,
+    pub revision: u64,
+    pub images: Vec<String>,
+    pub cause: String,
+    pub message: String,
+    pub trace: Option<String>,
+    #[serde(flatten)]
+    pub details: Details,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Outbox {
+    /// Of the latest event. The entries count up to it.
+    sequence: u64,
+    /// Events after this one that are not among the entries were dropped.
+    published: u64,
+    entries: VecDeque<Entry>,
+}
+
+impl Outbox {
+    pub fn after(sequence: u64) -> Self {
+        Self { sequence, published: sequence, entries: VecDeque::new() }
+    }
+
+    pub fn is_sound(&self) -> bool {
+        self.sequence < LAST_SEQUENCE && self.published.saturating_add(self.len() as u64) <= self.sequence
+    }
+
+    pub fn sequence(&self) -> u64 {
+        self.sequence
+    }
+
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub fn push(&mut self, entry: Entry) {
+        self.sequence += 1;
+        self.entries.push_back(entry);
+    }
+
+    pub fn drop_oldest(&mut self) {
+        self.entries.pop_front();
+    }
+
+    pub fn acknowledge(&mut self, sequence: u64) {
+        self.published = self.published.max(sequence.min(self.sequence));
+        let left = usize::try_from(self.sequence - self.published).unwrap_or(usize::MAX);
+        self.entries.drain(..self.len().saturating_sub(left));
+    }
+
+    /// Whether `earlier` is how this outbox once was.
+    pub fn continues(&self, earlier: &Self) -> bool {
+        earlier.numbered().last().is_some_and(|last| self.numbered().any(|entry| entry == last))
+    }
+
+    fn numbered(&self) -> impl Iterator<Item = (u64, &Entry)> {
+        (self.sequence + 1 - self.len() as u64..).zip(&self.entries)
+    }
+
+    pub fn events_through(&self, last: u64, rollout: &Meta, origin: &Origin) -> Vec<Event> {
+        let mut previous = self.published;
+        let events =
+            self.numbered().take_while(|(sequence, _)| *sequence <= last).map(|(sequence, entry)| {
+                let Entry { kind, time, revision, images, cause, message, trace, details } = entry.clone();
+                let data = EventData {
+                    cluster: origin.cluster.clone(),
+                    instance: origin.instance.clone(),
+                    rollout: RolloutRef {
+                        namespace: rollout.key.namespace.to_string(),
+                        name: rollout.key.name.to_string(),
+                        uid: rollout.uid.to_string(),
+                        labels: rollout.labels.clone(),
+                    },
+                    sequence,
+                    gap: sequence - std::mem::replace(&mut previous, sequence) - 1,
+                    revision,
+                    images,
+                    cause,
+                    message,
+                    trace_id: trace.as_deref().and_then(Traceparent::parse).map(|it| it.trace_id.to_owned()),
+                    details,
+                };
+                Event::new(kind, time, trace, data)
+            });
+        events.collect()
+    }
+}

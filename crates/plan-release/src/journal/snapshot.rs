@@ -1,0 +1,152 @@
+//! As much of a release's state as its events are about.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use sluice_protocol::{
+    RoutingSeen, SizingSeen, Store,
+    events::{Split, StepRef},
+};
+use sluice_resources::{Action, Kind, Object, PodHash, Rollout, Step, keys};
+
+use crate::status::{INVALID_SPEC, PAUSED, PROGRESSING, TIMED_OUT, WAITING};
+
+/// Enough to tell one complaint from the next, and short enough to store with each event.
+const LONGEST_MESSAGE: usize = 1000;
+
+/// A stored Rollout, and the owners' last reports on it.
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    pub rollout: &'a Rollout,
+    pub store: &'a Store,
+    pub routing: Option<&'a RoutingSeen>,
+    pub sizing: Option<&'a SizingSeen>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Snapshot {
+    pub newest: Option<PodHash>,
+    pub stable: Option<PodHash>,
+    pub step_hash: String,
+    pub index: u32,
+    /// Absent once the steps are done.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub step: Option<StepRef>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pause: Option<Pause>,
+    pub promote_full: bool,
+    pub aborted: bool,
+    pub timed_out: bool,
+    /// The reason of the condition `Waiting`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiting: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub invalid: Option<String>,
+    pub weights: Option<Split>,
+    /// This and the next are absent until their owner has reported.
+    pub routes: Option<BTreeSet<String>>,
+    /// The ReplicaSets that are not at 0, and their deadlines.
+    pub running: Option<BTreeMap<PodHash, Option<Timestamp>>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Pause {
+    Spec,
+    Step,
+    TimedStep,
+}
+
+impl Snapshot {
+    /// What `view` does not tell stays as it was in `self`.
+    pub fn advanced_to(&self, view: &View<'_>) -> Self {
+        let status = &view.rollout.status;
+        let index = status.current_step_index.unwrap_or(0);
+        let is_same_step = status.current_step_hash == self.step_hash && index == self.index;
+        let has_paused = status.condition(PAUSED).is_some_and(|it| it.status == "True");
+        let pause = has_paused.then(|| match view.steps().get(index as usize).and_then(Step::action) {
+            _ if !status.controller_pause => Pause::Spec,
+            Some(Action::Pause(Some(_))) => Pause::TimedStep,
+            _ => Pause::Step,
+        });
+        // The router hears of an abort before status does, and its effects must not be announced first.
+        let is_ahead = status.abort && status.aborted_at.is_none();
+        let running = view.sizing.filter(|_| !is_ahead).map(|seen| {
+            let sets = seen.sets.iter().filter(|(_, set)| set.size > 0);
+            sets.map(|(hash, set)| (hash.clone(), set.deadline)).collect()
+        });
+        let routes = view.routing.filter(|_| !is_ahead).map(|seen| seen.routes.clone());
+        let weights = status.canary.weights.as_ref();
+        Self {
+            newest: status.current_pod_hash.clone().or_else(|| self.newest.clone()),
+            stable: status.stable_rs.clone(),
+            step_hash: status.current_step_hash.clone(),
+            index,
+            step: view.step(index).or_else(|| self.step.clone().filter(|_| is_same_step)),
+            pause,
+            promote_full: status.promote_full,
+            aborted: status.aborted_at.is_some(),
+            timed_out: status.condition(PROGRESSING).is_some_and(|it| it.reason == TIMED_OUT),
+            waiting: status.condition(WAITING).map(|it| clipped(&it.reason)),
+            invalid: status.condition(INVALID_SPEC).map(|it| clipped(&it.message)),
+            weights: weights.map(|it| Split { canary: it.canary.weight, stable: it.stable.weight }),
+            routes: routes.or_else(|| self.routes.clone()),
+            running: running.or_else(|| self.running.clone()),
+        }
+    }
+
+    pub fn is_promoted(&self) -> bool {
+        self.newest.is_some() && self.newest == self.stable
+    }
+
+    pub fn is_updating(&self) -> bool {
+        self.newest.is_some() && !self.is_promoted() && !self.aborted
+    }
+}
+
+impl View<'_> {
+    /// The steps that status counts in. None, while an edit of them has not been taken up.
+    fn steps(&self) -> &[Step] {
+        let Rollout { spec, status, step_hash, .. } = self.rollout;
+        spec.canary().filter(|_| *step_hash == status.current_step_hash).map_or(&[], |canary| &canary.steps)
+    }
+
+    pub fn step(&self, index: u32) -> Option<StepRef> {
+        let steps = self.steps();
+        let description = clipped(&steps.get(index as usize)?.to_string());
+        Some(StepRef { number: index + 1, of: steps.len() as u32, description })
+    }
+
+    pub fn message_of(&self, condition: &str) -> &str {
+        self.rollout.status.condition(condition).map_or("", |it| &it.message)
+    }
+
+    /// A revision's images, if the pod template is still that revision's.
+    pub fn images_of(&self, hash: &PodHash) -> Option<Vec<String>> {
+        let template = self.store.source(self.rollout).ok()?.template;
+        let collisions = self.rollout.status.collision_count;
+        let set = self.sizing.and_then(|seen| seen.sets.get(hash));
+        let is_its_own = set.is_some_and(|set| set.fingerprint == template.fingerprint)
+            || [template.hash(collisions), template.legacy_hash(collisions)].contains(hash);
+        is_its_own.then(|| template.images.clone())
+    }
+
+    /// Whether a revision's ReplicaSet was created before another's.
+    pub fn predates(&self, hash: &str, other: &str) -> bool {
+        let created = |hash: &str| {
+            let sets =
+                self.store.dependents(Kind::Rollout, &self.rollout.metadata.key).map(|set| Object::meta(set));
+            let mut ours =
+                sets.filter(|set| set.controller().is_some_and(|it| it.uid == self.rollout.metadata.uid));
+            let set = ours.find(|set| set.labels.get(keys::POD_HASH).is_some_and(|it| it == hash));
+            set.map(|set| set.creation_timestamp)
+        };
+        created(hash).zip(created(other)).is_some_and(|(first, second)| first < second)
+    }
+}
+
+pub fn clipped(text: &str) -> String {
+    text[..text.floor_char_boundary(LONGEST_MESSAGE)].to_owned()
+}

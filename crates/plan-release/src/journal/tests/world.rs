@@ -1,0 +1,247 @@
+//! A driver, an API server and a stream for one Rollout, whose release follows a script.
+
+use std::{collections::VecDeque, sync::Arc};
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+use sluice_protocol::{
+    EndedSpan, Notice, Observation, Outcome, Pass, Purpose, Request, RoutingSeen, SetSeen, SizingSeen, Store,
+    Term, Verb, events::Event,
+};
+use sluice_resources::{Key, Kind, Object, PodHash, Rollout, keys};
+
+use crate::journal::Journals;
+
+#[derive(Clone)]
+pub enum Beat {
+    /// The user changes the image, and the revision is annotated.
+    Deploy(&'static str),
+    /// The orchestrator replaces these fields of status. A tag stands for its pod hash.
+    Status(Value),
+    Routes(&'static [&'static str]),
+    /// The ReplicaSets with pods, and whether each has a deadline.
+    Running(&'static [(&'static str, bool)]),
+}
+
+pub struct World {
+    pub now: Timestamp,
+    pub script: VecDeque<Beat>,
+    /// The leader is replaced just before this action: a pass, a request, a publication or its answer.
+    pub crash_at: Option<usize>,
+    pub actions: usize,
+    pub is_stream_down: bool,
+    pub refuses_journal: bool,
+    pub stream: Vec<Event>,
+    pub observations: Vec<Observation>,
+    pub notices: Vec<Notice>,
+    pub journal_writes: usize,
+    pub journals: Journals,
+    pub store: Store,
+    json: Value,
+    version: u64,
+    routing: RoutingSeen,
+    sizing: SizingSeen,
+}
+
+pub fn key() -> Key {
+    Key::new("shop", "web")
+}
+
+fn template(tag: &str) -> Value {
+    json!({"metadata": {"labels": {"app": "web"}}, "spec": {"containers": [{"name": "web", "image": format!("web:{tag}")}]}})
+}
+
+fn hash(tag: &str) -> PodHash {
+    sluice_resources::Template::of(&template(tag)).hash(None)
+}
+
+fn leader() -> Journals {
+    Journals::new("prod", &Term { epoch: 1, instance: None })
+}
+
+impl World {
+    pub fn new() -> Self {
+        let steps = json!([{"setWeight": 20}, {"pause": {}}]);
+        let json = json!({
+            "metadata": {"namespace": "shop", "name": "web", "uid": "u1", "generation": 1, "labels": {"team": "a"}},
+            "spec": {"selector": {"matchLabels": {"app": "web"}}, "template": template("v1"), "strategy": {"canary": {"steps": steps}}},
+        });
+        let mut world = Self {
+            now: Timestamp::from_second(1_800_000_000).unwrap(),
+            script: VecDeque::new(),
+            crash_at: None,
+            actions: 0,
+            is_stream_down: false,
+            refuses_journal: false,
+            stream: Vec::new(),
+            observations: Vec::new(),
+            notices: Vec::new(),
+            journal_writes: 0,
+            journals: leader(),
+            store: Store::default(),
+            json,
+            version: 0,
+            routing: RoutingSeen::default(),
+            sizing: SizingSeen::default(),
+        };
+        world.commit();
+        world
+    }
+
+    pub fn restart(&mut self) {
+        self.journals = leader();
+    }
+
+    pub fn journal(&self) -> Option<String> {
+        self.json["metadata"]["annotations"][keys::JOURNAL].as_str().map(String::from)
+    }
+
+    pub fn annotate(&mut self, key: &str, value: Option<&str>) {
+        let mut meta = self.rollout().metadata.clone();
+        meta.annotate(key, value.map(String::from));
+        self.json["metadata"]["annotations"] = json!(meta.annotations);
+        self.commit();
+    }
+
+    pub fn label(&mut self, key: &str, value: &str) {
+        self.json["metadata"]["labels"][key] = value.into();
+        self.commit();
+    }
+
+    pub fn delete(&mut self) {
+        self.version += 1;
+        self.store.watched_deletion(Kind::Rollout, &key(), self.version);
+    }
+
+    /// Plays `beats`, and goes on until nothing is left to do, or for ten seconds after the last.
+    pub fn play(&mut self, beats: impl IntoIterator<Item = Beat>) -> &mut Self {
+        self.script.extend(beats);
+        let mut last_beat = self.now;
+        while self.now < last_beat + SignedDuration::from_secs(10) {
+            self.now += SignedDuration::from_millis(10);
+            let left = self.script.len();
+            match self.turn() {
+                None => {}
+                Some(_) if !self.script.is_empty() && !matches!(self.script[0], Beat::Status(_)) => {
+                    self.act()
+                }
+                Some(Some(wake_at)) => self.now = wake_at,
+                Some(None) => break,
+            }
+            if self.script.len() < left {
+                last_beat = self.now;
+            }
+        }
+        assert!(self.script.is_empty(), "the release is held up");
+        self
+    }
+
+    pub fn spans(&self) -> Vec<&EndedSpan> {
+        self.observations
+            .iter()
+            .filter_map(|it| if let Observation::Span(span) = it { Some(span) } else { None })
+            .collect()
+    }
+
+    /// Returns the timer, unless something was done that calls for another pass.
+    fn turn(&mut self) -> Option<Option<Timestamp>> {
+        self.survive()?;
+        let mut pass = Pass { request: self.status_write(), ..Pass::default() };
+        let is_ours = self.store.rollout(&key()).is_some_and(|it| it.metadata.instance().is_none());
+        let reports = is_ours.then_some((Some(&self.routing), Some(&self.sizing)));
+        self.journals.join(&mut pass, &key(), &self.store, reports, self.now);
+        self.observations.append(&mut pass.observations);
+        self.notices.append(&mut pass.notices);
+        if let Some(request) = &pass.request {
+            self.survive()?;
+            let outcome = self.carry_out(request);
+            self.journals.finished(&key(), request, &outcome, self.now);
+        }
+        if !pass.publish.is_empty() {
+            let taken = if self.is_stream_down { &[][..] } else { &pass.publish };
+            for event in taken {
+                self.survive()?;
+                match self.stream.iter().find(|known| known.id == event.id) {
+                    Some(known) => assert_eq!(known, event, "an id was used for two events"),
+                    None => self.stream.push(event.clone()),
+                }
+            }
+            self.survive()?;
+            self.journals.published(&key(), taken, self.now);
+        }
+        (pass.request.is_none() && pass.publish.is_empty()).then_some(pass.wake_at)
+    }
+
+    fn survive(&mut self) -> Option<()> {
+        self.actions += 1;
+        if self.crash_at == Some(self.actions) {
+            self.restart();
+            return None;
+        }
+        Some(())
+    }
+
+    fn act(&mut self) {
+        match self.script.pop_front().unwrap() {
+            Beat::Deploy(tag) => {
+                self.json["spec"]["template"] = template(tag);
+                self.annotate(keys::REVISION, Some(&(self.rollout().metadata.revision() + 1).to_string()));
+            }
+            Beat::Routes(names) => self.routing.routes = names.iter().map(ToString::to_string).collect(),
+            Beat::Running(sets) => {
+                let set = |has_deadline: bool| SetSeen {
+                    size: 1,
+                    deadline: has_deadline.then_some(Timestamp::MAX),
+                    ..SetSeen::default()
+                };
+                self.sizing.sets =
+                    sets.iter().map(|(tag, has_deadline)| (hash(tag), set(*has_deadline))).collect();
+            }
+            Beat::Status(_) => unreachable!(),
+        }
+        self.journals.report_arrived(&key());
+    }
+
+    fn status_write(&self) -> Option<Request> {
+        let Beat::Status(fields) = self.script.front()? else { return None };
+        let mut json = self.json.clone();
+        json["status"]["observedGeneration"] = "1".into();
+        json["status"]["currentStepHash"] = self.rollout().step_hash.as_str().into();
+        for (name, value) in fields.as_object().unwrap() {
+            json["status"][name] =
+                value.as_str().filter(|it| it.starts_with('v')).map_or(value.clone(), |tag| json!(hash(tag)));
+        }
+        let after = Box::new(Object::decode(Kind::Rollout, &json).unwrap());
+        let before = self.store.get(Kind::Rollout, &key())?.clone();
+        Some(Request::new(Purpose::WriteStatus, Verb::UpdateStatus { before, after }))
+    }
+
+    fn carry_out(&mut self, request: &Request) -> Outcome {
+        match &request.verb {
+            Verb::Update { .. } if self.refuses_journal => {
+                return Outcome::Refused("a webhook denied it".into());
+            }
+            Verb::Update { after, .. } => {
+                self.journal_writes += 1;
+                self.annotate(keys::JOURNAL, after.meta().annotation(keys::JOURNAL));
+            }
+            Verb::UpdateStatus { after, .. } => {
+                self.script.pop_front();
+                self.json["status"] = json!(after)["status"].take();
+                self.commit();
+            }
+            _ => {}
+        }
+        Outcome::Done
+    }
+
+    fn rollout(&self) -> &Rollout {
+        self.store.rollout(&key()).unwrap()
+    }
+
+    fn commit(&mut self) {
+        self.version += 1;
+        self.json["metadata"]["resourceVersion"] = self.version.to_string().into();
+        self.store.watched(Arc::new(Object::decode(Kind::Rollout, &self.json).unwrap()));
+    }
+}

@@ -1,0 +1,65 @@
+//! What a controller tells its driver for the sake of traces and metrics. No decision depends on it.
+
+use jiff::{SignedDuration, Timestamp};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Observation {
+    Span(EndedSpan),
+    AttemptEnded {
+        ending: Ending,
+        took: SignedDuration,
+        /// The part of `took` that was spent waiting for a person.
+        manual_pause: SignedDuration,
+    },
+    /// So many public events were given up.
+    EventsDropped(u64),
+}
+
+/// A span that may have begun in another process, and whose children have long been sent.
+#[derive(Clone, Debug, PartialEq)]
+pub struct EndedSpan {
+    pub name: String,
+    /// Its own ids. These three are W3C `traceparent`s.
+    pub context: String,
+    pub parent: Option<String>,
+    pub link: Option<String>,
+    pub start: Timestamp,
+    pub end: Timestamp,
+    pub attributes: Vec<(&'static str, String)>,
+    pub failure: Option<String>,
+}
+
+/// How an attempt at a release ended, under Argo's names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Promoted,
+    FastPromoted,
+    RolledBack,
+    FastRolledBack,
+    Aborted,
+    Superseded,
+}
+
+impl Ending {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Promoted => "Promoted",
+            Self::FastPromoted => "FastPromoted",
+            Self::RolledBack => "RolledBack",
+            Self::FastRolledBack => "FastRolledBack",
+            Self::Aborted => "Aborted",
+            Self::Superseded => "Superseded",
+        }
+    }
+}
+
+/// What the orchestrator knows of a parent beyond its status.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Summary {
+    /// The router last reported a weight or a route that leads to the canary.
+    pub canary_has_traffic: bool,
+    /// The earliest deadline of a ReplicaSet that still has pods, whether or not it has been stamped.
+    pub scale_down_due: Option<Timestamp>,
+    /// Public events that the stream has not acknowledged.
+    pub unpublished: usize,
+}

@@ -1,0 +1,125 @@
+//! What the driver counts. `rollouts` keeps what `series` needs for the series of each Rollout.
+
+mod rollouts;
+mod series;
+
+use jiff::SignedDuration;
+use prometheus::{
+    Histogram, HistogramVec, IntCounter, IntCounterVec, IntGauge, Registry, exponential_buckets,
+    register_histogram_vec_with_registry, register_histogram_with_registry,
+    register_int_counter_vec_with_registry, register_int_counter_with_registry,
+    register_int_gauge_vec_with_registry, register_int_gauge_with_registry,
+};
+use rollouts::Rollouts;
+use sluice_protocol::{Ending, Role};
+
+// Argo's buckets, in seconds.
+const TOTAL: &[f64] = &[30., 60., 120., 300., 600., 1200., 1800., 3600., 7200., 14400., 28800.];
+const PROGRESSION: &[f64] = &[30., 60., 120., 300., 600., 900., 1800., 3600.];
+const MANUAL_PAUSE: &[f64] = &[0., 60., 300., 600., 1800., 3600., 7200., 14400., 28800.];
+
+pub struct Metrics {
+    pub leader: IntGauge,
+    pub terms: IntCounter,
+    pub queue_depth: IntGauge,
+    pub pass_seconds: Histogram,
+    pub requests: IntCounterVec,
+    pub request_seconds: HistogramVec,
+    pub events_dropped: IntCounter,
+    pub public_events_dropped: IntCounter,
+    pub drift_repairs: IntCounterVec,
+    pub handoff_seconds: HistogramVec,
+    pub rollouts: Rollouts,
+    /// In all, less manual pauses, and those pauses.
+    attempt_seconds: [HistogramVec; 3],
+}
+
+impl Metrics {
+    pub fn new(registry: &Registry, role: Role, instance: Option<&str>) -> prometheus::Result<Self> {
+        let labelled = |name: &str, help: &str, labels: &[&str], values: &[&str]| {
+            register_int_gauge_vec_with_registry!(name, help, labels, registry)?
+                .get_metric_with_label_values(values)
+        };
+        if role == Role::Orchestrator {
+            let version = concat!("sluice-", env!("CARGO_PKG_VERSION"));
+            labelled("argo_rollouts_controller_info", "The controller's version.", &["version"], &[version])?
+                .set(1);
+        }
+        let rollouts = Rollouts::new(instance)?;
+        registry.register(Box::new(rollouts.clone()))?;
+        let by_ending = |name: &str, help: &str, buckets: &[f64]| {
+            register_histogram_vec_with_registry!(name, help, &["status"], buckets.to_vec(), registry)
+        };
+        let gauge = |name: &str, help: &str| register_int_gauge_with_registry!(name, help, registry);
+        let counter = |name: &str, help: &str| register_int_counter_with_registry!(name, help, registry);
+        Ok(Self {
+            leader: labelled(
+                "sluice_leader",
+                "Whether this replica leads.",
+                &["role", "instance_id"],
+                &[role.name(), instance.unwrap_or_default()],
+            )?,
+            terms: counter("sluice_terms_total", "Terms of leadership that this replica has begun.")?,
+            queue_depth: gauge("sluice_queue_depth", "Rollouts that wait for a pass.")?,
+            pass_seconds: register_histogram_with_registry!(
+                "sluice_pass_duration_seconds",
+                "Time spent deciding what to do for one Rollout.",
+                exponential_buckets(0.000_025, 4.0, 9)?,
+                registry
+            )?,
+            requests: register_int_counter_vec_with_registry!(
+                "sluice_requests_total",
+                "Requests to the Kubernetes API, apart from watches, Leases and Events.",
+                &["kind", "verb", "purpose", "outcome"],
+                registry
+            )?,
+            request_seconds: register_histogram_vec_with_registry!(
+                "sluice_request_duration_seconds",
+                "Time that those requests took.",
+                &["kind", "verb"],
+                registry
+            )?,
+            events_dropped: counter(
+                "sluice_kubernetes_events_dropped_total",
+                "Events that were not recorded.",
+            )?,
+            public_events_dropped: counter(
+                "sluice_events_dropped_total",
+                "Public events that were given up.",
+            )?,
+            drift_repairs: register_int_counter_vec_with_registry!(
+                "sluice_drift_repairs_total",
+                "Writes that undid someone else's change to our routing.",
+                &["kind"],
+                registry
+            )?,
+            handoff_seconds: register_histogram_vec_with_registry!(
+                "sluice_handoff_duration_seconds",
+                "Time from first sending an intent to the report that answers it.",
+                &["owner"],
+                exponential_buckets(0.000_5, 2.0, 15)?,
+                registry
+            )?,
+            rollouts,
+            attempt_seconds: [
+                by_ending("rollout_duration_seconds", "Time that releases took.", TOTAL)?,
+                by_ending(
+                    "rollout_progression_duration_seconds",
+                    "That time, less manual pauses.",
+                    PROGRESSION,
+                )?,
+                by_ending(
+                    "rollout_manual_pause_duration_seconds",
+                    "Time that releases waited for a person.",
+                    MANUAL_PAUSE,
+                )?,
+            ],
+        })
+    }
+
+    pub fn attempt_ended(&self, ending: Ending, took: SignedDuration, manual_pause: SignedDuration) {
+        for (histogram, time) in self.attempt_seconds.iter().zip([took, took - manual_pause, manual_pause]) {
+            histogram.with_label_values(&[ending.name()]).observe(time.as_secs_f64());
+        }
+    }
+}

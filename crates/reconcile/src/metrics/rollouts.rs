@@ -1,0 +1,150 @@
+//! The series of each Rollout. They are made afresh for every scrape, so they go when their Rollout goes.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use jiff::Timestamp;
+use prometheus::{
+    Histogram, HistogramOpts, IntCounterVec, Opts,
+    core::{Collector, Desc},
+    proto::MetricFamily,
+};
+use sluice_protocol::{Notice, Store, Summary};
+use sluice_resources::{Key, Kind, Object, Rollout};
+
+use super::series::{Scrape, waiting};
+
+const RECONCILE_BUCKETS: [f64; 5] = [0.01, 0.15, 0.25, 0.5, 1.0];
+
+#[derive(Clone)]
+pub struct Rollouts {
+    instance: Option<Arc<str>>,
+    state: Arc<Mutex<State>>,
+    waits: IntCounterVec,
+}
+
+#[derive(Clone, Default)]
+struct State {
+    rollouts: BTreeMap<Key, Tracked>,
+    hands_off: BTreeSet<(Kind, Key)>,
+}
+
+/// One Rollout of this instance, and what has been counted for it in this term.
+#[derive(Clone)]
+pub struct Tracked {
+    pub object: Arc<Object>,
+    pub summary: Option<Summary>,
+    /// By whether they are warnings, and by reason.
+    pub notices: BTreeMap<(bool, &'static str), u32>,
+    pub errors: u32,
+    passes: Option<Histogram>,
+}
+
+impl Rollouts {
+    pub fn new(instance: Option<&str>) -> prometheus::Result<Self> {
+        let waits =
+            Opts::new("sluice_waits_total", "Waits that grew long enough to show in a Rollout's status.");
+        Ok(Self {
+            instance: instance.map(Arc::from),
+            state: Arc::default(),
+            waits: IntCounterVec::new(waits, &["reason"])?,
+        })
+    }
+
+    /// Brings a Rollout's series in line with the store.
+    pub fn follow(&self, key: &Key, store: &Store, summary: Option<Summary>) {
+        let mut state = self.state();
+        let known = state.rollouts.remove(key);
+        let Some(object) =
+            store.get(Kind::Rollout, key).filter(|it| it.meta().instance() == self.instance.as_deref())
+        else {
+            return;
+        };
+        let (object, known) =
+            (object.clone(), known.filter(|known| known.object.meta().uid == object.meta().uid));
+        let tracked = match known {
+            Some(known) => {
+                let reason = |object| rollout(object).and_then(waiting).map(|it| it.reason.as_str());
+                if let Some(reason) =
+                    reason(&object).filter(|now| summary.is_some() && reason(&known.object) != Some(now))
+                {
+                    self.waits.with_label_values(&[reason]).inc();
+                }
+                Tracked { object, summary, ..known }
+            }
+            None => Tracked { object, summary, notices: BTreeMap::new(), errors: 0, passes: None },
+        };
+        state.rollouts.insert(key.clone(), tracked);
+    }
+
+    /// Notes whether the store's version of an object is one that a person has taken over.
+    pub fn follow_hands_off(&self, object: &Object, store: &Store) {
+        let id = (object.kind(), object.meta().key.clone());
+        match store.get(id.0, &id.1).filter(|stored| stored.meta().is_hands_off()) {
+            Some(_) => self.state().hands_off.insert(id),
+            None => self.state().hands_off.remove(&id),
+        };
+    }
+
+    pub fn count_pass(&self, key: &Key, took: Duration) {
+        let mut state = self.state();
+        let Some(Tracked { passes, summary: Some(_), .. }) = state.rollouts.get_mut(key) else { return };
+        if passes.is_none() {
+            let labels = [("namespace", &key.namespace), ("name", &key.name)];
+            let labels = HashMap::from(labels.map(|(label, value)| (label.to_owned(), value.to_string())));
+            let options =
+                HistogramOpts::new("rollout_reconcile", "Time that the orchestrator's passes took.");
+            *passes =
+                Histogram::with_opts(options.const_labels(labels).buckets(RECONCILE_BUCKETS.into())).ok();
+        }
+        passes.iter().for_each(|passes| passes.observe(took.as_secs_f64()));
+    }
+
+    pub fn count_notice(&self, key: &Key, notice: &Notice) {
+        if let Some(tracked) = self.state().rollouts.get_mut(key) {
+            *tracked.notices.entry((notice.warning, notice.reason)).or_default() += 1;
+        }
+    }
+
+    pub fn count_error(&self, key: &Key) {
+        if let Some(tracked) = self.state().rollouts.get_mut(key) {
+            tracked.errors += 1;
+        }
+    }
+
+    /// Only the leader has these series, or sums over the replicas would count each Rollout twice.
+    pub fn clear(&self) {
+        *self.state() = State::default();
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Collector for Rollouts {
+    fn desc(&self) -> Vec<&Desc> {
+        self.waits.desc()
+    }
+
+    fn collect(&self) -> Vec<MetricFamily> {
+        // The driver needs the lock for every pass, so it is held only for a copy.
+        let State { rollouts, hands_off } = self.state().clone();
+        let (mut scrape, mut families) = (Scrape::at(Timestamp::now()), self.waits.collect());
+        hands_off.iter().for_each(|(kind, key)| scrape.hands_off(*kind, key));
+        for tracked in rollouts.values() {
+            rollout(&tracked.object).into_iter().for_each(|rollout| scrape.rollout(rollout, tracked));
+            families.extend(tracked.passes.iter().flat_map(Histogram::collect));
+        }
+        families.extend(scrape.families());
+        families
+    }
+}
+
+fn rollout(object: &Arc<Object>) -> Option<&Rollout> {
+    let Object::Rollout(rollout) = &**object else { return None };
+    Some(rollout)
+}

@@ -1,0 +1,212 @@
+//! What a Rollout looks like to Prometheus: under Argo's names, and under ours for what alerts need.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType};
+use sluice_protocol::Summary;
+use sluice_resources::{Condition, Key, Kind, Rollout};
+
+use super::rollouts::Tracked;
+
+struct Family(&'static str, MetricType, &'static str);
+
+const fn gauge(name: &'static str, help: &'static str) -> Family {
+    Family(name, MetricType::GAUGE, help)
+}
+
+const INFO: Family = gauge("rollout_info", "A Rollout's strategy, router and phase.");
+const PHASE: Family = gauge("rollout_phase", "Whether a Rollout is in a phase. Prefer rollout_info.");
+const AVAILABLE: Family = gauge("rollout_info_replicas_available", "Available pods, of any revision.");
+const UNAVAILABLE: Family = gauge("rollout_info_replicas_unavailable", "Pods that are not available.");
+const DESIRED: Family = gauge("rollout_info_replicas_desired", "spec.replicas.");
+const UPDATED: Family = gauge("rollout_info_replicas_updated", "Pods of the newest revision.");
+const EVENTS: Family = Family("rollout_events_total", MetricType::COUNTER, "Kubernetes Events.");
+const ERRORS: Family = Family("rollout_reconcile_error", MetricType::COUNTER, "Requests that failed.");
+const WEIGHT: Family = gauge("sluice_canary_weight", "The canary's share of traffic, in percent.");
+const WAITING: Family = gauge("sluice_waiting_seconds", "How long status has shown a wait.");
+const ABORT: Family = gauge("sluice_abort_pending", "Whether an abort has yet to take the canary's traffic.");
+const OVERDUE: Family =
+    gauge("sluice_scale_down_overdue_seconds", "How far a ReplicaSet is past its deadline.");
+const UNPUBLISHED: Family = gauge("sluice_events_unpublished", "Public events that wait for the stream.");
+const HANDS_OFF: Family = gauge("sluice_hands_off", "An object that is annotated sluice.dev/hands-off.");
+
+/// Argo's phases, by the reason of the condition `Progressing`.
+const PHASES: [(&str, &str); 6] = [
+    ("Completed", "NewReplicaSetAvailable"),
+    ("Paused", "RolloutPaused"),
+    ("Error", "ReplicaSetCreateError"),
+    ("Timeout", "ProgressDeadlineExceeded"),
+    ("Abort", "RolloutAborted"),
+    ("Progressing", ""),
+];
+
+pub struct Scrape {
+    now: Timestamp,
+    families: BTreeMap<&'static str, MetricFamily>,
+}
+
+impl Scrape {
+    pub fn at(now: Timestamp) -> Self {
+        Self { now, families: BTreeMap::new() }
+    }
+
+    pub fn families(self) -> impl Iterator<Item = MetricFamily> {
+        self.families.into_values()
+    }
+
+    pub fn hands_off(&mut self, kind: Kind, key: &Key) {
+        self.add(&HANDS_OFF, key, &[("kind", &kind.to_string())], 1);
+    }
+
+    pub fn rollout(&mut self, rollout: &Rollout, tracked: &Tracked) {
+        let key = &rollout.metadata.key;
+        for ((warning, reason), count) in &tracked.notices {
+            self.add(
+                &EVENTS,
+                key,
+                &[("reason", reason), ("type", if *warning { "Warning" } else { "Normal" })],
+                *count,
+            );
+        }
+        self.add(&ERRORS, key, &[], tracked.errors);
+        // Every service says this much, so that it is said when the orchestrator is the one that is down.
+        self.add(&ABORT, key, &[], is_abort_pending(rollout, tracked.summary));
+        if let Some(summary) = tracked.summary {
+            self.as_argo(rollout);
+            self.progress(rollout, summary);
+        }
+    }
+
+    fn as_argo(&mut self, rollout: &Rollout) {
+        let Rollout { metadata, spec, status, .. } = rollout;
+        let (key, phase) = (&metadata.key, phase(rollout));
+        let strategy = match spec.canary() {
+            Some(_) => "canary",
+            None if spec.strategy.blue_green.is_some() => "blueGreen",
+            None => "none",
+        };
+        let router = spec.canary().and_then(|canary| canary.istio()).map_or("", |_| "Istio");
+        self.add(&INFO, key, &[("phase", phase), ("strategy", strategy), ("traffic_router", router)], 1);
+        for (each, _) in PHASES {
+            self.add(&PHASE, key, &[("phase", each), ("strategy", strategy)], each == phase);
+        }
+        self.add(&AVAILABLE, key, &[], status.available_replicas);
+        self.add(&UNAVAILABLE, key, &[], status.replicas.saturating_sub(status.available_replicas));
+        self.add(&DESIRED, key, &[], spec.replicas());
+        self.add(&UPDATED, key, &[], status.updated_replicas);
+    }
+
+    fn progress(&mut self, rollout: &Rollout, summary: Summary) {
+        let (key, now) = (&rollout.metadata.key, self.now);
+        let since = |time| now.duration_since(time).as_secs_f64().max(0.0);
+        self.add(&WEIGHT, key, &[], canary_weight(rollout));
+        self.add(&OVERDUE, key, &[], summary.scale_down_due.map_or(0.0, since));
+        self.add(&UNPUBLISHED, key, &[], summary.unpublished as f64);
+        if let Some(wait) = waiting(rollout) {
+            self.add(&WAITING, key, &[("reason", &wait.reason)], since(wait.last_transition_time));
+        }
+    }
+
+    fn add(
+        &mut self,
+        Family(name, kind, help): &Family,
+        key: &Key,
+        labels: &[(&str, &str)],
+        value: impl Into<f64>,
+    ) {
+        let pair = |&(name, value): &(&str, &str)| {
+            let mut pair = LabelPair::default();
+            pair.set_name(name.to_owned());
+            pair.set_value(value.to_owned());
+            pair
+        };
+        let owner = [("name", &*key.name), ("namespace", &*key.namespace)];
+        let mut metric = Metric::from_label(owner.iter().chain(labels).map(pair).collect());
+        if *kind == MetricType::COUNTER {
+            let mut counter = Counter::default();
+            counter.set_value(value.into());
+            metric.set_counter(counter);
+        } else {
+            let mut gauge = Gauge::default();
+            gauge.set_value(value.into());
+            metric.set_gauge(gauge);
+        }
+        let family = self.families.entry(name).or_insert_with(|| {
+            let mut family = MetricFamily::default();
+            family.set_name((*name).to_owned());
+            family.set_help((*help).to_owned());
+            family.set_field_type(*kind);
+            family
+        });
+        family.mut_metric().push(metric);
+    }
+}
+
+pub fn waiting(rollout: &Rollout) -> Option<&Condition> {
+    rollout.status.condition("Waiting")
+}
+
+fn phase(rollout: &Rollout) -> &'static str {
+    if rollout.status.condition("InvalidSpec").is_some() {
+        return "InvalidSpec";
+    }
+    let reason = rollout.status.condition("Progressing").map_or("", |it| &it.reason);
+    PHASES.into_iter().find(|(_, its)| *its == reason).map_or("Progressing", |(phase, _)| phase)
+}
+
+fn canary_weight(rollout: &Rollout) -> u32 {
+    rollout.status.canary.weights.as_ref().map_or(0, |weights| weights.canary.weight)
+}
+
+fn is_abort_pending(rollout: &Rollout, summary: Option<Summary>) -> bool {
+    let status = &rollout.status;
+    let has_traffic = canary_weight(rollout) > 0 || summary.is_some_and(|summary| summary.canary_has_traffic);
+    status.abort
+        && status.stable_rs != status.current_pod_hash
+        && (status.aborted_at.is_none() || has_traffic)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn with_status(status: Value) -> Rollout {
+        Rollout::from_json(&json!({"metadata": {"namespace": "shop", "name": "web"}, "status": status}))
+            .unwrap()
+    }
+
+    #[test]
+    fn the_phase_label_follows_the_conditions_as_in_argo() {
+        let progressing = |reason| json!({"type": "Progressing", "reason": reason});
+        let cases = [
+            (json!([]), "Progressing"),
+            (json!([progressing("ReplicaSetUpdated")]), "Progressing"),
+            (json!([progressing("NewReplicaSetAvailable")]), "Completed"),
+            (json!([progressing("ProgressDeadlineExceeded")]), "Timeout"),
+            (json!([progressing("RolloutAborted"), {"type": "InvalidSpec"}]), "InvalidSpec"),
+        ];
+        for (conditions, want) in cases {
+            assert_eq!(phase(&with_status(json!({"conditions": conditions}))), want);
+        }
+    }
+
+    #[test]
+    fn an_abort_is_pending_until_it_is_recorded_and_nothing_leads_to_the_canary() {
+        let at = Some("2027-01-15T08:00:00Z");
+        for (aborted_at, weight, routed, want) in
+            [(None, 0, false, true), (at, 20, false, true), (at, 0, true, true), (at, 0, false, false)]
+        {
+            let canary = json!({"weights": {"canary": {"weight": weight}}});
+            let status = json!({"abort": true, "abortedAt": aborted_at, "currentPodHash": "b", "stableRS": "a", "canary": canary});
+            let summary = Summary { canary_has_traffic: routed, ..Summary::default() };
+            assert_eq!(
+                is_abort_pending(&with_status(status), Some(summary)),
+                want,
+                "{aborted_at:?} {weight} {routed}"
+            );
+        }
+    }
+}
