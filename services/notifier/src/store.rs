@@ -65,11 +65,12 @@ impl Scope {
             && self.namespace.as_ref().is_none_or(|own| *own == event.rollout.namespace)
     }
 
-    /// One token of a subject. No label value holds a tilde, a plus or an at sign.
+    /// One token of a subject. No label value holds `~`, `+` or `=`. An `@` would not do: between the nodes of
+    /// a cluster, nats-server 2.9 splits reply subjects on it, and acknowledgements are lost.
     fn name(&self) -> String {
         let part =
             |mark, value: &Option<String>| value.as_ref().map(|it| format!("{mark}{it}")).unwrap_or_default();
-        format!("{NAME}{}{}", part('+', &self.instance), part('@', &self.namespace)).replace('.', "~")
+        format!("{NAME}{}{}", part('+', &self.instance), part('=', &self.namespace)).replace('.', "~")
     }
 }
 
@@ -214,9 +215,9 @@ mod tests {
         of_instance.instance = Some("a.b".to_owned());
         let cases = [
             (None, None, "sluice-notifier", [true, false]),
-            (None, Some("shop"), "sluice-notifier@shop", [true, false]),
+            (None, Some("shop"), "sluice-notifier=shop", [true, false]),
             (Some("a.b"), None, "sluice-notifier+a~b", [false, true]),
-            (Some("a.b"), Some("bank"), "sluice-notifier+a~b@bank", [false, false]),
+            (Some("a.b"), Some("bank"), "sluice-notifier+a~b=bank", [false, false]),
         ];
         for (instance, namespace, name, covers) in cases {
             let scope = Scope::new(instance, namespace);

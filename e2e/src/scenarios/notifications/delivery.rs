@@ -120,7 +120,9 @@ fn queues_outlive_a_nats_node(s: &Scene) -> Result<()> {
     desk.endpoints.set("second", Mood::Status(503));
     feed.abort(1..=3)?;
     let _notifier = desk.notifier(&feed.nats, &[])?;
-    desk.accepted_up_to("releases", 3)?;
+    for channel in ["releases", "busy"] {
+        assert_eq!(desk.accepted_up_to(channel, 3)?, [1, 2, 3], "{channel}");
+    }
 
     feed.nats.nodes[2].process.kill()?;
     feed.abort(4..=5)?;
