@@ -88,7 +88,7 @@ pub fn run(scenarios: Vec<Scenario>, set_stage: impl FnOnce() -> Result<Stage>) 
     Ok(libtest_mimic::run(&arguments, trials.collect()).exit_code())
 }
 
-fn play_on(shared: Option<Stage>, scenario: &Scenario, number: usize) -> Result<()> {
+pub(crate) fn play_on(shared: Option<Stage>, scenario: &Scenario, number: usize) -> Result<()> {
     let stage = match scenario.own_cluster {
         Some(options) => Stage { cluster: Cluster::start(options())?, traffic: None },
         None => shared.ok_or_else(|| anyhow!("no cluster was started"))?,

@@ -25,7 +25,7 @@ pub fn crds() -> Vec<Value> {
     vec![crd("VirtualService", "vs"), crd("DestinationRule", "dr")]
 }
 
-fn crd(kind: &str, short_name: &str) -> Value {
+pub(crate) fn crd(kind: &str, short_name: &str) -> Value {
     let plural = format!("{}s", kind.to_lowercase());
     let anything = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
     // Typed, so that a server-side apply merges as it does under Istio's own CRDs.

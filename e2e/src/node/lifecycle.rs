@@ -75,13 +75,13 @@ impl Lifecycle {
     }
 
     async fn serve(&mut self, probe_delay: Duration) {
-        if let Some(runtime) = &self.options.runtime {
-            self.containers = Some(runtime.start(&self.pod.borrow(), self.address));
-        }
         let running = json!({"running": {"startedAt": now()}});
         if !probe_delay.is_zero() {
             self.report("Running", &running, false, false).await;
             sleep(probe_delay).await;
+        }
+        if let Some(runtime) = &self.options.runtime {
+            self.containers = Some(runtime.start(&self.pod.borrow(), self.address));
         }
         loop {
             let is_ready = gates_are_open(&self.pod.borrow());

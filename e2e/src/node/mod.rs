@@ -47,7 +47,7 @@ impl Default for NodeOptions {
 
 /// Puts something real behind a pod's address.
 pub trait ContainerRuntime: Send + Sync {
-    /// Called on the shared runtime, so it must not block, before the pod is reported as running.
+    /// Called on the shared runtime, so it must not block, just before the pod is reported as ready.
     /// What it returns is dropped when the pod stops.
     fn start(&self, pod: &Pod, address: Ipv4Addr) -> Box<dyn Send>;
 }

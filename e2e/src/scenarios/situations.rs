@@ -15,7 +15,7 @@ use crate::{
 pub fn all() -> Vec<Scenario> {
     vec![
         Scenario::serving(unready_canary_is_aborted_at_its_deadline),
-        Scenario::new(broken_stable_does_not_block_a_fix),
+        Scenario::serving(broken_stable_does_not_block_a_fix),
         Scenario::serving(header_step_waits_for_its_route),
         Scenario::serving(full_promotion_keeps_weights_within_100),
         Scenario::serving(last_stable_pods_outlive_the_drain),
@@ -25,7 +25,7 @@ pub fn all() -> Vec<Scenario> {
         Scenario::serving(deployment_scaled_up_again_returns_to_zero),
         Scenario::serving(header_route_returns_after_a_sync),
         Scenario::serving(takeover_waits_for_ready_pods),
-        Scenario::new(overridden_label_gets_its_value_back),
+        Scenario::serving(overridden_label_gets_its_value_back),
     ]
 }
 
@@ -50,6 +50,7 @@ fn unready_canary_is_aborted_at_its_deadline(s: &Scene) -> Result<()> {
 fn broken_stable_does_not_block_a_fix(s: &Scene) -> Result<()> {
     s.apply(&Manifest::subsets().tag("does-not-exist"))?;
     s.until("the broken revision to be stable", |now| now.stable() == Some("does-not-exist"))?;
+    s.start_traffic()?;
     s.deploy_to_pause("v2")?;
     assert_eq!(s.promote_to_end("v2")?.weights(), [100, 0]);
     Ok(())

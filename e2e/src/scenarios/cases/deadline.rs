@@ -8,7 +8,7 @@ use serde_json::json;
 use sluice_resources::keys::SCALE_DOWN_DEADLINE;
 
 use crate::{
-    cluster::{Service, SluiceOptions},
+    cluster::Service,
     scene::{Example, Scene},
     suite::Scenario,
 };
@@ -86,7 +86,7 @@ fn deadline_survives_write_conflicts(s: &Scene) -> Result<()> {
 }
 
 fn deadline_survives_a_restart(s: &Scene) -> Result<()> {
-    let sluice = s.own_sluice(SluiceOptions::default())?;
+    let sluice = s.own_sluice(s.sluice().options.clone())?;
     sluice.start()?;
     s.start(&Example::BlankDeadline.manifest())?;
     let deadline = deploy_until_v1_has_a_deadline(s)?;

@@ -1,0 +1,62 @@
+//! A network namespace with nothing but loopback, so that istiod and Envoy can reach only this run.
+
+use std::{
+    env, fs,
+    process::{Command, ExitCode},
+};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::{
+    cluster::{Run, Service, built, run_to_end},
+    node::NodeOptions,
+    tools,
+};
+
+const ENTERED: &str = "SLUICE_MESH_ISOLATED";
+
+pub fn is_entered() -> bool {
+    env::var_os(ENTERED).is_some()
+}
+
+/// Runs this same command in a new namespace, from copies that a build in the meantime cannot replace.
+pub fn run_again_inside() -> Result<ExitCode> {
+    // Nothing can be fetched from inside.
+    for tool in [tools::ETCD, tools::API_SERVER, tools::CONTROLLER_MANAGER, tools::KUBECTL, tools::NATS] {
+        tool.path()?;
+    }
+    run_to_end(unshare().arg("true")).context("the mesh test needs `unshare`, and user namespaces")?;
+
+    let copies = Run::start()?;
+    let program = copies.path("sluice-e2e");
+    fs::copy(env::current_exe()?, &program)?;
+    for binary in Service::ALL.map(Service::binary) {
+        fs::copy(built(binary)?, copies.path(binary))?;
+    }
+    let status = unshare().arg(program).args(env::args_os().skip(1)).env(ENTERED, "true").status()?;
+    Ok(if status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn unshare() -> Command {
+    let mut command = Command::new("unshare");
+    command.args(["--map-root-user", "--net", "--"]);
+    command
+}
+
+/// Proof that this process is cut off from every other network.
+pub struct Network(());
+
+impl Network {
+    /// Brings loopback up, with the pods' addresses on it.
+    pub fn set_up() -> Result<Self> {
+        let ip = |arguments: &[&str]| {
+            run_to_end(Command::new("ip").args(arguments)).context("the mesh test needs `ip`, from iproute2")
+        };
+        // In a new namespace even loopback is down.
+        let links = ip(&["-oneline", "link", "show", "up"])?;
+        ensure!(links.is_empty(), "this network namespace is in use; unset {ENTERED} to get a new one");
+        ip(&["link", "set", "lo", "up"])?;
+        ip(&["address", "add", &format!("{}/16", NodeOptions::default().first_address), "dev", "lo"])?;
+        Ok(Self(()))
+    }
+}

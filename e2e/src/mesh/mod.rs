@@ -1,0 +1,139 @@
+//! `make test-mesh`: the scenarios again, with steady requests through a real istiod and Envoy.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `isolation` | Moves the run into a network namespace that has only loopback. |
+//! | `istiod`, `sidecar` | Istio's control plane with its webhook, and one Envoy for each scenario. |
+//! | `pods` | Answers HTTP on each simulated pod's address. |
+//! | `load`, `callers` | Send the requests, and count those that fail. |
+//! | `following` | Checks that answers come from the revisions that the routes name. |
+//! | `control` | Defeats the capacity gate from outside, to show that the test can fail. |
+
+mod callers;
+mod control;
+mod following;
+mod isolation;
+mod istiod;
+mod load;
+mod pods;
+mod sidecar;
+
+use std::{path::PathBuf, process::ExitCode, sync::Arc, time::Duration};
+
+use anyhow::{Result, ensure};
+use libtest_mimic::{Arguments, Trial};
+
+use self::{callers::Callers, istiod::Istiod};
+use crate::{
+    cluster::{self, Cluster, Istio, SluiceOptions},
+    node::NodeOptions,
+    scenarios,
+    scene::Scene,
+    suite::{self, Scenario, Stage},
+};
+
+const DRAIN: Duration = Duration::from_secs(3);
+
+/// How long istiod may batch changes. Its default of 10 s goes with our default drain of 15 s.
+const LONGEST_BATCH: Duration = Duration::from_secs(1);
+
+/// How long a pod goes on answering after its deletion, as if it slept in a `preStop` hook.
+const PRE_STOP: Duration = Duration::from_secs(3);
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Istio's `pilot-discovery` binary.
+    #[arg(long, value_name = "PATH")]
+    istiod: PathBuf,
+    /// An `envoy` binary.
+    #[arg(long, value_name = "PATH")]
+    envoy: PathBuf,
+    /// How many scenarios to play at once.
+    #[arg(long, default_value_t = 4, value_parser = clap::value_parser!(u8).range(1..))]
+    at_once: u8,
+    /// Play only the scenarios whose names hold one of these.
+    only: Vec<String>,
+}
+
+/// What a test plays on.
+struct Mesh {
+    callers: Arc<Callers>,
+    cluster: Arc<Cluster>,
+}
+
+type Test = Box<dyn FnOnce(&Mesh) -> Result<()> + Send>;
+
+pub fn run(options: &Options) -> Result<ExitCode> {
+    for (name, path) in [("istiod", &options.istiod), ("envoy", &options.envoy)] {
+        ensure!(path.is_file(), "{} is not a file; give the path of the {name} binary", path.display());
+    }
+    let mut tests = tests();
+    tests.retain(|(name, _)| options.only.is_empty() || options.only.iter().any(|part| name.contains(part)));
+    ensure!(!tests.is_empty(), "no scenario's name holds any of {:?}", options.only);
+    if !isolation::is_entered() {
+        return isolation::run_again_inside();
+    }
+    let network = isolation::Network::set_up()?;
+
+    let cluster = Cluster::start_without_sluice(cluster_options())?;
+    let blame = |error| cluster.plane.run.blame(error);
+    let istiod = Istiod::start(&options.istiod, &cluster.plane, &network).map_err(blame)?;
+    println!("istiod's webhook is live: it refused a route whose weights total 0.");
+    cluster.sluice.start().map_err(blame)?;
+
+    let callers = Arc::new(Callers::new(options.envoy.clone(), istiod.xds));
+    let mesh = Arc::new(Mesh { callers, cluster: cluster.clone() });
+    let trials = tests.into_iter().map(|(name, test)| {
+        let mesh = mesh.clone();
+        Trial::test(name, move || test(&mesh).map_err(|error| format!("{error:#}").into()))
+    });
+    let arguments = Arguments { test_threads: Some(options.at_once.into()), ..Arguments::default() };
+    let conclusion = libtest_mimic::run(&arguments, trials.collect());
+
+    println!("{}\nThe drain was {DRAIN:?}.", mesh.callers.summary());
+    istiod.process.ensure_no_crash().map_err(blame)?;
+    Ok(conclusion.exit_code())
+}
+
+fn cluster_options() -> cluster::Options {
+    cluster::Options {
+        istio: Istio::External,
+        more_controllers: vec!["endpointslice"],
+        node: NodeOptions {
+            stop_time: PRE_STOP,
+            runtime: Some(Arc::new(pods::Servers)),
+            ..NodeOptions::default()
+        },
+        sluice: SluiceOptions { drain: DRAIN, ..SluiceOptions::default() },
+        ..cluster::Options::default()
+    }
+}
+
+fn tests() -> Vec<(String, Test)> {
+    let is_chosen = |scenario: &Scenario| {
+        let group = scenario.name.split("::").next();
+        scenario.serves_traffic && matches!(group, Some("cases" | "situations"))
+    };
+    let shared = scenarios::all().into_iter().filter(is_chosen).enumerate().map(|(number, scenario)| {
+        let name = scenario.name.clone();
+        let test: Test = Box::new(move |mesh| suite::play_on(Some(mesh.stage()), &scenario, number));
+        (name, test)
+    });
+    let own: [(&str, Test); 4] = [
+        ("following::subsets", Box::new(following::subsets)),
+        ("following::hosts", Box::new(following::hosts)),
+        ("control::true_reports_drop_nothing", Box::new(control::true_reports_drop_nothing)),
+        ("control::forged_reports_drop_requests", Box::new(control::forged_reports_drop_requests)),
+    ];
+    shared.chain(own.map(|(name, test)| (name.to_owned(), test))).collect()
+}
+
+impl Mesh {
+    fn stage(&self) -> Stage {
+        Stage { cluster: self.cluster.clone(), traffic: Some(self.callers.clone()) }
+    }
+
+    fn scene(&self, namespace: &str) -> Result<Scene> {
+        Scene::new(&self.cluster, namespace, Some(self.callers.clone()))
+    }
+}
