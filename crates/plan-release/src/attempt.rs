@@ -6,7 +6,8 @@ use sluice_protocol::{Newest, SetSeen, SizingSeen};
 use sluice_resources::{PodHash, Rollout, RolloutStatus, Template};
 
 /// The ReplicaSet for the present template: one that exists, or the one to create.
-pub fn newest(template: &Template, status: &RolloutStatus, seen: &SizingSeen) -> Newest {
+pub fn newest(template: &Template, rollout: &Rollout, seen: &SizingSeen, asked: Option<&Newest>) -> Newest {
+    let status = &rollout.status;
     let hashes = [template.hash(status.collision_count), template.legacy_hash(status.collision_count)];
     let matching = seen
         .sets
@@ -19,9 +20,11 @@ pub fn newest(template: &Template, status: &RolloutStatus, seen: &SizingSeen) ->
     });
     let asked_for = status.current_pod_hash.as_ref().filter(|hash| **hash == hashes[0]);
     let hash = asked_for.or(found.map(|(hash, _)| hash)).unwrap_or(&hashes[0]).clone();
-    let others = seen.sets.iter().filter(|(other, _)| **other != hash).map(|(_, set)| set.revision);
-    let revision =
-        others.max().unwrap_or(0).saturating_add(1).max(seen.sets.get(&hash).map_or(0, |set| set.revision));
+    // A ReplicaSet that was asked for has its revision, whether or not it has been reported yet.
+    let revisions = seen.sets.iter().map(|(hash, set)| (hash, set.revision));
+    let revisions = revisions.chain(asked.map(|asked| (&asked.hash, asked.revision)));
+    let least = revisions.map(|(other, revision)| revision.saturating_add(u64::from(*other != hash)));
+    let revision = least.fold(rollout.metadata.revision().max(1), u64::max);
     Newest { hash, fingerprint: template.fingerprint, revision }
 }
 

@@ -1,29 +1,38 @@
 //! The canary strategy: what the steps so far ask for.
 
+use std::collections::BTreeSet;
+
 use jiff::SignedDuration;
 use sluice_protocol::ManagedRoute;
 use sluice_resources::{Action, CanaryScale, CanaryStrategy, RolloutStatus, Step};
 
 use crate::{
-    status::COMPLETED,
+    status::{self, COMPLETED},
     target::{Canary, Keep, Target, pods_for},
 };
 
 const DEFAULT_DELAY: SignedDuration = SignedDuration::from_secs(30);
 
-/// Why a release may not go on, and where it stands.
+/// Why a release may not go on.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Hold {
     No,
     /// `spec.paused`: the canary gets no more than it has, but still follows `spec.replicas`.
-    Paused {
-        weight: u32,
-        pods: u32,
-    },
+    Paused,
     /// The spec is invalid, or not yet known to be valid.
-    Frozen {
-        weight: u32,
-    },
+    Frozen,
+}
+
+/// Where a release stands.
+pub struct Standing {
+    /// Of the canary side, whichever revision it points at.
+    pub side_weight: u32,
+    /// What the newest revision has.
+    pub weight: u32,
+    pub routes: BTreeSet<String>,
+    pub pods: u32,
+    /// The stable side points at a revision of ours, not at a Deployment's pods.
+    pub has_taken_over: bool,
 }
 
 /// `None` before the first revision.
@@ -32,37 +41,26 @@ pub fn target<'a>(
     replicas: u32,
     status: &RolloutStatus,
     hold: Hold,
+    standing: &Standing,
 ) -> Option<Target<'a>> {
     let (stable, newest) = (status.stable_rs.clone()?, status.current_pod_hash.clone()?);
-    let (dynamic, min_pods) = (strategy.dynamic_stable_scale, strategy.min_pods());
-    let pods_for = |share| pods_for(replicas, share, min_pods);
-    let is_updating = stable != newest && !status.abort;
+    let (dynamic, is_updating) = (strategy.dynamic_stable_scale, status::is_updating(status));
+    let frozen = hold == Hold::Frozen && !status.abort;
+    let min_pods = if frozen { 0 } else { strategy.min_pods() };
 
-    let (canary, stable_share) = match hold {
-        Hold::Frozen { weight } if !status.abort => (None, 100 - weight),
-        _ if !is_updating => (None, 100),
-        _ => {
-            let mut asked = Asked::by(&strategy.steps, status.current_step_index);
-            if let Hold::Paused { weight, .. } = hold {
-                asked.weight = asked.weight.min(weight);
-            }
-            let (mut pods, sized_weight) = match asked.scale {
-                CanaryScale::MatchTrafficWeight => (pods_for(asked.weight), asked.weight),
-                CanaryScale::Weight(weight) => (pods_for(weight), weight),
-                CanaryScale::Replicas(pods) => (pods, 0),
-            };
-            let mut pinned = asked.scale != CanaryScale::MatchTrafficWeight;
-            if let Hold::Paused { pods: present, .. } = hold
-                && pods > present.max(pods_for(asked.weight))
-            {
-                (pods, pinned) = (present.max(pods_for(asked.weight)), false);
-            }
-            // Whatever was pinned, traffic needs a pod; and a Rollout scaled to 0 has none.
-            let has_traffic = asked.weight > 0 || !asked.routes.is_empty();
-            let pods = if replicas == 0 { 0 } else { pods.max(has_traffic.into()) };
-            let stable_share = 100 - asked.weight.min(sized_weight);
-            (Some(Canary { weight: asked.weight, routes: asked.routes, pods, pinned }), stable_share)
-        }
+    let mut asked = Asked::by(&strategy.steps, status, standing);
+    if replicas == 0 && !standing.has_taken_over {
+        // Whatever has the traffic keeps it, as we have no pod to give it to.
+        asked = Asked::default();
+    }
+    if hold == Hold::Paused {
+        asked.keep_to(standing, replicas, min_pods);
+    }
+    let canary = (is_updating && !frozen).then(|| asked.canary(replicas, min_pods));
+    let stable_share = match &canary {
+        Some(_) => asked.stable_share(),
+        None if frozen => 100 - standing.side_weight,
+        None => 100,
     };
 
     let promoted_at = status.condition(COMPLETED).map(|condition| condition.last_transition_time);
@@ -71,12 +69,14 @@ pub fn target<'a>(
     Some(Target {
         replicas,
         stable,
-        stable_pods: if dynamic { pods_for(stable_share) } else { replicas },
+        stable_pods: if dynamic { pods_for(replicas, stable_share, min_pods) } else { replicas },
         newest,
         canary,
-        frozen: matches!(hold, Hold::Frozen { .. }) && !status.abort,
+        pinned: is_updating && asked.pin.is_some(),
+        frozen,
         // Going back to stable is urgent, so only a cap that the user wrote slows it.
-        cap: (dynamic && (is_updating || strategy.max_surge.is_some())).then(|| cap(strategy, replicas)),
+        cap: (dynamic && strategy.istio().is_some() && (is_updating || strategy.max_surge.is_some()))
+            .then(|| cap(strategy, replicas)),
         min_pods,
         threshold: strategy.replica_progress_threshold.as_ref(),
         keep_aborted: match (abort_delay, status.aborted_at) {
@@ -101,30 +101,44 @@ pub fn cap(strategy: &CanaryStrategy, replicas: u32) -> u32 {
 }
 
 /// The sum of the steps up to and including the current one.
+#[derive(Default)]
 struct Asked {
     weight: u32,
-    scale: CanaryScale,
+    pin: Option<Pin>,
     routes: Vec<ManagedRoute>,
+    most_pods: Option<u32>,
+}
+
+/// A size that `setCanaryScale` has fixed.
+#[derive(Clone, Copy)]
+enum Pin {
+    Weight(u32),
+    Pods(u32),
 }
 
 impl Asked {
-    fn by(steps: &[Step], index: Option<u32>) -> Self {
-        let mut asked = Self { weight: 0, scale: CanaryScale::MatchTrafficWeight, routes: Vec::new() };
-        let Some(so_far) = index.and_then(|index| steps.get(..=index as usize)) else {
-            return Self { weight: 100, ..asked };
-        };
-        for action in so_far.iter().filter_map(Step::action) {
+    fn by(steps: &[Step], status: &RolloutStatus, standing: &Standing) -> Self {
+        let so_far = status.current_step_index.and_then(|index| steps.get(..=index as usize));
+        let mut asked = Self::default();
+        for action in so_far.unwrap_or(steps).iter().filter_map(Step::action) {
             match action {
                 Action::SetWeight(weight) => asked.weight = weight.min(100),
-                Action::SetCanaryScale(scale) => asked.scale = scale,
-                Action::SetHeaderRoute(route) => {
-                    asked.set(ManagedRoute::Header(route.clone()), !route.matches.is_empty())
+                Action::SetCanaryScale(CanaryScale::Weight(weight)) => asked.pin = Some(Pin::Weight(weight)),
+                Action::SetCanaryScale(CanaryScale::Replicas(pods)) => asked.pin = Some(Pin::Pods(pods)),
+                Action::SetCanaryScale(CanaryScale::MatchTrafficWeight) => asked.pin = None,
+                Action::SetHeaderRoute(it) => {
+                    asked.set(ManagedRoute::Header(it.clone()), !it.matches.is_empty())
                 }
-                Action::SetMirrorRoute(route) => {
-                    asked.set(ManagedRoute::Mirror(route.clone()), !route.matches.is_empty())
+                Action::SetMirrorRoute(it) => {
+                    asked.set(ManagedRoute::Mirror(it.clone()), !it.matches.is_empty())
                 }
                 Action::Pause(_) => {}
             }
+        }
+        if so_far.is_none() {
+            // Routes stay until promotion, but steps that were skipped set none.
+            asked.routes.retain(|route| !status.promote_full && standing.routes.contains(route.name()));
+            (asked.weight, asked.pin) = (100, None);
         }
         asked
     }
@@ -133,5 +147,36 @@ impl Asked {
     fn set(&mut self, route: ManagedRoute, has_match: bool) {
         self.routes.retain(|known| known.name() != route.name());
         self.routes.extend(has_match.then_some(route));
+    }
+
+    fn keep_to(&mut self, standing: &Standing, replicas: u32, min_pods: u32) {
+        self.weight = self.weight.min(standing.weight);
+        self.routes.retain(|route| standing.routes.contains(route.name()));
+        self.most_pods = Some(standing.pods.max(pods_for(replicas, self.weight, min_pods)));
+    }
+
+    fn pods(&self, replicas: u32, min_pods: u32) -> u32 {
+        match self.pin {
+            None => pods_for(replicas, self.weight, min_pods),
+            Some(Pin::Weight(weight)) => pods_for(replicas, weight, min_pods),
+            Some(Pin::Pods(pods)) => pods,
+        }
+    }
+
+    fn canary(&self, replicas: u32, min_pods: u32) -> Canary {
+        // Whatever was pinned, traffic needs a pod; and a Rollout scaled to 0 has none.
+        let has_traffic = self.weight > 0 || !self.routes.is_empty();
+        let pods = self.pods(replicas, min_pods).min(self.most_pods.unwrap_or(u32::MAX));
+        let pods = if replicas == 0 { 0 } else { pods.max(has_traffic.into()) };
+        Canary { weight: self.weight, routes: self.routes.clone(), pods }
+    }
+
+    /// A dynamic stable gives up no more than the canary has been sized for.
+    fn stable_share(&self) -> u32 {
+        match self.pin {
+            None => 100 - self.weight,
+            Some(Pin::Weight(weight)) => 100 - self.weight.min(weight),
+            Some(Pin::Pods(_)) => 100,
+        }
     }
 }

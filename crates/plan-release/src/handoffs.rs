@@ -3,7 +3,7 @@
 //! An intent that was sent may be obeyed until a later one is reported. So the facts that a shift stands on
 //! are the last reports, made worse by every intent since.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
 use jiff::Timestamp;
@@ -79,11 +79,24 @@ impl Handoffs {
 
     /// What proxies may hold, now or once the intents under way have landed. `None`: anything.
     pub fn held(&self) -> Option<Reach> {
-        let seen = self.routing.seen().filter(|seen| !seen.blind && self.routing.is_sealed())?;
-        self.routing.want().traffic.as_ref()?;
-        let mut held = seen.held.clone();
+        let mut held = self.routing.seen().filter(|_| self.knows_what_is_held())?.held.clone();
         held.widen(&self.asked_reach);
         Some(held)
+    }
+
+    pub fn knows_what_is_held(&self) -> bool {
+        let routing = &self.routing;
+        routing.is_sealed()
+            && routing.want().traffic.is_some()
+            && routing.seen().is_some_and(|seen| !seen.blind)
+    }
+
+    /// The managed routes that some traffic has, or leaves in place.
+    pub fn route_names(&self, traffic: &Traffic) -> BTreeSet<String> {
+        match &traffic.routes {
+            Some(routes) => routes.iter().map(|route| route.name().to_owned()).collect(),
+            None => self.routing.seen().map(|seen| seen.routes.clone()).unwrap_or_default(),
+        }
     }
 
     /// The pods of a revision that are available, and that no intent or deadline is about to remove.

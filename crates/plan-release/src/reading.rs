@@ -26,13 +26,13 @@ impl<'a> Reading<'a> {
             Ok(source) => (Some(source), None),
             Err(problem) => (None, Some(problem)),
         };
-        let topology = source.as_ref().and_then(|source| topology(rollout, source));
+        let topology = source.as_ref().and_then(|source| topology(rollout, Some(source)));
         let (routing, sizes) = (handoffs.verdict_on(&topology), handoffs.sizing.seen());
         problem = problem.or_else(|| routing?.problem.clone());
 
         let known = source.as_ref().zip(sizes).filter(|_| problem.is_none() && routing.is_some());
-        let mut newest =
-            known.map(|(source, sizes)| attempt::newest(source.template, &rollout.status, sizes));
+        let asked = handoffs.sizing.want().newest.as_ref();
+        let mut newest = known.map(|(source, sizes)| attempt::newest(source.template, rollout, sizes, asked));
         let mut refused = None;
         if let Some((fingerprint, cause)) = sizes.and_then(|sizes| sizes.refused_template.as_ref()) {
             refused = newest.take_if(|newest| newest.fingerprint == *fingerprint);
@@ -64,10 +64,9 @@ impl<'a> Reading<'a> {
     }
 }
 
-fn topology(rollout: &Rollout, source: &Source<'_>) -> Option<Topology> {
+pub fn topology(rollout: &Rollout, source: Option<&Source<'_>>) -> Option<Topology> {
     let canary = rollout.spec.canary()?;
     let istio = canary.istio()?;
-    let has_services = canary.stable_service.is_some() || canary.canary_service.is_some();
     Some(Topology {
         stable_service: canary.stable_service.clone(),
         canary_service: canary.canary_service.clone(),
@@ -75,6 +74,6 @@ fn topology(rollout: &Rollout, source: &Source<'_>) -> Option<Topology> {
         virtual_services: istio.virtual_services().to_vec(),
         managed_routes: canary.managed_routes().map(str::to_owned).collect(),
         inherit_route: rollout.inherits_route(),
-        pod_labels: if has_services { source.template.labels.clone() } else { Default::default() },
+        pod_labels: source.map(|source| source.template.labels.clone()).unwrap_or_default(),
     })
 }

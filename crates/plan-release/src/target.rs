@@ -13,7 +13,9 @@ pub struct Target<'a> {
     pub newest: PodHash,
     /// Absent: all traffic belongs to stable.
     pub canary: Option<Canary>,
-    /// No traffic moves, and only stable changes size.
+    /// The user chose the newest revision's size, so it is enough for any weight.
+    pub pinned: bool,
+    /// No traffic moves, and sizes only follow `replicas`.
     pub frozen: bool,
     /// The most pods to ask for.
     pub cap: Option<u32>,
@@ -31,8 +33,6 @@ pub struct Canary {
     pub weight: u32,
     pub routes: Vec<ManagedRoute>,
     pub pods: u32,
-    /// The user chose `pods`, so they are enough for any weight.
-    pub pinned: bool,
 }
 
 /// How long a revision keeps its pods after its traffic has drained.
@@ -46,6 +46,11 @@ pub enum Keep {
 impl Target<'_> {
     pub fn is_canary(&self, hash: &str) -> bool {
         self.canary.is_some() && *self.newest == *hash
+    }
+
+    /// The size that the user has pinned a revision to.
+    pub fn pin(&self, hash: &str) -> Option<u32> {
+        self.canary.as_ref().filter(|_| self.pinned && *self.newest == *hash).map(|canary| canary.pods)
     }
 
     /// The pods that a share of the traffic gets, budget allowing.

@@ -7,6 +7,9 @@ use sluice_resources::{Key, PodHash};
 /// A shorter wait is not worth a write.
 const SHOWN_AFTER: SignedDuration = SignedDuration::from_secs(10);
 
+/// Longer than any handoff takes.
+const BRIEF: SignedDuration = SignedDuration::from_secs(5);
+
 /// So long without one more pod, and stable is not waited for any more.
 const STABLE_PATIENCE: SignedDuration = SignedDuration::from_secs(60);
 
@@ -25,7 +28,9 @@ pub enum WaitingOn {
         until: Option<Timestamp>,
     },
     Drain,
-    /// An owner has been asked a moment ago.
+    /// Stable's ReplicaSet has been deleted, and its template with it.
+    StableGone(PodHash),
+    /// An owner is at work on the latest intent.
     Answer(Role),
     Silence(Role),
     Bus,
@@ -42,7 +47,9 @@ impl WaitingOn {
             Self::Pods { .. } => "PodsRefused",
             Self::Budget { .. } => "SurgeCap",
             Self::Drain => "Drain",
-            Self::Answer(_) | Self::Silence(_) => "OwnerSilent",
+            Self::StableGone(_) => "StableMissing",
+            Self::Answer(_) => "OwnerBusy",
+            Self::Silence(_) => "OwnerSilent",
             Self::Bus => "BusDown",
             Self::Write(_) => "WriteBlocked",
             Self::Fight(_) => "Drift",
@@ -64,7 +71,15 @@ impl WaitingOn {
                 )
             }
             Self::Drain => format!("proxies may still hold the earlier routing of VirtualService {routing}"),
-            Self::Answer(owner) | Self::Silence(owner) => {
+            Self::StableGone(hash) => {
+                format!(
+                    "the stable ReplicaSet {name}-{hash} no longer exists; retry the update, or restore the earlier template"
+                )
+            }
+            Self::Answer(owner) => {
+                format!("sluice-{owner} has yet to carry out the latest change; see its log")
+            }
+            Self::Silence(owner) => {
                 format!("sluice-{owner} has not answered; check that it runs and can reach NATS")
             }
             Self::Bus => {
@@ -77,7 +92,7 @@ impl WaitingOn {
     /// Whether it takes this owner's word to end the wait.
     pub fn depends_on(&self, owner: Role) -> bool {
         match self {
-            Self::Pods { .. } | Self::Budget { .. } => owner == Role::Replicas,
+            Self::Pods { .. } | Self::Budget { .. } | Self::StableGone(_) => owner == Role::Replicas,
             Self::Drain | Self::Fight(_) => owner == Role::Router,
             Self::Answer(_) | Self::Silence(_) | Self::Bus | Self::Write(_) => true,
         }
@@ -85,35 +100,46 @@ impl WaitingOn {
 
     /// The progress deadline judges the release, so it does not count our own delays.
     pub fn counts_against_deadline(&self) -> bool {
-        matches!(self, Self::Pods { .. } | Self::Budget { until: None, .. } | Self::Write(_))
+        !matches!(self, Self::Drain | Self::Silence(_) | Self::Bus | Self::Budget { until: Some(_), .. })
+    }
+
+    pub fn is_over_quota(&self) -> bool {
+        matches!(self, Self::Pods { refusal: Some(cause), .. } if cause.contains("exceeded quota"))
     }
 }
 
 /// One unbroken wait, whose cause may change.
 #[derive(Default)]
 pub struct Wait {
-    current: Option<(WaitingOn, Timestamp)>,
+    work: Option<(WaitingOn, Timestamp)>,
+    fight: Option<WaitingOn>,
+    /// Since when nothing but an owner's answer has been awaited.
+    asked_since: Option<Timestamp>,
     /// Since when the progress clock has run without a stop.
     counted_since: Option<Timestamp>,
 }
 
 impl Wait {
-    pub fn update(&mut self, cause: Option<WaitingOn>, now: Timestamp) {
-        self.current = match (self.current.take(), cause) {
-            // A handoff takes milliseconds, and changes nothing about what we are really waiting for.
-            (Some(current), Some(WaitingOn::Answer(_))) => Some(current),
-            (current, cause) => cause.map(|cause| (cause, current.map_or(now, |(_, since)| since))),
-        };
-        let counts = self.cause().is_some_and(WaitingOn::counts_against_deadline);
+    pub fn update(&mut self, work: Option<WaitingOn>, fight: Option<WaitingOn>, now: Timestamp) {
+        self.asked_since =
+            matches!(work, Some(WaitingOn::Answer(_))).then(|| self.asked_since.unwrap_or(now));
+        // A handoff takes milliseconds, and changes nothing about what we are really waiting for.
+        let is_brief = self.asked_since.is_some_and(|since| now < since + BRIEF);
+        if !is_brief || self.work.is_none() {
+            let since = self.work.as_ref().map_or(now, |(_, since)| *since);
+            self.work = work.map(|work| (work, since));
+        }
+        self.fight = fight;
+        let counts = self.work.as_ref().is_some_and(|(work, _)| work.counts_against_deadline());
         self.counted_since = counts.then(|| self.counted_since.unwrap_or(now));
     }
 
-    pub fn stop_progress_clock(&mut self) {
-        self.counted_since = None;
-    }
-
+    /// A fight explains a drain that never ends, but not pods that never start.
     pub fn cause(&self) -> Option<&WaitingOn> {
-        self.current.as_ref().map(|(cause, _)| cause)
+        let work = self.work.as_ref().map(|(work, _)| work);
+        work.filter(|work| !matches!(work, WaitingOn::Drain | WaitingOn::Answer(_)))
+            .or(self.fight.as_ref())
+            .or(work)
     }
 
     pub fn counted_since(&self) -> Option<Timestamp> {
@@ -122,8 +148,8 @@ impl Wait {
 
     /// When the wait is, or was, long enough to show. A fight has gone on for a while by the time it is one.
     pub fn shown_from(&self) -> Option<Timestamp> {
-        let (cause, since) = self.current.as_ref()?;
-        Some(if matches!(cause, WaitingOn::Fight(_)) { *since } else { *since + SHOWN_AFTER })
+        let long = self.work.as_ref().map(|(_, since)| *since + SHOWN_AFTER);
+        self.fight.as_ref().map(|_| Timestamp::MIN).or(long)
     }
 }
 

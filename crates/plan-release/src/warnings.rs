@@ -21,9 +21,10 @@ impl Warnings {
         };
         let (dynamic, cap) = (strategy.dynamic_stable_scale, canary::cap(strategy, replicas));
         let (surge, least) = (strategy.surge(replicas), canary::least_surge(replicas));
-        let is_refused = matches!(shift.gap, Some(WaitingOn::Pods { refusal: Some(_), .. }));
+        let is_refused = shift.gap.as_ref().is_some_and(WaitingOn::is_over_quota);
+        let is_ignored = strategy.max_surge.is_some() && surge < replicas;
 
-        warn("MaxSurgeIgnored", !dynamic && strategy.max_surge.is_some(), &|| peak(strategy, replicas));
+        warn("MaxSurgeIgnored", !dynamic && is_ignored, &|| peak(strategy, replicas));
         warn("PodsRefused", !dynamic && is_refused, &|| {
             format!("Pods are refused; {}", peak(strategy, replicas))
         });

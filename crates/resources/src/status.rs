@@ -62,8 +62,8 @@ pub struct RolloutStatus {
     pub conditions: Vec<Condition>,
     #[serde(deserialize_with = "lenient")]
     pub canary: CanaryStatus,
-    #[serde(deserialize_with = "lenient")]
-    pub blue_green: BlueGreenStatus,
+    #[serde(deserialize_with = "lenient", skip_serializing_if = "is_zero")]
+    pub blue_green: Option<BlueGreenStatus>,
 }
 
 impl RolloutStatus {

@@ -129,7 +129,7 @@ impl World<'_> {
             return Err("it has all it needs, and still waits or works");
         }
         let keeps_pods = |it: &Arc<Object>| matches!(&**it, Object::Deployment(it) if it.spec.replicas > 0);
-        if !status.abort && self.cluster.all(Kind::Deployment).iter().any(keeps_pods) {
+        if !status.abort && has_pods && self.cluster.all(Kind::Deployment).iter().any(keeps_pods) {
             return Err("the referenced Deployment keeps its pods");
         }
         Ok(())

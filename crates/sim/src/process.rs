@@ -91,6 +91,10 @@ impl Process {
     }
 
     pub fn watched(&mut self, kind: Kind, key: &Key, object: Option<Arc<Object>>, version: u64) {
+        // The answer to our own write has usually come first.
+        if object.as_ref().zip(self.store.get(kind, key)).is_some_and(|(new, held)| Arc::ptr_eq(new, held)) {
+            return self.store.advance(kind, version);
+        }
         let old = match &object {
             Some(object) => self.store.watched(object.clone()),
             None => self.store.watched_deletion(kind, key, version),

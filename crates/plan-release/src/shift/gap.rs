@@ -133,6 +133,9 @@ impl Gap<'_> {
 
     fn pods_of(&self, hash: &PodHash) -> WaitingOn {
         let set = self.pods.ground.sets.get(hash);
+        if set.is_none() && *hash != self.pods.ground.target.newest {
+            return WaitingOn::StableGone(hash.clone());
+        }
         let (available, wanted) = (set.map_or(0, |set| set.available), self.pods.granted(hash));
         if available >= wanted {
             return WaitingOn::Answer(Role::Replicas);

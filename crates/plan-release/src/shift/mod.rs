@@ -65,15 +65,15 @@ pub fn next(ground: &Ground<'_>) -> Shift {
     let (available, granted) = (pods.capacity(&target.stable), pods.granted(&target.stable));
     let is_lacking =
         moved.as_ref().is_some_and(|moved| moved.waits_for_stable) && (available < granted || ground.starved);
-    let pinned = target.canary.as_ref().filter(|canary| canary.pinned && gap.is_none());
+    let canary_pods = pods.granted(&target.newest);
+    let is_held_back = gap.is_none() && target.pin(&target.newest).is_some_and(|pin| canary_pods < pin);
     Shift {
         traffic: moved.map(|moved| moved.traffic),
         moving,
         gap,
         tail,
         stable_lacks: is_lacking.then_some(available),
-        held_back: pinned
-            .and_then(|canary| Some(pods.granted(&target.newest)).filter(|granted| *granted < canary.pods)),
+        held_back: is_held_back.then_some(canary_pods),
         sets,
     }
 }
@@ -93,15 +93,14 @@ impl Ground<'_> {
 
     /// Whether all traffic is with stable, as between releases.
     fn is_home(&self, traffic: &Traffic) -> bool {
-        let stable = Some(&self.target.stable);
-        let seen = self.handoffs.routing.seen();
-        let no_routes =
-            traffic.routes.as_ref().map_or(seen.is_some_and(|seen| seen.routes.is_empty()), Vec::is_empty);
-        let is_tidy = no_routes && seen.is_some_and(|seen| !seen.stranded);
-        traffic.stable.as_ref() == stable
-            && traffic.canary.as_ref() == stable
+        let Target { stable, replicas, .. } = self.target;
+        // With no pods, a side that points nowhere yet is left to whatever serves it.
+        let is_stable = |side: &Option<PodHash>| side.as_ref().map_or(*replicas == 0, |hash| hash == stable);
+        is_stable(&traffic.stable)
+            && is_stable(&traffic.canary)
             && traffic.weight == 0
-            && is_tidy
+            && self.handoffs.route_names(traffic).is_empty()
+            && self.handoffs.routing.seen().is_some_and(|seen| !seen.stranded)
     }
 
     /// The earlier canary that the canary side still points at.
@@ -114,19 +113,20 @@ impl Ground<'_> {
         self.starved && self.target.canary.is_some() && self.superseded(traffic).is_some()
     }
 
+    /// A stable side that names no hash yet is served by stable's pods, among others.
+    fn share(&self, hash: &str, reach: &Reach) -> u32 {
+        let is_implied = reach.stable.unpinned && *self.target.stable == *hash;
+        reach.share(hash).max(if is_implied { reach.stable.weight } else { 0 })
+    }
+
     /// The fewest pods that a revision needs for what `reach` can send it.
     fn need(&self, hash: &str, reach: &Reach) -> u32 {
         let target = self.target;
         let on_stable_side = reach.stable.hashes.contains(hash);
         // Users reach the canary side by routes of their own too, so it always points at a pod.
         let is_routed = reach.canary.hashes.contains(hash) || (on_stable_side && reach.stable.routed);
-        let need = target.least_for(reach.share(hash)).max(u32::from(is_routed && target.replicas > 0));
-        match &target.canary {
-            Some(canary) if canary.pinned && target.is_canary(hash) && !on_stable_side => {
-                need.min(canary.pods.max(1))
-            }
-            _ => need,
-        }
+        let need = target.least_for(self.share(hash, reach)).max(u32::from(is_routed && target.replicas > 0));
+        target.pin(hash).filter(|_| !on_stable_side).map_or(need, |pin| need.min(pin.max(1)))
     }
 }
 
@@ -169,9 +169,8 @@ impl Pods<'_> {
     /// The most traffic that a revision can be given.
     fn cover(&self, hash: &str) -> u32 {
         let (target, capacity) = (self.ground.target, self.capacity(hash));
-        let pinned = target.canary.as_ref().filter(|canary| canary.pinned && target.is_canary(hash));
         let is_enough =
-            pinned.is_some_and(|canary| capacity >= canary.pods.max(1)) || self.meets_threshold(hash);
+            target.pin(hash).is_some_and(|pin| capacity >= pin.max(1)) || self.meets_threshold(hash);
         if is_enough { 100 } else { target.share_for(capacity) }
     }
 }

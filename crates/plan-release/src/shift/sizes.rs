@@ -24,7 +24,7 @@ pub fn plan(
     held: Option<&Reach>,
 ) -> BTreeMap<PodHash, SetWant> {
     let target = ground.target;
-    let planner = Planner { ground, present, serving: present.map(Traffic::reach), held };
+    let planner = Planner { ground, present, serving: present.map(|present| serving(ground, present)), held };
 
     let mut claimants = vec![planner.stable()];
     claimants.extend(planner.canary());
@@ -43,6 +43,17 @@ pub fn plan(
         (claimant.hash, SetWant { size, part: claimant.part })
     });
     sized.collect()
+}
+
+/// The traffic that is both asked for and routed. Foreign destinations make it less than what was asked.
+fn serving(ground: &Ground<'_>, present: &Traffic) -> Reach {
+    let mut reach = present.reach();
+    if let Some(seen) = ground.handoffs.routing.seen() {
+        reach.stable.unpinned = present.stable.is_none();
+        reach.stable.weight = reach.stable.weight.min(seen.live.stable.weight);
+        reach.canary.weight = reach.canary.weight.min(seen.live.canary.weight);
+    }
+    reach
 }
 
 struct Planner<'a> {
@@ -77,7 +88,7 @@ impl Planner<'_> {
 
     /// The pods that a revision would keep for its draining traffic if there were no cap.
     fn comfortable(&self, hash: &str) -> u32 {
-        let share = self.held.map_or(100, |held| held.share(hash));
+        let share = self.held.map_or(100, |held| self.ground.share(hash, held));
         self.ground.target.pods_for(share).min(self.ground.size(hash))
     }
 
@@ -89,8 +100,12 @@ impl Planner<'_> {
             least = least.min(ground.sets.get(hash).map_or(0, |set| set.available));
         }
         let serving = self.serving.as_ref().map_or(0, |serving| serving.share(hash));
-        let coming = if target.frozen { 0 } else { 100 - self.coming_weight() };
-        let wish = target.stable_pods.max(target.pods_for(serving.max(coming))).max(self.comfortable(hash));
+        let (coming, present) = if target.frozen {
+            (0, ground.size(hash).min(target.replicas))
+        } else {
+            (100 - self.coming_weight(), self.comfortable(hash))
+        };
+        let wish = target.stable_pods.max(target.pods_for(serving.max(coming))).max(present);
         Claimant { hash: hash.clone(), part: Part::Stable, least, wish, retire: None }
     }
 
@@ -101,7 +116,7 @@ impl Planner<'_> {
             Some(present) if self.ground.takes_over(present) => {
                 target.pods_for(self.held.map_or(present.weight, |held| held.canary.weight).max(1))
             }
-            _ if canary.pinned => 0,
+            _ if target.pinned => 0,
             _ => self.comfortable(hash),
         };
         let (least, wish) = (self.least(hash), canary.pods.max(inherited));
@@ -149,7 +164,9 @@ impl Planner<'_> {
 
     fn leaving(&self, hash: &PodHash, part: Part, keep: Keep, may_wait: bool) -> Claimant {
         let (ground, target) = (self.ground, self.ground.target);
-        let (size, kept) = (ground.size(hash), self.kept(hash));
+        // Traffic that cannot leave needs its pods, also when `replicas` is raised.
+        let is_stuck = ground.starved || (target.frozen && !target.pinned);
+        let (size, kept) = (ground.size(hash), if is_stuck { self.least(hash) } else { self.kept(hash) });
         let claimant = |least, wish, retire| Claimant { hash: hash.clone(), part, least, wish, retire };
         let retiring = |at| claimant(size, size, Some(Size::RetireAt(at)));
 
@@ -161,7 +178,7 @@ impl Planner<'_> {
         let is_released = self.held.is_some() && kept == 0;
         match (deadline, keep) {
             (Some(at), _) if target.frozen || self.held.is_none() => retiring(at),
-            _ if target.frozen => claimant(size, size, None),
+            _ if target.frozen => claimant(size.max(kept), size, None),
             (_, Keep::ForEver) => claimant(kept, if target.replicas == 0 { 0 } else { size }, None),
             (Some(at), _) if is_released && may_wait => retiring(at),
             (_, Keep::Until(at)) if is_released && at > ground.now && size > 0 => retiring(at),

@@ -94,18 +94,16 @@ impl Mover<'_> {
     fn stable_can_take(&self, side: &SideReach, present: Option<&PodHash>) -> bool {
         let stable = &self.pods.ground.target.stable;
         // A side that names no hash may be served by a Deployment, which we replace only with a full set.
-        let is_first = present.is_none() && side.unpinned;
-        let is_idle = side.weight == 0 && !is_first;
-        self.pods.has_one(stable) && (is_idle || self.pods.cover(stable) == 100)
+        if present.is_none() && side.unpinned {
+            return self.pods.capacity(stable) > 0 && self.pods.cover(stable) == 100;
+        }
+        self.pods.has_one(stable) && (side.weight == 0 || self.pods.cover(stable) == 100)
     }
 
     fn remove_routes(&mut self) {
-        let live = self.pods.ground.handoffs.routing.seen().map(|seen| &seen.routes);
-        let exists = |route: &&ManagedRoute| match &self.next.routes {
-            Some(routes) => routes.iter().any(|known| known.name() == route.name()),
-            None => live.is_some_and(|live| live.contains(route.name())),
-        };
-        self.next.routes = Some(self.due().1.iter().filter(exists).cloned().collect());
+        let present = self.pods.ground.handoffs.route_names(&self.next);
+        self.next.routes =
+            Some(self.due().1.iter().filter(|it| present.contains(it.name())).cloned().collect());
     }
 
     fn repoint_stable(&mut self) {
@@ -133,9 +131,7 @@ impl Mover<'_> {
             let is_clear =
                 held.canary.weight == 0 || (takes_over && pods.cover(&target.newest) >= held.canary.weight);
             let may_move = is_clear && !held.canary.routed && self.stable_has_drained();
-            if self.is_on_canary()
-                || (may_move && pods.has_one(&target.newest))
-            {
+            if self.is_on_canary() || (may_move && pods.has_one(&target.newest)) {
                 self.next.canary = Some(target.newest.clone());
                 return;
             }

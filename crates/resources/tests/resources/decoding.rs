@@ -13,7 +13,7 @@ fn a_rollout_serialises_to_what_sluice_writes() {
     let written = to_value(manifest().decode()).unwrap();
     assert_eq!(written.as_object().unwrap().keys().collect::<Vec<_>>(), ["metadata", "spec", "status"]);
     assert_eq!(written["spec"], json!({"replicas": 4}));
-    assert_eq!(written["status"], json!({"canary": {}, "blueGreen": {}}));
+    assert_eq!(written["status"], json!({"canary": {}}));
 }
 
 #[test]

@@ -82,7 +82,7 @@ fn stable_alone(case: &Case, state: &State) -> Verdict {
         let target = pointer.hash(case.world.routing[pointer.object].object());
         let on_kept_canary = pointer.side == Side::Canary && target.is_some_and(|hash| state.wants(hash));
         require!(
-            target == Some(stable) || on_kept_canary,
+            target == Some(stable) || on_kept_canary || (target.is_none() && replicas == 0),
             "{} points at {}, not at stable ({stable})",
             pointer.name,
             target.unwrap_or("all pods")
@@ -113,9 +113,12 @@ fn left_nothing_behind(case: &Case) -> Verdict {
         let Some(object) = routing.object() else { continue };
         let untouched = routing.versions.iter().all(|version| !version.by.is_ours());
         // Capacity comes first: a VirtualService goes back to stable only once stable can take it all.
-        let stable_pods = case.state().stable.as_deref().map_or(0, |hash| case.least_available(hash));
-        let must_wait =
-            case.is_live() && routing.kind == Kind::VirtualService && stable_pods < case.state().replicas();
+        let lacks_pods = |case: Case| {
+            let pods = case.state().stable.as_deref().map_or(0, |hash| case.least_available(hash));
+            case.is_live() && pods < case.state().replicas()
+        };
+        let must_wait = routing.kind == Kind::VirtualService
+            && routing.referrers.iter().any(|it| lacks_pods(case.of(*it)));
         if names_it(case) || untouched || must_wait || object.meta().is_hands_off() {
             continue;
         }

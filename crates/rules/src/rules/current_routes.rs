@@ -42,6 +42,8 @@ pub fn at_rest(case: &Case) -> Verdict {
     if !case.is_live() || !state.attended || state.invalid {
         return Ok(());
     }
+    // Past the last step, the steps may have been skipped.
+    let is_on_a_step = state.index < state.steps().len();
     let canary_serves = state.current.as_deref().is_some_and(|hash| {
         case.most_available(hash) > 0
             && case.pointer(Side::Canary).is_some_and(|pointer| case.pointed_at(pointer, hash, case.horizon))
@@ -54,7 +56,8 @@ pub fn at_rest(case: &Case) -> Verdict {
         }
         let ours = routes.iter().filter(|route| references.manages(route));
         let found: Vec<_> = ours.filter_map(|route| route.name.as_ref()).collect();
-        let due = |name: &&String| found.contains(name) || canary_serves && state.sets_route(name);
+        let due =
+            |name: &&String| found.contains(name) || is_on_a_step && canary_serves && state.sets_route(name);
         let expected: Vec<_> = references.managed_routes.iter().filter(due).collect();
         require!(
             found == expected,

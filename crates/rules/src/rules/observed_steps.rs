@@ -7,7 +7,7 @@ use super::{Verdict, budget, require};
 use crate::{
     case::Case,
     mix::{Mix, Share},
-    references::{Side, count_routes, http_routes},
+    references::{Pointer, Side, count_routes, http_routes},
     release::{State, route_step},
 };
 
@@ -67,6 +67,15 @@ fn pause_ended(case: &Case, index: usize, length: Option<SignedDuration>) -> Ver
 
 /// Whether every VirtualService, and the canary side, had a step's weight at some time since the horizon.
 pub fn weight_held(case: &Case, weight: u32) -> Verdict {
+    // With no pods, traffic stays with whatever served it before the Rollout.
+    let is_unpinned = |pointer: &Pointer| {
+        case.world.routing[pointer.object]
+            .versions
+            .ever_since(case.horizon, |it| pointer.hash(it.as_deref()).is_none())
+    };
+    if case.least(State::replicas) == 0 && case.pointer(Side::Stable).is_some_and(is_unpinned) {
+        return Ok(());
+    }
     let state = case.state();
     let stable_pods = state.stable.as_deref().map_or(0, |hash| case.least_available(hash));
     let has_weight = |mix: Mix| {

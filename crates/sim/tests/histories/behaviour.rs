@@ -1,10 +1,10 @@
 //! What the design promises beyond the rules: exact sizes, and "no later than".
 
 use serde_json::json;
-use sluice_resources::Phase;
+use sluice_resources::{Kind, Phase};
 use sluice_sim::{Act, Fault, Image};
 
-use crate::script::{assert_took, release};
+use crate::script::{Moment, assert_took, release};
 
 #[test]
 fn a_cap_is_climbed_in_increments() {
@@ -147,12 +147,12 @@ fn a_rollback_within_the_window_skips_the_steps() {
 }
 
 #[test]
-fn under_an_invalid_spec_stable_scales_and_abort_works() {
+fn under_an_invalid_spec_sizes_follow_replicas_and_abort_works() {
     let script =
         release(4, json!({}), json!([{"setWeight": 50}, {"pause": {"duration": 40}}, {"setWeight": 90}]));
     let story = script.at(50.0, Act::Mistype(90)).at(60.0, Act::Scale(8)).at(100.0, Act::Abort).run();
     let frozen = story.at(99.0);
-    assert_eq!((frozen.status.phase, frozen.sizes, frozen.weight), (Some(Phase::Degraded), [8, 2, 0, 0], 50));
+    assert_eq!((frozen.status.phase, frozen.sizes, frozen.weight), (Some(Phase::Degraded), [8, 4, 0, 0], 50));
     assert!(story.first(100.0, |it| it.weight == 0) < 100.2);
 }
 
@@ -176,4 +176,72 @@ fn a_release_that_a_threshold_let_through_says_what_it_waits_for() {
     let script = release(40, strategy, json!([])).fault(60.0, Fault::PodsDie { version: 1, percent: 50 });
     let story = script.image(1, Image::Starts(90)).run();
     story.first(30.0, |it| it.stable == Some(1) && it.waiting() == Some("PodsUnavailable"));
+}
+
+#[test]
+fn the_revision_only_rises_however_soon_the_user_goes_back() {
+    for delay in (1..20).map(|it| f64::from(it) / 100.0) {
+        let story = release(2, json!({}), json!([{"pause": {}}])).at(30.0 + delay, Act::Deploy(0)).run();
+        assert!(story.course(0.0, |it| it.revision).is_sorted(), "after {delay} s");
+    }
+}
+
+fn header_step() -> serde_json::Value {
+    json!({"setHeaderRoute": {"name": "a", "match": [{"headerName": "beta", "headerValue": {"exact": "1"}}]}})
+}
+
+#[test]
+fn a_first_rollout_with_no_replicas_leaves_traffic_to_the_deployment() {
+    let story =
+        release(0, json!({}), json!([header_step(), {"setWeight": 50}])).at(100.0, Act::Scale(2)).run();
+    let untouched = |it: &Moment| (it.stable, it.canary, it.weight, it.routes.len()) == (None, None, 0, 0);
+    assert!(story.moments.iter().filter(|it| it.at < 100.0).all(untouched));
+    assert_eq!((story.at(99.0).status.phase, story.at(105.0).stable), (Some(Phase::Healthy), Some(1)));
+}
+
+#[test]
+fn a_header_route_stays_until_promotion() {
+    let story = release(10, json!({}), json!([header_step()])).image(1, Image::Starts(40)).run();
+    let gone = story.first(story.first(30.0, |it| !it.routes.is_empty()), |it| it.routes.is_empty());
+    assert_eq!(story.at(gone).status.stable_rs, story.at(gone).status.current_pod_hash);
+}
+
+#[test]
+fn a_paused_rollout_gives_a_new_revision_no_request() {
+    let story = release(2, json!({}), json!([header_step(), {"setWeight": 50}]))
+        .at(20.0, Act::Pause)
+        .at(90.0, Act::Promote)
+        .run();
+    assert!(story.first(30.0, |it| !it.routes.is_empty() || it.weight > 0 || it.sizes[1] > 0) >= 90.0);
+}
+
+#[test]
+fn under_an_invalid_spec_a_canary_that_has_the_traffic_follows_replicas() {
+    let script = release(10, json!({"dynamicStableScale": true}), json!([{"setWeight": 80}, {"pause": {}}]));
+    let story = script.at(150.0, Act::Mistype(60)).at(160.0, Act::Scale(30)).run();
+    assert_eq!((story.at(159.0).sizes, story.at(161.0).sizes), ([2, 8, 0, 0], [6, 24, 0, 0]));
+}
+
+#[test]
+fn a_fight_does_not_stop_the_progress_clock() {
+    let script = release(2, json!({}), json!([{"setWeight": 50}])).image(1, Image::Broken);
+    let reset = Fault::Reset { kind: Kind::DestinationRule, replaces: false };
+    let script = (4..30).fold(script, |it, round| it.fault(f64::from(round) * 5.0, reset.clone()));
+    let story = script.option("progressDeadlineSeconds", json!(60)).run();
+    assert_took(30.0, story.first(30.0, |it| it.status.phase == Some(Phase::Degraded)), 60.0);
+}
+
+#[test]
+fn a_healthy_rollout_never_times_out() {
+    let script = release(2, json!({}), json!([])).option("progressDeadlineSeconds", json!(20));
+    let script = script.at(100.0, Act::HandsOff(Kind::DestinationRule, 90));
+    let story = script.fault(101.0, Fault::Reset { kind: Kind::DestinationRule, replaces: false }).run();
+    assert_eq!(story.course(100.0, |it| it.status.phase), [Some(Phase::Healthy)]);
+    assert_took(101.0, story.first(100.0, |it| it.waiting() == Some("WriteBlocked")), 10.0);
+}
+
+#[test]
+fn a_first_revision_that_is_not_pinned_yet_keeps_its_pods_under_a_cap() {
+    let story = release(8, json!({"dynamicStableScale": true}), json!([])).image(0, Image::Starts(90)).run();
+    assert_eq!(story.at(story.first(30.0, |it| it.weight > 0)).sizes, [8, 2, 0, 0]);
 }

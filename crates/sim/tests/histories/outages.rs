@@ -97,3 +97,13 @@ fn a_reset_is_repaired_at_once_even_in_a_fight() {
     }
     assert_eq!(story.course(60.0, |it| it.waiting() == Some("Drift"))[..3], [false, true, false]);
 }
+
+#[test]
+fn a_change_of_leaders_in_mid_update_resizes_nothing() {
+    let script = release(10, json!({"dynamicStableScale": true}), json!([{"setWeight": 50}, {"pause": {}}]));
+    let script = script.fault(100.0, Fault::Crash { role: Role::Router, down: 30 });
+    let story = script.fault(101.0, Fault::Crash { role: Role::Orchestrator, down: 0 }).run();
+    assert!(
+        story.moments.iter().filter(|it| (100.0..200.0).contains(&it.at)).all(|it| it.sizes == [5, 5, 0, 0])
+    );
+}

@@ -71,6 +71,7 @@ pub struct Moment {
     pub stable: Option<usize>,
     pub canary: Option<usize>,
     pub routes: Vec<String>,
+    pub revision: u64,
     pub status: RolloutStatus,
 }
 
@@ -92,7 +93,9 @@ impl Tamper for Story {
         now.at = change.at.duration_since(time(0)).as_secs_f64();
         now.ours = change.by != Writer::Other;
         match change.object.as_deref() {
-            Some(Object::Rollout(rollout)) => now.status = rollout.status.clone(),
+            Some(Object::Rollout(rollout)) => {
+                (now.status, now.revision) = (rollout.status.clone(), rollout.metadata.revision())
+            }
             Some(Object::ReplicaSet(set)) => {
                 let next = self.hashes.len();
                 now.sizes[*self.hashes.entry(set.hash().unwrap_or_default().into()).or_insert(next)] =

@@ -1,0 +1,120 @@
+//! What a release is waiting for, and the status that says so.
+
+use jiff::Timestamp;
+use sluice_protocol::{Reach, Role};
+use sluice_resources::{Phase, RolloutStatus};
+
+use super::{Context, Input, Release, whole_seconds};
+use crate::{
+    attempt,
+    handoffs::Handoffs,
+    shift::Shift,
+    status::{self, Facts},
+    wait::WaitingOn,
+    warnings,
+};
+
+impl Release {
+    pub(super) fn update_wait(&mut self, context: &Context<'_>, shift: Option<&Shift>, next: &RolloutStatus) {
+        let (Input { rollout, bus_connected, now, .. }, reading) = (context.input, &context.reading);
+        let (handoffs, stored) = (&self.handoffs, &rollout.status);
+        let is_same_attempt = (&next.current_pod_hash, &next.current_step_hash, next.abort)
+            == (&stored.current_pod_hash, &stored.current_step_hash, stored.abort);
+        if !is_same_attempt {
+            (self.warnings, self.stable) = Default::default();
+        }
+        // A new leader that has not heard from the owners yet has no reason to doubt a Healthy Rollout.
+        let is_idle = reading.undecided && !reading.has_news(rollout) && stored.phase == Some(Phase::Healthy);
+        if is_idle || !is_same_attempt || next.current_step_index != stored.current_step_index {
+            self.wait = Default::default();
+        }
+        if is_idle {
+            return;
+        }
+
+        let applied =
+            [(Role::Router, handoffs.routing.is_applied()), (Role::Replicas, handoffs.sizing.is_applied())];
+        let unapplied =
+            applied.into_iter().find(|(_, applied)| !applied).map(|(owner, _)| WaitingOn::Answer(owner));
+        let work = shift.and_then(|shift| shift.gap.clone()).or(unapplied).or_else(|| shift?.tail.clone());
+        let work = work.map(|work| handoffs.obstacle(*bus_connected, *now).unwrap_or(work));
+        let fight = handoffs.routing.seen().and_then(|seen| seen.fight.clone()).map(WaitingOn::Fight);
+        self.wait.update(work.or_else(|| self.retries.refusal()), fight, *now);
+    }
+
+    /// Completes the status, and returns when it will change by itself.
+    pub(super) fn describe(&self, next: &mut RolloutStatus, context: &Context<'_>) -> [Option<Timestamp>; 2] {
+        let (Input { rollout, now, .. }, reading) = (context.input, &context.reading);
+        let (Handoffs { routing, sizing, .. }, stored) = (&self.handoffs, &rollout.status);
+        let shown_from = self.wait.shown_from();
+        let is_long = shown_from.is_some_and(|from| *now >= from);
+        // The owners' first answers are milliseconds away. Until then the stored status is the best we have.
+        if reading.undecided && !is_long && next == stored {
+            return [shown_from, None];
+        }
+
+        next.observed_generation = rollout.metadata.generation.to_string();
+        if let Some(source) = &reading.source {
+            next.workload_observed_generation =
+                source.generation.map(|it| it.to_string()).unwrap_or_default();
+            next.selector = source.selector.to_string();
+        }
+        if let Some(seen) = sizing.seen() {
+            status::count(next, seen, reading.replicas);
+        }
+        let live =
+            routing.seen().filter(|seen| routing.is_applied() && seen.problem.is_none()).map(|it| &it.live);
+        if let (Some(live), Some(topology), Some(_)) = (live, &reading.topology, &next.stable_rs) {
+            status::weigh(next, live, topology);
+        }
+
+        // A wait that is on show, perhaps by an earlier leader, stays there until it ends.
+        let is_on_show = stored.condition(status::WAITING).is_some()
+            && next.current_step_index == stored.current_step_index;
+        let shown = self.wait.cause().filter(|_| is_long || is_on_show);
+        // Drift is repaired at once, and should not flash a settled Rollout as Progressing.
+        let stays_healthy =
+            stored.phase == Some(Phase::Healthy) && stored.current_pod_hash == next.current_pod_hash;
+        let facts = Facts {
+            rollout,
+            replicas: reading.replicas,
+            revision: reading.revision,
+            sizes: sizing.seen(),
+            problem: reading.problem.as_deref(),
+            undecided: reading.undecided,
+            routed_home: stays_healthy || live.is_some_and(|live| is_home(live, next, reading.replicas)),
+            waiting: shown.map(|cause| (cause.reason(), explain(cause, context))),
+            now: whole_seconds(*now),
+        };
+        status::describe(next, &facts);
+
+        let is_judged = next.phase == Some(Phase::Progressing) && !reading.undecided;
+        let counted_since = self.wait.counted_since().filter(|_| is_judged);
+        let deadline = counted_since.and_then(|since| status::deadline(next, rollout, since));
+        if deadline.is_some_and(|deadline| *now >= deadline) {
+            status::time_out(next, &facts);
+            attempt::follow_abort(next, facts.now);
+            status::restate(next, &facts);
+        }
+        [shown_from, deadline]
+    }
+}
+
+/// Whether only stable can get traffic, whatever the weights.
+fn is_home(live: &Reach, status: &RolloutStatus, replicas: u32) -> bool {
+    let mut sides = [&live.stable, &live.canary].into_iter();
+    !live.canary.routed
+        && sides.all(|side| side.only_hash() == status.stable_rs.as_ref() || (replicas == 0 && side.unpinned))
+}
+
+fn explain(cause: &WaitingOn, context: &Context<'_>) -> String {
+    let (rollout, strategy) = (context.input.rollout, context.strategy);
+    let services = strategy.istio().map(|istio| istio.virtual_services()).unwrap_or_default();
+    let services: Vec<_> = services.iter().map(|service| service.name.as_str()).collect();
+    let message = cause.message(&rollout.metadata.key, &services.join(", "));
+    if cause.is_over_quota() && !strategy.dynamic_stable_scale && status::is_updating(&rollout.status) {
+        format!("{message}; {}", warnings::peak(strategy, context.reading.replicas))
+    } else {
+        message
+    }
+}

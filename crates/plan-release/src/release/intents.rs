@@ -1,0 +1,83 @@
+//! What to ask of the owners now.
+
+use sluice_protocol::{Routing, Sizing};
+use sluice_resources::RolloutStatus;
+
+use super::{Context, Input, Release};
+use crate::{
+    canary::{self, Hold, Standing},
+    reading,
+    shift::{self, Ground, Shift},
+    workload,
+};
+
+impl Release {
+    /// Plans the next increment from `status` and makes it the intents. With no status to plan from, traffic
+    /// and sizes stay as they were asked for.
+    pub(super) fn hand_off(
+        &mut self,
+        context: &Context<'_>,
+        status: Option<&RolloutStatus>,
+    ) -> Option<Shift> {
+        let (Context { reading, strategy, .. }, Input { rollout, now, .. }) = (context, context.input);
+        let handoffs = &self.handoffs;
+        // Under an invalid spec the router keeps the last valid one's objects. If there never was one, an
+        // abort still goes by as much of this one as can be read.
+        let topology = reading.topology.clone().or_else(|| handoffs.routing.want().topology.clone());
+        let mut routing = Routing {
+            topology: topology.or_else(|| reading::topology(rollout, None).filter(|_| rollout.status.abort)),
+            traffic: handoffs.routing.want().traffic.clone(),
+            drain: rollout.drain(),
+            stable_drain: strategy.scale_down_delay().filter(|_| strategy.dynamic_stable_scale),
+        };
+        let hold = match (&reading.newest, rollout.spec.paused) {
+            (None, _) => Hold::Frozen,
+            (_, true) => Hold::Paused,
+            _ => Hold::No,
+        };
+        let target =
+            status.and_then(|it| canary::target(strategy, reading.replicas, it, hold, &self.standing(it)));
+        let (Some(target), Some(seen)) = (target, handoffs.sizing.seen()) else {
+            let (sizing, seal) = (handoffs.sizing.want().clone(), handoffs.sizing.seals());
+            self.handoffs.ask(routing, sizing, seal);
+            return None;
+        };
+
+        let (now, revision) = (*now, reading.revision);
+        let starved = self.stable.starved_from().is_some_and(|from| now >= from);
+        let mut shift =
+            shift::next(&Ground { target: &target, handoffs, sets: &seen.sets, revision, starved, now });
+        // While an owner is unsure or away, nothing is learnt about stable.
+        if handoffs.silent_owner(now).is_some() {
+            self.stable.update(None, now);
+        } else if handoffs.sizing.is_sealed() && handoffs.knows_what_is_held() {
+            self.stable.update(shift.stable_lacks, now);
+        }
+
+        routing.traffic = shift.traffic.take();
+        let sizing = Sizing {
+            newest: reading.newest.clone().or(reading.refused.clone()),
+            sets: std::mem::take(&mut shift.sets),
+            replicas: reading.replicas,
+            cap: target.cap.filter(|_| shift.moving),
+            workload_limit: workload::limit(rollout, handoffs.routing.seen())
+                .filter(|_| hold != Hold::Frozen),
+        };
+        self.handoffs.ask(routing, sizing, shift.moving);
+        Some(shift)
+    }
+
+    fn standing(&self, status: &RolloutStatus) -> Standing {
+        let (traffic, newest) = (self.handoffs.traffic(), status.current_pod_hash.as_ref());
+        let set = self.handoffs.sizing.seen().zip(newest).and_then(|(seen, newest)| seen.sets.get(newest));
+        let reported = || status.canary.weights.as_ref().map_or(0, |weights| weights.canary.weight.min(100));
+        let newests = traffic.as_ref().filter(|traffic| traffic.canary.as_ref() == newest);
+        Standing {
+            side_weight: traffic.as_ref().map_or_else(reported, |traffic| traffic.weight),
+            weight: newests.map_or(0, |traffic| traffic.weight),
+            routes: newests.map(|traffic| self.handoffs.route_names(traffic)).unwrap_or_default(),
+            pods: set.map_or(0, |set| set.size),
+            has_taken_over: traffic.is_none_or(|traffic| traffic.stable.is_some()),
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! One pass over one Rollout: `intents` for the owners, then a step if one is due, then status (`describe`)
+//! and the one write that the pass may make (`writes`).
+
+mod describe;
+mod intents;
+mod writes;
+
+use std::sync::Arc;
+
+use fastrand::Rng;
+use jiff::Timestamp;
+use sluice_protocol::{Message, Parent, Pass, Size, Sizing, SizingSeen, Store, earliest};
+use sluice_resources::{CanaryStrategy, Object, Rollout, RolloutSpec, RolloutStatus};
+use writes::Writes;
+
+use crate::{
+    attempt,
+    handoffs::Handoffs,
+    reading::Reading,
+    shift::Shift,
+    status, steps,
+    wait::{StableWatch, Wait},
+    warnings::Warnings,
+};
+
+/// What is remembered of a Rollout for one term. Losing it costs time, never safety.
+pub struct Release {
+    pub parent: Parent,
+    pub handoffs: Handoffs,
+    pub retries: Writes,
+    /// Sizes follow it while the spec is invalid.
+    last_valid: Arc<RolloutSpec>,
+    wait: Wait,
+    stable: StableWatch,
+    warnings: Warnings,
+}
+
+pub struct Input<'a> {
+    pub object: &'a Arc<Object>,
+    pub rollout: &'a Rollout,
+    pub store: &'a Store,
+    pub bus_connected: bool,
+    pub now: Timestamp,
+}
+
+/// What every part of a pass works from.
+struct Context<'a> {
+    input: &'a Input<'a>,
+    reading: Reading<'a>,
+    strategy: &'a CanaryStrategy,
+}
+
+impl Release {
+    pub fn new(rollout: &Rollout, epoch: u64) -> Self {
+        Self {
+            parent: Parent { key: rollout.metadata.key.clone(), uid: rollout.metadata.uid.clone() },
+            handoffs: Handoffs::new(epoch),
+            retries: Writes::default(),
+            last_valid: rollout.spec.clone(),
+            wait: Wait::default(),
+            stable: StableWatch::default(),
+            warnings: Warnings::default(),
+        }
+    }
+
+    pub fn pass(&mut self, input: &Input<'_>, rng: &mut Rng) -> Pass {
+        let Input { rollout, now, .. } = *input;
+        if rollout.problem.is_none() {
+            self.last_valid = rollout.spec.clone();
+        }
+        // Of a strategy that cannot be read, assume the one that adds fewer pods.
+        let unreadable = CanaryStrategy { dynamic_stable_scale: true, ..CanaryStrategy::default() };
+        let spec = self.last_valid.clone();
+        let reading = Reading::of(rollout, input.store, &self.handoffs);
+        let context = Context { input, reading, strategy: spec.canary().unwrap_or(&unreadable) };
+        let reading = &context.reading;
+        let mut pass = Pass::default();
+
+        let mut next = rollout.status.clone();
+        if let (Some(newest), Some(seen)) = (&reading.newest, self.handoffs.sizing.seen()) {
+            attempt::follow_spec(&mut next, rollout, newest, seen);
+        }
+        attempt::follow_abort(&mut next, whole_seconds(now));
+        // Intents follow from stored status only. The client has already stored an abort.
+        let is_stored = next == rollout.status;
+        let shift = self.hand_off(&context, (is_stored || next.abort).then_some(&next));
+
+        let mut pause_ends = None;
+        let may_step = is_stored && reading.newest.is_some() && status::is_updating(&next);
+        if let Some(shift) = shift.as_ref().filter(|_| may_step) {
+            pass.notices = self.warnings.due(context.strategy, reading.replicas, shift);
+            pause_ends = self.advance(&mut next, &context, shift);
+        }
+        self.update_wait(&context, shift.as_ref(), &next);
+        let changes_at = self.describe(&mut next, &context);
+
+        let retry_at;
+        (pass.request, retry_at) = self.retries.next(&context, next);
+        let (bodies, resend_at) = self.handoffs.flush(self.wait.cause(), now, rng);
+        let message = |body| Message { parent: self.parent.clone(), trace: None, body };
+        pass.messages = bodies.into_iter().map(message).collect();
+        let timers = [pause_ends, self.stable.starved_from(), retry_at, resend_at];
+        pass.wake_at = earliest(changes_at.into_iter().chain(timers).map(|at| at.filter(|at| *at > now)));
+        pass.outranked_by = self.handoffs.outranked_by();
+        pass
+    }
+
+    /// Returns when a running pause ends.
+    fn advance(&self, status: &mut RolloutStatus, context: &Context<'_>, shift: &Shift) -> Option<Timestamp> {
+        let (Handoffs { routing, sizing, .. }, steps) = (&self.handoffs, &context.strategy.steps);
+        let seen = sizing.seen().filter(|_| sizing.is_answered() && sizing.is_sealed());
+        if seen.zip(status.stable_rs.as_ref()).is_some_and(|(seen, stable)| !seen.sets.contains_key(stable)) {
+            // With no stable to compare with or go back to, this is a first deploy.
+            steps::promote(status, steps);
+            return None;
+        }
+        if context.input.rollout.spec.paused {
+            return None;
+        }
+        let is_sized = seen.is_some_and(|seen| has_its_size(seen, sizing.want()));
+        let reached = shift.gap.is_none() && is_sized && routing.is_applied() && routing.is_sealed();
+        steps::advance(status, steps, reached, whole_seconds(context.input.now))
+    }
+}
+
+/// Whether the newest ReplicaSet exists at the size that it was given.
+fn has_its_size(seen: &SizingSeen, want: &Sizing) -> bool {
+    let Some(hash) = want.newest.as_ref().map(|newest| &newest.hash) else { return false };
+    seen.sets
+        .get(hash)
+        .zip(want.sets.get(hash))
+        .is_some_and(|(seen, want)| want.size == Size::Pods(seen.size))
+}
+
+/// Kubernetes stores times in whole seconds.
+fn whole_seconds(time: Timestamp) -> Timestamp {
+    Timestamp::from_second(time.as_second()).unwrap_or(time)
+}

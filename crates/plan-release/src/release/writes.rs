@@ -1,0 +1,88 @@
+//! The orchestrator's writes to a Rollout.
+
+use std::sync::Arc;
+
+use fastrand::Rng;
+use jiff::Timestamp;
+use sluice_protocol::{Outcome, Purpose, Request, Retries, Verb, earliest};
+use sluice_resources::{Object, Rollout, RolloutStatus, keys};
+
+use super::Context;
+use crate::{status, wait::WaitingOn};
+
+/// Annotations and status back off apart, as a policy may refuse the one and allow the other.
+#[derive(Default)]
+pub struct Writes {
+    annotations: Retries,
+    status: Retries,
+    refusal: Option<String>,
+}
+
+impl Writes {
+    pub fn record(&mut self, request: &Request, outcome: &Outcome, now: Timestamp, rng: &mut Rng) {
+        if request.purpose == Purpose::AnnotateRollout {
+            self.annotations.record(request, outcome, now, rng);
+            let (kind, key) = request.target();
+            self.refusal = outcome.failure().map(|cause| format!("cannot annotate {kind} {key}: {cause}"));
+        } else {
+            self.status.record(request, outcome, now, rng);
+        }
+    }
+
+    pub(super) fn refusal(&self) -> Option<WaitingOn> {
+        self.refusal.clone().map(WaitingOn::Write)
+    }
+
+    /// The write to make now, and when another may be tried again.
+    ///
+    /// The two cannot change in one write. Annotations go first, as Argo CD reads a workload generation that is
+    /// ahead of status as "not observed yet".
+    pub(super) fn next(
+        &mut self,
+        context: &Context<'_>,
+        status: RolloutStatus,
+    ) -> (Option<Request>, Option<Timestamp>) {
+        let annotation = annotate(context);
+        self.refusal.take_if(|_| annotation.is_none());
+        if context.input.rollout.metadata.is_hands_off() {
+            return (None, None);
+        }
+        let mut retry_at = None;
+        for (write, retries) in
+            [(annotation, &self.annotations), (write_status(context, status), &self.status)]
+        {
+            match write.map(|write| (retries.held_until(&write, context.input.now), write)) {
+                Some((None, write)) => return (Some(write), retry_at),
+                held => retry_at = earliest([retry_at, held.and_then(|(until, _)| until)]),
+            }
+        }
+        (None, retry_at)
+    }
+}
+
+fn annotate(Context { input, reading, .. }: &Context<'_>) -> Option<Request> {
+    let (rollout, newest) = (input.rollout, reading.newest.as_ref()?);
+    let generation = reading.source.as_ref()?.generation.map(|generation| generation.to_string());
+    let is_current = rollout.metadata.revision() == newest.revision
+        && rollout.metadata.annotation(keys::WORKLOAD_GENERATION) == generation.as_deref()
+        && rollout.spec.replicas.is_some();
+    (!is_current).then(|| {
+        let mut after = rollout.clone();
+        after.metadata.annotate(keys::REVISION, Some(newest.revision.to_string()));
+        after.metadata.annotate(keys::WORKLOAD_GENERATION, generation);
+        if after.spec.replicas.is_none() {
+            Arc::make_mut(&mut after.spec).replicas = Some(1);
+        }
+        Request::update(Purpose::AnnotateRollout, input.object, Object::Rollout(after))
+    })
+}
+
+fn write_status(Context { input, reading, .. }: &Context<'_>, status: RolloutStatus) -> Option<Request> {
+    let rollout = input.rollout;
+    (status != rollout.status).then(|| {
+        let notices = status::notices(rollout, &status, reading.revision);
+        let after = Box::new(Object::Rollout(Rollout { status, ..rollout.clone() }));
+        let verb = Verb::UpdateStatus { before: input.object.clone(), after };
+        Request::new(Purpose::WriteStatus, verb).with_notices(notices)
+    })
+}
