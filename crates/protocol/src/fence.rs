@@ -13,8 +13,11 @@ pub struct Fence {
 }
 
 impl Fence {
-    /// No leader gets this far, so a larger number is damage. Ignoring it leaves room to rise above the rest.
+    /// From here on a number is not read as an epoch, so adding to one cannot overflow.
     pub const MAX_EPOCH: u64 = 1 << 62;
+
+    /// Epochs follow a clock in milliseconds, and no two clocks are five centuries apart.
+    pub const MAX_LEAD: u64 = 1 << 44;
 
     pub fn first(epoch: u64) -> Self {
         Self { epoch, counter: 0 }
@@ -23,6 +26,12 @@ impl Fence {
     pub fn advance(&mut self) -> Self {
         self.counter += 1;
         *self
+    }
+
+    /// Whether `other` must give way. A fence that is impossibly far ahead is damage and outranks nothing.
+    /// Any fixed limit would have an epoch just below it that nobody can rise above.
+    pub fn outranks(self, other: Self) -> bool {
+        self > other && self.epoch - other.epoch <= Self::MAX_LEAD
     }
 
     fn parse(text: &str) -> Option<Self> {

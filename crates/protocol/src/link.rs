@@ -56,7 +56,7 @@ impl<W: Handoff> Link<W> {
 
     pub fn receive(&mut self, mut report: Report<W::Seen>) {
         self.ack_due = true;
-        if self.latest.as_ref().is_some_and(|latest| report.id < latest.id) {
+        if self.latest.as_ref().is_some_and(|latest| latest.id.outranks(report.id)) {
             return;
         }
         if self.intent.to != Some(report.id.epoch) {
@@ -101,7 +101,7 @@ impl<W: Handoff> Link<W> {
     /// The epoch to rise above, if the owner has seen a fence that this term did not issue.
     pub fn outranked_by(&self) -> Option<u64> {
         let highest = self.latest.as_ref()?.highest;
-        (highest > self.intent.fence).then_some(highest.epoch)
+        highest.outranks(self.intent.fence).then_some(highest.epoch)
     }
 
     /// When the owner counts, or counted, as silent.

@@ -36,6 +36,7 @@ pub enum Verb {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
     ConfirmParentGone,
+    ConfirmParentStays,
     Release,
     Seal,
     WriteStatus,
@@ -59,6 +60,7 @@ impl Purpose {
     pub fn name(self) -> &'static str {
         match self {
             Self::ConfirmParentGone => "confirm parent gone",
+            Self::ConfirmParentStays => "confirm parent stays",
             Self::Release => "release",
             Self::Seal => "seal",
             Self::WriteStatus => "write status",

@@ -31,7 +31,7 @@ pub struct Topology {
     /// The names that managed routes may have, in order of precedence.
     pub managed_routes: Vec<String>,
     pub inherit_route: bool,
-    /// What the Services' selectors must match.
+    /// The template's labels, which selectors and subsets must agree with. Empty: not known.
     pub pod_labels: Pairs,
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use sluice_resources::{Key, Kind, Object, Rollout, Uid};
 
-use crate::{Handoff, Request, Retries, Store};
+use crate::{Handoff, Outcome, Request, Retries, Store};
 
 /// Plans one kind of object. Fences, hands-off, retries and reports are the [`Owner`](crate::Owner)'s work.
 pub trait Duty: Send {
@@ -28,6 +28,8 @@ pub trait Duty: Send {
         situation: &Situation<'_, Self::Want>,
         memory: &mut Self::Memory,
     ) -> Plan<<Self::Want as Handoff>::Seen>;
+
+    fn finished(_memory: &mut Self::Memory, _request: &Request, _outcome: &Outcome) {}
 
     /// The writes that let go of what parents of this name, other than `live`, have left behind.
     fn leftovers(&self, _parent: &Key, _live: Option<&Uid>, _store: &Store) -> Vec<Leftover> {
@@ -53,6 +55,8 @@ pub struct Plan<S> {
     pub objects: Vec<Arc<Object>>,
     /// More is to be written, but not yet.
     pub deferred: bool,
+    /// A part of the intent that no write can bring about: the cause and the fix.
+    pub impossible: Option<String>,
     pub seen: S,
     pub wake_at: Option<Timestamp>,
 }

@@ -19,8 +19,10 @@ pub struct Guard {
 /// What the stamps on a parent's objects say.
 #[derive(Default)]
 pub struct Inspection {
-    pub highest_intent: Fence,
-    pub highest_writer: u64,
+    /// The highest fence that outranks the intent in force.
+    pub later_intent: Option<Fence>,
+    /// The epoch of the latest term after this one.
+    pub later_writer: Option<u64>,
     pub unsealed: Vec<Arc<Object>>,
     /// A write of this term has an unknown result.
     pub in_doubt: bool,
@@ -41,8 +43,12 @@ impl Guard {
         let mut inspection = Inspection { in_doubt: !self.doubts.is_empty(), ..Inspection::default() };
         for object in objects {
             let stamp = Stamp::read(object.meta(), &self.uid);
-            inspection.highest_intent = inspection.highest_intent.max(stamp.intent);
-            inspection.highest_writer = inspection.highest_writer.max(stamp.writer.epoch);
+            if stamp.intent.outranks(intent.unwrap_or_default()) {
+                inspection.later_intent = inspection.later_intent.max(Some(stamp.intent));
+            }
+            if stamp.writer.epoch != self.writer.epoch && stamp.writer.outranks(self.writer) {
+                inspection.later_writer = inspection.later_writer.max(Some(stamp.writer.epoch));
+            }
             let ours = stamp.writer.epoch == self.writer.epoch
                 && intent.is_some_and(|intent| intent.epoch == stamp.intent.epoch);
             let doubted = self.doubts.iter().any(|doubt| is_doubted(doubt, object));

@@ -11,7 +11,7 @@ pub struct Mailbox<W: Handoff> {
     pub trace: Option<String>,
     /// The highest of the orchestrator's fences that has arrived.
     pub highest: Fence,
-    /// The epoch of a later term of this service, as the orchestrator has heard it.
+    /// The epoch of a report that this term did not send, and that the orchestrator takes for the latest.
     pub successor: Option<u64>,
     id: Fence,
     report: Option<Report<W::Seen>>,
@@ -38,14 +38,15 @@ impl<W: Handoff> Mailbox<W> {
     pub fn receive(&mut self, message: Message) -> bool {
         if let Body::Ack { report, .. } = message.body {
             self.acknowledged |= report == self.id;
-            self.successor = self.successor.or((report.epoch > self.id.epoch).then_some(report.epoch));
+            self.successor = self.successor.or(report.outranks(self.id).then_some(report.epoch));
             return false;
         }
         let Some(intent) = W::into_intent(message.body) else { return false };
         // Whoever sends an intent, even a stale one, is owed the report.
         self.acknowledged = false;
         self.hurry();
-        let is_new = intent.to == Some(self.id.epoch) && intent.fence > self.highest;
+        let is_old = intent.fence == self.highest || self.highest.outranks(intent.fence);
+        let is_new = intent.to == Some(self.id.epoch) && !is_old;
         if is_new {
             self.highest = intent.fence;
             (self.intent, self.trace) = (Some(intent), message.trace);

@@ -93,7 +93,8 @@ impl<D: Duty> Served<D> {
 
         let stamps = guard.inspect(&plan.objects, fence);
         let sealed = stamps.unsealed.is_empty();
-        let applied = plan.writes.is_empty() && plan.once_sealed.is_empty() && !plan.deferred;
+        let is_held = plan.deferred || plan.impossible.is_some();
+        let applied = plan.writes.is_empty() && plan.once_sealed.is_empty() && !is_held;
         if sealed {
             plan.writes.append(&mut plan.once_sealed);
         } else if intent.is_some_and(|intent| intent.seal || stamps.in_doubt) {
@@ -105,8 +106,8 @@ impl<D: Duty> Served<D> {
             retries.clear();
         }
 
-        let outranked_by = Some(stamps.highest_writer).filter(|epoch| *epoch > mailbox.id().epoch);
-        let superseded = fence.is_some_and(|fence| stamps.highest_intent > fence);
+        let outranked_by = stamps.later_writer;
+        let superseded = fence.is_some() && stamps.later_intent.is_some();
         let may_write = outranked_by.is_none() && mailbox.successor.is_none() && !superseded;
         let mut choice = if may_write { choose(plan.writes, retries, now) } else { Choice::default() };
         if let (Some(request), Some(fence)) = (&mut choice.request, fence) {
@@ -116,10 +117,10 @@ impl<D: Duty> Served<D> {
         mailbox.post(Report {
             id: mailbox.id(),
             answers: fence,
-            highest: mailbox.highest.max(stamps.highest_intent),
+            highest: stamps.later_intent.unwrap_or(mailbox.highest),
             sealed: sealed && may_write,
             applied,
-            blocked: choice.blocked,
+            blocked: choice.blocked.or(plan.impossible),
             seen: fence.map(|_| plan.seen),
         });
         Pass {
@@ -217,6 +218,7 @@ impl<D: Duty> Controller for Owner<D> {
             retries.record(request, outcome, now, &mut self.rng);
         }
         if let Some(served) = self.parents.get_mut(key) {
+            D::finished(&mut served.memory, request, outcome);
             served.guard.finished(request, outcome);
             served.retries.record(request, outcome, now, &mut self.rng);
         }

@@ -46,11 +46,10 @@ impl Election {
         self.lease = lease;
     }
 
-    /// Ignores an epoch that leaves no valid one above it.
+    /// After an epoch that leaves no valid one above it, the count starts again from the clock. The old
+    /// fences are then too far ahead to outrank the new.
     pub fn rise_above(&mut self, epoch: u64) {
-        if epoch < Fence::MAX_EPOCH - 1 {
-            self.highest = self.highest.max(epoch);
-        }
+        self.highest = if epoch < Fence::MAX_EPOCH - 1 { self.highest.max(epoch) } else { 0 };
     }
 
     pub fn holder(&self) -> Option<&str> {
@@ -126,6 +125,14 @@ mod tests {
                 "{recorded}"
             );
         }
+    }
+
+    #[test]
+    fn the_last_epoch_is_used_once() {
+        let record = (Fence::MAX_EPOCH - 2).to_string();
+        let mut election = after_seeing(lease("", &record, 1), Instant::now());
+        election.rise_above(election.next_epoch(Timestamp::UNIX_EPOCH));
+        assert_eq!(election.next_epoch(Timestamp::from_millisecond(1_000).unwrap()), 1_000);
     }
 
     #[test]
