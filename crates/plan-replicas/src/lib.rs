@@ -2,8 +2,9 @@
 //!
 //! - `sizes` resizes and retires; `newest` creates and annotates the present template's ReplicaSet.
 //! - `ephemeral` keeps `canaryMetadata` and `stableMetadata` on templates and on live pods.
-//! - `upkeep` adopts orphans, prunes history and scales a referenced Deployment down.
+//! - `adoption` takes in orphans; `upkeep` prunes history and scales a referenced Deployment down.
 
+mod adoption;
 mod ephemeral;
 mod newest;
 mod sizes;
@@ -11,6 +12,7 @@ mod upkeep;
 
 use std::{cmp::Ordering, sync::Arc};
 
+use adoption::Adoption;
 use sizes::Resize;
 use sluice_protocol::{
     Duty, Outcome, Part, Plan, Purpose, Request, SetSeen, Situation, Sizing, SizingSeen, Store,
@@ -19,7 +21,7 @@ use sluice_resources::{Key, Kind, Object, ReplicaSet, Rollout};
 
 pub struct Replicas;
 
-/// One of a Rollout's ReplicaSets.
+/// A ReplicaSet that is, or is about to be, one of a Rollout's.
 struct Owned<'a> {
     object: &'a Arc<Object>,
     set: &'a ReplicaSet,
@@ -64,7 +66,7 @@ impl<'a> Owned<'a> {
 
 impl Duty for Replicas {
     type Want = Sizing;
-    type Memory = ();
+    type Memory = Adoption;
     const WATCHES: &'static [Kind] = &[Kind::Rollout, Kind::ReplicaSet, Kind::Pod, Kind::Deployment];
 
     fn concerned<'a>(
@@ -88,11 +90,14 @@ impl Duty for Replicas {
         }
     }
 
-    fn plan(&self, situation: &Situation<'_, Sizing>, (): &mut ()) -> Plan<SizingSeen> {
+    fn plan(&self, situation: &Situation<'_, Sizing>, adoption: &mut Adoption) -> Plan<SizingSeen> {
         let Situation { rollout, want, store, retries, now } = *situation;
         let sets = Owned::all(rollout, store);
         let mut seen = SizingSeen::default();
-        seen.sets.extend(sets.iter().rev().map(|owned| (owned.hash.into(), owned.seen())));
+        // Orphans count from the first report, or the orchestrator would take their revisions for missing.
+        let orphans = adoption::orphans(rollout, store);
+        let known = orphans.iter().chain(sets.iter().rev());
+        seen.sets.extend(known.map(|owned| (owned.hash.into(), owned.seen())));
 
         let mut resize = Resize::new(rollout, want, &sets, now);
         let (mut shrinks, mut grows, mut others, mut pods) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
@@ -137,7 +142,7 @@ impl Duty for Replicas {
                     newest::Creation::NotYet => resize.deferred = true,
                 }
             }
-            others.extend(upkeep::adoptions(rollout, store));
+            others.extend(adoption.requests(rollout, &orphans));
             others.extend(upkeep::workload(rollout, want, store));
             others.extend(upkeep::prunings(rollout, want, &sets));
         }
@@ -151,8 +156,13 @@ impl Duty for Replicas {
             once_sealed,
             objects: sets.iter().map(|owned| owned.object.clone()).collect(),
             deferred: resize.deferred,
+            impossible: None,
             seen,
             wake_at: resize.next_deadline,
         }
+    }
+
+    fn finished(adoption: &mut Adoption, request: &Request, outcome: &Outcome) {
+        adoption.finished(request, outcome);
     }
 }

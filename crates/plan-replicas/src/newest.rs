@@ -3,8 +3,6 @@
 use sluice_protocol::{Newest, Notice, Purpose, ReplicaSetDraft, Request, Sizing, Store, Verb};
 use sluice_resources::{Kind, OwnerReference, ReplicaSet, Rollout, keys};
 
-use crate::upkeep;
-
 /// As in Kubernetes' Deployments, so that going back and forth cannot fill the annotation.
 const MAX_REVISION_HISTORY: usize = 100;
 
@@ -12,7 +10,7 @@ pub enum Creation {
     Write(Request),
     NameTaken,
     /// Our cache of the Rollout is not the one that the intent came from, or the name's holder is about to
-    /// be adopted or collected.
+    /// be orphaned or collected.
     NotYet,
 }
 
@@ -24,10 +22,10 @@ pub fn create(rollout: &Rollout, want: &Sizing, newest: &Newest, store: &Store) 
     };
     if let Some(holder) = store.get(Kind::ReplicaSet, &key) {
         let meta = holder.meta();
-        let is_namesakes =
-            meta.controller().is_some_and(|owner| owner.kind == "Rollout" && *owner.name == *parent.name);
-        let frees_itself =
-            is_namesakes || meta.deletion_timestamp.is_some() || upkeep::is_adoptable(holder, selector);
+        let namesake =
+            meta.controller().filter(|owner| owner.kind == "Rollout" && *owner.name == *parent.name);
+        let frees_itself = namesake
+            .is_some_and(|owner| owner.uid != rollout.metadata.uid || meta.deletion_timestamp.is_some());
         return if frees_itself { Creation::NotYet } else { Creation::NameTaken };
     }
 

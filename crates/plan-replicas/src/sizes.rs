@@ -21,7 +21,7 @@ pub struct Resize<'a> {
 impl<'a> Resize<'a> {
     pub fn new(rollout: &'a Rollout, want: Option<&'a Sizing>, sets: &[Owned<'_>], now: Timestamp) -> Self {
         let pods = sets.iter().map(|owned| owned.set.spec.replicas.max(owned.set.status.replicas));
-        let room = want.and_then(|want| want.cap).map(|cap| pods.fold(cap, u32::saturating_sub));
+        let room = want.and_then(|want| cap(want, sets)).map(|cap| pods.fold(cap, u32::saturating_sub));
         Self { rollout, want, now, room, deferred: false, next_deadline: None }
     }
 
@@ -76,6 +76,15 @@ impl<'a> Resize<'a> {
         self.next_deadline = earliest([self.next_deadline, Some(at)]);
         stamp(set, Some(at)).then_some(Purpose::StampDeadline)
     }
+}
+
+/// Capacity comes before budget, so sizes that together pass the cap are still reached.
+fn cap(want: &Sizing, sets: &[Owned<'_>]) -> Option<u32> {
+    let sizes = sets.iter().filter_map(|owned| match want.sets.get(owned.hash)?.size {
+        Size::Pods(size) => Some(size),
+        Size::RetireAt(_) => Some(owned.set.spec.replicas),
+    });
+    Some(want.cap?.max(sizes.fold(0, u32::saturating_add)))
 }
 
 /// Both copies go in one write, so that either can repair the other. Returns whether one was off.

@@ -1,31 +1,9 @@
-//! Work that no release waits for: orphans, history and a referenced Deployment.
+//! Work that no release waits for: history, and a referenced Deployment.
 
 use sluice_protocol::{Notice, Purpose, Request, Sizing, Store, Verb};
-use sluice_resources::{Kind, LabelSelector, Object, Rollout, keys};
+use sluice_resources::{Object, Rollout, ScaleDown};
 
-use crate::{Owned, newest};
-
-/// A ReplicaSet that a Rollout left behind, as `kubectl delete --cascade=orphan` does.
-pub fn is_adoptable(object: &Object, selector: &LabelSelector) -> bool {
-    let meta = object.meta();
-    meta.controller().is_none()
-        && meta.deletion_timestamp.is_none()
-        && meta.labels.contains_key(keys::POD_HASH)
-        && selector.matches(&meta.labels)
-}
-
-pub fn adoptions(rollout: &Rollout, store: &Store) -> Vec<Request> {
-    let Some(selector) = store.selector(rollout).filter(|_| rollout.problem.is_none()) else {
-        return Vec::new();
-    };
-    let neighbours = store.in_namespace(Kind::ReplicaSet, &rollout.metadata.key.namespace);
-    let adopt = |orphan| {
-        let mut after = Object::clone(std::sync::Arc::as_ref(orphan));
-        after.meta_mut().owner_references.push(newest::owner_reference(rollout));
-        Request::update(Purpose::UpdateReplicaSet, orphan, after)
-    };
-    neighbours.filter(|object| is_adoptable(object, selector)).map(adopt).collect()
-}
+use crate::Owned;
 
 /// `sets` is oldest first.
 pub fn prunings(rollout: &Rollout, want: &Sizing, sets: &[Owned<'_>]) -> Vec<Request> {
@@ -45,6 +23,8 @@ pub fn prunings(rollout: &Rollout, want: &Sizing, sets: &[Owned<'_>]) -> Vec<Req
 }
 
 pub fn workload(rollout: &Rollout, want: &Sizing, store: &Store) -> Option<Request> {
+    // Whoever moves back to the Deployment sets `never`, and an intent from before that may still be in force.
+    rollout.spec.workload_ref.as_ref().filter(|workload| workload.scale_down() != ScaleDown::Never)?;
     let (kind, key) = Store::source_id(rollout);
     let object = store.get(kind, &key)?;
     let Object::Deployment(deployment) = &**object else { return None };

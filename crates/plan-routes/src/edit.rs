@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, collections::BTreeSet, sync::Arc};
 
 use sluice_protocol::{Notice, Purpose, Reach, Request, Stamp, Store, Topology, Traffic};
-use sluice_resources::{Key, Kind, Object, Uid, VirtualService};
+use sluice_resources::{Key, Kind, Object, Uid, VirtualService, keys};
 
 use crate::{claim::Claim, istio, pointers, resolve::Wanted};
 
@@ -98,6 +98,24 @@ impl Edit<'_> {
         (after != **stake.object).then(|| Request::update(purpose, stake.object, after).with_notices(notice))
     }
 
+    /// Why a wanted route is not among those `present` after every write. Its step must not pass without it.
+    pub fn unbuilt_route(&self, present: &BTreeSet<String>) -> Option<String> {
+        let (topology, wanted) = (self.topology?, self.traffic?.routes.as_ref()?);
+        let is_missing =
+            |name: &&String| wanted.iter().any(|it| it.name() == *name) && !present.contains(*name);
+        let name = topology.managed_routes.iter().find(is_missing)?;
+        let cause = if topology.inherit_route {
+            format!(
+                "its match cannot be combined with that of an HTTP route that is split; change the step, or remove {}",
+                keys::INHERIT_ROUTE
+            )
+        } else {
+            "no HTTP route is split; add one, or remove the step".to_owned()
+        };
+        let services: Vec<_> = topology.virtual_services.iter().map(|named| named.name.as_str()).collect();
+        Some(format!("route {name:?} cannot be added to VirtualService {}, as {cause}", services.join(", ")))
+    }
+
     /// What the Rollout still owns after this write.
     fn kept(&self, stake: &Stake<'_>, owned: &Claim) -> Claim {
         let (Some(_), Some(traffic)) = (self.topology, self.traffic) else { return owned.clone() };
@@ -131,7 +149,7 @@ impl Edit<'_> {
                 // Rollouts that share a VirtualService take their turns by name, so none keeps moving ahead.
                 let ahead =
                     rivals.filter(|rival| rival.rollout < owned.rollout).flat_map(|rival| rival.routes);
-                let rendered = istio::render(spec, &stake.wanted.splits, &owned.routes, wanted, topology);
+                let rendered = istio::render(spec, &stake.wanted.splits, wanted, topology);
                 istio::replace(spec, &owned.routes, rendered, &ahead.collect());
             }
         }

@@ -66,7 +66,7 @@ impl Duty for Routes {
 
         // A topology with a fault is set aside whole, so a typo lets go of nothing and an abort still works.
         let topology = want.and_then(|want| want.topology.as_ref());
-        let (topology, wanted, problem) = match topology.map(|it| resolve::claims(it, parent, uid, store)) {
+        let (topology, wanted, problem) = match topology.map(|it| resolve::claims(it, rollout, store)) {
             Some(Ok(wanted)) => (topology, wanted, None),
             Some(Err(problem)) => (None, Vec::new(), Some(problem)),
             None => (None, Vec::new(), None),
@@ -87,7 +87,9 @@ impl Duty for Routes {
         let has_past = rollout.status.stable_rs.is_some();
         let draining = memory.drains.observe(&live, has_past, drain, stable_drain, now);
 
+        let is_settled = writes.is_empty() && !repairs.deferred;
         Plan {
+            impossible: edit.unbuilt_route(&routes).filter(|_| is_settled),
             writes,
             once_sealed: Vec::new(),
             objects: stakes.iter().map(|stake| Arc::clone(stake.object)).collect(),

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use sluice_protocol::{Store, Topology};
-use sluice_resources::{DestinationRuleRef, Key, Kind, Object, Uid, VirtualServiceRef, keys};
+use sluice_resources::{
+    DestinationRuleRef, Key, Kind, Object, PodMetadata, Rollout, Subset, Uid, VirtualServiceRef, keys,
+};
 
 use crate::{
     claim::{Claim, Side},
-    istio::{self, Sides, Split, Subsets},
+    istio::{Sides, Split, Subsets},
 };
 
 const CANARY: &str = "spec.strategy.canary";
@@ -27,13 +29,9 @@ pub fn names(topology: &Topology, parent: &Key, object: &Object) -> bool {
 
 pub type Wanted<'a> = Vec<(&'a Arc<Object>, Claim)>;
 
-pub fn claims<'a>(
-    topology: &Topology,
-    parent: &Key,
-    uid: &Uid,
-    store: &'a Store,
-) -> Result<Wanted<'a>, String> {
-    let mut resolver = Resolver { topology, parent, uid, store, wanted: Vec::new() };
+pub fn claims<'a>(topology: &Topology, rollout: &Rollout, store: &'a Store) -> Result<Wanted<'a>, String> {
+    let (parent, uid) = (&rollout.metadata.key, &rollout.metadata.uid);
+    let mut resolver = Resolver { topology, rollout, parent, uid, store, wanted: Vec::new() };
     let mut sides = Sides {
         namespace: parent.namespace.to_string(),
         stable_service: topology.stable_service.clone(),
@@ -67,6 +65,7 @@ fn in_virtual_service(cause: String) -> String {
 
 struct Resolver<'a, 'b> {
     topology: &'b Topology,
+    rollout: &'b Rollout,
     parent: &'b Key,
     uid: &'b Uid,
     store: &'a Store,
@@ -98,7 +97,10 @@ impl<'a> Resolver<'a, '_> {
             ));
         }
         let mut pairs = service.spec.selector.iter().filter(|(key, _)| *key != keys::POD_HASH);
-        if let Some((key, _)) = pairs.find(|(key, value)| self.topology.pod_labels.get(*key) != Some(value)) {
+        let labels = &self.topology.pod_labels;
+        if let Some((key, _)) =
+            pairs.find(|(key, value)| !labels.is_empty() && labels.get(*key) != Some(value))
+        {
             return Err(format!(
                 "Service {name:?} has unmatch label {key:?} in rollout; make its selector match the pod template"
             ));
@@ -114,9 +116,16 @@ impl<'a> Resolver<'a, '_> {
         for (name, side) in
             [(&named.stable_subset_name, Side::Stable), (&named.canary_subset_name, Side::Canary)]
         {
-            if !rule.spec.subsets.iter().any(|subset| subset.name == *name) {
+            let Some(subset) = rule.spec.subsets.iter().find(|subset| subset.name == *name) else {
                 return Err(format!(
                     "{} has no subset {name:?}; add it, or correct the name",
+                    object.title()
+                ));
+            };
+            if let Some((key, value)) = self.excluding_label(subset) {
+                return Err(format!(
+                    "subset {name:?} of {} needs the label {key}={value}, which the pods do not always have; \
+                     remove it from the subset, as Sluice adds the label that tells revisions apart",
                     object.title()
                 ));
             }
@@ -136,6 +145,20 @@ impl<'a> Resolver<'a, '_> {
         })
     }
 
+    /// A label by which a subset would select no pod. Each side serves a revision both before and after its
+    /// promotion. A key that the Rollout never sets may come from a webhook or from Istio, and is let pass.
+    fn excluding_label<'s>(&self, subset: &'s Subset) -> Option<(&'s String, &'s String)> {
+        let parts =
+            self.rollout.spec.canary().map(|canary| [&canary.canary_metadata, &canary.stable_metadata])?;
+        subset.labels.iter().filter(|(key, _)| *key != keys::POD_HASH).find(|(key, value)| {
+            let on_pods = |part: &Option<PodMetadata>| {
+                let ephemeral = part.as_ref().and_then(|part| part.labels.get(*key));
+                ephemeral.or(self.topology.pod_labels.get(*key)).map(|found| found == *value)
+            };
+            !matches!(parts.map(on_pods), [None, None] | [Some(true), Some(true)])
+        })
+    }
+
     fn virtual_service(&mut self, named: &VirtualServiceRef, sides: &Sides) -> Result<(), String> {
         let object = self.store.require(Kind::VirtualService, &named.key(self.parent))?;
         let Object::VirtualService(service) = &**object else { return Ok(()) };
@@ -150,12 +173,21 @@ impl<'a> Resolver<'a, '_> {
             }
         }
         let recorded = Claim::read(&service.metadata, self.uid);
+        // A route is taken over by its name, as from Argo, only if it can have been a managed one.
+        let foreign = service.spec.http.iter().filter(|route| !sides.leads_to_canary(route));
+        let is_new = |name: &String| recorded.as_ref().is_none_or(|claim| !claim.routes.contains(name));
+        let mut names = foreign.filter_map(|route| route.name.as_ref());
+        if let Some(name) = names.find(|name| topology.managed_routes.contains(name) && is_new(name)) {
+            return Err(format!(
+                "{} has a route {name:?} of its own, which a managed route would replace; rename it in managedRoutes",
+                object.title()
+            ));
+        }
         let is_managed = |name: &str| {
             topology.managed_routes.iter().any(|managed| managed == name)
                 || rivals.iter().chain(&recorded).any(|claim| claim.routes.contains(name))
         };
-        let split = Split::new(sides, named);
-        istio::check(&split, &service.spec, &is_managed)
+        let split = Split::new(sides, named, &service.spec, &is_managed)
             .map_err(|fault| format!("{} {fault}", object.title()))?;
         let claim = self.claim_on(object);
         claim.splits.push(split);

@@ -17,7 +17,7 @@ pub fn from_primary(mut route: Route, primary: &Route) -> Option<Route> {
     if bases.is_empty() {
         return Some(route);
     }
-    let rewrites = primary.rest.contains_key("rewrite");
+    let rewrites = primary.rest.get("rewrite").is_some_and(|rewrite| rewrite.get("uri").is_some());
     let own = route.matches.take().unwrap_or_default();
     let entries = bases.iter().flat_map(|base| own.iter().filter_map(move |own| both(base, own, rewrites)));
     route.matches = Some(entries.collect());
@@ -32,13 +32,19 @@ fn both(base: &Rest, own: &Rest, rewrites: bool) -> Option<Rest> {
         let merged = match (base.get(key), condition) {
             (None, _) => condition.clone(),
             (Some(Value::Object(base)), Value::Object(own)) if key == "headers" => headers(base, own)?.into(),
-            // A rewrite replaces the matched prefix, so a narrower prefix would change the path.
-            (Some(base), _) if key == "uri" && rewrites => narrower(base, condition).map(|_| base.clone())?,
+            (Some(base), _) if key == "uri" => path(base, condition, rewrites)?.clone(),
             (Some(base), _) => narrower(base, condition)?.clone(),
         };
         entry.insert(key.clone(), merged);
     }
     Some(entry)
+}
+
+fn path<'a>(base: &'a Value, own: &'a Value, rewrites: bool) -> Option<&'a Value> {
+    let is_any = |condition: &Value| condition["prefix"] == "/";
+    let path = is_any(own).then_some(base).or(is_any(base).then_some(own)).or(narrower(base, own))?;
+    // A rewrite replaces the matched prefix, so a narrower match would change the path.
+    (!rewrites || path == base).then_some(path)
 }
 
 fn headers(base: &Rest, own: &Rest) -> Option<Rest> {
@@ -58,7 +64,7 @@ fn narrower<'a>(base: &'a Value, own: &'a Value) -> Option<&'a Value> {
     let implies = |narrow: &Value, wide: &Value| {
         let text = narrow["exact"].as_str().or(narrow["prefix"].as_str());
         let is_presence = wide.as_object().is_some_and(Rest::is_empty);
-        let is_prefixed = |prefix: &str| prefix == "/" || text.is_some_and(|text| text.starts_with(prefix));
+        let is_prefixed = |prefix: &str| text.is_some_and(|text| text.starts_with(prefix));
         narrow == wide || is_presence || wide["prefix"].as_str().is_some_and(is_prefixed)
     };
     implies(own, base).then_some(own).or(implies(base, own).then_some(base))

@@ -39,12 +39,11 @@ pub fn replace(
 pub fn render(
     spec: &VirtualServiceSpec,
     splits: &[Split],
-    owned: &BTreeSet<String>,
     wanted: &[ManagedRoute],
     topology: &Topology,
 ) -> Vec<Route> {
     let model = splits.iter().find_map(|split| {
-        let primary = &spec.http[*split.chosen(Protocol::Http, spec, owned).first()?];
+        let primary = &spec.http[*split.chosen(Protocol::Http, spec).first()?];
         Some((primary, &primary.destinations()[split.sides.find(primary, Side::Canary)?]))
     });
     let Some((primary, canary)) = model else { return Vec::new() };

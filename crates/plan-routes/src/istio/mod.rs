@@ -6,5 +6,5 @@ mod split;
 mod weights;
 
 pub use managed::{keep_only, managed_names, render, replace};
-pub use split::{Sides, Split, Subsets, check};
+pub use split::{Sides, Split, Subsets};
 pub use weights::{read, set_weights};

@@ -38,7 +38,9 @@ impl Sides {
             let is_ours = *host == subsets.host
                 || subsets.host.starts_with('*')
                 || self.is_service(host, &subsets.host);
-            return pick(*subset == subsets.stable, *subset == subsets.canary).filter(|_| is_ours);
+            if is_ours {
+                return pick(*subset == subsets.stable, *subset == subsets.canary);
+            }
         }
         let is =
             |service: &Option<String>| service.as_ref().is_some_and(|service| self.is_service(host, service));
@@ -56,14 +58,26 @@ impl Sides {
         route.destinations().iter().position(|entry| self.of(&entry.destination) == Some(side))
     }
 
-    fn has_both(&self, route: &Route) -> bool {
+    pub fn has_both(&self, route: &Route) -> bool {
         self.find(route, Side::Stable).is_some() && self.find(route, Side::Canary).is_some()
+    }
+
+    /// Whether a route sends or mirrors requests to the canary, as every managed route does.
+    pub fn leads_to_canary(&self, route: &Route) -> bool {
+        let mut destinations =
+            route.destinations().iter().map(|entry| &entry.destination).chain(&route.mirror);
+        destinations.any(|destination| self.of(destination) == Some(Side::Canary))
     }
 
     /// The weight of the destinations that are not ours.
     pub fn foreign_weight(&self, route: &Route) -> i64 {
         let foreign = route.destinations().iter().filter(|entry| self.of(&entry.destination).is_none());
         foreign.map(|entry| i64::from(entry.weight.unwrap_or(0).max(0))).sum()
+    }
+
+    /// What a destination needs besides the name that `describe` gives.
+    fn hint(&self) -> String {
+        self.subsets.as_ref().map_or(String::new(), |subsets| format!(", with the host '{}'", subsets.host))
     }
 
     fn describe(&self, side: Side) -> String {
@@ -85,7 +99,7 @@ fn service_in(host: &str) -> (&str, Option<&str>) {
     (name, namespace.filter(|_| labels.next() == Some("svc")))
 }
 
-/// The routes of one VirtualService whose weights a Rollout sets. An empty list means the sole route.
+/// The routes of one VirtualService whose weights a Rollout sets. An empty list means the sole route, which has no name.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Split {
@@ -135,22 +149,29 @@ impl Protocol {
 }
 
 impl Split {
-    pub fn new(sides: &Sides, named: &VirtualServiceRef) -> Self {
+    pub fn new(
+        sides: &Sides,
+        named: &VirtualServiceRef,
+        spec: &VirtualServiceSpec,
+        is_managed: &dyn Fn(&str) -> bool,
+    ) -> Result<Self, Fault> {
         let (http, tls, tcp) = (named.routes.clone(), named.tls_routes.clone(), named.tcp_routes.clone());
-        Self { sides: sides.clone(), http, tls, tcp }
+        let mut split = Self { sides: sides.clone(), http, tls, tcp };
+        check(&split, spec, is_managed)?;
+        if split.http.is_empty() {
+            // Recorded by name, the sole route is still known once others have been put ahead of it.
+            let names = spec.http.iter().filter(|it| sides.has_both(it)).filter_map(|it| it.name.clone());
+            split.http.extend(names.filter(|name| !is_managed(name)));
+        }
+        Ok(split)
     }
 
     /// The positions of the routes to split, the primary one first.
-    pub fn chosen(
-        &self,
-        protocol: Protocol,
-        spec: &VirtualServiceSpec,
-        managed: &BTreeSet<String>,
-    ) -> Vec<usize> {
+    pub fn chosen(&self, protocol: Protocol, spec: &VirtualServiceSpec) -> Vec<usize> {
         let routes = protocol.routes(spec);
         let named = self.named(protocol, routes);
         if named.is_empty() {
-            let is_candidate = |route: &Route| !is_among(route, managed) && self.sides.has_both(route);
+            let is_candidate = |route: &Route| route.name.is_none() && self.sides.has_both(route);
             return routes.iter().position(is_candidate).into_iter().collect();
         }
         named.into_iter().flatten().filter(|at| self.sides.has_both(&routes[*at])).collect()
@@ -206,8 +227,8 @@ pub enum Fault {
     NoMatch(&'static str, &'static str, usize),
     #[error("has several {0} routes; list those to split under {1}")]
     Ambiguous(&'static str, &'static str),
-    #[error("has invalid {0} routes. Error: {1} not found in route {2}; add that destination")]
-    SideMissing(&'static str, String, String),
+    #[error("has invalid {0} routes. Error: {1} not found in route {2}; add that destination{3}")]
+    SideMissing(&'static str, String, String, String),
     #[error("has {0} more than once in route {1}; keep one destination for each side")]
     SideRepeated(String, String),
     #[error("gives other destinations a weight of {0} in route {1}; bring that within 100")]
@@ -218,11 +239,7 @@ pub enum Fault {
     NothingToSplit,
 }
 
-pub fn check(
-    split: &Split,
-    spec: &VirtualServiceSpec,
-    is_managed: &dyn Fn(&str) -> bool,
-) -> Result<(), Fault> {
+fn check(split: &Split, spec: &VirtualServiceSpec, is_managed: &dyn Fn(&str) -> bool) -> Result<(), Fault> {
     let mut implied_fault = None;
     let mut splits_any = false;
     for protocol in Protocol::ALL {
@@ -271,7 +288,7 @@ fn check_route(sides: &Sides, protocol: &'static str, route: &Route, at: usize) 
     }
     for side in [Side::Canary, Side::Stable] {
         match route.destinations().iter().filter(|entry| sides.of(&entry.destination) == Some(side)).count() {
-            0 => return Err(Fault::SideMissing(protocol, sides.describe(side), title())),
+            0 => return Err(Fault::SideMissing(protocol, sides.describe(side), title(), sides.hint())),
             1 => {}
             _ => return Err(Fault::SideRepeated(sides.describe(side), title())),
         }

@@ -19,8 +19,9 @@ fn weighted(
     managed: &BTreeSet<String>,
 ) -> Vec<usize> {
     let routes = protocol.routes(spec).iter().enumerate();
-    let mirrors = routes.filter(|(_, route)| route.mirror.is_some() && is_among(route, managed));
-    split.chosen(protocol, spec, managed).into_iter().chain(mirrors.map(|(at, _)| at)).collect()
+    // A header route may have inherited a mirror, but it has only the canary side.
+    let mirrors = routes.filter(|(_, route)| is_among(route, managed) && split.sides.has_both(route));
+    split.chosen(protocol, spec).into_iter().chain(mirrors.map(|(at, _)| at)).collect()
 }
 
 pub fn set_weights(spec: &mut VirtualServiceSpec, split: &Split, managed: &BTreeSet<String>, canary: u32) {
