@@ -1,6 +1,7 @@
 //! Receives traces as an OpenTelemetry collector does: OTLP over HTTP, in protobuf.
 
 use std::{
+    collections::BTreeMap,
     net::Ipv4Addr,
     sync::{Arc, Mutex},
 };
@@ -9,7 +10,8 @@ use anyhow::Result;
 use axum::{Router, body::Bytes, extract::State, http::StatusCode, routing::post};
 use jiff::Timestamp;
 use opentelemetry_proto::tonic::{
-    collector::trace::v1::ExportTraceServiceRequest, common::v1::any_value::Value, trace::v1::ResourceSpans,
+    collector::trace::v1::ExportTraceServiceRequest,
+    common::v1::{KeyValue, any_value::Value},
 };
 use prost::Message;
 use tokio::net::TcpListener;
@@ -18,9 +20,16 @@ use crate::background::{Task, block_on, lock};
 
 #[derive(Clone, Debug)]
 pub struct Span {
-    pub trace: Vec<u8>,
+    pub trace: String,
+    pub id: String,
+    /// Empty for a root.
+    pub parent: String,
+    /// Trace and span ids.
+    pub links: Vec<(String, String)>,
     pub service: String,
+    pub name: String,
     pub start: Timestamp,
+    pub attributes: BTreeMap<String, String>,
 }
 
 type Spans = Arc<Mutex<Vec<Span>>>;
@@ -54,19 +63,30 @@ impl Collector {
 async fn receive(State(spans): State<Spans>, body: Bytes) -> StatusCode {
     let Ok(request) = ExportTraceServiceRequest::decode(body) else { return StatusCode::BAD_REQUEST };
     for batch in request.resource_spans {
-        let service = service_of(&batch).unwrap_or_default();
-        for span in batch.scope_spans.into_iter().flat_map(|scope| scope.spans) {
-            let start = Timestamp::from_nanosecond(span.start_time_unix_nano.into()).unwrap_or_default();
-            lock(&spans).push(Span { trace: span.trace_id, service: service.clone(), start });
-        }
+        let resource = texts(batch.resource.map(|resource| resource.attributes).unwrap_or_default());
+        let received = batch.scope_spans.into_iter().flat_map(|scope| scope.spans).map(|span| Span {
+            trace: hex(&span.trace_id),
+            id: hex(&span.span_id),
+            parent: hex(&span.parent_span_id),
+            links: span.links.iter().map(|link| (hex(&link.trace_id), hex(&link.span_id))).collect(),
+            service: resource.get("service.name").cloned().unwrap_or_default(),
+            name: span.name,
+            start: Timestamp::from_nanosecond(span.start_time_unix_nano.into()).unwrap_or_default(),
+            attributes: texts(span.attributes),
+        });
+        lock(&spans).extend(received);
     }
     StatusCode::OK
 }
 
-fn service_of(batch: &ResourceSpans) -> Option<String> {
-    let attribute = batch.resource.as_ref()?.attributes.iter().find(|pair| pair.key == "service.name")?;
-    match attribute.value.as_ref()?.value.as_ref()? {
-        Value::StringValue(name) => Some(name.clone()),
+fn hex(id: &[u8]) -> String {
+    id.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+fn texts(attributes: Vec<KeyValue>) -> BTreeMap<String, String> {
+    let texts = attributes.into_iter().filter_map(|pair| match pair.value?.value? {
+        Value::StringValue(text) => Some((pair.key, text)),
         _ => None,
-    }
+    });
+    texts.collect()
 }

@@ -96,7 +96,7 @@ fn one_release_is_one_trace(s: &Scene) -> Result<()> {
     // A service sends its last spans as it exits.
     sluice.replicas.iter().try_for_each(|replica| replica.process.terminate().map(drop))?;
 
-    let mut traces: BTreeMap<Vec<u8>, Vec<Span>> = BTreeMap::new();
+    let mut traces: BTreeMap<String, Vec<Span>> = BTreeMap::new();
     for span in collector.spans() {
         traces.entry(span.trace.clone()).or_default().push(span);
     }

@@ -2,6 +2,7 @@
 
 mod conda;
 mod debian;
+mod python;
 
 use std::{
     env, fs,
@@ -10,6 +11,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+pub use python::python;
 
 pub struct Tool {
     pub program: &'static str,
@@ -68,6 +70,13 @@ pub const NATS: Tool = Tool {
     version_arguments: &["--version"],
     oldest: [2, 9, 0],
     source: Source::Apt(debian::Package { name: "nats-server" }),
+};
+
+pub const PROMTOOL: Tool = Tool {
+    program: "promtool",
+    version_arguments: &["--version"],
+    oldest: [2, 34, 0],
+    source: Source::Apt(debian::Package { name: "prometheus" }),
 };
 
 impl Tool {
