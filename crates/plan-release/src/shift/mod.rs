@@ -123,8 +123,10 @@ impl Ground<'_> {
     fn need(&self, hash: &str, reach: &Reach) -> u32 {
         let target = self.target;
         let on_stable_side = reach.stable.hashes.contains(hash);
-        // Users reach the canary side by routes of their own too, so it always points at a pod.
-        let is_routed = reach.canary.hashes.contains(hash) || (on_stable_side && reach.stable.routed);
+        // Callers reach a side by ways of their own too, so it points at a pod. Only a stable that the user has
+        // asked to shrink with its weight goes to 0 under its side.
+        let is_routed = reach.canary.hashes.contains(hash)
+            || (on_stable_side && (reach.stable.routed || *target.stable != *hash));
         let need = target.least_for(self.share(hash, reach)).max(u32::from(is_routed && target.replicas > 0));
         target.pin(hash).filter(|_| !on_stable_side).map_or(need, |pin| need.min(pin.max(1)))
     }

@@ -29,7 +29,7 @@ pub fn plan(
     let mut claimants = vec![planner.stable()];
     claimants.extend(planner.canary());
     // The side that is to gain traffic grows first. The other gets its room back as traffic leaves it.
-    if ground.starved || !planner.is_returning() {
+    if ground.starved || !(planner.is_returning() || planner.is_first_stable_short()) {
         claimants.reverse();
     }
     claimants.extend(planner.outgoing());
@@ -49,7 +49,6 @@ pub fn plan(
 fn serving(ground: &Ground<'_>, present: &Traffic) -> Reach {
     let mut reach = present.reach();
     if let Some(seen) = ground.handoffs.routing.seen() {
-        reach.stable.unpinned = present.stable.is_none();
         reach.stable.weight = reach.stable.weight.min(seen.live.stable.weight);
         reach.canary.weight = reach.canary.weight.min(seen.live.canary.weight);
     }
@@ -73,6 +72,14 @@ impl Planner<'_> {
 
     fn is_returning(&self) -> bool {
         self.present.is_some_and(|present| present.weight > self.coming_weight())
+    }
+
+    /// Whether stable has yet to be given the pods that it needs before its side can point at it.
+    fn is_first_stable_short(&self) -> bool {
+        let target = self.ground.target;
+        let unpinned = self.present.filter(|present| present.stable.is_none());
+        self.present.is_none()
+            || unpinned.is_some_and(|it| self.ground.size(&target.stable) < target.least_for(100 - it.weight))
     }
 
     /// The pods that may not go yet. This never adds one: traffic that is leaving is no reason to grow.

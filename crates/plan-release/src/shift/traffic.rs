@@ -83,7 +83,12 @@ impl Mover<'_> {
 
     /// A former stable may have the pods, but users who have seen its successor should not meet it again.
     fn stable_cover(&self) -> u32 {
-        if self.stable_has_drained() { self.cover(&self.held.stable, &self.held.canary) } else { 0 }
+        match (&self.next.stable, &self.next.canary) {
+            _ if !self.stable_has_drained() => 0,
+            // The side selects every pod for now, but the canary's will go.
+            (None, Some(_)) => self.pods.cover(&self.pods.ground.target.stable),
+            _ => self.cover(&self.held.stable, &self.held.canary),
+        }
     }
 
     fn stable_has_drained(&self) -> bool {

@@ -245,3 +245,10 @@ fn a_first_revision_that_is_not_pinned_yet_keeps_its_pods_under_a_cap() {
     let story = release(8, json!({"dynamicStableScale": true}), json!([])).image(0, Image::Starts(90)).run();
     assert_eq!(story.at(story.first(30.0, |it| it.weight > 0)).sizes, [8, 2, 0, 0]);
 }
+
+#[test]
+fn the_former_stable_outlives_the_repoint_even_if_its_weight_drained_long_ago() {
+    let steps = json!([{"setWeight": 100}, {"pause": {"duration": 40}}]);
+    let story = release(4, json!({"scaleDownDelaySeconds": 0}), steps).run();
+    assert_took(story.first(30.0, |it| it.stable == Some(1)), story.first(30.0, |it| it.sizes[0] == 0), 15.0);
+}
