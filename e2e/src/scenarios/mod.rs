@@ -8,6 +8,7 @@ mod commands;
 mod drift;
 mod harness;
 mod notifications;
+mod observability;
 mod operation;
 mod routing;
 mod situations;
@@ -20,6 +21,7 @@ pub fn all() -> Vec<Scenario> {
     [
         cases::all(),
         drift::all(),
+        observability::all(),
         operation::all(),
         notifications::all(),
         bad_input::all(),
