@@ -1,4 +1,4 @@
-.PHONY: build demo up lint test
+.PHONY: build demo up lint soak test test-mesh
 
 build:
 	cargo build --workspace
@@ -12,3 +12,14 @@ lint:
 
 test: lint build
 	cargo test --workspace
+
+test-mesh: build
+	$(if $(and $(ISTIOD),$(ENVOY)),,$(error usage: make test-mesh ISTIOD=path/to/pilot-discovery ENVOY=path/to/envoy))
+	@$(or $(CARGO_TARGET_DIR),target)/debug/sluice-e2e mesh --istiod "$(ISTIOD)" --envoy "$(ENVOY)" $(ONLY)
+
+# New seeds, first in the simulator and then on real processes, each for this long: `make soak FOR=30m`.
+FOR ?= 10m
+
+soak: build
+	cargo run --release -p sluice-sim -- --for $(FOR)
+	$(or $(CARGO_TARGET_DIR),target)/debug/sluice-e2e soak --for $(FOR)

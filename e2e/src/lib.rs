@@ -8,7 +8,9 @@
 //! | [`history`] | Reads every write from the audit log and puts it before the rule checker. |
 //! | [`scene`] | The vocabulary of scenarios: manifests, a user's acts, and waits. |
 //! | [`scenarios`], [`suite`] | The scenarios, and the runner that plays several at once. |
+//! | [`faults`] | Kills, freezes and cuts off those processes under 20 moving Rollouts; `make soak`. |
 //! | [`demo`] | `make demo` and `make up`. |
+//! | [`mesh`] | `make test-mesh`: requests through a real istiod and Envoy. |
 //!
 //! The interface blocks, so that a scenario reads as a script. Servers and watches run on one shared runtime.
 
@@ -16,7 +18,9 @@ pub mod background;
 pub mod cluster;
 pub mod collector;
 pub mod demo;
+pub mod faults;
 pub mod history;
+pub mod mesh;
 pub mod node;
 pub mod scenarios;
 pub mod scene;

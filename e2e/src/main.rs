@@ -1,7 +1,9 @@
-//! The command behind `make demo` and `make up`.
+//! The command behind `make demo`, `make up`, `make soak` and `make test-mesh`.
+
+use std::process::ExitCode;
 
 use clap::Parser;
-use sluice_e2e::demo;
+use sluice_e2e::{demo, faults, mesh};
 
 /// Runs Sluice on a local control plane with simulated pods.
 ///
@@ -13,11 +15,17 @@ enum Command {
     Demo,
     /// Keep a cluster running until Ctrl-C, and print how to reach it.
     Up,
+    /// Deal random faults to real processes, under the rule checker.
+    Soak(faults::Soak),
+    /// Play the scenarios with requests through a real istiod and Envoy, in a network namespace.
+    Mesh(mesh::Options),
 }
 
-fn main() -> anyhow::Result<()> {
+fn main() -> anyhow::Result<ExitCode> {
     match Command::parse() {
-        Command::Demo => demo::demo(),
-        Command::Up => demo::up(),
+        Command::Demo => demo::demo().map(|()| ExitCode::SUCCESS),
+        Command::Up => demo::up().map(|()| ExitCode::SUCCESS),
+        Command::Soak(flags) => faults::soak(&flags).map(|()| ExitCode::SUCCESS),
+        Command::Mesh(options) => mesh::run(&options),
     }
 }

@@ -14,6 +14,8 @@ pub struct Nats {
 pub struct NatsNode {
     pub process: Process,
     pub address: SocketAddr,
+    /// Serves `/healthz` and `/varz`.
+    pub monitor: SocketAddr,
     store: PathBuf,
 }
 
@@ -43,7 +45,7 @@ impl Nats {
                 command.args(["--cluster_name", "sluice", "--cluster", peer, "--routes", &peers.join(",")]);
             }
             let process = Process::new(run, &node_name, command, answers_ok(monitor, "/healthz"))?;
-            Ok(NatsNode { process, address, store })
+            Ok(NatsNode { process, address, monitor, store })
         };
         Ok(Self { nodes: peers.iter().enumerate().map(node).collect::<Result<_>>()? })
     }

@@ -17,7 +17,16 @@ const SLACK: SignedDuration = SignedDuration::from_secs(1);
 
 /// Fails on the first broken rule. The checker comes back for questions about the final state.
 pub fn replay(writes: &[Write], drain: Duration, disturbances: &[(Timestamp, Timestamp)]) -> Result<Checker> {
-    let mut checker = Checker::new(Limits { drain: drain.try_into()?, lag: LAG, slack: SLACK });
+    replay_with_lag(writes, drain, LAG, disturbances)
+}
+
+pub fn replay_with_lag(
+    writes: &[Write],
+    drain: Duration,
+    lag: SignedDuration,
+    disturbances: &[(Timestamp, Timestamp)],
+) -> Result<Checker> {
+    let mut checker = Checker::new(Limits { drain: drain.try_into()?, lag, slack: SLACK });
     for &(from, until) in disturbances {
         checker.disturbed(from, until);
     }

@@ -30,6 +30,13 @@ pub struct Write {
     order: (u64, Option<Timestamp>),
 }
 
+#[cfg(test)]
+impl Write {
+    pub fn new(by: Writer, kind: Kind, key: Key, object: Value) -> Self {
+        Self { at: Timestamp::UNIX_EPOCH, by, kind, key, object: Some(object.into()), order: (0, None) }
+    }
+}
+
 /// Reads on demand, so whoever asks gets all that has been logged.
 pub struct Recorder(Mutex<Log>);
 
@@ -39,6 +46,8 @@ struct Log {
     namespaces: HashMap<String, Record>,
     /// When each resourceVersion was answered.
     versions: Vec<(Timestamp, u64)>,
+    /// When each of our services' writes arrived, and when it was answered.
+    our_requests: Vec<(Timestamp, Timestamp)>,
 }
 
 #[derive(Default)]
@@ -53,7 +62,13 @@ struct Record {
 impl Recorder {
     pub fn follow(run: &Run) -> Result<Self> {
         let file = BufReader::new(File::open(run.path(audit::LOG))?);
-        let log = Log { file, unfinished_line: Vec::new(), namespaces: HashMap::new(), versions: Vec::new() };
+        let log = Log {
+            file,
+            unfinished_line: Vec::new(),
+            namespaces: HashMap::new(),
+            versions: Vec::new(),
+            our_requests: Vec::new(),
+        };
         Ok(Self(Mutex::new(log)))
     }
 
@@ -82,6 +97,17 @@ impl Recorder {
     /// When a service last tried to write, with or without effect. Leases aside.
     pub fn our_last_request(&self, namespaces: &[String]) -> Result<Option<Timestamp>> {
         Ok(self.gather(namespaces, |record| Vec::from_iter(record.our_last_request))?.into_iter().max())
+    }
+
+    /// The spans in which the API server kept one of our services waiting for longer than `limit`.
+    pub fn stalls(&self, limit: std::time::Duration) -> Result<Vec<(Timestamp, Timestamp)>> {
+        Ok(self
+            .caught_up()?
+            .our_requests
+            .iter()
+            .copied()
+            .filter(|&(from, until)| from + limit < until)
+            .collect())
     }
 
     /// Whether the API server's `answer` to a write has reached the log. True for kinds that are not recorded.
@@ -125,6 +151,7 @@ impl Log {
         if by.is_ours() && event.object_ref.resource != "leases" {
             record.our_last_request = record.our_last_request.max(Some(event.received));
         }
+        self.our_requests.extend(by.is_ours().then_some((event.received, event.answered)));
         if by.is_ours() && event.was_refused() {
             let (at, cause) = (event.received.strftime("%T%.3f"), &event.response_status.message);
             record

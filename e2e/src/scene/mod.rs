@@ -17,7 +17,10 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use sluice_resources::{Key, keys};
 
-pub use self::manifest::{Example, Manifest, image, yaml};
+pub use self::{
+    manifest::{Example, Manifest, image, yaml},
+    waits::runs_alone,
+};
 use crate::{
     background::lock,
     cluster::{Cluster, Collection, Sluice, SluiceOptions},

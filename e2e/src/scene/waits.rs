@@ -84,7 +84,8 @@ impl Scene {
     }
 }
 
-fn runs_alone(now: &View, tag: &str) -> bool {
+/// Whether one revision is stable, and has all the pods and all the traffic.
+pub fn runs_alone(now: &View, tag: &str) -> bool {
     now.is_observed()
         && now.stable() == Some(tag)
         && now.targets() == [Some(tag); 2]
