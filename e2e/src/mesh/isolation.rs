@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use crate::{
     cluster::{Run, Service, built, run_to_end},
     node::NodeOptions,
-    tools,
+    tools, wait,
 };
 
 const ENTERED: &str = "SLUICE_MESH_ISOLATED";
@@ -33,8 +33,11 @@ pub fn run_again_inside() -> Result<ExitCode> {
     for binary in Service::ALL.map(Service::binary) {
         fs::copy(built(binary)?, copies.path(binary))?;
     }
-    let status = unshare().arg(program).args(env::args_os().skip(1)).env(ENTERED, "true").status()?;
-    Ok(if status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    let mut command = unshare();
+    command.arg(program).args(env::args_os().skip(1)).env(ENTERED, "true");
+    // Each shift takes longer here, by the longer drain and the pods' `preStop`.
+    command.env("SLUICE_E2E_PATIENCE", (wait::patience() * 3).as_secs().to_string());
+    Ok(if command.status()?.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 fn unshare() -> Command {

@@ -37,8 +37,9 @@ const DRAIN: Duration = Duration::from_secs(3);
 /// How long istiod may batch changes. Its default of 10 s goes with our default drain of 15 s.
 const LONGEST_BATCH: Duration = Duration::from_secs(1);
 
-/// How long a pod goes on answering after its deletion, as if it slept in a `preStop` hook.
-const PRE_STOP: Duration = Duration::from_secs(3);
+/// How long a pod goes on answering after its deletion, as if it slept in a `preStop` hook. It must
+/// cover the way through the EndpointSlice controller and istiod, in which Sluice has no part.
+const PRE_STOP: Duration = Duration::from_secs(8);
 
 #[derive(clap::Args)]
 pub struct Options {
