@@ -79,6 +79,7 @@ impl World<'_> {
             self.publish()?;
             self.settle(self.now)?;
         }
+        self.stream.fault.take().map_or(Ok(()), |fault| Err(Failure::Stuck(fault)))?;
         self.judge_ending().map_err(|how| {
             let status = self.rollout().map(|it| format!("{:?} {:?}", it.status.phase, it.status.message));
             Failure::Stuck(format!("{how}; status is {}", status.unwrap_or_default()))

@@ -1,7 +1,8 @@
 //! A deterministic simulator around the real planners and the real protocol.
 //!
 //! A seed draws a [`Scenario`]: a spec, what the user does to it (`acts`), and what breaks (`faults`). The
-//! `world` plays it on a virtual clock, with a `process` for each service and a `cluster` for Kubernetes.
+//! `world` plays it on a virtual clock, with a `process` for each service a `cluster` for Kubernetes
+//! and a `stream` for public events.
 //! Every change goes through the checker, and every run must come to the end that `ending` expects. A
 //! failure is cut down (`shrink`) to the few incidents that cause it.
 
@@ -10,9 +11,11 @@ mod cluster;
 mod ending;
 mod faults;
 mod manifests;
+mod network;
 mod process;
 mod scenario;
 mod shrink;
+mod stream;
 mod survey;
 mod world;
 

@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 use sluice_plan_release::Orchestrator;
 use sluice_plan_replicas::Replicas;
 use sluice_plan_routes::Routes;
-use sluice_protocol::{Controller, Message, Outcome, Owner, Pass, Request, Role, Store, Term};
+use sluice_protocol::{Controller, Message, Outcome, Owner, Pass, Request, Role, Store, Term, events::Event};
 use sluice_resources::{Key, Kind, Object};
 use sluice_rules::Change;
 
@@ -32,6 +32,12 @@ pub trait Tamper {
 }
 
 impl Tamper for () {}
+
+#[derive(Clone, Copy)]
+pub struct Settings {
+    pub drain: SignedDuration,
+    pub announces: bool,
+}
 
 pub struct Process {
     pub role: Role,
@@ -59,14 +65,15 @@ pub struct Response {
 }
 
 impl Process {
-    pub fn start(role: Role, epoch: u64, skew: i64, drain: SignedDuration, cluster: &Cluster) -> Self {
+    pub fn start(role: Role, epoch: u64, skew: i64, settings: Settings, cluster: &Cluster) -> Self {
         fn boxed<C: Controller + 'static>(controller: C) -> (Box<dyn Controller>, &'static [Kind]) {
             (Box::new(controller), C::watches())
         }
         let term = Term { epoch, instance: None };
         let (controller, watches) = match role {
+            Role::Orchestrator if settings.announces => boxed(Orchestrator::new(term).announcing("sim")),
             Role::Orchestrator => boxed(Orchestrator::new(term)),
-            Role::Router => boxed(Owner::new(Routes::new(drain), term)),
+            Role::Router => boxed(Owner::new(Routes::new(settings.drain), term)),
             Role::Replicas => boxed(Owner::new(Replicas, term)),
         };
         let mut store = Store::default();
@@ -111,6 +118,15 @@ impl Process {
 
     pub fn bus_changed(&mut self, connected: bool) {
         self.dirty |= !self.controller.bus_changed(connected).is_empty();
+    }
+
+    pub fn published(&mut self, taken: &[Event], now: i64) {
+        self.controller.published(&self.parent, taken, time(now + self.skew));
+        self.dirty = true;
+    }
+
+    pub fn recall(&mut self, last_events: Vec<Event>) {
+        self.dirty |= !self.controller.recall(last_events, &self.store).is_empty();
     }
 
     pub fn finished(&mut self, response: Response, now: i64) {

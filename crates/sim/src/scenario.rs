@@ -24,6 +24,8 @@ pub struct Scenario {
     pub images: Vec<Image>,
     /// The most seconds that a service's clock is off.
     pub skew: i64,
+    /// The orchestrator keeps its journal and publishes events. That doubles the work, so only some runs do.
+    pub announces: bool,
     /// By the millisecond at which each happens.
     pub incidents: Vec<(i64, Incident)>,
 }
@@ -317,13 +319,13 @@ impl Scenario {
             }
             incidents.sort_by_key(|(at, _)| *at);
         }
-        Self { seed, spec, routing, images, skew, incidents }
+        Self { seed, spec, routing, images, skew, announces: dice.chance(20), incidents }
     }
 }
 
 impl fmt::Display for Scenario {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { spec, routing, images, skew, .. } = self;
+        let Self { spec, routing, images, skew, announces, .. } = self;
         writeln!(f, "  replicas: {}, {}, {}", spec.replicas, json!(spec.options), json!(spec.strategy))?;
         writeln!(f, "  steps: {}", json!(spec.steps))?;
         writeln!(
@@ -331,7 +333,7 @@ impl fmt::Display for Scenario {
             "  workloadRef: {}, second VirtualService: {}",
             spec.uses_workload_ref, spec.names_second_service
         )?;
-        writeln!(f, "  {routing:?}, images {images:?}, clocks off by up to {skew} s")?;
+        writeln!(f, "  {routing:?}, images {images:?}, clocks off by up to {skew} s, events: {announces}")?;
         self.incidents.iter().try_for_each(|(at, incident)| {
             let at = crate::world::time(*at).strftime("%T%.3f");
             match incident {

@@ -55,6 +55,7 @@ fn simpler(scenario: &Scenario) -> Vec<Scenario> {
     with(routing.own_routes || routing.foreign_weight > 0, &|it| {
         it.routing = Routing { by_subset: routing.by_subset, ..Routing::default() };
     });
+    with(scenario.announces, &|it| it.announces = false);
     with(scenario.skew > 0, &|it| it.skew = 0);
     candidates
 }

@@ -1,10 +1,10 @@
-//! The virtual clock, and the networks between the services and the cluster.
+//! The virtual clock, and the services that run on it.
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
-use sluice_protocol::{Message, Outcome, Request, Role};
+use sluice_protocol::{Message, Request, Role, events};
 use sluice_resources::{Key, Kind, Object};
 use sluice_rules::{Checker, Limits, Writer};
 
@@ -12,8 +12,9 @@ use crate::{
     Failure, Incident, Routing, Scenario, Spec, Tamper,
     cluster::Cluster,
     faults::Faults,
-    process::{DRAIN, Process, Response},
+    process::{DRAIN, Process, Response, Settings},
     scenario::Dice,
+    stream::Stream,
 };
 
 /// The time so many milliseconds into a run.
@@ -34,6 +35,7 @@ pub enum Event {
     Request(ProcessId, Writer, Arc<Request>),
     /// A write whose sender has given up on it.
     LateWrite(Writer, Arc<Request>),
+    Publish(ProcessId, Vec<events::Event>),
     To(ProcessId, Input),
 }
 
@@ -47,6 +49,8 @@ pub enum Input {
     Watched(Kind, Key, Option<Arc<Object>>, u64),
     Message(Message),
     Response(Response),
+    Published(Vec<events::Event>),
+    Recall(Vec<events::Event>),
     Timer,
     Bus(bool),
 }
@@ -55,6 +59,7 @@ pub struct World<'a> {
     pub now: i64,
     pub rng: Rng,
     pub cluster: Cluster,
+    pub stream: Stream,
     pub checker: Checker,
     pub spec: Spec,
     pub routing: Routing,
@@ -68,6 +73,7 @@ pub struct World<'a> {
     pub log: Option<Vec<String>>,
     logged: BTreeMap<(Kind, Key), Arc<Object>>,
     skew: i64,
+    settings: Settings,
     queue: BTreeMap<(i64, u64), Event>,
     scheduled: u64,
     tamper: &'a mut dyn Tamper,
@@ -81,6 +87,8 @@ impl<'a> World<'a> {
             rng: Rng::with_seed(!scenario.seed),
             cluster: Cluster::default(),
             checker: Checker::new(Limits { drain: DRAIN, lag: SignedDuration::from_secs(2), slack }),
+            stream: Stream::default(),
+            settings: Settings { drain: tamper.drain(), announces: scenario.announces },
             spec: scenario.spec.clone(),
             routing: scenario.routing,
             faults: Faults::default(),
@@ -112,7 +120,7 @@ impl<'a> World<'a> {
     }
 
     /// After an ordinary network delay.
-    fn soon(&mut self, event: Event) {
+    pub fn soon(&mut self, event: Event) {
         let at = self.now + self.rng.i64(1..=15);
         self.at(at, event);
     }
@@ -145,6 +153,7 @@ impl<'a> World<'a> {
             }
             Event::Request(id, by, request) => self.request(id, by, request),
             Event::LateWrite(by, request) => drop(self.cluster.serve(&request.verb, by, self.now)),
+            Event::Publish(id, events) => self.store_events(id, events),
             Event::To(id, input) => self.deliver(id, input),
         }
         self.publish()
@@ -197,8 +206,11 @@ impl<'a> World<'a> {
         lease.1 = epoch.unwrap_or(lease.1 + 1000);
         lease.0 = Some(id);
         let skew = self.rng.i64(-self.skew..=self.skew);
-        self.processes.push(Some(Process::start(role, lease.1, skew, self.tamper.drain(), &self.cluster)));
+        self.processes.push(Some(Process::start(role, lease.1, skew, self.settings, &self.cluster)));
         self.deliver(id, Input::Bus(self.faults.bus_down_until <= self.now));
+        if role == Role::Orchestrator && self.settings.announces {
+            self.soon(Event::To(id, Input::Recall(self.stream.last_events())));
+        }
     }
 
     fn deliver(&mut self, id: ProcessId, input: Input) {
@@ -215,6 +227,8 @@ impl<'a> World<'a> {
                 process.receive(message);
             }
             Input::Response(response) => process.finished(response, now),
+            Input::Published(taken) => process.published(&taken, now),
+            Input::Recall(last_events) => process.recall(last_events),
             Input::Timer => process.dirty = true,
             Input::Bus(connected) => process.bus_changed(connected),
         }
@@ -238,6 +252,9 @@ impl<'a> World<'a> {
             return;
         }
         pass.messages.into_iter().for_each(|message| self.send(role, message));
+        if !pass.publish.is_empty() {
+            self.soon(Event::Publish(id, pass.publish));
+        }
         if let Some(request) = pass.request {
             let by = match role {
                 Role::Orchestrator => Writer::Orchestrator,
@@ -247,58 +264,5 @@ impl<'a> World<'a> {
             let at = self.now + self.rng.i64(1..=15);
             self.at(at, Event::Request(id, by, Arc::new(request)));
         }
-    }
-
-    fn send(&mut self, from: Role, mut message: Message) {
-        let to = message.recipient();
-        if self.faults.is_cut_off(from, self.now) || self.faults.is_cut_off(to, self.now) {
-            return;
-        }
-        // The wire format is slow next to the rest, so only a sample goes through it.
-        if self.dice().chance(2) {
-            let Some(decoded) = message.encode().ok().and_then(|bytes| Message::decode(&bytes).ok()) else {
-                return;
-            };
-            message = decoded;
-        }
-        let is_bad = self.now < self.faults.bad_bus_until;
-        for id in (0..self.processes.len()).rev() {
-            if self.processes[id].as_ref().is_some_and(|process| process.role == to) {
-                for _ in 0..if is_bad { self.dice().pick(&[0, 0, 1, 1, 1, 2]) } else { 1 } {
-                    let longest = if is_bad { self.dice().pick(&[5, 500, Faults::LATEST]) } else { 5 };
-                    let at = self.now + self.rng.i64(1..=longest);
-                    self.at(at, Event::To(id, Input::Message(message.clone())));
-                }
-            }
-        }
-    }
-
-    fn request(&mut self, id: ProcessId, by: Writer, request: Arc<Request>) {
-        let (now, (kind, key)) = (self.now, request.target());
-        if let Some(until) =
-            self.processes[id].as_ref().map(|it| it.frozen_until).filter(|until| *until > now)
-        {
-            return self.at(until, Event::Request(id, by, request));
-        }
-        let trouble = if now < self.faults.bad_api_until { self.rng.u32(..10) } else { u32::MAX };
-        if trouble == 0 {
-            self.cluster
-                .edit(kind, &key, now, |object| object.meta_mut().annotate("touched", Some(now.to_string())));
-        }
-        let outcome = match trouble {
-            _ if now < self.faults.api_down_until => Outcome::Refused("connection refused".to_owned()),
-            1..=4 => {
-                let delay = self.dice().pick(&[None, Some(0), Some(300), Some(Faults::LATEST)]);
-                if let Some(delay) = delay {
-                    let at = now + self.rng.i64(0..=delay);
-                    self.at(at, Event::LateWrite(by, request.clone()));
-                }
-                Outcome::Unknown("timed out".to_owned())
-            }
-            _ => self.cluster.serve(&request.verb, by, now),
-        };
-        let (object, version) = (self.cluster.get(kind, &key).cloned(), self.cluster.version());
-        self.soon(Event::To(id, Input::Response(Response { request, outcome, object, version })));
-        self.after_write(id);
     }
 }
