@@ -23,7 +23,7 @@ fn zero_scale_down_delay(s: &Scene) -> Result<()> {
     s.finished("v2")?;
 
     let history = s.since(deployed)?;
-    let released = history.first("v1 loses its traffic", |now| now.weights() == [0, 100])?;
+    let released = history.first("stable moves to v2", |now| now.targets()[0] == Some("v2"))?;
     let gone = history.first("v1 reaches 0", |now| now.size("v1") == 0)?;
     assert!(gone.at >= released.at + s.drain(), "v1 was released at {} and went at {}", released.at, gone.at);
     assert_eq!(history.trace(|now| now.weights()), [[100, 0], [80, 20], [40, 60], [0, 100], [100, 0]]);
