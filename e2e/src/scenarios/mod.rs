@@ -3,6 +3,7 @@
 //! Besides its own assertions, each must pass the rule checker, have no write refused, and come to rest.
 
 mod bad_input;
+mod boundaries;
 mod cases;
 mod commands;
 mod drift;
@@ -25,6 +26,7 @@ pub fn all() -> Vec<Scenario> {
         operation::all(),
         notifications::all(),
         bad_input::all(),
+        boundaries::all(),
         situations::all(),
         routing::all(),
         commands::all(),
