@@ -101,7 +101,7 @@ impl Storm {
                         .into_iter()
                         .try_for_each(|service| cluster.until_leaders_number(service, 0))?;
                 }
-                plane.api_server.start()?;
+                self.excusing_refusals(|| plane.api_server.start())?;
                 plane.controller_manager.start()?;
                 self.disturb(Timestamp::now(), Timestamp::now() + WATCH_RETRY);
                 Service::ALL.into_iter().try_for_each(|service| cluster.until_leaders_number(service, 1))

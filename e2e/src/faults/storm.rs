@@ -69,6 +69,7 @@ pub struct Storm {
     lag: Duration,
     started: Instant,
     disturbances: Mutex<Vec<(Timestamp, Timestamp)>>,
+    excused_refusals: Mutex<Vec<String>>,
     forged_epoch: Mutex<u64>,
     tally: Mutex<Tally>,
 }
@@ -90,6 +91,7 @@ impl Storm {
             lag,
             started: Instant::now(),
             disturbances: Mutex::default(),
+            excused_refusals: Mutex::default(),
             forged_epoch: Mutex::default(),
             tally: Mutex::default(),
         };
@@ -158,6 +160,16 @@ impl Storm {
         lock(&self.disturbances).push((from, until));
     }
 
+    /// An API server that is starting refuses everything until it has read its RBAC rules.
+    pub(super) fn excusing_refusals(&self, start: impl FnOnce() -> Result<()>) -> Result<()> {
+        let namespaces: Vec<_> = self.fleet.scenes.iter().map(|scene| scene.namespace().to_owned()).collect();
+        let earlier = self.cluster.recorder.refusals(&namespaces)?;
+        start()?;
+        let refusals = self.cluster.recorder.refusals(&namespaces)?.into_iter();
+        lock(&self.excused_refusals).extend(refusals.filter(|refusal| !earlier.contains(refusal)));
+        Ok(())
+    }
+
     /// An epoch that is `lead` above both `epoch` and the last one forged.
     pub(super) fn raise_forged_epoch(&self, epoch: u64, lead: u64) -> u64 {
         let mut forged = lock(&self.forged_epoch);
@@ -194,7 +206,7 @@ impl Storm {
             format!("{} to {}", from.strftime("%T%.3f"), until.strftime("%T%.3f"))
         };
         let windows: Vec<_> = lock(&self.disturbances).iter().map(window).collect();
-        Err(anyhow!("{}\n\nDisturbed: {}", failures.join("\n\n"), windows.join(", ")))
+        Err(anyhow!("{}\n\nUnder a fault: {}\n\n{tally}", failures.join("\n\n"), windows.join(", ")))
     }
 
     fn settle(&self) -> Result<()> {
@@ -213,14 +225,17 @@ impl Storm {
         end: Timestamp,
         is_at_rest: bool,
     ) -> Result<usize> {
-        let writes = self.cluster.recorder.writes(&[scene.namespace().to_owned()])?;
+        let namespaces = [scene.namespace().to_owned()];
+        let writes = self.cluster.recorder.writes(&namespaces)?;
         let mut checker = judge::replay_with_lag(&writes, scene.drain(), self.lag.try_into()?, disturbances)?;
         if is_at_rest { checker.at_rest(end) } else { checker.tick(end) }?;
         ensure_fences_only_rose(
             &writes,
             scene.view()?.rollout()["metadata"]["uid"].as_str().unwrap_or_default(),
         )?;
-        scene.ensure_nothing_was_refused()?;
+        let mut refusals = self.cluster.recorder.refusals(&namespaces)?;
+        refusals.retain(|refusal| !lock(&self.excused_refusals).contains(refusal));
+        ensure!(refusals.is_empty(), "writes of ours were refused:\n  {}", refusals.join("\n  "));
         Ok(writes.len())
     }
 }
