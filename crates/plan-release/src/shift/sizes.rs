@@ -90,7 +90,10 @@ impl Planner<'_> {
 
     /// What a revision that is staying must have, even if that means growing past the cap.
     fn least(&self, hash: &str) -> u32 {
-        self.kept(hash).max(self.serving.as_ref().map_or(0, |serving| self.ground.need(hash, serving)))
+        let (target, size) = (self.ground.target, self.ground.size(hash));
+        let need = self.serving.as_ref().map_or(0, |serving| self.ground.need(hash, serving));
+        let threshold = target.threshold.filter(|_| *target.newest == *hash && size > 0);
+        self.kept(hash).max(if threshold.is_some_and(|it| it.is_met(size, need)) { 0 } else { need })
     }
 
     /// The pods that a revision would keep for its draining traffic if there were no cap.

@@ -19,6 +19,7 @@ pub fn plan(pods: &Pods<'_>, present: Traffic, held: Option<Reach>) -> Moved {
     if !pods.ground.target.frozen {
         let moves: &[fn(&mut Mover<'_>)] = match held {
             Some(_) => &[
+                |it| it.withdraw(),
                 |it| it.remove_routes(),
                 |it| it.repoint_stable(),
                 |it| it.lower_weight(),
@@ -103,6 +104,40 @@ impl Mover<'_> {
             return self.pods.capacity(stable) > 0 && self.pods.cover(stable) == 100;
         }
         self.pods.has_one(stable) && (side.weight == 0 || self.pods.cover(stable) == 100)
+    }
+
+    /// A move can wait for long, while the router is away or an object is hands-off. If the pods that it counted
+    /// on have died meanwhile, it is taken back. What it was to replace still has its pods, as it has not drained.
+    fn withdraw(&mut self) {
+        let (pods, handoffs) = (self.pods, self.pods.ground.handoffs);
+        let Some(seen) = handoffs.routing.seen().filter(|_| handoffs.sizing.is_sealed()) else { return };
+        let (live, held) = (&seen.live, &self.held);
+
+        let sides = [
+            (&mut self.next.stable, &live.stable, &held.stable),
+            (&mut self.next.canary, &live.canary, &held.canary),
+        ];
+        for (asked, live, held) in sides {
+            let lacks_pods = |hash: &PodHash| !pods.has_one(hash) || pods.cover(hash) < held.weight;
+            if let Some(present) = live.only_hash().filter(|present| pods.has_one(present))
+                && asked.as_ref().is_some_and(|asked| asked != present && lacks_pods(asked))
+            {
+                *asked = Some(present.clone());
+            }
+        }
+
+        let (canary_cover, stable_cover) =
+            (self.cover(&held.canary, &held.stable), self.cover(&held.stable, &held.canary));
+        let most = canary_cover.max(live.canary.weight.min(100 - live.stable.weight));
+        let least = (100 - stable_cover).min(live.canary.weight).min(canary_cover);
+        self.next.weight = self.next.weight.min(most).max(least);
+
+        if !held.canary.hashes.iter().all(|hash| pods.has_one(hash)) {
+            self.next
+                .routes
+                .iter_mut()
+                .for_each(|routes| routes.retain(|route| seen.routes.contains(route.name())));
+        }
     }
 
     fn remove_routes(&mut self) {

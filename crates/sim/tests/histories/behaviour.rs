@@ -252,3 +252,10 @@ fn the_former_stable_outlives_the_repoint_even_if_its_weight_drained_long_ago() 
     let story = release(4, json!({"scaleDownDelaySeconds": 0}), steps).run();
     assert_took(story.first(30.0, |it| it.stable == Some(1)), story.first(30.0, |it| it.sizes[0] == 0), 15.0);
 }
+
+#[test]
+fn a_threshold_does_not_let_the_canary_grow_past_the_cap() {
+    let strategy =
+        json!({"dynamicStableScale": true, "replicaProgressThreshold": {"type": "Pods", "value": 2}});
+    assert_eq!(release(100, strategy, json!([{"setWeight": 90}])).run().peak(), 125);
+}

@@ -107,3 +107,24 @@ fn a_change_of_leaders_in_mid_update_resizes_nothing() {
         story.moments.iter().filter(|it| (100.0..200.0).contains(&it.at)).all(|it| it.sizes == [5, 5, 0, 0])
     );
 }
+
+#[test]
+fn a_shift_that_had_to_wait_is_taken_back_when_its_pods_die() {
+    let script = || {
+        let steps = json!([{"setWeight": 20}, {"pause": {"duration": 30}}, {"setWeight": 80}, {"pause": {}}]);
+        release(10, json!({}), steps).fault(80.0, Fault::ImageBreaks(1))
+    };
+    let hands_off = script().at(55.0, Act::HandsOff(Kind::VirtualService, 45));
+    let router_away = script().fault(55.0, Fault::Crash { role: Role::Router, down: 45 });
+    for story in [hands_off.run(), router_away.run()] {
+        assert_eq!(story.course(30.0, |it| it.weight), [0, 20]);
+    }
+}
+
+#[test]
+fn an_abort_that_had_to_wait_is_taken_back_when_stables_pods_die() {
+    let script =
+        paused_at_half().fault(55.0, Fault::Crash { role: Role::Router, down: 45 }).at(60.0, Act::Abort);
+    let story = script.fault(80.0, Fault::ImageBreaks(0)).run();
+    assert_eq!(story.course(60.0, |it| (it.weight, it.canary)), [(50, Some(1))]);
+}
