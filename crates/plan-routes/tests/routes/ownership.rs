@@ -1,5 +1,6 @@
 //! Sharing objects, and letting go of them.
 
+use sluice_protocol::Outcome;
 use sluice_resources::Kind::Rollout;
 
 use crate::{
@@ -173,4 +174,15 @@ fn an_abort_works_under_a_faulty_topology_and_lets_go_of_nothing() {
         assert_eq!(http(&router), json!([added, primary(0)]));
         assert_eq!(subsets(&router), json!([pinned("stable", "v1"), pinned("canary", "v2")]));
     }
+}
+
+#[test]
+fn a_namesake_is_told_why_its_predecessor_cannot_be_let_go_of() {
+    let mut router = updating();
+    router.patch(Rollout, "web", json!({"metadata": {"uid": "another"}}));
+    router.fail(Outcome::Refused("denied".to_owned()));
+    assert!(router.pass().request.is_none());
+    assert_eq!(router.report["blocked"], "cannot read Rollout shop/web: denied");
+    assert_eq!(router.settle_at(100)[..3], ["confirm parent gone: web", "release: web", "release: web"]);
+    assert_eq!(router.report["blocked"], json!(null));
 }

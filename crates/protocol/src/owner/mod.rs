@@ -16,7 +16,8 @@ use sluice_resources::{Key, Kind, Object, Rollout, keys};
 use sweep::Sweep;
 
 use crate::{
-    Controller, Message, Outcome, Parent, Pass, Purpose, Report, Request, Retries, Store, Term, earliest,
+    Controller, Message, Outcome, Parent, Pass, Purpose, Report, Request, Retries, Store, Term, Verb,
+    earliest,
 };
 
 pub struct Owner<D: Duty> {
@@ -61,7 +62,7 @@ impl<D: Duty> Owner<D> {
         choose(sweep.requests(key, leftovers), retries, now)
     }
 
-    fn serve(&mut self, rollout: &Rollout, store: &Store, now: Timestamp) -> Pass {
+    fn serve(&mut self, rollout: &Rollout, sweep: Choice, store: &Store, now: Timestamp) -> Pass {
         let (meta, epoch) = (&rollout.metadata, self.term.epoch);
         let served = self.parents.entry(meta.key.clone()).or_insert_with(|| Served {
             mailbox: Mailbox::new(Parent { key: meta.key.clone(), uid: meta.uid.clone() }, epoch),
@@ -71,6 +72,7 @@ impl<D: Duty> Owner<D> {
             idle: None,
         });
         let mut pass = match served.idle {
+            _ if sweep.retry_at.is_some() => served.wait_for(sweep),
             Some((edits, wake_at)) if edits == store.edits() && wake_at.is_none_or(|at| now < at) => {
                 Pass { wake_at, ..Pass::default() }
             }
@@ -85,6 +87,17 @@ impl<D: Duty> Owner<D> {
 }
 
 impl<D: Duty> Served<D> {
+    /// Plans nothing while a namesake's leftovers cannot be let go of, and says why.
+    fn wait_for(&mut self, sweep: Choice) -> Pass {
+        let mailbox = &mut self.mailbox;
+        let (id, answers, highest) =
+            (mailbox.id(), mailbox.intent.as_ref().map(|it| it.fence), mailbox.highest);
+        let blocked = sweep.blocked;
+        mailbox.post(Report { id, answers, highest, sealed: false, applied: false, blocked, seen: None });
+        self.idle = None;
+        Pass { wake_at: sweep.retry_at, ..Pass::default() }
+    }
+
     fn plan(&mut self, duty: &D, rollout: &Rollout, store: &Store, now: Timestamp) -> Pass {
         let Self { mailbox, guard, retries, memory, idle } = self;
         let intent = mailbox.intent.as_ref();
@@ -148,7 +161,8 @@ fn choose(writes: Vec<Request>, retries: &Retries, now: Timestamp) -> Choice {
         }
         if let Some(cause) = retries.last_failure(&write).and_then(Outcome::failure) {
             let (kind, key) = write.target();
-            choice.blocked.get_or_insert_with(|| format!("cannot write {kind} {key}: {cause}"));
+            let verb = if matches!(write.verb, Verb::Read(..)) { "read" } else { "write" };
+            choice.blocked.get_or_insert_with(|| format!("cannot {verb} {kind} {key}: {cause}"));
         }
         match retries.held_until(&write, now) {
             None if choice.request.is_none() => choice.request = Some(write),
@@ -205,9 +219,7 @@ impl<D: Duty> Controller for Owner<D> {
         // A namesake's leftovers go first, or letting go of them would undo the new parent's writes.
         let sweep = self.sweep(key, live, store, now);
         match ours {
-            Some(rollout) if sweep.request.is_none() && sweep.retry_at.is_none() => {
-                self.serve(rollout, store, now)
-            }
+            Some(rollout) if sweep.request.is_none() => self.serve(rollout, sweep, store, now),
             _ => Pass { request: sweep.request, wake_at: sweep.retry_at, ..Pass::default() },
         }
     }

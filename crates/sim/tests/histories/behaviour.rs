@@ -10,7 +10,8 @@ use crate::script::{Moment, assert_took, release};
 fn a_cap_is_climbed_in_increments() {
     let story = release(100, json!({"dynamicStableScale": true}), json!([{"setWeight": 100}])).run();
     assert_eq!(story.course(30.0, |it| it.weight), [0, 25, 50, 75, 100, 0]);
-    assert_eq!(story.course(30.0, |it| it.sizes[0]), [100, 75, 50, 25, 0]);
+    // The last pod stays until the stable side, too, has left it.
+    assert_eq!(story.course(30.0, |it| it.sizes[0]), [100, 75, 50, 25, 1, 0]);
     assert_eq!(story.peak(), 125);
 }
 

@@ -112,7 +112,9 @@ fn a_change_of_leaders_in_mid_update_resizes_nothing() {
 fn a_shift_that_had_to_wait_is_taken_back_when_its_pods_die() {
     let script = || {
         let steps = json!([{"setWeight": 20}, {"pause": {"duration": 30}}, {"setWeight": 80}, {"pause": {}}]);
-        release(10, json!({}), steps).fault(80.0, Fault::ImageBreaks(1))
+        release(10, json!({}), steps)
+            .option("progressDeadlineSeconds", json!(90))
+            .fault(80.0, Fault::ImageBreaks(1))
     };
     let hands_off = script().at(55.0, Act::HandsOff(Kind::VirtualService, 45));
     let router_away = script().fault(55.0, Fault::Crash { role: Role::Router, down: 45 });
@@ -127,4 +129,11 @@ fn an_abort_that_had_to_wait_is_taken_back_when_stables_pods_die() {
         paused_at_half().fault(55.0, Fault::Crash { role: Role::Router, down: 45 }).at(60.0, Act::Abort);
     let story = script.fault(80.0, Fault::ImageBreaks(0)).run();
     assert_eq!(story.course(60.0, |it| (it.weight, it.canary)), [(50, Some(1))]);
+}
+
+#[test]
+fn a_new_leader_without_nats_says_that_old_pods_have_yet_to_go() {
+    let script = release(4, json!({}), json!([])).fault(35.0, Fault::BusDown(60));
+    let story = script.fault(36.0, Fault::Crash { role: Role::Orchestrator, down: 0 }).run();
+    assert_took(36.0, story.first(35.0, |it| it.waiting() == Some("BusDown")), 10.0);
 }
