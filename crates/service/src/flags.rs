@@ -51,6 +51,18 @@ pub struct Flags {
     pub(crate) log_format: LogFormat,
 }
 
+// For the services on either end of the public events.
+#[derive(Clone, clap::Args)]
+pub struct ClusterFlag {
+    /// Names this cluster in public events; clusters that share a stream need different names
+    #[arg(long, env = "SLUICE_CLUSTER_NAME", value_name = "NAME", default_value = ClusterFlag::DEFAULT, value_parser = cluster_name)]
+    pub cluster_name: String,
+}
+
+impl ClusterFlag {
+    pub const DEFAULT: &str = "default";
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum LogFormat {
     Text,
@@ -91,6 +103,13 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
         .concat()
         .parse()
         .map_err(|_| "give an IP address and a port, such as 127.0.0.1:8090 or :8090")
+}
+
+/// The name is one segment of each event's `source` URI.
+fn cluster_name(text: &str) -> Result<String, &'static str> {
+    let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:".contains(c));
+    let name = (is_plain && (1..=253).contains(&text.len())).then(|| text.to_owned());
+    name.ok_or("give 1 to 253 of A-Z, a-z, 0-9, '-', '_', '.' and ':'")
 }
 
 fn namespace(text: &str) -> Result<String, &'static str> {

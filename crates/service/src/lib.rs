@@ -13,7 +13,7 @@ mod telemetry;
 use std::process::ExitCode;
 
 use anyhow::Context;
-pub use flags::{Flags, LogFormat};
+pub use flags::{ClusterFlag, Flags, LogFormat};
 pub use health::Readiness;
 use prometheus::Registry;
 use sluice_bus::{Connection, Servers};

@@ -36,7 +36,7 @@ use std::{process::ExitCode, sync::Arc};
 use anyhow::{Context, bail};
 use clap::Parser;
 use jiff::SignedDuration;
-use sluice_service::{Flags, Service};
+use sluice_service::{ClusterFlag, Flags, Service};
 use tokio::sync::mpsc;
 
 use crate::{
@@ -62,6 +62,9 @@ struct Command {
 
 #[derive(Clone, clap::Args)]
 struct Options {
+    #[command(flatten)]
+    cluster: ClusterFlag,
+
     /// Where Argo's notification ConfigMap and Secret are [default: the pod's or the kubeconfig's namespace]
     #[arg(long, env = "SLUICE_CONFIG_NAMESPACE", value_name = "NAMESPACE", value_parser = namespace)]
     config_namespace: Option<String>,
@@ -120,7 +123,7 @@ async fn serve(flags: &Flags, options: Options, service: Service) -> anyhow::Res
         cluster = Cluster::follow(client.clone(), &options, metrics.config_problems.clone()) => cluster?,
         () = shutdown.requested() => return Ok(()),
     };
-    let scope = Scope::new(flags.instance(), flags.namespace());
+    let scope = Scope::new(&options.cluster.cluster_name, flags.instance(), flags.namespace());
     let notifier = Arc::new(Notifier {
         store: Store::new(bus.jetstream(), &scope),
         warnings: Warnings::start(client),
@@ -149,6 +152,7 @@ mod tests {
         let cases = [
             ("--give-up-after=15", "with its unit"),
             ("--give-up-after=25h", "from 1s to 24h"),
+            ("--cluster-name=a/b", "give 1 to 253"),
             ("--config-namespace=a/b", "give one namespace"),
             ("--trace-url=https://jaeger.example.com/trace/", "{traceId}"),
             ("--trace-url=jaeger/{traceId}", "http"),

@@ -17,6 +17,7 @@ use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
 use sluice_protocol::events::{self, Event, EventData};
 use sluice_resources::Pairs;
+use sluice_service::ClusterFlag;
 
 use crate::{
     NAME, cluster, http,
@@ -49,28 +50,43 @@ const DISPATCH_WITHIN: Duration = Duration::from_secs(10);
 const DELIVER_WITHIN: Duration =
     http::TIMEOUT.saturating_add(cluster::TIMEOUT).saturating_add(Duration::from_secs(7));
 
+/// A longer name of a cluster is digested, as a consumer's name holds at most 255 bytes.
+const LONGEST_PLAIN_CLUSTER: usize = 63;
+
 /// The events that this notifier serves. Replicas are notifiers with the same scope.
 pub struct Scope {
+    cluster: String,
     instance: Option<String>,
     namespace: Option<String>,
 }
 
 impl Scope {
-    pub fn new(instance: Option<&str>, namespace: Option<&str>) -> Self {
-        Self { instance: instance.map(String::from), namespace: namespace.map(String::from) }
+    pub fn new(cluster: &str, instance: Option<&str>, namespace: Option<&str>) -> Self {
+        Self {
+            cluster: cluster.to_owned(),
+            instance: instance.map(String::from),
+            namespace: namespace.map(String::from),
+        }
     }
 
     pub fn covers(&self, event: &EventData) -> bool {
-        event.instance == self.instance
+        event.cluster == self.cluster
+            && event.instance == self.instance
             && self.namespace.as_ref().is_none_or(|own| *own == event.rollout.namespace)
     }
 
-    /// One token of a subject. No label value holds `~`, `+` or `=`. An `@` would not do: between the nodes of
+    /// One token of a subject. No part holds `~`, `^`, `+` or `=`. An `@` would not do: between the nodes of
     /// a cluster, nats-server 2.9 splits reply subjects on it, and acknowledgements are lost.
     fn name(&self) -> String {
         let part =
             |mark, value: &Option<String>| value.as_ref().map(|it| format!("{mark}{it}")).unwrap_or_default();
-        format!("{NAME}{}{}", part('+', &self.instance), part('=', &self.namespace)).replace('.', "~")
+        let cluster = match self.cluster.as_str() {
+            ClusterFlag::DEFAULT => None,
+            long if long.len() > LONGEST_PLAIN_CLUSTER => Some(digest(&[long])),
+            plain => Some(plain.to_owned()),
+        };
+        format!("{NAME}{}{}{}", part('^', &cluster), part('+', &self.instance), part('=', &self.namespace))
+            .replace('.', "~")
     }
 }
 
@@ -210,17 +226,29 @@ mod tests {
     use crate::fixtures::event;
 
     #[test]
+    fn clusters_share_neither_a_consumer_nor_events() {
+        let long = "a".repeat(253);
+        let scopes = ["default", "eu.prod", &long].map(|cluster| Scope::new(cluster, None, None));
+        let digested = format!("sluice-notifier^{}", digest(&[&long]));
+        assert_eq!(
+            scopes.each_ref().map(Scope::name),
+            ["sluice-notifier", "sluice-notifier^eu~prod", &digested]
+        );
+        assert!(!scopes.iter().any(|scope| scope.covers(&event(EventKind::Aborted).data)));
+    }
+
+    #[test]
     fn a_scope_has_its_own_name_and_events() {
         let mut of_instance = event(EventKind::Aborted).data;
         of_instance.instance = Some("a.b".to_owned());
         let cases = [
-            (None, None, "sluice-notifier", [true, false]),
-            (None, Some("shop"), "sluice-notifier=shop", [true, false]),
-            (Some("a.b"), None, "sluice-notifier+a~b", [false, true]),
-            (Some("a.b"), Some("bank"), "sluice-notifier+a~b=bank", [false, false]),
+            (None, None, "sluice-notifier^prod", [true, false]),
+            (None, Some("shop"), "sluice-notifier^prod=shop", [true, false]),
+            (Some("a.b"), None, "sluice-notifier^prod+a~b", [false, true]),
+            (Some("a.b"), Some("bank"), "sluice-notifier^prod+a~b=bank", [false, false]),
         ];
         for (instance, namespace, name, covers) in cases {
-            let scope = Scope::new(instance, namespace);
+            let scope = Scope::new("prod", instance, namespace);
             assert_eq!(scope.name(), name);
             assert_eq!(
                 [&event(EventKind::Aborted).data, &of_instance].map(|it| scope.covers(it)),

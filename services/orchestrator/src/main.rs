@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use sluice_plan_release::Orchestrator;
 use sluice_protocol::Role;
-use sluice_reconcile::Flags;
+use sluice_reconcile::{ClusterFlag, Flags};
 
 #[derive(Parser)]
 #[command(version, about)]
@@ -13,9 +13,12 @@ struct Command {
     #[command(flatten)]
     flags: Flags,
 
-    /// Names this cluster in public events; clusters that share a stream need different names
-    #[arg(long, env = "SLUICE_CLUSTER_NAME", value_name = "NAME", default_value = "default", value_parser = cluster_name)]
-    cluster_name: String,
+    #[command(flatten)]
+    cluster: ClusterFlag,
+
+    /// Keep no journal and publish no events, for a NATS without JetStream; release traces and notifications go too
+    #[arg(long, env = "SLUICE_NO_EVENTS")]
+    no_events: bool,
 
     /// How many NATS nodes keep the stream of public events, if it has to be created
     #[arg(long, env = "SLUICE_EVENTS_REPLICAS", value_name = "COUNT", default_value_t = 1)]
@@ -23,16 +26,12 @@ struct Command {
     events_replicas: u8,
 }
 
-/// The name is one segment of each event's `source` URI.
-fn cluster_name(text: &str) -> Result<String, &'static str> {
-    let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:".contains(c));
-    let name = (is_plain && (1..=253).contains(&text.len())).then(|| text.to_owned());
-    name.ok_or("give 1 to 253 of A-Z, a-z, 0-9, '-', '_', '.' and ':'")
-}
-
 fn main() -> ExitCode {
-    let Command { flags, cluster_name, events_replicas } = Command::parse();
+    let Command { flags, cluster, no_events, events_replicas } = Command::parse();
+    if no_events {
+        return sluice_reconcile::run(Role::Orchestrator, flags, Orchestrator::new);
+    }
     sluice_reconcile::run_publishing(Role::Orchestrator, flags, events_replicas.into(), |term| {
-        Orchestrator::new(term).announcing(&cluster_name)
+        Orchestrator::new(term).announcing(&cluster.cluster_name)
     })
 }
