@@ -143,3 +143,18 @@ tests:
             exp_annotations:
               summary: Public events are not reaching the stream
               runbook: docs/observability.md#sluiceeventsdelayed
+
+  - name: a watch that keeps failing alerts, though a list gets through, and a short break does not
+    interval: 15s
+    input_series:
+      - {series: 'sluice_watch_up{instance="a",kind="Rollout"}', values: 1x8 0x12 1 0x20}
+      - {series: 'sluice_watch_up{instance="a",kind="ReplicaSet"}', values: 1x8 0x3 1x30}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: SluiceWatchDown}
+      - eval_time: 7m
+        alertname: SluiceWatchDown
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, kind: Rollout}
+            exp_annotations:
+              summary: a cannot watch Rollouts
+              runbook: docs/observability.md#sluicewatchdown

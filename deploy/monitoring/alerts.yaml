@@ -37,6 +37,15 @@ groups:
           summary: "{{ $labels.instance }} cannot reach NATS"
           runbook: docs/observability.md#sluicebusdown
 
+      # An average, as each list that succeeds between two failed watches shows as 1 for a moment.
+      - alert: SluiceWatchDown
+        expr: avg_over_time(sluice_watch_up[2m]) < 0.5
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot watch {{ $labels.kind }}s"
+          runbook: docs/observability.md#sluicewatchdown
+
       - alert: SluiceAbortNotApplied
         expr: max by (namespace, name) (sluice_abort_pending) == 1
         for: 1m

@@ -158,9 +158,14 @@ pub fn found<T>(answer: Result<T, Failure>) -> Result<Option<T>, Failure> {
     }
 }
 
-/// Of an object or a list. 0 if it has none.
-pub fn version_of(json: &Value) -> u64 {
-    json["metadata"]["resourceVersion"].as_str().and_then(|text| text.parse().ok()).unwrap_or(0)
+/// 0 if it has none.
+pub fn version_of(object: &Value) -> u64 {
+    version_in(&object["metadata"])
+}
+
+/// Of an object or a list.
+pub fn version_in(metadata: &Value) -> u64 {
+    metadata["resourceVersion"].as_str().and_then(|text| text.parse().ok()).unwrap_or(0)
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use prometheus::IntGauge;
 use serde_json::Value;
 use sluice_bus::Throttle;
 use sluice_resources::{Key, Kind, Object, keys};
@@ -11,6 +12,7 @@ use tracing::{info, warn};
 use crate::{
     api::{Api, Resource, found, version_of},
     failure::{Failure, one_line},
+    item::Item,
     watch::{Change, Pacer, Query},
 };
 
@@ -32,6 +34,11 @@ impl Sighting {
             object: Object::decode(kind, json).map(Arc::new).map_err(|error| one_line(&error.to_string())),
         }
     }
+
+    fn of_item(kind: Kind, item: &Item) -> Self {
+        let seen = Self::of(kind, &item.json);
+        Self { object: item.fault.clone().map_or(seen.object, Err), ..seen }
+    }
 }
 
 pub enum News {
@@ -40,22 +47,26 @@ pub enum News {
     Unserved(Kind),
 }
 
-/// Runs for as long as anyone listens.
-pub async fn run(api: Api, kind: Kind, namespace: Option<String>, cache: mpsc::Sender<News>) {
+/// Runs for as long as anyone listens. `up` is 0 until the first list, and from a failure to the next list.
+pub async fn run(api: Api, kind: Kind, namespace: Option<String>, cache: mpsc::Sender<News>, up: IntGauge) {
     let is_optional = matches!(kind, Kind::VirtualService | Kind::DestinationRule);
     let (mut pacer, complaints, mut unserved) = (Pacer::default(), Throttle::default(), false);
     while !cache.is_closed() {
         let ended = match list(&api, kind, namespace.as_deref()).await {
             Ok(Some((query, items, version))) => {
+                pacer.note_list();
+                up.set(1);
                 if std::mem::take(&mut unserved) {
                     info!("the cluster now serves {kind}s");
                 }
                 cache.send(News::Changed(kind, Change::Listed(items, version))).await.ok();
-                let report =
-                    |change: Change<Value>| News::Changed(kind, change.map(|json| Sighting::of(kind, json)));
+                let report = |change: Change<Item>| {
+                    News::Changed(kind, change.map(|item| Sighting::of_item(kind, item)))
+                };
                 query.watch(&api, version, &cache, report).await
             }
             Ok(None) => {
+                up.set(1);
                 let was_served = !std::mem::replace(&mut unserved, true);
                 if is_optional && was_served {
                     info!("the cluster serves no {kind}s; Rollouts that use Istio wait for its CRDs");
@@ -70,9 +81,11 @@ pub async fn run(api: Api, kind: Kind, namespace: Option<String>, cache: mpsc::S
         if let Err(failure) = ended
             && !failure.is_expired()
             && !failure.is_not_found()
-            && complaints.allows()
         {
-            warn!(cause = %failure, "cannot watch {kind}s; retrying");
+            up.set(0);
+            if complaints.allows() {
+                warn!(cause = %failure, "cannot watch {kind}s; retrying");
+            }
         }
         pacer.wait().await;
     }
@@ -92,7 +105,7 @@ async fn list(
             fields: None,
             metadata_only: kind == Kind::Pod,
         };
-        if let Some((items, version)) = found(query.list(api, |json| Sighting::of(kind, json)).await)? {
+        if let Some((items, version)) = found(query.list(api, |item| Sighting::of_item(kind, item)).await)? {
             api.use_version(kind, served);
             return Ok(Some((query, items, version)));
         }

@@ -1,6 +1,6 @@
 //! Runs a [`Controller`] against a real cluster. It makes no decision of its own.
 //!
-//! - `watch` lists and watches; `feed` does so for each kind, and `cache` puts the result in the store.
+//! - `watch` lists and watches, one `item` at a time; `feed` does so for each kind, and `cache` fills the store.
 //! - `lease` elects the leader, and issues the permit that every write and message needs.
 //! - `driver` holds the controller for a term, and runs its passes in the order of its `queue`.
 //! - `writer` carries out requests, with bodies from `patch`; `events` records Kubernetes Events.
@@ -13,6 +13,7 @@ mod driver;
 mod events;
 mod failure;
 mod feed;
+mod item;
 mod lease;
 mod metrics;
 mod patch;
@@ -24,8 +25,8 @@ use std::{process::ExitCode, sync::Arc, time::Duration};
 use anyhow::{Context, bail};
 use sluice_bus::{EventStream, Handoffs};
 use sluice_protocol::{Controller, Role, Term};
-pub use sluice_service::Flags;
 use sluice_service::Service;
+pub use sluice_service::{ClusterFlag, Flags};
 use tokio::{sync::mpsc, task::JoinSet};
 
 use crate::{
@@ -41,8 +42,9 @@ use crate::{
 /// Watches wait when the driver is this many changes behind.
 const CHANGE_QUEUE: usize = 1024;
 
-/// How long requests under way may take to end, before the Lease is released all the same.
-const GRACE: Duration = Duration::from_secs(1);
+/// How long requests under way may take to end, before the Lease is released all the same. A standby must
+/// lead within 2 s of SIGTERM, also on a busy machine.
+const GRACE: Duration = Duration::from_millis(500);
 
 /// The whole of a controller service. `controller` is called at the start of each term.
 pub fn run<C: Controller>(role: Role, flags: Flags, controller: impl FnMut(Term) -> C) -> ExitCode {
@@ -89,7 +91,8 @@ async fn serve<C: Controller>(
     let mut tasks = JoinSet::new();
     let (changed, mut changes) = mpsc::channel(CHANGE_QUEUE);
     for kind in C::watches() {
-        tasks.spawn(feed::run(api.clone(), *kind, flags.namespace().map(String::from), changed.clone()));
+        let up = metrics.watch_up.with_label_values(&[kind.to_string()]);
+        tasks.spawn(feed::run(api.clone(), *kind, flags.namespace().map(String::from), changed.clone(), up));
     }
     let mut cache = Cache::new(flags.namespace(), C::watches());
     tokio::select! {
@@ -100,8 +103,7 @@ async fn serve<C: Controller>(
 
     let (handoffs, messages) = Handoffs::open(&bus, flags.instance(), role, &registry).await?;
     let events = Events::start(api.clone(), metrics.clone());
-    let (candidacy, leadership) = Candidacy::start(&api, flags, &mut tasks);
-    readiness.mark_ready();
+    let (candidacy, leadership) = Candidacy::start(&api, flags, readiness, &mut tasks);
 
     let mut driver = Driver::new(
         |epoch| controller(Term { epoch, instance: flags.instance().map(String::from) }),

@@ -3,6 +3,8 @@
 use serde_json::{Map, Value, json};
 use sluice_resources::Object;
 
+const OUR_ANNOTATIONS: &str = "sluice.dev/";
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Part {
     Status,
@@ -16,6 +18,29 @@ pub fn between(before: &Object, after: &Object, part: Part) -> Value {
     let mut patch = Value::Object(fields);
     patch["metadata"]["resourceVersion"] = before.meta().resource_version.to_string().into();
     patch
+}
+
+/// Whether the patch changes more than our own annotations, and `answer` still has all of that as `before` did.
+pub fn was_undone(before: &Object, after: &Object, part: Part, answer: &Object) -> bool {
+    let mut patch = between(before, after, part);
+    if let Some(annotations) = patch.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut) {
+        annotations.retain(|name, _| !name.starts_with(OUR_ANNOTATIONS));
+    }
+    if let Some(metadata) = patch["metadata"].as_object_mut() {
+        metadata.remove("resourceVersion");
+    }
+    let moved = moved(&patch, &json!(before), &json!(answer));
+    !moved.is_empty() && !moved.contains(&true)
+}
+
+/// For each value that `patch` sets, whether the two versions differ in it.
+fn moved(patch: &Value, before: &Value, answer: &Value) -> Vec<bool> {
+    match patch.as_object() {
+        Some(fields) => {
+            fields.iter().flat_map(|(name, it)| moved(it, &before[name], &answer[name])).collect()
+        }
+        None => vec![before != answer],
+    }
 }
 
 fn difference(before: &Value, after: &Value) -> Map<String, Value> {

@@ -10,6 +10,7 @@ use kube::{
     api::{ListParams, WatchEvent, WatchParams},
     core::Request as Collection,
 };
+use serde::Deserialize;
 use serde_json::Value;
 use sluice_bus::retry_delay;
 use tokio::{
@@ -18,8 +19,9 @@ use tokio::{
 };
 
 use crate::{
-    api::{Api, version_of, within},
+    api::{Api, version_in, version_of, within},
     failure::Failure,
+    item::Item,
 };
 
 const PAGE: u32 = 250;
@@ -48,9 +50,16 @@ pub enum Change<T> {
     Deleted(T),
 }
 
+#[derive(Deserialize)]
+struct Page {
+    items: Option<Vec<Item>>,
+    #[serde(default)]
+    metadata: Value,
+}
+
 impl Query {
     /// Reduces each page with `read` before it fetches the next. Returns the list's version too.
-    pub async fn list<T>(&self, api: &Api, read: impl Fn(&Value) -> T) -> Result<(Vec<T>, u64), Failure> {
+    pub async fn list<T>(&self, api: &Api, read: impl Fn(&Item) -> T) -> Result<(Vec<T>, u64), Failure> {
         let mut params = ListParams {
             label_selector: self.labels.clone(),
             field_selector: self.fields.clone(),
@@ -61,10 +70,10 @@ impl Query {
         let mut items = Vec::new();
         loop {
             let call = list(&self.collection, &params).map_err(kube::Error::BuildRequest)?;
-            let page: Value = api.send_within(LIST_TIMEOUT, call).await?;
-            items.extend(page["items"].as_array().into_iter().flatten().map(&read));
-            match page["metadata"]["continue"].as_str() {
-                None | Some("") => return Ok((items, version_of(&page))),
+            let page: Page = api.send_within(LIST_TIMEOUT, call).await?;
+            items.extend(page.items.iter().flatten().map(&read));
+            match page.metadata["continue"].as_str() {
+                None | Some("") => return Ok((items, version_in(&page.metadata))),
                 Some(token) => params.continue_token = Some(token.to_owned()),
             }
         }
@@ -77,7 +86,7 @@ impl Query {
         api: &Api,
         mut version: u64,
         listener: &mpsc::Sender<M>,
-        report: impl Fn(Change<Value>) -> M,
+        report: impl Fn(Change<Item>) -> M,
     ) -> Result<(), Failure> {
         let params = WatchParams {
             label_selector: self.labels.clone(),
@@ -90,14 +99,14 @@ impl Query {
             let started = Instant::now();
             let call =
                 watch(&self.collection, &params, &version.to_string()).map_err(kube::Error::BuildRequest)?;
-            let mut events = pin!(within(SILENCE, api.client.request_events::<Value>(call)).await?);
+            let mut events = pin!(within(SILENCE, api.client.request_events::<Item>(call)).await?);
             while let Ok(Some(event)) = timeout(SILENCE, events.next()).await {
                 let change;
                 (version, change) = match event? {
-                    WatchEvent::Added(json) | WatchEvent::Modified(json) => {
-                        (version_of(&json), Change::Put(json))
+                    WatchEvent::Added(item) | WatchEvent::Modified(item) => {
+                        (version_of(&item.json), Change::Put(item))
                     }
-                    WatchEvent::Deleted(json) => (version_of(&json), Change::Deleted(json)),
+                    WatchEvent::Deleted(item) => (version_of(&item.json), Change::Deleted(item)),
                     WatchEvent::Bookmark(mark) => {
                         version = mark.metadata.resource_version.parse().unwrap_or(version);
                         continue;
@@ -127,14 +136,35 @@ impl<T> Change<T> {
 #[derive(Default)]
 pub struct Pacer {
     failures: usize,
-    resumed: Option<Instant>,
+    /// When this attempt's list succeeded, if it did.
+    listed: Option<Instant>,
 }
 
 impl Pacer {
+    pub fn note_list(&mut self) {
+        self.listed = Some(Instant::now());
+    }
+
     pub async fn wait(&mut self) {
-        let worked_for_a_while = self.resumed.is_some_and(|at| at.elapsed() > LONGEST_RETRY);
+        let worked_for_a_while = self.listed.take().is_some_and(|at| at.elapsed() > LONGEST_RETRY);
         self.failures = if worked_for_a_while { 0 } else { self.failures.saturating_add(1) };
         sleep(retry_delay(self.failures, LONGEST_RETRY)).await;
-        self.resumed = Some(Instant::now());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn only_a_watch_that_lasted_ends_the_back_off() {
+        let mut pacer = Pacer { failures: 2, listed: Some(Instant::now() - 2 * LONGEST_RETRY) };
+        pacer.wait().await;
+        assert_eq!((pacer.failures, pacer.listed), (0, None), "no clock runs during the next list");
+        pacer.wait().await;
+        assert_eq!(pacer.failures, 1, "the list failed");
+        pacer.note_list();
+        pacer.wait().await;
+        assert_eq!(pacer.failures, 2, "the watch failed at once");
     }
 }

@@ -19,6 +19,9 @@ use crate::{
     patch::{self, Part},
 };
 
+const UNDONE: &str = "the API server took the write but undid the change; check the mutating webhooks";
+const SET_BACK: &str = "its resourceVersion went back, as after a restore of etcd; restart Sluice's services";
+
 #[derive(Clone)]
 pub struct Writer {
     api: Api,
@@ -108,6 +111,7 @@ impl Writer {
         let (kind, key) = job.request.target();
         match self.api.get(kind, &key).await {
             Err(failure) => (Outcome::Refused(failure.to_string()), None),
+            Ok(Some(live)) if is_set_back(&live, job.held) => (Outcome::Refused(SET_BACK.to_owned()), None),
             // The store was right, so the same request would only meet the same answer.
             Ok(live) if live.as_ref().map(version_of) == job.held => (conflict.into_outcome(), None),
             Ok(live) => job.finding(Outcome::Stale, live),
@@ -153,7 +157,13 @@ impl Job {
             let why = "the API server dropped the change; check the kind's CRD and mutating webhooks";
             return (Outcome::Refused(why.to_owned()), None);
         }
-        self.finding(Outcome::Done, answer)
+        match self.finding(Outcome::Done, answer) {
+            // The same loop, where our stamp alone has moved the version.
+            (_, Some(Finding::Present(seen))) if was_undone(&self.request.verb, &seen) => {
+                (Outcome::Refused(UNDONE.to_owned()), Some(Finding::Present(seen)))
+            }
+            result => result,
+        }
     }
 
     fn finding(&self, outcome: Outcome, live: Option<Value>) -> (Outcome, Option<Finding>) {
@@ -168,6 +178,20 @@ impl Job {
         };
         (outcome, Some(Finding::Present(seen)))
     }
+}
+
+fn was_undone(verb: &Verb, answer: &Sighting) -> bool {
+    let (before, after, part) = match verb {
+        Verb::Update { before, after } => (before, after, Part::AllButStatus),
+        Verb::UpdateStatus { before, after } => (before, after, Part::Status),
+        _ => return false,
+    };
+    answer.object.as_ref().is_ok_and(|answer| patch::was_undone(before, after, part, answer))
+}
+
+/// The store takes no version below the one that it holds, so every further write would conflict too.
+fn is_set_back(live: &Value, held: Option<u64>) -> bool {
+    held.is_some_and(|held| version_of(live) < held)
 }
 
 fn verb_name(verb: &Verb) -> &'static str {
@@ -187,5 +211,48 @@ fn outcome_name(outcome: &Outcome) -> &'static str {
         Outcome::Invalid(_) => "invalid",
         Outcome::Refused(_) => "refused",
         Outcome::Unknown(_) => "unknown",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use sluice_resources::{Kind, Object};
+
+    use super::*;
+
+    fn replica_set(version: u64, size: u32, stamp: &str) -> Value {
+        let metadata = json!({
+            "namespace": "shop",
+            "name": "web",
+            "resourceVersion": version.to_string(),
+            "annotations": {"sluice.dev/stamp": stamp},
+        });
+        json!({"metadata": metadata, "spec": {"replicas": size}})
+    }
+
+    #[test]
+    fn a_write_of_which_only_our_stamp_shows_was_undone() {
+        let object = |size, stamp| Object::decode(Kind::ReplicaSet, &replica_set(7, size, stamp)).unwrap();
+        let cases = [
+            ("undone", 5, 2, true),
+            ("taken", 5, 5, false),
+            ("altered", 5, 3, false),
+            ("only a stamp", 2, 2, false),
+        ];
+        for (name, asked, answered, want) in cases {
+            let verb = Verb::Update { before: object(2, "old").into(), after: object(asked, "new").into() };
+            let answer = Sighting::of(Kind::ReplicaSet, &replica_set(8, answered, "new"));
+            assert_eq!(was_undone(&verb, &answer), want, "{name}");
+        }
+    }
+
+    #[test]
+    fn only_a_version_below_the_one_held_is_set_back() {
+        let live = replica_set(7, 1, "");
+        assert_eq!(
+            [None, Some(6), Some(7), Some(8)].map(|held| is_set_back(&live, held)),
+            [false, false, false, true]
+        );
     }
 }

@@ -2,18 +2,23 @@
 
 use anyhow::Result;
 use jiff::Timestamp;
+use kube::{api::PostParams, core::Request};
+use serde_json::json;
 use sluice_resources::Kind;
 
 use crate::{
-    cluster::{Istio, Options},
+    background::block_on,
+    cluster::{Istio, Options, Service},
     scene::{Manifest, Scene},
     suite::Scenario,
+    wait,
 };
 
 pub fn all() -> Vec<Scenario> {
     vec![
         Scenario::new(istio_crds_arrive_late)
             .on_own_cluster(|| Options { istio: Istio::Late, ..Options::default() }),
+        Scenario::new(deeply_nested_rollout_harms_no_other).on_own_cluster(Options::default),
         Scenario::serving(refused_template_is_explained),
         Scenario::serving(invalid_spec_leaves_the_release_alone),
         Scenario::serving(invalid_spec_still_scales_and_aborts),
@@ -83,6 +88,31 @@ fn unparsable_rollout_harms_no_other(s: &Scene) -> Result<()> {
     assert_eq!(odd.complains("InvalidSpec", &["spec."])?.requested(), 0);
     s.apply(&Manifest::subsets().renamed("odd").only("Rollout"))?;
     odd.finished("v1").map(drop)
+}
+
+fn deeply_nested_rollout_harms_no_other(s: &Scene) -> Result<()> {
+    s.start(&Manifest::subsets())?;
+    let mut deep = Manifest::subsets().renamed("deep").only("Rollout").objects.remove(0);
+    deep["metadata"]["namespace"] = s.namespace().into();
+    deep["spec"]["template"]["spec"]["nest"] = (0..200).fold(json!(1), |inner, _| json!({"in": inner}));
+    // The answer is as deep, so it is taken as text.
+    let rollouts = Request::new(format!("/apis/argoproj.io/v1alpha1/namespaces/{}/rollouts", s.namespace()));
+    let create = rollouts.create(&PostParams::default(), serde_json::to_vec(&deep)?)?;
+    block_on(s.cluster.plane.api.client().request_text(create))?;
+
+    let (orchestrator, warning) =
+        (s.sluice().process(Service::Orchestrator)?, format!("cannot read Rollout {}/deep", s.namespace()));
+    wait::until("the log to name the Rollout", || Ok(orchestrator.log()?.contains(&warning)))?;
+    s.deploy_to_pause("v2")?;
+
+    s.disturbed(|| {
+        s.sluice().replicas.iter().try_for_each(|replica| {
+            replica.process.terminate()?;
+            replica.process.spawn()?;
+            replica.process.wait_until_ready()
+        })
+    })?;
+    s.promote_to_end("v2").map(drop)
 }
 
 fn refused_template_is_explained(s: &Scene) -> Result<()> {

@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     background::block_on,
-    cluster::{Service, SluiceOptions},
+    cluster::{Service, Sluice, SluiceOptions},
     collector::{Collector, Span},
     scene::{Manifest, Scene},
     suite::Scenario,
+    wait,
 };
 
 pub fn all() -> Vec<Scenario> {
@@ -20,6 +21,8 @@ pub fn all() -> Vec<Scenario> {
         Scenario::new(nats_starts_first_and_owners_last),
         Scenario::new(probes_metrics_logs_and_sigterm),
         Scenario::new(one_release_is_one_trace),
+        Scenario::new(not_ready_without_rights_on_the_lease),
+        Scenario::new(a_release_needs_no_events),
     ]
 }
 
@@ -78,6 +81,44 @@ fn probes_metrics_logs_and_sigterm(s: &Scene) -> Result<()> {
     }
     assert_eq!(s.all("Lease").list()?.iter().filter(held).count(), 0, "a Lease was not handed back");
     Ok(())
+}
+
+fn not_ready_without_rights_on_the_lease(s: &Scene) -> Result<()> {
+    // Apart from the scene's namespaces, where a denied write fails the scenario.
+    let leases = format!("{}-leases", s.namespace());
+    s.cluster
+        .plane
+        .api
+        .apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": leases}}))?;
+    let options = SluiceOptions {
+        instance_id: Some(leases.clone()),
+        lease_namespace: leases.clone(),
+        ..SluiceOptions::default()
+    };
+    let sluice = Sluice::new(&s.cluster.plane, options)?;
+    let replica = &sluice.replicas[0];
+    sluice.nats.start()?;
+    replica.process.spawn()?;
+    wait::until("the log to name the Lease", || {
+        Ok(replica.process.log()?.contains("cannot watch the Lease"))
+    })?;
+    let probe =
+        reqwest::Client::builder().no_proxy().build()?.get(format!("http://{}/readyz", replica.address));
+    assert_eq!(block_on(async { probe.send().await })?.status(), 503);
+
+    s.cluster.allow_leases_in(&leases)?;
+    replica.process.wait_until_ready()
+}
+
+fn a_release_needs_no_events(s: &Scene) -> Result<()> {
+    let environment = vec![("SLUICE_NO_EVENTS", "true".to_owned())];
+    s.own_sluice(SluiceOptions { environment, ..SluiceOptions::default() })?.start()?;
+    s.start(&Manifest::subsets())?;
+    s.deploy_to_pause("v2")?;
+    s.promote_to_end("v2")?;
+    s.history()?.always("there is no journal", |now| {
+        now.rollout()["metadata"]["annotations"]["sluice.dev/journal"].is_null()
+    })
 }
 
 fn one_release_is_one_trace(s: &Scene) -> Result<()> {

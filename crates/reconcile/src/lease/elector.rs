@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::api::PostParams;
 use serde::Deserialize;
-use serde_json::Value;
 use sluice_bus::{Throttle, retry_delay};
+use sluice_service::Readiness;
 use tokio::{
     sync::{mpsc, watch},
     task::JoinSet,
@@ -22,6 +22,7 @@ use super::{
 use crate::{
     api::{Api, Resource, found, version_of, within},
     failure::Failure,
+    item::Item,
     watch::{Change, Pacer, Query},
 };
 
@@ -75,7 +76,7 @@ impl Elector {
         (elector, Leadership { tenure: tenure_seen, outranked: outrank })
     }
 
-    pub fn spawn(self, withdrawn: watch::Receiver<()>, tasks: &mut JoinSet<()>) {
+    pub fn spawn(self, withdrawn: watch::Receiver<()>, readiness: Readiness, tasks: &mut JoinSet<()>) {
         let query = Query {
             collection: Resource::LEASES.collection(None, Some(&self.namespace)),
             labels: None,
@@ -83,7 +84,7 @@ impl Elector {
             metadata_only: false,
         };
         let (report, sightings) = mpsc::channel(16);
-        tasks.spawn(follow(self.api.clone(), query, report));
+        tasks.spawn(follow(self.api.clone(), query, report, readiness));
         tasks.spawn(self.run(sightings, withdrawn));
     }
 
@@ -194,18 +195,20 @@ impl Elector {
     }
 }
 
-async fn follow(api: Api, query: Query, elector: mpsc::Sender<Sighting>) {
-    let sighting = |change: Change<Value>| match change {
+async fn follow(api: Api, query: Query, elector: mpsc::Sender<Sighting>, readiness: Readiness) {
+    let sighting = |change: Change<Item>| match change {
         Change::Listed(items, version) => {
-            (items.first().and_then(|json| Lease::deserialize(json).ok()), version)
+            (items.first().and_then(|item| Lease::deserialize(&item.json).ok()), version)
         }
-        Change::Put(json) => (Lease::deserialize(&json).ok(), version_of(&json)),
-        Change::Deleted(json) => (None, version_of(&json)),
+        Change::Put(Item { json, .. }) => (Lease::deserialize(&json).ok(), version_of(&json)),
+        Change::Deleted(Item { json, .. }) => (None, version_of(&json)),
     };
     let (mut pacer, complaints) = (Pacer::default(), Throttle::default());
     while !elector.is_closed() {
         let ended = async {
-            let (items, version) = query.list(&api, Value::clone).await?;
+            let (items, version) = query.list(&api, Item::clone).await?;
+            pacer.note_list();
+            readiness.mark_ready();
             elector.send(sighting(Change::Listed(items, version))).await.ok();
             query.watch(&api, version, &elector, sighting).await
         };

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use elector::Elector;
 pub use permit::{Leadership, Permit};
-use sluice_service::Flags;
+use sluice_service::{Flags, Readiness};
 use tokio::{sync::watch, task::JoinSet};
 use tracing::warn;
 
@@ -24,12 +24,18 @@ const RELEASE_TIMEOUT: Duration = Duration::from_secs(2);
 pub struct Candidacy(watch::Sender<()>);
 
 impl Candidacy {
-    pub fn start(api: &Api, flags: &Flags, tasks: &mut JoinSet<()>) -> (Self, Leadership) {
+    /// The replica is ready once it has read the Lease, as one that cannot will never lead.
+    pub fn start(
+        api: &Api,
+        flags: &Flags,
+        readiness: Readiness,
+        tasks: &mut JoinSet<()>,
+    ) -> (Self, Leadership) {
         let namespace = flags.lease_namespace().unwrap_or(api.client.default_namespace());
         let (elector, leadership) =
             Elector::new(api.clone(), namespace, lease_name(&api.name, flags.instance()));
         let (withdraw, withdrawn) = watch::channel(());
-        elector.spawn(withdrawn, tasks);
+        elector.spawn(withdrawn, readiness, tasks);
         (Self(withdraw), leadership)
     }
 

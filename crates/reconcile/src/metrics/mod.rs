@@ -5,7 +5,7 @@ mod series;
 
 use jiff::SignedDuration;
 use prometheus::{
-    Histogram, HistogramVec, IntCounter, IntCounterVec, IntGauge, Registry, exponential_buckets,
+    Histogram, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Registry, exponential_buckets,
     register_histogram_vec_with_registry, register_histogram_with_registry,
     register_int_counter_vec_with_registry, register_int_counter_with_registry,
     register_int_gauge_vec_with_registry, register_int_gauge_with_registry,
@@ -21,6 +21,7 @@ const MANUAL_PAUSE: &[f64] = &[0., 60., 300., 600., 1800., 3600., 7200., 14400.,
 pub struct Metrics {
     pub leader: IntGauge,
     pub terms: IntCounter,
+    pub watch_up: IntGaugeVec,
     pub queue_depth: IntGauge,
     pub pass_seconds: Histogram,
     pub requests: IntCounterVec,
@@ -60,6 +61,12 @@ impl Metrics {
                 &[role.name(), instance.unwrap_or_default()],
             )?,
             terms: counter("sluice_terms_total", "Terms of leadership that this replica has begun.")?,
+            watch_up: register_int_gauge_vec_with_registry!(
+                "sluice_watch_up",
+                "Whether this replica can list and watch a kind, or knows that it is not served.",
+                &["kind"],
+                registry
+            )?,
             queue_depth: gauge("sluice_queue_depth", "Rollouts that wait for a pass.")?,
             pass_seconds: register_histogram_with_registry!(
                 "sluice_pass_duration_seconds",

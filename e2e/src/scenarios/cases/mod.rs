@@ -1,4 +1,4 @@
-//! The five founding cases: faults that Argo Rollouts' users reported on Istio, each a file in `examples/`.
+//! The five cases in `examples/`: faults that Argo Rollouts' users reported on Istio.
 
 mod deadline;
 mod header_routes;

@@ -7,6 +7,7 @@ use super::start_sluice;
 use crate::{
     background::block_on,
     cluster::{
+        Istio, Options,
         Service::{self, *},
         SluiceOptions,
     },
@@ -17,6 +18,8 @@ use crate::{
 pub fn all() -> Vec<Scenario> {
     vec![
         Scenario::new(alerts_have_their_series_while_a_service_is_down),
+        Scenario::new(a_watch_is_down_only_while_it_fails)
+            .on_own_cluster(|| Options { istio: Istio::Late, ..Options::default() }),
         Scenario::new(series_follow_a_release_and_go_with_it),
     ]
 }
@@ -160,4 +163,19 @@ fn alerts_have_their_series_while_a_service_is_down(s: &Scene) -> Result<()> {
         orchestrator.shows("sluice_scale_down_overdue_seconds", &[], 0)
     })?;
     s.finished("v3").map(drop)
+}
+
+fn a_watch_is_down_only_while_it_fails(s: &Scene) -> Result<()> {
+    let reads = |service, kind, want| {
+        Metrics::of(s, service).until("sluice_watch_up", &[("kind", kind)], |up| up == Some(want))
+    };
+    reads(Orchestrator, "Rollout", 1.0)?;
+    // This cluster serves no such kind.
+    reads(Router, "VirtualService", 1.0)?;
+    s.disturbed(|| {
+        s.cluster.plane.api_server.kill()?;
+        reads(Orchestrator, "Rollout", 0.0)?;
+        s.cluster.plane.api_server.start()?;
+        reads(Orchestrator, "Rollout", 1.0)
+    })
 }
