@@ -82,6 +82,13 @@ impl Duty for Routes {
         for stake in &stakes {
             stake.read(stake.object, &mut live, &mut routes);
         }
+        // A namesake's hashes will go as soon as their object may be written, so nothing may go on from them.
+        let is_namesakes = |stake: &Stake<'_>| {
+            Claim::all_except(stake.object.meta(), Some(uid)).any(|(_, it)| it.rollout == *parent)
+        };
+        if stakes.iter().any(is_namesakes) {
+            (live.stable.unpinned, live.canary.unpinned) = (true, true);
+        }
         let drain = want.and_then(|want| want.drain).or(rollout.drain()).unwrap_or(self.default_drain);
         let stable_drain = want.and_then(|want| want.stable_drain).unwrap_or_default().max(drain);
         let has_past = rollout.status.stable_rs.is_some();

@@ -114,7 +114,10 @@ impl<'a> Case<'a> {
 
     /// Every mix that proxies may hold. With `written`, only those that hold that object's newest version.
     pub fn mixes(&self, written: Option<RoutingId>) -> Vec<Mix<'a>> {
-        let (references, start) = (self.references(), self.drain_start());
+        // Routing from before the first revision was a namesake's, whose pods went with it.
+        let first_revision = self.release.states.iter().find(|state| state.stable.is_some());
+        let start = first_revision.map_or(Timestamp::MIN, |state| state.from).max(self.drain_start());
+        let references = self.references();
         let mut pointer_objects: Vec<_> = references.pointers.iter().map(|pointer| pointer.object).collect();
         pointer_objects.dedup();
         let mut all = Vec::new();

@@ -58,7 +58,7 @@ pub fn next(ground: &Ground<'_>) -> Shift {
     let held = handoffs.held();
 
     let sets = sizes::plan(ground, present.as_ref(), held.as_ref());
-    let pods = Pods { ground, sets: &sets };
+    let pods = Pods { ground, sets: &sets, held_weight: held.as_ref().map_or(0, |held| held.canary.weight) };
     let moved = present.map(|present| traffic::plan(&pods, present, held.clone()));
     let (gap, tail) = gap::find(&pods, moved.as_ref(), held.as_ref());
 
@@ -136,6 +136,8 @@ impl Ground<'_> {
 struct Pods<'a> {
     ground: &'a Ground<'a>,
     sets: &'a BTreeMap<PodHash, SetWant>,
+    /// The most weight that proxies may give the canary side.
+    held_weight: u32,
 }
 
 impl Pods<'_> {
@@ -156,7 +158,9 @@ impl Pods<'_> {
 
     fn meets_threshold(&self, hash: &str) -> bool {
         let target = self.ground.target;
-        let wanted = target.canary.as_ref().map_or(target.replicas, |canary| canary.pods);
+        // A canary that takes over an earlier one's share is measured against that share.
+        let inherited = if self.ground.starved { target.pods_for(self.held_weight) } else { 0 };
+        let wanted = target.canary.as_ref().map_or(target.replicas, |canary| canary.pods.max(inherited));
         let is_current = target.is_canary(hash) || (*target.newest == *hash && *target.stable == *hash);
         is_current
             && self.has_one(hash)

@@ -85,7 +85,7 @@ impl Planner<'_> {
     /// The pods that may not go yet. This never adds one: traffic that is leaving is no reason to grow.
     fn kept(&self, hash: &str) -> u32 {
         let need = self.held.map_or(self.ground.target.replicas, |held| self.ground.need(hash, held));
-        need.min(self.ground.size(hash))
+        need.min(self.ground.size(hash)).min(self.ground.sets.get(hash).map_or(0, |set| set.size))
     }
 
     /// What a revision that is staying must have, even if that means growing past the cap.

@@ -114,23 +114,29 @@ impl Mover<'_> {
         let (live, held) = (&seen.live, &self.held);
 
         let sides = [
-            (&mut self.next.stable, &live.stable, &held.stable),
-            (&mut self.next.canary, &live.canary, &held.canary),
+            (&mut self.next.stable, &live.stable, &seen.held.stable, held.stable.weight),
+            (&mut self.next.canary, &live.canary, &seen.held.canary, held.canary.weight),
         ];
-        for (asked, live, held) in sides {
-            let lacks_pods = |hash: &PodHash| !pods.has_one(hash) || pods.cover(hash) < held.weight;
-            if let Some(present) = live.only_hash().filter(|present| pods.has_one(present))
-                && asked.as_ref().is_some_and(|asked| asked != present && lacks_pods(asked))
+        for (asked, live, lately, weight) in sides {
+            // A hash that was there a moment ago has been reset, and is to be repaired.
+            let is_waiting = |hash: &&PodHash| !lately.hashes.contains(*hash);
+            let lacks_pods = |hash: &PodHash| !pods.has_one(hash) || pods.cover(hash) < weight;
+            if asked.as_ref().filter(is_waiting).is_some_and(lacks_pods)
+                && live.hashes.iter().all(|it| pods.has_one(it))
             {
-                *asked = Some(present.clone());
+                *asked = live.only_hash().cloned();
             }
         }
 
         let (canary_cover, stable_cover) =
             (self.cover(&held.canary, &held.stable), self.cover(&held.stable, &held.canary));
         let most = canary_cover.max(live.canary.weight.min(100 - live.stable.weight));
-        let least = (100 - stable_cover).min(live.canary.weight).min(canary_cover);
-        self.next.weight = self.next.weight.min(most).max(least);
+        let stable_need = pods.ground.target.least_for(100 - most);
+        if held.stable.hashes.iter().all(|hash| pods.capacity(hash) >= stable_need) {
+            self.next.weight = self.next.weight.min(most);
+        }
+        self.next.weight =
+            self.next.weight.max((100 - stable_cover).min(live.canary.weight).min(canary_cover));
 
         if !held.canary.hashes.iter().all(|hash| pods.has_one(hash)) {
             self.next

@@ -88,14 +88,13 @@ fn managed_names<'a>(
 
 /// Whether any Rollout may, for all we know, want the route or have it frozen.
 fn is_wanted(case: &Case, id: RoutingId, name: &str) -> bool {
-    let wants = |state: &State| {
-        let frozen = !state.attended || state.invalid && !state.aborted;
-        frozen || state.sets_route(name) && state.references.names(id)
-    };
+    let is_frozen = |state: &State| !state.attended || state.invalid && !state.aborted;
+    let wants = |state: &State| is_frozen(state) || state.sets_route(name);
     case.world.routing[id].referrers.iter().map(|it| &case.world.releases[*it]).any(|release| {
         release.deleted_at.is_none_or(|deleted| deleted >= case.horizon)
             && release.references.iter().any(|it| it.managed_routes.iter().any(|route| route == name))
             && release.states.ever_since(case.horizon, wants)
+            && release.states.ever_since(case.horizon, |state| is_frozen(state) || state.references.names(id))
     })
 }
 

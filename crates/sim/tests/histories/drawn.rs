@@ -28,3 +28,15 @@ fn a_seed_always_gives_the_same_history() {
     assert_eq!(history(7), history(7));
     assert_ne!(history(7), history(8));
 }
+
+/// Each is a corner that few seeds reach. They mean the same only while `Scenario::draw` does.
+const RARE: &[u64] = &[
+    88, 170, 428, 643, 659, 754, 781, 959, 1_097, 1_222, 11_738, 12_263, 12_522, 13_212, 15_013, 15_866,
+    16_323, 17_321, 101_508, 101_568, 102_767, 106_049, 106_495, 109_374, 111_558, 113_238, 114_999, 115_141,
+    118_211, 119_521, 121_564, 124_236, 126_440, 132_921, 135_698, 136_531, 147_573,
+];
+
+#[test]
+fn seeds_that_found_a_fault_keep_every_rule() {
+    assert_eq!(expect_all_pass(RARE.iter().copied(), Weather::Faulty), RARE.len() as u64);
+}
