@@ -146,7 +146,9 @@ impl Feed {
 
     pub fn event(&self, kind: EventKind, revision: u64) -> Event {
         let (rollout, cause) = (self.rollout.clone(), "Requested".to_owned());
-        let data = EventData { rollout, sequence: revision, revision, cause, ..EventData::default() };
+        let cluster = "default".to_owned();
+        let data =
+            EventData { cluster, rollout, sequence: revision, revision, cause, ..EventData::default() };
         Event::new(kind, Timestamp::now(), None, data)
     }
 
