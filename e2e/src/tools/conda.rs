@@ -1,4 +1,4 @@
-//! Static programs from conda-forge's packages.
+//! Programs from conda-forge's packages.
 
 use std::{
     env::consts::{ARCH, OS},
@@ -16,7 +16,7 @@ use crate::background::block_on;
 pub struct Package {
     pub file: &'static str,
     pub sha256: &'static str,
-    /// What to keep of its `bin` folder.
+    /// What to keep of its `bin` folder. With none named, the whole package is kept.
     pub programs: &'static [&'static str],
 }
 
@@ -55,15 +55,19 @@ impl Package {
         let sha256 = format!("{:x}", Sha256::digest(archive));
         ensure!(sha256 == self.sha256, "its SHA-256 is {sha256}, not the pinned {}", self.sha256);
         if self.file.ends_with(".tar.bz2") {
-            return self.extract_programs(bzip2::read::BzDecoder::new(archive), scratch);
+            return self.extract(bzip2::read::BzDecoder::new(archive), scratch);
         }
         let mut outer = zip::ZipArchive::new(Cursor::new(archive))?;
         let payload = outer.by_name(&format!("pkg-{}.tar.zst", self.stem()))?;
-        self.extract_programs(zstd::Decoder::new(payload)?, scratch)
+        self.extract(zstd::Decoder::new(payload)?, scratch)
     }
 
-    fn extract_programs(&self, tarball: impl Read, scratch: &Path) -> Result<Vec<PathBuf>> {
+    fn extract(&self, tarball: impl Read, scratch: &Path) -> Result<Vec<PathBuf>> {
         let mut extracted = Vec::new();
+        if self.programs.is_empty() {
+            tar::Archive::new(tarball).unpack(scratch)?;
+            return Ok(extracted);
+        }
         for entry in tar::Archive::new(tarball).entries()? {
             let mut entry = entry?;
             let path = entry.path()?.into_owned();
