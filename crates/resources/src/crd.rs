@@ -5,7 +5,13 @@
 use serde_json::{Value, json};
 
 pub fn crds() -> Vec<Value> {
-    vec![rollout()]
+    // Sluice acts on neither of the others, but `kubectl argo rollouts get` and `status` hang until they can
+    // list both.
+    vec![
+        rollout(),
+        definition("AnalysisRun", "ar", free_form()),
+        definition("Experiment", "exp", free_form()),
+    ]
 }
 
 fn rollout() -> Value {
@@ -17,41 +23,43 @@ fn rollout() -> Value {
         ("status", status()),
     ]);
     schema["required"] = json!(["spec"]);
+    let mut crd = definition("Rollout", "ro", schema);
+    let version = &mut crd["spec"]["versions"][0];
+    version["subresources"] = json!({
+        "status": {},
+        "scale": {
+            "specReplicasPath": ".spec.replicas",
+            "statusReplicasPath": ".status.HPAReplicas",
+            "labelSelectorPath": ".status.selector",
+        },
+    });
+    version["additionalPrinterColumns"] = json!([
+        column("Desired", "integer", ".spec.replicas"),
+        column("Current", "integer", ".status.replicas"),
+        column("Up-to-date", "integer", ".status.updatedReplicas"),
+        column("Available", "integer", ".status.availableReplicas"),
+        column("Age", "date", ".metadata.creationTimestamp"),
+    ]);
+    crd
+}
+
+fn definition(kind: &str, short_name: &str, schema: Value) -> Value {
+    let singular = kind.to_lowercase();
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": "rollouts.argoproj.io"},
+        "metadata": {"name": format!("{singular}s.argoproj.io")},
         "spec": {
             "group": "argoproj.io",
             "scope": "Namespaced",
             "names": {
-                "kind": "Rollout",
-                "listKind": "RolloutList",
-                "plural": "rollouts",
-                "singular": "rollout",
-                "shortNames": ["ro"],
+                "kind": kind,
+                "listKind": format!("{kind}List"),
+                "plural": format!("{singular}s"),
+                "singular": singular,
+                "shortNames": [short_name],
             },
-            "versions": [{
-                "name": "v1alpha1",
-                "served": true,
-                "storage": true,
-                "schema": {"openAPIV3Schema": schema},
-                "subresources": {
-                    "status": {},
-                    "scale": {
-                        "specReplicasPath": ".spec.replicas",
-                        "statusReplicasPath": ".status.HPAReplicas",
-                        "labelSelectorPath": ".status.selector",
-                    },
-                },
-                "additionalPrinterColumns": [
-                    column("Desired", "integer", ".spec.replicas"),
-                    column("Current", "integer", ".status.replicas"),
-                    column("Up-to-date", "integer", ".status.updatedReplicas"),
-                    column("Available", "integer", ".status.availableReplicas"),
-                    column("Age", "date", ".metadata.creationTimestamp"),
-                ],
-            }],
+            "versions": [{"name": "v1alpha1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}}],
         },
     })
 }

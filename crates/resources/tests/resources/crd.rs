@@ -38,3 +38,9 @@ fn the_crd_keeps_what_sluice_lacks_and_drops_what_argo_drops() {
 fn each_crd_fits_the_annotation_of_client_side_apply() {
     assert!(crds().iter().all(|crd| crd.to_string().len() < 256 * 1024));
 }
+
+#[test]
+fn every_kind_that_argos_plugin_lists_is_served() {
+    let names: Vec<_> = crds().iter().map(|crd| crd["metadata"]["name"].clone()).collect();
+    assert_eq!(names, ["rollouts.argoproj.io", "analysisruns.argoproj.io", "experiments.argoproj.io"]);
+}

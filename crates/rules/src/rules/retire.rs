@@ -171,7 +171,11 @@ impl Retirement {
     fn is_called_off(&self, case: &Case, set: &Set) -> bool {
         let states = &case.release.states;
         let known = states.position(case.horizon).max(self.first_state);
-        let routed_since = case.horizon.min(case.drain_start()).max(self.deadlines[0].from);
+        // With no replicas nothing waits for a drain. Once there are some again, what has not drained counts.
+        let skipped_drain =
+            states.ever_since(before(self.deadlines[0].from, case.clock.limits.lag), |it| it.replicas() == 0);
+        let stamped_at = if skipped_drain { Timestamp::MIN } else { self.deadlines[0].from };
+        let routed_since = case.horizon.min(case.drain_start()).max(stamped_at);
         states[known..].iter().any(|state| state.wants(&set.hash))
             || case.references().pointers.iter().any(|it| case.pointed_at(it, &set.hash, routed_since))
     }
