@@ -23,6 +23,8 @@ pub struct Handoffs {
     least_sizes: BTreeMap<PodHash, u32>,
     /// The router has reported on the present topology.
     topology_checked: bool,
+    /// Stable's and the canary's weight when the router last had nothing left to write.
+    applied_weights: Option<(u32, u32)>,
 }
 
 impl Handoffs {
@@ -33,6 +35,7 @@ impl Handoffs {
             asked_reach: Reach::default(),
             least_sizes: BTreeMap::new(),
             topology_checked: false,
+            applied_weights: None,
         }
     }
 
@@ -45,6 +48,9 @@ impl Handoffs {
         self.topology_checked |= self.routing.is_answered();
         if self.routing.is_answered() && self.routing.is_sealed() {
             self.asked_reach = Reach::default();
+        }
+        if let Some(seen) = self.routing.seen().filter(|_| self.routing.is_applied()) {
+            self.applied_weights = Some((seen.live.stable.weight, seen.live.canary.weight));
         }
         if self.sizing.is_answered() && self.sizing.is_sealed() {
             self.least_sizes.clear();
@@ -89,6 +95,12 @@ impl Handoffs {
         routing.is_sealed()
             && routing.want().traffic.is_some()
             && routing.seen().is_some_and(|seen| !seen.blind)
+    }
+
+    /// Stable's and the canary's weight as routed, leaving out what the router is about to correct.
+    pub fn routed_weights(&self) -> Option<(u32, u32)> {
+        let live = || self.routing.seen().map(|seen| (seen.live.stable.weight, seen.live.canary.weight));
+        self.applied_weights.or_else(live)
     }
 
     /// The managed routes that some traffic has, or leaves in place.

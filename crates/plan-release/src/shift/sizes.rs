@@ -48,9 +48,9 @@ pub fn plan(
 /// The traffic that is both asked for and routed. Foreign destinations make it less than what was asked.
 fn serving(ground: &Ground<'_>, present: &Traffic) -> Reach {
     let mut reach = present.reach();
-    if let Some(seen) = ground.handoffs.routing.seen() {
-        reach.stable.weight = reach.stable.weight.min(seen.live.stable.weight);
-        reach.canary.weight = reach.canary.weight.min(seen.live.canary.weight);
+    if let Some((stable, canary)) = ground.handoffs.routed_weights() {
+        reach.stable.weight = reach.stable.weight.min(stable);
+        reach.canary.weight = reach.canary.weight.min(canary);
     }
     reach
 }
