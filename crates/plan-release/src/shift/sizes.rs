@@ -63,11 +63,14 @@ struct Planner<'a> {
 }
 
 impl Planner<'_> {
-    /// The weight that the canary side is heading for: none, while it points at an earlier canary.
+    /// The weight that the canary side is heading for: none, until it is clear of what an earlier release gave it.
     fn coming_weight(&self) -> u32 {
         let target = self.ground.target;
-        let is_superseded = self.present.is_some_and(|present| self.ground.superseded(present).is_some());
-        target.canary.as_ref().filter(|_| !is_superseded).map_or(0, |canary| canary.weight)
+        let is_unwinding = self.present.is_some_and(|present| {
+            let is_elsewhere = present.canary.as_ref() != Some(&target.newest);
+            self.ground.superseded(present).is_some() || (is_elsewhere && present.weight > 0)
+        });
+        target.canary.as_ref().filter(|_| !is_unwinding).map_or(0, |canary| canary.weight)
     }
 
     fn is_returning(&self) -> bool {

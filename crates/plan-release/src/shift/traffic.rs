@@ -132,7 +132,9 @@ impl Mover<'_> {
             (self.cover(&held.canary, &held.stable), self.cover(&held.stable, &held.canary));
         let most = canary_cover.max(live.canary.weight.min(100 - live.stable.weight));
         let stable_need = pods.ground.target.least_for(100 - most);
-        if held.stable.hashes.iter().all(|hash| pods.capacity(hash) >= stable_need) {
+        // With stable at 0, only foreign destinations keep the canary below what was asked.
+        if live.stable.weight > 0 && held.stable.hashes.iter().all(|hash| pods.capacity(hash) >= stable_need)
+        {
             self.next.weight = self.next.weight.min(most);
         }
         self.next.weight =
