@@ -135,14 +135,14 @@ impl SluiceOptions {
     }
 }
 
-/// A binary of this workspace: beside the running one, or one folder up from a test.
+/// A binary of this workspace: in `SLUICE_BINARIES`, else beside the running one or one folder up from a test.
 pub fn built(binary: &str) -> Result<PathBuf> {
     let mut path = env::current_exe()?;
     path.pop();
     if path.ends_with("deps") {
         path.pop();
     }
-    path.push(binary);
+    let path = env::var_os("SLUICE_BINARIES").map_or(path, PathBuf::from).join(binary);
     ensure!(path.exists(), "{} is missing; run `cargo build --workspace` first", path.display());
     Ok(path)
 }
