@@ -1,6 +1,6 @@
 //! A deterministic simulator around the real planners and the real protocol.
 //!
-//! A seed draws a [`Scenario`]: a spec, what the user does to it (`acts`), and what breaks (`faults`). The
+//! A [`Family`] and a seed draw a [`Scenario`]: a spec, what the user does to it (`acts`), and what breaks (`faults`). The
 //! `world` plays it on a virtual clock, with a `process` for each service a `cluster` for Kubernetes
 //! and a `stream` for public events.
 //! Every change goes through the checker, and every run must come to the end that `ending` expects. A
@@ -8,6 +8,7 @@
 
 mod acts;
 mod cluster;
+mod draw;
 mod ending;
 mod faults;
 mod manifests;
@@ -19,6 +20,7 @@ mod stream;
 mod survey;
 mod world;
 
+pub use draw::Family;
 pub use ending::{Failure, Run, play};
 pub use process::Tamper;
 pub use scenario::{Act, Fault, Image, Incident, Routing, Scenario, Spec, Weather};

@@ -6,7 +6,7 @@ use std::{
 };
 
 use clap::Parser;
-use sluice_sim::{Scenario, Weather, play, shrink, survey};
+use sluice_sim::{Family, Scenario, Weather, play, shrink, survey};
 
 /// The planners allocate a lot of small things, and a soak spends much of its time on that.
 #[global_allocator]
@@ -15,6 +15,9 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 /// Plays simulated histories under the rule checker.
 #[derive(Parser)]
 struct Flags {
+    /// Draw only from this family; may be repeated [default: all, in turn]
+    #[arg(long = "family", value_name = "NAME")]
+    families: Vec<Family>,
     /// How long to go on, such as 10m
     #[arg(long = "for", value_parser = humantime::parse_duration, default_value = "1m")]
     duration: Duration,
@@ -35,27 +38,23 @@ struct Flags {
 fn main() -> ExitCode {
     let flags = Flags::parse();
     let weather = if flags.calm { Weather::Calm } else { Weather::Faulty };
+    let families = if flags.families.is_empty() { Family::all() } else { &flags.families };
     if let Some(seed) = flags.seed {
-        let scenario = Scenario::draw(seed, weather);
-        let run = play(&scenario, &mut (), true);
-        if run.result.is_ok() {
-            println!("seed {seed} passes:\n{scenario}{}", run.history.join("\n"));
-            return ExitCode::SUCCESS;
-        }
-        println!("{}", shrink(&scenario, || ()));
-        return ExitCode::FAILURE;
+        let failed = families.iter().filter(|family| !replay(&family.draw(seed, weather))).count();
+        return if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE };
     }
 
     let (from, started) = (flags.from.unwrap_or_else(|| fastrand::u64(..1 << 48)), Instant::now());
     let seeds = (from..)
+        .flat_map(|seed| families.iter().map(move |family| (*family, seed)))
         .take(flags.histories.unwrap_or(usize::MAX))
         .take_while(|_| started.elapsed() < flags.duration);
     let survey = survey(seeds, weather);
-    for (seed, failure) in &survey.failures {
-        println!("seed {seed}: {failure}");
+    for (family, seed, failure) in &survey.failures {
+        println!("{family} seed {seed}: {failure}");
     }
-    if let Some((seed, _)) = survey.failures.first() {
-        println!("\n{}", shrink(&Scenario::draw(*seed, weather), || ()));
+    if let Some((family, seed, _)) = survey.failures.first() {
+        println!("\n{}", shrink(&family.draw(*seed, weather), || ()));
     }
     println!(
         "{} histories from seed {from}, {} changes checked, {} failed, in {:.0?}",
@@ -65,4 +64,14 @@ fn main() -> ExitCode {
         started.elapsed()
     );
     if survey.failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// Prints the history, shrunk if it fails, and returns whether it passes.
+fn replay(scenario: &Scenario) -> bool {
+    let run = play(scenario, &mut (), true);
+    match run.result {
+        Ok(()) => println!("{} passes:\n{scenario}{}", scenario.origin(), run.history.join("\n")),
+        Err(_) => println!("{}", shrink(scenario, || ())),
+    }
+    run.result.is_ok()
 }

@@ -18,7 +18,7 @@ pub fn shrink<T: Tamper>(scenario: &Scenario, tamper: impl Fn() -> T) -> String 
 
     let run = play(&smallest, &mut tamper(), true);
     let verdict = run.result.err().map_or("it passes".to_owned(), |failure| failure.to_string());
-    let mut report = format!("seed {}: {verdict}\nshrunk to:\n{smallest}the last changes:\n", scenario.seed);
+    let mut report = format!("{}: {verdict}\nshrunk to:\n{smallest}the last changes:\n", scenario.origin());
     for line in &run.history[run.history.len().saturating_sub(SHOWN)..] {
         let _ = writeln!(report, "  {line}");
     }

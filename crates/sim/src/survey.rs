@@ -2,26 +2,26 @@
 
 use std::{sync::Mutex, thread};
 
-use crate::{Failure, Scenario, Weather, play};
+use crate::{Failure, Family, Weather, play};
 
 #[derive(Default)]
 pub struct Survey {
     pub histories: u64,
     pub changes: u64,
-    /// By seed.
-    pub failures: Vec<(u64, Failure)>,
+    /// By family and seed.
+    pub failures: Vec<(Family, u64, Failure)>,
 }
 
-pub fn survey(seeds: impl Iterator<Item = u64> + Send, weather: Weather) -> Survey {
+pub fn survey(seeds: impl Iterator<Item = (Family, u64)> + Send, weather: Weather) -> Survey {
     let shared = Mutex::new((seeds, Survey::default()));
     let lock = || shared.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
     let work = || {
-        while let Some(seed) = { lock().0.next() } {
-            let run = play(&Scenario::draw(seed, weather), &mut (), false);
+        while let Some((family, seed)) = { lock().0.next() } {
+            let run = play(&family.draw(seed, weather), &mut (), false);
             let survey = &mut lock().1;
             survey.histories += 1;
             survey.changes += run.changes;
-            survey.failures.extend(run.result.err().map(|failure| (seed, failure)));
+            survey.failures.extend(run.result.err().map(|failure| (family, seed, failure)));
         }
     };
     thread::scope(|scope| {
@@ -30,6 +30,6 @@ pub fn survey(seeds: impl Iterator<Item = u64> + Send, weather: Weather) -> Surv
         }
     });
     let mut survey = std::mem::take(&mut lock().1);
-    survey.failures.sort_by_key(|(seed, _)| *seed);
+    survey.failures.sort_by_key(|(family, seed, _)| (*family, *seed));
     survey
 }

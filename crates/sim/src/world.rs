@@ -11,9 +11,9 @@ use sluice_rules::{Checker, Limits, Writer};
 use crate::{
     Failure, Incident, Routing, Scenario, Spec, Tamper,
     cluster::Cluster,
+    draw::Dice,
     faults::Faults,
     process::{DRAIN, Process, Response, Settings},
-    scenario::Dice,
     stream::Stream,
 };
 

@@ -1,12 +1,12 @@
-use sluice_sim::{Scenario, Weather, play, shrink, survey};
+use sluice_sim::{Family, Weather, play, shrink, survey};
 
-fn expect_all_pass(seeds: impl Iterator<Item = u64> + Send, weather: Weather) -> u64 {
-    let survey = survey(seeds, weather);
-    if let Some((seed, _)) = survey.failures.first() {
+fn expect_all_pass(family: Family, seeds: impl Iterator<Item = u64> + Send, weather: Weather) -> u64 {
+    let survey = survey(seeds.map(|seed| (family, seed)), weather);
+    if let Some((_, seed, _)) = survey.failures.first() {
         panic!(
             "{} failed; the first is {}",
             survey.failures.len(),
-            shrink(&Scenario::draw(*seed, weather), || ())
+            shrink(&family.draw(*seed, weather), || ())
         );
     }
     survey.histories
@@ -14,22 +14,22 @@ fn expect_all_pass(seeds: impl Iterator<Item = u64> + Send, weather: Weather) ->
 
 #[test]
 fn a_thousand_calm_histories_keep_every_rule() {
-    assert_eq!(expect_all_pass(0..1_000, Weather::Calm), 1_000);
+    assert_eq!(expect_all_pass(Family::Istio, 0..1_000, Weather::Calm), 1_000);
 }
 
 #[test]
 fn two_thousand_histories_with_faults_keep_every_rule() {
-    assert_eq!(expect_all_pass(1_000..3_000, Weather::Faulty), 2_000);
+    assert_eq!(expect_all_pass(Family::Istio, 1_000..3_000, Weather::Faulty), 2_000);
 }
 
 #[test]
 fn a_seed_always_gives_the_same_history() {
-    let history = |seed| play(&Scenario::draw(seed, Weather::Faulty), &mut (), true).history;
+    let history = |seed| play(&Family::Istio.draw(seed, Weather::Faulty), &mut (), true).history;
     assert_eq!(history(7), history(7));
     assert_ne!(history(7), history(8));
 }
 
-/// Each is a corner that few seeds reach. They mean the same only while `Scenario::draw` does.
+/// Each is a corner that few seeds reach. They mean the same only while the family `istio` draws the same.
 const RARE: &[u64] = &[
     88, 170, 428, 643, 659, 754, 781, 959, 1_097, 1_222, 1_636, 11_738, 12_263, 12_522, 13_212, 15_013,
     15_866, 16_323, 17_321, 101_508, 101_568, 102_767, 106_049, 106_495, 109_374, 111_558, 113_238, 114_999,
@@ -39,5 +39,5 @@ const RARE: &[u64] = &[
 
 #[test]
 fn seeds_that_found_a_fault_keep_every_rule() {
-    assert_eq!(expect_all_pass(RARE.iter().copied(), Weather::Faulty), RARE.len() as u64);
+    assert_eq!(expect_all_pass(Family::Istio, RARE.iter().copied(), Weather::Faulty), RARE.len() as u64);
 }

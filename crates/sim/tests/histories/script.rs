@@ -19,8 +19,17 @@ pub fn release(replicas: u32, strategy: Value, steps: Value) -> Script {
     };
     let routing = Routing { by_subset: true, ..Routing::default() };
     let images = vec![Image::Starts(1); 4];
-    Script(Scenario { seed: 1, spec, routing, images, skew: 0, announces: true, incidents: Vec::new() })
-        .at(30.0, Act::Deploy(1))
+    Script(Scenario {
+        family: None,
+        seed: 1,
+        spec,
+        routing,
+        images,
+        skew: 0,
+        announces: true,
+        incidents: Vec::new(),
+    })
+    .at(30.0, Act::Deploy(1))
 }
 
 impl Script {
