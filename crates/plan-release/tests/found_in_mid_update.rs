@@ -130,7 +130,7 @@ impl Bench {
 }
 
 fn unbuilt_step() -> Value {
-    json!({"analysis": {"templates": [{"templateName": "errors"}]}})
+    json!({"plugin": {"name": "example/gate"}})
 }
 
 #[test]

@@ -8,6 +8,7 @@
 
 mod crd;
 mod duration;
+mod field_path;
 mod hash;
 pub mod keys;
 mod meta;
@@ -23,6 +24,7 @@ mod wire;
 mod workloads;
 
 pub use crd::*;
+pub use field_path::*;
 pub use meta::*;
 pub use object::*;
 pub use rollout::*;

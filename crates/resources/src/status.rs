@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    PodHash,
+    CurrentRun, PodHash,
     wire::{is_zero, lenient, lenient_list, lenient_text},
 };
 
@@ -115,6 +115,10 @@ pub struct Condition {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct CanaryStatus {
+    #[serde(deserialize_with = "lenient", skip_serializing_if = "is_zero")]
+    pub current_step_analysis_run_status: Option<CurrentRun>,
+    #[serde(deserialize_with = "lenient", skip_serializing_if = "is_zero")]
+    pub current_background_analysis_run_status: Option<CurrentRun>,
     #[serde(deserialize_with = "lenient", skip_serializing_if = "is_zero")]
     pub weights: Option<Weights>,
 }

@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
-use super::{IntOrString, Istio, PodMetadata, Step, Unsupported, percent_of, seconds, unsigned};
+use super::{Analysis, IntOrString, Istio, PodMetadata, Step, Unsupported, percent_of, seconds, unsigned};
 use crate::wire::non_empty;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -25,7 +25,8 @@ pub struct CanaryStrategy {
     pub dynamic_stable_scale: bool,
     pub min_pods_per_replica_set: Option<i32>,
     pub replica_progress_threshold: Option<Threshold>,
-    pub analysis: Unsupported,
+    /// Runs in the background.
+    pub analysis: Option<Analysis>,
     pub anti_affinity: Unsupported,
     pub ping_pong: Unsupported,
 }

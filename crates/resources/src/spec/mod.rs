@@ -2,6 +2,7 @@
 //!
 //! Fields hold what the user wrote, so that validation can quote it. Accessors apply the defaults.
 
+mod analysis;
 mod canary;
 mod istio;
 mod steps;
@@ -10,7 +11,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::{canary::*, istio::*, steps::*};
+pub use self::{analysis::*, canary::*, istio::*, steps::*};
 use crate::{Kind, LabelSelector, Pairs, wire::null_as_zero};
 
 /// A part of Argo's API that Sluice lacks. It is read only so that validation can name it.

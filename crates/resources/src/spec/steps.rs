@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, fmt};
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
-use super::{IntOrString, Unsupported, seconds, unsigned};
+use super::{Analysis, IntOrString, Unsupported, seconds, unsigned};
 use crate::{
     duration::parse_duration,
     wire::{is_zero, non_empty},
@@ -24,7 +24,7 @@ pub struct Step {
     #[serde(skip_serializing_if = "is_zero")]
     pub experiment: Unsupported,
     #[serde(skip_serializing_if = "is_zero")]
-    pub analysis: Unsupported,
+    pub analysis: Option<Analysis>,
     #[serde(skip_serializing_if = "is_zero")]
     pub set_canary_scale: Option<ScaleStep>,
     #[serde(skip_serializing_if = "is_zero")]
@@ -40,6 +40,7 @@ pub enum Action<'a> {
     SetWeight(u32),
     /// `None` waits for a person.
     Pause(Option<SignedDuration>),
+    Analysis(&'a Analysis),
     SetCanaryScale(CanaryScale),
     SetHeaderRoute(&'a HeaderRoute),
     SetMirrorRoute(&'a MirrorRoute),
@@ -63,6 +64,9 @@ impl Step {
                 None => Some(Action::Pause(None)),
                 Some(written) => pause_length(written).map(|length| Action::Pause(Some(length))),
             };
+        }
+        if let Some(analysis) = &self.analysis {
+            return Some(Action::Analysis(analysis));
         }
         if let Some(scale) = &self.set_canary_scale {
             return scale.scale().map(Action::SetCanaryScale);
@@ -88,7 +92,7 @@ impl Step {
 
     /// The name of the step's action, if Sluice lacks it.
     pub(crate) fn unsupported(&self) -> Option<&'static str> {
-        [("experiment", &self.experiment), ("analysis", &self.analysis), ("plugin", &self.plugin)]
+        [("experiment", &self.experiment), ("plugin", &self.plugin)]
             .into_iter()
             .find_map(|(name, field)| field.is_some().then_some(name))
     }
@@ -103,6 +107,7 @@ impl fmt::Display for Step {
                 Some(written) => write!(f, "pause: {written}"),
                 None => f.write_str("pause"),
             },
+            Some(Action::Analysis(_)) => f.write_str("analysis"),
             Some(Action::SetCanaryScale(scale)) => match scale {
                 CanaryScale::Weight(weight) => write!(f, "setCanaryScale{{weight: {weight}}}"),
                 CanaryScale::Replicas(replicas) => write!(f, "setCanaryScale{{replicas: {replicas}}}"),

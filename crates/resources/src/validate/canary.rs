@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::{
-    Problem, Verdict, at_most, is_dns_word, not_negative, object_name, quoted, require, steps, supported,
+    Problem, Verdict, analysis, at_most, is_dns_word, not_negative, object_name, quoted, require, steps,
+    supported,
 };
 use crate::{
     CanaryStrategy, DestinationRuleRef, IntOrString, Istio, Strategy, TrafficRouting, VirtualServiceRef,
@@ -31,11 +32,7 @@ pub fn strategy(strategy: &Strategy) -> Verdict {
             "Required value: Rollout has missing field '.spec.strategy.canary or .spec.strategy.blueGreen'";
         return Err(Problem::new("spec.strategy", fault, "add canary with trafficRouting.istio"));
     };
-    let extras = [
-        ("analysis", &canary.analysis),
-        ("antiAffinity", &canary.anti_affinity),
-        ("pingPong", &canary.ping_pong),
-    ];
+    let extras = [("antiAffinity", &canary.anti_affinity), ("pingPong", &canary.ping_pong)];
     supported(CANARY, &extras, "remove it")?;
     sizes(canary)?;
     let istio = router(canary.traffic_routing.as_ref())?;
@@ -43,6 +40,7 @@ pub fn strategy(strategy: &Strategy) -> Verdict {
     virtual_services(istio)?;
     istio.destination_rule.iter().try_for_each(destination_rule)?;
     managed_routes(canary, istio)?;
+    canary.analysis.iter().try_for_each(|it| analysis::background(&format!("{CANARY}.analysis"), it))?;
     steps::all(canary)
 }
 

@@ -2,6 +2,7 @@
 //!
 //! Where Argo refuses the same spec, the message keeps Argo's words, since alerts and searches match on them.
 
+mod analysis;
 mod canary;
 mod pods;
 mod re2;

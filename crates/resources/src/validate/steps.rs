@@ -1,6 +1,6 @@
 //! Canary steps, and what Istio's webhook would refuse in the routes that they set.
 
-use super::{Problem, Verdict, at_most, canary::CANARY, not_negative, quoted, re2, require};
+use super::{Problem, Verdict, analysis, at_most, canary::CANARY, not_negative, quoted, re2, require};
 use crate::{CanaryStrategy, HeaderRoute, MirrorRoute, Step, StringMatch};
 
 const MAX_STEPS: usize = 1000;
@@ -48,6 +48,15 @@ fn step(path: &str, step: &Step, canary: &CanaryStrategy) -> Verdict {
             "Invalid value: {value}: Duration needs to be greater than 0",
             "write seconds, or a duration such as 30s or 1h30m (hours are the largest unit)",
         );
+    }
+    if let Some(gate) = &step.analysis {
+        require!(
+            !gate.templates.is_empty(),
+            "{path}.templates",
+            "Required value",
+            "name an AnalysisTemplate"
+        );
+        analysis::gate(path, gate)?;
     }
     if let Some(scale) = &step.set_canary_scale {
         percentage(&format!("{path}.weight"), scale.weight)?;

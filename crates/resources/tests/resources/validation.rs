@@ -80,7 +80,15 @@ fn faults_in_the_canary() {
     assert_problems(
         "spec.strategy.canary",
         "trafficRouting = null => trafficRouting: Required value
-         analysis = {} => analysis: Sluice does not support
+         analysis = {startingStep: -1} => analysis.startingStep: Invalid value: -1
+         analysis = {templates: [{}]} => analysis.templates[0].templateName: Required value
+         analysis = {template: []} => analysis.template: unknown field
+         analysis = {args: [{name: a}, {name: a}]} => analysis.args[1].name: Duplicate value
+         analysis = {args: [{name: a, valueFrom: {}}]} => analysis.args[0].valueFrom: Invalid value
+         analysis = {args: [{name: a, valueFrom: {podTemplateHashValue: New}}]} => analysis.args[0].valueFrom.podTemplateHashValue: unknown variant
+         analysis = {args: [{name: a, valueFrom: {fieldRef: {fieldPath: metadata.labels.a}}}]} => analysis.args[0].valueFrom.fieldRef.fieldPath: Invalid
+         steps = [{analysis: {}}] => steps[0].analysis.templates: Required value
+         steps = [{analysis: {templates: [{templateName: a}], startingStep: 1}}] => steps[0].analysis.startingStep: unknown field
          antiAffinity = {} => antiAffinity: Sluice does not support
          pingPong = {} => pingPong: Sluice does not support
          maxSurge = lots => maxSurge: Invalid value: \"lots\"
