@@ -1,9 +1,22 @@
-//! The `sluice` command. `crds` prints the CustomResourceDefinitions.
+//! The `sluice` command, which is also `kubectl sluice`.
+//!
+//! - `commands` has a module for each command.
+//! - `kubectl` holds the flags that find the cluster.
+//! - `terminal` is the one way to the screen, and lets no control character through.
 
-use std::io::{self, ErrorKind, Write};
+mod commands;
+mod kubectl;
+mod terminal;
 
-use anyhow::Context;
-use clap::{Parser, Subcommand};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::{
+    commands::Command,
+    kubectl::Kubectl,
+    terminal::{Line, Terminal, Tone},
+};
 
 /// Progressive delivery for Kubernetes and Istio.
 #[derive(Parser)]
@@ -11,29 +24,35 @@ use clap::{Parser, Subcommand};
 struct Args {
     #[command(subcommand)]
     command: Command,
+
+    /// Print no colours, as with NO_COLOR
+    #[arg(long, global = true)]
+    no_color: bool,
+
+    #[command(flatten)]
+    kubectl: Kubectl,
 }
 
-#[derive(Subcommand)]
-enum Command {
-    /// Print the CustomResourceDefinitions as YAML, for `kubectl apply -f -`
-    Crds,
-}
-
-fn main() -> anyhow::Result<()> {
-    match Args::parse().command {
-        Command::Crds => print(&crds_as_yaml()?),
-    }
-}
-
-fn crds_as_yaml() -> anyhow::Result<String> {
-    sluice_resources::crds().iter().map(|crd| Ok(format!("---\n{}", serde_saphyr::to_string(crd)?))).collect()
-}
-
-fn print(text: &str) -> anyhow::Result<()> {
-    let mut stdout = io::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+fn main() -> ExitCode {
+    let Args { command, no_color, kubectl } = Args::parse();
+    let terminal = Terminal::new(no_color);
+    match run(command, &kubectl, &terminal) {
+        Ok(code) => code,
         // A reader such as `head` has seen enough.
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-        written => written.context("writing to standard output"),
+        Err(error) if error.is::<terminal::Closed>() => ExitCode::SUCCESS,
+        Err(error) => {
+            terminal.complain([Line::toned(Tone::Bad, "error: ").plain(format_args!("{error:#}"))]);
+            ExitCode::FAILURE
+        }
     }
+}
+
+fn run(command: Command, kubectl: &Kubectl, terminal: &Terminal) -> anyhow::Result<ExitCode> {
+    // This fails only if a provider is installed already.
+    rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(command.run(kubectl, terminal));
+    // A name lookup that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    result
 }

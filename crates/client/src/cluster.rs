@@ -1,0 +1,124 @@
+//! The Kubernetes API, as untyped JSON with a time-out on every call.
+
+use std::time::Duration;
+
+use kube::{
+    Client,
+    api::{GetParams, ListParams, Patch, PatchParams},
+    core::Request,
+};
+use serde_json::Value;
+use sluice_resources::Key;
+
+use crate::{Error, Resource, Result, resource::segment};
+
+const PAGE: u32 = 500;
+
+type Call = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
+
+#[derive(Clone)]
+pub struct Cluster {
+    pub(crate) client: Client,
+    timeout: Duration,
+}
+
+impl Cluster {
+    /// `timeout` is for each single call.
+    pub fn new(client: Client, timeout: Duration) -> Self {
+        Self { client, timeout }
+    }
+
+    /// An empty namespace is for a kind that has none.
+    pub async fn get(&self, resource: Resource, key: &Key) -> Result<Value> {
+        self.call_on(resource, key, |objects, name| objects.get(name, &GetParams::default())).await
+    }
+
+    /// As `get`, with `None` for a missing object or kind.
+    pub async fn find(&self, resource: Resource, key: &Key) -> Result<Option<Value>> {
+        match self.get(resource, key).await {
+            Err(Error::NotFound { .. } | Error::NotServed(_)) => Ok(None),
+            answer => answer.map(Some),
+        }
+    }
+
+    /// With no namespace, in all of them. `labels` is a label selector.
+    pub async fn list(
+        &self,
+        resource: Resource,
+        namespace: Option<&str>,
+        labels: Option<&str>,
+    ) -> Result<Vec<Value>> {
+        let mut params = ListParams::default().limit(PAGE);
+        params.label_selector = labels.map(String::from);
+        let mut items = Vec::new();
+        loop {
+            let mut page = self.call(resource, namespace, |objects| objects.list(&params)).await?;
+            if let Some(Value::Array(more)) = page.get_mut("items") {
+                items.append(more);
+            }
+            match page["metadata"]["continue"].as_str() {
+                None | Some("") => return Ok(items),
+                Some(token) => params.continue_token = Some(token.to_owned()),
+            }
+        }
+    }
+
+    /// Sends a merge patch, and returns the object as it then is.
+    pub async fn patch(&self, resource: Resource, key: &Key, patch: &Value) -> Result<Value> {
+        self.call_on(resource, key, |objects, name| objects.patch(name, &as_sluice(), &Patch::Merge(patch)))
+            .await
+    }
+
+    pub async fn patch_status(&self, resource: Resource, key: &Key, patch: &Value) -> Result<Value> {
+        self.call_on(resource, key, |objects, name| {
+            objects.patch_subresource("status", name, &as_sluice(), &Patch::Merge(patch))
+        })
+        .await
+    }
+
+    /// Writes the whole object, unless it has changed since its `resourceVersion`.
+    pub async fn replace(&self, resource: Resource, key: &Key, object: &Value) -> Result<Value> {
+        let params = kube::api::PostParams { field_manager: as_sluice().field_manager, dry_run: false };
+        self.call_on(resource, key, |objects, name| objects.replace(name, &params, object.to_string().into()))
+            .await
+    }
+
+    async fn call_on(
+        &self,
+        resource: Resource,
+        key: &Key,
+        build: impl Fn(&Request, &str) -> Call,
+    ) -> Result<Value> {
+        let (namespace, name) = (Some(&*key.namespace).filter(|it| !it.is_empty()), segment(&key.name));
+        match self.call(resource, namespace, |objects| build(objects, &name)).await {
+            Err(Error::Refused { code: 404, .. }) => {
+                Err(Error::NotFound { kind: resource.kind, key: key.clone() })
+            }
+            answer => answer,
+        }
+    }
+
+    /// Tries the kind's versions until one is served.
+    async fn call(
+        &self,
+        resource: Resource,
+        namespace: Option<&str>,
+        build: impl Fn(&Request) -> Call,
+    ) -> Result<Value> {
+        for version in resource.versions {
+            let call = build(&Request::new(resource.path(version, namespace)))
+                .map_err(|error| Error::Refused { code: 400, message: error.to_string() })?;
+            let answer = tokio::time::timeout(self.timeout, self.client.request(call)).await;
+            let answer = answer.map_err(|_| Error::timed_out(self.timeout))?;
+            match answer.map_err(|error| Error::of_call(resource, &error)) {
+                Err(Error::NotServed(_)) => {}
+                answer => return answer,
+            }
+        }
+        Err(Error::NotServed(resource))
+    }
+}
+
+fn as_sluice() -> PatchParams {
+    PatchParams { field_manager: Some("sluice".to_owned()), ..PatchParams::default() }
+}
