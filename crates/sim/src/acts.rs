@@ -20,18 +20,17 @@ impl World<'_> {
     }
 
     pub fn install(&mut self) -> Result<(), Failure> {
-        for (kind, json) in manifests::routing_objects(self.routing) {
+        for (kind, json) in manifests::routing_objects(self.spec.shape, self.routing) {
             self.cluster.put(decode(kind, &json)?, Writer::Other, self.now);
         }
         self.apply()
     }
 
-    /// `kubectl apply` of the Rollout, and of its Deployment if it has one.
+    /// `kubectl apply` of the Rollout, and of its workload if it has one.
     fn apply(&mut self) -> Result<(), Failure> {
-        let deployment =
-            self.spec.uses_workload_ref.then(|| (Kind::Deployment, manifests::deployment(&self.spec)));
+        let workload = manifests::workload(&self.spec);
         for (kind, json) in
-            deployment.into_iter().chain([(Kind::Rollout, manifests::rollout(&self.spec, self.routing))])
+            workload.into_iter().chain([(Kind::Rollout, manifests::rollout(&self.spec, self.routing))])
         {
             if self.cluster.sources.get(&kind) == Some(&json) {
                 continue;
@@ -61,9 +60,34 @@ impl World<'_> {
         let (now, exists) = (self.now, self.rollout().is_some());
         match act {
             // Ownership is recorded on the objects, so what is dropped while that record is lost stays behind.
-            Act::Delete | Act::Recreate | Act::RenameRoutes | Act::ToggleSecondService
+            Act::Delete
+            | Act::Recreate
+            | Act::RecreateOverOrphans
+            | Act::RenameRoutes
+            | Act::ToggleSecondService
                 if self.has_lost_claims() => {}
             Act::Delete | Act::Recreate => self.delete(),
+            Act::RecreateOverOrphans => {
+                for set in self.cluster.all(Kind::ReplicaSet).iter().filter(|_| exists) {
+                    self.cluster.edit(Kind::ReplicaSet, &set.meta().key, now, |set| {
+                        set.meta_mut().owner_references.clear()
+                    });
+                }
+                self.delete();
+            }
+            Act::TakeName(version) => {
+                let collisions = self.rollout().and_then(|rollout| rollout.status.collision_count);
+                let set = decode(Kind::ReplicaSet, &manifests::namesake(*version, collisions))?;
+                if self.cluster.get(Kind::ReplicaSet, &set.meta().key).is_none() {
+                    self.cluster.put(set, Writer::Other, now);
+                }
+            }
+            Act::DeployAndScale(version, replicas) => {
+                (self.spec.version, self.spec.replicas) = (*version, *replicas)
+            }
+            Act::EditStrategy(field, value) => {
+                drop(self.spec.strategy.insert((*field).to_owned(), value.clone()))
+            }
             Act::Deploy(version) => self.spec.version = *version,
             Act::Scale(replicas) => self.spec.replicas = *replicas,
             Act::Pause => drop(self.spec.options.insert("paused".to_owned(), true.into())),
@@ -111,7 +135,8 @@ impl World<'_> {
                 }
             }
         }
-        let is_wanted = matches!(act, Act::Recreate) || (exists && self.rollout().is_some());
+        let is_wanted =
+            matches!(act, Act::Recreate | Act::RecreateOverOrphans) || (exists && self.rollout().is_some());
         if is_wanted { self.apply() } else { Ok(()) }
     }
 

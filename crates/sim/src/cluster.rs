@@ -26,8 +26,8 @@ pub struct Cluster {
 /// One ReplicaSet's pods.
 struct Pods {
     image: usize,
-    /// The millisecond from which each is available, in rising order.
-    available_at: Vec<i64>,
+    /// The millisecond from which each is ready, in rising order.
+    ready_at: Vec<i64>,
 }
 
 const NEVER: i64 = i64::MAX;
@@ -55,6 +55,7 @@ impl Cluster {
             (Some(Object::Deployment(old)), Object::Deployment(new)) => {
                 old.spec != new.spec || old.template != new.template
             }
+            (Some(Object::PodTemplate(old)), Object::PodTemplate(new)) => old.template != new.template,
             _ => false,
         };
         let meta = object.meta_mut();
@@ -117,16 +118,17 @@ impl Cluster {
             image.and_then(|image| image.strip_prefix("web:v")?.parse().ok()).ok_or("unknown image")?;
         self.put(Object::decode(Kind::ReplicaSet, &json).map_err(|error| error.to_string())?, by, now);
         let created = self.get(Kind::ReplicaSet, &draft.set.metadata.key).map(|set| set.meta().uid.clone());
-        self.pods.extend(created.map(|uid| (uid, Pods { image, available_at: Vec::new() })));
+        self.pods.extend(created.map(|uid| (uid, Pods { image, ready_at: Vec::new() })));
         Ok(())
     }
 
-    /// The ReplicaSet controller and the garbage collector. Returns when a pod next becomes available.
+    /// The ReplicaSet controller and the garbage collector. Returns when a pod next becomes ready or available.
     pub fn sync(&mut self, key: &Key, now: i64, rng: &mut Rng) -> Option<i64> {
         let object = self.get(Kind::ReplicaSet, key)?.clone();
         let Object::ReplicaSet(set) = &*object else { return None };
-        let owner = set.metadata.controller()?;
-        if self.get(Kind::Rollout, &key.sibling(&owner.name)).is_none_or(|it| it.meta().uid != owner.uid) {
+        if let Some(owner) = set.metadata.controller()
+            && self.get(Kind::Rollout, &key.sibling(&owner.name)).is_none_or(|it| it.meta().uid != owner.uid)
+        {
             self.delete(Kind::ReplicaSet, key, Writer::Other, now);
             return None;
         }
@@ -134,21 +136,23 @@ impl Cluster {
         let pods = self.pods.get_mut(&set.metadata.uid)?;
         // As in Kubernetes, status is counted before pods are removed, and the least available go first.
         let size = set.spec.replicas as usize;
-        let counted = pods.available_at.len().max(size) as u32;
-        let available = pods.available_at.partition_point(|at| *at <= now) as u32;
+        let counted = pods.ready_at.len().max(size) as u32;
+        let min_ready = i64::from(set.spec.min_ready_seconds) * 1000;
+        let [ready, available] =
+            [now, now - min_ready].map(|by| pods.ready_at.partition_point(|at| *at <= by) as u32);
         let waves = match self.images[pods.image] {
             Image::Starts(seconds) => [(); 2].map(|()| now + rng.i64(seconds * 300..=seconds * 1000)),
             Image::Broken => [NEVER; 2],
         };
-        pods.available_at.resize_with(size, || waves[rng.usize(..2)]);
-        pods.available_at.sort_unstable();
-        let next = pods.available_at.iter().copied().find(|at| (now + 1..NEVER).contains(at));
+        pods.ready_at.resize_with(size, || waves[rng.usize(..2)]);
+        pods.ready_at.sort_unstable();
+        let turns = pods.ready_at.iter().flat_map(|at| [*at, at.saturating_add(min_ready)]);
+        let next = turns.filter(|at| (now + 1..NEVER).contains(at)).min();
 
         self.edit(Kind::ReplicaSet, key, now, |object| {
             let Object::ReplicaSet(set) = object else { return };
             let status = &mut set.status;
-            (status.replicas, status.ready_replicas, status.available_replicas) =
-                (counted, available, available);
+            (status.replicas, status.ready_replicas, status.available_replicas) = (counted, ready, available);
             status.observed_generation = set.metadata.generation;
         });
         if counted as usize > size { Some(now + rng.i64(5..=200)) } else { next }
@@ -157,7 +161,7 @@ impl Cluster {
     /// Removes some of an image's pods, the available ones first. The next sync replaces them.
     pub fn kill(&mut self, image: usize, percent: u32) {
         for pods in self.pods.values_mut().filter(|pods| pods.image == image) {
-            pods.available_at.drain(..(pods.available_at.len() * percent as usize).div_ceil(100));
+            pods.ready_at.drain(..(pods.ready_at.len() * percent as usize).div_ceil(100));
         }
     }
 

@@ -6,7 +6,7 @@ use sluice_resources::{Kind, Object, Phase};
 use sluice_rules::{Breach, Rule};
 
 use crate::{
-    Act, Image, Scenario, Tamper,
+    Act, Image, Lender, Scenario, Tamper,
     world::{World, time},
 };
 
@@ -69,7 +69,7 @@ impl World<'_> {
         self.settle(last_incident)?;
         self.faults.defuse();
         // One promotion for each pause, and one for `spec.paused`.
-        for _ in 0..=self.spec.steps.len() {
+        for _ in 0..=self.spec.steps.len().max(1) {
             let is_paused =
                 self.rollout().is_some_and(|it| it.spec.paused || !it.status.pause_conditions.is_empty());
             if !is_paused {
@@ -130,9 +130,12 @@ impl World<'_> {
             return Err("it has all it needs, and still waits or works");
         }
         let keeps_pods = |it: &Arc<Object>| matches!(&**it, Object::Deployment(it) if it.spec.replicas > 0);
-        if !status.abort && has_pods && self.cluster.all(Kind::Deployment).iter().any(keeps_pods) {
-            return Err("the referenced Deployment keeps its pods");
+        match (self.spec.lender, self.cluster.all(Kind::Deployment).first().map(keeps_pods)) {
+            (Lender::Never, Some(false)) => Err("the referenced Deployment has lost its pods"),
+            (Lender::OnSuccess | Lender::Progressively, Some(true)) if !status.abort && has_pods => {
+                Err("the referenced Deployment keeps its pods")
+            }
+            _ => Ok(()),
         }
-        Ok(())
     }
 }

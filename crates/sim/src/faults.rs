@@ -6,7 +6,7 @@ use sluice_protocol::Role;
 use sluice_resources::{Key, Kind, Object, keys};
 
 use crate::{
-    Failure, Fault, Image,
+    Failure, Fault, Image, Shape,
     acts::decode,
     manifests,
     world::{Event, Input, ProcessId, Undo, World, time},
@@ -136,7 +136,9 @@ impl World<'_> {
     }
 
     fn reset(&mut self, kind: Kind, replaces: bool) -> Result<(), Failure> {
-        for (_, json) in manifests::routing_objects(self.routing).iter().filter(|(it, _)| *it == kind) {
+        for (_, json) in
+            manifests::routing_objects(self.spec.shape, self.routing).iter().filter(|(it, _)| *it == kind)
+        {
             let mut clean = decode(kind, json)?;
             self.cluster.edit(kind, &clean.meta().key.clone(), self.now, |object| {
                 *clean.meta_mut() = object.meta().clone();
@@ -166,7 +168,8 @@ impl World<'_> {
         if annotation.starts_with(keys::OWNER_PREFIX) {
             let live =
                 self.rollout().map(|rollout| format!("{}{}", keys::OWNER_PREFIX, rollout.metadata.uid));
-            let is_named = &*key.name != "gateway" || self.spec.names_second_service;
+            let is_optional = matches!(&*key.name, "gateway" | "preview") || self.spec.shape == Shape::Plain;
+            let is_named = !is_optional || self.spec.names_second_service;
             // A record that is about to be acted on for the last time cannot be rebuilt.
             if live.as_ref() != Some(annotation) || !is_named || self.spec.route_prefix > 0 {
                 return;

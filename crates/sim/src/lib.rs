@@ -23,7 +23,7 @@ mod world;
 pub use draw::Family;
 pub use ending::{Failure, Run, play};
 pub use process::Tamper;
-pub use scenario::{Act, Fault, Image, Incident, Routing, Scenario, Spec, Weather};
+pub use scenario::{Act, Fault, Image, Incident, Lender, Routing, Scenario, Shape, Spec, Weather};
 pub use shrink::shrink;
 pub use survey::{Survey, survey};
 pub use world::time;

@@ -1,9 +1,9 @@
 //! A scenario's objects, as the user would apply them.
 
 use serde_json::{Value, json};
-use sluice_resources::{Key, Kind};
+use sluice_resources::{Key, Kind, Template};
 
-use crate::{Routing, Spec};
+use crate::{Lender, Routing, Shape, Spec};
 
 pub const NAME: &str = "web";
 
@@ -22,14 +22,48 @@ fn template(version: usize) -> Value {
     })
 }
 
-pub fn deployment(spec: &Spec) -> Value {
-    object(
-        NAME,
-        json!({"replicas": 2, "selector": {"matchLabels": {"app": NAME}}, "template": template(spec.version)}),
-    )
+/// The object that lends the Rollout its template, if one does.
+pub fn workload(spec: &Spec) -> Option<(Kind, Value)> {
+    spec.uses_workload_ref.then(|| {
+        let template = template(spec.version);
+        if spec.lender == Lender::PodTemplate {
+            let mut lender = object(NAME, json!({}));
+            lender["template"] = template;
+            return (Kind::PodTemplate, lender);
+        }
+        let body = json!({"replicas": 2, "selector": {"matchLabels": {"app": NAME}}, "template": template});
+        (Kind::Deployment, object(NAME, body))
+    })
 }
 
-pub fn rollout(spec: &Spec, routing: Routing) -> Value {
+/// Has the name of a version's ReplicaSet, and nothing else to do with the Rollout.
+pub fn namesake(version: usize, collision_count: Option<u32>) -> Value {
+    let hash = Template::of(&template(version)).hash(collision_count);
+    object(&format!("{NAME}-{hash}"), json!({"selector": {"matchLabels": {"app": "stranger"}}}))
+}
+
+fn strategy(spec: &Spec, routing: Routing) -> Value {
+    let mut fields = Value::Object(spec.strategy.clone());
+    match spec.shape {
+        Shape::Istio | Shape::PingPong => fields = routed_canary(spec, routing),
+        Shape::Plain => {
+            fields["steps"] = spec.steps.clone().into();
+            if spec.names_second_service {
+                (fields["stableService"], fields["canaryService"]) = ("stable".into(), "canary".into());
+            }
+        }
+        Shape::BlueGreen => {
+            fields["activeService"] = "active".into();
+            if spec.names_second_service {
+                fields["previewService"] = "preview".into();
+            }
+            return json!({"blueGreen": fields});
+        }
+    }
+    json!({"canary": fields})
+}
+
+fn routed_canary(spec: &Spec, routing: Routing) -> Value {
     let route_name = |name: &str| format!("{}{name}", spec.route_prefix);
     let mut steps = spec.steps.clone();
     for route in steps.iter_mut().filter_map(Value::as_object_mut).flat_map(|step| step.values_mut()) {
@@ -49,36 +83,58 @@ pub fn rollout(spec: &Spec, routing: Routing) -> Value {
     if routing.by_subset {
         let rule = json!({"name": NAME, "stableSubsetName": "stable", "canarySubsetName": "canary"});
         canary["trafficRouting"]["istio"]["destinationRule"] = rule;
+    } else if spec.shape == Shape::PingPong {
+        canary["pingPong"] = json!({"pingService": "ping", "pongService": "pong"});
     } else {
         (canary["stableService"], canary["canaryService"]) = ("stable".into(), "canary".into());
     }
+    canary
+}
 
+pub fn rollout(spec: &Spec, routing: Routing) -> Value {
     let mut body = Value::Object(spec.options.clone());
     body["replicas"] = spec.replicas.into();
     body["selector"] = json!({"matchLabels": {"app": NAME}});
-    body["strategy"] = json!({"canary": canary});
+    body["strategy"] = strategy(spec, routing);
     if spec.uses_workload_ref {
-        body["workloadRef"] =
-            json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": NAME, "scaleDown": "onsuccess"});
+        let deployment =
+            |mode| json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": NAME, "scaleDown": mode});
+        body["workloadRef"] = match spec.lender {
+            Lender::OnSuccess => deployment("onsuccess"),
+            Lender::Progressively => deployment("progressively"),
+            Lender::Never => deployment("never"),
+            Lender::PodTemplate => json!({"apiVersion": "v1", "kind": "PodTemplate", "name": NAME}),
+        };
     } else {
         body["template"] = template(spec.version);
     }
     object(NAME, body)
 }
 
-pub fn routing_objects(routing: Routing) -> Vec<(Kind, Value)> {
+pub fn routing_objects(shape: Shape, routing: Routing) -> Vec<(Kind, Value)> {
+    let [stable, canary] = match shape {
+        Shape::Istio | Shape::Plain => ["stable", "canary"],
+        Shape::PingPong => ["pong", "ping"],
+        Shape::BlueGreen => ["active", "preview"],
+    };
+    let services =
+        [stable, canary].map(|name| (Kind::Service, object(name, json!({"selector": {"app": NAME}}))));
+    if matches!(shape, Shape::Plain | Shape::BlueGreen) {
+        return services.into();
+    }
+
     let side = |side: &str| {
         if routing.by_subset { json!({"host": NAME, "subset": side}) } else { json!({"host": side}) }
     };
     let mut destinations = vec![
-        json!({"destination": side("stable"), "weight": 100 - routing.foreign_weight}),
-        json!({"destination": side("canary"), "weight": 0}),
+        json!({"destination": side(stable), "weight": 100 - routing.foreign_weight}),
+        json!({"destination": side(canary), "weight": 0}),
     ];
     if routing.foreign_weight > 0 {
         destinations.push(json!({"destination": {"host": "legacy"}, "weight": routing.foreign_weight}));
     }
     let own = |name| json!({"match": [{"uri": {"prefix": format!("/{name}")}}], "route": [{"destination": side(name)}]});
-    let mut routes = if routing.own_routes { vec![own("canary"), own("stable")] } else { Vec::new() };
+    let mut routes = if routing.own_routes { vec![own(canary), own(stable)] } else { Vec::new() };
     routes.push(json!({"name": "primary", "route": destinations}));
 
     let service = |name| (Kind::VirtualService, object(name, json!({"hosts": [name], "http": routes})));
@@ -88,10 +144,7 @@ pub fn routing_objects(routing: Routing) -> Vec<(Kind, Value)> {
             ["stable", "canary", "legacy"].map(|name| json!({"name": name, "labels": {"app": NAME}}));
         objects.push((Kind::DestinationRule, object(NAME, json!({"host": NAME, "subsets": subsets}))));
     } else {
-        objects.extend(
-            ["stable", "canary"]
-                .map(|name| (Kind::Service, object(name, json!({"selector": {"app": NAME}})))),
-        );
+        objects.extend(services);
     }
     objects
 }

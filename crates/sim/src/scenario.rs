@@ -36,17 +36,41 @@ pub struct Scenario {
 /// The Rollout, as the user has written it.
 #[derive(Clone, Debug, Default)]
 pub struct Spec {
+    pub shape: Shape,
     pub version: usize,
     pub replicas: u32,
     pub steps: Vec<Value>,
-    /// Further fields of `spec.strategy.canary`.
+    /// Further fields of the strategy.
     pub strategy: serde_json::Map<String, Value>,
     /// Further fields of `spec`.
     pub options: serde_json::Map<String, Value>,
     pub uses_workload_ref: bool,
+    pub lender: Lender,
+    /// A second VirtualService, the preview Service, or a plain canary's two Services.
     pub names_second_service: bool,
     /// Starts the names of the managed routes.
     pub route_prefix: u8,
+}
+
+/// The strategy, and what steers its traffic.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Shape {
+    #[default]
+    Istio,
+    PingPong,
+    /// A canary without a router.
+    Plain,
+    BlueGreen,
+}
+
+/// What a `workloadRef` names: a Deployment with one of the `scaleDown` modes, or a PodTemplate.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Lender {
+    #[default]
+    OnSuccess,
+    Progressively,
+    Never,
+    PodTemplate,
 }
 
 /// The routing objects, as the user has written them.
@@ -75,12 +99,15 @@ pub enum Incident {
 pub enum Act {
     Deploy(usize),
     Scale(u32),
+    /// Both in one apply.
+    DeployAndScale(usize, u32),
     Pause,
     Promote,
     PromoteFull,
     Abort,
     Retry,
     EditSteps(Vec<Value>),
+    EditStrategy(&'static str, Value),
     ToggleDynamic,
     RenameRoutes,
     ToggleSecondService,
@@ -90,6 +117,10 @@ pub enum Act {
     SetDeadline(i64),
     Delete,
     Recreate,
+    /// `kubectl delete --cascade=orphan`, and an apply.
+    RecreateOverOrphans,
+    /// A stranger's ReplicaSet takes the name that a version's would get.
+    TakeName(usize),
 }
 
 /// Durations are in seconds.
@@ -140,6 +171,11 @@ pub enum Fault {
 }
 
 impl Scenario {
+    pub fn add(&mut self, at: i64, act: Act) {
+        let place = self.incidents.partition_point(|(other, _)| *other <= at);
+        self.incidents.insert(place, (at, Incident::Act(act)));
+    }
+
     /// What it takes to draw it again.
     pub fn origin(&self) -> String {
         let family = self.family.map(|family| format!("{family} ")).unwrap_or_default();
@@ -154,8 +190,10 @@ impl fmt::Display for Scenario {
         writeln!(f, "  steps: {}", json!(spec.steps))?;
         writeln!(
             f,
-            "  workloadRef: {}, second VirtualService: {}",
-            spec.uses_workload_ref, spec.names_second_service
+            "  {:?}, workloadRef: {:?}, second service: {}",
+            spec.shape,
+            spec.uses_workload_ref.then_some(spec.lender),
+            spec.names_second_service
         )?;
         writeln!(f, "  {routing:?}, images {images:?}, clocks off by up to {skew} s, events: {announces}")?;
         self.incidents.iter().try_for_each(|(at, incident)| {

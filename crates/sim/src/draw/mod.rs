@@ -1,7 +1,9 @@
 //! Turns a seed into a scenario. New features get a new family, so that the old seeds keep their meaning.
 
 mod dice;
+mod features;
 mod istio;
+mod strategies;
 
 use std::fmt;
 
@@ -16,6 +18,14 @@ use crate::{Scenario, Weather};
 pub enum Family {
     /// Canaries on Istio
     Istio,
+    /// The same, with the options and acts that `istio` lacks
+    IstioFeatures,
+    /// Canaries on Istio whose two Services swap roles
+    PingPong,
+    /// Canaries without a router
+    Plain,
+    /// Blue-green releases
+    BlueGreen,
 }
 
 impl Family {
@@ -27,9 +37,22 @@ impl Family {
         let dice = &mut Dice(&mut Rng::with_seed(seed));
         let scenario = match self {
             Self::Istio => istio::draw(dice, seed, weather),
+            Self::IstioFeatures => recast(dice, seed, weather, |_, _| {}),
+            Self::PingPong => recast(dice, seed, weather, strategies::ping_pong),
+            Self::Plain => recast(dice, seed, weather, strategies::plain),
+            Self::BlueGreen => recast(dice, seed, weather, strategies::blue_green),
         };
         Scenario { family: Some(self), ..scenario }
     }
+}
+
+fn recast(dice: &mut Dice, seed: u64, weather: Weather, strategy: fn(&mut Dice, &mut Scenario)) -> Scenario {
+    // Or else a seed would replay much of what it does in `istio`.
+    dice.0.seed(seed.rotate_left(32) ^ 1 << 31);
+    let mut scenario = istio::draw(dice, seed, weather);
+    strategy(dice, &mut scenario);
+    features::add(dice, &mut scenario);
+    scenario
 }
 
 impl fmt::Display for Family {

@@ -1,0 +1,97 @@
+//! Recasts a canary on Istio as another strategy. It keeps its faults, and the acts that still make sense.
+
+use serde_json::{Value, json};
+use sluice_resources::Kind;
+
+use super::Dice;
+use crate::{Act, Fault, Incident, Routing, Scenario, Shape};
+
+pub fn blue_green(dice: &mut Dice, scenario: &mut Scenario) {
+    let fields = [
+        ("autoPromotionEnabled", 40, json!([false, false, true])),
+        ("autoPromotionSeconds", 35, json!([2, 40])),
+        ("previewReplicaCount", 40, json!([0, 1, 2, 40])),
+        ("maxUnavailable", 20, json!([0, 1, "50%"])),
+        ("scaleDownDelaySeconds", 50, json!([0, 5, 45, 80])),
+        ("abortScaleDownDelaySeconds", 40, json!([0, 5, 45])),
+        ("scaleDownDelayRevisionLimit", 20, json!([0, 1])),
+        ("previewMetadata", 20, json!([{"labels": {"role": "preview"}}])),
+        ("activeMetadata", 20, json!([{"labels": {"role": "active"}}])),
+    ];
+    let spec = &mut scenario.spec;
+    spec.strategy = dice.fields(&fields);
+    if spec.strategy.contains_key("scaleDownDelayRevisionLimit") {
+        // The history must have room for those that wait.
+        spec.options.entry("revisionHistoryLimit").and_modify(|limit| *limit = 1.into());
+    }
+    without_router(dice, scenario, Shape::BlueGreen, |_| Vec::new(), &fields[..3]);
+}
+
+pub fn plain(dice: &mut Dice, scenario: &mut Scenario) {
+    let spec = &mut scenario.spec;
+    let applies = ["maxSurge", "replicaProgressThreshold", "canaryMetadata", "stableMetadata"];
+    spec.strategy.retain(|field, _| applies.contains(&field.as_str()));
+    let may_surge = spec.strategy.get("maxSurge") != Some(&json!(0));
+    let least = if may_surge { json!(0) } else { json!("1%") };
+    let fields = [("maxUnavailable", 60, json!([least, least, 1, 2, "10%", "50%", "100%"]))];
+    spec.strategy.extend(dice.fields(&fields));
+    without_router(dice, scenario, Shape::Plain, plain_steps, &fields);
+}
+
+pub fn ping_pong(dice: &mut Dice, scenario: &mut Scenario) {
+    scenario.spec.shape = Shape::PingPong;
+    scenario.routing.by_subset = false;
+    // The roles swap only at a promotion, so there must be several.
+    let mut at = 0;
+    for version in [2, 3, 0].into_iter().take(dice.0.usize(..=3)) {
+        at += 30_000 + dice.gap();
+        scenario.add(at, Act::Deploy(version));
+        at += dice.gap();
+        scenario.add(at, Act::PromoteFull);
+    }
+    aim_at_services(scenario, &[Kind::DestinationRule]);
+}
+
+fn plain_steps(dice: &mut Dice) -> Vec<Value> {
+    let needs_no_router = |step: &Value| step.get("setWeight").or(step.get("pause")).is_some();
+    dice.steps().into_iter().filter(needs_no_router).collect()
+}
+
+/// Edits of one of the `editable` fields take the place of the acts that need a router.
+fn without_router(
+    dice: &mut Dice,
+    scenario: &mut Scenario,
+    shape: Shape,
+    steps: fn(&mut Dice) -> Vec<Value>,
+    editable: &[(&'static str, u32, Value)],
+) {
+    let spec = &mut scenario.spec;
+    (spec.shape, spec.steps, spec.names_second_service) = (shape, steps(dice), dice.chance(60));
+    scenario.routing = Routing::default();
+    for (_, incident) in &mut scenario.incidents {
+        match incident {
+            Incident::Act(Act::EditSteps(edited)) => *edited = steps(dice),
+            Incident::Act(act @ (Act::ToggleDynamic | Act::RenameRoutes)) => {
+                let (field, _, values) = dice.pick(editable);
+                let value = values.as_array().map(|values| dice.pick(values));
+                *act = Act::EditStrategy(field, value.unwrap_or_default());
+            }
+            _ => {}
+        }
+    }
+    aim_at_services(scenario, &[Kind::VirtualService, Kind::DestinationRule]);
+}
+
+/// What was to befall a kind of object that the scenario lacks befalls a Service.
+fn aim_at_services(scenario: &mut Scenario, absent: &[Kind]) {
+    for (_, incident) in &mut scenario.incidents {
+        if let Incident::Act(Act::HandsOff(kind, _))
+        | Incident::Fault(
+            Fault::Reset { kind, .. } | Fault::Damage(kind) | Fault::StaleCache { kind: Some(kind), .. },
+        ) = incident
+            && absent.contains(kind)
+        {
+            *kind = Kind::Service;
+        }
+    }
+}
