@@ -37,6 +37,7 @@ pub enum Verb {
 pub enum Purpose {
     ConfirmParentGone,
     ConfirmParentStays,
+    ConfirmCreation,
     Release,
     Seal,
     WriteStatus,
@@ -61,6 +62,7 @@ impl Purpose {
         match self {
             Self::ConfirmParentGone => "confirm parent gone",
             Self::ConfirmParentStays => "confirm parent stays",
+            Self::ConfirmCreation => "confirm creation",
             Self::Release => "release",
             Self::Seal => "seal",
             Self::WriteStatus => "write status",

@@ -76,9 +76,8 @@ impl Cache {
                     self.delete(kind, key, version);
                 }
                 items.into_iter().for_each(|seen| self.put(kind, seen, Store::watched));
-                // No object has this key. It tells the store how far the list reaches, so that a late
-                // answer cannot bring back an object that was deleted before it.
-                self.store.watched_deletion(kind, &Key::default(), version);
+                // A late answer must not bring back an object that was deleted before the list.
+                self.store.advance(kind, version);
                 self.set_served(kind, true);
             }
             News::Unserved(kind) => {

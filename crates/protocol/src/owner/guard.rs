@@ -3,7 +3,10 @@
 //! Every write is conditional on a `resourceVersion`. So a write whose result is unknown, or that a deposed
 //! leader has in flight, is dead once the object has been written again. That is all that *sealing* does.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use sluice_resources::{Key, Kind, Object, Uid};
 
@@ -14,6 +17,8 @@ pub struct Guard {
     writer: Fence,
     /// The version that each write with an unknown result was conditional on.
     doubts: BTreeMap<(Kind, Key), u64>,
+    /// Creations with an unknown result. They rest on no version, so only a live read tells.
+    unconfirmed: BTreeSet<(Kind, Key)>,
 }
 
 /// What the stamps on a parent's objects say.
@@ -26,11 +31,13 @@ pub struct Inspection {
     pub unsealed: Vec<Arc<Object>>,
     /// A write of this term has an unknown result.
     pub in_doubt: bool,
+    /// Reads of the objects that this term may have created, and that the cache does not show.
+    pub confirmations: Vec<Request>,
 }
 
 impl Guard {
     pub fn new(uid: Uid, epoch: u64) -> Self {
-        Self { uid, writer: Fence::first(epoch), doubts: BTreeMap::new() }
+        Self { uid, writer: Fence::first(epoch), doubts: BTreeMap::new(), unconfirmed: BTreeSet::new() }
     }
 
     pub fn inspect(&mut self, objects: &[Arc<Object>], intent: Option<Fence>) -> Inspection {
@@ -40,7 +47,17 @@ impl Guard {
         };
         self.doubts.retain(|id, version| objects.iter().any(|object| is_doubted((id, version), object)));
 
-        let mut inspection = Inspection { in_doubt: !self.doubts.is_empty(), ..Inspection::default() };
+        self.unconfirmed
+            .retain(|(kind, key)| !objects.iter().any(|it| (it.kind(), &it.meta().key) == (*kind, key)));
+        let confirm = |(kind, key): &(Kind, Key)| {
+            Request::new(Purpose::ConfirmCreation, Verb::Read(*kind, key.clone()))
+        };
+
+        let mut inspection = Inspection {
+            in_doubt: !self.doubts.is_empty(),
+            confirmations: self.unconfirmed.iter().map(confirm).collect(),
+            ..Inspection::default()
+        };
         for object in objects {
             let stamp = Stamp::read(object.meta(), &self.uid);
             if stamp.intent.outranks(intent.unwrap_or_default()) {
@@ -77,8 +94,17 @@ impl Guard {
     }
 
     pub fn finished(&mut self, request: &Request, outcome: &Outcome) {
-        if let (Outcome::Unknown(_), Some(before)) = (outcome, request.before()) {
-            self.doubts.insert(request.target(), before.meta().resource_version);
+        match (outcome, request.before(), request.purpose) {
+            (Outcome::Unknown(_), Some(before), _) => {
+                self.doubts.insert(request.target(), before.meta().resource_version);
+            }
+            (Outcome::Unknown(_), _, Purpose::CreateReplicaSet) => {
+                self.unconfirmed.insert(request.target());
+            }
+            (Outcome::Done, _, Purpose::ConfirmCreation) => {
+                self.unconfirmed.remove(&request.target());
+            }
+            _ => {}
         }
     }
 }

@@ -104,8 +104,10 @@ impl<D: Duty> Served<D> {
         let (want, fence) = intent.map(|intent| (&intent.want, intent.fence)).unzip();
         let mut plan = duty.plan(&Situation { rollout, want, store, retries, now }, memory);
 
-        let stamps = guard.inspect(&plan.objects, fence);
-        let sealed = stamps.unsealed.is_empty();
+        let mut stamps = guard.inspect(&plan.objects, fence);
+        // A creation that is still wanted is tried again, which tells as much.
+        stamps.confirmations.retain(|read| plan.writes.iter().all(|write| write.target() != read.target()));
+        let sealed = stamps.unsealed.is_empty() && stamps.confirmations.is_empty();
         let is_held = plan.deferred || plan.impossible.is_some();
         let applied = plan.writes.is_empty() && plan.once_sealed.is_empty() && !is_held;
         if sealed {
@@ -114,6 +116,7 @@ impl<D: Duty> Served<D> {
             let seal = |object: &Arc<Object>| Request::update(Purpose::Seal, object, (**object).clone());
             plan.writes.extend(stamps.unsealed.iter().map(seal));
         }
+        plan.writes.extend(stamps.confirmations);
         *idle = (plan.writes.is_empty() && intent.is_some()).then_some((store.edits(), plan.wake_at));
         if plan.writes.is_empty() {
             retries.clear();
