@@ -9,11 +9,11 @@ use crate::Owned;
 /// Puts the part's metadata into the template in place of any earlier part's.
 pub fn inject(set: &mut ReplicaSet, rollout: &Rollout, part: Part) {
     let none = PodMetadata::default();
-    let wanted = rollout.spec.canary().and_then(|canary| match part {
-        Part::Stable => canary.stable_metadata.as_ref(),
-        Part::Canary => canary.canary_metadata.as_ref(),
+    let wanted = match part {
+        Part::Stable => rollout.spec.stable_metadata(),
+        Part::Canary => rollout.spec.canary_metadata(),
         Part::Old => None,
-    });
+    };
     let wanted = wanted.unwrap_or(&none);
     let recorded = set.overridden();
     if *wanted == none && recorded == Overridden::default() {

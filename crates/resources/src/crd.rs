@@ -74,7 +74,7 @@ fn spec() -> Value {
         ("workloadRef", object([("apiVersion kind name scaleDown", string())])),
         ("rollbackWindow", object([("revisions", int())])),
         ("analysis", object([("successfulRunHistoryLimit unsuccessfulRunHistoryLimit", int())])),
-        ("strategy", object([("canary", canary()), ("blueGreen", free_form())])),
+        ("strategy", object([("canary", canary()), ("blueGreen", blue_green())])),
     ])
 }
 
@@ -126,7 +126,20 @@ fn canary() -> Value {
         ("minPodsPerReplicaSet", int()),
         ("dynamicStableScale", boolean()),
         ("replicaProgressThreshold", object([("type", string()), ("value", int())])),
-        ("analysis antiAffinity pingPong", free_form()),
+        ("analysis antiAffinity", free_form()),
+        ("pingPong", object([("pingService pongService", string())])),
+    ])
+}
+
+fn blue_green() -> Value {
+    object([
+        ("activeService previewService", string()),
+        ("previewReplicaCount autoPromotionSeconds", int()),
+        ("scaleDownDelaySeconds scaleDownDelayRevisionLimit abortScaleDownDelaySeconds", int()),
+        ("autoPromotionEnabled", boolean()),
+        ("maxUnavailable", int_or_string()),
+        ("previewMetadata activeMetadata", pod_metadata()),
+        ("prePromotionAnalysis postPromotionAnalysis antiAffinity", free_form()),
     ])
 }
 

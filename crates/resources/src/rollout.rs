@@ -71,6 +71,9 @@ const MAX_DRAIN: SignedDuration = SignedDuration::from_hours(1);
 
 /// `None` for steps that Sluice cannot read, and so cannot hash as Argo does.
 fn step_hash(spec: &RolloutSpec) -> Option<String> {
+    if spec.blue_green().is_some() {
+        return Some(String::new());
+    }
     let steps = &spec.canary()?.steps;
     let is_readable = steps.iter().all(|step| step.unsupported().is_none());
     is_readable.then(|| ShortHash::of_json(&(!steps.is_empty()).then_some(steps)).encode())

@@ -121,11 +121,34 @@ pub struct CanaryStatus {
     pub current_background_analysis_run_status: Option<CurrentRun>,
     #[serde(deserialize_with = "lenient", skip_serializing_if = "is_zero")]
     pub weights: Option<Weights>,
+    /// Absent counts as pong.
+    #[serde(deserialize_with = "lenient", skip_serializing_if = "is_zero")]
+    pub stable_ping_pong: Option<PingOrPong>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum PingOrPong {
+    Ping,
+    Pong,
 }
 
 /// Argo's clients expect the field, even when it is empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct BlueGreenStatus {}
+#[serde(default, rename_all = "camelCase")]
+pub struct BlueGreenStatus {
+    #[serde(deserialize_with = "lenient_text", skip_serializing_if = "is_zero")]
+    pub active_selector: Option<PodHash>,
+    #[serde(deserialize_with = "lenient_text", skip_serializing_if = "is_zero")]
+    pub preview_selector: Option<PodHash>,
+    /// The preview has passed its analysis and its pause, and is to get all pods and then the traffic.
+    #[serde(deserialize_with = "lenient", skip_serializing_if = "is_zero")]
+    pub scale_up_preview_check_point: bool,
+    #[serde(deserialize_with = "lenient", skip_serializing_if = "is_zero")]
+    pub pre_promotion_analysis_run_status: Option<CurrentRun>,
+    #[serde(deserialize_with = "lenient", skip_serializing_if = "is_zero")]
+    pub post_promotion_analysis_run_status: Option<CurrentRun>,
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

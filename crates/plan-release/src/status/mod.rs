@@ -10,7 +10,7 @@ pub use conditions::{
 use jiff::Timestamp;
 pub use notices::notices;
 use sluice_protocol::{Reach, SetSeen, SideReach, SizingSeen, Topology};
-use sluice_resources::{BlueGreenStatus, Phase, Rollout, RolloutStatus, WeightStatus, Weights};
+use sluice_resources::{Phase, Rollout, RolloutStatus, WeightStatus, Weights};
 
 /// What a status is written from, besides the status before it.
 pub struct Facts<'a> {
@@ -64,7 +64,7 @@ pub fn is_updating(status: &RolloutStatus) -> bool {
 
 /// Sets conditions, phase and message.
 pub fn describe(status: &mut RolloutStatus, facts: &Facts<'_>) {
-    status.blue_green = Some(BlueGreenStatus {});
+    status.blue_green.get_or_insert_default();
     conditions::update(status, facts, unfinished(status, facts).is_none());
     restate(status, facts);
 }

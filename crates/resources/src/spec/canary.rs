@@ -3,8 +3,10 @@
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
-use super::{Analysis, IntOrString, Istio, PodMetadata, Step, Unsupported, percent_of, seconds, unsigned};
-use crate::wire::non_empty;
+use super::{
+    Analysis, IntOrString, Istio, PodMetadata, Step, Unsupported, percent_of, seconds, unavailable, unsigned,
+};
+use crate::{PingOrPong, wire::non_empty};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
@@ -28,7 +30,7 @@ pub struct CanaryStrategy {
     /// Runs in the background.
     pub analysis: Option<Analysis>,
     pub anti_affinity: Unsupported,
-    pub ping_pong: Unsupported,
+    pub ping_pong: Option<PingPong>,
 }
 
 impl CanaryStrategy {
@@ -50,6 +52,21 @@ impl CanaryStrategy {
         written.unwrap_or_else(|| percent_of(25, replicas))
     }
 
+    /// How many of `replicas` pods `maxUnavailable` lets be missing. It is 1 where nothing could move otherwise.
+    pub fn unavailable(&self, replicas: u32) -> u32 {
+        let least = u32::from(self.surge(replicas) == 0).min(replicas);
+        unavailable(self.max_unavailable.as_ref(), replicas).max(least)
+    }
+
+    /// The stable and the canary Service. Under `pingPong`, `stable` says which is which.
+    pub fn services(&self, stable: Option<PingOrPong>) -> [Option<&String>; 2] {
+        match (&self.ping_pong, stable) {
+            (None, _) => [self.stable_service.as_ref(), self.canary_service.as_ref()],
+            (Some(pair), Some(PingOrPong::Ping)) => [Some(&pair.ping_service), Some(&pair.pong_service)],
+            (Some(pair), _) => [Some(&pair.pong_service), Some(&pair.ping_service)],
+        }
+    }
+
     /// `None` when not written, as the default depends on `dynamicStableScale`.
     pub fn scale_down_delay(&self) -> Option<SignedDuration> {
         seconds(self.scale_down_delay_seconds)
@@ -68,6 +85,14 @@ impl CanaryStrategy {
     pub fn min_pods(&self) -> u32 {
         unsigned(self.min_pods_per_replica_set).unwrap_or(0)
     }
+}
+
+/// Two Services that swap the stable and canary roles at each promotion.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "an object")]
+pub struct PingPong {
+    pub ping_service: String,
+    pub pong_service: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]

@@ -3,6 +3,7 @@
 //! Fields hold what the user wrote, so that validation can quote it. Accessors apply the defaults.
 
 mod analysis;
+mod blue_green;
 mod canary;
 mod istio;
 mod steps;
@@ -11,7 +12,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::{analysis::*, canary::*, istio::*, steps::*};
+pub use self::{analysis::*, blue_green::*, canary::*, istio::*, steps::*};
 use crate::{Kind, LabelSelector, Pairs, wire::null_as_zero};
 
 /// A part of Argo's API that Sluice lacks. It is read only so that validation can name it.
@@ -72,13 +73,57 @@ impl RolloutSpec {
     pub fn canary(&self) -> Option<&CanaryStrategy> {
         self.strategy.canary.as_ref()
     }
+
+    /// `None` beside a canary too, which is invalid.
+    pub fn blue_green(&self) -> Option<&BlueGreenStrategy> {
+        self.strategy.blue_green.as_ref().filter(|_| self.strategy.canary.is_none())
+    }
+
+    /// `stableMetadata` or `activeMetadata`.
+    pub fn stable_metadata(&self) -> Option<&PodMetadata> {
+        match self.blue_green() {
+            Some(strategy) => strategy.active_metadata.as_ref(),
+            None => self.canary()?.stable_metadata.as_ref(),
+        }
+    }
+
+    /// `canaryMetadata` or `previewMetadata`.
+    pub fn canary_metadata(&self) -> Option<&PodMetadata> {
+        match self.blue_green() {
+            Some(strategy) => strategy.preview_metadata.as_ref(),
+            None => self.canary()?.canary_metadata.as_ref(),
+        }
+    }
+
+    /// How many of `replicas` pods `maxUnavailable` lets be missing, under either strategy.
+    pub fn unavailable(&self, replicas: u32) -> u32 {
+        match self.blue_green() {
+            Some(strategy) => unavailable(strategy.max_unavailable.as_ref(), replicas),
+            None => self.canary().map_or(0, |canary| canary.unavailable(replicas)),
+        }
+    }
+
+    /// Each Service that the strategy names, with the path of its field.
+    pub fn services(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        let (canary, blue_green) = (self.canary(), self.blue_green());
+        let ping_pong = canary.and_then(|canary| canary.ping_pong.as_ref());
+        let fields = [
+            ("spec.strategy.canary.stableService", canary.and_then(|it| it.stable_service.as_ref())),
+            ("spec.strategy.canary.canaryService", canary.and_then(|it| it.canary_service.as_ref())),
+            ("spec.strategy.canary.pingPong.pingService", ping_pong.map(|it| &it.ping_service)),
+            ("spec.strategy.canary.pingPong.pongService", ping_pong.map(|it| &it.pong_service)),
+            ("spec.strategy.blueGreen.activeService", blue_green.map(|it| &it.active_service)),
+            ("spec.strategy.blueGreen.previewService", blue_green.and_then(|it| it.preview_service.as_ref())),
+        ];
+        fields.into_iter().filter_map(|(path, name)| Some((path, name?.as_str())))
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
 pub struct Strategy {
     pub canary: Option<CanaryStrategy>,
-    pub blue_green: Unsupported,
+    pub blue_green: Option<BlueGreenStrategy>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -172,11 +217,23 @@ impl IntOrString {
     pub(crate) fn pods_of(&self, total: u32) -> Option<u32> {
         match self {
             Self::Int(count) => unsigned(Some(*count)),
-            Self::String(text) => {
-                Some(percent_of(text.strip_suffix('%').unwrap_or(text).parse().ok()?, total))
-            }
+            Self::String(_) => Some(percent_of(self.percent()?, total)),
         }
     }
+
+    fn percent(&self) -> Option<u32> {
+        let Self::String(text) = self else { return None };
+        text.strip_suffix('%').unwrap_or(text).parse().ok()
+    }
+}
+
+/// A percentage, 25 by default, is rounded down.
+fn unavailable(written: Option<&IntOrString>, replicas: u32) -> u32 {
+    let pods = match written {
+        Some(IntOrString::Int(count)) => u64::from(unsigned(Some(*count)).unwrap_or(0)),
+        _ => u64::from(written.and_then(IntOrString::percent).unwrap_or(25)) * u64::from(replicas) / 100,
+    };
+    pods.min(replicas.into()) as u32
 }
 
 /// Rounded up.

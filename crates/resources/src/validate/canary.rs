@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::{
-    Problem, Verdict, analysis, at_most, is_dns_word, not_negative, object_name, quoted, require, steps,
-    supported,
+    Problem, Verdict, analysis, at_most, is_dns_word, not_negative, object_name, pod_count, quoted, require,
+    steps, supported,
 };
 use crate::{
-    CanaryStrategy, DestinationRuleRef, IntOrString, Istio, Strategy, TrafficRouting, VirtualServiceRef,
+    CanaryStrategy, DestinationRuleRef, IntOrString, Istio, PingPong, TrafficRouting, VirtualServiceRef,
 };
 
 pub const CANARY: &str = "spec.strategy.canary";
@@ -15,31 +15,21 @@ const ROUTING: &str = "spec.strategy.canary.trafficRouting";
 const MAX_MANAGED_ROUTES: usize = 64;
 const MAX_VIRTUAL_SERVICES: usize = 64;
 
-pub fn strategy(strategy: &Strategy) -> Verdict {
-    require!(
-        strategy.canary.is_none() || strategy.blue_green.is_none(),
-        "spec.strategy",
-        "Multiple Strategies can not be listed",
-        "remove blueGreen",
-    );
-    supported(
-        "spec.strategy",
-        &[("blueGreen", &strategy.blue_green)],
-        "use canary with trafficRouting.istio",
-    )?;
-    let Some(canary) = &strategy.canary else {
-        let fault =
-            "Required value: Rollout has missing field '.spec.strategy.canary or .spec.strategy.blueGreen'";
-        return Err(Problem::new("spec.strategy", fault, "add canary with trafficRouting.istio"));
-    };
-    let extras = [("antiAffinity", &canary.anti_affinity), ("pingPong", &canary.ping_pong)];
-    supported(CANARY, &extras, "remove it")?;
+pub fn strategy(canary: &CanaryStrategy) -> Verdict {
+    supported(CANARY, &[("antiAffinity", &canary.anti_affinity)], "remove it")?;
     sizes(canary)?;
-    let istio = router(canary.traffic_routing.as_ref())?;
-    services(canary, istio)?;
-    virtual_services(istio)?;
-    istio.destination_rule.iter().try_for_each(destination_rule)?;
-    managed_routes(canary, istio)?;
+    let istio = canary.traffic_routing.as_ref().map(router).transpose()?;
+    match &canary.ping_pong {
+        Some(pair) => ping_pong(pair, canary)?,
+        None => services(canary)?,
+    }
+    if let Some(istio) = istio {
+        virtual_services(istio)?;
+        istio.destination_rule.iter().try_for_each(destination_rule)?;
+        managed_routes(canary, istio)?;
+    } else {
+        without_router(canary)?;
+    }
     canary.analysis.iter().try_for_each(|it| analysis::background(&format!("{CANARY}.analysis"), it))?;
     steps::all(canary)
 }
@@ -57,14 +47,7 @@ fn sizes(canary: &CanaryStrategy) -> Verdict {
         ],
     )?;
     for (field, written) in [("maxSurge", &canary.max_surge), ("maxUnavailable", &canary.max_unavailable)] {
-        let Some(written) = written else { continue };
-        let value = quoted(&written.to_string());
-        require!(
-            written.pods_of(100).is_some(),
-            "{CANARY}.{field}",
-            "Invalid value: {value}",
-            "write a number of pods such as 2, or a percentage such as 25%",
-        );
+        pod_count(&format!("{CANARY}.{field}"), written.as_ref())?;
     }
     let is_zero =
         |written: &Option<IntOrString>| written.as_ref().and_then(|size| size.pods_of(100)) == Some(0);
@@ -77,11 +60,23 @@ fn sizes(canary: &CanaryStrategy) -> Verdict {
     Ok(())
 }
 
-fn router(routing: Option<&TrafficRouting>) -> Result<&Istio, Problem> {
-    let Some(routing) = routing else {
-        let fault = "Required value: Sluice does not support a canary without traffic routing";
-        return Err(Problem::new(ROUTING, fault, "add trafficRouting.istio"));
-    };
+fn without_router(canary: &CanaryStrategy) -> Verdict {
+    let routed_only = [
+        ("scaleDownDelaySeconds", canary.scale_down_delay_seconds.is_some()),
+        ("dynamicStableScale", canary.dynamic_stable_scale),
+    ];
+    for (field, is_set) in routed_only {
+        require!(
+            !is_set,
+            "{CANARY}.{field}",
+            "Canary {field} can only be used with traffic routing",
+            "remove it, or add trafficRouting.istio",
+        );
+    }
+    Ok(())
+}
+
+fn router(routing: &TrafficRouting) -> Result<&Istio, Problem> {
     let others = [
         ("alb", &routing.alb),
         ("ambassador", &routing.ambassador),
@@ -104,12 +99,38 @@ fn router(routing: Option<&TrafficRouting>) -> Result<&Istio, Problem> {
     routing.istio.as_ref().ok_or_else(missing)
 }
 
-fn services(canary: &CanaryStrategy, istio: &Istio) -> Verdict {
+fn ping_pong(pair: &PingPong, canary: &CanaryStrategy) -> Verdict {
+    for (field, name) in [("pingService", &pair.ping_service), ("pongService", &pair.pong_service)] {
+        require!(
+            !name.is_empty(),
+            "{CANARY}.pingPong.{field}",
+            "Ping service and Pong service must to be set to use Ping-Pong feature",
+            "name both Services",
+        );
+        object_name(&format!("{CANARY}.pingPong.{field}"), name)?;
+    }
+    require!(
+        pair.ping_service != pair.pong_service,
+        "{CANARY}.pingPong.pingService",
+        "This rollout uses the same service for the ping and pong services, but two different services are required.",
+        "give each a Service of its own",
+    );
+    let has_subsets = canary.istio().is_some_and(|istio| istio.destination_rule.is_some());
+    require!(
+        canary.stable_service.is_none() && canary.canary_service.is_none() && !has_subsets,
+        "{CANARY}.pingPong",
+        "Sluice does not support pingPong beside stableService, canaryService or a destinationRule",
+        "keep one way to tell stable from canary",
+    );
+    Ok(())
+}
+
+fn services(canary: &CanaryStrategy) -> Verdict {
     for (field, name) in
         [("stableService", &canary.stable_service), ("canaryService", &canary.canary_service)]
     {
         require!(
-            name.is_some() || istio.destination_rule.is_some(),
+            name.is_some() || canary.istio().is_none_or(|istio| istio.destination_rule.is_some()),
             "{CANARY}.{field}",
             "Canary service and Stable service must to be set to use Traffic Routing",
             "name both Services, or add trafficRouting.istio.destinationRule",

@@ -3,6 +3,7 @@
 //! Where Argo refuses the same spec, the message keeps Argo's words, since alerts and searches match on them.
 
 mod analysis;
+mod blue_green;
 mod canary;
 mod pods;
 mod re2;
@@ -14,7 +15,7 @@ use std::fmt::{self, Display};
 use serde_json::Value;
 
 pub use self::{pods::borrowed_pods, read::read_spec};
-use crate::{Rollout, RolloutSpec, keys};
+use crate::{IntOrString, Rollout, RolloutSpec, keys};
 
 /// Messages quote the user's input, and end up in status and in events.
 const MAX_QUOTED_CHARS: usize = 300;
@@ -59,7 +60,7 @@ pub fn rollout(rollout: &Rollout, template: Option<&Value>) -> Verdict {
     let spec = &rollout.spec;
     numbers(spec)?;
     pods::source(rollout, template)?;
-    canary::strategy(&spec.strategy)?;
+    strategy(spec)?;
     require!(
         spec.restart_at.is_none() || spec.restart_at == rollout.status.restarted_at,
         "spec.restartAt",
@@ -67,6 +68,18 @@ pub fn rollout(rollout: &Rollout, template: Option<&Value>) -> Verdict {
         "remove restartAt, and change an annotation of the pod template to replace the pods",
     );
     annotations(rollout)
+}
+
+fn strategy(spec: &RolloutSpec) -> Verdict {
+    let fault = match (&spec.strategy.canary, &spec.strategy.blue_green) {
+        (Some(canary), None) => return canary::strategy(canary),
+        (None, Some(blue_green)) => return blue_green::strategy(blue_green, spec),
+        (Some(_), Some(_)) => "Multiple Strategies can not be listed",
+        (None, None) => {
+            "Required value: Rollout has missing field '.spec.strategy.canary or .spec.strategy.blueGreen'"
+        }
+    };
+    Err(Problem::new("spec.strategy", fault, "set exactly one of canary and blueGreen"))
 }
 
 fn numbers(spec: &RolloutSpec) -> Verdict {
@@ -123,6 +136,18 @@ fn not_negative(parent: &str, fields: &[(&str, Option<i32>)]) -> Verdict {
             "write 0 or more",
         );
     }
+    Ok(())
+}
+
+fn pod_count(path: &str, written: Option<&IntOrString>) -> Verdict {
+    let Some(written) = written else { return Ok(()) };
+    let value = quoted(&written.to_string());
+    require!(
+        written.pods_of(100).is_some(),
+        "{path}",
+        "Invalid value: {value}",
+        "write a number of pods such as 2, or a percentage such as 25%",
+    );
     Ok(())
 }
 

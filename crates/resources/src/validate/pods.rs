@@ -100,14 +100,15 @@ fn selector(spec: &RolloutSpec, chosen: Option<&LabelSelector>) -> Verdict {
             "give values to In and NotIn, and none to Exists and DoesNotExist",
         );
     }
-    let Some(canary) = spec.canary() else { return Ok(()) };
-    for (field, metadata) in
-        [("canaryMetadata", &canary.canary_metadata), ("stableMetadata", &canary.stable_metadata)]
-    {
+    let fields = match spec.blue_green() {
+        Some(_) => ["blueGreen.previewMetadata", "blueGreen.activeMetadata"],
+        None => ["canary.canaryMetadata", "canary.stableMetadata"],
+    };
+    for (field, metadata) in fields.into_iter().zip([spec.canary_metadata(), spec.stable_metadata()]) {
         for key in metadata.iter().flat_map(|metadata| metadata.labels.keys()) {
             require!(
                 key != keys::POD_HASH && !chosen.is_some_and(|chosen| chosen.uses(key)),
-                "spec.strategy.canary.{field}.labels[{key}]",
+                "spec.strategy.{field}.labels[{key}]",
                 "ReplicaSets select their pods by this label, and would lose them when it changes",
                 "use another key",
             );

@@ -31,6 +31,19 @@ fn step(path: &str, step: &Step, canary: &CanaryStrategy) -> Verdict {
         let fault = format!("Sluice does not support {action} steps");
         return Err(Problem::new(path, fault, "remove the step, or put a pause in its place"));
     }
+    let routed_only = [
+        ("SetCanaryScale requires TrafficRouting to be set", step.set_canary_scale.is_some()),
+        ("SetHeaderRoute requires TrafficRouting, supports Istio", step.set_header_route.is_some()),
+        ("SetMirrorRoute requires TrafficRouting, supports Istio", step.set_mirror_route.is_some()),
+    ];
+    for (fault, is_set) in routed_only {
+        require!(
+            !is_set || canary.traffic_routing.is_some(),
+            "{path}",
+            "{fault}",
+            "add trafficRouting.istio, or remove the step",
+        );
+    }
     let is_readable = step.action().is_some();
     if let Some(weight) = step.set_weight {
         require!(

@@ -70,7 +70,14 @@ fn faults_in_the_spec() {
          template/spec/overhead = {cpu: 1GB} => template.spec.overhead[cpu]: Invalid value: \"1GB\"
          workloadRef = {name: web} => template: template must be empty for workload reference rollout
          strategy = {} => strategy: Required value
-         strategy = {blueGreen: {}} => strategy.blueGreen: Sluice does not support blueGreen
+         strategy = {blueGreen: {}} => strategy.blueGreen.activeService: Required value
+         strategy = {blueGreen: {activeService: a, previewService: a}} => strategy.blueGreen.previewService: This rollout uses
+         strategy = {blueGreen: {activeService: a, previewReplicaCount: -1}} => strategy.blueGreen.previewReplicaCount: Invalid
+         strategy = {blueGreen: {activeService: a, scaleDownDelayRevisionLimit: 11}} => strategy.blueGreen.scaleDownDelayRevisionLimit: This
+         strategy = {blueGreen: {activeService: a, activeMetadata: {labels: {app: x}}}} => strategy.blueGreen.activeMetadata.labels[app]: Rep
+         strategy = {canary: {dynamicStableScale: true}} => strategy.canary.dynamicStableScale: Canary dynamicStableScale can only
+         strategy = {canary: {steps: [{setCanaryScale: {replicas: 1}}]}} => strategy.canary.steps[0].setCanaryScale: SetCanaryScale requires
+         strategy = {canary: {pingPong: {pingService: a, pongService: a}}} => strategy.canary.pingPong.pingService: This rollout uses
          strategy/blueGreen = {} => strategy: Multiple Strategies can not be listed",
     );
 }
@@ -79,7 +86,7 @@ fn faults_in_the_spec() {
 fn faults_in_the_canary() {
     assert_problems(
         "spec.strategy.canary",
-        "trafficRouting = null => trafficRouting: Required value
+        "pingPong = {pingService: a, pongService: b} => pingPong: Sluice does not support pingPong beside
          analysis = {startingStep: -1} => analysis.startingStep: Invalid value: -1
          analysis = {templates: [{}]} => analysis.templates[0].templateName: Required value
          analysis = {template: []} => analysis.template: unknown field
@@ -90,7 +97,7 @@ fn faults_in_the_canary() {
          steps = [{analysis: {}}] => steps[0].analysis.templates: Required value
          steps = [{analysis: {templates: [{templateName: a}], startingStep: 1}}] => steps[0].analysis.startingStep: unknown field
          antiAffinity = {} => antiAffinity: Sluice does not support
-         pingPong = {} => pingPong: Sluice does not support
+         pingPong = {} => pingPong.pingService: Ping service and Pong service must
          maxSurge = lots => maxSurge: Invalid value: \"lots\"
          maxUnavailable = '-5%' => maxUnavailable: Invalid value
          scaleDownDelaySeconds = -1 => scaleDownDelaySeconds: Invalid value: -1
