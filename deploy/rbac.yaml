@@ -18,6 +18,10 @@ rules:
   # The targets of workloadRef.
   - {apiGroups: [apps], resources: [deployments, replicasets], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [podtemplates], verbs: [get, list, watch]}
+  - {apiGroups: [argoproj.io], resources: [analysistemplates, clusteranalysistemplates], verbs: [get, list, watch]}
+  - {apiGroups: [argoproj.io], resources: [analysisruns], verbs: [get, list, watch, create, patch, delete]}
+  # Lets an AnalysisRun's owner reference set blockOwnerDeletion.
+  - {apiGroups: [argoproj.io], resources: [rollouts/finalizers], verbs: [update]}
   - {apiGroups: ["", events.k8s.io], resources: [events], verbs: [create]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -70,6 +74,31 @@ metadata: {name: sluice-replicas}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: sluice-replicas}
 subjects: [{kind: ServiceAccount, name: sluice-replicas, namespace: sluice-system}]
 ---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: sluice-analysis, namespace: sluice-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: sluice-analysis}
+rules:
+  # A run has no status subresource. `delete` is for ttlStrategy.
+  - {apiGroups: [argoproj.io], resources: [analysisruns], verbs: [get, list, watch, patch, delete]}
+  # Lets a Job's owner reference set blockOwnerDeletion.
+  - {apiGroups: [argoproj.io], resources: [analysisruns/finalizers], verbs: [update]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, delete]}
+  # Finds a Job whose image cannot be pulled.
+  - {apiGroups: [""], resources: [pods], verbs: [list]}
+  # One at a time, for an argument's secretKeyRef.
+  - {apiGroups: [""], resources: [secrets], verbs: [get]}
+  - {apiGroups: ["", events.k8s.io], resources: [events], verbs: [create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: sluice-analysis}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: sluice-analysis}
+subjects: [{kind: ServiceAccount, name: sluice-analysis, namespace: sluice-system}]
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: sluice-leases, namespace: sluice-system}
@@ -84,6 +113,7 @@ subjects:
   - {kind: ServiceAccount, name: sluice-orchestrator, namespace: sluice-system}
   - {kind: ServiceAccount, name: sluice-router, namespace: sluice-system}
   - {kind: ServiceAccount, name: sluice-replicas, namespace: sluice-system}
+  - {kind: ServiceAccount, name: sluice-analysis, namespace: sluice-system}
 ---
 apiVersion: v1
 kind: ServiceAccount

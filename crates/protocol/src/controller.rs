@@ -14,9 +14,11 @@ pub enum Role {
     Orchestrator,
     Router,
     Replicas,
+    Analysis,
 }
 
 impl Role {
+    /// Those that exchange handoffs. The analysis service is told all by its AnalysisRuns.
     pub const ALL: [Self; 3] = [Self::Orchestrator, Self::Router, Self::Replicas];
 
     pub fn name(self) -> &'static str {
@@ -24,6 +26,7 @@ impl Role {
             Self::Orchestrator => "orchestrator",
             Self::Router => "router",
             Self::Replicas => "replicas",
+            Self::Analysis => "analysis",
         }
     }
 }

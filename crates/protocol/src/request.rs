@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use sluice_resources::{Fingerprint, Key, Kind, Object, ReplicaSet, pod_template};
+use sluice_resources::{AnalysisRun, Fingerprint, Key, Kind, Object, ReplicaSet, pod_template};
 
 use crate::Notice;
 
@@ -30,6 +30,8 @@ pub enum Verb {
     },
     Delete(Arc<Object>),
     CreateReplicaSet(Box<ReplicaSetDraft>),
+    /// Creates an object from its whole manifest. If the name is taken, the outcome is `Stale`.
+    Create(Kind, Key, Box<Value>),
 }
 
 /// Why a request is made. It names the request in spans, logs and metrics.
@@ -55,6 +57,12 @@ pub enum Purpose {
     UpdatePod,
     PruneHistory,
     ScaleDownWorkload,
+    CreateRun,
+    TerminateRun,
+    DeleteRun,
+    CreateJob,
+    ConfirmJobGone,
+    DeleteJob,
 }
 
 impl Purpose {
@@ -80,6 +88,12 @@ impl Purpose {
             Self::UpdatePod => "update pod",
             Self::PruneHistory => "prune history",
             Self::ScaleDownWorkload => "scale down workload",
+            Self::CreateRun => "create analysisrun",
+            Self::TerminateRun => "terminate analysisrun",
+            Self::DeleteRun => "delete analysisrun",
+            Self::CreateJob => "create job",
+            Self::ConfirmJobGone => "confirm job gone",
+            Self::DeleteJob => "delete job",
         }
     }
 }
@@ -93,6 +107,11 @@ impl Request {
         Self::new(purpose, Verb::Update { before: before.clone(), after: Box::new(after) })
     }
 
+    pub fn create_run(run: &AnalysisRun) -> Self {
+        let verb = Verb::Create(Kind::AnalysisRun, run.metadata.key.clone(), Box::new(run.manifest()));
+        Self::new(Purpose::CreateRun, verb)
+    }
+
     pub fn with_notices(mut self, notices: impl IntoIterator<Item = Notice>) -> Self {
         self.notices.extend(notices);
         self
@@ -100,7 +119,7 @@ impl Request {
 
     pub fn target(&self) -> (Kind, Key) {
         match &self.verb {
-            Verb::Read(kind, key) => (*kind, key.clone()),
+            Verb::Read(kind, key) | Verb::Create(kind, key, _) => (*kind, key.clone()),
             Verb::CreateReplicaSet(draft) => (Kind::ReplicaSet, draft.set.metadata.key.clone()),
             Verb::Update { before, .. } | Verb::UpdateStatus { before, .. } | Verb::Delete(before) => {
                 (before.kind(), before.meta().key.clone())
@@ -114,7 +133,7 @@ impl Request {
             Verb::Update { before, .. } | Verb::UpdateStatus { before, .. } | Verb::Delete(before) => {
                 Some(before)
             }
-            Verb::Read(..) | Verb::CreateReplicaSet(_) => None,
+            Verb::Read(..) | Verb::Create(..) | Verb::CreateReplicaSet(_) => None,
         }
     }
 }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use serde::Deserialize;
-use sluice_resources::{Key, Kind, LabelSelector, Object, Rollout, Template, keys};
+use sluice_resources::{AnalysisRun, Key, Kind, LabelSelector, Object, Rollout, Template, keys};
 
 type Id = (Kind, Key);
 
@@ -105,10 +105,17 @@ impl Store {
     pub fn require(&self, kind: Kind, key: &Key) -> Result<&Arc<Object>, String> {
         self.get(kind, key).ok_or_else(|| {
             if self.unserved.contains(&kind) {
-                format!("{kind} {key} not found, as the cluster serves no such kind; install Istio's CRDs")
+                let fix = match kind {
+                    Kind::VirtualService | Kind::DestinationRule => "; install Istio's CRDs",
+                    Kind::ClusterAnalysisTemplate => {
+                        " to Sluice; apply `sluice crds` and let Sluice list the kind, or use an AnalysisTemplate"
+                    }
+                    _ => "; apply `sluice crds`",
+                };
+                format!("{kind} {key} not found, as the cluster serves no such kind{fix}")
             } else if let Some(cause) = self.unreadable.get(&(kind, key.clone())) {
                 format!("{kind} {key} cannot be read: {cause}; correct it")
-            } else if !self.covers(key) {
+            } else if !kind.is_cluster_scoped() && !self.covers(key) {
                 format!("{kind} {key} is outside the watched namespace; move it, or drop --namespace")
             } else {
                 format!("{kind} {key} not found; create it, or correct the name")
@@ -119,6 +126,13 @@ impl Store {
     pub fn rollout(&self, key: &Key) -> Option<&Rollout> {
         match &**self.get(Kind::Rollout, key)? {
             Object::Rollout(rollout) => Some(rollout),
+            _ => None,
+        }
+    }
+
+    pub fn run(&self, key: &Key) -> Option<&AnalysisRun> {
+        match &**self.get(Kind::AnalysisRun, key)? {
+            Object::AnalysisRun(run) => Some(run),
             _ => None,
         }
     }
@@ -261,6 +275,7 @@ fn parents(object: &Object) -> impl Iterator<Item = Id> {
         let kind = match owner.kind.as_str() {
             "Rollout" => Kind::Rollout,
             "ReplicaSet" => Kind::ReplicaSet,
+            "AnalysisRun" => Kind::AnalysisRun,
             _ => return None,
         };
         Some((kind, meta.key.sibling(&owner.name)))

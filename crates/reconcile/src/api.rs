@@ -61,6 +61,10 @@ impl Resource {
             Kind::Service => ("api", &["v1"], "services"),
             Kind::VirtualService => ("apis/networking.istio.io", ISTIO, "virtualservices"),
             Kind::DestinationRule => ("apis/networking.istio.io", ISTIO, "destinationrules"),
+            Kind::AnalysisTemplate => ("apis/argoproj.io", &["v1alpha1"], "analysistemplates"),
+            Kind::ClusterAnalysisTemplate => ("apis/argoproj.io", &["v1alpha1"], "clusteranalysistemplates"),
+            Kind::AnalysisRun => ("apis/argoproj.io", &["v1alpha1"], "analysisruns"),
+            Kind::Job => ("apis/batch", &["v1"], "jobs"),
         };
         Self { group, versions, plural }
     }
@@ -96,7 +100,7 @@ impl Api {
 
     pub fn collection(&self, kind: Kind, namespace: &str) -> Collection {
         let version = self.versions.lock().unwrap_or_else(PoisonError::into_inner).get(&kind).copied();
-        Resource::of(kind).collection(version, Some(namespace))
+        Resource::of(kind).collection(version, Some(namespace).filter(|_| !kind.is_cluster_scoped()))
     }
 
     /// A POST that refuses unknown fields, where the server would otherwise drop them.

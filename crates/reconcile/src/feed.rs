@@ -1,6 +1,6 @@
 //! Keeps the cache told about one kind, whatever happens to the API server or the kind's CRD.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use prometheus::IntGauge;
 use serde_json::Value;
@@ -15,6 +15,8 @@ use crate::{
     item::Item,
     watch::{Change, Pacer, Query},
 };
+
+const FORBIDDEN_RETRY: Duration = Duration::from_secs(60);
 
 /// One version of one object, reduced to what a cache keeps.
 #[derive(Debug)]
@@ -49,7 +51,14 @@ pub enum News {
 
 /// Runs for as long as anyone listens. `up` is 0 until the first list, and from a failure to the next list.
 pub async fn run(api: Api, kind: Kind, namespace: Option<String>, cache: mpsc::Sender<News>, up: IntGauge) {
-    let is_optional = matches!(kind, Kind::VirtualService | Kind::DestinationRule);
+    let needed_by = match kind {
+        Kind::VirtualService | Kind::DestinationRule => Some("Istio"),
+        Kind::AnalysisTemplate | Kind::ClusterAnalysisTemplate | Kind::AnalysisRun => Some("analysis"),
+        _ => None,
+    };
+    // An installation in one namespace need not have a cluster role.
+    let may_be_forbidden = kind.is_cluster_scoped() && namespace.is_some();
+    let namespace = namespace.filter(|_| !kind.is_cluster_scoped());
     let (mut pacer, complaints, mut unserved) = (Pacer::default(), Throttle::default(), false);
     while !cache.is_closed() {
         let ended = match list(&api, kind, namespace.as_deref()).await {
@@ -68,12 +77,21 @@ pub async fn run(api: Api, kind: Kind, namespace: Option<String>, cache: mpsc::S
             Ok(None) => {
                 up.set(1);
                 let was_served = !std::mem::replace(&mut unserved, true);
-                if is_optional && was_served {
-                    info!("the cluster serves no {kind}s; Rollouts that use Istio wait for its CRDs");
+                if let Some(feature) = needed_by.filter(|_| was_served) {
+                    info!("the cluster serves no {kind}s; Rollouts that use {feature} wait for its CRDs");
                     cache.send(News::Unserved(kind)).await.ok();
-                } else if !is_optional && (complaints.allows() || was_served) {
+                } else if needed_by.is_none() && (complaints.allows() || was_served) {
                     warn!("the cluster serves no {kind}s; waiting for `sluice crds | kubectl apply -f -`");
                 }
+                Ok(())
+            }
+            Err(failure) if may_be_forbidden && failure.code() == 403 => {
+                up.set(1);
+                if !std::mem::replace(&mut unserved, true) {
+                    info!("may not list {kind}s; Rollouts cannot use them");
+                    cache.send(News::Unserved(kind)).await.ok();
+                }
+                tokio::time::sleep(FORBIDDEN_RETRY).await;
                 Ok(())
             }
             Err(failure) => Err(failure),
@@ -101,7 +119,11 @@ async fn list(
     for served in resource.versions {
         let query = Query {
             collection: resource.collection(Some(served), namespace),
-            labels: (kind == Kind::Pod).then(|| keys::POD_HASH.to_owned()),
+            labels: match kind {
+                Kind::Pod => Some(keys::POD_HASH.to_owned()),
+                Kind::Job => Some(keys::RUN_UID.to_owned()),
+                _ => None,
+            },
             fields: None,
             metadata_only: kind == Kind::Pod,
         };

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Instant};
 use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
 use serde_json::Value;
 use sluice_protocol::{Outcome, Purpose, ReplicaSetDraft, Request, Verb};
-use sluice_resources::Key;
+use sluice_resources::{Key, Kind};
 use sluice_service::{Span, trace_id};
 use tracing::{debug, info, warn};
 
@@ -74,7 +74,11 @@ impl Writer {
             }
             Verb::UpdateStatus { before, after } => {
                 let patch = Patch::Merge(patch::between(before, after, Part::Status));
-                collection.patch_subresource("status", &key.name, &params, &patch)
+                match kind {
+                    // It has no status subresource.
+                    Kind::AnalysisRun => collection.patch(&key.name, &params, &patch),
+                    _ => collection.patch_subresource("status", &key.name, &params, &patch),
+                }
             }
             Verb::Delete(before) => {
                 let (uid, version) =
@@ -86,6 +90,7 @@ impl Writer {
                 let is_held = |answer: &Value| answer["metadata"]["finalizers"].is_array();
                 return Ok(Some(self.write(job, call).await?).filter(is_held));
             }
+            Verb::Create(_, _, manifest) => self.api.create(&collection, manifest),
             Verb::CreateReplicaSet(draft) => self.api.create(&collection, &self.complete(draft).await?),
         };
         self.write(job, call).await.map(Some)
@@ -200,7 +205,7 @@ fn verb_name(verb: &Verb) -> &'static str {
         Verb::Update { .. } => "patch",
         Verb::UpdateStatus { .. } => "patch_status",
         Verb::Delete(_) => "delete",
-        Verb::CreateReplicaSet(_) => "create",
+        Verb::Create(..) | Verb::CreateReplicaSet(_) => "create",
     }
 }
 
@@ -217,7 +222,7 @@ fn outcome_name(outcome: &Outcome) -> &'static str {
 #[cfg(test)]
 mod tests {
     use serde_json::json;
-    use sluice_resources::{Kind, Object};
+    use sluice_resources::Object;
 
     use super::*;
 

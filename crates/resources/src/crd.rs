@@ -5,13 +5,9 @@
 use serde_json::{Value, json};
 
 pub fn crds() -> Vec<Value> {
-    // Sluice acts on neither of the others, but `kubectl argo rollouts get` and `status` hang until they can
-    // list both.
-    vec![
-        rollout(),
-        definition("AnalysisRun", "ar", free_form()),
-        definition("Experiment", "exp", free_form()),
-    ]
+    // Sluice runs no Experiments, but `kubectl argo rollouts get` and `status` hang until they can list them.
+    let experiment = definition("Experiment", "exp", free_form());
+    [rollout()].into_iter().chain(crate::analysis::analysis_crds()).chain([experiment]).collect()
 }
 
 fn rollout() -> Value {
@@ -43,7 +39,7 @@ fn rollout() -> Value {
     crd
 }
 
-fn definition(kind: &str, short_name: &str, schema: Value) -> Value {
+pub(crate) fn definition(kind: &str, short_name: &str, schema: Value) -> Value {
     let singular = kind.to_lowercase();
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
@@ -87,7 +83,7 @@ fn selector() -> Value {
     selector
 }
 
-fn pod_metadata() -> Value {
+pub(crate) fn pod_metadata() -> Value {
     object([("labels annotations", map(string()))])
 }
 
@@ -205,7 +201,7 @@ fn status() -> Value {
 }
 
 /// Each entry is a schema and the space-separated names of the fields that have it.
-fn object<const N: usize>(fields: [(&str, Value); N]) -> Value {
+pub(crate) fn object<const N: usize>(fields: [(&str, Value); N]) -> Value {
     let each = fields.iter().flat_map(|(names, schema)| names.split(' ').map(|name| (name, schema.clone())));
     json!({"type": "object", "properties": each.collect::<Value>()})
 }
@@ -217,34 +213,34 @@ fn open_object<const N: usize>(fields: [(&str, Value); N]) -> Value {
     schema
 }
 
-fn free_form() -> Value {
+pub(crate) fn free_form() -> Value {
     json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
 }
 
-fn list(items: Value) -> Value {
+pub(crate) fn list(items: Value) -> Value {
     json!({"type": "array", "items": items})
 }
 
-fn map(values: Value) -> Value {
+pub(crate) fn map(values: Value) -> Value {
     json!({"type": "object", "additionalProperties": values})
 }
 
-fn string() -> Value {
+pub(crate) fn string() -> Value {
     json!({"type": "string"})
 }
 
-fn time() -> Value {
+pub(crate) fn time() -> Value {
     json!({"type": "string", "format": "date-time"})
 }
 
-fn int() -> Value {
+pub(crate) fn int() -> Value {
     json!({"type": "integer", "format": "int32"})
 }
 
-fn boolean() -> Value {
+pub(crate) fn boolean() -> Value {
     json!({"type": "boolean"})
 }
 
-fn int_or_string() -> Value {
+pub(crate) fn int_or_string() -> Value {
     json!({"x-kubernetes-int-or-string": true, "anyOf": [{"type": "integer"}, {"type": "string"}]})
 }

@@ -10,6 +10,10 @@ pub const WORKLOAD_GENERATION: &str = "rollout.argoproj.io/workload-generation";
 pub const SCALE_DOWN_DEADLINE: &str = "scale-down-deadline";
 pub const MANAGED_BY: &str = "argo-rollouts.argoproj.io/managed-by-rollouts";
 pub const INSTANCE_ID: &str = "argo-rollouts.argoproj.io/controller-instance-id";
+pub const RUN_UID: &str = "analysisrun.argoproj.io/uid";
+pub const RUN_NAME: &str = "analysisrun.argoproj.io/name";
+pub const RUN_NAMESPACE: &str = "analysisrun.argoproj.io/namespace";
+pub const RUN_METRIC: &str = "analysisrun.argoproj.io/metric-name";
 pub const NOTIFIED: &str = "notified.notifications.argoproj.io";
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 

@@ -3,9 +3,11 @@
 //! - `rollout` decodes a Rollout once: its `spec`, its `status`, its hashes and what `validate` finds wrong.
 //! - `template` reduces a pod template to Argo's hash and a fingerprint.
 //! - `workloads` and `routing` hold the parts of other kinds that Sluice needs; `object` is any of them.
+//! - `analysis` is templates, runs and their Jobs.
 //! - `meta` and `keys` are the metadata that all of them share.
 //! - `crd` is the CustomResourceDefinition.
 
+mod analysis;
 mod crd;
 mod duration;
 mod field_path;
@@ -23,7 +25,9 @@ mod validate;
 mod wire;
 mod workloads;
 
+pub use analysis::*;
 pub use crd::*;
+pub use duration::parse_duration;
 pub use field_path::*;
 pub use meta::*;
 pub use object::*;

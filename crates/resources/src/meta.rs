@@ -21,6 +21,17 @@ pub enum Kind {
     Service,
     VirtualService,
     DestinationRule,
+    AnalysisTemplate,
+    ClusterAnalysisTemplate,
+    AnalysisRun,
+    Job,
+}
+
+impl Kind {
+    /// The key of such an object has the namespace `""`.
+    pub fn is_cluster_scoped(self) -> bool {
+        self == Self::ClusterAnalysisTemplate
+    }
 }
 
 impl fmt::Display for Kind {
@@ -49,7 +60,8 @@ impl Key {
 
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.namespace, self.name)
+        let slash = if self.namespace.is_empty() { "" } else { "/" };
+        write!(f, "{}{slash}{}", self.namespace, self.name)
     }
 }
 

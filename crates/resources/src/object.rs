@@ -3,7 +3,10 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{DestinationRule, Kind, Meta, Pod, ReplicaSet, Rollout, Service, VirtualService, Workload};
+use crate::{
+    AnalysisRun, AnalysisTemplate, DestinationRule, Job, Kind, Meta, Pod, ReplicaSet, Rollout, Service,
+    VirtualService, Workload,
+};
 
 /// The part of a Kubernetes object that Sluice needs.
 ///
@@ -20,6 +23,10 @@ pub enum Object {
     Service(Service),
     VirtualService(VirtualService),
     DestinationRule(DestinationRule),
+    AnalysisTemplate(AnalysisTemplate),
+    ClusterAnalysisTemplate(AnalysisTemplate),
+    AnalysisRun(AnalysisRun),
+    Job(Job),
 }
 
 macro_rules! with_inner {
@@ -32,6 +39,9 @@ macro_rules! with_inner {
             Object::Service($inner) => $body,
             Object::VirtualService($inner) => $body,
             Object::DestinationRule($inner) => $body,
+            Object::AnalysisTemplate($inner) | Object::ClusterAnalysisTemplate($inner) => $body,
+            Object::AnalysisRun($inner) => $body,
+            Object::Job($inner) => $body,
         }
     };
 }
@@ -48,6 +58,12 @@ impl Object {
             Kind::Service => Self::Service(Service::deserialize(json)?),
             Kind::VirtualService => Self::VirtualService(VirtualService::deserialize(json)?),
             Kind::DestinationRule => Self::DestinationRule(DestinationRule::deserialize(json)?),
+            Kind::AnalysisTemplate => Self::AnalysisTemplate(AnalysisTemplate::from_json(json)?),
+            Kind::ClusterAnalysisTemplate => {
+                Self::ClusterAnalysisTemplate(AnalysisTemplate::from_json(json)?)
+            }
+            Kind::AnalysisRun => Self::AnalysisRun(AnalysisRun::deserialize(json)?),
+            Kind::Job => Self::Job(Job::deserialize(json)?),
         })
     }
 
@@ -61,6 +77,10 @@ impl Object {
             Self::Service(_) => Kind::Service,
             Self::VirtualService(_) => Kind::VirtualService,
             Self::DestinationRule(_) => Kind::DestinationRule,
+            Self::AnalysisTemplate(_) => Kind::AnalysisTemplate,
+            Self::ClusterAnalysisTemplate(_) => Kind::ClusterAnalysisTemplate,
+            Self::AnalysisRun(_) => Kind::AnalysisRun,
+            Self::Job(_) => Kind::Job,
         }
     }
 

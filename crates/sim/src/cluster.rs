@@ -52,6 +52,7 @@ impl Cluster {
         let spec_changed = match (old.as_deref(), &object) {
             (Some(Object::ReplicaSet(old)), Object::ReplicaSet(new)) => old.spec != new.spec,
             (Some(Object::Rollout(old)), Object::Rollout(new)) => !Arc::ptr_eq(&old.spec, &new.spec),
+            (_, Object::AnalysisRun(_)) => true,
             (Some(Object::Deployment(old)), Object::Deployment(new)) => {
                 old.spec != new.spec || old.template != new.template
             }
@@ -105,6 +106,12 @@ impl Cluster {
                 if self.get(Kind::ReplicaSet, &draft.set.metadata.key).is_none() =>
             {
                 return self.create(draft, by, now).map_or_else(Outcome::Refused, |()| Outcome::Done);
+            }
+            Verb::Create(kind, key, manifest) if self.get(*kind, key).is_none() => {
+                match Object::decode(*kind, manifest) {
+                    Ok(object) => self.put(object, by, now),
+                    Err(error) => return Outcome::Invalid(error.to_string()),
+                }
             }
             _ => return Outcome::Stale,
         }

@@ -52,7 +52,7 @@ pub struct Process {
     pub timer: Option<i64>,
     pub frozen_until: i64,
     /// A watch keeps its order, so this is when each kind's last event arrives.
-    pub watch_busy_until: [i64; 8],
+    pub watch_busy_until: [i64; 12],
 }
 
 /// What the API server had to say about a request's object.
@@ -75,6 +75,7 @@ impl Process {
             Role::Orchestrator => boxed(Orchestrator::new(term)),
             Role::Router => boxed(Owner::new(Routes::new(settings.drain), term)),
             Role::Replicas => boxed(Owner::new(Replicas, term)),
+            Role::Analysis => unreachable!("it is not in Role::ALL"),
         };
         let mut store = Store::default();
         for object in cluster.objects.values().filter(|object| watches.contains(&object.kind())) {
@@ -93,7 +94,7 @@ impl Process {
             in_flight: false,
             timer: None,
             frozen_until: 0,
-            watch_busy_until: [0; 8],
+            watch_busy_until: [0; 12],
         }
     }
 

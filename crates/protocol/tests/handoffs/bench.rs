@@ -182,6 +182,7 @@ impl<D: Duty> Bench<D> {
                 self.keep((**after).clone());
             }
             Verb::Delete(_) => self.delete(kind, &key.to_string()),
+            Verb::Create(_, _, manifest) => self.put(kind, &key.to_string(), (**manifest).clone()),
             Verb::CreateReplicaSet(draft) => {
                 self.put(kind, &key.to_string(), draft.complete(&self.manifests[&draft.source])?);
             }

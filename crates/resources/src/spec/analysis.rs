@@ -97,8 +97,8 @@ pub struct Retention {
     pub limit: i32,
 }
 
-/// Of a run, a metric or a measurement.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+/// Of a run, a metric or a measurement. The final phases are in order from best to worst.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum AnalysisPhase {
     #[default]
     Pending,
@@ -110,6 +110,14 @@ pub enum AnalysisPhase {
 }
 
 impl AnalysisPhase {
+    pub const ALL: [Self; 6] =
+        [Self::Pending, Self::Running, Self::Successful, Self::Inconclusive, Self::Error, Self::Failed];
+
+    /// Final, and not a success.
+    pub fn is_bad(self) -> bool {
+        self > Self::Successful
+    }
+
     pub fn is_final(self) -> bool {
         !matches!(self, Self::Pending | Self::Running)
     }

@@ -42,5 +42,7 @@ fn each_crd_fits_the_annotation_of_client_side_apply() {
 #[test]
 fn every_kind_that_argos_plugin_lists_is_served() {
     let names: Vec<_> = crds().iter().map(|crd| crd["metadata"]["name"].clone()).collect();
-    assert_eq!(names, ["rollouts.argoproj.io", "analysisruns.argoproj.io", "experiments.argoproj.io"]);
+    let plurals =
+        ["rollouts", "analysisruns", "analysistemplates", "clusteranalysistemplates", "experiments"];
+    assert_eq!(names, plurals.map(|plural| format!("{plural}.argoproj.io")));
 }

@@ -3,6 +3,7 @@
 mod crd;
 mod decoding;
 mod hashes;
+mod templates;
 mod validation;
 
 use serde_json::{Value, json};

@@ -19,7 +19,10 @@ pub fn write(world: &World, subject: Subject, change: &Change, old: Option<&Obje
         Kind::Rollout => Writer::Orchestrator,
         Kind::Service | Kind::VirtualService | Kind::DestinationRule => Writer::Router,
         Kind::ReplicaSet | Kind::Pod | Kind::Deployment => Writer::Replicas,
-        Kind::PodTemplate => Writer::Other,
+        Kind::AnalysisRun => Writer::Orchestrator,
+        Kind::PodTemplate | Kind::AnalysisTemplate | Kind::ClusterAnalysisTemplate | Kind::Job => {
+            Writer::Other
+        }
     };
     require!(*by == owner, "{by} wrote {kind} {key}, a kind that it does not own");
     require!(

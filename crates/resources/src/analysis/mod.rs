@@ -1,0 +1,161 @@
+//! AnalysisTemplates, ClusterAnalysisTemplates and AnalysisRuns, and the Jobs that runs start.
+//!
+//! - `metric` keeps a metric as it was written, and reads it once its `placeholders` are filled.
+//! - `providers` is where a metric's measurements come from.
+//! - `plan` validates metrics, and turns a run's spec into what is to be measured.
+//! - `status` is what a run has found.
+
+mod crd;
+mod job;
+mod metric;
+mod placeholders;
+mod plan;
+mod providers;
+mod status;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+pub(crate) use self::crd::analysis_crds;
+pub use self::{job::*, metric::*, plan::*, providers::*, status::*};
+use crate::{
+    DryRun, FieldRef, Meta, Retention, TemplateRef,
+    wire::{is_zero, lenient, null_as_zero},
+};
+
+/// An AnalysisTemplate, or a ClusterAnalysisTemplate, whose namespace is `""`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct AnalysisTemplate {
+    pub metadata: Meta,
+    pub spec: AnalysisTemplateSpec,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "an object")]
+pub struct AnalysisTemplateSpec {
+    #[serde(deserialize_with = "null_as_zero")]
+    pub metrics: Vec<Metric>,
+    #[serde(deserialize_with = "null_as_zero")]
+    pub args: Vec<Argument>,
+    #[serde(deserialize_with = "null_as_zero")]
+    pub dry_run: Vec<DryRun>,
+    #[serde(deserialize_with = "null_as_zero")]
+    pub measurement_retention: Vec<Retention>,
+    /// Further templates to include.
+    #[serde(deserialize_with = "null_as_zero")]
+    pub templates: Vec<TemplateRef>,
+}
+
+impl AnalysisTemplate {
+    pub fn from_json(json: &Value) -> serde_json::Result<Self> {
+        let mut metadata = json["metadata"].clone();
+        if let Some(fields) = metadata.as_object_mut() {
+            fields.entry("namespace").or_insert_with(|| json!(""));
+        }
+        Ok(Self { metadata: Meta::deserialize(metadata)?, spec: null_as_zero(&json["spec"])? })
+    }
+
+    /// The first thing that is wrong whatever the arguments are: `<field path>: <what is wrong>; <the fix>`.
+    pub fn problem(&self) -> Option<String> {
+        plan::check_template(&self.spec).err().map(|cause| format!("spec.{cause}"))
+    }
+}
+
+/// The orchestrator writes the spec, and the analysis service the status.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AnalysisRun {
+    pub metadata: Meta,
+    pub spec: Arc<AnalysisRunSpec>,
+    #[serde(deserialize_with = "lenient")]
+    pub status: RunStatus,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "an object")]
+pub struct AnalysisRunSpec {
+    pub metrics: Vec<Metric>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub args: Vec<Argument>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub dry_run: Vec<DryRun>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub measurement_retention: Vec<Retention>,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub terminate: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ttl_strategy: Option<TtlStrategy>,
+}
+
+impl AnalysisRun {
+    /// The body of the request that creates it.
+    pub fn manifest(&self) -> Value {
+        let meta = &self.metadata;
+        json!({
+            "apiVersion": "argoproj.io/v1alpha1",
+            "kind": "AnalysisRun",
+            "metadata": {
+                "namespace": meta.key.namespace,
+                "name": meta.key.name,
+                "labels": meta.labels,
+                "annotations": meta.annotations,
+                "ownerReferences": meta.owner_references,
+            },
+            "spec": self.spec,
+        })
+    }
+
+    /// This run, told to stop.
+    pub fn terminated(&self) -> Self {
+        let spec = AnalysisRunSpec { terminate: true, ..(*self.spec).clone() };
+        Self { spec: Arc::new(spec), ..self.clone() }
+    }
+}
+
+/// An argument of a template or a run. An empty `value` is a value, and an absent one is not.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "an object")]
+pub struct Argument {
+    pub name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value_from: Option<ArgumentSource>,
+}
+
+impl Argument {
+    /// It beats `value`.
+    pub fn secret(&self) -> Option<&SecretKeyRef> {
+        self.value_from.as_ref()?.secret_key_ref.as_ref()
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "an object")]
+pub struct ArgumentSource {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secret_key_ref: Option<SecretKeyRef>,
+    /// Only a Rollout's own arguments have a field to refer to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub field_ref: Option<FieldRef>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(default, expecting = "an object")]
+pub struct SecretKeyRef {
+    pub name: String,
+    pub key: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", expecting = "an object")]
+pub struct TtlStrategy {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seconds_after_completion: Option<i32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seconds_after_success: Option<i32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seconds_after_failure: Option<i32>,
+}

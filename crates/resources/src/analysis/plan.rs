@@ -1,0 +1,245 @@
+//! Validates metrics, and turns a run's spec into what is to be measured.
+//!
+//! Where Argo refuses the same spec, the message keeps Argo's words, since alerts and searches match on them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::SignedDuration;
+use regex::{Regex, RegexBuilder};
+
+use super::{AnalysisRunSpec, AnalysisTemplateSpec, Metric, MetricSpec, Provider, SecretKeyRef};
+use crate::{IntOrString, duration::parse_duration};
+
+/// Stands for a Secret's value wherever that would show.
+pub const MASK: &str = "*****";
+
+/// These keep a run's status well within the size of one object.
+pub const MAX_METRICS: usize = 100;
+pub const MAX_RETENTION: usize = 1000;
+
+const DEFAULT_RETENTION: usize = 10;
+const DEFAULT_ERROR_LIMIT: u32 = 4;
+const MAX_REGEX_BYTES: usize = 256 * 1024;
+
+/// One metric of a valid run.
+#[derive(Clone, Debug, PartialEq)]
+pub struct MetricPlan {
+    /// With the run's arguments filled in, and [`MASK`] for those that come from Secrets.
+    pub spec: MetricSpec,
+    /// The Secrets that this metric uses, by argument.
+    pub secrets: BTreeMap<String, SecretKeyRef>,
+    pub limits: Limits,
+    pub dry_run: bool,
+    /// How many measurements status keeps.
+    pub retention: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    pub initial_delay: SignedDuration,
+    pub interval: Option<SignedDuration>,
+    /// `None` is endless.
+    pub count: Option<u32>,
+    /// `None` tolerates any number.
+    pub failures: Option<u32>,
+    pub inconclusive: u32,
+    pub consecutive_errors: u32,
+    /// So many in a row end the metric.
+    pub consecutive_successes: Option<u32>,
+}
+
+impl AnalysisRunSpec {
+    /// One plan for each metric, in order, or the message with which the run ends as `Error`.
+    pub fn plan(&self) -> Result<Vec<MetricPlan>, String> {
+        let invalid = |cause| format!("Analysis spec invalid: {cause}");
+        if self.metrics.is_empty() {
+            return Err(invalid("no metrics specified; add one".to_owned()));
+        }
+        check_sizes(&self.metrics, self.dry_run.len() + self.measurement_retention.len()).map_err(invalid)?;
+        let mut plans = Vec::new();
+        for (index, metric) in self.metrics.iter().enumerate() {
+            let mut secrets = BTreeMap::new();
+            let masked = self.fill(metric, |name, secret| {
+                secrets.insert(name.to_owned(), secret.clone());
+                Some(MASK.to_owned())
+            });
+            let masked = masked.map_err(|cause| {
+                format!("Unable to resolve metric arguments: {cause}; give the argument a value")
+            })?;
+            let at = |cause| invalid(format!("metrics[{index}]: {cause}"));
+            let spec = read(&masked).map_err(at)?;
+            let limits = limits(&spec).map_err(at)?;
+            plans.push(MetricPlan { spec, secrets, limits, dry_run: false, retention: DEFAULT_RETENTION });
+        }
+        check_names(plans.iter().map(|plan| plan.spec.name.as_str())).map_err(invalid)?;
+        self.apply_rules(&mut plans).map_err(invalid)?;
+        Ok(plans)
+    }
+
+    /// Fills a metric's placeholders from this run's arguments. `secret` gives those that come from Secrets.
+    pub fn fill(
+        &self,
+        metric: &Metric,
+        mut secret: impl FnMut(&str, &SecretKeyRef) -> Option<String>,
+    ) -> Result<Metric, String> {
+        metric.fill(|name| {
+            let argument = self.args.iter().rfind(|argument| argument.name == name)?;
+            argument.secret().map_or_else(|| argument.value.clone(), |reference| secret(name, reference))
+        })
+    }
+
+    fn apply_rules(&self, plans: &mut [MetricPlan]) -> Result<(), String> {
+        let mut apply = |path: String, pattern: &str, change: &dyn Fn(&mut MetricPlan)| {
+            let regex = regex(&path, pattern)?;
+            match plans.iter_mut().filter(|plan| regex.is_match(&plan.spec.name)).map(change).count() {
+                0 => Err(format!("{path}: Rule didn't match any metric name(s); correct {pattern:?}")),
+                _ => Ok(()),
+            }
+        };
+        for (index, rule) in self.dry_run.iter().enumerate() {
+            apply(format!("dryRun[{index}]"), &rule.metric_name, &|plan| plan.dry_run = true)?;
+        }
+        for (index, rule) in self.measurement_retention.iter().enumerate() {
+            let path = format!("measurementRetention[{index}]");
+            let limit = retention(&path, rule.limit)?;
+            apply(path, &rule.metric_name, &|plan| plan.retention = limit)?;
+        }
+        Ok(())
+    }
+}
+
+/// A rule may match, and a placeholder may name, what another template brings.
+pub(super) fn check_template(spec: &AnalysisTemplateSpec) -> Result<(), String> {
+    if spec.metrics.is_empty() && spec.templates.is_empty() {
+        return Err("metrics: no metrics specified; add one".to_owned());
+    }
+    check_sizes(&spec.metrics, spec.dry_run.len() + spec.measurement_retention.len())?;
+    for (index, metric) in spec.metrics.iter().enumerate() {
+        metric.check().map_err(|cause| format!("metrics[{index}].{cause}"))?;
+        metric.fill(|_| Some(String::new())).map_err(|cause| {
+            format!("metrics[{index}]: {cause}; write a placeholder as {{{{args.<name>}}}}")
+        })?;
+    }
+    for (index, rule) in spec.dry_run.iter().enumerate() {
+        regex(&format!("dryRun[{index}]"), &rule.metric_name)?;
+    }
+    for (index, rule) in spec.measurement_retention.iter().enumerate() {
+        let path = format!("measurementRetention[{index}]");
+        regex(&path, &rule.metric_name).and(retention(&path, rule.limit))?;
+    }
+    check_names(spec.metrics.iter().map(Metric::name))
+}
+
+impl Metric {
+    /// Finds what is wrong whatever the arguments are. An error starts with the path of a field below the metric.
+    pub fn check(&self) -> Result<(), String> {
+        let spec = read(self)?;
+        let numbers = [
+            &spec.count,
+            &spec.failure_limit,
+            &spec.inconclusive_limit,
+            &spec.consecutive_error_limit,
+            &spec.consecutive_success_limit,
+        ];
+        let numbers = numbers.into_iter().flatten().map(ToString::to_string);
+        let mut texts = numbers.chain([spec.interval.clone(), spec.initial_delay.clone()]);
+        if texts.any(|text| text.contains("{{")) { Ok(()) } else { limits(&spec).map(drop) }
+    }
+}
+
+fn read(metric: &Metric) -> Result<MetricSpec, String> {
+    let spec = metric.read()?;
+    if spec.name.is_empty() {
+        return Err("name: Required value; name the metric".to_owned());
+    }
+    if let Some(fault) = spec.provider.fault() {
+        return Err(format!("provider.{}.{fault}", metric.provider()));
+    }
+    if let Provider::Prometheus(prometheus) = &spec.provider
+        && let Some(range) = prometheus.range_query.as_ref().filter(|range| !range.step.contains("{{"))
+    {
+        duration("provider.prometheus.rangeQuery.step", &range.step)?;
+    }
+    Ok(spec)
+}
+
+fn limits(spec: &MetricSpec) -> Result<Limits, String> {
+    let interval = duration("interval", &spec.interval)?;
+    let count = number("count", spec.count.as_ref())?.filter(|count| *count > 0);
+    let failures = match &spec.failure_limit {
+        Some(limit) if limit.to_string().trim() == "-1" => None,
+        limit => Some(number("failureLimit", limit.as_ref())?.unwrap_or(0)),
+    };
+    let inconclusive = number("inconclusiveLimit", spec.inconclusive_limit.as_ref())?.unwrap_or(0);
+    let errors = number("consecutiveErrorLimit", spec.consecutive_error_limit.as_ref())?;
+    let successes = number("consecutiveSuccessLimit", spec.consecutive_success_limit.as_ref())?.unwrap_or(0);
+    let fault = match count {
+        _ if failures.is_none() && successes == 0 => {
+            "failureLimit: failureLimit and consecutiveSuccessLimit cannot both be disabled; set one"
+        }
+        Some(count) if count < failures.unwrap_or(0).saturating_add(successes) => {
+            "count: count must be >= failureLimit + consecutiveSuccessLimit; raise it"
+        }
+        Some(count) if count < inconclusive => "count: count must be >= inconclusiveLimit; raise it",
+        Some(2..) if interval.is_none() => "interval: interval must be specified when count > 1; add one",
+        _ => "",
+    };
+    if !fault.is_empty() {
+        return Err(fault.to_owned());
+    }
+    Ok(Limits {
+        initial_delay: duration("initialDelay", &spec.initial_delay)?.unwrap_or_default(),
+        interval,
+        count: count.or(interval.is_none().then_some(1)),
+        failures,
+        inconclusive,
+        consecutive_errors: errors.unwrap_or(DEFAULT_ERROR_LIMIT),
+        consecutive_successes: (successes > 0).then_some(successes),
+    })
+}
+
+/// An empty argument leaves it unset.
+fn number(field: &str, written: Option<&IntOrString>) -> Result<Option<u32>, String> {
+    let Some(text) = written.map(ToString::to_string).filter(|text| !text.trim().is_empty()) else {
+        return Ok(None);
+    };
+    let number = text.trim().parse();
+    number.map(Some).map_err(|_| format!("{field}: Invalid value: {text:?}; write a whole number, 0 or more"))
+}
+
+fn duration(field: &str, text: &str) -> Result<Option<SignedDuration>, String> {
+    let invalid = || format!("{field}: Invalid value: {text:?}; write a duration such as 30s, 5m or 1h30m");
+    let text = Some(text.trim()).filter(|text| !text.is_empty());
+    text.map(|text| parse_duration(text).ok_or_else(invalid)).transpose()
+}
+
+fn retention(path: &str, limit: i32) -> Result<usize, String> {
+    match usize::try_from(limit) {
+        Ok(limit @ 1..=MAX_RETENTION) => Ok(limit),
+        Ok(0) | Err(_) => Ok(DEFAULT_RETENTION),
+        Ok(_) => Err(format!("{path}.limit: Too many: {limit}; keep to at most {MAX_RETENTION}")),
+    }
+}
+
+fn regex(path: &str, pattern: &str) -> Result<Regex, String> {
+    RegexBuilder::new(pattern).size_limit(MAX_REGEX_BYTES).build().map_err(|_| {
+        format!(
+            "{path}.metricName: Invalid value: {pattern:?}; write a regular expression, such as .* for all"
+        )
+    })
+}
+
+fn check_sizes(metrics: &[Metric], rules: usize) -> Result<(), String> {
+    let most = metrics.len().max(rules);
+    if most > MAX_METRICS {
+        return Err(format!("metrics: Too many: {most} metrics or rules; keep to at most {MAX_METRICS}"));
+    }
+    Ok(())
+}
+
+fn check_names<'a>(names: impl Iterator<Item = &'a str>) -> Result<(), String> {
+    let mut seen = BTreeSet::new();
+    names.enumerate().find(|(_, name)| !seen.insert(*name)).map_or(Ok(()), |(index, name)| {
+        Err(format!("metrics[{index}]: duplicate name '{name}'; rename one of the metrics"))
+    })
+}
