@@ -13,9 +13,10 @@ const PLANNERS: [&str; 4] = ["plan-release", "plan-routes", "plan-replicas", "pl
 /// What a crate may build on, besides all that those may.
 fn may_use(name: &str) -> &'static [&'static str] {
     match name {
-        "resources" => &[],
+        "resources" | "expr" => &[],
         "protocol" | "client" => &["resources"],
         "rules" | "bus" => &["protocol"],
+        "plan-analysis" => &["protocol", "expr"],
         _ if PLANNERS.contains(&name) => &["protocol"],
         "sim" => &["plan-release", "plan-routes", "plan-replicas", "plan-analysis", "rules"],
         "service" => &["bus"],
@@ -65,7 +66,7 @@ fn crates_depend_only_downwards() {
 
 #[test]
 fn deciding_crates_have_no_client_and_no_runtime() {
-    let synchronous = [&PLANNERS[..], &["resources", "protocol", "rules", "sim"]].concat();
+    let synchronous = [&PLANNERS[..], &["resources", "expr", "protocol", "rules", "sim"]].concat();
     for (member, dependencies) in workspace().iter().filter(|(name, _)| synchronous.contains(&name.as_str()))
     {
         for forbidden in ["kube", "tokio", "futures", "async-nats", "reqwest", "axum"] {

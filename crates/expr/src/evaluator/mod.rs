@@ -1,0 +1,268 @@
+//! Walks a tree, and keeps track of whether its value rests on missing data.
+
+mod loops;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use jiff::{Timestamp, tz::TimeZone};
+
+use crate::{
+    error::{Error, Gap, Result},
+    library::{Body, Function},
+    limits::Budget,
+    operators::{self, Operator},
+    syntax::{Node, Tree},
+    value::{Sample, Value},
+};
+
+/// A value, and the gap that it rests on.
+type Doubted<T = Value> = (T, Option<Gap>);
+
+pub struct Evaluator<'a> {
+    sample: &'a Sample,
+    now: Timestamp,
+    budget: Budget,
+    variables: Vec<(&'a str, Doubted)>,
+    /// The gap that what has been evaluated so far rests on.
+    pub doubt: Option<Gap>,
+    /// The expression looked for a gap, and found one.
+    pub has_met_gap: bool,
+}
+
+impl<'a> Evaluator<'a> {
+    pub fn new(sample: &'a Sample, now: Timestamp) -> Self {
+        Self { sample, now, budget: Budget::new(), variables: Vec::new(), doubt: None, has_met_gap: false }
+    }
+
+    pub fn evaluate(&mut self, node: &'a Node) -> Result<Value> {
+        self.budget.spend(1)?;
+        match node {
+            Node::Literal(value) => Ok(value.clone()),
+            Node::Result => Ok(self.sample.value.clone()),
+            Node::Variable(name) => Ok(self.variable(name)),
+            Node::Let { name, value, body } => {
+                let value = self.apart(|this| this.evaluate(value))?;
+                self.with([(&**name, value)], body)
+            }
+            Node::List(items) => {
+                let list = items.iter().map(|item| self.evaluate(item)).collect::<Result<_>>()?;
+                self.paid(list)
+            }
+            Node::Map(entries) => self.map(entries),
+            Node::Member { of, key, is_optional } => match self.evaluate(of)? {
+                Value::Nil if *is_optional => Ok(Value::Nil),
+                of => self.apply(&[key], |key, _| operators::member(&of, &key[0])),
+            },
+            Node::Slice { of, from, to } => self.slice(of, from.as_ref(), to.as_ref()),
+            Node::Not(inner) => Ok((!self.truth(inner)?).into()),
+            Node::And(a, b) => Ok((!self.any_is(false, [a, b], |this, side| this.truth(side))?).into()),
+            Node::Or(a, b) => Ok(self.any_is(true, [a, b], |this, side| this.truth(side))?.into()),
+            Node::Otherwise(value, otherwise) => self.value_or(value, otherwise),
+            Node::Binary(operator @ (Operator::Equal | Operator::In), a, b) => self.equality(*operator, a, b),
+            Node::Binary(operator, a, b) => {
+                self.apply(&[a, b], |sides, budget| operator.apply(&sides[0], &sides[1], budget))
+            }
+            Node::Matches(text, pattern) => {
+                self.apply(&[text], |text, budget| operators::matches(&text[0], pattern, budget))
+            }
+            Node::If { test, then, otherwise } => {
+                let branch = if self.truth(test)? { then } else { otherwise };
+                self.evaluate(branch)
+            }
+            Node::Call(function, arguments) => self.call(function, arguments),
+        }
+    }
+
+    pub fn truth(&mut self, node: &'a Node) -> Result<bool> {
+        let value = self.evaluate(node)?;
+        blame(value.bool(), value.gap())
+    }
+
+    fn rest_on(&mut self, gap: Option<Gap>) {
+        self.doubt = self.doubt.or(gap);
+    }
+
+    /// Hands back the doubts of `part` instead of keeping them.
+    fn apart<T>(&mut self, part: impl FnOnce(&mut Self) -> Result<T>) -> Result<Doubted<T>> {
+        let before = self.doubt.take();
+        let outcome = part(self);
+        let doubt = std::mem::replace(&mut self.doubt, before);
+        Ok((outcome?, doubt))
+    }
+
+    fn paid(&mut self, value: Value) -> Result<Value> {
+        self.budget.spend_on(&value).map(|()| value)
+    }
+
+    fn with<const N: usize>(&mut self, variables: [(&'a str, Doubted); N], body: &'a Node) -> Result<Value> {
+        let outer = self.variables.len();
+        self.variables.extend(variables);
+        let value = self.evaluate(body);
+        self.variables.truncate(outer);
+        value
+    }
+
+    /// The parser has made sure that it is bound.
+    fn variable(&mut self, name: &str) -> Value {
+        let bound = self.variables.iter().rfind(|(bound, _)| *bound == name);
+        let (value, doubt) = bound.map_or((Value::Nil, None), |(_, value)| value.clone());
+        self.rest_on(doubt);
+        value
+    }
+
+    /// One witness that rests on data settles the question, whatever gaps the other candidates have.
+    fn any_is<T>(
+        &mut self,
+        wanted: bool,
+        candidates: impl IntoIterator<Item = T>,
+        mut test: impl FnMut(&mut Self, T) -> Result<bool>,
+    ) -> Result<bool> {
+        let (mut is_found, mut doubt) = (false, None);
+        for candidate in candidates {
+            match self.apart(|this| test(this, candidate)) {
+                Ok((truth, None)) if truth == wanted => return Ok(true),
+                Ok((truth, gap)) => (is_found, doubt) = (is_found || truth == wanted, doubt.or(gap)),
+                // The language stops at the first witness, so it would not have come this far.
+                Err(_) if is_found => break,
+                Err(error) => return Err(error),
+            }
+        }
+        self.rest_on(doubt);
+        Ok(is_found)
+    }
+
+    /// For the constructs that ask whether there is a value.
+    fn unless_nil(&mut self, node: &'a Node) -> Result<Option<Value>> {
+        match self.apart(|this| this.evaluate(node)) {
+            Ok((Value::Nil, _)) | Err(Error::NoData(_)) => {
+                self.has_met_gap = true;
+                Ok(None)
+            }
+            Ok((value, doubt)) => {
+                self.rest_on(doubt);
+                Ok(Some(value))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    fn value_or(&mut self, value: &'a Node, otherwise: &'a Node) -> Result<Value> {
+        self.unless_nil(value)?.map_or_else(|| self.evaluate(otherwise), Ok)
+    }
+
+    /// Computes from the operands' values, and so rests on their gaps.
+    fn apply(
+        &mut self,
+        operands: &[&'a Tree],
+        compute: impl FnOnce(&[Value], &mut Budget) -> Result<Value>,
+    ) -> Result<Value> {
+        self.apply_minding(Value::gap_within, operands, compute)
+    }
+
+    fn apply_minding(
+        &mut self,
+        gap_of: fn(&Value) -> Option<Gap>,
+        operands: &[&'a Tree],
+        compute: impl FnOnce(&[Value], &mut Budget) -> Result<Value>,
+    ) -> Result<Value> {
+        let (mut values, mut gap) = (Vec::new(), None);
+        for operand in operands {
+            let value = self.evaluate(operand)?;
+            self.budget.spend_on(&value)?;
+            self.rest_on(gap_of(&value));
+            gap = gap.or(value.gap());
+            values.push(value.opened().clone());
+        }
+        blame(compute(&values, &mut self.budget), gap)
+    }
+
+    /// `==` and `in`, by which a condition can also name the gap that it expects, as in `result == nil`.
+    fn equality(&mut self, operator: Operator, a: &'a Node, b: &'a Node) -> Result<Value> {
+        let (left, right) = (self.evaluate(a)?, self.evaluate(b)?);
+        self.budget.spend_on(&left)?;
+        self.budget.spend_on(&right)?;
+        let sides = [(a, &left), (b, &right)];
+        let gap =
+            sides.iter().find_map(|(node, value)| value.gap_within().filter(|_| node.literal().is_none()));
+
+        // `result != 0` on a list would hold whatever was measured.
+        let has_fixed_type =
+            self.sample.is_numeric || sides.iter().any(|(node, _)| matches!(node, Node::Result));
+        let are_alike = left.kind() == right.kind() || left.order(&right).is_ok();
+        let has_nil = sides.iter().any(|(_, value)| matches!(value, Value::Nil));
+        if operator == Operator::Equal && has_fixed_type && !are_alike && !has_nil {
+            return blame(Err(left.is_unlike(&right)), left.gap().or(right.gap()));
+        }
+
+        let answer = blame(operator.apply(left.opened(), right.opened(), &mut self.budget), gap)?;
+        let is_named = operator == Operator::In || sides.iter().any(|(node, _)| node.literal().is_some());
+        if answer == Value::Bool(true) && is_named {
+            self.has_met_gap |= gap.is_some();
+        } else {
+            self.rest_on(gap);
+        }
+        Ok(answer)
+    }
+
+    fn map(&mut self, entries: &'a [(Tree, Tree)]) -> Result<Value> {
+        let mut map = BTreeMap::new();
+        for (key, item) in entries {
+            map.insert(Arc::from(self.evaluate(key)?.text()?), self.evaluate(item)?);
+        }
+        self.paid(map.into())
+    }
+
+    fn slice(&mut self, of: &'a Node, from: Option<&'a Tree>, to: Option<&'a Tree>) -> Result<Value> {
+        let of = self.evaluate(of)?;
+        let mut bound =
+            |node: Option<&'a Tree>, open| node.map_or(Ok(open), |node| self.evaluate(node)?.int());
+        let (from, to) = (bound(from, 0)?, bound(to, i64::MAX)?);
+        let part = operators::slice(&of, from, to)?;
+        let is_blank = matches!(of, Value::Blank(_));
+        self.paid(if is_blank { of } else { part })
+    }
+
+    /// The parser has checked the number of arguments.
+    fn call(&mut self, function: &Function, arguments: &'a [Tree]) -> Result<Value> {
+        let operands: Vec<_> = arguments.iter().collect();
+        let value = match function.body {
+            Body::Computes(compute) => self.apply(&operands, |values, _| compute(values)),
+            Body::Grows(compute) => self.apply(&operands, compute),
+            Body::Arranges(compute) => self.apply_minding(Value::gap, &operands, |values, _| compute(values)),
+            Body::Picks(compute) => self.apply_minding(|_| None, &operands, |values, _| compute(values)),
+            Body::Loop(kind) => self.run_loop(kind, arguments),
+            Body::Now => Ok(self.now.to_zoned(TimeZone::UTC).into()),
+            Body::Length => self.length(&arguments[0]),
+            Body::IsNaN => self.is_nan(&arguments[0]),
+            Body::IsNil => Ok(self.unless_nil(&arguments[0])?.is_none().into()),
+            Body::Default => self.value_or(&arguments[0], &arguments[1]),
+        };
+        match value {
+            Err(Error::Invalid(problem)) => Err(Error::Invalid(format!("{}: {problem}", function.name))),
+            value => self.paid(value?),
+        }
+    }
+
+    fn length(&mut self, of: &'a Node) -> Result<Value> {
+        let value = self.evaluate(of)?;
+        self.budget.spend_on_text(value.text().map_or(0, str::len))?;
+        self.has_met_gap |= matches!(value, Value::Blank(_));
+        blame(value.length().map(Value::from), value.gap())
+    }
+
+    fn is_nan(&mut self, of: &'a Node) -> Result<Value> {
+        let (value, doubt) = self.apart(|this| this.evaluate(of))?;
+        let is_nan = blame(value.number(), value.gap())?.is_nan();
+        self.has_met_gap |= is_nan;
+        self.rest_on(doubt.filter(|_| !is_nan));
+        Ok(is_nan.into())
+    }
+}
+
+/// An operation that fails on missing data fails for that reason, whatever it says about types.
+fn blame<T>(outcome: Result<T>, gap: Option<Gap>) -> Result<T> {
+    match (outcome, gap) {
+        (Err(Error::Invalid(_)), Some(gap)) => Err(gap.into()),
+        (outcome, _) => outcome,
+    }
+}

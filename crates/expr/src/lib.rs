@@ -1,0 +1,48 @@
+//! Analysis conditions in the [expr language](https://expr-lang.org), whose only variable is `result`.
+//!
+//! The language happily answers questions about nothing: `all([], # < 1)` and `!(NaN > 1)` are both true. So
+//! the evaluator also tracks whether an answer rests on a gap in the data, and [`judge`] never lets such an
+//! answer pass. A condition that tests for the gap (`len(result) == 0`, `isNaN`, `isNil`, `== nil`) or fills it
+//! (`default`, `??`) has dealt with it.
+//!
+//! Text goes through `lexer` and `parser` to a `syntax` tree, which `evaluator` walks with the help of
+//! `operators` and `library`. All of them keep to `limits`.
+
+mod error;
+mod evaluator;
+mod lexer;
+mod library;
+mod limits;
+mod operators;
+mod parser;
+mod syntax;
+mod value;
+mod verdict;
+
+use jiff::Timestamp;
+
+pub use self::{
+    error::{Error, Gap},
+    value::Sample,
+    verdict::{ConditionError, Judgement, Verdict, judge},
+};
+use self::{evaluator::Evaluator, syntax::Tree, value::Value};
+
+/// An expression whose syntax, names, numbers of arguments and literal patterns are sound.
+#[derive(Clone, Debug)]
+pub struct Expression(Tree);
+
+impl Expression {
+    pub fn parse(source: &str) -> Result<Self, Error> {
+        parser::parse(source).map(Self)
+    }
+}
+
+/// Evaluates a bound of a range query, such as `now() - duration("5m")`.
+pub fn time(source: &str, now: Timestamp) -> Result<Timestamp, Error> {
+    let Expression(tree) = Expression::parse(source)?;
+    match Evaluator::new(&Sample::from(&serde_json::Value::Null), now).evaluate(&tree)? {
+        Value::Time(time) => Ok(time.timestamp()),
+        other => Err(other.is_not(r#"a time, such as now() - duration("5m")"#)),
+    }
+}

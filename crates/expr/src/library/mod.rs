@@ -1,0 +1,79 @@
+//! The functions and methods that an expression can call. The parser refuses any other by name.
+
+pub mod lists;
+mod numbers;
+mod text;
+mod time;
+
+use std::ops::RangeInclusive;
+
+use crate::{error::Result, limits::Budget, value::Value};
+
+#[derive(Debug)]
+pub struct Function {
+    pub name: &'static str,
+    /// How many it takes. A body is called with no other number.
+    pub arguments: RangeInclusive<usize>,
+    pub body: Body,
+}
+
+type Compute = fn(&[Value]) -> Result<Value>;
+
+#[derive(Debug)]
+pub enum Body {
+    /// Its value rests on any gap in an argument, or in an argument's items.
+    Computes(Compute),
+    /// The same, but it can cost far more than its arguments' size, and so pays beforehand.
+    Grows(fn(&[Value], &mut Budget) -> Result<Value>),
+    /// Moves items without reading them, so their gaps stay with them.
+    Arranges(Compute),
+    /// Gives nil where there is nothing, so even that gap stays in sight.
+    Picks(Compute),
+    /// Its second argument is a predicate.
+    Loop(Loop),
+    Now,
+    Length,
+    IsNaN,
+    IsNil,
+    Default,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Loop {
+    All,
+    Any,
+    None,
+    One,
+    Count,
+    Filter,
+    Find,
+    FindLast,
+    FindIndex,
+    FindLastIndex,
+    Map,
+    Sum,
+    SortBy,
+    GroupBy,
+    Reduce,
+}
+
+const fn define(name: &'static str, arguments: RangeInclusive<usize>, body: Body) -> Function {
+    Function { name, arguments, body }
+}
+
+const GENERAL: &[Function] = &[
+    define("len", 1..=1, Body::Length),
+    define("isNaN", 1..=1, Body::IsNaN),
+    define("isNil", 1..=1, Body::IsNil),
+    define("default", 2..=2, Body::Default),
+    define("type", 1..=1, Body::Arranges(|a| Ok(a[0].kind().into()))),
+];
+
+pub fn function(name: &str) -> Option<&'static Function> {
+    let all = [GENERAL, lists::FUNCTIONS, numbers::FUNCTIONS, text::FUNCTIONS, time::FUNCTIONS];
+    all.into_iter().flatten().find(|function| function.name == name)
+}
+
+pub fn method(name: &str) -> Option<&'static Function> {
+    time::METHODS.iter().find(|method| method.name == name)
+}
