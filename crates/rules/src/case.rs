@@ -84,6 +84,18 @@ impl<'a> Case<'a> {
         versions.ever_since(since, |version| pointer.hash(version.as_deref()) == Some(hash))
     }
 
+    pub fn was_unpinned(&self, pointer: &Pointer, since: Timestamp) -> bool {
+        let versions = &self.world.routing[pointer.object].versions;
+        versions.ever_since(since, |version| pointer.hash(version.as_deref()).is_none())
+    }
+
+    /// The revision that the last write has moved a pointer to. A repair of another's edit is no move.
+    pub fn newly_selected(&self, pointer: &Pointer) -> Option<&'a str> {
+        let routing = &self.world.routing[pointer.object];
+        let hash = pointer.hash(routing.object())?;
+        routing.before_our_write().iter().all(|version| pointer.hash(*version) != Some(hash)).then_some(hash)
+    }
+
     /// The VirtualServices that have been referenced in the same way since the horizon.
     pub fn steady_services(&self) -> impl Iterator<Item = &'a (RoutingId, VirtualServiceRef)> {
         let references = self.references();
@@ -91,14 +103,14 @@ impl<'a> Case<'a> {
             self.states().all(|state| {
                 let then = &*state.references;
                 std::ptr::eq(then, references)
-                    || then.pointers == references.pointers && then.virtual_services.contains(named)
+                    || then.has_pointers_of(references) && then.virtual_services.contains(named)
             })
         })
     }
 
     /// The mix of the objects as they are now.
     pub fn present(&self, references: &'a References, named: &'a (RoutingId, VirtualServiceRef)) -> Mix<'a> {
-        let mix = Mix::new(references, named);
+        let mix = Mix::new(references, Some(named));
         references.objects().fold(mix, |mix, id| mix.with(id, self.world.routing[id].object()))
     }
 
@@ -121,8 +133,12 @@ impl<'a> Case<'a> {
         let mut pointer_objects: Vec<_> = references.pointers.iter().map(|pointer| pointer.object).collect();
         pointer_objects.dedup();
         let mut all = Vec::new();
-        for named in self.steady_services() {
-            let objects = || pointer_objects.iter().copied().chain([named.0]);
+        let is_steady =
+            |active: &&Pointer| self.states().all(|state| state.references.pointers.contains(active));
+        let active = self.pointer(Side::Active).filter(is_steady);
+        pointer_objects.retain(|id| active.is_none_or(|active| active.object == *id));
+        for named in self.steady_services().map(Some).chain(active.map(|_| None)) {
+            let objects = || pointer_objects.iter().copied().chain(named.map(|named| named.0));
             if written.is_some_and(|written| objects().all(|id| id != written)) {
                 continue;
             }

@@ -11,7 +11,7 @@ use crate::{
     clock::Clock,
     rules::{
         Verdict, budget, capacity, converge, current_routes, no_silent_wait, observed_steps, own_only,
-        retire, valid_routes,
+        promotion, retire, valid_routes,
     },
     world::{ReleaseId, Subject, World},
 };
@@ -110,7 +110,8 @@ impl Checker {
         }
         match subject {
             Subject::Rollout(id) if old.is_some() => {
-                self.blame(id, Rule::ObservedSteps, observed_steps::write(&self.case(id)))
+                self.blame(id, Rule::ObservedSteps, observed_steps::write(&self.case(id)))?;
+                self.blame(id, Rule::ObservedSteps, promotion::write(&self.case(id)))
             }
             Subject::Set(id, index) => {
                 let case = self.case(id);
@@ -123,6 +124,7 @@ impl Checker {
                     let case = self.case(id);
                     self.blame(id, Rule::CurrentRoutes, current_routes::write(&case, object, old, new))?;
                     let loaded = self.blame(id, Rule::Capacity, capacity::reroute(&case, object))?;
+                    self.blame(id, Rule::ObservedSteps, promotion::reroute(&case, object))?;
                     for index in loaded {
                         self.world.releases[id].sets[index].loaded_at = self.now;
                     }

@@ -9,7 +9,8 @@
 //!
 //! - `checker` takes each `change` and answers with a `breach`; `clock` finds the horizon.
 //! - `world` remembers every `release` and routing object, each as a `timeline`.
-//! - `references` and `mix` work out where traffic goes; `case` is one Rollout at one moment.
+//! - `references` and `mix` work out where traffic goes, and `counts` where pods stand in for it.
+//! - `case` is one Rollout at one moment.
 //! - `rules` has a file for each rule, and `admission` is Istio's webhook.
 
 pub mod admission;
@@ -18,6 +19,7 @@ mod case;
 mod change;
 mod checker;
 mod clock;
+mod counts;
 mod mix;
 mod references;
 mod release;

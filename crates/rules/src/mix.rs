@@ -2,7 +2,7 @@
 
 use sluice_resources::{Destination, Object, Route, VirtualServiceRef};
 
-use crate::references::{References, RoutingId, Split};
+use crate::references::{References, RoutingId, Side, Split};
 
 /// A part of the traffic, in millionths.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,8 +32,8 @@ impl Share {
 #[derive(Clone, Copy)]
 pub struct Mix<'a> {
     references: &'a References,
-    pub service_id: RoutingId,
-    named: &'a VirtualServiceRef,
+    /// `None` where the active Service is all the routing there is.
+    pub named: Option<&'a (RoutingId, VirtualServiceRef)>,
     service: Option<&'a Object>,
     rule_host: Option<&'a str>,
     /// Where each of `references.pointers` points.
@@ -42,13 +42,13 @@ pub struct Mix<'a> {
 
 impl<'a> Mix<'a> {
     /// A mix that holds no object yet.
-    pub fn new(references: &'a References, (id, named): &'a (RoutingId, VirtualServiceRef)) -> Self {
-        Self { references, service_id: *id, named, service: None, rule_host: None, hashes: [None; 4] }
+    pub fn new(references: &'a References, named: Option<&'a (RoutingId, VirtualServiceRef)>) -> Self {
+        Self { references, named, service: None, rule_host: None, hashes: [None; 4] }
     }
 
     /// The same mix with another version of one object.
     pub fn with(mut self, id: RoutingId, version: Option<&'a Object>) -> Self {
-        if id == self.service_id {
+        if self.named.is_some_and(|named| named.0 == id) {
             self.service = version;
         } else if let Some(Object::DestinationRule(rule)) = version {
             self.rule_host = Some(&rule.spec.host);
@@ -68,9 +68,8 @@ impl<'a> Mix<'a> {
     }
 
     fn routes(&self) -> impl Iterator<Item = (&'a Route, bool)> {
-        self.service
-            .into_iter()
-            .flat_map(|service| self.references.routes(self.named, service, self.rule_host))
+        let service = self.named.zip(self.service).into_iter();
+        service.flat_map(|((_, named), service)| self.references.routes(named, service, self.rule_host))
     }
 
     /// The weights of each route that the Rollout sets.
@@ -84,6 +83,15 @@ impl<'a> Mix<'a> {
         let pointed = self.hashes.map(|target| target == Some(hash));
         if !pointed.contains(&true) {
             return Share::default();
+        }
+        if self
+            .references
+            .pointers
+            .iter()
+            .zip(pointed)
+            .any(|(it, pointed)| pointed && it.side == Side::Active)
+        {
+            return Share(Share::WHOLE);
         }
         let reaches =
             |to: &Destination| self.references.pointer_of(to, self.rule_host).is_some_and(|at| pointed[at]);

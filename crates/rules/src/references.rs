@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use sluice_resources::{
-    CanaryStrategy, Destination, Key, Kind, Object, Pairs, Rest, Route, VirtualServiceRef, keys,
+    CanaryStrategy, Destination, Key, Kind, Object, Pairs, PingOrPong, Rest, Rollout, Route,
+    VirtualServiceRef, keys,
 };
 
 use crate::admission::list;
@@ -25,6 +26,10 @@ pub struct References {
 pub enum Side {
     Canary,
     Stable,
+    /// Gets all of a blue-green Rollout's traffic.
+    Active,
+    /// Gets none of it.
+    Preview,
 }
 
 /// A subset or a Service, whose hash label says which ReplicaSet serves one side.
@@ -40,18 +45,21 @@ pub struct Pointer {
 #[derive(Default)]
 pub struct Split {
     pub canary: i64,
+    pub stable: i64,
     pub foreign: i64,
 }
 
 impl References {
-    pub fn of(rollout: &Key, canary: &CanaryStrategy, mut id: impl FnMut(Kind, Key) -> RoutingId) -> Self {
-        let listed = canary.istio().map_or(&[][..], |istio| istio.virtual_services());
+    pub fn of(rollout: &Rollout, mut id: impl FnMut(Kind, Key) -> RoutingId) -> Self {
+        let (canary, services) = (rollout.spec.canary(), services(rollout));
+        let (istio, rollout) = (canary.and_then(CanaryStrategy::istio), &rollout.metadata.key);
+        let listed = istio.map_or(&[][..], |istio| istio.virtual_services());
         let virtual_services = listed
             .iter()
             .map(|named| (id(Kind::VirtualService, named.key(rollout)), named.clone()))
             .collect();
         let mut pointers = Vec::new();
-        if let Some(rule) = canary.istio().and_then(|istio| istio.destination_rule.as_ref()) {
+        if let Some(rule) = istio.and_then(|istio| istio.destination_rule.as_ref()) {
             let object = id(Kind::DestinationRule, rollout.sibling(&rule.name));
             let subsets =
                 [(Side::Canary, &rule.canary_subset_name), (Side::Stable, &rule.stable_subset_name)];
@@ -62,13 +70,14 @@ impl References {
                 is_subset: true,
             }));
         }
-        for (side, name) in [(Side::Canary, &canary.canary_service), (Side::Stable, &canary.stable_service)] {
+        for (side, name) in services {
             if let Some(name) = name {
                 let object = id(Kind::Service, rollout.sibling(name));
                 pointers.push(Pointer { object, side, name: name.clone(), is_subset: false });
             }
         }
-        let managed_routes = canary.managed_routes().map(str::to_owned).collect();
+        let managed_routes =
+            canary.into_iter().flat_map(CanaryStrategy::managed_routes).map(str::to_owned).collect();
         Self { namespace: rollout.namespace.clone(), virtual_services, pointers, managed_routes }
     }
 
@@ -82,6 +91,11 @@ impl References {
 
     pub fn names(&self, id: RoutingId) -> bool {
         self.objects().any(|object| object == id)
+    }
+
+    /// Whether the same subsets and Services are in use, whichever side each is on.
+    pub fn has_pointers_of(&self, other: &Self) -> bool {
+        self.pointers.iter().map(Pointer::place).eq(other.pointers.iter().map(Pointer::place))
     }
 
     pub fn manages(&self, route: &Route) -> bool {
@@ -155,7 +169,7 @@ impl References {
             let weight = i64::from(to.weight.unwrap_or(0));
             match self.side_of(&to.destination, rule_host) {
                 Some(Side::Canary) => split.canary += weight,
-                Some(Side::Stable) => {}
+                Some(_) => split.stable += weight,
                 None => split.foreign += weight,
             }
         }
@@ -163,7 +177,33 @@ impl References {
     }
 }
 
+/// Ping and pong keep their places when they swap sides.
+fn services(rollout: &Rollout) -> [(Side, Option<&String>); 2] {
+    if let Some(strategy) = rollout.spec.blue_green() {
+        return [
+            (Side::Active, Some(&strategy.active_service)),
+            (Side::Preview, strategy.preview_service.as_ref()),
+        ];
+    }
+    let canary = rollout.spec.canary();
+    let Some(pair) = canary.and_then(|canary| canary.ping_pong.as_ref()) else {
+        return [
+            (Side::Canary, canary.and_then(|canary| canary.canary_service.as_ref())),
+            (Side::Stable, canary.and_then(|canary| canary.stable_service.as_ref())),
+        ];
+    };
+    let [ping, pong] = match rollout.status.canary.stable_ping_pong {
+        Some(PingOrPong::Ping) => [Side::Stable, Side::Canary],
+        _ => [Side::Canary, Side::Stable],
+    };
+    [(ping, Some(&pair.ping_service)), (pong, Some(&pair.pong_service))]
+}
+
 impl Pointer {
+    pub fn place(&self) -> (RoutingId, &str) {
+        (self.object, &self.name)
+    }
+
     /// `None` selects all pods.
     pub fn hash<'a>(&self, object: Option<&'a Object>) -> Option<&'a str> {
         let labels: &Pairs = match object? {

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use sluice_resources::{
-    Action, CanaryScale, CanaryStrategy, Key, Phase, PodHash, Rollout, RolloutSpec, Step, Uid,
+    Action, CanaryScale, CanaryStrategy, Key, Phase, PingOrPong, PodHash, Rollout, RolloutSpec, Step, Uid,
 };
 
 use crate::{
     Writer,
+    counts::counts,
     mix::Share,
     references::{References, RoutingId},
     rules::retire::Retirement,
@@ -61,7 +62,8 @@ pub struct State {
     pub aborted: bool,
     pub abort_seen: bool,
     pub promote_full: bool,
-    /// When the present pause step began.
+    pub ping_is_stable: bool,
+    /// When the present pause step, or the pause before a cut-over, began.
     pub paused_at: Option<Timestamp>,
     /// Whether a client has ended our pause.
     pub resumed: bool,
@@ -93,7 +95,10 @@ impl State {
             || last
                 .is_some_and(|(old, state)| state.attended && old.metadata.instance() == metadata.instance());
         let waiting = status.condition("Waiting").filter(|it| it.status == "True" && !it.message.is_empty());
-        let pause = status.pause_conditions.iter().find(|pause| pause.reason == "CanaryPauseStep");
+        let pause = status
+            .pause_conditions
+            .iter()
+            .find(|pause| matches!(&*pause.reason, "CanaryPauseStep" | "BlueGreenPause"));
         let was_paused = last.is_some_and(|(_, state)| state.paused_at.is_some());
         Self {
             spec: spec.clone(),
@@ -113,6 +118,7 @@ impl State {
             aborted: status.abort,
             abort_seen: status.aborted_at.is_some(),
             promote_full: status.promote_full,
+            ping_is_stable: status.canary.stable_ping_pong == Some(PingOrPong::Ping),
             paused_at: pause.map(|pause| pause.start_time),
             resumed: pause.is_none() && (status.controller_pause || was_paused && !by.is_ours()),
         }
@@ -127,9 +133,23 @@ impl State {
         self.spec.canary().filter(|canary| canary.traffic_routing.is_some())
     }
 
-    /// Whether an abort leaves the canary up.
+    /// The strategy, if it is a canary without a router.
+    pub fn plain(&self) -> Option<&CanaryStrategy> {
+        self.spec.canary().filter(|canary| canary.traffic_routing.is_none())
+    }
+
+    /// The sizes of the canary and of stable at a weight, if there is no router.
+    pub fn counts(&self, weight: u32) -> Option<[u32; 2]> {
+        Some(counts(self.replicas(), weight, self.plain()?.surge(self.replicas()) > 0))
+    }
+
+    /// Whether an abort leaves the canary, or the preview, up.
     pub fn keeps_canary(&self) -> bool {
-        self.routed().and_then(CanaryStrategy::abort_scale_down_delay) == Some(SignedDuration::ZERO)
+        let delay = match self.spec.blue_green() {
+            Some(strategy) => strategy.abort_scale_down_delay(),
+            None => self.routed().and_then(CanaryStrategy::abort_scale_down_delay),
+        };
+        delay == Some(SignedDuration::ZERO)
     }
 
     pub fn is_current(&self, hash: &str) -> bool {
@@ -257,6 +277,11 @@ impl Set {
             most = most.max(pods.available.min(cap));
         }
         most
+    }
+
+    /// Whether the last change was a shrink that, for all we knew, took available pods.
+    pub fn just_lost_live_pods(&self, horizon: Timestamp) -> bool {
+        self.pods.previous().is_some_and(|old| self.size() < old.serving().min(self.least_available(horizon)))
     }
 
     /// The fewest pods that we may believe in.

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use jiff::Timestamp;
-use sluice_resources::{Key, Kind, Object, ReplicaSet, Rollout, Uid};
+use sluice_resources::{Key, Kind, Object, ReplicaSet, Rollout, RolloutSpec, Uid};
 
 use crate::{
     Change, Writer,
@@ -37,6 +37,13 @@ pub struct Routing {
 impl Routing {
     pub fn object(&self) -> Option<&Object> {
         self.versions.current().value.as_deref()
+    }
+
+    /// The previous version, and the last earlier one that we wrote.
+    pub fn before_our_write(&self) -> [Option<&Object>; 2] {
+        let mut earlier = self.versions.iter().rev().skip(1);
+        let previous = earlier.clone().next().and_then(|version| version.value.as_deref());
+        [previous, earlier.find(|version| version.by.is_ours()).map_or(previous, |it| it.value.as_deref())]
     }
 
     pub fn was_hands_off(&self, since: Timestamp) -> bool {
@@ -128,9 +135,7 @@ impl World {
     }
 
     fn references(&mut self, id: ReleaseId, rollout: &Rollout) -> Arc<References> {
-        let references = rollout.spec.canary().map_or_else(References::default, |canary| {
-            References::of(&rollout.metadata.key, canary, |kind, key| self.routing_id(kind, key))
-        });
+        let references = References::of(rollout, |kind, key| self.routing_id(kind, key));
         for object in references.objects() {
             let referrers = &mut self.routing[object].referrers;
             if !referrers.contains(&id) {
@@ -145,7 +150,9 @@ impl World {
         let references = self.references(id, rollout);
         // A history that starts in a live cluster may show ReplicaSets before their Rollout.
         let owned = self.latest.values().filter_map(|object| match &**object {
-            Object::ReplicaSet(set) if set.metadata.controller()?.uid == *uid => new_set(change.at, set),
+            Object::ReplicaSet(set) if belongs(set, &change.key, uid, &rollout.spec) => {
+                new_set(change.at, set)
+            }
             _ => None,
         });
         let mut sets: Vec<_> = owned.collect();
@@ -176,7 +183,8 @@ impl World {
             return;
         }
         let edited = !Arc::ptr_eq(&old.spec, &new.spec) && old.spec.strategy != new.spec.strategy;
-        let fresh = edited.then(|| self.references(id, new));
+        let swapped = old.status.canary.stable_ping_pong != new.status.canary.stable_ping_pong;
+        let fresh = (edited || swapped).then(|| self.references(id, new));
         let release = &mut self.releases[id];
         let last = release.states.current();
         let fresh = fresh.filter(|fresh| *fresh != last.references);
@@ -195,7 +203,13 @@ impl World {
     }
 
     fn find_set(&mut self, at: Timestamp, set: &ReplicaSet, created: bool) -> Option<Subject> {
-        let id = *self.release_ids.get(&set.metadata.controller()?.uid)?;
+        let id = match set.metadata.controller() {
+            Some(owner) => *self.release_ids.get(&owner.uid)?,
+            None => self
+                .releases
+                .iter()
+                .rposition(|it| belongs(set, &it.key, &it.uid, &it.states.current().spec))?,
+        };
         let sets = &mut self.releases[id].sets;
         let same =
             |known: &Set| known.key == set.metadata.key && known.created == set.metadata.creation_timestamp;
@@ -210,6 +224,14 @@ impl World {
         sets.push(set);
         Some(Subject::Set(id, sets.len() - 1))
     }
+}
+
+/// An orphan counts as the Rollout's that is to adopt it.
+fn belongs(set: &ReplicaSet, rollout: &Key, uid: &Uid, spec: &RolloutSpec) -> bool {
+    let meta = &set.metadata;
+    let selects = || spec.selector.as_ref().is_some_and(|selector| selector.matches(&meta.labels));
+    meta.controller()
+        .map_or_else(|| meta.key.namespace == rollout.namespace && selects(), |owner| owner.uid == *uid)
 }
 
 fn new_set(at: Timestamp, set: &ReplicaSet) -> Option<Set> {

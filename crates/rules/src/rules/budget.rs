@@ -1,4 +1,5 @@
-//! **budget**: with `dynamicStableScale`, the pods that we ask for stay within the surge.
+//! **budget**: without a router or with `dynamicStableScale`, the pods that we ask for stay within `maxSurge`.
+//! Without a router, those that we remove stay within `maxUnavailable`.
 
 use super::{Verdict, require};
 use crate::{
@@ -7,6 +8,28 @@ use crate::{
 };
 
 pub fn resize(case: &Case, set: &Set) -> Verdict {
+    within_surge(case, set)?;
+    within_unavailable(case, set)
+}
+
+fn within_unavailable(case: &Case, set: &Set) -> Verdict {
+    if !case.is_live() || !set.just_lost_live_pods(case.horizon) {
+        return Ok(());
+    }
+    let floor = case.least(|state| {
+        state.plain().map_or(0, |canary| state.replicas() - canary.unavailable(state.replicas()))
+    });
+    let left: u32 = case.release.sets.iter().map(|set| set.most_available(case.horizon)).sum();
+    require!(
+        left >= floor,
+        "ReplicaSet {} shrank to {}, which leaves {left} available pods where maxUnavailable asks for {floor}",
+        set.key,
+        set.size()
+    );
+    Ok(())
+}
+
+fn within_surge(case: &Case, set: &Set) -> Verdict {
     let grew = set.pods.previous().is_some_and(|old| old.size < set.size());
     if !grew || !case.is_live() {
         return Ok(());
@@ -26,6 +49,9 @@ pub fn resize(case: &Case, set: &Set) -> Verdict {
 
 /// The most pods that may be asked for, if there is a cap.
 pub fn limit(state: &State) -> Option<u32> {
+    if let Some(canary) = state.plain() {
+        return Some(state.replicas().saturating_add(canary.surge(state.replicas())));
+    }
     let canary = state.routed().filter(|canary| canary.dynamic_stable_scale)?;
     if (state.aborted || state.promoted()) && canary.max_surge.is_none() {
         return None;

@@ -1,12 +1,16 @@
 //! **capacity**: in every mix that proxies may hold, each ReplicaSet has the pods for its share.
 
 use super::{Verdict, require};
-use crate::{case::Case, mix::Mix, references::RoutingId, release::Set};
+use crate::{
+    case::Case,
+    mix::Mix,
+    references::{RoutingId, Side},
+    release::Set,
+};
 
 pub fn resize(case: &Case, set: &Set) -> Verdict {
     let (Some(old), new) = (set.pods.previous(), set.pods.current()) else { return Ok(()) };
-    let removes_live_pods = new.size < old.serving() && new.size < set.least_available(case.horizon);
-    if !case.is_live() || !removes_live_pods {
+    if !case.is_live() || !set.just_lost_live_pods(case.horizon) {
         return Ok(());
     }
     let share = case.share(&set.hash);
@@ -29,12 +33,11 @@ pub fn reroute(case: &Case, written: RoutingId) -> Verdict<Vec<usize>> {
         return Ok(loaded);
     }
     let routing = &case.world.routing[written];
-    let mut earlier = routing.versions.iter().rev().skip(1);
-    let previous = earlier.clone().next().and_then(|version| version.value.as_deref());
+    selects_pods(case, written)?;
     // A repair brings back what we had before another's edit, which is no new demand.
-    let our_last = earlier.find(|version| version.by.is_ours()).map_or(previous, |it| it.value.as_deref());
+    let earlier = routing.before_our_write();
     for mix in case.mixes(Some(written)) {
-        let before = [previous, our_last].map(|version| mix.with(written, version));
+        let before = earlier.map(|version| mix.with(written, version));
         for hash in mix.hashes() {
             let share = mix.share(hash);
             let Some(former) = before.iter().map(|mix| mix.share(hash)).max().filter(|it| *it < share) else {
@@ -49,15 +52,33 @@ pub fn reroute(case: &Case, written: RoutingId) -> Verdict<Vec<usize>> {
             require!(
                 case.states().any(|state| state.need(hash, share) == state.need(hash, former))
                     || before.iter().any(|before| relieves(case, before, &mix, available)),
-                "{} {} now sends revision {hash} traffic for {need} pods, and it has {available} (in a mix with \
-                 VirtualService {})",
+                "{} {} now sends revision {hash} traffic for {need} pods, and it has {available}{}",
                 routing.kind,
                 routing.key,
-                case.world.routing[mix.service_id].key
+                mix.named
+                    .map(|(id, _)| format!(" (in a mix with VirtualService {})", case.world.routing[*id].key))
+                    .unwrap_or_default()
             );
         }
     }
     Ok(loaded)
+}
+
+/// Without a router nobody knows a Service's share, so all that it needs is a pod.
+fn selects_pods(case: &Case, written: RoutingId) -> Verdict {
+    if case.states().any(|state| state.plain().is_none() || state.replicas() == 0) {
+        return Ok(());
+    }
+    let plays_ping_pong = case.state().spec.canary().is_some_and(|canary| canary.ping_pong.is_some());
+    for pointer in case.references().pointers.iter().filter(|pointer| pointer.object == written) {
+        let Some(hash) = case.newly_selected(pointer) else { continue };
+        require!(
+            case.most_available(hash) > 0 || (plays_ping_pong && pointer.side == Side::Canary),
+            "Service {} moved to revision {hash}, which has no available pod",
+            pointer.name
+        );
+    }
+    Ok(())
 }
 
 /// Whether traffic leaves a ReplicaSet that is short of pods, other than for one that has none at all.

@@ -1,11 +1,11 @@
 //! **converge**: at rest the cluster matches the spec, or status says why not.
 
-use sluice_resources::{Action, Kind, Phase, Step, keys};
+use sluice_resources::{Action, Kind, Phase, Promotion, Step, keys};
 
 use super::{Verdict, observed_steps, require};
 use crate::{
     case::Case,
-    references::{References, RoutingId, Side},
+    references::{References, RoutingId, Side, Split},
     release::{Set, State},
 };
 
@@ -25,6 +25,7 @@ pub fn at_rest(case: &Case) -> Verdict {
         pods.is_none_or(|pods| pods.available < pods.size)
     };
     let stable_lacks_pods = lacks_pods(state.stable.as_deref());
+    preview_follows(case, state)?;
     match state.phase {
         _ if state.aborted && !stable_lacks_pods => stable_alone(case, state),
         Some(Phase::Healthy) => {
@@ -35,7 +36,10 @@ pub fn at_rest(case: &Case) -> Verdict {
         Some(Phase::Paused) => {
             let length = match state.steps().get(state.index).and_then(Step::action) {
                 Some(Action::Pause(length)) => length,
-                _ => None,
+                _ => match state.spec.blue_green().map(|strategy| strategy.promotion()) {
+                    Some(Promotion::After(length)) => Some(length),
+                    _ => None,
+                },
             };
             let limits = case.clock.limits;
             let expired =
@@ -44,11 +48,15 @@ pub fn at_rest(case: &Case) -> Verdict {
                 state.explained || !state.paused_at.zip(length).is_some_and(expired),
                 "its pause has run out"
             );
-            if state.routed().is_none() || stable_lacks_pods || lacks_pods(state.current.as_deref()) {
+            if stable_lacks_pods || lacks_pods(state.current.as_deref()) {
                 return Ok(());
             }
-            observed_steps::weight_held(case, state.weight())
-                .map_err(|why| format!("it is paused, but {why}"))
+            let held = match state.spec.canary() {
+                Some(_) if state.plain().is_some() => observed_steps::counts_held(case, state.weight()),
+                Some(_) => observed_steps::weight_held(case, state.weight()),
+                None => preview_held(case, state),
+            };
+            held.map_err(|why| format!("it is paused, but {why}"))
         }
         Some(Phase::Degraded) => Ok(()),
         Some(Phase::Progressing) | None => {
@@ -56,6 +64,35 @@ pub fn at_rest(case: &Case) -> Verdict {
             Ok(())
         }
     }
+}
+
+/// Whether or not the newest revision has pods.
+fn preview_follows(case: &Case, state: &State) -> Verdict {
+    let Some(preview) = case.pointer(Side::Preview).filter(|_| !state.spec.paused) else { return Ok(()) };
+    let target = preview.hash(case.world.routing[preview.object].object());
+    require!(
+        target == state.current.as_deref() || (target.is_none() && state.replicas() == 0),
+        "{} points at {}, not at the newest revision",
+        preview.name,
+        target.unwrap_or("all pods")
+    );
+    Ok(())
+}
+
+/// In the pause before a cut-over, stable has all its pods and the traffic, and the preview has its own.
+fn preview_held(case: &Case, state: &State) -> Verdict {
+    let Some(strategy) = state.spec.blue_green().filter(|_| state.paused_at.is_some()) else { return Ok(()) };
+    let size = |hash: Option<&str>| hash.and_then(|hash| case.release.set(hash)).map_or(0, Set::size);
+    let (replicas, stable) = (state.replicas(), state.stable.as_deref());
+    let sizes = [size(stable), size(state.current.as_deref())];
+    let due = [replicas, strategy.preview_pods().filter(|_| replicas > 0).unwrap_or(replicas)];
+    require!(sizes == due, "stable and the preview have {sizes:?} pods, not {due:?}");
+    let on_stable = |active| stable.is_some_and(|stable| case.pointed_at(active, stable, case.horizon));
+    require!(
+        replicas == 0 || case.pointer(Side::Active).is_none_or(on_stable),
+        "the active Service does not point at stable"
+    );
+    Ok(())
 }
 
 /// Stable has all the pods and all of our traffic.
@@ -78,7 +115,7 @@ fn stable_alone(case: &Case, state: &State) -> Verdict {
             set.size()
         );
     }
-    for pointer in &case.references().pointers {
+    for pointer in case.references().pointers.iter().filter(|pointer| pointer.side != Side::Preview) {
         let target = pointer.hash(case.world.routing[pointer.object].object());
         let on_kept_canary = pointer.side == Side::Canary && target.is_some_and(|hash| state.wants(hash));
         require!(
@@ -88,15 +125,21 @@ fn stable_alone(case: &Case, state: &State) -> Verdict {
             target.unwrap_or("all pods")
         );
     }
-    case.references()
+    let references = case.references();
+    references
         .virtual_services
         .iter()
-        .try_for_each(|(id, _)| no_canary_weight(case, case.references(), *id))
+        .try_for_each(|(id, _)| no_weight(case, references, *id, |split| split.canary))
 }
 
-fn no_canary_weight(case: &Case, references: &References, id: RoutingId) -> Verdict {
+fn no_weight(
+    case: &Case,
+    references: &References,
+    id: RoutingId,
+    of_canary: impl Fn(Split) -> i64,
+) -> Verdict {
     for named in references.virtual_services.iter().filter(|named| named.0 == id) {
-        let weight = case.present(references, named).splits().map(|split| split.canary).max().unwrap_or(0);
+        let weight = case.present(references, named).splits().map(&of_canary).max().unwrap_or(0);
         require!(
             weight == 0,
             "VirtualService {} still gives the canary {weight}",
@@ -134,15 +177,21 @@ fn left_nothing_behind(case: &Case) -> Verdict {
         require!(marks.is_empty(), "{} still carries {marks:?}", object.title());
 
         let Some(references) = case.release.references.iter().rfind(|it| it.names(id)) else { continue };
-        let shares_a_side =
-            |heir: Case| heir.references().pointers.iter().any(|it| references.pointers.contains(it));
+        let shares_a_side = |heir: Case| {
+            heir.references()
+                .pointers
+                .iter()
+                .any(|it| references.pointers.iter().any(|own| own.place() == it.place()))
+        };
         if heirs().any(shares_a_side) {
             continue;
         }
         for pointer in references.pointers.iter().filter(|pointer| pointer.object == id) {
             require!(pointer.hash(Some(object)).is_none(), "{} still selects a hash", pointer.name);
         }
-        no_canary_weight(case, references, id)?;
+        // The router may have let go just before ping and pong swapped, or just after.
+        let has_swapped = case.release.states.iter().any(|state| state.ping_is_stable);
+        no_weight(case, references, id, |it| if has_swapped { it.canary.min(it.stable) } else { it.canary })?;
     }
     Ok(())
 }

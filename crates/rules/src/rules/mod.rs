@@ -10,6 +10,7 @@ pub mod current_routes;
 pub mod no_silent_wait;
 pub mod observed_steps;
 pub mod own_only;
+pub mod promotion;
 pub mod retire;
 pub mod valid_routes;
 

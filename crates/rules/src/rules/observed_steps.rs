@@ -3,11 +3,11 @@
 use jiff::SignedDuration;
 use sluice_resources::{Action, CanaryScale, Step};
 
-use super::{Verdict, budget, require};
+use super::{Verdict, budget, promotion, require};
 use crate::{
     case::Case,
     mix::{Mix, Share},
-    references::{Pointer, Side, count_routes, http_routes},
+    references::{Side, count_routes, http_routes},
     release::{State, route_step},
 };
 
@@ -29,20 +29,18 @@ pub fn write(case: &Case) -> Verdict {
 
 /// Whether this is a full promotion or a first deploy, or may be a rollback within the window.
 fn skips_steps(case: &Case, old: &State, new: &State) -> bool {
-    let [current, stable] =
-        [&old.current, &old.stable].map(|hash| case.release.set(hash.as_deref()?).map(|set| set.created));
-    let rolls_back = current.is_some() && current <= stable;
     let lacks_stable =
         old.stable.as_deref().and_then(|hash| case.release.set(hash)).is_none_or(|set| set.is_deleted);
     new.index >= new.steps().len()
-        && case
-            .states()
-            .any(|state| lacks_stable || state.promote_full || rolls_back && state.spec.rollback_window() > 0)
+        && (lacks_stable
+            || promotion::is_within_window(case, old)
+            || case.states().any(|state| state.promote_full))
 }
 
 fn took_effect(case: &Case, index: usize, step: &Step) -> Verdict {
     match step.action() {
         Some(Action::Pause(length)) => pause_ended(case, index, length),
+        Some(Action::SetWeight(weight)) if case.state().plain().is_some() => counts_held(case, weight),
         _ if case.state().routed().is_none() => Ok(()),
         Some(Action::SetWeight(weight)) => weight_held(case, weight),
         Some(Action::SetCanaryScale(scale)) => scale_reached(case, scale),
@@ -68,11 +66,7 @@ fn pause_ended(case: &Case, index: usize, length: Option<SignedDuration>) -> Ver
 /// Whether every VirtualService, and the canary side, had a step's weight at some time since the horizon.
 pub fn weight_held(case: &Case, weight: u32) -> Verdict {
     // With no pods, traffic stays with whatever served it before the Rollout.
-    let is_unpinned = |pointer: &Pointer| {
-        case.world.routing[pointer.object]
-            .versions
-            .ever_since(case.horizon, |it| pointer.hash(it.as_deref()).is_none())
-    };
+    let is_unpinned = |pointer| case.was_unpinned(pointer, case.horizon);
     if case.least(State::replicas) == 0 && case.pointer(Side::Stable).is_some_and(is_unpinned) {
         return Ok(());
     }
@@ -100,6 +94,36 @@ pub fn weight_held(case: &Case, weight: u32) -> Verdict {
     if let Some((pointer, hash)) = case.pointer(Side::Canary).zip(state.current.as_deref()) {
         let pointed = !has_traffic || case.pointed_at(pointer, hash, case.horizon);
         require!(pointed, "{} did not point at revision {hash}", pointer.name);
+    }
+    Ok(())
+}
+
+/// Whether a canary without a router, and stable, had a weight's pods at some time since the horizon.
+pub fn counts_held(case: &Case, weight: u32) -> Verdict {
+    let state = case.state();
+    let (Some(canary), Some(stable)) = (state.current.as_deref(), state.stable.as_deref()) else {
+        return Ok(());
+    };
+    let had_size = |hash, size| {
+        case.release
+            .set(hash)
+            .map_or(size == 0, |set| set.pods.ever_since(case.horizon, |it| it.size == size))
+    };
+    let reached = |state: &State| {
+        state.counts(weight).is_none_or(|[pods, stable_pods]| {
+            had_size(canary, pods)
+                && had_size(stable, stable_pods)
+                && case.most_available(canary) >= state.enough_of(pods)
+        })
+    };
+    let [pods, stable_pods] = state.counts(weight).unwrap_or_default();
+    require!(
+        case.states().any(reached),
+        "the canary did not have {pods} available pods beside stable's {stable_pods}"
+    );
+    for old in case.release.sets.iter().filter(|set| ![canary, stable].contains(&&*set.hash)) {
+        let was_empty = old.pods.ever_since(case.horizon, |pods| pods.serving() == 0);
+        require!(was_empty, "ReplicaSet {} still had available pods", old.key);
     }
     Ok(())
 }

@@ -8,6 +8,7 @@ use crate::{
     Change,
     case::Case,
     clock::before,
+    references::Side,
     release::{Release, Set, State},
     timeline::Timeline,
 };
@@ -177,7 +178,11 @@ impl Retirement {
         let stamped_at = if skipped_drain { Timestamp::MIN } else { self.deadlines[0].from };
         let routed_since = case.horizon.min(case.drain_start()).max(stamped_at);
         states[known..].iter().any(|state| state.wants(&set.hash))
-            || case.references().pointers.iter().any(|it| case.pointed_at(it, &set.hash, routed_since))
+            || case
+                .references()
+                .pointers
+                .iter()
+                .any(|it| it.side != Side::Preview && case.pointed_at(it, &set.hash, routed_since))
     }
 
     fn allows_shrink(&self, case: &Case, set: &Set) -> Verdict {
@@ -199,7 +204,9 @@ fn outlives_delay(case: &Case, set: &Set) -> Verdict {
     let Some(demoted) = set.demoted_at else { return Ok(()) };
     let allows = |state: &State| {
         let fixed = state.routed().filter(|canary| !canary.dynamic_stable_scale);
-        let delay = fixed.map(|canary| canary.scale_down_delay().unwrap_or(DEFAULT_DELAY));
+        let written =
+            fixed.map(|it| it.scale_down_delay()).or(state.spec.blue_green().map(|it| it.scale_down_delay()));
+        let delay = written.map(|written| written.unwrap_or(DEFAULT_DELAY));
         set.size() >= state.replicas() || delay.is_none_or(|delay| case.may_have_reached(demoted, delay))
     };
     require!(
@@ -220,7 +227,10 @@ fn is_over_revision_limit(case: &Case, set: &Set) -> bool {
                 && !state.wants(&other.hash)
                 && other.pods.ever_since(case.horizon, |it| it.size > 0)
         });
-        let limit = state.routed().and_then(|canary| canary.scale_down_delay_revision_limit());
+        let limit = match state.spec.blue_green() {
+            Some(strategy) => strategy.scale_down_delay_revision_limit(),
+            None => state.routed().and_then(|canary| canary.scale_down_delay_revision_limit()),
+        };
         limit.is_some_and(|limit| waiting.count() >= limit as usize)
     })
 }

@@ -39,10 +39,33 @@ pub fn to(subset: &str, weight: i32) -> Value {
 }
 
 impl History {
-    /// Revision `v1` serves everything. Drain is 15 s and lag 2 s.
-    pub fn settled(options: Value) -> Self {
+    /// Drain is 15 s and lag 2 s.
+    pub fn empty() -> Self {
         let [drain, lag, slack] = [15, 2, 0].map(SignedDuration::from_secs);
         let checker = Checker::new(Limits { drain, lag, slack });
+        Self { checker, objects: BTreeMap::new(), seconds: 0, breach: None }
+    }
+
+    /// Revision `v1` is stable, with all its pods.
+    pub fn install(self, strategy: Value) -> Self {
+        let rollout = json!({
+            "metadata": {"generation": 1},
+            "spec": {
+                "replicas": 10,
+                "selector": {"matchLabels": {"app": "web"}},
+                "template": {
+                    "metadata": {"labels": {"app": "web"}},
+                    "spec": {"containers": [{"name": "web", "image": "web"}]},
+                },
+                "strategy": strategy,
+            },
+            "status": {"observedGeneration": "1", "phase": "Healthy", "currentPodHash": "v1", "stableRS": "v1"},
+        });
+        self.patch(Other, Kind::Rollout, "web", rollout).size("v1", 10).available("v1", 10)
+    }
+
+    /// Revision `v1` serves everything.
+    pub fn settled(options: Value) -> Self {
         let mut canary = json!({
             "trafficRouting": {"managedRoutes": [{"name": "beta"}], "istio": {
                 "virtualService": {"name": "web", "routes": ["primary"]},
@@ -55,21 +78,8 @@ impl History {
             ],
         });
         json_patch::merge(&mut canary, &options);
-        let rollout = json!({
-            "metadata": {"generation": 1},
-            "spec": {
-                "replicas": 10,
-                "selector": {"matchLabels": {"app": "web"}},
-                "template": {
-                    "metadata": {"labels": {"app": "web"}},
-                    "spec": {"containers": [{"name": "web", "image": "web"}]},
-                },
-                "strategy": {"canary": canary},
-            },
-            "status": {"observedGeneration": "1", "phase": "Healthy", "currentPodHash": "v1", "stableRS": "v1"},
-        });
         let subsets = [json!({"name": "stable"}), json!({"name": "canary"})];
-        Self { checker, objects: BTreeMap::new(), seconds: 0, breach: None }
+        Self::empty()
             .patch(
                 Other,
                 Kind::VirtualService,
@@ -77,9 +87,7 @@ impl History {
                 json!({"spec": {"hosts": ["web"], "http": [primary(100, 0)]}}),
             )
             .patch(Other, Kind::DestinationRule, "web", json!({"spec": {"host": "web", "subsets": subsets}}))
-            .patch(Other, Kind::Rollout, "web", rollout)
-            .size("v1", 10)
-            .available("v1", 10)
+            .install(json!({"canary": canary}))
             .point(Some(("v1", "v1")))
             .wait(20)
     }

@@ -2,6 +2,7 @@
 
 mod admission;
 mod history;
+mod strategies;
 
 use history::{History, header_route, primary, to, twins};
 use serde_json::{Value, json};

@@ -1,0 +1,48 @@
+//! The sizes of a canary without a router, whose share of the pods is its share of the traffic.
+
+/// The pods of the canary and of stable that come closest to a weight.
+pub fn counts(replicas: u32, weight: u32, may_surge: bool) -> [u32; 2] {
+    let (replicas, weight) = (u64::from(replicas), u64::from(weight.min(100)));
+    let (up, down) = ((replicas * weight).div_ceil(100), replicas * weight / 100);
+    let is_half = |total: u64| total * weight % 100 == 50;
+    // Elsewhere, each side keeps a pod.
+    let may_empty = weight == 0 || weight == 100 || (replicas == 1 && !may_surge);
+    let may_round_down = down > 0 || may_empty;
+    let candidates = [
+        (up, replicas, up < replicas || may_empty),
+        (down, replicas, !is_half(replicas) && may_round_down),
+        (up, replicas + 1, may_surge),
+        (down, replicas + 1, may_surge && !is_half(replicas + 1) && may_round_down),
+    ];
+    // The distance from the weight, over the common denominator of both totals.
+    let distance = |pods: u64, total: u64| {
+        u128::from((pods * 100).abs_diff(weight * total)) * u128::from(2 * replicas + 1 - total)
+    };
+    let eligible = candidates.into_iter().filter(|(.., is_eligible)| *is_eligible && replicas > 0);
+    let best = eligible.min_by_key(|(pods, total, _)| distance(*pods, *total));
+    let (pods, total) = best.map_or((0, replicas), |(pods, total, _)| (pods, total));
+    [pods as u32, (total - pods) as u32]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::counts;
+
+    #[test]
+    fn the_counts_are_argos() {
+        let cases = [
+            (5, 20, true, [1, 4]),
+            (1, 50, true, [1, 1]),
+            (10, 5, true, [1, 10]),
+            (4, 90, true, [4, 1]),
+            (10, 5, false, [1, 9]),
+            (1, 50, false, [1, 0]),
+            (1, 49, false, [0, 1]),
+            (3, 100, true, [3, 0]),
+            (0, 50, true, [0, 0]),
+        ];
+        for (replicas, weight, may_surge, expected) in cases {
+            assert_eq!(counts(replicas, weight, may_surge), expected, "{weight}% of {replicas}");
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! **observed-steps**, at a release's end: the cut-over and the promotion wait for all that comes before them.
+
+use jiff::Timestamp;
+use sluice_resources::{BlueGreenStrategy, Promotion};
+
+use super::{Verdict, require};
+use crate::{
+    case::Case,
+    references::{RoutingId, Side},
+    release::{Set, State},
+};
+
+/// Our write to the Rollout, if it names another revision as stable.
+pub fn write(case: &Case) -> Verdict {
+    let (Some(old), new) = (case.release.states.previous(), case.state()) else { return Ok(()) };
+    let (Some(former), Some(hash)) = (old.stable.as_deref(), new.stable.as_deref()) else { return Ok(()) };
+    let plays_ping_pong = |state: &State| state.spec.canary().is_some_and(|it| it.ping_pong.is_some());
+    require!(
+        (former != hash) == (old.ping_is_stable != new.ping_is_stable) || !case.states().all(plays_ping_pong),
+        "stablePingPong must change with stableRS, and only then"
+    );
+    if former == hash || !case.is_live() || case.release.set(former).is_none_or(|set| set.is_deleted) {
+        return Ok(());
+    }
+    let need = case.least(|state| state.enough_of(state.replicas()));
+    if let Some(active) = case.pointer(Side::Active) {
+        require!(
+            need == 0 || case.pointed_at(active, hash, case.horizon),
+            "revision {hash} became stable before {} pointed at it",
+            active.name
+        );
+    } else if case.states().all(|state| state.plain().is_some()) {
+        let available = case.most_available(hash);
+        require!(available >= need, "revision {hash} became stable with {available} of {need} pods");
+    }
+    Ok(())
+}
+
+/// Our write to a Service, if it moves the active one to a revision that is not stable.
+pub fn reroute(case: &Case, written: RoutingId) -> Verdict {
+    let Some(active) = case.pointer(Side::Active).filter(|it| it.object == written) else { return Ok(()) };
+    let Some(hash) = case.newly_selected(active) else { return Ok(()) };
+    if !case.is_live() || case.states().any(|state| state.stable.is_none() || state.is_stable(hash)) {
+        return Ok(());
+    }
+    let mut why = "it is not the newest, or is aborted".to_owned();
+    for state in case.states().filter(|state| state.is_current(hash) && !state.aborted) {
+        match may_cut_over(case, state, hash) {
+            Ok(()) => return Ok(()),
+            Err(cause) => why = cause,
+        }
+    }
+    Err(format!("{} moved to revision {hash}, but {why}", active.name))
+}
+
+fn may_cut_over(case: &Case, state: &State, hash: &str) -> Verdict {
+    let (available, replicas) = (case.most_available(hash), case.least(State::replicas));
+    require!(available >= replicas, "it has {available} of {replicas} pods");
+    require!(!state.spec.paused, "spec.paused is set");
+    let attempt = || case.release.states.iter().filter(|other| other.attempt == state.attempt);
+    let began = attempt().next().map_or(case.now, |first| case.clock.horizon(first.from));
+    let is_over = |state: &State| {
+        let is_due = match state.spec.blue_green().map(BlueGreenStrategy::promotion) {
+            Some(Promotion::ByHand) => false,
+            Some(Promotion::After(length)) => {
+                state.paused_at.is_some_and(|start| case.may_have_reached(start, length))
+            }
+            Some(Promotion::AtOnce) | None => true,
+        };
+        is_due || state.resumed || state.promote_full || is_within_window(case, state)
+    };
+    // An active Service that selects no revision yet has nothing to protect.
+    let was_unpinned = case.pointer(Side::Active).is_some_and(|active| case.was_unpinned(active, began));
+    let is_warm = case.release.set(hash).is_some_and(|set| kept_pods_since_stable(case, set, began));
+    require!(
+        attempt().any(|state| is_over(state)) || is_warm || was_unpinned,
+        "its pause has not run out and nobody has resumed it"
+    );
+    Ok(())
+}
+
+/// Whether it is a former stable whose scale-down delay had not ended.
+fn kept_pods_since_stable(case: &Case, set: &Set, until: Timestamp) -> bool {
+    let states = &case.release.states;
+    let successor =
+        states.iter().rposition(|state| state.is_stable(&set.hash)).and_then(|at| states.get(at + 1));
+    successor.is_some_and(|state| {
+        set.pods.since(state.from).iter().all(|pods| pods.size > 0 || pods.from >= until)
+    })
+}
+
+/// Whether the newest revision is older than stable, with fewer than `rollbackWindow` in between.
+pub fn is_within_window(case: &Case, state: &State) -> bool {
+    let created = |hash: Option<&str>| Some(case.release.set(hash?)?.created);
+    let (Some(from), Some(to)) = (created(state.current.as_deref()), created(state.stable.as_deref())) else {
+        return false;
+    };
+    let between =
+        case.release.sets.iter().filter(|set| !set.is_deleted && from < set.created && set.created < to);
+    from <= to && between.count() < case.most(|state| state.spec.rollback_window()) as usize
+}
