@@ -3,7 +3,7 @@
 
 use jiff::Timestamp;
 use sluice_protocol::{Newest, SetSeen, SizingSeen};
-use sluice_resources::{PodHash, Rollout, RolloutStatus, Template};
+use sluice_resources::{PingOrPong, PodHash, Rollout, RolloutStatus, Template};
 
 /// The ReplicaSet for the present template: one that exists, or the one to create.
 pub fn newest(template: &Template, rollout: &Rollout, seen: &SizingSeen, asked: Option<&Newest>) -> Newest {
@@ -45,20 +45,28 @@ pub fn follow_spec(status: &mut RolloutStatus, rollout: &Rollout, newest: &Newes
         status.current_step_hash.clone_from(&rollout.step_hash);
         (status.abort, status.promote_full) = (false, false);
     }
+    if status.stable_rs.is_none() && rollout.spec.canary().is_some_and(|canary| canary.ping_pong.is_some()) {
+        status.canary.stable_ping_pong = Some(PingOrPong::Ping);
+    }
     let stable = status.stable_rs.get_or_insert_with(|| newest.hash.clone()).clone();
     if is_changed || is_retried {
-        let skips_steps = is_within_window(&newest.hash, &stable, seen, rollout.spec.rollback_window());
-        restart_at(status, if skips_steps { steps } else { 0 });
+        let is_rollback_within = |window| is_within_window(&newest.hash, &stable, seen, window);
+        let is_fast = is_rollback_within(rollout.spec.rollback_window());
+        restart_at(status, Some(if is_fast { steps } else { 0 }));
+        // Blue-green has no steps to skip, so that is stored as a full promotion.
+        let is_warm = is_changed && seen.sets.get(&newest.hash).is_some_and(|set| set.deadline.is_some());
+        status.promote_full |=
+            rollout.spec.blue_green().is_some() && (is_fast || (is_warm && is_rollback_within(u32::MAX)));
     }
 
     // When both are set, the one that we have not acted on yet is the later.
     if status.promote_full && (!status.abort || status.aborted_at.is_some()) {
         status.abort = false;
-        restart_at(status, steps);
+        restart_at(status, Some(steps));
     }
     if stable == newest.hash {
         status.promote_full = false;
-        restart_at(status, steps);
+        restart_at(status, Some(steps));
     }
     status.current_step_index = (steps > 0).then(|| status.current_step_index.unwrap_or(0).min(steps));
 }
@@ -70,8 +78,7 @@ pub fn follow_abort(status: &mut RolloutStatus, now: Timestamp) {
     } else if status.abort {
         status.aborted_at.get_or_insert(now);
         status.promote_full = false;
-        status.current_step_index = status.current_step_index.map(|_| 0);
-        clear_pause(status);
+        rewind_to(status, status.current_step_index.map(|_| 0));
     }
 }
 
@@ -80,9 +87,14 @@ pub fn clear_pause(status: &mut RolloutStatus) {
     status.controller_pause = false;
 }
 
-fn restart_at(status: &mut RolloutStatus, step: u32) {
-    status.current_step_index = Some(step);
+pub fn restart_at(status: &mut RolloutStatus, step: Option<u32>) {
     status.aborted_at = None;
+    rewind_to(status, step);
+}
+
+fn rewind_to(status: &mut RolloutStatus, step: Option<u32>) {
+    status.current_step_index = step;
+    status.blue_green.iter_mut().for_each(|it| it.scale_up_preview_check_point = false);
     clear_pause(status);
 }
 

@@ -1,51 +1,51 @@
 //! The canary strategy: what the steps so far ask for.
 
-use std::collections::BTreeSet;
-
-use jiff::SignedDuration;
 use sluice_protocol::ManagedRoute;
 use sluice_resources::{Action, CanaryScale, CanaryStrategy, RolloutStatus, Step};
 
 use crate::{
-    status::{self, COMPLETED},
-    target::{Canary, Keep, Target, pods_for},
+    proportion, status,
+    strategy::{self, DEFAULT_DELAY, Hold, Standing},
+    target::{Canary, Lever, Target, pods_for},
 };
 
-const DEFAULT_DELAY: SignedDuration = SignedDuration::from_secs(30);
-
-/// Why a release may not go on.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Hold {
-    No,
-    /// `spec.paused`: the canary gets no more than it has, but still follows `spec.replicas`.
-    Paused,
-    /// The spec is invalid, or not yet known to be valid.
-    Frozen,
-}
-
-/// Where a release stands.
-pub struct Standing {
-    /// Of the canary side, whichever revision it points at.
-    pub side_weight: u32,
-    /// What the newest revision has.
-    pub weight: u32,
-    pub routes: BTreeSet<String>,
-    pub pods: u32,
-    /// The stable side points at a revision of ours, not at a Deployment's pods.
-    pub has_taken_over: bool,
-}
-
-/// `None` before the first revision.
-pub fn target<'a>(
+/// Without a router, the pod counts stand in for the weight.
+pub fn plain_target<'a>(
     strategy: &'a CanaryStrategy,
     replicas: u32,
     status: &RolloutStatus,
     hold: Hold,
     standing: &Standing,
 ) -> Option<Target<'a>> {
-    let (stable, newest) = (status.stable_rs.clone()?, status.current_pod_hash.clone()?);
+    let least_available = replicas - strategy.unavailable(replicas);
+    let target = Target::new(Lever::Pods { least_available }, replicas, status, hold)?;
+    let (surge, is_updating) = (strategy.surge(replicas), status::is_updating(status) && !target.frozen);
+    let cap = replicas.saturating_add(surge);
+    let weight = if is_updating { Asked::by(&strategy.steps, status, standing).weight } else { 0 };
+    let (mut pods, mut stable_pods) = proportion::split(replicas, weight, surge > 0);
+    if hold == Hold::Paused && is_updating {
+        pods = pods.min(standing.pods);
+        stable_pods = standing.stable_pods.clamp(replicas - pods, replicas.min(cap - pods));
+    }
+    Some(Target {
+        stable_pods,
+        canary: is_updating.then(|| Canary { pods, ..Canary::default() }),
+        cap: Some(cap),
+        threshold: strategy.replica_progress_threshold.as_ref(),
+        ..target
+    })
+}
+
+pub fn routed_target<'a>(
+    strategy: &'a CanaryStrategy,
+    replicas: u32,
+    status: &RolloutStatus,
+    hold: Hold,
+    standing: &Standing,
+) -> Option<Target<'a>> {
+    let target = Target::new(Lever::Weights, replicas, status, hold)?;
     let (dynamic, is_updating) = (strategy.dynamic_stable_scale, status::is_updating(status));
-    let frozen = hold == Hold::Frozen && !status.abort;
+    let frozen = target.frozen;
     let min_pods = if frozen { 0 } else { strategy.min_pods() };
 
     let mut asked = Asked::by(&strategy.steps, status, standing);
@@ -63,31 +63,21 @@ pub fn target<'a>(
         None => 100,
     };
 
-    let promoted_at = status.condition(COMPLETED).map(|condition| condition.last_transition_time);
-    let delay = strategy.scale_down_delay().unwrap_or(DEFAULT_DELAY);
+    let delay = (!dynamic).then(|| strategy.scale_down_delay().unwrap_or(DEFAULT_DELAY));
     let abort_delay = strategy.abort_scale_down_delay().or((!dynamic).then_some(DEFAULT_DELAY));
     Some(Target {
-        replicas,
-        stable,
         stable_pods: if dynamic { pods_for(replicas, stable_share, min_pods) } else { replicas },
-        newest,
         canary,
         pinned: is_updating && asked.pin.is_some(),
-        frozen,
         // Going back to stable is urgent, so only a cap that the user wrote slows it.
         cap: (dynamic && strategy.istio().is_some() && (is_updating || strategy.max_surge.is_some()))
             .then(|| cap(strategy, replicas)),
         min_pods,
         threshold: strategy.replica_progress_threshold.as_ref(),
-        keep_aborted: match (abort_delay, status.aborted_at) {
-            (Some(SignedDuration::ZERO), _) => Keep::ForEver,
-            (Some(delay), Some(at)) => at.checked_add(delay).map_or(Keep::ForEver, Keep::Until),
-            _ => Keep::No,
-        },
-        keep_former_stables: promoted_at
-            .filter(|_| !dynamic)
-            .map_or(Keep::No, |at| at.checked_add(delay).map_or(Keep::ForEver, Keep::Until)),
+        keep_aborted: strategy::keep_aborted(status, abort_delay),
+        keep_former_stables: strategy::keep_former_stables(status, delay),
         former_stable_limit: strategy.scale_down_delay_revision_limit(),
+        ..target
     })
 }
 

@@ -65,6 +65,28 @@ impl Handoffs {
         self.count_latest_intents();
     }
 
+    /// Where the two Services swap roles, as under `pingPong`, each keeps its revision and its weight.
+    pub fn swap_sides_for(&mut self, topology: &Option<Topology>) {
+        let asked = self.routing.want();
+        let (Some(new), Some(old), Some(traffic)) = (topology, &asked.topology, &asked.traffic) else {
+            return;
+        };
+        if !new.swaps(old) {
+            return;
+        }
+        let traffic = Traffic {
+            stable: traffic.canary.clone(),
+            canary: traffic.stable.clone(),
+            weight: if new.virtual_services.is_empty() { 0 } else { 100 - traffic.weight },
+            // They would follow the canary side to its new revision.
+            routes: Some(Vec::new()),
+            stable_takes_all: false,
+        };
+        let routing = Routing { topology: topology.clone(), traffic: Some(traffic), ..asked.clone() };
+        self.applied_weights = self.applied_weights.map(|(stable, canary)| (canary, stable));
+        self.ask(routing, self.sizing.want().clone(), true);
+    }
+
     fn count_latest_intents(&mut self) {
         if let Some(traffic) = &self.routing.want().traffic {
             self.asked_reach.widen(&traffic.reach());
@@ -135,7 +157,8 @@ impl Handoffs {
                 },
                 ..Traffic::default()
             };
-            (*live != Reach::default()).then_some(found)
+            let has_no_sides = self.routing.want().topology.as_ref().is_some_and(Topology::is_empty);
+            (*live != Reach::default() || has_no_sides).then_some(found)
         })
     }
 

@@ -1,22 +1,25 @@
 //! The orchestrator's planner. For each Rollout, a pass (`release`) goes:
 //!
 //! 1. `reading` validates the spec, and `attempt` reacts to the user: a new revision, abort, retry, full promotion.
-//! 2. `canary` turns the steps so far into a `target`.
+//! 2. The `strategy`, `canary` or `blue_green`, turns the progress so far into a `target`.
 //! 3. `shift` finds the next sizes and traffic that are safe, given the owners' reports in `handoffs`,
 //!    and says what it is waiting for (`wait`).
-//! 4. `steps` advances once the target is reached.
+//! 4. `steps` or `blue_green` advances once the target is reached.
 //! 5. `status` describes the result.
 //! 6. `journal` announces what is stored, as public events and as spans of the release's `trace`.
 
 mod attempt;
+mod blue_green;
 mod canary;
 mod handoffs;
 mod journal;
+mod proportion;
 mod reading;
 mod release;
 mod shift;
 mod status;
 mod steps;
+mod strategy;
 mod summary;
 mod target;
 mod trace;

@@ -65,15 +65,26 @@ impl<'a> Reading<'a> {
 }
 
 pub fn topology(rollout: &Rollout, source: Option<&Source<'_>>) -> Option<Topology> {
-    let canary = rollout.spec.canary()?;
-    let istio = canary.istio()?;
+    let pod_labels = source.map(|source| source.template.labels.clone()).unwrap_or_default();
+    if let Some(blue_green) = rollout.spec.blue_green() {
+        return Some(Topology {
+            stable_service: Some(blue_green.active_service.clone()),
+            canary_service: blue_green.preview_service.clone(),
+            pod_labels,
+            ..Topology::default()
+        });
+    }
+    // Services that another router steers are not ours to touch.
+    let canary = rollout.spec.canary().filter(|it| it.traffic_routing.is_some() == it.istio().is_some())?;
+    let [stable_service, canary_service] =
+        canary.services(rollout.status.canary.stable_ping_pong).map(Option::<&String>::cloned);
     Some(Topology {
-        stable_service: canary.stable_service.clone(),
-        canary_service: canary.canary_service.clone(),
-        destination_rule: istio.destination_rule.clone(),
-        virtual_services: istio.virtual_services().to_vec(),
+        stable_service,
+        canary_service,
+        destination_rule: canary.istio().and_then(|istio| istio.destination_rule.clone()),
+        virtual_services: canary.istio().map(|istio| istio.virtual_services().to_vec()).unwrap_or_default(),
         managed_routes: canary.managed_routes().map(str::to_owned).collect(),
         inherit_route: rollout.inherits_route(),
-        pod_labels: source.map(|source| source.template.labels.clone()).unwrap_or_default(),
+        pod_labels,
     })
 }

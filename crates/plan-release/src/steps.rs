@@ -1,9 +1,12 @@
 //! Advancing from step to step, pausing, and promotion.
 
 use jiff::{SignedDuration, Timestamp};
-use sluice_resources::{Action, PauseCondition, RolloutStatus, Step};
+use sluice_resources::{Action, CanaryStrategy, PauseCondition, PingOrPong, RolloutStatus};
 
-use crate::attempt::clear_pause;
+use crate::{
+    attempt::{clear_pause, restart_at},
+    strategy::Strategy,
+};
 
 const PAUSE_STEP: &str = "CanaryPauseStep";
 
@@ -12,20 +15,20 @@ const PAUSE_STEP: &str = "CanaryPauseStep";
 /// Returns when a running pause ends.
 pub fn advance(
     status: &mut RolloutStatus,
-    steps: &[Step],
+    strategy: &CanaryStrategy,
     reached: bool,
     now: Timestamp,
 ) -> Option<Timestamp> {
     let index = status.current_step_index.unwrap_or(0);
-    let Some(step) = steps.get(index as usize) else {
+    let Some(step) = strategy.steps.get(index as usize) else {
         clear_pause(status);
         if reached {
-            promote(status, steps);
+            promote(status, Strategy::Canary(strategy));
         }
         return None;
     };
     let is_done = match step.action() {
-        Some(Action::Pause(duration)) => match pause(status, duration, reached, now) {
+        Some(Action::Pause(duration)) => match pause(status, PAUSE_STEP, duration, reached, now) {
             Pause::Until(end) => return end,
             Pause::Over => true,
         },
@@ -36,32 +39,36 @@ pub fn advance(
     None
 }
 
-pub fn promote(status: &mut RolloutStatus, steps: &[Step]) {
+pub fn promote(status: &mut RolloutStatus, strategy: Strategy<'_>) {
     status.stable_rs.clone_from(&status.current_pod_hash);
-    status.current_step_index = (!steps.is_empty()).then_some(steps.len() as u32);
     status.promote_full = false;
-    clear_pause(status);
+    restart_at(status, strategy.canary().map(|canary| canary.steps.len() as u32).filter(|steps| *steps > 0));
+    if strategy.canary().is_some_and(|canary| canary.ping_pong.is_some()) {
+        let was_ping = status.canary.stable_ping_pong == Some(PingOrPong::Ping);
+        status.canary.stable_ping_pong = Some(if was_ping { PingOrPong::Pong } else { PingOrPong::Ping });
+    }
 }
 
-enum Pause {
+pub enum Pause {
     Until(Option<Timestamp>),
     Over,
 }
 
-fn pause(
+pub fn pause(
     status: &mut RolloutStatus,
+    reason: &str,
     duration: Option<SignedDuration>,
     reached: bool,
     now: Timestamp,
 ) -> Pause {
-    let Some(started) = status.pause_conditions.iter().find(|pause| pause.reason == PAUSE_STEP) else {
+    let Some(started) = status.pause_conditions.iter().find(|pause| pause.reason == reason) else {
         // A client resumes by removing the condition and leaving the flag.
         if status.controller_pause {
             return Pause::Over;
         }
         // Time spent before the traffic has moved says nothing about the canary.
         if reached {
-            status.pause_conditions.push(PauseCondition { reason: PAUSE_STEP.to_owned(), start_time: now });
+            status.pause_conditions.push(PauseCondition { reason: reason.to_owned(), start_time: now });
             status.controller_pause = true;
         }
         return Pause::Until(None);

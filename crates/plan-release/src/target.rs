@@ -2,10 +2,13 @@
 
 use jiff::Timestamp;
 use sluice_protocol::ManagedRoute;
-use sluice_resources::{PodHash, Threshold};
+use sluice_resources::{PodHash, RolloutStatus, Threshold};
+
+use crate::strategy::Hold;
 
 #[derive(Clone, Debug)]
 pub struct Target<'a> {
+    pub lever: Lever,
     pub replicas: u32,
     pub stable: PodHash,
     pub stable_pods: u32,
@@ -28,6 +31,17 @@ pub struct Target<'a> {
     pub former_stable_limit: Option<u32>,
 }
 
+/// What moves the traffic.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Lever {
+    /// A router's weights and routes.
+    Weights,
+    /// The stable side's selector, which has all of it. The canary's weight is 0 or 100.
+    Selector,
+    /// The pod counts.
+    Pods { least_available: u32 },
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Canary {
     pub weight: u32,
@@ -44,6 +58,25 @@ pub enum Keep {
 }
 
 impl Target<'_> {
+    /// All pods and traffic with stable, and nothing else kept. `None` before the first revision.
+    pub fn new(lever: Lever, replicas: u32, status: &RolloutStatus, hold: Hold) -> Option<Self> {
+        Some(Self {
+            lever,
+            replicas,
+            stable: status.stable_rs.clone()?,
+            stable_pods: replicas,
+            newest: status.current_pod_hash.clone()?,
+            canary: None,
+            pinned: false,
+            frozen: hold == Hold::Frozen && !status.abort,
+            cap: None,
+            min_pods: 0,
+            threshold: None,
+            keep_aborted: Keep::No,
+            keep_former_stables: Keep::No,
+            former_stable_limit: None,
+        })
+    }
     pub fn is_canary(&self, hash: &str) -> bool {
         self.canary.is_some() && *self.newest == *hash
     }

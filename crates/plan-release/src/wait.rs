@@ -56,7 +56,7 @@ impl WaitingOn {
         }
     }
 
-    /// `routing` names the Rollout's VirtualServices.
+    /// `routing` names the objects that carry the Rollout's traffic.
     pub fn message(&self, rollout: &Key, routing: &str) -> String {
         let name = &rollout.name;
         match self {
@@ -70,7 +70,7 @@ impl WaitingOn {
                     "the cap of {cap} pods is used up while ReplicaSet {name}-{holder} keeps its pods{until}; raise maxSurge to go on sooner"
                 )
             }
-            Self::Drain => format!("proxies may still hold the earlier routing of VirtualService {routing}"),
+            Self::Drain => format!("proxies may still hold the earlier routing of {routing}"),
             Self::StableGone(hash) => {
                 format!(
                     "the stable ReplicaSet {name}-{hash} no longer exists; retry the update, or restore the earlier template"

@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
+use sluice_protocol::Topology;
 use sluice_resources::{Key, Meta, Uid, keys};
 
 use crate::istio::Split;
@@ -61,6 +62,22 @@ impl Claim {
 
     pub fn is_empty(&self) -> bool {
         self.selector.is_none() && self.subsets.is_empty() && self.splits.is_empty() && self.routes.is_empty()
+    }
+
+    /// Gives two Services that have swapped roles, as under `pingPong`, the roles that they have in `topology`.
+    pub fn reorient(&mut self, object: &Key, topology: &Topology) {
+        let (stable, canary) = (&topology.stable_service, &topology.canary_service);
+        if stable.is_none() || canary.is_none() || topology.destination_rule.is_some() {
+            return;
+        }
+        let roles = [(stable, Side::Stable), (canary, Side::Canary)];
+        let role = roles.into_iter().find(|(name, _)| name.as_deref() == Some(&*object.name));
+        self.selector = self.selector.map(|side| role.map_or(side, |(_, side)| side));
+        for sides in self.splits.iter_mut().map(|split| &mut split.sides) {
+            if sides.subsets.is_none() && (&sides.stable_service, &sides.canary_service) == (canary, stable) {
+                std::mem::swap(&mut sides.stable_service, &mut sides.canary_service);
+            }
+        }
     }
 
     /// This claim, and whatever `older` holds besides. Where they disagree, this one counts.

@@ -88,7 +88,7 @@ impl Edit<'_> {
             let is_shared = Claim::all_except(after.meta(), Some(self.uid)).next().is_some();
             pointers::mark_managed(after.meta_mut(), &kept, is_shared);
         }
-        if kept != stake.recorded {
+        if kept != Claim::read(after.meta(), self.uid).unwrap_or_default() {
             kept.write(after.meta_mut(), self.uid);
         }
         if kept.is_empty() {

@@ -65,13 +65,17 @@ impl Duty for Routes {
         let (parent, uid) = (&rollout.metadata.key, &rollout.metadata.uid);
 
         // A topology with a fault is set aside whole, so a typo lets go of nothing and an abort still works.
-        let topology = want.and_then(|want| want.topology.as_ref());
-        let (topology, wanted, problem) = match topology.map(|it| resolve::claims(it, rollout, store)) {
-            Some(Ok(wanted)) => (topology, wanted, None),
+        let asked = want.and_then(|want| want.topology.as_ref());
+        let (topology, wanted, problem) = match asked.map(|it| resolve::claims(it, rollout, store)) {
+            Some(Ok(wanted)) => (asked, wanted, None),
             Some(Err(problem)) => (None, Vec::new(), Some(problem)),
             None => (None, Vec::new(), None),
         };
-        let stakes = Stake::gather(wanted, parent, uid, store);
+        let mut stakes = Stake::gather(wanted, parent, uid, store);
+        // Even a topology with a fault says which side is which in the intent's traffic.
+        if let Some(asked) = asked {
+            stakes.iter_mut().for_each(|stake| stake.recorded.reorient(&stake.object.meta().key, asked));
+        }
 
         let edit = Edit { uid, topology, traffic: want.and_then(|want| want.traffic.as_ref()) };
         let mut writes: Vec<Request> =

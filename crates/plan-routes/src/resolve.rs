@@ -12,7 +12,6 @@ use crate::{
     istio::{Sides, Split, Subsets},
 };
 
-const CANARY: &str = "spec.strategy.canary";
 const ISTIO: &str = "spec.strategy.canary.trafficRouting.istio";
 
 /// Whether a topology refers to an object.
@@ -38,13 +37,11 @@ pub fn claims<'a>(topology: &Topology, rollout: &Rollout, store: &'a Store) -> R
         canary_service: topology.canary_service.clone(),
         subsets: None,
     };
-    let services = [
-        ("stableService", &topology.stable_service, Side::Stable),
-        ("canaryService", &topology.canary_service, Side::Canary),
-    ];
-    for (field, name, side) in services {
+    for (name, side) in [(&topology.stable_service, Side::Stable), (&topology.canary_service, Side::Canary)] {
         if let Some(name) = name {
-            resolver.service(name, side).map_err(|cause| format!("{CANARY}.{field}: {cause}"))?;
+            let field = rollout.spec.services().find(|(_, named)| named == name);
+            let field = field.map_or("spec.strategy", |(field, _)| field);
+            resolver.service(name, side).map_err(|cause| format!("{field}: {cause}"))?;
         }
     }
     let rule = topology.destination_rule.as_ref().map(|rule| resolver.destination_rule(rule));

@@ -55,6 +55,21 @@ pub enum ManagedRoute {
     Mirror(MirrorRoute),
 }
 
+impl Topology {
+    /// A canary without a router may name no object at all.
+    pub fn is_empty(&self) -> bool {
+        self.stable_service.is_none() && self.canary_service.is_none() && self.virtual_services.is_empty()
+    }
+
+    /// Whether its sides are the two Services of `other`, each in the other's role.
+    pub fn swaps(&self, other: &Self) -> bool {
+        let by_services = |it: &Self| it.stable_service.is_some() && it.destination_rule.is_none();
+        by_services(self)
+            && by_services(other)
+            && (&self.stable_service, &self.canary_service) == (&other.canary_service, &other.stable_service)
+    }
+}
+
 impl ManagedRoute {
     pub fn name(&self) -> &str {
         match self {

@@ -59,15 +59,17 @@ impl Release {
         if let Some(source) = &reading.source {
             next.workload_observed_generation =
                 source.generation.map(|it| it.to_string()).unwrap_or_default();
-            next.selector = source.selector.to_string();
-        }
-        if let Some(seen) = sizing.seen() {
-            status::count(next, seen, reading.replicas);
         }
         let live =
             routing.seen().filter(|seen| routing.is_applied() && seen.problem.is_none()).map(|it| &it.live);
         if let (Some(live), Some(topology), Some(_)) = (live, &reading.topology, &next.stable_rs) {
-            status::weigh(next, live, topology);
+            status::route(next, live, topology, context.strategy);
+        }
+        if let Some(source) = &reading.source {
+            status::select(next, source.selector);
+        }
+        if let Some(seen) = sizing.seen() {
+            status::count(next, seen, reading.replicas, context.strategy);
         }
 
         // A wait that is on show, perhaps by an earlier leader, stays there until it ends.
@@ -79,6 +81,7 @@ impl Release {
             stored.phase == Some(Phase::Healthy) && stored.current_pod_hash == next.current_pod_hash;
         let facts = Facts {
             rollout,
+            strategy: context.strategy,
             replicas: reading.replicas,
             revision: reading.revision,
             sizes: sizing.seen(),
@@ -104,19 +107,31 @@ impl Release {
 
 /// Whether only stable can get traffic, whatever the weights.
 fn is_home(live: &Reach, status: &RolloutStatus, replicas: u32) -> bool {
-    let mut sides = [&live.stable, &live.canary].into_iter();
+    let mut sides =
+        [&live.stable, &live.canary].into_iter().filter(|side| side.unpinned || !side.hashes.is_empty());
     !live.canary.routed
         && sides.all(|side| side.only_hash() == status.stable_rs.as_ref() || (replicas == 0 && side.unpinned))
 }
 
 fn explain(cause: &WaitingOn, context: &Context<'_>) -> String {
-    let (rollout, strategy) = (context.input.rollout, context.strategy);
-    let services = strategy.istio().map(|istio| istio.virtual_services()).unwrap_or_default();
-    let services: Vec<_> = services.iter().map(|service| service.name.as_str()).collect();
-    let message = cause.message(&rollout.metadata.key, &services.join(", "));
-    if cause.is_over_quota() && !strategy.dynamic_stable_scale && status::is_updating(&rollout.status) {
-        format!("{message}; {}", warnings::peak(strategy, context.reading.replicas))
-    } else {
-        message
+    let rollout = context.input.rollout;
+    let routed = context.strategy.routed();
+    let routing = match routed.and_then(|strategy| strategy.istio()) {
+        Some(istio) => {
+            let names: Vec<_> =
+                istio.virtual_services().iter().map(|service| service.name.as_str()).collect();
+            format!("VirtualService {}", names.join(", "))
+        }
+        None => format!(
+            "Service {}",
+            rollout.spec.services().map(|(_, name)| name).collect::<Vec<_>>().join(", ")
+        ),
+    };
+    let message = cause.message(&rollout.metadata.key, &routing);
+    match routed.filter(|strategy| !strategy.dynamic_stable_scale) {
+        Some(strategy) if cause.is_over_quota() && status::is_updating(&rollout.status) => {
+            format!("{message}; {}", warnings::peak(strategy, context.reading.replicas))
+        }
+        _ => message,
     }
 }

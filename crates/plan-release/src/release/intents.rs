@@ -1,13 +1,13 @@
 //! What to ask of the owners now.
 
 use sluice_protocol::{Routing, Sizing};
-use sluice_resources::RolloutStatus;
+use sluice_resources::{PodHash, RolloutStatus};
 
 use super::{Context, Input, Release};
 use crate::{
-    canary::{self, Hold, Standing},
     reading,
     shift::{self, Ground, Shift},
+    strategy::{Hold, Standing},
     workload,
 };
 
@@ -20,6 +20,7 @@ impl Release {
         status: Option<&RolloutStatus>,
     ) -> Option<Shift> {
         let (Context { reading, strategy, .. }, Input { rollout, now, .. }) = (context, context.input);
+        self.handoffs.swap_sides_for(&reading.topology);
         let handoffs = &self.handoffs;
         // Under an invalid spec the router keeps the last valid one's objects. If there never was one, an
         // abort still goes by as much of this one as can be read.
@@ -28,15 +29,17 @@ impl Release {
             topology: topology.or_else(|| reading::topology(rollout, None).filter(|_| rollout.status.abort)),
             traffic: handoffs.routing.want().traffic.clone(),
             drain: rollout.drain(),
-            stable_drain: strategy.scale_down_delay().filter(|_| strategy.dynamic_stable_scale),
+            stable_drain: strategy
+                .routed()
+                .filter(|it| it.dynamic_stable_scale)
+                .and_then(|it| it.scale_down_delay()),
         };
         let hold = match (&reading.newest, rollout.spec.paused) {
             (None, _) => Hold::Frozen,
             (_, true) => Hold::Paused,
             _ => Hold::No,
         };
-        let target =
-            status.and_then(|it| canary::target(strategy, reading.replicas, it, hold, &self.standing(it)));
+        let target = status.and_then(|it| strategy.target(reading.replicas, it, hold, &self.standing(it)));
         let (Some(target), Some(seen)) = (target, handoffs.sizing.seen()) else {
             let (sizing, seal) = (handoffs.sizing.want().clone(), handoffs.sizing.seals());
             self.handoffs.ask(routing, sizing, seal);
@@ -69,14 +72,16 @@ impl Release {
 
     fn standing(&self, status: &RolloutStatus) -> Standing {
         let (traffic, newest) = (self.handoffs.traffic(), status.current_pod_hash.as_ref());
-        let set = self.handoffs.sizing.seen().zip(newest).and_then(|(seen, newest)| seen.sets.get(newest));
+        let size = |hash: Option<&PodHash>| Some(self.handoffs.sizing.seen()?.sets.get(hash?)?.size);
         let reported = || status.canary.weights.as_ref().map_or(0, |weights| weights.canary.weight.min(100));
         let newests = traffic.as_ref().filter(|traffic| traffic.canary.as_ref() == newest);
         Standing {
             side_weight: traffic.as_ref().map_or_else(reported, |traffic| traffic.weight),
             weight: newests.map_or(0, |traffic| traffic.weight),
             routes: newests.map(|traffic| self.handoffs.route_names(traffic)).unwrap_or_default(),
-            pods: set.map_or(0, |set| set.size),
+            pods: size(newest).unwrap_or(0),
+            stable_pods: size(status.stable_rs.as_ref()).unwrap_or(0),
+            is_active: traffic.as_ref().is_some_and(|traffic| traffic.stable.as_ref() == newest),
             has_taken_over: traffic.is_none_or(|traffic| traffic.stable.is_some()),
         }
     }

@@ -10,15 +10,16 @@ use std::sync::Arc;
 use fastrand::Rng;
 use jiff::Timestamp;
 use sluice_protocol::{Message, Parent, Pass, Size, Sizing, SizingSeen, Store, earliest};
-use sluice_resources::{CanaryStrategy, Object, Rollout, RolloutSpec, RolloutStatus};
+use sluice_resources::{Object, Rollout, RolloutSpec, RolloutStatus};
 use writes::Writes;
 
 use crate::{
-    attempt,
+    attempt, blue_green,
     handoffs::Handoffs,
     reading::Reading,
     shift::Shift,
     status, steps,
+    strategy::Strategy,
     wait::{StableWatch, Wait},
     warnings::Warnings,
 };
@@ -47,7 +48,7 @@ pub struct Input<'a> {
 struct Context<'a> {
     input: &'a Input<'a>,
     reading: Reading<'a>,
-    strategy: &'a CanaryStrategy,
+    strategy: Strategy<'a>,
 }
 
 impl Release {
@@ -68,11 +69,9 @@ impl Release {
         if rollout.problem.is_none() {
             self.last_valid = rollout.spec.clone();
         }
-        // Of a strategy that cannot be read, assume the one that adds fewer pods.
-        let unreadable = CanaryStrategy { dynamic_stable_scale: true, ..CanaryStrategy::default() };
         let spec = self.last_valid.clone();
         let reading = Reading::of(rollout, input.store, &self.handoffs);
-        let context = Context { input, reading, strategy: spec.canary().unwrap_or(&unreadable) };
+        let context = Context { input, reading, strategy: Strategy::of(&spec, &rollout.status) };
         let reading = &context.reading;
         let mut pass = Pass::default();
 
@@ -88,7 +87,9 @@ impl Release {
         let mut pause_ends = None;
         let may_step = is_stored && reading.newest.is_some() && status::is_updating(&next);
         if let Some(shift) = shift.as_ref().filter(|_| may_step) {
-            pass.notices = self.warnings.due(context.strategy, reading.replicas, shift);
+            if let Some(routed) = context.strategy.routed() {
+                pass.notices = self.warnings.due(routed, reading.replicas, shift);
+            }
             pause_ends = self.advance(&mut next, &context, shift);
         }
         self.update_wait(&context, shift.as_ref(), &next);
@@ -107,11 +108,11 @@ impl Release {
 
     /// Returns when a running pause ends.
     fn advance(&self, status: &mut RolloutStatus, context: &Context<'_>, shift: &Shift) -> Option<Timestamp> {
-        let (Handoffs { routing, sizing, .. }, steps) = (&self.handoffs, &context.strategy.steps);
+        let Handoffs { routing, sizing, .. } = &self.handoffs;
         let seen = sizing.seen().filter(|_| sizing.is_answered() && sizing.is_sealed());
         if seen.zip(status.stable_rs.as_ref()).is_some_and(|(seen, stable)| !seen.sets.contains_key(stable)) {
             // With no stable to compare with or go back to, this is a first deploy.
-            steps::promote(status, steps);
+            steps::promote(status, context.strategy);
             return None;
         }
         if context.input.rollout.spec.paused {
@@ -119,7 +120,11 @@ impl Release {
         }
         let is_sized = seen.is_some_and(|seen| has_its_size(seen, sizing.want()));
         let reached = shift.gap.is_none() && is_sized && routing.is_applied() && routing.is_sealed();
-        steps::advance(status, steps, reached, whole_seconds(context.input.now))
+        let now = whole_seconds(context.input.now);
+        match context.strategy {
+            Strategy::Canary(strategy) => steps::advance(status, strategy, reached, now),
+            Strategy::BlueGreen(strategy) => blue_green::advance(status, strategy, reached, now),
+        }
     }
 }
 

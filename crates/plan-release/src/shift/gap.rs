@@ -3,11 +3,8 @@
 use sluice_protocol::{Reach, Role, Size, Traffic};
 use sluice_resources::PodHash;
 
-use super::{
-    Pods,
-    traffic::{Moved, wants_canary},
-};
-use crate::wait::WaitingOn;
+use super::{Pods, traffic::Moved};
+use crate::{target::Lever, wait::WaitingOn};
 
 /// Returns what keeps the target from being reached, and what is left to wait for after that.
 pub fn find(
@@ -38,7 +35,10 @@ impl Gap<'_> {
         let is_unsure = !ground.handoffs.sizing.is_sealed();
         let seen_available = ground.sets.get(current).map_or(0, |set| set.available.min(set.size));
         if self.pods.is_ready(current) || (is_unsure && seen_available >= self.pods.granted(current)) {
-            self.traffic_gap().or_else(|| self.size_gap())
+            match target.lever {
+                Lever::Pods { .. } => self.count_gap().or_else(|| self.traffic_gap()),
+                _ => self.traffic_gap().or_else(|| self.size_gap()),
+            }
         } else {
             Some(self.pods_of(current))
         }
@@ -46,24 +46,7 @@ impl Gap<'_> {
 
     fn traffic_gap(&self) -> Option<WaitingOn> {
         let (ground, target, traffic) = (self.pods.ground, self.pods.ground.target, self.traffic);
-        let is_there = match &target.canary {
-            None => ground.is_home(traffic),
-            // A stable that is short of pods blocks no step: the canary keeps what stable cannot take back.
-            Some(canary) => {
-                let side = traffic.canary.as_ref();
-                let points_right = if wants_canary(self.pods) {
-                    side == Some(&target.newest)
-                } else {
-                    side.is_none_or(|hash| {
-                        *hash == target.stable || (ground.starved && *hash == target.newest)
-                    })
-                };
-                let weighs_right =
-                    traffic.weight == canary.weight || (ground.starved && traffic.weight > canary.weight);
-                points_right && weighs_right && traffic.routes.as_ref() == Some(&canary.routes)
-            }
-        };
-        if is_there {
+        if self.moved.has_arrived {
             return None;
         }
         let handoffs = ground.handoffs;
@@ -79,6 +62,27 @@ impl Gap<'_> {
         } else {
             self.drain().or_else(|| self.budget()).unwrap_or(WaitingOn::Answer(Role::Router))
         })
+    }
+
+    /// Where pod counts are the weights, the pods that go count as much as those that come.
+    fn count_gap(&self) -> Option<WaitingOn> {
+        let (pods, ground, target) = (self.pods, self.pods.ground, self.pods.ground.target);
+        let has_more = |hash: &PodHash, most: u32| {
+            pods.granted(hash).max(ground.sets.get(hash).map_or(0, |set| set.size.max(set.pods))) > most
+        };
+        let is_there = match &target.canary {
+            None => pods.granted(&target.stable) >= target.replicas,
+            // The threshold is there to promote without the last pods, for which stable's would wait.
+            Some(_) if target.stable_pods == 0 && pods.meets_threshold(&target.newest) => true,
+            Some(canary) => {
+                (pods.granted(&target.newest) == canary.pods || pods.meets_threshold(&target.newest))
+                    && !has_more(&target.stable, target.stable_pods)
+                    && (ground.starved || ground.old().next().is_none())
+            }
+        };
+        let short =
+            [&target.newest, &target.stable].into_iter().find(|it| pods.capacity(it) < pods.granted(it));
+        (!is_there).then(|| short.map_or(WaitingOn::Answer(Role::Replicas), |hash| self.pods_of(hash)))
     }
 
     /// A size that the cap holds back is complete once nothing more will make room.
@@ -107,7 +111,10 @@ impl Gap<'_> {
             .sets
             .keys()
             .any(|hash| is_leaving(hash) && self.pods.granted(hash) > 0)
-            .then(|| self.drain())
+            .then(|| match ground.target.lever {
+                Lever::Pods { .. } => Some(WaitingOn::Answer(Role::Replicas)),
+                _ => self.drain(),
+            })
             .flatten()
     }
 

@@ -3,18 +3,27 @@
 //! That order is not written down anywhere. It follows from two gates: `sizes` removes no pod that proxies
 //! may still send to, and `traffic` sends nothing to pods that are not there to stay. `gap` then says what
 //! still lies between the two and the target.
+//!
+//! Without weights, `selectors` takes the place of `traffic`. Where pod counts move the traffic, `rolling` takes
+//! that of `sizes`.
 
 mod gap;
+mod rolling;
+mod selectors;
 mod sizes;
 mod traffic;
 
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use sluice_protocol::{Reach, SetSeen, SetWant, Size, Traffic};
+use sluice_protocol::{Reach, SetSeen, SetWant, SideReach, Size, Traffic};
 use sluice_resources::PodHash;
 
-use crate::{handoffs::Handoffs, target::Target, wait::WaitingOn};
+use crate::{
+    handoffs::Handoffs,
+    target::{Lever, Target},
+    wait::WaitingOn,
+};
 
 pub struct Shift {
     pub sets: BTreeMap<PodHash, SetWant>,
@@ -33,6 +42,7 @@ pub struct Shift {
 }
 
 /// What one increment is planned from.
+#[derive(Clone, Copy)]
 pub struct Ground<'a> {
     pub target: &'a Target<'a>,
     pub handoffs: &'a Handoffs,
@@ -46,6 +56,10 @@ pub struct Ground<'a> {
 
 pub fn next(ground: &Ground<'_>) -> Shift {
     let Ground { target, handoffs, .. } = *ground;
+    let is_stranded = handoffs.routing.seen().is_some_and(|seen| seen.stranded);
+    if is_stranded && target.lever != Lever::Weights {
+        return leave_router(ground);
+    }
     let found = handoffs.traffic();
     let is_home =
         |traffic: &Traffic| ground.is_home(traffic) || (target.frozen && target.stable == target.newest);
@@ -57,14 +71,39 @@ pub fn next(ground: &Ground<'_>) -> Shift {
     let present = found.filter(|_| is_known);
     let held = handoffs.held();
 
-    let sets = sizes::plan(ground, present.as_ref(), held.as_ref());
+    let sets = match target.lever {
+        Lever::Weights => {
+            let serving = present.as_ref().map(|present| sizes::serving(ground, present));
+            sizes::plan(ground, present.as_ref(), serving, held.as_ref())
+        }
+        Lever::Selector => {
+            // The active Service has all traffic, and the preview Service holds no pod.
+            let active = |reach: Reach| Reach {
+                stable: SideReach { weight: 100, ..reach.stable },
+                ..Reach::default()
+            };
+            let serving = present.as_ref().map(Traffic::reach).map(active);
+            sizes::plan(ground, present.as_ref(), serving, held.clone().map(active).as_ref())
+        }
+        Lever::Pods { least_available } => rolling::plan(ground, least_available),
+    };
     let pods = Pods { ground, sets: &sets, held_weight: held.as_ref().map_or(0, |held| held.canary.weight) };
-    let moved = present.map(|present| traffic::plan(&pods, present, held.clone()));
+    let moved = present.map(|present| match target.lever {
+        Lever::Weights => traffic::plan(&pods, present, held.clone()),
+        _ => selectors::plan(&pods, present),
+    });
     let (gap, tail) = gap::find(&pods, moved.as_ref(), held.as_ref());
 
     let (available, granted) = (pods.capacity(&target.stable), pods.granted(&target.stable));
-    let is_lacking =
-        moved.as_ref().is_some_and(|moved| moved.waits_for_stable) && (available < granted || ground.starved);
+    let is_lacking = match target.lever {
+        Lever::Pods { .. } => {
+            target.canary.is_some() && available < target.stable_pods && ground.old().next().is_some()
+        }
+        _ => {
+            moved.as_ref().is_some_and(|moved| moved.waits_for_stable)
+                && (available < granted || ground.starved)
+        }
+    };
     let canary_pods = pods.granted(&target.newest);
     let is_held_back = gap.is_none() && target.pin(&target.newest).is_some_and(|pin| canary_pods < pin);
     Shift {
@@ -78,7 +117,32 @@ pub fn next(ground: &Ground<'_>) -> Shift {
     }
 }
 
+/// A spec has dropped its router. All traffic returns to stable before the new strategy starts.
+fn leave_router(ground: &Ground<'_>) -> Shift {
+    let target = ground.target;
+    let target = Target {
+        lever: Lever::Weights,
+        canary: None,
+        stable_pods: target.replicas,
+        cap: None,
+        ..target.clone()
+    };
+    let shift = next(&Ground { target: &target, ..*ground });
+    Shift { gap: shift.gap.or(Some(WaitingOn::Drain)), ..shift }
+}
+
 impl Ground<'_> {
+    /// The revisions besides stable and the newest that have pods.
+    fn old(&self) -> impl Iterator<Item = &PodHash> {
+        let Target { stable, newest, .. } = self.target;
+        self.sets.keys().filter(move |hash| *hash != stable && *hash != newest && self.has_pods(hash))
+    }
+
+    /// The canary if it is to have pods, or else stable.
+    fn canary_with_pods(&self) -> &PodHash {
+        let Target { stable, newest, canary, .. } = self.target;
+        if canary.as_ref().is_some_and(|canary| canary.pods > 0) { newest } else { stable }
+    }
     /// The size that the latest intent gives a revision, or else the one that it has.
     fn size(&self, hash: &str) -> u32 {
         match self.handoffs.sizing.want().sets.get(hash).map(|set| set.size) {
@@ -96,8 +160,10 @@ impl Ground<'_> {
         let Target { stable, replicas, .. } = self.target;
         // With no pods, a side that points nowhere yet is left to whatever serves it.
         let is_stable = |side: &Option<PodHash>| side.as_ref().map_or(*replicas == 0, |hash| hash == stable);
-        is_stable(&traffic.stable)
-            && is_stable(&traffic.canary)
+        let topology = self.handoffs.routing.want().topology.as_ref();
+        let unrouted = topology.filter(|topology| topology.virtual_services.is_empty());
+        (is_stable(&traffic.stable) || unrouted.is_some_and(|it| it.stable_service.is_none()))
+            && (is_stable(&traffic.canary) || unrouted.is_some_and(|it| it.canary_service.is_none()))
             && traffic.weight == 0
             && self.handoffs.route_names(traffic).is_empty()
             && self.handoffs.routing.seen().is_some_and(|seen| !seen.stranded)

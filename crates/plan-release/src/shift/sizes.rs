@@ -17,14 +17,16 @@ struct Claimant {
     retire: Option<Size>,
 }
 
-/// `present` is the traffic last asked for, and `held` what proxies may hold. Either may be unknown.
+/// `present` is the traffic last asked for, `serving` as much of it as is routed, and `held` what proxies may hold.
+/// Each may be unknown.
 pub fn plan(
     ground: &Ground<'_>,
     present: Option<&Traffic>,
+    serving: Option<Reach>,
     held: Option<&Reach>,
 ) -> BTreeMap<PodHash, SetWant> {
     let target = ground.target;
-    let planner = Planner { ground, present, serving: present.map(|present| serving(ground, present)), held };
+    let planner = Planner { ground, present, serving, held };
 
     let mut claimants = vec![planner.stable()];
     claimants.extend(planner.canary());
@@ -46,7 +48,7 @@ pub fn plan(
 }
 
 /// The traffic that is both asked for and routed. Foreign destinations make it less than what was asked.
-fn serving(ground: &Ground<'_>, present: &Traffic) -> Reach {
+pub fn serving(ground: &Ground<'_>, present: &Traffic) -> Reach {
     let mut reach = present.reach();
     if let Some((stable, canary)) = ground.handoffs.routed_weights() {
         reach.stable.weight = reach.stable.weight.min(stable);
@@ -146,9 +148,7 @@ impl Planner<'_> {
                 ground.sets.get(hash).map_or(0, |set| set.revision)
             }
         };
-        let is_old =
-            |hash: &&PodHash| **hash != target.stable && **hash != target.newest && ground.has_pods(hash);
-        let mut hashes: Vec<_> = ground.sets.keys().filter(is_old).collect();
+        let mut hashes: Vec<_> = ground.old().collect();
         hashes.extend(
             Some(&target.newest).filter(|newest| **newest != target.stable && target.canary.is_none()),
         );

@@ -10,6 +10,8 @@ pub struct Moved {
     pub traffic: Traffic,
     /// More would go back to stable if it had the pods.
     pub waits_for_stable: bool,
+    /// It is all that the target asks for.
+    pub has_arrived: bool,
 }
 
 /// `held` is what proxies may hold, if that is known.
@@ -38,11 +40,26 @@ pub fn plan(pods: &Pods<'_>, present: Traffic, held: Option<Reach>) -> Moved {
             make(&mut mover);
         }
     }
-    Moved { traffic: mover.next, waits_for_stable: mover.waits_for_stable }
+    let has_arrived = has_arrived(pods, &mover.next);
+    Moved { traffic: mover.next, waits_for_stable: mover.waits_for_stable, has_arrived }
+}
+
+/// A stable that is short of pods blocks no step: the canary keeps what stable cannot take back.
+fn has_arrived(pods: &Pods<'_>, traffic: &Traffic) -> bool {
+    let (ground, target) = (pods.ground, pods.ground.target);
+    let Some(canary) = &target.canary else { return ground.is_home(traffic) };
+    let side = traffic.canary.as_ref();
+    let points_right = if wants_canary(pods) {
+        side == Some(&target.newest)
+    } else {
+        side.is_none_or(|hash| *hash == target.stable || (ground.starved && *hash == target.newest))
+    };
+    let weighs_right = traffic.weight == canary.weight || (ground.starved && traffic.weight > canary.weight);
+    points_right && weighs_right && traffic.routes.as_ref() == Some(&canary.routes)
 }
 
 /// Whether the canary side is to point at the canary.
-pub fn wants_canary(pods: &Pods<'_>) -> bool {
+fn wants_canary(pods: &Pods<'_>) -> bool {
     let target = pods.ground.target;
     target
         .canary

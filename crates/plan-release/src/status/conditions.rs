@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use sluice_resources::{Condition, Rollout, RolloutStatus};
 
-use super::{Facts, is_promoted, newest};
+use super::{Facts, active, is_promoted, newest};
 
 pub const COMPLETED: &str = "Completed";
 pub const WAITING: &str = "Waiting";
@@ -101,13 +101,16 @@ pub fn update(status: &mut RolloutStatus, facts: &Facts<'_>, finished: bool) {
     }
     if let Some(seen) = facts.sizes.filter(|_| status.current_pod_hash.is_some()) {
         let is_paused = is_paused(status, rollout);
-        let is_healthy = finished && !is_paused && status.replicas == replicas;
+        let is_blue_green = facts.strategy.canary().is_none();
+        let counted = if is_blue_green { status.updated_replicas } else { status.replicas };
+        let is_healthy = finished && !is_paused && counted == replicas;
         if !facts.undecided && invalid.is_none() {
             progressing(&mut conditions, status, facts, is_healthy);
             let message = if is_healthy { "Rollout is healthy" } else { "Rollout is not healthy" };
             conditions.set_once_true(HEALTHY, is_healthy, "RolloutHealthy", message);
         }
-        let is_available = status.available_replicas >= replicas;
+        let is_serving = !is_blue_green || replicas == 0 || active(status).is_some();
+        let is_available = is_serving && status.available_replicas >= replicas;
         let message = if is_available { "Rollout has minimum availability" } else { UNAVAILABLE };
         conditions.set("Available", truth(is_available), "AvailableReason", message);
         conditions.set(COMPLETED, truth(is_promoted(status)), "RolloutCompleted", "RolloutCompleted");
@@ -161,6 +164,7 @@ fn has_progressed(before: &RolloutStatus, after: &RolloutStatus) -> bool {
         || after.current_step_hash != before.current_step_hash
         || after.stable_rs != before.stable_rs
         || after.canary.weights != before.canary.weights
+        || after.blue_green != before.blue_green
 }
 
 /// When the release times out, given that the progress clock has run since `counted_since`.

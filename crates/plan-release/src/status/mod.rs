@@ -10,11 +10,14 @@ pub use conditions::{
 use jiff::Timestamp;
 pub use notices::notices;
 use sluice_protocol::{Reach, SetSeen, SideReach, SizingSeen, Topology};
-use sluice_resources::{Phase, Rollout, RolloutStatus, WeightStatus, Weights};
+use sluice_resources::{LabelSelector, Phase, PodHash, Rollout, RolloutStatus, WeightStatus, Weights, keys};
+
+use crate::strategy::Strategy;
 
 /// What a status is written from, besides the status before it.
 pub struct Facts<'a> {
     pub rollout: &'a Rollout,
+    pub strategy: Strategy<'a>,
     pub replicas: u32,
     pub revision: u64,
     /// Absent until `replicas` has reported.
@@ -30,24 +33,44 @@ pub struct Facts<'a> {
     pub now: Timestamp,
 }
 
-pub fn count(status: &mut RolloutStatus, seen: &SizingSeen, replicas: u32) {
+pub fn count(status: &mut RolloutStatus, seen: &SizingSeen, replicas: u32, strategy: Strategy<'_>) {
     let sum = |of: fn(&SetSeen) -> u32| seen.sets.values().map(of).fold(0, u32::saturating_add);
+    let active = active(status).and_then(|hash| seen.sets.get(hash));
+    let serving = |of: fn(&SetSeen) -> u32| active.map_or_else(|| sum(of), of);
     status.replicas = sum(|set| set.pods);
-    status.ready_replicas = sum(|set| set.ready);
-    status.available_replicas = sum(|set| set.available);
+    status.ready_replicas = serving(|set| set.ready);
+    status.available_replicas = serving(|set| set.available);
     status.updated_replicas = newest(status, seen).map_or(0, |set| set.pods);
-    // An autoscaler would read surge as demand.
-    status.hpa_replicas = status.replicas.min(replicas);
+    // Behind a router, an autoscaler would read surge as demand.
+    status.hpa_replicas = serving(|set| set.pods).min(strategy.routed().map_or(u32::MAX, |_| replicas));
 }
 
-pub fn weigh(status: &mut RolloutStatus, live: &Reach, topology: &Topology) {
+/// The pods whose load an autoscaler goes by.
+pub fn select(status: &mut RolloutStatus, selector: &LabelSelector) {
+    let mut selector = selector.clone();
+    selector.match_labels.extend(active(status).map(|hash| (keys::POD_HASH.to_owned(), hash.to_string())));
+    status.selector = selector.to_string();
+}
+
+pub fn route(status: &mut RolloutStatus, live: &Reach, topology: &Topology, strategy: Strategy<'_>) {
     let side = |reach: &SideReach, service: &Option<String>| WeightStatus {
         weight: reach.weight,
         service_name: service.clone().unwrap_or_default(),
         pod_template_hash: reach.only_hash().cloned(),
     };
-    let canary = side(&live.canary, &topology.canary_service);
-    status.canary.weights = Some(Weights { canary, stable: side(&live.stable, &topology.stable_service) });
+    status.canary.weights = strategy.routed().map(|_| Weights {
+        canary: side(&live.canary, &topology.canary_service),
+        stable: side(&live.stable, &topology.stable_service),
+    });
+    let selector = |side: &SideReach| side.only_hash().filter(|_| strategy.canary().is_none()).cloned();
+    let blue_green = status.blue_green.get_or_insert_default();
+    (blue_green.active_selector, blue_green.preview_selector) =
+        (selector(&live.stable), selector(&live.canary));
+}
+
+/// The revision that a blue-green's active Service selects.
+fn active(status: &RolloutStatus) -> Option<&PodHash> {
+    status.blue_green.as_ref()?.active_selector.as_ref()
 }
 
 fn newest<'a>(status: &RolloutStatus, seen: &'a SizingSeen) -> Option<&'a SetSeen> {
@@ -94,12 +117,26 @@ fn phase(status: &RolloutStatus, facts: &Facts<'_>) -> (Phase, String) {
 fn unfinished(status: &RolloutStatus, facts: &Facts<'_>) -> Option<&'static str> {
     // Pods of other revisions must not make the new one look available.
     let available = facts.sizes.and_then(|seen| newest(status, seen)).map_or(0, |set| set.available);
+    let is_blue_green = facts.strategy.canary().is_none();
+    let is_plain = !is_blue_green && facts.strategy.routed().is_none();
+    // With no pods, an active Service that we have never pointed is left to whatever serves it.
+    let is_idle = facts.replicas == 0 && active(status).is_none();
     if facts.undecided {
         Some("waiting for rollout spec update to be observed")
     } else if status.updated_replicas < facts.replicas {
         Some("more replicas need to be updated")
     } else if available < facts.replicas {
         Some("updated replicas are still becoming available")
+    } else if is_blue_green && active(status) != status.current_pod_hash.as_ref() && !is_idle {
+        Some("active service cutover pending")
+    } else if is_blue_green && !is_promoted(status) {
+        let run = status.blue_green.as_ref().and_then(|it| it.post_promotion_analysis_run_status.as_ref());
+        Some(match run {
+            Some(_) => "waiting for analysis to complete",
+            None => "waiting for post-promotion verification to complete",
+        })
+    } else if is_plain && status.replicas > status.updated_replicas {
+        Some("old replicas are pending termination")
     } else if !is_promoted(status) {
         Some("waiting for all steps to complete")
     } else if !facts.routed_home {

@@ -47,9 +47,11 @@ pub fn notices(rollout: &Rollout, after: &RolloutStatus, revision: u64) -> Vec<N
     let stepped = stepped.filter(|_| is_same_attempt && !after.promote_full);
     if let Some((index, step)) = stepped.and_then(|index| Some((index + 1, steps.get(index as usize)?))) {
         normal("RolloutStepCompleted", format!("Rollout step {index}/{} completed ({step})", steps.len()));
-        if before.controller_pause {
-            normal("RolloutResumed", "Rollout is resumed".to_owned());
-        }
+    }
+    let is_cleared =
+        |it: &RolloutStatus| it.blue_green.as_ref().is_some_and(|it| it.scale_up_preview_check_point);
+    if before.controller_pause && (stepped.is_some() || (is_cleared(after) && !is_cleared(before))) {
+        normal("RolloutResumed", "Rollout is resumed".to_owned());
     }
     if let (None, Some(pause)) = (before.pause_conditions.first(), after.pause_conditions.first()) {
         normal("RolloutPaused", format!("Rollout is paused ({})", pause.reason));
@@ -58,6 +60,7 @@ pub fn notices(rollout: &Rollout, after: &RolloutStatus, revision: u64) -> Vec<N
         let why = match (&before.stable_rs, before.promote_full) {
             (None, _) => "Initial deploy".to_owned(),
             (_, true) => "Full promotion requested".to_owned(),
+            _ if rollout.spec.blue_green().is_some() => "Completed blue-green update".to_owned(),
             _ => format!("Completed all {} canary steps", steps.len()),
         };
         normal(

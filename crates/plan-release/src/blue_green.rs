@@ -1,0 +1,85 @@
+//! The blue-green strategy: a preview, its gates, and then all traffic at once.
+//!
+//! The active Service is the stable side, and the preview Service the canary side.
+
+use jiff::Timestamp;
+use sluice_resources::{BlueGreenStrategy, Promotion, RolloutStatus};
+
+use crate::{
+    attempt::clear_pause,
+    status,
+    steps::{self, Pause},
+    strategy::{self, DEFAULT_DELAY, Hold, Standing, Strategy},
+    target::{Canary, Lever, Target},
+};
+
+const PAUSE: &str = "BlueGreenPause";
+
+pub fn target<'a>(
+    strategy: &BlueGreenStrategy,
+    replicas: u32,
+    status: &RolloutStatus,
+    hold: Hold,
+    standing: &Standing,
+) -> Option<Target<'a>> {
+    let target = Target::new(Lever::Selector, replicas, status, hold)?;
+    let is_cleared = is_cleared(status);
+    let takes_traffic = is_cleared && (hold == Hold::No || standing.is_active);
+    let preview = strategy.preview_pods().filter(|_| !is_cleared && replicas > 0);
+    let canary = Canary {
+        weight: if takes_traffic { 100 } else { 0 },
+        routes: Vec::new(),
+        pods: preview.unwrap_or(replicas),
+    };
+    Some(Target {
+        canary: (status::is_updating(status) && !target.frozen).then_some(canary),
+        keep_aborted: strategy::keep_aborted(
+            status,
+            strategy.abort_scale_down_delay().or(Some(DEFAULT_DELAY)),
+        ),
+        keep_former_stables: strategy::keep_former_stables(
+            status,
+            strategy.scale_down_delay().or(Some(DEFAULT_DELAY)),
+        ),
+        former_stable_limit: strategy.scale_down_delay_revision_limit(),
+        ..target
+    })
+}
+
+/// Whether the preview is past its gates. Argo stores no check point without `previewReplicaCount`, but it
+/// starts post-promotion analysis only after them.
+fn is_cleared(status: &RolloutStatus) -> bool {
+    status.promote_full
+        || status.blue_green.as_ref().is_some_and(|it| {
+            it.scale_up_preview_check_point || it.post_promotion_analysis_run_status.is_some()
+        })
+}
+
+/// Takes at most one stage. `reached` says that the owners report all that the present one asks for.
+///
+/// Returns when a running pause ends.
+pub fn advance(
+    status: &mut RolloutStatus,
+    strategy: &BlueGreenStrategy,
+    reached: bool,
+    now: Timestamp,
+) -> Option<Timestamp> {
+    if is_cleared(status) {
+        if reached {
+            steps::promote(status, Strategy::BlueGreen(strategy));
+        }
+        return None;
+    }
+    let pause = match strategy.promotion() {
+        Promotion::AtOnce if reached => Pause::Over,
+        Promotion::AtOnce => Pause::Until(None),
+        Promotion::After(delay) => steps::pause(status, PAUSE, Some(delay), reached, now),
+        Promotion::ByHand => steps::pause(status, PAUSE, None, reached, now),
+    };
+    if let Pause::Until(end) = pause {
+        return end;
+    }
+    clear_pause(status);
+    status.blue_green.get_or_insert_default().scale_up_preview_check_point = true;
+    None
+}

@@ -1,0 +1,111 @@
+//! Sizes where traffic follows the pod counts. No route holds a pod; `maxSurge` and `maxUnavailable` set the pace.
+
+use std::{cmp::Reverse, collections::BTreeMap};
+
+use sluice_protocol::{Part, SetWant, Size};
+use sluice_resources::PodHash;
+
+use super::Ground;
+
+struct Set<'a> {
+    hash: &'a PodHash,
+    part: Part,
+    size: u32,
+    wish: u32,
+    /// As last reported.
+    available: u32,
+    /// Of those, the ones that are there to stay.
+    staying: u32,
+}
+
+impl Set<'_> {
+    fn serving(&self) -> u32 {
+        self.staying.min(self.size)
+    }
+}
+
+pub fn plan(ground: &Ground<'_>, least_available: u32) -> BTreeMap<PodHash, SetWant> {
+    let mut sets = sets(ground);
+    if ground.target.frozen {
+        follow_replicas(&mut sets, ground.target.replicas);
+    } else {
+        let (cap, is_sure) = (ground.target.cap.unwrap_or(u32::MAX), ground.handoffs.sizing.is_sealed());
+        shrink(&mut sets, least_available, is_sure);
+        if is_sure {
+            trim(&mut sets, cap);
+        }
+        grow(&mut sets, cap);
+    }
+    let want = |set: Set<'_>| (set.hash.clone(), SetWant { size: Size::Pods(set.size), part: set.part });
+    sets.into_iter().map(want).collect()
+}
+
+/// In the order in which they give up pods: old ones, the latest first; then the newest; then stable.
+fn sets<'a>(ground: &'a Ground<'_>) -> Vec<Set<'a>> {
+    let target = ground.target;
+    let set = |hash: &'a PodHash, part, wish| Set {
+        hash,
+        part,
+        size: ground.size(hash),
+        wish,
+        available: ground.sets.get(hash).map_or(0, |set| set.available),
+        staying: ground.handoffs.capacity(hash),
+    };
+    let mut old: Vec<_> = ground.old().collect();
+    old.sort_by_key(|hash| Reverse(ground.sets.get(*hash).map(|set| set.revision)));
+    let mut sets: Vec<_> = old.into_iter().map(|hash| set(hash, Part::Old, 0)).collect();
+    if target.newest != target.stable {
+        sets.push(set(&target.newest, Part::Canary, target.canary.as_ref().map_or(0, |canary| canary.pods)));
+    }
+    let mut stable = set(&target.stable, Part::Stable, target.stable_pods);
+    if ground.starved {
+        stable.wish = stable.wish.min(stable.available);
+    }
+    sets.push(stable);
+    sets
+}
+
+fn total(sets: &[Set<'_>], of: impl Fn(&Set<'_>) -> u32) -> u32 {
+    sets.iter().map(of).fold(0, u32::saturating_add)
+}
+
+/// Stable alone moves, by as little as brings the total to `replicas`.
+fn follow_replicas(sets: &mut [Set<'_>], replicas: u32) {
+    if let Some((stable, others)) = sets.split_last_mut() {
+        stable.size = stable.size.clamp(replicas.saturating_sub(total(others, |set| set.size)), replicas);
+    }
+}
+
+fn shrink(sets: &mut [Set<'_>], least_available: u32, is_sure: bool) {
+    let mut serving = total(sets, |set| set.serving());
+    for set in sets {
+        let others = serving.saturating_sub(set.serving());
+        let mut least = least_available.saturating_sub(others);
+        // Pods of stable and the newest may yet start. Nobody waits for an old revision's.
+        if set.part == Part::Old && is_sure {
+            least = least.min(set.available);
+        }
+        set.size = set.size.min(set.wish.max(least));
+        serving = others.saturating_add(set.serving());
+    }
+}
+
+/// After `replicas` has fallen, pods that have yet to start make way until the rest fit under the cap.
+fn trim(sets: &mut [Set<'_>], cap: u32) {
+    let mut excess = total(sets, |set| set.size).saturating_sub(cap);
+    for set in sets {
+        let cut = set.size.saturating_sub(set.available).min(excess);
+        set.size -= cut;
+        excess -= cut;
+    }
+}
+
+/// Stable grows first.
+fn grow(sets: &mut [Set<'_>], cap: u32) {
+    let mut room = cap.saturating_sub(total(sets, |set| set.size));
+    for set in sets.iter_mut().rev() {
+        let more = set.wish.saturating_sub(set.size).min(room);
+        set.size += more;
+        room -= more;
+    }
+}

@@ -1,0 +1,96 @@
+//! The next traffic where there are no weights, only Services to point.
+
+use sluice_protocol::{SideReach, Traffic};
+use sluice_resources::PodHash;
+
+use super::{Pods, traffic::Moved};
+use crate::target::Lever;
+
+pub fn plan(pods: &Pods<'_>, present: Traffic) -> Moved {
+    let (target, routing) = (pods.ground.target, &pods.ground.handoffs.routing);
+    let (Some(seen), Some(topology), false) = (routing.seen(), &routing.want().topology, target.frozen)
+    else {
+        return Moved { traffic: present, waits_for_stable: false, has_arrived: false };
+    };
+    let stable = Side { pods, asked: present.stable, live: &seen.live.stable, lately: &seen.held.stable };
+    let canary = Side { pods, asked: present.canary, live: &seen.live.canary, lately: &seen.held.canary };
+    let (stable, canary) = match target.lever {
+        Lever::Selector => (stable.active(), canary.preview()),
+        _ => (stable.serving(&target.stable), canary.serving(pods.ground.canary_with_pods())),
+    };
+    let stable = topology.stable_service.as_ref().map(|_| stable).unwrap_or_default();
+    let canary = topology.canary_service.as_ref().map(|_| canary).unwrap_or_default();
+    Moved {
+        has_arrived: !stable.is_due && !canary.is_due,
+        traffic: Traffic {
+            stable: stable.hash,
+            canary: canary.hash,
+            routes: Some(Vec::new()),
+            ..Traffic::default()
+        },
+        waits_for_stable: false,
+    }
+}
+
+struct Side<'a> {
+    pods: &'a Pods<'a>,
+    asked: Option<PodHash>,
+    live: &'a SideReach,
+    /// What it has pointed at within a drain.
+    lately: &'a SideReach,
+}
+
+#[derive(Default)]
+struct Pointer {
+    hash: Option<PodHash>,
+    /// It has yet to move, and the release waits for that.
+    is_due: bool,
+}
+
+impl Side<'_> {
+    /// All traffic goes where it points, so that is a full set of pods.
+    fn active(&self) -> Pointer {
+        let target = self.pods.ground.target;
+        let cuts_over = target.canary.as_ref().is_some_and(|canary| canary.weight > 0);
+        let wanted = if cuts_over { &target.newest } else { &target.stable };
+        self.point(wanted, |hash| self.pods.cover(hash) == 100)
+    }
+
+    /// It has no traffic to lose, so it needs no pods.
+    fn preview(&self) -> Pointer {
+        let ground = self.pods.ground;
+        let exists = ground.sets.contains_key(&ground.target.newest);
+        Pointer {
+            hash: if exists { Some(ground.target.newest.clone()) } else { self.asked.clone() },
+            is_due: false,
+        }
+    }
+
+    /// A Service that names no hash may be served by a Deployment, which only a whole ReplicaSet replaces.
+    fn serving(&self, wanted: &PodHash) -> Pointer {
+        let pods = self.pods;
+        self.point(wanted, |hash| pods.has_one(hash) && (!self.live.unpinned || pods.is_ready(hash)))
+    }
+
+    /// Moves to `wanted` or else to stable, whichever it is on already or can move to.
+    fn point(&self, wanted: &PodHash, can_take: impl Fn(&PodHash) -> bool) -> Pointer {
+        let (target, handoffs) = (self.pods.ground.target, self.pods.ground.handoffs);
+        // A move that still waits, and whose pods have died meanwhile, is taken back.
+        let is_withdrawn = |hash: &PodHash| {
+            handoffs.sizing.is_sealed() && !self.lately.hashes.contains(hash) && !can_take(hash)
+        };
+        let present = match &self.asked {
+            Some(hash) if is_withdrawn(hash) => self.live.only_hash(),
+            asked => asked.as_ref(),
+        };
+        if present.is_none() && target.replicas == 0 {
+            // Whatever has the traffic keeps it, as we have no pod to give it to.
+            return Pointer::default();
+        }
+        let hash = [wanted, &target.stable].into_iter().find(|hash| present == Some(hash) || can_take(hash));
+        let hash = hash.or(present);
+        // A stable that is short of pods holds up no update.
+        let is_awaited = target.canary.is_none() || *wanted != target.stable;
+        Pointer { is_due: is_awaited && hash != Some(wanted), hash: hash.cloned() }
+    }
+}
