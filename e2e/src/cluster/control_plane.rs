@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{history::audit, tools, wait};
 
-const CONTROLLERS: &str = "replicaset,deployment,garbagecollector,resourcequota,namespace";
+const CONTROLLERS: &str = "replicaset,deployment,job,disruption,garbagecollector,resourcequota,namespace";
 
 pub struct ControlPlane {
     /// Not started with the rest: see [`super::Cluster::start`].

@@ -26,6 +26,7 @@ pub struct Lifecycle {
     address: Ipv4Addr,
     options: NodeOptions,
     containers: Option<Box<dyn Send>>,
+    restarts: u32,
 }
 
 impl Lifecycle {
@@ -35,7 +36,7 @@ impl Lifecycle {
             let pods = Request::new(Pod::url_path(&(), pod.namespace().as_deref()));
             (pods, pod.name_any(), pod.spec.clone().unwrap_or_default())
         };
-        Self { client, pods, name, spec, pod, address, options, containers: None }
+        Self { client, pods, name, spec, pod, address, options, containers: None, restarts: 0 }
     }
 
     pub async fn run(mut self) {
@@ -69,9 +70,26 @@ impl Lifecycle {
         match script.fate {
             Fate::NeverPulls => self.report("Pending", &waiting("ErrImagePull"), false, false).await,
             Fate::Crashes => self.report("Running", &waiting("CrashLoopBackOff"), false, false).await,
+            Fate::Exits { after, code } => self.work(after, code).await,
             Fate::Runs => self.serve(script.probe_delay).await,
         }
         future::pending().await
+    }
+
+    async fn work(&mut self, time: Duration, code: i32) {
+        loop {
+            self.report("Running", &json!({"running": {"startedAt": now()}}), true, true).await;
+            sleep(time).await;
+            if code == 0 || self.spec.restart_policy.as_deref() == Some("Never") {
+                let (phase, reason) =
+                    if code == 0 { ("Succeeded", "Completed") } else { ("Failed", "Error") };
+                let ended = json!({"terminated": {"exitCode": code, "reason": reason, "finishedAt": now()}});
+                return self.report(phase, &ended, false, false).await;
+            }
+            // Under `OnFailure` the Job controller counts restarts.
+            sleep(self.options.start_time).await;
+            self.restarts += 1;
+        }
     }
 
     async fn serve(&mut self, probe_delay: Duration) {
@@ -100,7 +118,7 @@ impl Lifecycle {
                 "name": container.name,
                 "image": container.image,
                 "imageID": "",
-                "restartCount": 0,
+                "restartCount": self.restarts,
                 "ready": containers_ready,
                 "state": state,
             })

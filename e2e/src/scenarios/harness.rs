@@ -19,6 +19,7 @@ pub fn all() -> Vec<Scenario> {
         Scenario::new(servers_restart_in_place).on_own_cluster(redundant),
         Scenario::new(pods_take_their_time_to_start_and_stop),
         Scenario::new(readiness_gate_holds_a_pod_back),
+        Scenario::new(jobs_complete_and_fail),
         Scenario::new(refused_write_fails_a_scenario),
         Scenario::new(each_kind_has_one_writer),
     ]
@@ -64,6 +65,31 @@ fn readiness_gate_holds_a_pod_back(s: &Scene) -> Result<()> {
     let name = pod["metadata"]["name"].as_str().unwrap_or_default();
     s.all("Pod").patch_status(name, &json!({"status": {"conditions": conditions}}))?;
     s.until("the pod to be ready", serves).map(drop)
+}
+
+fn jobs_complete_and_fail(s: &Scene) -> Result<()> {
+    let jobs = [
+        ("good", "Never", 0, "Complete"),
+        ("bad", "Never", 1, "Failed"),
+        ("again", "OnFailure", 1, "Failed"),
+    ];
+    for (name, restart, code, _) in jobs {
+        let container =
+            json!({"name": "job", "image": "job", "command": ["sh", "-c", format!("exit {code}")]});
+        s.cluster.plane.api.apply(&json!({
+            "apiVersion": "batch/v1",
+            "kind": "Job",
+            "metadata": {"name": name, "namespace": s.namespace()},
+            "spec": {"backoffLimit": 0, "template": {"spec": {"restartPolicy": restart, "containers": [container]}}},
+        }))?;
+    }
+    for (name, _, _, end) in jobs {
+        s.find(&format!("Job {name} to be {end}"), || {
+            let job = s.all("Job").list()?.into_iter().find(|job| job["metadata"]["name"] == name);
+            Ok(job.filter(|job| job["status"]["conditions"][1]["type"] == end))
+        })?;
+    }
+    Ok(())
 }
 
 fn refused_write_fails_a_scenario(s: &Scene) -> Result<()> {
