@@ -10,6 +10,7 @@ use std::{
 };
 
 use anyhow::Result;
+use clap::Parser;
 
 use crate::{
     cluster::{Cluster, Options},
@@ -18,19 +19,33 @@ use crate::{
     tools,
 };
 
-/// Slow enough to follow by eye.
-fn start_cluster() -> Result<Arc<Cluster>> {
+/// The defaults are slow enough to follow by eye.
+#[derive(Parser)]
+pub struct Settings {
+    /// The router's drain time.
+    #[arg(long, default_value = "2s", value_parser = humantime::parse_duration)]
+    drain: Duration,
+    /// How long a pod takes to start.
+    #[arg(long, default_value = "1s", value_parser = humantime::parse_duration)]
+    start_time: Duration,
+    /// Have Sluice act only on objects that are labelled with this controller instance.
+    #[arg(long)]
+    instance_id: Option<String>,
+}
+
+fn start_cluster(settings: Settings) -> Result<Arc<Cluster>> {
     println!("Starting etcd, Kubernetes, NATS and Sluice's three services on loopback. Pods are simulated.");
     let mut options = Options::default();
-    options.sluice.drain = Duration::from_secs(2);
-    options.node.start_time = Duration::from_secs(1);
+    options.sluice.drain = settings.drain;
+    options.sluice.instance_id = settings.instance_id;
+    options.node.start_time = settings.start_time;
     Cluster::start(options)
 }
 
 /// Runs until interrupted, or until a service crashes.
-pub fn up() -> Result<()> {
+pub fn up(settings: Settings) -> Result<()> {
     let kubectl = tools::KUBECTL.path()?;
-    let cluster = start_cluster()?;
+    let cluster = start_cluster(settings)?;
     println!("\nThe cluster is up. In another terminal:\n");
     println!("  export KUBECONFIG={}", cluster.plane.kubeconfig().display());
     println!("  alias kubectl={}", kubectl.display());
@@ -41,6 +56,9 @@ pub fn up() -> Result<()> {
         cluster.sluice.nats.url(),
         cluster.plane.run.path("").display()
     );
+    for replica in &cluster.sluice.replicas {
+        println!("{} has its metrics at http://{}/metrics", replica.service.binary(), replica.address);
+    }
     println!("Ctrl-C stops the cluster and removes it.");
     loop {
         cluster.sluice.ensure_no_crash().map_err(|error| cluster.plane.run.blame(error))?;
@@ -49,7 +67,7 @@ pub fn up() -> Result<()> {
 }
 
 pub fn demo() -> Result<()> {
-    let scene = Scene::new(&start_cluster()?, "demo", None)?;
+    let scene = Scene::new(&start_cluster(Settings::parse_from(["demo"]))?, "demo", None)?;
     let narrator = Narrator { scene: &scene, start: Instant::now(), last_row: RefCell::default() };
     scene.conclude(interrupted_canary(&scene, &narrator))?;
     println!("\nv3 is {}. The checker read every write and found no rule broken.", scene.view()?.phase());

@@ -14,7 +14,7 @@ enum Command {
     /// Show a canary release that a third revision interrupts.
     Demo,
     /// Keep a cluster running until Ctrl-C, and print how to reach it.
-    Up,
+    Up(demo::Settings),
     /// Deal random faults to real processes, under the rule checker.
     Soak(faults::Soak),
     /// Play the scenarios with requests through a real istiod and Envoy, in a network namespace.
@@ -24,7 +24,7 @@ enum Command {
 fn main() -> anyhow::Result<ExitCode> {
     match Command::parse() {
         Command::Demo => demo::demo().map(|()| ExitCode::SUCCESS),
-        Command::Up => demo::up().map(|()| ExitCode::SUCCESS),
+        Command::Up(settings) => demo::up(settings).map(|()| ExitCode::SUCCESS),
         Command::Soak(flags) => faults::soak(&flags).map(|()| ExitCode::SUCCESS),
         Command::Mesh(options) => mesh::run(&options),
     }
