@@ -99,7 +99,7 @@ fn rewind_to(status: &mut RolloutStatus, step: Option<u32>) {
 }
 
 /// Whether `hash` is older than stable, with fewer than `window` revisions in between.
-fn is_within_window(hash: &str, stable: &str, seen: &SizingSeen, window: u32) -> bool {
+pub fn is_within_window(hash: &str, stable: &str, seen: &SizingSeen, window: u32) -> bool {
     let age = |set: &SetSeen| (set.created, set.revision);
     let (Some(from), Some(to)) = (seen.sets.get(hash).map(age), seen.sets.get(stable).map(age)) else {
         return false;

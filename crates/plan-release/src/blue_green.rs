@@ -13,7 +13,7 @@ use crate::{
     target::{Canary, Lever, Target},
 };
 
-const PAUSE: &str = "BlueGreenPause";
+pub const PAUSE: &str = "BlueGreenPause";
 
 pub fn target<'a>(
     strategy: &BlueGreenStrategy,

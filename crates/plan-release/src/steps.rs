@@ -8,7 +8,7 @@ use crate::{
     strategy::Strategy,
 };
 
-const PAUSE_STEP: &str = "CanaryPauseStep";
+pub const PAUSE_STEP: &str = "CanaryPauseStep";
 
 /// Takes at most one step. `reached` says that the owners report all that the steps so far ask for.
 ///

@@ -1,6 +1,7 @@
 //! What a controller tells its driver for the sake of traces and metrics. No decision depends on it.
 
 use jiff::{SignedDuration, Timestamp};
+pub use sluice_resources::Ending;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Observation {
@@ -27,30 +28,6 @@ pub struct EndedSpan {
     pub end: Timestamp,
     pub attributes: Vec<(&'static str, String)>,
     pub failure: Option<String>,
-}
-
-/// How an attempt at a release ended, under Argo's names.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ending {
-    Promoted,
-    FastPromoted,
-    RolledBack,
-    FastRolledBack,
-    Aborted,
-    Superseded,
-}
-
-impl Ending {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Promoted => "Promoted",
-            Self::FastPromoted => "FastPromoted",
-            Self::RolledBack => "RolledBack",
-            Self::FastRolledBack => "FastRolledBack",
-            Self::Aborted => "Aborted",
-            Self::Superseded => "Superseded",
-        }
-    }
 }
 
 /// What the orchestrator knows of a parent beyond its status.

@@ -64,6 +64,8 @@ pub struct RolloutStatus {
     pub canary: CanaryStatus,
     #[serde(deserialize_with = "lenient", skip_serializing_if = "is_zero")]
     pub blue_green: Option<BlueGreenStatus>,
+    #[serde(deserialize_with = "lenient", skip_serializing_if = "is_zero")]
+    pub duration: Option<ReleaseTimes>,
 }
 
 impl RolloutStatus {
@@ -110,6 +112,48 @@ pub struct Condition {
     pub last_update_time: Timestamp,
     #[serde(deserialize_with = "lenient")]
     pub last_transition_time: Timestamp,
+}
+
+/// How long the latest release took. Older CRDs prune it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ReleaseTimes {
+    #[serde(deserialize_with = "lenient", skip_serializing_if = "is_zero")]
+    pub rollout_started_at: Option<Timestamp>,
+    #[serde(deserialize_with = "lenient", skip_serializing_if = "is_zero")]
+    pub manual_pause_started_at: Option<Timestamp>,
+    /// Of the pauses that are over. Absent if there was none.
+    #[serde(deserialize_with = "lenient", skip_serializing_if = "is_zero")]
+    pub total_manual_pause_duration_seconds: Option<i64>,
+    #[serde(deserialize_with = "lenient", skip_serializing_if = "is_zero")]
+    pub finished_at: Option<Timestamp>,
+    /// Set as soon as it is known, which for a rollback is at its start.
+    #[serde(deserialize_with = "lenient", skip_serializing_if = "is_zero")]
+    pub completion_status: Option<Ending>,
+}
+
+/// How an attempt at a release ended, under Argo's names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Ending {
+    Promoted,
+    FastPromoted,
+    RolledBack,
+    FastRolledBack,
+    Aborted,
+    Superseded,
+}
+
+impl Ending {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Promoted => "Promoted",
+            Self::FastPromoted => "FastPromoted",
+            Self::RolledBack => "RolledBack",
+            Self::FastRolledBack => "FastRolledBack",
+            Self::Aborted => "Aborted",
+            Self::Superseded => "Superseded",
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

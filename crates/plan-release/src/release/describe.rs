@@ -101,6 +101,7 @@ impl Release {
             attempt::follow_abort(next, facts.now);
             status::restate(next, &facts);
         }
+        status::keep_time(next, &facts);
         [shown_from, deadline]
     }
 }

@@ -2,11 +2,13 @@
 //! and Argo CD read them.
 
 mod conditions;
+mod duration;
 mod notices;
 
 pub use conditions::{
     COMPLETED, HEALTHY, INVALID_SPEC, PAUSED, PROGRESSING, TIMED_OUT, WAITING, deadline, time_out,
 };
+pub use duration::keep_time;
 use jiff::Timestamp;
 pub use notices::notices;
 use sluice_protocol::{Reach, SetSeen, SideReach, SizingSeen, Topology};

@@ -3,6 +3,7 @@
 
 mod behaviour;
 mod drawn;
+mod duration;
 mod outages;
 mod script;
 mod teeth;
