@@ -69,8 +69,14 @@ impl Orchestrator {
             meta.deletion_timestamp.is_none() && meta.instance() == self.term.instance.as_deref()
         });
         let (Some(object), Some(rollout)) = (object, store.rollout(key)) else {
-            self.releases.remove(key);
-            return Pass::default();
+            let is_deleted = store.rollout(key).is_none_or(|it| it.metadata.deletion_timestamp.is_some());
+            let deleted = self.releases.remove(key).filter(|_| is_deleted).map(|_| {
+                Notice::normal(
+                    "RolloutDeleted",
+                    format!("Rollout {}/{} is deleted.", key.name, key.namespace),
+                )
+            });
+            return Pass { notices: Vec::from_iter(deleted), ..Pass::default() };
         };
         if self.releases.get(key).is_some_and(|release| release.parent.uid != rollout.metadata.uid) {
             self.releases.remove(key);

@@ -1,4 +1,4 @@
-//! Advice on a surge that the user may not expect. Each piece is given once an attempt.
+//! Advice on a surge that the user may not expect, and the router's complaints. Each is given once an attempt.
 
 use std::collections::BTreeSet;
 
@@ -38,6 +38,12 @@ impl Warnings {
             )
         });
         notices
+    }
+
+    /// `blocked` is why the router cannot write.
+    pub fn routing_error(&mut self, blocked: Option<&str>) -> Option<Notice> {
+        const REASON: &str = "TrafficRoutingError";
+        blocked.filter(|_| self.0.insert(REASON)).map(|cause| Notice::warning(REASON, cause.to_owned()))
     }
 }
 

@@ -168,3 +168,18 @@ fn an_abort_to_a_deleted_stable_keeps_the_canary_and_says_what_to_do() {
     assert!(message.contains("web-old no longer exists; retry the update"), "{message}");
     assert_eq!(bench.asked.traffic.map(|traffic| traffic.weight), Some(50));
 }
+
+#[test]
+fn a_replica_set_that_cannot_be_created_is_named_until_it_exists() {
+    let mut bench = Bench::at_half(json!({"setWeight": 50}), false).unwrap();
+    let set = bench.sizing.sets.remove("new").unwrap();
+    let hash = bench.run().current_pod_hash.unwrap();
+    bench.sizing.refused_creation = Some((hash.clone(), "exceeded quota".to_owned()));
+    let refused = bench.run().condition("Progressing").cloned().unwrap();
+    assert_eq!((&*refused.status, &*refused.reason), ("False", "ReplicaSetCreateError"));
+    assert_eq!(refused.message, format!("Failed to create new replica set \"web-{hash}\": exceeded quota"));
+
+    bench.sizing.refused_creation = None;
+    bench.sizing.sets.insert(hash, set);
+    assert_eq!(bench.run().condition("Progressing").unwrap().status, "True");
+}

@@ -133,8 +133,14 @@ impl Duty for Replicas {
             if !seen.sets.contains_key(&newest.hash) {
                 match newest::create(rollout, want, newest, store) {
                     newest::Creation::Write(write) => {
-                        if let Some(Outcome::Invalid(cause)) = retries.last_failure(&write) {
-                            seen.refused_template = Some((newest.fingerprint, cause.clone()));
+                        match retries.last_failure(&write) {
+                            Some(Outcome::Invalid(cause)) => {
+                                seen.refused_template = Some((newest.fingerprint, cause.clone()));
+                            }
+                            Some(Outcome::Refused(cause)) => {
+                                seen.refused_creation = Some((newest.hash.clone(), cause.clone()));
+                            }
+                            _ => {}
                         }
                         writes.push(write);
                     }

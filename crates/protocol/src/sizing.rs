@@ -62,6 +62,9 @@ pub struct SizingSeen {
     pub name_taken: Option<PodHash>,
     /// The API server will not take this template, and why.
     pub refused_template: Option<(Fingerprint, String)>,
+    /// A quota or a policy keeps this revision's ReplicaSet from being created, and how it put that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refused_creation: Option<(PodHash, String)>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

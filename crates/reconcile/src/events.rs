@@ -86,7 +86,9 @@ async fn post(api: &Api, entry: &Entry, body: &Value) -> Result<(), Failure> {
                 tokio::time::sleep(retry_delay(tries, LONGEST_RETRY)).await;
             }
             // A stale answer means that an earlier try landed, or that the namespace is gone.
-            Err(failure) if !failure.is_stale() => return Err(failure),
+            Err(failure) if !failure.is_stale() && !failure.is_namespace_terminating() => {
+                return Err(failure);
+            }
             _ => return Ok(()),
         }
     }

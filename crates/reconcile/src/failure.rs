@@ -57,6 +57,10 @@ impl Failure {
         matches!(self.cause, Cause::Answered(404 | 409))
     }
 
+    pub fn is_namespace_terminating(&self) -> bool {
+        self.cause == Cause::Answered(403) && self.text.contains("because it is being terminated")
+    }
+
     /// The server was away or busy, and found no fault with the call.
     pub fn is_passing(&self) -> bool {
         matches!(self.cause, Cause::Answered(429 | 500..) | Cause::NotSent | Cause::Unanswered)

@@ -96,7 +96,9 @@ impl Release {
         let is_judged = next.phase == Some(Phase::Progressing) && !reading.undecided;
         let counted_since = self.wait.counted_since().filter(|_| is_judged);
         let deadline = counted_since.and_then(|since| status::deadline(next, rollout, since));
-        if deadline.is_some_and(|deadline| *now >= deadline) {
+        // `progressDeadlineAbort` also acts on a deadline that passed before it was set.
+        let is_overdue = reading.newest.is_some() && status::has_timed_out(next);
+        if is_overdue || deadline.is_some_and(|deadline| *now >= deadline) {
             status::time_out(next, &facts);
             attempt::follow_abort(next, facts.now);
             status::restate(next, &facts);

@@ -95,6 +95,8 @@ impl Release {
         self.update_wait(&context, shift.as_ref(), &next);
         let changes_at = self.describe(&mut next, &context);
 
+        pass.notices.extend(self.warnings.routing_error(self.handoffs.routing.blocked()));
+
         let retry_at;
         (pass.request, retry_at) = self.retries.next(&context, next);
         let (bodies, resend_at) = self.handoffs.flush(self.wait.cause(), now, rng);

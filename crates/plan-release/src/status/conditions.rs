@@ -15,6 +15,7 @@ const REPLICA_FAILURE: &str = "ReplicaFailure";
 
 pub const ABORTED: &str = "RolloutAborted";
 pub const TIMED_OUT: &str = "ProgressDeadlineExceeded";
+pub const CREATE_ERROR: &str = "ReplicaSetCreateError";
 const SUCCEEDED: &str = "NewReplicaSetAvailable";
 const PAUSED_REASON: &str = "RolloutPaused";
 const UNAVAILABLE: &str = "Rollout does not have minimum availability";
@@ -126,14 +127,26 @@ fn progressing(conditions: &mut Conditions<'_>, status: &RolloutStatus, facts: &
     let before = &facts.rollout.status;
     let reason = before.condition(PROGRESSING).map_or("", |it| it.reason.as_str());
     let name = || newest_name(status, facts.rollout);
+    let exists = facts.sizes.and_then(|seen| newest(status, seen)).is_some();
+    let refusal = facts.sizes.and_then(|seen| seen.refused_creation.as_ref());
+    let refusal = refusal.filter(|(hash, _)| status.current_pod_hash.as_ref() == Some(hash));
     let mut renew = |truth, reason, message: &str| conditions.renew(PROGRESSING, truth, reason, message);
 
     if status.abort {
         // The condition was set when the abort was first seen.
     } else if before.current_pod_hash != status.current_pod_hash {
-        match facts.sizes.and_then(|seen| newest(status, seen)) {
-            Some(_) => renew("True", "FoundNewReplicaSet", &format!("Found new replica set \"{}\"", name())),
-            None => renew("True", "NewReplicaSetCreated", &format!("Created new replica set \"{}\"", name())),
+        if exists {
+            renew("True", "FoundNewReplicaSet", &format!("Found new replica set \"{}\"", name()));
+        } else {
+            renew("True", "NewReplicaSetCreated", &format!("Created new replica set \"{}\"", name()));
+        }
+    } else if let Some((_, cause)) = refusal {
+        if ![CREATE_ERROR, TIMED_OUT].contains(&reason) {
+            renew(
+                "False",
+                CREATE_ERROR,
+                &format!("Failed to create new replica set \"{}\": {cause}", name()),
+            );
         }
     } else if is_healthy {
         if reason != SUCCEEDED {
@@ -149,7 +162,7 @@ fn progressing(conditions: &mut Conditions<'_>, status: &RolloutStatus, facts: &
         renew("Unknown", "RolloutResumed", "Rollout is resumed");
     } else if reason == SUCCEEDED {
         renew("True", "ReplicaSetNotAvailable", UNAVAILABLE);
-    } else if reason.is_empty() || has_progressed(before, status) {
+    } else if reason.is_empty() || (reason == CREATE_ERROR && exists) || has_progressed(before, status) {
         renew("True", "ReplicaSetUpdated", &format!("ReplicaSet \"{}\" is progressing.", name()));
     }
 }
@@ -170,8 +183,12 @@ fn has_progressed(before: &RolloutStatus, after: &RolloutStatus) -> bool {
 /// When the release times out, given that the progress clock has run since `counted_since`.
 pub fn deadline(status: &RolloutStatus, rollout: &Rollout, counted_since: Timestamp) -> Option<Timestamp> {
     let progressing =
-        status.condition(PROGRESSING).filter(|it| it.status != "False" && !is_paused(status, rollout))?;
+        status.condition(PROGRESSING).filter(|_| failure(status).is_none() && !is_paused(status, rollout))?;
     progressing.last_update_time.max(counted_since).checked_add(rollout.spec.progress_deadline()).ok()
+}
+
+pub fn has_timed_out(status: &RolloutStatus) -> bool {
+    status.condition(PROGRESSING).is_some_and(|it| it.reason == TIMED_OUT)
 }
 
 /// Reports that the deadline has passed, and aborts if the Rollout asks for that.

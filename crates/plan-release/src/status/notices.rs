@@ -1,10 +1,10 @@
 //! The Kubernetes Events that a change of status stands for, under Argo's reasons.
 
 use sluice_protocol::Notice;
-use sluice_resources::{Rollout, RolloutStatus};
+use sluice_resources::{Ending, Rollout, RolloutStatus};
 
 use super::{
-    conditions::{ABORTED, INVALID_SPEC, PROGRESSING, TIMED_OUT},
+    conditions::{ABORTED, CREATE_ERROR, INVALID_SPEC, PROGRESSING, TIMED_OUT},
     is_promoted,
 };
 
@@ -57,8 +57,12 @@ pub fn notices(rollout: &Rollout, after: &RolloutStatus, revision: u64) -> Vec<N
         normal("RolloutPaused", format!("Rollout is paused ({})", pause.reason));
     }
     if before.stable_rs != after.stable_rs && is_promoted(after) {
+        let ending = after.duration.as_ref().and_then(|times| times.completion_status);
+        let is_fast = ending == Some(Ending::FastRolledBack);
         let why = match (&before.stable_rs, before.promote_full) {
             (None, _) => "Initial deploy".to_owned(),
+            _ if is_fast && rollout.spec.rollback_window() > 0 => "Rollback within window".to_owned(),
+            _ if is_fast => "Fast rollback".to_owned(),
             (_, true) => "Full promotion requested".to_owned(),
             _ if rollout.spec.blue_green().is_some() => "Completed blue-green update".to_owned(),
             _ => format!("Completed all {} canary steps", steps.len()),
@@ -69,7 +73,8 @@ pub fn notices(rollout: &Rollout, after: &RolloutStatus, revision: u64) -> Vec<N
         );
     }
 
-    for (kind, reason) in [(PROGRESSING, ABORTED), (PROGRESSING, TIMED_OUT), (INVALID_SPEC, INVALID_SPEC)] {
+    let setbacks = [ABORTED, TIMED_OUT, CREATE_ERROR].map(|reason| (PROGRESSING, reason));
+    for (kind, reason) in setbacks.into_iter().chain([(INVALID_SPEC, INVALID_SPEC)]) {
         let message = |status: &RolloutStatus| {
             status.condition(kind).filter(|it| it.reason == reason).map(|it| it.message.clone())
         };
