@@ -1,7 +1,7 @@
 //! What a release shows of itself: conditions, Kubernetes Events, and labels on its pods.
 
 use anyhow::Result;
-use serde_json::Value;
+use serde_json::{Value, json};
 use sluice_resources::{Kind, keys};
 
 use crate::{
@@ -14,6 +14,7 @@ pub fn all() -> Vec<Scenario> {
         Scenario::new(missed_deadline_degrades_until_a_fix),
         Scenario::new(conditions_follow_the_release),
         Scenario::new(events_tell_the_story),
+        Scenario::new(clients_status_patches_outlive_ours),
         Scenario::new(live_pods_are_relabelled),
         Scenario::new(referenced_deployment_lends_its_template),
     ]
@@ -27,7 +28,10 @@ fn missed_deadline_degrades_until_a_fix(s: &Scene) -> Result<()> {
         s.until("the deadline", |now| now.condition("Progressing") == ("False", "ProgressDeadlineExceeded"))?;
     assert_eq!((now.phase(), now.weights()), ("Degraded", vec![100, 0]));
     assert!(now.status()["abort"].is_null());
+    s.edit_spec("progressDeadlineAbort: true")?;
+    assert!(s.aborted_to("v1")?.message().ends_with("has timed out progressing."));
 
+    s.edit_spec("progressDeadlineSeconds: 600")?;
     assert_eq!(s.deploy_to_pause("v3")?.phase(), "Paused");
     s.promote_to_end("v3").map(drop)
 }
@@ -52,6 +56,9 @@ fn conditions_follow_the_release(s: &Scene) -> Result<()> {
     s.promote()?;
     let now = expect("Healthy", ["True", "True", "True", "False"], "NewReplicaSetAvailable")?;
     assert_eq!(now.rollout()["metadata"]["annotations"][keys::REVISION], "2");
+    let times = &now.status()["duration"];
+    assert_eq!(times["completionStatus"], "Promoted");
+    assert!(times["finishedAt"].is_string() && times["totalManualPauseDurationSeconds"].is_u64(), "{times}");
     Ok(())
 }
 
@@ -78,6 +85,33 @@ fn events_tell_the_story(s: &Scene) -> Result<()> {
     }
     let warnings: Vec<_> = s.events()?.into_iter().filter(|event| event["type"] != "Normal").collect();
     assert!(warnings.is_empty(), "{warnings:?}");
+
+    s.delete(Kind::Rollout, "web")?;
+    s.event("Normal", &["is deleted"]).map(drop)
+}
+
+/// A client skips ahead while the orchestrator writes one step after another as fast as it can. A write of ours
+/// that rested on the status before the skip would take the release back.
+fn clients_status_patches_outlive_ours(s: &Scene) -> Result<()> {
+    const SKIPS: i64 = 15;
+    const STRIDE: i64 = 20;
+    let steps = vec!["{setWeight: 0}"; usize::try_from(SKIPS * STRIDE)?].join(", ");
+    s.start(&Manifest::subsets().steps(&format!("[{steps}, {{pause: {{}}}}]")))?;
+    s.deploy("v2")?;
+    let started = s.until("v2's first steps", |now| now.newest() == Some("v2") && now.step() > 0)?;
+
+    let (rollouts, first) = (s.all("Rollout"), started.step() / STRIDE + 1);
+    for step in (first..=SKIPS).map(|skip| skip * STRIDE) {
+        rollouts.patch_status("web", &json!({"status": {"currentStepIndex": step}}))?;
+    }
+    s.paused("v2", SKIPS * STRIDE)?;
+
+    let history = s.history()?;
+    let ours =
+        history.0.windows(2).filter(|pair| pair[1].by.is_ours() && pair[0].view.newest() == Some("v2"));
+    for [before, after] in ours.map(|pair| [pair[0].view.step(), pair[1].view.step()]) {
+        assert!(after == before || after == before + 1, "we went from step {before} to {after}");
+    }
     Ok(())
 }
 
