@@ -3,9 +3,10 @@
 //! The active Service is the stable side, and the preview Service the canary side.
 
 use jiff::Timestamp;
-use sluice_resources::{BlueGreenStrategy, Promotion, RolloutStatus};
+use sluice_resources::{BlueGreenStrategy, Gate, Promotion, RolloutStatus};
 
 use crate::{
+    analysis,
     attempt::clear_pause,
     status,
     steps::{self, Pause},
@@ -48,7 +49,7 @@ pub fn target<'a>(
 
 /// Whether the preview is past its gates. Argo stores no check point without `previewReplicaCount`, but it
 /// starts post-promotion analysis only after them.
-fn is_cleared(status: &RolloutStatus) -> bool {
+pub fn is_cleared(status: &RolloutStatus) -> bool {
     status.promote_full
         || status.blue_green.as_ref().is_some_and(|it| {
             it.scale_up_preview_check_point || it.post_promotion_analysis_run_status.is_some()
@@ -65,9 +66,13 @@ pub fn advance(
     now: Timestamp,
 ) -> Option<Timestamp> {
     if is_cleared(status) {
-        if reached {
+        let check = strategy.post_promotion_analysis.as_ref();
+        if reached && analysis::has_passed(status, Gate::PostPromotion, check) {
             steps::promote(status, Strategy::BlueGreen(strategy));
         }
+        return None;
+    }
+    if !analysis::has_passed(status, Gate::PrePromotion, strategy.pre_promotion_analysis.as_ref()) {
         return None;
     }
     let pause = match strategy.promotion() {

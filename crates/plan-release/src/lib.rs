@@ -4,10 +4,11 @@
 //! 2. The `strategy`, `canary` or `blue_green`, turns the progress so far into a `target`.
 //! 3. `shift` finds the next sizes and traffic that are safe, given the owners' reports in `handoffs`,
 //!    and says what it is waiting for (`wait`).
-//! 4. `steps` or `blue_green` advances once the target is reached.
+//! 4. `analysis` gives the verdicts of the open gates, and `steps` or `blue_green` advances once the target is reached.
 //! 5. `status` describes the result.
 //! 6. `journal` announces what is stored, as public events and as spans of the release's `trace`.
 
+mod analysis;
 mod attempt;
 mod blue_green;
 mod canary;
@@ -34,9 +35,9 @@ use jiff::Timestamp;
 use journal::Journals;
 use release::Release;
 use sluice_protocol::{
-    Controller, Message, Notice, Outcome, Pass, Request, Store, Summary, Term, events::Event,
+    Controller, Message, Notice, Outcome, Pass, Request, Store, Summary, Term, Verb, events::Event,
 };
-use sluice_resources::{Key, Kind, Object};
+use sluice_resources::{Key, Kind, Object, keys};
 
 pub struct Orchestrator {
     term: Term,
@@ -98,15 +99,27 @@ impl Orchestrator {
 
 impl Controller for Orchestrator {
     fn watches() -> &'static [Kind] {
-        // All but the first as targets of `workloadRef`, and ReplicaSets also for events and metrics. What pods
-        // there are, `replicas` reports.
-        &[Kind::Rollout, Kind::Deployment, Kind::ReplicaSet, Kind::PodTemplate]
+        // The three workloads as targets of `workloadRef`, and ReplicaSets also for events and metrics. What
+        // pods there are, `replicas` reports.
+        &[
+            Kind::Rollout,
+            Kind::Deployment,
+            Kind::ReplicaSet,
+            Kind::PodTemplate,
+            Kind::AnalysisRun,
+            Kind::AnalysisTemplate,
+            Kind::ClusterAnalysisTemplate,
+        ]
     }
 
     fn concerned(&self, object: &Object, store: &Store) -> Vec<Key> {
         match object {
             Object::Rollout(rollout) => vec![rollout.metadata.key.clone()],
             Object::ReplicaSet(set) if set.lent_template.is_none() => Vec::new(),
+            Object::AnalysisRun(_) => Store::rollouts_over(object).collect(),
+            Object::AnalysisTemplate(_) | Object::ClusterAnalysisTemplate(_) => {
+                analysis::rollouts_concerned(object, store)
+            }
             _ => store.rollouts_borrowing(object).collect(),
         }
     }
@@ -137,13 +150,18 @@ impl Controller for Orchestrator {
                 now,
             );
         }
+        if let Some(Verb::CreateRun(draft)) = pass.request.as_mut().map(|request| &mut request.verb) {
+            draft.run.metadata.annotate(keys::TRACEPARENT, pass.trace.clone());
+        }
         pass
     }
 
     fn finished(&mut self, key: &Key, request: &Request, outcome: &Outcome, now: Timestamp) {
         // The journal backs off by itself, so that its failures hold back no status write.
         let was_journals = self.journals.as_mut().is_some_and(|it| it.finished(key, request, outcome, now));
-        if let Some(release) = self.releases.get_mut(key).filter(|_| !was_journals) {
+        if let Some(release) = self.releases.get_mut(key).filter(|_| !was_journals)
+            && !release.gates.finished(request, outcome, now, &mut self.rng)
+        {
             release.retries.record(request, outcome, now, &mut self.rng);
         }
     }

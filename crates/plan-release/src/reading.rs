@@ -3,7 +3,7 @@
 use sluice_protocol::{Newest, Source, Store, Topology};
 use sluice_resources::Rollout;
 
-use crate::{attempt, handoffs::Handoffs};
+use crate::{analysis::Templates, attempt, handoffs::Handoffs};
 
 pub struct Reading<'a> {
     pub source: Option<Source<'a>>,
@@ -21,14 +21,19 @@ pub struct Reading<'a> {
 }
 
 impl<'a> Reading<'a> {
-    pub fn of(rollout: &'a Rollout, store: &'a Store, handoffs: &Handoffs) -> Self {
+    pub fn of(
+        rollout: &'a Rollout,
+        store: &'a Store,
+        handoffs: &Handoffs,
+        templates: &mut Templates,
+    ) -> Self {
         let (source, mut problem) = match rollout.problem.clone().map_or_else(|| store.source(rollout), Err) {
             Ok(source) => (Some(source), None),
             Err(problem) => (None, Some(problem)),
         };
         let topology = source.as_ref().and_then(|source| topology(rollout, Some(source)));
         let (routing, sizes) = (handoffs.verdict_on(&topology), handoffs.sizing.seen());
-        problem = problem.or_else(|| routing?.problem.clone());
+        problem = problem.or_else(|| routing?.problem.clone()).or_else(|| templates.problem(rollout, store));
 
         let known = source.as_ref().zip(sizes).filter(|_| problem.is_none() && routing.is_some());
         let asked = handoffs.sizing.want().newest.as_ref();

@@ -1,9 +1,10 @@
 //! Advancing from step to step, pausing, and promotion.
 
 use jiff::{SignedDuration, Timestamp};
-use sluice_resources::{Action, CanaryStrategy, PauseCondition, PingOrPong, RolloutStatus};
+use sluice_resources::{Action, CanaryStrategy, Gate, PauseCondition, PingOrPong, RolloutStatus};
 
 use crate::{
+    analysis,
     attempt::{clear_pause, restart_at},
     strategy::Strategy,
 };
@@ -32,6 +33,7 @@ pub fn advance(
             Pause::Until(end) => return end,
             Pause::Over => true,
         },
+        Some(Action::Analysis(it)) => reached && analysis::has_passed(status, Gate::Step(index), Some(it)),
         _ => reached,
     };
     clear_pause(status);

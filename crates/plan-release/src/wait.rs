@@ -37,6 +37,12 @@ pub enum WaitingOn {
     /// An owner cannot or may not write, and why.
     Write(String),
     Fight(String),
+    /// A run is measuring.
+    Analysis(Key),
+    AnalysisSilent {
+        run: Key,
+        has_begun: bool,
+    },
 }
 
 impl WaitingOn {
@@ -53,6 +59,8 @@ impl WaitingOn {
             Self::Bus => "BusDown",
             Self::Write(_) => "WriteBlocked",
             Self::Fight(_) => "Drift",
+            Self::Analysis(_) => "Analysis",
+            Self::AnalysisSilent { .. } => "AnalysisSilent",
         }
     }
 
@@ -85,6 +93,13 @@ impl WaitingOn {
             Self::Bus => {
                 "sluice-orchestrator cannot reach NATS; check the NATS servers and --nats-url".to_owned()
             }
+            Self::Analysis(run) => format!("AnalysisRun {run} is measuring"),
+            Self::AnalysisSilent { run, has_begun } => {
+                let what = if *has_begun { "has stopped measuring" } else { "has not picked up" };
+                format!(
+                    "sluice-analysis {what} AnalysisRun {run}; check that it runs, with the same --instance-id and --namespace"
+                )
+            }
             Self::Write(cause) | Self::Fight(cause) => cause.clone(),
         }
     }
@@ -95,12 +110,21 @@ impl WaitingOn {
             Self::Pods { .. } | Self::Budget { .. } | Self::StableGone(_) => owner == Role::Replicas,
             Self::Drain | Self::Fight(_) => owner == Role::Router,
             Self::Answer(_) | Self::Silence(_) | Self::Bus | Self::Write(_) => true,
+            Self::Analysis(_) | Self::AnalysisSilent { .. } => false,
         }
     }
 
-    /// The progress deadline judges the release, so it does not count our own delays.
+    /// The progress deadline judges the release, so it does not count our own delays, or the time that analysis takes.
     pub fn counts_against_deadline(&self) -> bool {
-        !matches!(self, Self::Drain | Self::Silence(_) | Self::Bus | Self::Budget { until: Some(_), .. })
+        !matches!(
+            self,
+            Self::Drain
+                | Self::Silence(_)
+                | Self::Bus
+                | Self::Analysis(_)
+                | Self::AnalysisSilent { .. }
+                | Self::Budget { until: Some(_), .. }
+        )
     }
 
     pub fn is_over_quota(&self) -> bool {

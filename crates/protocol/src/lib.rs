@@ -18,6 +18,7 @@ mod observation;
 mod owner;
 mod request;
 mod routing;
+mod run_draft;
 mod sizing;
 mod store;
 
@@ -30,5 +31,6 @@ pub use observation::{EndedSpan, Ending, Observation, Summary};
 pub use owner::{Duty, Leftover, Owner, Plan, Situation};
 pub use request::{Outcome, Purpose, ReplicaSetDraft, Request, Verb};
 pub use routing::{ManagedRoute, Reach, Routing, RoutingSeen, SideReach, Topology, Traffic};
+pub use run_draft::*;
 pub use sizing::{Newest, Part, SetSeen, SetWant, Size, Sizing, SizingSeen};
 pub use store::{Source, Store};

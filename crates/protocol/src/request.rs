@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use sluice_resources::{AnalysisRun, Fingerprint, Key, Kind, Object, ReplicaSet, pod_template};
+use sluice_resources::{Fingerprint, Key, Kind, Object, ReplicaSet, pod_template};
 
-use crate::Notice;
+use crate::{Notice, RunDraft};
 
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -30,6 +30,7 @@ pub enum Verb {
     },
     Delete(Arc<Object>),
     CreateReplicaSet(Box<ReplicaSetDraft>),
+    CreateRun(Box<RunDraft>),
     /// Creates an object from its whole manifest. If the name is taken, the outcome is `Stale`.
     Create(Kind, Key, Box<Value>),
 }
@@ -57,7 +58,10 @@ pub enum Purpose {
     UpdatePod,
     PruneHistory,
     ScaleDownWorkload,
+    FindRun,
     CreateRun,
+    RelabelRun,
+    ConfirmRunsUnused,
     TerminateRun,
     DeleteRun,
     CreateJob,
@@ -88,6 +92,9 @@ impl Purpose {
             Self::UpdatePod => "update pod",
             Self::PruneHistory => "prune history",
             Self::ScaleDownWorkload => "scale down workload",
+            Self::FindRun => "find analysisrun",
+            Self::RelabelRun => "relabel analysisrun",
+            Self::ConfirmRunsUnused => "confirm analysisruns unused",
             Self::CreateRun => "create analysisrun",
             Self::TerminateRun => "terminate analysisrun",
             Self::DeleteRun => "delete analysisrun",
@@ -107,11 +114,6 @@ impl Request {
         Self::new(purpose, Verb::Update { before: before.clone(), after: Box::new(after) })
     }
 
-    pub fn create_run(run: &AnalysisRun) -> Self {
-        let verb = Verb::Create(Kind::AnalysisRun, run.metadata.key.clone(), Box::new(run.manifest()));
-        Self::new(Purpose::CreateRun, verb)
-    }
-
     pub fn with_notices(mut self, notices: impl IntoIterator<Item = Notice>) -> Self {
         self.notices.extend(notices);
         self
@@ -120,6 +122,7 @@ impl Request {
     pub fn target(&self) -> (Kind, Key) {
         match &self.verb {
             Verb::Read(kind, key) | Verb::Create(kind, key, _) => (*kind, key.clone()),
+            Verb::CreateRun(draft) => (Kind::AnalysisRun, draft.run.metadata.key.clone()),
             Verb::CreateReplicaSet(draft) => (Kind::ReplicaSet, draft.set.metadata.key.clone()),
             Verb::Update { before, .. } | Verb::UpdateStatus { before, .. } | Verb::Delete(before) => {
                 (before.kind(), before.meta().key.clone())
@@ -133,7 +136,7 @@ impl Request {
             Verb::Update { before, .. } | Verb::UpdateStatus { before, .. } | Verb::Delete(before) => {
                 Some(before)
             }
-            Verb::Read(..) | Verb::Create(..) | Verb::CreateReplicaSet(_) => None,
+            Verb::Read(..) | Verb::Create(..) | Verb::CreateReplicaSet(_) | Verb::CreateRun(_) => None,
         }
     }
 }

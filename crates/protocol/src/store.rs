@@ -97,6 +97,10 @@ impl Store {
         }
     }
 
+    pub fn serves(&self, kind: Kind) -> bool {
+        !self.unserved.contains(&kind)
+    }
+
     pub fn get(&self, kind: Kind, key: &Key) -> Option<&Arc<Object>> {
         self.objects.get(&(kind, key.clone()))
     }

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use prometheus::IntGauge;
 use serde_json::Value;
-use sluice_bus::Throttle;
+use sluice_bus::{Throttle, retry_delay};
 use sluice_resources::{Key, Kind, Object, keys};
 use tokio::sync::mpsc;
 use tracing::{info, warn};
@@ -56,14 +56,17 @@ pub async fn run(api: Api, kind: Kind, namespace: Option<String>, cache: mpsc::S
         Kind::AnalysisTemplate | Kind::ClusterAnalysisTemplate | Kind::AnalysisRun => Some("analysis"),
         _ => None,
     };
-    // An installation in one namespace need not have a cluster role.
-    let may_be_forbidden = kind.is_cluster_scoped() && namespace.is_some();
+    // An installation in one namespace need not have a cluster role, nor one without analysis the rules for it.
+    // Once a list has succeeded, a refusal is a fault like any other, and the cache keeps what it has.
+    let mut may_be_forbidden = needed_by == Some("analysis");
+    let mut refusals = 0;
     let namespace = namespace.filter(|_| !kind.is_cluster_scoped());
     let (mut pacer, complaints, mut unserved) = (Pacer::default(), Throttle::default(), false);
     while !cache.is_closed() {
         let ended = match list(&api, kind, namespace.as_deref()).await {
             Ok(Some((query, items, version))) => {
                 pacer.note_list();
+                may_be_forbidden = false;
                 up.set(1);
                 if std::mem::take(&mut unserved) {
                     info!("the cluster now serves {kind}s");
@@ -91,7 +94,9 @@ pub async fn run(api: Api, kind: Kind, namespace: Option<String>, cache: mpsc::S
                     info!("may not list {kind}s; Rollouts cannot use them");
                     cache.send(News::Unserved(kind)).await.ok();
                 }
-                tokio::time::sleep(FORBIDDEN_RETRY).await;
+                // Rules that were applied together with the service arrive within moments.
+                refusals += 1;
+                tokio::time::sleep(retry_delay(refusals, FORBIDDEN_RETRY)).await;
                 Ok(())
             }
             Err(failure) => Err(failure),

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Instant};
 
 use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
 use serde_json::Value;
-use sluice_protocol::{Outcome, Purpose, ReplicaSetDraft, Request, Verb};
+use sluice_protocol::{Outcome, Purpose, ReplicaSetDraft, Request, RunDraft, Verb};
 use sluice_resources::{Key, Kind};
 use sluice_service::{Span, trace_id};
 use tracing::{debug, info, warn};
@@ -91,6 +91,7 @@ impl Writer {
                 return Ok(Some(self.write(job, call).await?).filter(is_held));
             }
             Verb::Create(_, _, manifest) => self.api.create(&collection, manifest),
+            Verb::CreateRun(draft) => self.api.create(&collection, &self.complete_run(draft).await?),
             Verb::CreateReplicaSet(draft) => self.api.create(&collection, &self.complete(draft).await?),
         };
         self.write(job, call).await.map(Some)
@@ -110,6 +111,17 @@ impl Writer {
             Err(failure) => Err(format!("cannot read the pod template of {kind} {key}: {failure}")),
         };
         body.map_err(|why| Failure::not_sent(&why))
+    }
+
+    async fn complete_run(&self, draft: &RunDraft) -> Result<Value, Failure> {
+        let mut objects = Vec::new();
+        for (kind, key) in draft.reads() {
+            let unread =
+                |why: &str| Failure::not_sent(&format!("cannot read arguments from {kind} {key}: {why}"));
+            let object = self.api.get(kind, &key).await.map_err(|failure| unread(&failure.to_string()))?;
+            objects.push(object.ok_or_else(|| unread("it is gone"))?);
+        }
+        draft.complete(&objects).map_err(|why| Failure::not_sent(&why))
     }
 
     async fn catch_up(&self, job: &Job, conflict: Failure) -> (Outcome, Option<Finding>) {
@@ -205,7 +217,7 @@ fn verb_name(verb: &Verb) -> &'static str {
         Verb::Update { .. } => "patch",
         Verb::UpdateStatus { .. } => "patch_status",
         Verb::Delete(_) => "delete",
-        Verb::Create(..) | Verb::CreateReplicaSet(_) => "create",
+        Verb::Create(..) | Verb::CreateReplicaSet(_) | Verb::CreateRun(_) => "create",
     }
 }
 

@@ -107,6 +107,15 @@ impl Cluster {
             {
                 return self.create(draft, by, now).map_or_else(Outcome::Refused, |()| Outcome::Done);
             }
+            Verb::CreateRun(draft) => {
+                let objects = draft.reads().into_iter().map(|(kind, _)| self.sources.get(&kind).cloned());
+                let objects = objects.collect::<Option<Vec<_>>>().ok_or_else(|| "not found".to_owned());
+                let key = draft.run.metadata.key.clone();
+                return match objects.and_then(|objects| draft.complete(&objects)) {
+                    Ok(run) => self.serve(&Verb::Create(Kind::AnalysisRun, key, Box::new(run)), by, now),
+                    Err(why) => Outcome::Refused(why),
+                };
+            }
             Verb::Create(kind, key, manifest) if self.get(*kind, key).is_none() => {
                 match Object::decode(*kind, manifest) {
                     Ok(object) => self.put(object, by, now),

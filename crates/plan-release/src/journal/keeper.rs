@@ -171,7 +171,9 @@ impl Keeper {
         if let Some((since, backoff)) = &self.failing {
             let patient_until = Some(*since + PATIENCE).filter(|at| now < *at);
             let after = pass.request.as_ref().and_then(rollout_after);
-            if after.is_some_and(|after| patient_until.is_none() || after.status.abort) {
+            // Runs are no part of the journal.
+            let is_about_runs = after.is_none() && pass.request.is_some();
+            if is_about_runs || after.is_some_and(|after| patient_until.is_none() || after.status.abort) {
                 return;
             }
             if !backoff.is_due(now) {

@@ -6,6 +6,7 @@ use sluice_resources::{Phase, RolloutStatus};
 
 use super::{Context, Input, Release, whole_seconds};
 use crate::{
+    analysis::Watch,
     attempt,
     handoffs::Handoffs,
     shift::Shift,
@@ -15,7 +16,13 @@ use crate::{
 };
 
 impl Release {
-    pub(super) fn update_wait(&mut self, context: &Context<'_>, shift: Option<&Shift>, next: &RolloutStatus) {
+    pub(super) fn update_wait(
+        &mut self,
+        context: &Context<'_>,
+        shift: Option<&Shift>,
+        watch: &Watch,
+        next: &RolloutStatus,
+    ) {
         let (Input { rollout, bus_connected, now, .. }, reading) = (context.input, &context.reading);
         let (handoffs, stored) = (&self.handoffs, &rollout.status);
         let is_same_attempt = (&next.current_pod_hash, &next.current_step_hash, next.abort)
@@ -38,10 +45,15 @@ impl Release {
             [(Role::Router, handoffs.routing.is_applied()), (Role::Replicas, handoffs.sizing.is_applied())];
         let unapplied =
             applied.into_iter().find(|(_, applied)| !applied).map(|(owner, _)| WaitingOn::Answer(owner));
-        let work = shift.and_then(|shift| shift.gap.clone()).or(unapplied).or_else(|| shift?.tail.clone());
+        let work =
+            watch.gate.clone().or_else(|| shift?.gap.clone()).or(unapplied).or_else(|| shift?.tail.clone());
         let work = work.map(|work| handoffs.obstacle(*bus_connected, *now).unwrap_or(work));
         let fight = handoffs.routing.seen().and_then(|seen| seen.fight.clone()).map(WaitingOn::Fight);
-        self.wait.update(work.or_else(|| self.retries.refusal()), fight, *now);
+        self.wait.update(
+            work.or_else(|| self.retries.refusal()).or_else(|| watch.aside.clone()),
+            fight,
+            *now,
+        );
     }
 
     /// Completes the status, and returns when it will change by itself.

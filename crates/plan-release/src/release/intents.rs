@@ -5,7 +5,7 @@ use sluice_resources::{PodHash, RolloutStatus};
 
 use super::{Context, Input, Release};
 use crate::{
-    reading,
+    analysis, reading,
     shift::{self, Ground, Shift},
     strategy::{Hold, Standing},
     workload,
@@ -34,7 +34,7 @@ impl Release {
                 .filter(|it| it.dynamic_stable_scale)
                 .and_then(|it| it.scale_down_delay()),
         };
-        let hold = match (&reading.newest, rollout.spec.paused) {
+        let hold = match (&reading.newest, rollout.spec.paused || analysis::is_halted(&rollout.status)) {
             (None, _) => Hold::Frozen,
             (_, true) => Hold::Paused,
             _ => Hold::No,

@@ -2,6 +2,7 @@
 //! and the one write that the pass may make (`writes`).
 
 mod describe;
+mod gates;
 mod intents;
 mod writes;
 
@@ -14,6 +15,7 @@ use sluice_resources::{Object, Rollout, RolloutSpec, RolloutStatus};
 use writes::Writes;
 
 use crate::{
+    analysis::{self, Gates},
     attempt, blue_green,
     handoffs::Handoffs,
     reading::Reading,
@@ -29,6 +31,7 @@ pub struct Release {
     pub parent: Parent,
     pub handoffs: Handoffs,
     pub retries: Writes,
+    pub gates: Gates,
     /// Sizes follow it while the spec is invalid.
     last_valid: Arc<RolloutSpec>,
     wait: Wait,
@@ -57,6 +60,7 @@ impl Release {
             parent: Parent { key: rollout.metadata.key.clone(), uid: rollout.metadata.uid.clone() },
             handoffs: Handoffs::new(epoch),
             retries: Writes::default(),
+            gates: Gates::default(),
             last_valid: rollout.spec.clone(),
             wait: Wait::default(),
             stable: StableWatch::default(),
@@ -70,7 +74,7 @@ impl Release {
             self.last_valid = rollout.spec.clone();
         }
         let spec = self.last_valid.clone();
-        let reading = Reading::of(rollout, input.store, &self.handoffs);
+        let reading = Reading::of(rollout, input.store, &self.handoffs, &mut self.gates.templates);
         let context = Context { input, reading, strategy: Strategy::of(&spec, &rollout.status) };
         let reading = &context.reading;
         let mut pass = Pass::default();
@@ -84,49 +88,62 @@ impl Release {
         let is_stored = next == rollout.status;
         let shift = self.hand_off(&context, (is_stored || next.abort).then_some(&next));
 
+        let reached = is_stored && shift.as_ref().is_some_and(|shift| self.has_reached(shift));
+        let scene = context.scene(self, reached);
+        self.gates.follow(&mut next, &scene);
+
         let mut pause_ends = None;
         let may_step = is_stored && reading.newest.is_some() && status::is_updating(&next);
         if let Some(shift) = shift.as_ref().filter(|_| may_step) {
             if let Some(routed) = context.strategy.routed() {
                 pass.notices = self.warnings.due(routed, reading.replicas, shift);
             }
-            pause_ends = self.advance(&mut next, &context, shift);
+            pause_ends = self.advance(&mut next, &context, reached);
         }
-        self.update_wait(&context, shift.as_ref(), &next);
+        let watch = self.gates.watch(&next, &scene);
+        self.update_wait(&context, shift.as_ref(), &watch, &next);
         let changes_at = self.describe(&mut next, &context);
 
         pass.notices.extend(self.warnings.routing_error(self.handoffs.routing.blocked()));
 
-        let retry_at;
-        (pass.request, retry_at) = self.retries.next(&context, next);
+        let (write, retry_at) = self.retries.next(&context, next);
+        let (chore, chore_at) = self.gates.request(&scene);
+        pass.request = write.or(chore);
         let (bodies, resend_at) = self.handoffs.flush(self.wait.cause(), now, rng);
         let message = |body| Message { parent: self.parent.clone(), trace: None, body };
         pass.messages = bodies.into_iter().map(message).collect();
-        let timers = [pause_ends, self.stable.starved_from(), retry_at, resend_at];
+        let timers =
+            [pause_ends, self.stable.starved_from(), retry_at, resend_at, chore_at, watch.changes_at];
         pass.wake_at = earliest(changes_at.into_iter().chain(timers).map(|at| at.filter(|at| *at > now)));
         pass.outranked_by = self.handoffs.outranked_by();
         pass
     }
 
     /// Returns when a running pause ends.
-    fn advance(&self, status: &mut RolloutStatus, context: &Context<'_>, shift: &Shift) -> Option<Timestamp> {
-        let Handoffs { routing, sizing, .. } = &self.handoffs;
+    fn advance(&self, status: &mut RolloutStatus, context: &Context<'_>, reached: bool) -> Option<Timestamp> {
+        let sizing = &self.handoffs.sizing;
         let seen = sizing.seen().filter(|_| sizing.is_answered() && sizing.is_sealed());
         if seen.zip(status.stable_rs.as_ref()).is_some_and(|(seen, stable)| !seen.sets.contains_key(stable)) {
             // With no stable to compare with or go back to, this is a first deploy.
             steps::promote(status, context.strategy);
             return None;
         }
-        if context.input.rollout.spec.paused {
+        if context.input.rollout.spec.paused || analysis::is_halted(status) {
             return None;
         }
-        let is_sized = seen.is_some_and(|seen| has_its_size(seen, sizing.want()));
-        let reached = shift.gap.is_none() && is_sized && routing.is_applied() && routing.is_sealed();
         let now = whole_seconds(context.input.now);
         match context.strategy {
             Strategy::Canary(strategy) => steps::advance(status, strategy, reached, now),
             Strategy::BlueGreen(strategy) => blue_green::advance(status, strategy, reached, now),
         }
+    }
+
+    /// Whether the owners report all that the stored status asks for.
+    fn has_reached(&self, shift: &Shift) -> bool {
+        let Handoffs { routing, sizing, .. } = &self.handoffs;
+        let seen = sizing.seen().filter(|_| sizing.is_answered() && sizing.is_sealed());
+        let is_sized = seen.is_some_and(|seen| has_its_size(seen, sizing.want()));
+        shift.gap.is_none() && is_sized && routing.is_applied() && routing.is_sealed()
     }
 }
 

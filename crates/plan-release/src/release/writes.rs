@@ -8,7 +8,7 @@ use sluice_protocol::{Outcome, Purpose, Request, Retries, Verb, earliest};
 use sluice_resources::{Object, Rollout, RolloutStatus, keys};
 
 use super::Context;
-use crate::{status, wait::WaitingOn};
+use crate::{analysis, status, wait::WaitingOn};
 
 /// Annotations and status back off apart, as a policy may refuse the one and allow the other.
 #[derive(Default)]
@@ -80,7 +80,8 @@ fn annotate(Context { input, reading, .. }: &Context<'_>) -> Option<Request> {
 fn write_status(Context { input, reading, .. }: &Context<'_>, status: RolloutStatus) -> Option<Request> {
     let rollout = input.rollout;
     (status != rollout.status).then(|| {
-        let notices = status::notices(rollout, &status, reading.revision);
+        let mut notices: Vec<_> = analysis::notices(&rollout.status, &status).collect();
+        notices.extend(status::notices(rollout, &status, reading.revision));
         let after = Box::new(Object::Rollout(Rollout { status, ..rollout.clone() }));
         let verb = Verb::UpdateStatus { before: input.object.clone(), after };
         Request::new(Purpose::WriteStatus, verb).with_notices(notices)

@@ -195,14 +195,23 @@ pub fn has_timed_out(status: &RolloutStatus) -> bool {
 pub fn time_out(status: &mut RolloutStatus, facts: &Facts<'_>) {
     let cause = format!("ReplicaSet \"{}\" has timed out progressing.", newest_name(status, facts.rollout));
     let aborts = facts.rollout.spec.progress_deadline_abort && !is_promoted(status);
-    let mut conditions = Conditions { list: &mut status.conditions, now: facts.now };
     if aborts {
-        let message = format!("Rollout aborted update to revision {}: {cause}", facts.revision);
-        conditions.set(PROGRESSING, "False", ABORTED, &message);
-        status.abort = true;
+        abort(status, facts.revision, &cause, facts.now);
     } else {
-        conditions.set(PROGRESSING, "False", TIMED_OUT, &cause);
+        Conditions { list: &mut status.conditions, now: facts.now }.set(
+            PROGRESSING,
+            "False",
+            TIMED_OUT,
+            &cause,
+        );
     }
+}
+
+/// Aborts the release of our own accord.
+pub fn abort(status: &mut RolloutStatus, revision: u64, cause: &str, now: Timestamp) {
+    let message = format!("Rollout aborted update to revision {revision}: {cause}");
+    Conditions { list: &mut status.conditions, now }.set(PROGRESSING, "False", ABORTED, &message);
+    status.abort = true;
 }
 
 /// The condition that makes the Rollout Degraded.

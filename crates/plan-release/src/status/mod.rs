@@ -6,8 +6,8 @@ mod duration;
 mod notices;
 
 pub use conditions::{
-    COMPLETED, HEALTHY, INVALID_SPEC, PAUSED, PROGRESSING, TIMED_OUT, WAITING, deadline, has_timed_out,
-    time_out,
+    COMPLETED, HEALTHY, INVALID_SPEC, PAUSED, PROGRESSING, TIMED_OUT, WAITING, abort, deadline,
+    has_timed_out, time_out,
 };
 pub use duration::keep_time;
 use jiff::Timestamp;

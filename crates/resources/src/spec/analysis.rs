@@ -6,8 +6,53 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{PodMetadata, unsigned};
-use crate::wire::{is_zero, lenient};
+use super::{PodMetadata, RolloutSpec, unsigned};
+use crate::{
+    Key, Kind,
+    wire::{is_zero, lenient},
+};
+
+/// A place in a release where analysis has a say.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Gate {
+    /// Counts from 0.
+    Step(u32),
+    /// It can stop a release, but holds none up.
+    Background,
+    PrePromotion,
+    PostPromotion,
+}
+
+impl Gate {
+    /// Of its block in a Rollout.
+    pub fn path(self) -> String {
+        match self {
+            Self::Step(index) => format!("spec.strategy.canary.steps[{index}].analysis"),
+            Self::Background => "spec.strategy.canary.analysis".to_owned(),
+            Self::PrePromotion => "spec.strategy.blueGreen.prePromotionAnalysis".to_owned(),
+            Self::PostPromotion => "spec.strategy.blueGreen.postPromotionAnalysis".to_owned(),
+        }
+    }
+}
+
+impl RolloutSpec {
+    /// As in Argo, a block that names no template is no gate.
+    pub fn analysis_at(&self, gate: Gate) -> Option<&Analysis> {
+        let block = match gate {
+            Gate::Step(index) => &self.canary()?.steps.get(index as usize)?.analysis,
+            Gate::Background => &self.canary()?.analysis,
+            Gate::PrePromotion => &self.blue_green()?.pre_promotion_analysis,
+            Gate::PostPromotion => &self.blue_green()?.post_promotion_analysis,
+        };
+        block.as_ref().filter(|analysis| !analysis.templates.is_empty())
+    }
+
+    pub fn analyses(&self) -> impl Iterator<Item = (Gate, &Analysis)> {
+        let steps = (0..self.canary().map_or(0, |canary| canary.steps.len() as u32)).map(Gate::Step);
+        let gates = steps.chain([Gate::Background, Gate::PrePromotion, Gate::PostPromotion]);
+        gates.filter_map(|gate| Some((gate, self.analysis_at(gate)?)))
+    }
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
@@ -43,8 +88,12 @@ pub struct TemplateRef {
 }
 
 impl TemplateRef {
-    pub fn is_cluster_scoped(&self) -> bool {
-        self.cluster_scope == Some(true)
+    /// The template, for a Rollout in `namespace`.
+    pub fn target(&self, namespace: &str) -> (Kind, Key) {
+        match self.cluster_scope {
+            Some(true) => (Kind::ClusterAnalysisTemplate, Key::new("", &self.template_name)),
+            _ => (Kind::AnalysisTemplate, Key::new(namespace, &self.template_name)),
+        }
     }
 }
 
@@ -57,6 +106,12 @@ pub struct CallerArg {
     pub value: String,
     #[serde(skip_serializing_if = "is_zero")]
     pub value_from: Option<CallerArgSource>,
+}
+
+impl CallerArg {
+    pub fn field_path(&self) -> Option<&str> {
+        Some(&self.value_from.as_ref()?.field_ref.as_ref()?.field_path)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,0 +1,118 @@
+//! The requests about runs. They follow from stored status only.
+
+use std::{cmp::Reverse, sync::Arc};
+
+use jiff::Timestamp;
+use sluice_protocol::{Purpose, Request, Verb, earliest};
+use sluice_resources::{AnalysisPhase, AnalysisRun, Kind, Object, keys, set_pair};
+
+use super::{Gates, Scene, Slot, draft, is_measured};
+
+const DEFAULT_HISTORY: usize = 5;
+
+type Owned<'a> = (&'a Arc<Object>, &'a AnalysisRun);
+
+impl Gates {
+    /// The request to make now, and when another may be tried again. A write to the Rollout goes first.
+    pub fn request(&mut self, scene: &Scene<'_>) -> (Option<Request>, Option<Timestamp>) {
+        let chores = if scene.rollout.metadata.is_hands_off() { Vec::new() } else { self.chores(scene) };
+        let is_failing = chores.iter().any(|chore| self.retries.last_failure(chore).is_some());
+        self.refusal.take_if(|_| !is_failing);
+        if chores.is_empty() {
+            self.retries.clear();
+        }
+        let held_until = |chore: &Request| self.retries.held_until(chore, scene.now);
+        let retry_at = earliest(chores.iter().map(held_until));
+        (chores.into_iter().find(|chore| held_until(chore).is_none()), retry_at)
+    }
+
+    fn chores(&mut self, scene: &Scene<'_>) -> Vec<Request> {
+        let rollout = scene.rollout;
+        let read = |key: &_| Request::new(Purpose::FindRun, Verb::Read(Kind::AnalysisRun, Clone::clone(key)));
+        let mut chores: Vec<_> = self.unsure.iter().map(read).collect();
+        chores.extend(Slot::ALL.into_iter().filter_map(|slot| create(scene, slot)));
+
+        let runs =
+            scene.store.dependents(Kind::Rollout, &rollout.metadata.key).filter_map(
+                |object| match &**object {
+                    Object::AnalysisRun(run) if scene.owns(run) && !run.metadata.is_hands_off() => {
+                        Some((object, run))
+                    }
+                    _ => None,
+                },
+            );
+        let runs: Vec<Owned<'_>> = runs.collect();
+        chores.extend(runs.iter().filter_map(|run| relabel(scene, *run)));
+
+        let is_named = |run: &AnalysisRun| {
+            Slot::ALL
+                .iter()
+                .any(|slot| slot.get(&rollout.status).is_some_and(|it| *it.name == *run.metadata.key.name))
+        };
+        let unused: Vec<_> = runs.into_iter().filter(|(_, run)| !is_named(run)).collect();
+        let ending: Vec<_> =
+            unused.iter().filter_map(|run| terminate(*run)).chain(prune(scene, &unused)).collect();
+        let is_stray =
+            |chore: &Request| chore.before().is_some_and(|run| self.strays.contains(&run.meta().uid));
+        if ending.iter().all(is_stray) {
+            chores.extend(ending);
+        } else {
+            self.suspects = unused.iter().map(|(_, run)| run.metadata.uid.clone()).collect();
+            let verb = Verb::Read(Kind::Rollout, rollout.metadata.key.clone());
+            chores.push(Request::new(Purpose::ConfirmRunsUnused, verb));
+        }
+        chores
+    }
+}
+
+fn create(scene: &Scene<'_>, slot: Slot) -> Option<Request> {
+    let status = &scene.rollout.status;
+    let named = slot.get(status).filter(|run| run.status == AnalysisPhase::Pending && is_measured(status))?;
+    let (key, opening) = (scene.key(&named.name), scene.opening(slot)?);
+    draft::ordinal(&named.name, &draft::stem(scene, opening.gate))?;
+    if scene.store.run(&key).is_some() {
+        return None;
+    }
+    // A gate is open only under a valid spec, whose templates merge.
+    let draft = draft::of(scene, opening, key).ok()?;
+    Some(Request::new(Purpose::CreateRun, Verb::CreateRun(Box::new(draft))))
+}
+
+/// A Rollout that moves to another instance takes along the runs that have work left.
+fn relabel(scene: &Scene<'_>, (object, run): Owned<'_>) -> Option<Request> {
+    let instance = scene.rollout.metadata.instance();
+    (run.metadata.instance() != instance && !run.status.phase.is_final()).then(|| {
+        let mut after = run.clone();
+        set_pair(&mut after.metadata.labels, keys::INSTANCE_ID, instance.map(String::from));
+        Request::update(Purpose::RelabelRun, object, Object::AnalysisRun(after))
+    })
+}
+
+fn terminate((object, run): Owned<'_>) -> Option<Request> {
+    (!run.spec.terminate && !run.status.phase.is_final())
+        .then(|| Request::update(Purpose::TerminateRun, object, Object::AnalysisRun(run.terminated())))
+}
+
+/// A run goes with its ReplicaSet, or when enough newer ones have ended the same way.
+fn prune(scene: &Scene<'_>, unused: &[Owned<'_>]) -> Vec<Request> {
+    let Some(revisions) = scene.revisions.as_ref().filter(|_| scene.open.is_some()) else {
+        return Vec::new();
+    };
+    let history = scene.rollout.spec.analysis.unwrap_or_default();
+    let mut room = [history.unsuccessful_run_history_limit, history.successful_run_history_limit]
+        .map(|limit| limit.and_then(|limit| limit.try_into().ok()).unwrap_or(DEFAULT_HISTORY));
+    let mut newest_first = unused.to_vec();
+    newest_first.sort_by_key(|(_, run)| {
+        let meta = &run.metadata;
+        Reverse((meta.creation_timestamp, meta.revision(), meta.key.name.len(), meta.key.name.clone()))
+    });
+    let surplus = newest_first.into_iter().filter(|(_, run)| {
+        let hash = run.metadata.labels.get(keys::POD_HASH).map_or("", String::as_str);
+        if !revisions.contains(hash) && scene.rollout.status.current_pod_hash.as_deref() != Some(hash) {
+            return true;
+        }
+        let room = &mut room[usize::from(run.status.phase == AnalysisPhase::Successful)];
+        run.status.phase.is_final() && std::mem::replace(room, room.saturating_sub(1)) == 0
+    });
+    surplus.map(|(object, _)| Request::new(Purpose::DeleteRun, Verb::Delete(object.clone()))).collect()
+}

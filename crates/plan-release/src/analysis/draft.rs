@@ -1,0 +1,86 @@
+//! A new run: its name, labels and arguments, as Argo gives them.
+
+use std::sync::Arc;
+
+use sluice_protocol::{RunDraft, Store};
+use sluice_resources::{
+    AnalysisRun, CallerArg, CurrentRun, Gate, HashOf, Key, Kind, Meta, OwnerReference, Resolver, keys,
+    set_pair,
+};
+
+use super::{Opening, Scene, Slot, templates};
+
+/// The name of a gate's first run. Later ones add `.1`, `.2` and so on.
+pub fn stem(scene: &Scene<'_>, gate: Gate) -> String {
+    let hash = scene.rollout.status.current_pod_hash.as_deref().unwrap_or_default();
+    let release = format!("{}-{hash}-{}", scene.rollout.metadata.key.name, scene.revision);
+    match gate {
+        Gate::Step(index) => format!("{release}-{index}"),
+        Gate::Background => release,
+        Gate::PrePromotion => format!("{release}-pre"),
+        Gate::PostPromotion => format!("{release}-post"),
+    }
+}
+
+/// Which of a gate's runs a name is, if it is one.
+pub fn ordinal(name: &str, stem: &str) -> Option<u64> {
+    match name.strip_prefix(stem)? {
+        "" => Some(0),
+        rest => rest.strip_prefix('.')?.parse::<u32>().ok().map(u64::from),
+    }
+}
+
+/// Above every run that there is, whoever owns it, and above the one that is being replaced.
+pub fn next_name(scene: &Scene<'_>, stem: &str, last: Option<&CurrentRun>) -> String {
+    let runs = scene.store.in_namespace(Kind::AnalysisRun, &scene.rollout.metadata.key.namespace);
+    let names = runs.map(|run| &*run.meta().key.name).chain(last.map(|run| run.name.as_str()));
+    match names.filter_map(|name| ordinal(name, stem)).max() {
+        None => stem.to_owned(),
+        Some(highest) => format!("{stem}.{}", highest + 1),
+    }
+}
+
+pub fn of(scene: &Scene<'_>, opening: Opening<'_>, key: Key) -> Result<RunDraft, String> {
+    let (Scene { rollout, store, .. }, Opening { gate, analysis, .. }) = (scene, opening);
+    let (status, source) = (&rollout.status, store.source(rollout)?);
+    let newest = status.current_pod_hash.as_deref().unwrap_or_default();
+    let value_of =
+        |arg: &CallerArg| match arg.value_from.as_ref().and_then(|from| from.pod_template_hash_value) {
+            Some(HashOf::Stable) => status.stable_rs.as_deref().unwrap_or_default().to_owned(),
+            Some(HashOf::Latest) => newest.to_owned(),
+            None => arg.value.clone(),
+        };
+    let find = |kind, key: &Key| templates::find(rollout, store, kind, key);
+    let spec = Resolver { namespace: &key.namespace, find: &find }.run_spec(analysis, value_of)?;
+    let declared = analysis.args.iter().filter(|arg| spec.args.iter().any(|it| it.name == arg.name));
+    let fields = declared.filter_map(|arg| Some((arg.name.clone(), arg.field_path()?.to_owned()))).collect();
+
+    let asked = analysis.analysis_run_metadata.clone().unwrap_or_default();
+    let mut metadata = Meta { key, labels: asked.labels, annotations: asked.annotations, ..Meta::default() };
+    metadata.labels.extend(source.selector.match_labels.clone());
+    let index = if let Gate::Step(index) = gate { Some(index.to_string()) } else { None };
+    for (label, value) in [
+        (keys::POD_HASH, Some(newest.to_owned())),
+        (keys::RUN_TYPE, Some(Slot::of(gate).name().to_owned())),
+        (keys::STEP_INDEX, index),
+        (keys::INSTANCE_ID, rollout.metadata.instance().map(String::from)),
+    ] {
+        set_pair(&mut metadata.labels, label, value);
+    }
+    metadata.annotate(keys::REVISION, Some(scene.revision.to_string()));
+    metadata.owner_references.push(OwnerReference {
+        api_version: "argoproj.io/v1alpha1".to_owned(),
+        kind: Kind::Rollout.to_string(),
+        name: rollout.metadata.key.name.to_string(),
+        uid: rollout.metadata.uid.clone(),
+        controller: true,
+        block_owner_deletion: true,
+    });
+    Ok(RunDraft {
+        run: AnalysisRun { metadata, spec: Arc::new(spec), ..AnalysisRun::default() },
+        fields,
+        rollout: rollout.metadata.key.clone(),
+        source: Store::source_id(rollout),
+        fingerprint: source.template.fingerprint,
+    })
+}

@@ -1,0 +1,91 @@
+//! The templates that a Rollout refers to, as the cache has them.
+
+use std::{cell::RefCell, sync::Arc};
+
+use sluice_protocol::Store;
+use sluice_resources::{AnalysisTemplate, Key, Kind, Object, Resolver, Rollout, RolloutSpec, keys};
+
+/// Checking parses every metric, so a spec that was found valid is not checked again until something changes.
+#[derive(Default)]
+pub struct Templates {
+    valid: Option<Valid>,
+}
+
+struct Valid {
+    spec: Arc<RolloutSpec>,
+    instance: Option<String>,
+    /// Each with its `resourceVersion`.
+    templates: Vec<(Kind, Key, u64)>,
+}
+
+impl Templates {
+    /// Why one of the Rollout's analyses cannot run.
+    pub fn problem(&mut self, rollout: &Rollout, store: &Store) -> Option<String> {
+        let (gate, _) = rollout.spec.analyses().next()?;
+        if !store.serves(Kind::AnalysisRun) {
+            return Some(format!(
+                "{}: the cluster serves no AnalysisRuns to sluice-orchestrator; \
+                 apply `sluice crds` and the RBAC rules of this release",
+                gate.path()
+            ));
+        }
+        let is_unchanged = |(kind, key, version): &(Kind, Key, u64)| {
+            store.get(*kind, key).is_some_and(|held| held.meta().resource_version == *version)
+        };
+        if self.valid.as_ref().is_some_and(|valid| {
+            valid.spec == rollout.spec
+                && valid.instance.as_deref() == rollout.metadata.instance()
+                && valid.templates.iter().all(is_unchanged)
+        }) {
+            return None;
+        }
+        let used = RefCell::new(Vec::new());
+        let noting = |kind, key: &Key| {
+            let template = find(rollout, store, kind, key)?;
+            used.borrow_mut().push((kind, key.clone(), template.metadata.resource_version));
+            Ok(template)
+        };
+        let problem = Resolver { namespace: &rollout.metadata.key.namespace, find: &noting }.problem(rollout);
+        self.valid = problem.is_none().then(|| Valid {
+            spec: rollout.spec.clone(),
+            instance: rollout.metadata.instance().map(String::from),
+            templates: used.into_inner(),
+        });
+        problem
+    }
+}
+
+/// A template without an instance serves all of them.
+pub fn find<'a>(
+    rollout: &Rollout,
+    store: &'a Store,
+    kind: Kind,
+    key: &Key,
+) -> Result<&'a AnalysisTemplate, String> {
+    let title = format!("{kind} '{}'", key.name);
+    let found =
+        store.require(kind, key).map_err(|cause| cause.replacen(&format!("{kind} {key}"), &title, 1))?;
+    let (Object::AnalysisTemplate(template) | Object::ClusterAnalysisTemplate(template)) = &**found else {
+        return Err(format!("{title} not found; create it"));
+    };
+    match template.metadata.instance() {
+        Some(other) if Some(other) != rollout.metadata.instance() => Err(format!(
+            "{title} not found for this instance, as it belongs to {other:?}; remove its label {}",
+            keys::INSTANCE_ID
+        )),
+        _ => Ok(template),
+    }
+}
+
+/// The Rollouts that may use a template, by whatever chain of references.
+pub fn rollouts_concerned(template: &Object, store: &Store) -> Vec<Key> {
+    let with_analysis = |object: &Arc<Object>| match &**object {
+        Object::Rollout(it) => it.spec.analyses().next().map(|_| it.metadata.key.clone()),
+        _ => None,
+    };
+    if template.kind().is_cluster_scoped() {
+        store.all().filter_map(with_analysis).collect()
+    } else {
+        store.in_namespace(Kind::Rollout, &template.meta().key.namespace).filter_map(with_analysis).collect()
+    }
+}

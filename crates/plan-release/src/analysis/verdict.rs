@@ -1,0 +1,65 @@
+//! What a run's end does to its release.
+
+use jiff::Timestamp;
+use sluice_resources::{
+    Analysis, AnalysisPhase, AnalysisRun, CurrentRun, Gate, PauseCondition, RolloutStatus,
+};
+
+use super::{Scene, Slot, slots};
+use crate::{attempt, status};
+
+pub const INCONCLUSIVE: &str = "InconclusiveAnalysisRun";
+
+const TERMINATED: &str = "Run Terminated: it was stopped before every metric had a successful measurement";
+
+/// A run's message may quote a provider, and goes into conditions and events.
+const LONGEST_MESSAGE: usize = 1000;
+
+/// Whether the gate that the release has come to lets it by. `analysis` is the gate's block in the spec.
+pub fn has_passed(status: &RolloutStatus, gate: Gate, analysis: Option<&Analysis>) -> bool {
+    status.promote_full
+        || analysis.is_none_or(|it| it.templates.is_empty())
+        || Slot::of(gate).get(status).is_some_and(|run| run.status == AnalysisPhase::Successful)
+}
+
+/// Whether an inconclusive run holds the release, as `spec.paused` would.
+pub fn is_halted(status: &RolloutStatus) -> bool {
+    status.pause_conditions.iter().any(|pause| pause.reason == INCONCLUSIVE)
+}
+
+/// A run as its gate counts it.
+pub fn of(run: &AnalysisRun, slot: Slot) -> CurrentRun {
+    let (status, message) = match run.status.phase {
+        // A run that is stopped before anything has gone wrong calls itself successful.
+        AnalysisPhase::Successful if run.spec.terminate && slot != Slot::Background && !has_evidence(run) => {
+            (AnalysisPhase::Inconclusive, TERMINATED)
+        }
+        phase => (phase, run.status.message.as_str()),
+    };
+    let message = message[..message.floor_char_boundary(LONGEST_MESSAGE)].to_owned();
+    CurrentRun { name: run.metadata.key.name.to_string(), status, message }
+}
+
+fn has_evidence(run: &AnalysisRun) -> bool {
+    let results = run.status.metric_results.iter();
+    results.filter(|it| it.dry_run || it.successful > 0).count() >= run.spec.metrics.len()
+}
+
+pub fn enforce(status: &mut RolloutStatus, scene: &Scene<'_>) {
+    let now = Timestamp::from_second(scene.now.as_second()).unwrap_or(scene.now);
+    let mut runs = Slot::ALL.into_iter().filter_map(|slot| Some((slot, slot.get(status)?)));
+    let failed = runs.find(|(_, run)| matches!(run.status, AnalysisPhase::Failed | AnalysisPhase::Error));
+    let is_inconclusive = slots::is_inconclusive(status);
+    if let Some((slot, CurrentRun { message, .. })) = failed {
+        let cause = format!("{}{}{message}", slot.failure(), if message.is_empty() { "" } else { ": " });
+        status::abort(status, scene.revision, &cause, now);
+        attempt::follow_abort(status, now);
+    } else if is_inconclusive && !is_halted(status) {
+        status.pause_conditions.push(PauseCondition { reason: INCONCLUSIVE.to_owned(), start_time: now });
+        status.controller_pause = true;
+    } else if !is_inconclusive && is_halted(status) {
+        // The gate has been skipped, or taken out of the spec.
+        status.pause_conditions.retain(|pause| pause.reason != INCONCLUSIVE);
+        status.controller_pause = !status.pause_conditions.is_empty();
+    }
+}

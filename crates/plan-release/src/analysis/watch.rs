@@ -1,0 +1,81 @@
+//! What a release is waiting for while it is being measured.
+
+use jiff::{SignedDuration, Timestamp};
+use sluice_protocol::earliest;
+use sluice_resources::{AnalysisPhase, AnalysisRun, MetricPlan, Provider, RolloutStatus};
+
+use super::{Gates, Scene, Slot};
+use crate::wait::WaitingOn;
+
+/// A run is picked up in milliseconds, or else when a standby has taken over.
+const PICK_UP: SignedDuration = SignedDuration::from_secs(10);
+
+/// How late a measurement may be, on top of its request's time-out.
+const GRACE: SignedDuration = SignedDuration::from_secs(60);
+
+#[derive(Default)]
+pub struct Watch {
+    /// A gate's run, which the release cannot go on without.
+    pub gate: Option<WaitingOn>,
+    /// A fault that holds nothing up, but leaves the release unguarded or a run behind.
+    pub aside: Option<WaitingOn>,
+    /// When a run will have been silent for too long.
+    pub changes_at: Option<Timestamp>,
+}
+
+impl Gates {
+    pub fn watch(&self, status: &RolloutStatus, scene: &Scene<'_>) -> Watch {
+        let mut watch = Watch { aside: self.refusal.clone(), ..Watch::default() };
+        for slot in Slot::ALL {
+            let Some(named) = slot.get(status).filter(|run| !run.status.is_final()) else { continue };
+            let key = scene.key(&named.name);
+            let run = scene.store.run(&key);
+            let due = run.and_then(due);
+            let silence = run.filter(|_| due.is_some_and(|due| scene.now >= due)).map(|run| {
+                WaitingOn::AnalysisSilent {
+                    run: key.clone(),
+                    has_begun: run.status.phase != AnalysisPhase::Pending,
+                }
+            });
+            watch.changes_at = earliest([watch.changes_at, due.filter(|due| *due > scene.now)]);
+            if slot == Slot::Background {
+                watch.aside = silence.or(watch.aside);
+            } else {
+                let refusal = self.refusal.clone().filter(|_| run.is_none());
+                watch.gate = silence.or(refusal).or(Some(WaitingOn::Analysis(key)));
+            }
+        }
+        watch
+    }
+}
+
+/// When sluice-analysis must have written to the run again.
+fn due(run: &AnalysisRun) -> Option<Timestamp> {
+    if run.status.phase == AnalysisPhase::Pending {
+        // Its creation is stored in whole seconds.
+        return run.metadata.creation_timestamp.checked_add(PICK_UP + SignedDuration::from_secs(1)).ok();
+    }
+    earliest(run.spec.plan().ok()?.iter().map(|plan| next_measurement(run, plan)))
+}
+
+fn next_measurement(run: &AnalysisRun, plan: &MetricPlan) -> Option<Timestamp> {
+    let result = run.status.result(&plan.spec.name);
+    if result.is_some_and(|result| result.phase.is_final()) {
+        return None;
+    }
+    let (from, wait) = match (result.and_then(|result| result.measurements.last()), &plan.spec.provider) {
+        (None, _) => (run.status.started_at?, plan.limits.initial_delay),
+        (Some(last), _) if last.finished_at.is_some() => {
+            (last.finished_at?, plan.limits.interval.unwrap_or_default())
+        }
+        // A Job takes as long as it takes.
+        (Some(_), Provider::Job(_)) => return None,
+        (Some(last), _) => (last.started_at?, SignedDuration::ZERO),
+    };
+    let timeout = SignedDuration::from_secs(match &plan.spec.provider {
+        Provider::Prometheus(prometheus) => prometheus.timeout.unwrap_or(0),
+        Provider::Web(web) => web.timeout_seconds.max(0),
+        Provider::Job(_) => 0,
+    });
+    from.checked_add(wait.checked_add(timeout)?.checked_add(GRACE)?).ok()
+}

@@ -1,0 +1,185 @@
+//! From a Rollout's `analysis` block and the templates that it names, to the spec of a run.
+//!
+//! Where Argo refuses the same thing, the message keeps Argo's words.
+
+use std::collections::BTreeSet;
+
+use crate::{
+    Analysis, AnalysisRunSpec, AnalysisTemplate, Argument, CallerArg, DryRun, Gate, IntOrString, Key, Kind,
+    Metric, Retention, Rollout, TemplateRef,
+};
+
+/// With those that are included.
+const MAX_TEMPLATES: usize = 128;
+
+/// Stands for a pod hash that is not known yet.
+const SOME_HASH: &str = "5ffbfbbd64";
+
+/// Finds templates for the Rollouts of one namespace.
+pub struct Resolver<'a, 't> {
+    pub namespace: &'a str,
+    /// Gives a template, or says why it cannot be had and what to do. A cluster template's namespace is `""`.
+    pub find: &'a dyn Fn(Kind, &Key) -> Result<&'t AnalysisTemplate, String>,
+}
+
+type Found<'t> = (Kind, &'t AnalysisTemplate);
+
+impl<'t> Resolver<'_, 't> {
+    /// The first thing that keeps any of a Rollout's analyses from running: `<path>: <what is wrong>; <the fix>`.
+    pub fn problem(&self, rollout: &Rollout) -> Option<String> {
+        rollout.spec.analyses().find_map(|(gate, analysis)| {
+            let verdict = self.check(analysis, gate != Gate::Background);
+            verdict.err().map(|cause| format!("{}.templates: {cause}", gate.path()))
+        })
+    }
+
+    /// `value_of` turns each of the caller's arguments into a plain value.
+    pub fn run_spec(
+        &self,
+        analysis: &Analysis,
+        value_of: impl Fn(&CallerArg) -> String,
+    ) -> Result<AnalysisRunSpec, String> {
+        merge(analysis, &self.templates(analysis)?, value_of)
+    }
+
+    fn check(&self, analysis: &Analysis, must_end: bool) -> Result<(), String> {
+        let templates = self.templates(analysis)?;
+        for (kind, template) in &templates {
+            if let Some(problem) = template.problem() {
+                return Err(format!("{kind} '{}': {problem}", template.metadata.key.name));
+            }
+        }
+        // A field is read only when the run is created, so its placeholder stays.
+        let spec = merge(analysis, &templates, |arg| match (arg.field_path(), &arg.value_from) {
+            (Some(_), _) => format!("{{{{args.{}}}}}", arg.name),
+            (_, Some(_)) => SOME_HASH.to_owned(),
+            _ => arg.value.clone(),
+        })?;
+        for (kind, template) in &templates {
+            let name = &template.metadata.key.name;
+            for (index, metric) in template.spec.metrics.iter().enumerate() {
+                let at = |cause| format!("{kind} '{name}': spec.metrics[{index}]{cause}");
+                let filled = spec.fill(metric, |name, _| Some(format!("{{{{args.{name}}}}}")));
+                let filled =
+                    filled.map_err(|cause| at(format!(": {cause}; declare the argument in args")))?;
+                filled.check().map_err(|cause| at(format!(".{cause}")))?;
+                if must_end && is_endless(&filled) {
+                    return Err(format!(
+                        "{kind} {name} has metric {} which runs indefinitely. Invalid value for count: 0; \
+                         give it a count, or use it as background analysis",
+                        metric.name()
+                    ));
+                }
+            }
+        }
+        let is_known = analysis.args.iter().all(|arg| arg.field_path().is_none());
+        if is_known { spec.plan().map(drop) } else { Ok(()) }
+    }
+
+    /// Each once, the namespaced ones first.
+    fn templates(&self, analysis: &Analysis) -> Result<Vec<Found<'t>>, String> {
+        let mut found = Vec::new();
+        self.gather(&analysis.templates, &mut Vec::new(), &mut found)?;
+        found.sort_by_key(|(kind, _)| kind.is_cluster_scoped());
+        Ok(found)
+    }
+
+    /// `chain` is the templates that led here.
+    fn gather(
+        &self,
+        references: &[TemplateRef],
+        chain: &mut Vec<(Kind, Key)>,
+        found: &mut Vec<Found<'t>>,
+    ) -> Result<(), String> {
+        for reference in references {
+            let (kind, key) = reference.target(self.namespace);
+            if let Some(start) = chain.iter().position(|link| *link == (kind, key.clone())) {
+                let names: Vec<_> = chain[start..].iter().map(|(_, key)| &*key.name).collect();
+                let (name, cycle) = (&key.name, names.join(" -> "));
+                return Err(format!(
+                    "{kind} '{name}' includes itself ({cycle} -> {name}); remove one reference"
+                ));
+            }
+            if found.iter().any(|(of, known)| *of == kind && known.metadata.key.name == key.name) {
+                continue;
+            }
+            if found.len() == MAX_TEMPLATES {
+                return Err(format!("Too many, with those included; keep to at most {MAX_TEMPLATES}"));
+            }
+            let template = (self.find)(kind, &key)?;
+            found.push((kind, template));
+            chain.push((kind, key));
+            self.gather(&template.spec.templates, chain, found)?;
+            chain.pop();
+        }
+        Ok(())
+    }
+}
+
+fn is_endless(metric: &Metric) -> bool {
+    let is_unset = |count: &IntOrString| matches!(count.to_string().trim(), "" | "0");
+    metric
+        .read()
+        .is_ok_and(|spec| !spec.interval.trim().is_empty() && spec.count.as_ref().is_none_or(is_unset))
+}
+
+fn merge(
+    analysis: &Analysis,
+    templates: &[Found<'_>],
+    value_of: impl Fn(&CallerArg) -> String,
+) -> Result<AnalysisRunSpec, String> {
+    let specs = || templates.iter().map(|(_, template)| &template.spec);
+    let metrics: Vec<Metric> = specs().flat_map(|spec| &spec.metrics).cloned().collect();
+    let dry_run: Vec<DryRun> =
+        analysis.dry_run.iter().chain(specs().flat_map(|spec| &spec.dry_run)).cloned().collect();
+    let retention = specs().flat_map(|spec| &spec.measurement_retention);
+    let retention: Vec<Retention> = analysis.measurement_retention.iter().chain(retention).cloned().collect();
+    unique("metrics", metrics.iter().map(Metric::name))?;
+    unique("Dry-Run metric rules", dry_run.iter().map(|rule| &*rule.metric_name))?;
+    unique("Measurement Retention metric rules", retention.iter().map(|rule| &*rule.metric_name))?;
+
+    let mut args = declared(specs().flat_map(|spec| &spec.args))?;
+    for arg in &mut args {
+        // As in Argo, what no template declares is dropped: charts pass one list to every analysis.
+        if let Some(given) = analysis.args.iter().find(|given| given.name == arg.name) {
+            arg.value = Some(value_of(given));
+        }
+        if arg.value.is_none() && arg.value_from.is_none() {
+            return Err(format!("args.{} was not resolved; pass it in args, or give it a value", arg.name));
+        }
+    }
+    Ok(AnalysisRunSpec { metrics, args, dry_run, measurement_retention: retention, ..Default::default() })
+}
+
+fn unique<'a>(what: &str, mut names: impl Iterator<Item = &'a str>) -> Result<(), String> {
+    let mut seen = BTreeSet::new();
+    let repeated = names.find(|name| !seen.insert(*name));
+    repeated
+        .map_or(Ok(()), |name| Err(format!("two {what} have the same name '{name}'; rename or remove one")))
+}
+
+/// Templates may share an argument, as long as they do not disagree on it.
+fn declared<'a>(all: impl Iterator<Item = &'a Argument>) -> Result<Vec<Argument>, String> {
+    let mut args: Vec<Argument> = Vec::new();
+    for arg in all {
+        let Some(known) = args.iter_mut().find(|known| known.name == arg.name) else {
+            args.push(arg.clone());
+            continue;
+        };
+        let values = known.value.clone().zip(arg.value.clone());
+        let secret = |arg: &Argument| arg.secret().map(|it| format!("Secret {}, key {}", it.name, it.key));
+        let mut pairs = values.into_iter().chain(secret(known).zip(secret(arg)));
+        if let Some((first, second)) = pairs.find(|(first, second)| first != second) {
+            return Err(format!(
+                "Argument `{}` specified multiple times with different values: '{first}', '{second}'; \
+                 make the templates agree",
+                arg.name
+            ));
+        }
+        known.value = known.value.take().or_else(|| arg.value.clone());
+        if known.secret().is_none() && arg.value_from.is_some() {
+            known.value_from.clone_from(&arg.value_from);
+        }
+    }
+    Ok(args)
+}
