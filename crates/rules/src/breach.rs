@@ -13,6 +13,7 @@ pub enum Rule {
     CurrentRoutes,
     Retire,
     ObservedSteps,
+    Evidence,
     NoSilentWait,
     Converge,
 }
@@ -27,6 +28,7 @@ impl fmt::Display for Rule {
             Self::CurrentRoutes => "current-routes",
             Self::Retire => "retire",
             Self::ObservedSteps => "observed-steps",
+            Self::Evidence => "evidence",
             Self::NoSilentWait => "no-silent-wait",
             Self::Converge => "converge",
         })

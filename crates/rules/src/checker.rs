@@ -10,8 +10,8 @@ use crate::{
     case::Case,
     clock::Clock,
     rules::{
-        Verdict, budget, capacity, converge, current_routes, no_silent_wait, observed_steps, own_only,
-        promotion, retire, valid_routes,
+        Verdict, budget, capacity, converge, current_routes, evidence, no_silent_wait, observed_steps,
+        own_only, promotion, retire, valid_routes,
     },
     world::{ReleaseId, Subject, World},
 };
@@ -78,6 +78,7 @@ impl Checker {
         (0..self.world.releases.len()).try_for_each(|id| {
             let settled = Case { horizon: Timestamp::MAX, ..self.case(id) };
             self.blame(id, Rule::CurrentRoutes, current_routes::at_rest(&settled))?;
+            self.blame(id, Rule::Evidence, evidence::at_rest(&settled))?;
             self.blame(id, Rule::Converge, converge::at_rest(&settled))
         })
     }
@@ -95,6 +96,7 @@ impl Checker {
             let case = self.case(id);
             self.blame(id, Rule::NoSilentWait, no_silent_wait::in_time(&case))?;
             self.blame(id, Rule::CurrentRoutes, current_routes::in_time(&case))?;
+            self.blame(id, Rule::Evidence, evidence::in_time(&case))?;
             self.blame(id, Rule::Retire, retire::in_time(&case))
         })
     }
@@ -111,6 +113,7 @@ impl Checker {
         match subject {
             Subject::Rollout(id) if old.is_some() => {
                 self.blame(id, Rule::ObservedSteps, observed_steps::write(&self.case(id)))?;
+                self.blame(id, Rule::Evidence, evidence::write(&self.case(id)))?;
                 self.blame(id, Rule::ObservedSteps, promotion::write(&self.case(id)))
             }
             Subject::Set(id, index) => {
@@ -125,6 +128,7 @@ impl Checker {
                     self.blame(id, Rule::CurrentRoutes, current_routes::write(&case, object, old, new))?;
                     let loaded = self.blame(id, Rule::Capacity, capacity::reroute(&case, object))?;
                     self.blame(id, Rule::ObservedSteps, promotion::reroute(&case, object))?;
+                    self.blame(id, Rule::Evidence, evidence::reroute(&case, object))?;
                     for index in loaded {
                         self.world.releases[id].sets[index].loaded_at = self.now;
                     }

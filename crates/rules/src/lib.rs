@@ -8,7 +8,7 @@
 //! ones. Our own sizes and routing get no such lenience.
 //!
 //! - `checker` takes each `change` and answers with a `breach`; `clock` finds the horizon.
-//! - `world` remembers every `release` and routing object, each as a `timeline`.
+//! - `world` remembers every `release`, `run` and routing object, each as a `timeline`.
 //! - `references` and `mix` work out where traffic goes, and `counts` where pods stand in for it.
 //! - `case` is one Rollout at one moment.
 //! - `rules` has a file for each rule, and `admission` is Istio's webhook.
@@ -24,6 +24,7 @@ mod mix;
 mod references;
 mod release;
 mod rules;
+mod run;
 mod timeline;
 mod world;
 

@@ -13,6 +13,7 @@ use crate::{
     mix::Share,
     references::{References, RoutingId},
     rules::retire::Retirement,
+    run::Run,
     timeline::Timeline,
 };
 
@@ -24,6 +25,7 @@ pub struct Release {
     /// Every set of references that it has had, oldest first.
     pub references: Vec<Arc<References>>,
     pub sets: Vec<Set>,
+    pub runs: Vec<Run>,
     /// The last change to the Rollout, its ReplicaSets or its routing.
     pub active_at: Timestamp,
 }
@@ -56,6 +58,7 @@ pub struct State {
     pub explained: bool,
     pub current: Option<PodHash>,
     pub stable: Option<PodHash>,
+    pub step_hash: String,
     /// Rises with each new template, change of steps, abort and retry.
     pub attempt: u32,
     pub index: usize,
@@ -67,6 +70,10 @@ pub struct State {
     pub paused_at: Option<Timestamp>,
     /// Whether a client has ended our pause.
     pub resumed: bool,
+    /// Whether an inconclusive run has paused it.
+    pub halted: bool,
+    /// The AnalysisRuns that status names.
+    pub runs: Vec<String>,
 }
 
 impl State {
@@ -100,6 +107,13 @@ impl State {
             .iter()
             .find(|pause| matches!(&*pause.reason, "CanaryPauseStep" | "BlueGreenPause"));
         let was_paused = last.is_some_and(|(_, state)| state.paused_at.is_some());
+        let blue_green = status.blue_green.iter();
+        let runs = blue_green
+            .flat_map(|it| [&it.pre_promotion_analysis_run_status, &it.post_promotion_analysis_run_status])
+            .chain([
+                &status.canary.current_step_analysis_run_status,
+                &status.canary.current_background_analysis_run_status,
+            ]);
         Self {
             spec: spec.clone(),
             answered: answered.clone(),
@@ -113,6 +127,7 @@ impl State {
             explained: waiting.is_some_and(|waiting| status.message.contains(&waiting.message)),
             current: status.current_pod_hash.clone(),
             stable: status.stable_rs.clone(),
+            step_hash: status.current_step_hash.clone(),
             attempt,
             index: status.current_step_index.unwrap_or(0) as usize,
             aborted: status.abort,
@@ -121,6 +136,8 @@ impl State {
             ping_is_stable: status.canary.stable_ping_pong == Some(PingOrPong::Ping),
             paused_at: pause.map(|pause| pause.start_time),
             resumed: pause.is_none() && (status.controller_pause || was_paused && !by.is_ours()),
+            halted: status.pause_conditions.iter().any(|pause| pause.reason == "InconclusiveAnalysisRun"),
+            runs: runs.flatten().map(|run| run.name.clone()).collect(),
         }
     }
 
@@ -154,6 +171,15 @@ impl State {
 
     pub fn is_current(&self, hash: &str) -> bool {
         self.current.as_deref() == Some(hash)
+    }
+
+    /// Whether both have the same revision and steps.
+    pub fn has_release_of(&self, other: &Self) -> bool {
+        self.current == other.current && self.step_hash == other.step_hash
+    }
+
+    pub fn names(&self, run: &Run) -> bool {
+        self.runs.iter().any(|name| **name == *run.key.name)
     }
 
     pub fn is_stable(&self, hash: &str) -> bool {

@@ -3,12 +3,13 @@
 use std::{collections::HashMap, sync::Arc};
 
 use jiff::Timestamp;
-use sluice_resources::{Key, Kind, Object, ReplicaSet, Rollout, RolloutSpec, Uid};
+use sluice_resources::{AnalysisRun, Key, Kind, Object, ReplicaSet, Rollout, RolloutSpec, Uid};
 
 use crate::{
     Change, Writer,
     references::{References, RoutingId},
     release::{Pods, Release, Set, State},
+    run::Run,
     timeline::Timeline,
 };
 
@@ -56,6 +57,7 @@ impl Routing {
 pub enum Subject {
     Rollout(ReleaseId),
     Set(ReleaseId, usize),
+    Run(ReleaseId, usize),
     Routing(RoutingId),
     Other,
 }
@@ -76,7 +78,7 @@ impl World {
 
     pub fn concerned<'a>(&'a self, subject: &'a Subject) -> &'a [ReleaseId] {
         match subject {
-            Subject::Rollout(id) | Subject::Set(id, _) => std::slice::from_ref(id),
+            Subject::Rollout(id) | Subject::Set(id, _) | Subject::Run(id, _) => std::slice::from_ref(id),
             Subject::Routing(id) => &self.routing[*id].referrers,
             Subject::Other => &[],
         }
@@ -92,6 +94,7 @@ impl World {
             Some(Object::ReplicaSet(set)) => {
                 self.find_set(change.at, set, previous.is_none()).unwrap_or(Subject::Other)
             }
+            Some(Object::AnalysisRun(run)) => self.find_run(change, run).unwrap_or(Subject::Other),
             Some(Object::Service(_) | Object::VirtualService(_) | Object::DestinationRule(_)) => {
                 Subject::Routing(self.routing_id(change.kind, change.key.clone()))
             }
@@ -117,6 +120,8 @@ impl World {
                 };
                 timeline.push(at, by, pods);
             }
+            // A measurement is no progress, and excuses no silence.
+            (Subject::Run(id, index), _) => return self.releases[id].runs[index].record(change),
             (Subject::Routing(id), _) => self.routing[id].versions.push(at, by, change.object.clone()),
             (Subject::Other, _) => {}
         }
@@ -169,6 +174,7 @@ impl World {
             deleted_at: None,
             references: vec![references],
             sets,
+            runs: Vec::new(),
             active_at: change.at,
         });
         id
@@ -200,6 +206,16 @@ impl World {
             }
         }
         release.states.push(change.at, change.by, state);
+    }
+
+    fn find_run(&mut self, change: &Change, run: &AnalysisRun) -> Option<Subject> {
+        let id = *self.release_ids.get(&run.metadata.controller()?.uid)?;
+        let Release { runs, states, .. } = &mut self.releases[id];
+        let index = runs.iter().rposition(|known| known.uid == run.metadata.uid).unwrap_or_else(|| {
+            runs.push(Run::new(change, run, states.len() - 1));
+            runs.len() - 1
+        });
+        Some(Subject::Run(id, index))
     }
 
     fn find_set(&mut self, at: Timestamp, set: &ReplicaSet, created: bool) -> Option<Subject> {

@@ -11,8 +11,9 @@ use crate::cluster::Service;
 pub const LOG: &str = "audit.log";
 
 /// Group, resource and kind of the objects whose every version is recorded.
-const RECORDED: [(&str, &str, Kind); 6] = [
+const RECORDED: [(&str, &str, Kind); 7] = [
     ("argoproj.io", "rollouts", Kind::Rollout),
+    ("argoproj.io", "analysisruns", Kind::AnalysisRun),
     ("apps", "replicasets", Kind::ReplicaSet),
     ("apps", "deployments", Kind::Deployment),
     ("", "services", Kind::Service),

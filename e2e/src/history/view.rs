@@ -232,6 +232,7 @@ impl fmt::Display for View {
                         object["status"]
                     )
                 }
+                Kind::AnalysisRun => object["status"].to_string(),
                 Kind::Service => object["spec"]["selector"].to_string(),
                 _ => object["spec"].to_string(),
             };

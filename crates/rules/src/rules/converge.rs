@@ -32,7 +32,7 @@ pub fn at_rest(case: &Case) -> Verdict {
             require!(state.promoted(), "it is Healthy, but its newest revision is not stable");
             stable_alone(case, state)
         }
-        Some(Phase::Paused) if state.spec.paused => Ok(()),
+        Some(Phase::Paused) if state.spec.paused || state.halted => Ok(()),
         Some(Phase::Paused) => {
             let length = match state.steps().get(state.index).and_then(Step::action) {
                 Some(Action::Pause(length)) => length,

@@ -28,7 +28,7 @@ pub fn write(case: &Case) -> Verdict {
 }
 
 /// Whether this is a full promotion or a first deploy, or may be a rollback within the window.
-fn skips_steps(case: &Case, old: &State, new: &State) -> bool {
+pub fn skips_steps(case: &Case, old: &State, new: &State) -> bool {
     let lacks_stable =
         old.stable.as_deref().and_then(|hash| case.release.set(hash)).is_none_or(|set| set.is_deleted);
     new.index >= new.steps().len()

@@ -36,6 +36,12 @@ pub fn write(world: &World, subject: Subject, change: &Change, old: Option<&Obje
             copied.then_some("copied a sluice.dev/ annotation from its Rollout")
         }
         _ if matches!(kind, Kind::ReplicaSet | Kind::Pod) => None,
+        (Some(Object::AnalysisRun(old)), Some(Object::AnalysisRun(new)), Subject::Run(..)) => {
+            let same = old.status == new.status && old.terminated().spec == new.terminated().spec;
+            (!same).then_some("changed more than spec.terminate and its labels")
+        }
+        (.., Subject::Run(..)) => None,
+        (.., Subject::Other) if *kind == Kind::AnalysisRun => Some("no Rollout controls it"),
         (None, ..) | (_, None, _) => Some("created or deleted it"),
         (Some(Object::Rollout(old)), Some(Object::Rollout(new)), _) => {
             (!same_rollout(old, new)).then_some("changed more than its status and annotations")

@@ -1,0 +1,163 @@
+//! **evidence**: a gate passes only on measurements of this attempt, and a run that ends badly stops its release.
+//!
+//! A run is an attempt's if it was created during it, whatever status says.
+
+use std::ops::RangeInclusive;
+
+use sluice_resources::{AnalysisPhase, Gate};
+
+use super::{Verdict, observed_steps, promotion, require};
+use crate::{
+    case::Case,
+    references::{RoutingId, Side},
+    release::State,
+    run::{Finding, Run},
+};
+
+/// The positions of an attempt's states, up to one of them.
+type Attempt = RangeInclusive<usize>;
+
+/// Our write to the Rollout, if it leaves a step, promotes or aborts.
+pub fn write(case: &Case) -> Verdict {
+    let (Some(old), new) = (case.release.states.previous(), case.state()) else { return Ok(()) };
+    if !case.is_live() || !old.stepping() || !old.has_release_of(new) || old.abort_seen {
+        return Ok(());
+    }
+    let attempt = || attempt_until(case, case.release.states.len() - 2);
+    if new.aborted && !old.spec.progress_deadline_abort {
+        let has_failed = runs_of(case, attempt()).any(|run| run.was_ever(Finding::has_failed));
+        require!(has_failed, "the release was aborted, though no run of this attempt has failed");
+    }
+    if new.index > old.index && !observed_steps::skips_steps(case, old, new) {
+        require!(!old.halted, "a step advanced while an inconclusive run had paused the release");
+        for index in
+            (old.index..new.index).filter(|at| new.steps().get(*at).is_some_and(|it| it.analysis.is_some()))
+        {
+            passed(case, Gate::Step(index as u32), attempt())
+                .map_err(|why| format!("the analysis step {index} was left, but {why}"))?;
+        }
+    }
+    let has_stable =
+        || old.stable.as_deref().and_then(|hash| case.release.set(hash)).is_some_and(|set| !set.is_deleted);
+    if new.stable != old.stable && new.promoted() && has_stable() {
+        passed_if_asked(case, Gate::PostPromotion, attempt())
+            .map_err(|why| format!("the revision was promoted past postPromotionAnalysis, but {why}"))?;
+    }
+    Ok(())
+}
+
+/// Our write to a Service, if it moves the active one to a revision that is not stable.
+pub fn reroute(case: &Case, written: RoutingId) -> Verdict {
+    let Some(active) = case.pointer(Side::Active).filter(|it| it.object == written) else { return Ok(()) };
+    let Some(hash) = case.newly_selected(active) else { return Ok(()) };
+    if !case.is_live() || case.states().any(|state| state.stable.is_none() || state.is_stable(hash)) {
+        return Ok(());
+    }
+    let states = &case.release.states;
+    let known = (states.position(case.horizon)..states.len()).filter(|at| states[*at].is_current(hash));
+    let verdicts = known.map(|at| passed_if_asked(case, Gate::PrePromotion, attempt_until(case, at)));
+    let verdict = verdicts.reduce(Result::or).unwrap_or(Ok(()));
+    verdict.map_err(|why| {
+        format!("{} moved to revision {hash} past prePromotionAnalysis, but {why}", active.name)
+    })
+}
+
+pub fn in_time(case: &Case) -> Verdict {
+    for run in case.release.runs.iter().filter(|run| case.is_live() && case.state().names(run)) {
+        let goes_on =
+            |state: &State| state.attended && state.stepping() && !state.abort_seen && state.names(run);
+        let has_long = |ended: fn(&Finding) -> bool| {
+            run.findings.throughout(case.horizon, |it| it.as_ref().is_some_and(ended))
+        };
+        require!(
+            !has_long(Finding::has_failed) || !case.long_known(goes_on),
+            "AnalysisRun {} has failed, and the release is not aborted",
+            run.key
+        );
+        require!(
+            !has_long(|it| it.phase == AnalysisPhase::Inconclusive)
+                || !case.long_known(|state| goes_on(state) && !state.halted),
+            "AnalysisRun {} is inconclusive, and the release is not paused",
+            run.key
+        );
+    }
+    Ok(())
+}
+
+/// No run measures for nothing, and no release that asks for background analysis stands without it.
+pub fn at_rest(case: &Case) -> Verdict {
+    let state = case.state();
+    if !case.is_live() || !state.attended || state.invalid {
+        return Ok(());
+    }
+    for run in &case.release.runs {
+        let is_measuring = run.findings.current().is_some_and(|it| !it.phase.is_final() && !it.is_terminated);
+        require!(
+            !is_measuring || (state.stepping() && state.names(run)),
+            "AnalysisRun {} still runs, though no gate goes by it",
+            run.key
+        );
+    }
+    let has_begun = |from| state.steps().is_empty() || state.index >= from as usize;
+    let is_asked = state.spec.analysis_at(Gate::Background).is_some_and(|it| has_begun(it.starting_step()));
+    let has_set = state.current.as_deref().is_some_and(|hash| case.release.set(hash).is_some());
+    if is_asked && has_set && state.stepping() && !state.halted && !promotion::is_within_window(case, state) {
+        let mut runs = runs_of(case, attempt_until(case, case.release.states.len() - 1));
+        require!(runs.any(|run| run.gate == Some(Gate::Background)), "this attempt has no background run");
+    }
+    Ok(())
+}
+
+fn attempt_until(case: &Case, last: usize) -> Attempt {
+    let states = &case.release.states;
+    let earlier = states[..last].iter().rposition(|it| it.abort_seen || !it.has_release_of(&states[last]));
+    earlier.map_or(0, |at| at + 1)..=last
+}
+
+fn runs_of<'a>(case: &Case<'a>, attempt: Attempt) -> impl Iterator<Item = &'a Run> + Clone + use<'a> {
+    let release = case.release;
+    let hash = &release.states[*attempt.end()].current;
+    release.runs.iter().filter(move |run| attempt.contains(&run.created_in) && run.hash == *hash)
+}
+
+/// For blue-green's gates, which can be added and removed within an attempt.
+fn passed_if_asked(case: &Case, gate: Gate, attempt: Attempt) -> Verdict {
+    let is_asked = |state: &State| state.spec.analysis_at(gate).is_some() && !state.promote_full;
+    if case.release.states[attempt.clone()].iter().all(|state| is_asked(state)) {
+        passed(case, gate, attempt)
+    } else {
+        Ok(())
+    }
+}
+
+fn passed(case: &Case, gate: Gate, attempt: Attempt) -> Verdict {
+    let runs = runs_of(case, attempt).filter(|run| run.gate == Some(gate));
+    require!(runs.clone().next().is_some(), "this attempt has no run for it");
+    let runs = runs.filter(|run| began_in_place(case, run));
+    require!(runs.clone().next().is_some(), "its run began before the release had come to it");
+    let runs = runs.filter(|run| run.was_ever(|it| it.phase == AnalysisPhase::Successful));
+    require!(runs.clone().next().is_some(), "no run of this attempt has succeeded");
+    require!(
+        runs.into_iter()
+            .any(|run| run.was_ever(|it| it.phase == AnalysisPhase::Successful && it.is_measured)),
+        "its run succeeded without measuring"
+    );
+    Ok(())
+}
+
+/// Whether what the run is to measure was there when it was created.
+fn began_in_place(case: &Case, run: &Run) -> bool {
+    let state = &case.release.states[run.created_in];
+    match (run.gate, case.pointer(Side::Active)) {
+        (Some(Gate::Step(index)), _) => state.index == index as usize,
+        (Some(Gate::PostPromotion), Some(active)) => {
+            let began = case.release.states[*attempt_until(case, run.created_in).start()].from;
+            let versions = case.world.routing[active.object].versions.since(began).iter();
+            let mut selected =
+                versions.filter(|it| it.from <= run.created_at).map(|it| active.hash(it.as_deref()));
+            let was_idle = case.release.states.ever_since(began, |state| state.replicas() == 0);
+            was_idle || selected.any(|hash| hash == run.hash.as_deref())
+        }
+        _ => true,
+    }
+}

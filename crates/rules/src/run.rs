@@ -1,0 +1,73 @@
+//! What the checker remembers of one AnalysisRun.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use sluice_resources::{AnalysisPhase, AnalysisRun, Gate, Key, Object, PodHash, Uid, keys};
+
+use crate::{Change, timeline::Timeline};
+
+pub struct Run {
+    pub key: Key,
+    pub uid: Uid,
+    /// What its labels say that it measures.
+    pub gate: Option<Gate>,
+    pub hash: Option<PodHash>,
+    pub created_at: Timestamp,
+    /// The position of the Rollout's state that was current then.
+    pub created_in: usize,
+    /// `None` once it is deleted.
+    pub findings: Timeline<Option<Finding>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Finding {
+    pub phase: AnalysisPhase,
+    /// Every metric that counts has a measurement.
+    pub is_measured: bool,
+    pub is_terminated: bool,
+}
+
+impl Run {
+    pub fn new(change: &Change, run: &AnalysisRun, created_in: usize) -> Self {
+        let label = |key| run.metadata.labels.get(key).map(String::as_str);
+        let gate = match label(keys::RUN_TYPE) {
+            Some("Step") => label(keys::STEP_INDEX).and_then(|index| index.parse().ok()).map(Gate::Step),
+            Some("Background") => Some(Gate::Background),
+            Some("PrePromotion") => Some(Gate::PrePromotion),
+            Some("PostPromotion") => Some(Gate::PostPromotion),
+            _ => None,
+        };
+        Self {
+            key: change.key.clone(),
+            uid: run.metadata.uid.clone(),
+            gate,
+            hash: label(keys::POD_HASH).map(Arc::from),
+            created_at: change.at,
+            created_in,
+            findings: Timeline::new(change.at, change.by, None),
+        }
+    }
+
+    pub fn record(&mut self, change: &Change) {
+        let finding = match change.object.as_deref() {
+            Some(Object::AnalysisRun(AnalysisRun { spec, status, .. })) => {
+                let measured = status.metric_results.iter().filter(|it| it.dry_run || it.count > 0);
+                let is_measured = measured.count() >= spec.metrics.len().max(1);
+                Some(Finding { phase: status.phase, is_measured, is_terminated: spec.terminate })
+            }
+            _ => None,
+        };
+        self.findings.push(change.at, change.by, finding);
+    }
+
+    pub fn was_ever(&self, holds: impl Fn(&Finding) -> bool) -> bool {
+        self.findings.iter().any(|finding| finding.as_ref().is_some_and(&holds))
+    }
+}
+
+impl Finding {
+    pub fn has_failed(&self) -> bool {
+        matches!(self.phase, AnalysisPhase::Failed | AnalysisPhase::Error)
+    }
+}
