@@ -95,13 +95,14 @@ tests:
               runbook: docs/observability.md#sluicescaledownoverdue
       - {eval_time: 4m, alertname: SluiceScaleDownOverdue}
 
-  - name: a wait goes on through changes of reason and a time-out, and a pause is none
+  - name: a wait goes on through changes of reason and a time-out, and a pause or an analysis is none
     interval: 1m
     input_series:
       - {series: 'sluice_waiting_seconds{namespace="shop",name="web",reason="PodsRefused"}', values: 0+60x4 stale}
       - {series: 'sluice_waiting_seconds{namespace="shop",name="web",reason="PodsUnavailable"}', values: _x5 300+60x4 stale}
       - {series: 'rollout_info{namespace="shop",name="web",phase="Timeout"}', values: _x10 1x20}
       - {series: 'rollout_info{namespace="shop",name="cart",phase="Paused"}', values: 1x30}
+      - {series: 'sluice_waiting_seconds{namespace="shop",name="feed",reason="Analysis"}', values: 0+60x30}
     alert_rule_test:
       - {eval_time: 14m, alertname: SluiceReleaseStuck}
       - eval_time: 15m

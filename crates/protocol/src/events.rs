@@ -111,6 +111,30 @@ pub struct Details {
     /// For `scale-down-scheduled`: when the ReplicaSet goes to 0.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deadline: Option<Timestamp>,
+    /// For the `analysis-` types.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub analysis: Option<AnalysisRef>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct AnalysisRef {
+    /// The AnalysisRun's name.
+    pub run: String,
+    /// Up to ten, with those that ended badly first and dry runs last. Empty until the run has ended.
+    pub metrics: Vec<MetricRef>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct MetricRef {
+    pub name: String,
+    /// `Successful`, `Failed`, `Error` or `Inconclusive`.
+    pub phase: String,
+    /// The last that was measured, cut at 100 bytes. A Job has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub value: Option<String>,
+    /// It had no say in the run's result.
+    pub dry_run: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -169,6 +193,11 @@ kinds! {
     InvalidSpec "invalid-spec" "on-invalid-spec",
     ScaleDownScheduled "scale-down-scheduled" "on-scale-down-scheduled",
     ScaleDownDone "scale-down-done" "on-scaling-replica-set",
+    AnalysisRunning "analysis-running" "on-analysis-run-running",
+    AnalysisSuccessful "analysis-successful" "on-analysis-run-successful",
+    AnalysisInconclusive "analysis-inconclusive" "on-analysis-run-inconclusive",
+    AnalysisFailed "analysis-failed" "on-analysis-run-failed",
+    AnalysisError "analysis-error" "on-analysis-run-error",
     Deleted "deleted" "on-rollout-deleted",
 }
 

@@ -46,7 +46,7 @@ fn a_dotted_name_stays_one_token_and_later_additions_are_tolerated() {
     assert_eq!(event.subject(), "sluice.events.v1.shop.web_v2.rolled-back");
 
     let mut later = json!(event);
-    later["type"] = "dev.sluice.rollout.analysis-failed".into();
+    later["type"] = "dev.sluice.rollout.experiment-failed".into();
     (later["extension"], later["data"]["metric"]) = (1.into(), "errors".into());
     let read: Event = serde_json::from_value(later).unwrap();
     assert_eq!((event.kind(), read.kind(), read.data), (Some(EventKind::RolledBack), None, event.data));

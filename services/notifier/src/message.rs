@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use reqwest::Url;
-use sluice_protocol::events::{Event, EventData, EventKind};
+use sluice_protocol::events::{AnalysisRef, Event, EventData, EventKind};
 
 const TRACE_ID: &str = "{traceId}";
 
@@ -55,6 +55,7 @@ impl Message {
             (data.revision > 0).then(|| format!("Revision {}", data.revision)),
             data.details.step.as_ref().map(|step| format!("Step {} of {}", step.number, step.of)),
             data.details.weights.map(|split| format!("Canary {}%, stable {}%", split.canary, split.stable)),
+            data.details.analysis.as_ref().and_then(readings),
             (data.gap > 0).then(|| format!("Earlier events lost: {}", data.gap)),
             trace.filter(|_| trace_url.is_none()).map(|id| format!("Trace {id}")),
             (!data.images.is_empty()).then(|| data.images.join(", ")),
@@ -70,6 +71,15 @@ impl Message {
             trace_url,
         }
     }
+}
+
+/// Such as `error-rate 0.12 (Failed), smoke (Successful)`.
+fn readings(analysis: &AnalysisRef) -> Option<String> {
+    let readings = analysis.metrics.iter().map(|metric| {
+        let value = metric.value.as_ref().map(|value| format!(" {value}")).unwrap_or_default();
+        format!("{}{value} ({}{})", metric.name, metric.phase, if metric.dry_run { ", dry run" } else { "" })
+    });
+    Some(readings.collect::<Vec<_>>().join(", ")).filter(|text| !text.is_empty())
 }
 
 fn what_happened(kind: EventKind, data: &EventData) -> (&'static str, String) {
@@ -103,6 +113,13 @@ fn what_happened(kind: EventKind, data: &EventData) -> (&'static str, String) {
             ("⏲️", format!("will scale down {pods}{when}"))
         }
         EventKind::ScaleDownDone => ("🧹", format!("scaled down {pods}")),
+        EventKind::AnalysisRunning => ("🔬", format!("is analysing revision {revision}")),
+        EventKind::AnalysisSuccessful => ("👍", format!("passed an analysis of revision {revision}")),
+        EventKind::AnalysisInconclusive => {
+            ("🤔", format!("has an inconclusive analysis of revision {revision}"))
+        }
+        EventKind::AnalysisFailed => ("👎", format!("failed an analysis of revision {revision}")),
+        EventKind::AnalysisError => ("⚠️", format!("could not analyse revision {revision}")),
         EventKind::Deleted => ("🗑️", "was deleted".to_owned()),
     }
 }
@@ -116,6 +133,19 @@ mod tests {
     fn without_a_pattern_the_trace_is_named_by_its_id() {
         let message = Message::new(EventKind::Aborted, &event(EventKind::Aborted), &TraceUrl::default());
         assert!(message.trace_url.is_none() && message.details.contains(TRACE), "{}", message.details);
+    }
+
+    #[test]
+    fn an_analysis_shows_what_its_metrics_read() {
+        let mut event = event(EventKind::AnalysisFailed);
+        let metrics = serde_json::json!([
+            {"name": "errors", "phase": "Failed", "value": "[0.12]", "dryRun": false},
+            {"name": "smoke", "phase": "Successful", "dryRun": true},
+        ]);
+        event.data.details.analysis =
+            serde_json::from_value(serde_json::json!({"run": "web-1", "metrics": metrics})).ok();
+        let details = Message::new(EventKind::AnalysisFailed, &event, &TraceUrl::default()).details;
+        assert!(details.contains("errors [0.12] (Failed), smoke (Successful, dry run)"), "{details}");
     }
 
     #[test]

@@ -27,9 +27,9 @@ use sluice_resources::{
 };
 
 pub use self::{
-    slots::{Slot, notices},
+    slots::{Slot, is_inconclusive, notices},
     templates::{Templates, rollouts_concerned},
-    verdict::{has_passed, is_halted},
+    verdict::{INCONCLUSIVE, has_passed, is_halted},
     watch::Watch,
 };
 use crate::{status, wait::WaitingOn};

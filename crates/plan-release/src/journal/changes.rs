@@ -3,7 +3,10 @@
 use sluice_protocol::events::{Details, EventKind};
 
 use super::snapshot::{Pause, Snapshot, View};
-use crate::status::{INVALID_SPEC, PROGRESSING, WAITING};
+use crate::{
+    analysis::{INCONCLUSIVE, Slot},
+    status::{INVALID_SPEC, PROGRESSING, WAITING},
+};
 
 const REQUESTED: &str = "Requested";
 const DEADLINE_EXCEEDED: &str = "ProgressDeadlineExceeded";
@@ -52,6 +55,7 @@ impl Changes<'_> {
         let mut list = Vec::new();
         list.extend(self.started());
         list.extend(self.rolled_back());
+        list.extend(self.runs());
         list.extend(self.aborted());
         list.extend(self.resumed());
         list.extend(self.weight_changed());
@@ -64,7 +68,7 @@ impl Changes<'_> {
         list
     }
 
-    fn change(&self, kind: EventKind, cause: &str, message: impl Into<String>) -> Change {
+    pub(super) fn change(&self, kind: EventKind, cause: &str, message: impl Into<String>) -> Change {
         let step = self.after.step.clone().filter(|_| self.after.is_updating());
         let details = Details { step, weights: self.after.weights, ..Details::default() };
         Change { kind, cause: cause.to_owned(), message: message.into(), details }
@@ -102,6 +106,9 @@ impl Changes<'_> {
         (self.after.aborted && (!self.before.aborted || self.start.is_some())).then(|| {
             // The condition gives a reason after a colon, unless a person asked for the abort.
             let (cause, why) = match self.view.message_of(PROGRESSING).split_once(": ") {
+                Some((_, why)) if Slot::ALL.iter().any(|slot| why.starts_with(slot.failure())) => {
+                    ("AnalysisFailed", why.to_owned())
+                }
                 Some((_, why)) => (DEADLINE_EXCEEDED, self.with_wait(why)),
                 None => (REQUESTED, "an abort was requested".to_owned()),
             };
@@ -122,17 +129,23 @@ impl Changes<'_> {
 
     fn is_same_pause(&self) -> bool {
         let (before, after) = (self.before, self.after);
-        before.pause.is_some()
-            && after.pause.is_some()
-            && (after.pause == Some(Pause::Spec) || (self.start.is_none() && before.index == after.index))
+        match (before.pause, after.pause) {
+            (None, _) | (_, None) => false,
+            (_, Some(Pause::Spec)) => true,
+            (Some(Pause::Inconclusive), Some(next)) if next != Pause::Inconclusive => false,
+            _ => {
+                self.start.is_none()
+                    && (before.index == after.index || before.pause == Some(Pause::Inconclusive))
+            }
+        }
     }
 
     fn resumed(&self) -> Option<Change> {
         let was_cut_short = self.start.is_some() || self.after.aborted;
         let (cause, message) = match self.before.pause.filter(|_| !self.is_same_pause())? {
-            Pause::Step | Pause::TimedStep if was_cut_short => return None,
+            Pause::Step | Pause::TimedStep | Pause::Inconclusive if was_cut_short => return None,
             Pause::TimedStep => ("PauseEnded", "Resumed: the timed pause is over"),
-            Pause::Step | Pause::Spec => (REQUESTED, "Resumed on request"),
+            Pause::Step | Pause::Spec | Pause::Inconclusive => (REQUESTED, "Resumed on request"),
         };
         let mut change = self.change(EventKind::Resumed, cause, message);
         change.details.step = self.before.step.clone();
@@ -140,7 +153,13 @@ impl Changes<'_> {
     }
 
     fn paused(&self) -> Option<Change> {
-        let (cause, message) = match self.after.pause.filter(|_| !self.is_same_pause())? {
+        // An inconclusive run is news also in the middle of another pause.
+        let is_halted_anew =
+            self.after.pause == Some(Pause::Inconclusive) && self.before.pause != self.after.pause;
+        let (cause, message) = match self.after.pause.filter(|_| is_halted_anew || !self.is_same_pause())? {
+            Pause::Inconclusive => {
+                (INCONCLUSIVE, "Paused by an inconclusive analysis, until it is promoted or aborted")
+            }
             Pause::Spec => (REQUESTED, "Paused by spec.paused"),
             Pause::Step => ("CanaryPauseStep", "Paused at a step, until it is promoted"),
             Pause::TimedStep => ("CanaryPauseStep", "Paused at a step, for a set time"),

@@ -2,7 +2,7 @@
 //!
 //! Status and annotations cannot change in one write, so events are not made by the code that changes status.
 //! Each Rollout has a *journal* in an annotation (`record`), with a `snapshot` of what was last announced.
-//! Whatever differs from it becomes events (`changes`) in its `outbox` and spans on its `timeline`, so the leader
+//! Whatever differs from it becomes events (`changes`, `runs`) in its `outbox` and spans on its `timeline`, so the leader
 //! after a crash finds the same ones. The `keeper` stores them before they are published, and before status
 //! moves on. This module publishes them, and speaks for the Rollouts that are gone.
 
@@ -10,6 +10,7 @@ mod changes;
 mod keeper;
 mod outbox;
 mod record;
+mod runs;
 mod snapshot;
 #[cfg(test)]
 mod tests;

@@ -8,9 +8,12 @@ use sluice_protocol::{
     RoutingSeen, SizingSeen, Store,
     events::{Split, StepRef},
 };
-use sluice_resources::{Action, Kind, Object, PodHash, Rollout, Step, keys};
+use sluice_resources::{Action, AnalysisPhase, Kind, Object, PodHash, Rollout, Step, keys};
 
-use crate::status::{INVALID_SPEC, PAUSED, PROGRESSING, TIMED_OUT, WAITING};
+use crate::{
+    analysis::{self, Slot},
+    status::{INVALID_SPEC, PAUSED, PROGRESSING, TIMED_OUT, WAITING},
+};
 
 /// Enough to tell one complaint from the next, and short enough to store with each event.
 const LONGEST_MESSAGE: usize = 1000;
@@ -44,6 +47,9 @@ pub struct Snapshot {
     pub waiting: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub invalid: Option<String>,
+    /// The names and phases of the runs that status names.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub runs: BTreeMap<Slot, (String, AnalysisPhase)>,
     pub weights: Option<Split>,
     /// This and the next are absent until their owner has reported.
     pub routes: Option<BTreeSet<String>>,
@@ -57,6 +63,7 @@ pub enum Pause {
     Spec,
     Step,
     TimedStep,
+    Inconclusive,
 }
 
 impl Snapshot {
@@ -67,6 +74,7 @@ impl Snapshot {
         let is_same_step = status.current_step_hash == self.step_hash && index == self.index;
         let has_paused = status.condition(PAUSED).is_some_and(|it| it.status == "True");
         let pause = has_paused.then(|| match view.steps().get(index as usize).and_then(Step::action) {
+            _ if analysis::is_inconclusive(status) => Pause::Inconclusive,
             _ if !status.controller_pause => Pause::Spec,
             Some(Action::Pause(Some(_))) => Pause::TimedStep,
             _ => Pause::Step,
@@ -79,6 +87,7 @@ impl Snapshot {
         });
         let routes = view.routing.filter(|_| !is_ahead).map(|seen| seen.routes.clone());
         let weights = status.canary.weights.as_ref();
+        let run = |slot: Slot| slot.get(status).map(|run| (slot, (run.name.clone(), run.status)));
         Self {
             newest: status.current_pod_hash.clone().or_else(|| self.newest.clone()),
             stable: status.stable_rs.clone(),
@@ -91,6 +100,7 @@ impl Snapshot {
             timed_out: status.condition(PROGRESSING).is_some_and(|it| it.reason == TIMED_OUT),
             waiting: status.condition(WAITING).map(|it| clipped(&it.reason)),
             invalid: status.condition(INVALID_SPEC).map(|it| clipped(&it.message)),
+            runs: Slot::ALL.into_iter().filter_map(run).collect(),
             weights: weights.map(|it| Split { canary: it.canary.weight, stable: it.stable.weight }),
             routes: routes.or_else(|| self.routes.clone()),
             running: running.or_else(|| self.running.clone()),

@@ -57,7 +57,7 @@ impl Timeline {
     }
 
     pub fn follow_pause(&mut self, pause: Option<Pause>, now: Timestamp) {
-        if matches!(pause, Some(Pause::Spec | Pause::Step)) {
+        if matches!(pause, Some(Pause::Spec | Pause::Step | Pause::Inconclusive)) {
             self.paused_since.get_or_insert(now);
         } else if let Some(since) = self.paused_since.take() {
             self.paused_for = self.paused_for.saturating_add(now.duration_since(since));
