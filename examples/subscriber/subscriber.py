@@ -4,6 +4,7 @@ import argparse
 import asyncio
 import contextlib
 import json
+import os
 import sys
 from typing import TypedDict
 
@@ -45,8 +46,16 @@ def handle(event: Event) -> None:
     print(f"{rollout} #{data['sequence']} {kind} ({data['cause']}): {data['message']}", flush=True)
 
 
-async def follow(servers: list[str], durable: str, subject: str) -> None:
-    async with await nats.connect(servers, max_reconnect_attempts=-1) as connection:
+async def follow(servers: list[str], user: str | None, durable: str, subject: str) -> None:
+    connection = await nats.connect(
+        servers,
+        user=user,
+        password=os.environ.get("NATS_PASSWORD"),
+        # One of the chart's readers may hear answers only under its own name.
+        inbox_prefix=f"_INBOX.{user}" if user else "_INBOX",
+        max_reconnect_attempts=-1,
+    )
+    async with connection:
         # With one event in flight, a redelivery cannot be overtaken by a later event.
         subscription = await connection.jetstream().pull_subscribe(
             subject, durable, STREAM, ConsumerConfig(max_ack_pending=1)
@@ -69,12 +78,14 @@ async def follow(servers: list[str], durable: str, subject: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nats-url", default="nats://127.0.0.1:4222", help="separated by commas")
-    parser.add_argument("--durable", default="example", help="a new name replays all that is kept")
+    parser.add_argument("--user", help="its password is in NATS_PASSWORD; also the default --durable")
+    parser.add_argument("--durable", help="a new name replays all that is kept")
     parser.add_argument("--subject", default="sluice.events.v1.>", help="fixed at a name's first use")
     arguments = parser.parse_args()
+    durable = arguments.durable or arguments.user or "example"
     try:
         with contextlib.suppress(KeyboardInterrupt):
-            asyncio.run(follow(arguments.nats_url.split(","), arguments.durable, arguments.subject))
+            asyncio.run(follow(arguments.nats_url.split(","), arguments.user, durable, arguments.subject))
     except nats.js.errors.NotFoundError:
         sys.exit(f"There is no stream {STREAM} yet; start sluice-orchestrator first.")
 

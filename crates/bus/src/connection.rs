@@ -6,31 +6,35 @@ use std::{
     time::Duration,
 };
 
-use async_nats::{Client, ConnectOptions, Event};
+use async_nats::{Auth, AuthError, Client, ConnectOptions, Event};
 use prometheus::{IntGauge, Registry, register_int_gauge_with_registry};
 use tokio::sync::watch;
 use tracing::{info, warn};
 
-use crate::{Servers, Throttle, retry_delay};
+use crate::{LoginFile, Servers, Throttle, retry_delay};
 
 /// The client gives a connection up when its third ping falls due with no answer.
 const PING_EVERY: Duration = Duration::from_secs(1);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 const LONGEST_RETRY: Duration = Duration::from_secs(2);
 
-/// The files that the connection is secured with. Either of the last two makes TLS compulsory.
+/// How the connection is secured. Either `ca` or `identity` makes TLS compulsory.
 #[derive(Debug, Default)]
 pub struct Security {
-    pub credentials: Option<PathBuf>,
+    pub login: Option<LoginFile>,
     pub ca: Option<PathBuf>,
     /// A client certificate and its key.
     pub identity: Option<(PathBuf, PathBuf)>,
+    /// An owner reports on a subject that is its alone, which an older orchestrator does not hear.
+    pub own_subjects: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConnectError {
     #[error("reading {}", .0.display())]
     File(PathBuf, #[source] io::Error),
+    #[error("{} does not hold {}", .0.display(), .1)]
+    Content(PathBuf, &'static str),
     #[error(transparent)]
     Client(#[from] async_nats::ConnectError),
     #[error(transparent)]
@@ -42,6 +46,7 @@ pub enum ConnectError {
 #[derive(Clone)]
 pub struct Connection {
     pub(crate) client: Client,
+    pub(crate) own_subjects: bool,
     connected: watch::Receiver<bool>,
 }
 
@@ -57,8 +62,12 @@ impl Connection {
         let gauge =
             register_int_gauge_with_registry!("sluice_bus_connected", "Whether NATS answers.", registry)?;
         let monitor = Monitor { servers: servers.to_string(), state, gauge, complaints: Throttle::default() };
-        let options = ConnectOptions::new()
+        let options = security
+            .options(servers.auth())
+            .await?
             .name(name)
+            // So that permissions can keep each service's replies from all others.
+            .custom_inbox_prefix(format!("_INBOX.{name}"))
             .retry_on_initial_connect()
             .max_reconnects(None)
             .ping_interval(PING_EVERY)
@@ -71,8 +80,8 @@ impl Connection {
                 monitor.note(&event);
                 std::future::ready(())
             });
-        let options = security.apply(servers.log_in(options)).await?;
-        Ok(Self { client: options.connect(&servers.addresses).await?, connected })
+        let client = options.connect(&servers.addresses).await?;
+        Ok(Self { client, own_subjects: security.own_subjects, connected })
     }
 
     /// For the public events.
@@ -87,16 +96,22 @@ impl Connection {
 }
 
 impl Security {
-    async fn apply(self, mut options: ConnectOptions) -> Result<ConnectOptions, ConnectError> {
-        if let Some(path) = self.credentials {
-            options =
-                options.credentials_file(&path).await.map_err(|error| ConnectError::File(path, error))?;
+    async fn options(&self, from_url: Auth) -> Result<ConnectOptions, ConnectError> {
+        let login = self.login.clone();
+        let log_in = move |nonce: &[u8]| match &login {
+            Some(file) => file.complete(from_url.clone(), nonce),
+            None => Ok(from_url.clone()),
+        };
+        // A file that is wrong from the start ends the service. Later, one may only be half written.
+        log_in(&[])?;
+        let mut options = ConnectOptions::with_auth_callback(move |nonce| {
+            std::future::ready(log_in(&nonce).map_err(AuthError::new))
+        });
+        if let Some(ca) = &self.ca {
+            options = options.add_root_certificates(readable(ca).await?).require_tls(true);
         }
-        if let Some(ca) = self.ca {
-            options = options.add_root_certificates(readable(&ca).await?).require_tls(true);
-        }
-        if let Some((certificate, key)) = self.identity {
-            let (certificate, key) = (readable(&certificate).await?, readable(&key).await?);
+        if let Some((certificate, key)) = &self.identity {
+            let (certificate, key) = (readable(certificate).await?, readable(key).await?);
             options = options.add_client_certificate(certificate, key).require_tls(true);
         }
         Ok(options)

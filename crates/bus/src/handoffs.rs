@@ -1,14 +1,18 @@
 //! Intents, reports and acknowledgements, over core NATS.
+//!
+//! A service's inbox is `sluice.handoff.<instance>.<recipient>`. The orchestrator also hears each owner on
+//! `<its inbox>.<owner>`, and takes only that owner's reports there. So where NATS lets each owner publish
+//! to that subject alone, none can speak for another.
 
 use std::{fmt::Display, sync::Arc};
 
-use async_nats::{Client, Subscriber};
+use async_nats::{Client, Subscriber, header::NATS_STREAM};
 use futures::StreamExt;
 use prometheus::{
     IntCounter, IntCounterVec, Registry, register_int_counter_vec_with_registry,
     register_int_counter_with_registry,
 };
-use sluice_protocol::{DecodeError, MAX_MESSAGE_BYTES, Message, Role};
+use sluice_protocol::{Body, DecodeError, MAX_MESSAGE_BYTES, Message, Role};
 use tokio::sync::{mpsc, watch};
 use tracing::warn;
 
@@ -25,6 +29,8 @@ pub struct Handoffs {
     outbox: mpsc::Sender<Message>,
     connected: watch::Receiver<bool>,
     tally: Arc<Tally>,
+    /// Keeps the inbox open for a role that listens on no subject.
+    _deliver: mpsc::Sender<Message>,
 }
 
 impl Handoffs {
@@ -36,12 +42,24 @@ impl Handoffs {
         registry: &Registry,
     ) -> Result<(Self, mpsc::Receiver<Message>), ConnectError> {
         let tally = Arc::new(Tally::new(registry)?);
-        let subscription = connection.client.subscribe(subject(instance, role)).await?;
         let (deliver, inbox) = mpsc::channel(QUEUE);
         let (outbox, outgoing) = mpsc::channel(QUEUE);
-        tokio::spawn(receive(subscription, deliver, tally.clone()));
-        tokio::spawn(publish(connection.client.clone(), instance.map(String::from), outgoing, tally.clone()));
-        Ok((Self { outbox, connected: connection.connected(), tally }, inbox))
+        let inboxes: &[Option<Role>] = match role {
+            Role::Orchestrator => &[None, Some(Role::Router), Some(Role::Replicas)],
+            Role::Router | Role::Replicas => &[None],
+            Role::Analysis => &[],
+        };
+        for &owner in inboxes {
+            let source = Source { subject: subject(instance, role, owner), owner };
+            let subscription = connection.client.subscribe(source.subject.clone()).await?;
+            tokio::spawn(receive(subscription, source, deliver.clone(), tally.clone()));
+        }
+        let (instance, own_subjects) = (instance.map(String::from), connection.own_subjects);
+        let address = move |message: &Message| {
+            subject(instance.as_deref(), message.recipient(), reporter(message).filter(|_| own_subjects))
+        };
+        tokio::spawn(publish(connection.client.clone(), address, outgoing, tally.clone()));
+        Ok((Self { outbox, connected: connection.connected(), tally, _deliver: deliver }, inbox))
     }
 
     /// Never waits. Nothing is kept for a reconnect, when it would be stale.
@@ -59,14 +77,43 @@ impl Handoffs {
     }
 }
 
-fn subject(instance: Option<&str>, recipient: Role) -> String {
+fn subject(instance: Option<&str>, recipient: Role, owner: Option<Role>) -> String {
     // Subjects split on dots, and no label value holds a tilde.
-    format!("sluice.handoff.{}.{recipient}", instance.unwrap_or(DEFAULT_INSTANCE).replace('.', "~"))
+    let instance = instance.unwrap_or(DEFAULT_INSTANCE).replace('.', "~");
+    let owner = owner.map(|owner| format!(".{owner}")).unwrap_or_default();
+    format!("sluice.handoff.{instance}.{recipient}{owner}")
+}
+
+/// The owner whose report this is.
+fn reporter(message: &Message) -> Option<Role> {
+    match message.body {
+        Body::RoutingReport(_) => Some(Role::Router),
+        Body::SizingReport(_) => Some(Role::Replicas),
+        Body::RoutingIntent(_) | Body::SizingIntent(_) | Body::Ack { .. } => None,
+    }
+}
+
+/// A subject that a service listens on.
+struct Source {
+    subject: String,
+    /// The one owner that may use it.
+    owner: Option<Role>,
+}
+
+impl Source {
+    /// NATS checks no permission for what JetStream sends on a user's behalf, to any subject that they name.
+    /// Such a message has its stored subject, a subject for acknowledgements, or its stream in a header.
+    fn vouches_for(&self, delivery: &async_nats::Message, message: &Message) -> bool {
+        let is_relayed = delivery.subject.as_str() != self.subject
+            || delivery.reply.is_some()
+            || delivery.headers.as_ref().is_some_and(|headers| headers.get(NATS_STREAM).is_some());
+        !is_relayed && (self.owner.is_none() || self.owner == reporter(message))
+    }
 }
 
 async fn publish(
     client: Client,
-    instance: Option<String>,
+    address: impl Fn(&Message) -> String,
     mut outgoing: mpsc::Receiver<Message>,
     tally: Arc<Tally>,
 ) {
@@ -77,22 +124,30 @@ async fn publish(
             Ok(bytes) if bytes.len() > MAX_MESSAGE_BYTES => {
                 tally.complain("oversized", format_args!("{parent}: {}", DecodeError::TooLarge(bytes.len())));
             }
-            Ok(bytes) => {
-                match client.publish(subject(instance.as_deref(), message.recipient()), bytes.into()).await {
-                    Ok(()) => tally.sent.inc(),
-                    Err(error) => tally.complain("unsendable", format_args!("{parent}: {error}")),
-                }
-            }
+            Ok(bytes) => match client.publish(address(&message), bytes.into()).await {
+                Ok(()) => tally.sent.inc(),
+                Err(error) => tally.complain("unsendable", format_args!("{parent}: {error}")),
+            },
         }
     }
 }
 
-async fn receive(mut subscription: Subscriber, inbox: mpsc::Sender<Message>, tally: Arc<Tally>) {
+async fn receive(
+    mut subscription: Subscriber,
+    source: Source,
+    inbox: mpsc::Sender<Message>,
+    tally: Arc<Tally>,
+) {
     while let Some(delivery) = subscription.next().await {
-        match Message::decode(&delivery.payload).map(|message| inbox.try_send(message)) {
-            Ok(Ok(())) => tally.received.inc(),
-            Ok(Err(mpsc::error::TrySendError::Closed(_))) => return,
-            Ok(Err(full)) => tally.complain("inbox_full", full),
+        match Message::decode(&delivery.payload) {
+            Ok(message) if !source.vouches_for(&delivery, &message) => {
+                tally.complain("wrong_sender", format_args!("{} on {}", message.parent.key, source.subject));
+            }
+            Ok(message) => match inbox.try_send(message) {
+                Ok(()) => tally.received.inc(),
+                Err(mpsc::error::TrySendError::Closed(_)) => return,
+                Err(full) => tally.complain("inbox_full", full),
+            },
             Err(error @ DecodeError::TooLarge(_)) => tally.complain("oversized", error),
             Err(error @ DecodeError::Version(_)) => tally.complain("version", error),
             Err(DecodeError::Malformed(error)) => tally.complain("undecodable", error),
@@ -143,8 +198,12 @@ mod tests {
 
     #[test]
     fn each_instance_has_one_token_of_its_own() {
-        assert_eq!(subject(None, Role::Router), "sluice.handoff._default.router");
-        assert_eq!(subject(Some("default"), Role::Router), "sluice.handoff.default.router");
-        assert_eq!(subject(Some("a.b_c"), Role::Replicas), "sluice.handoff.a~b_c.replicas");
+        assert_eq!(subject(None, Role::Router, None), "sluice.handoff._default.router");
+        assert_eq!(subject(Some("default"), Role::Router, None), "sluice.handoff.default.router");
+        assert_eq!(subject(Some("a.b_c"), Role::Replicas, None), "sluice.handoff.a~b_c.replicas");
+        assert_eq!(
+            subject(None, Role::Orchestrator, Some(Role::Router)),
+            "sluice.handoff._default.orchestrator.router"
+        );
     }
 }

@@ -1,6 +1,7 @@
 //! The services' connection to NATS.
 //!
-//! - [`Connection`] starts with NATS down, reconnects for ever, and says whether it is up.
+//! - [`Connection`] starts with NATS down, reconnects for ever, and says whether it is up. It reads
+//!   its [`LoginFile`] anew each time.
 //! - [`Handoffs`] sends and receives the protocol's messages over core NATS. It may drop any of them, as
 //!   their senders repeat them.
 //! - [`EventStream`] publishes the public events to JetStream.
@@ -9,11 +10,13 @@
 mod connection;
 mod events;
 mod handoffs;
+mod login;
 mod pace;
 mod servers;
 
 pub use connection::{ConnectError, Connection, Security};
 pub use events::EventStream;
 pub use handoffs::Handoffs;
+pub use login::LoginFile;
 pub use pace::{Throttle, retry_delay};
 pub use servers::{Servers, UrlError};

@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use async_nats::{ConnectOptions, ServerAddr};
+use async_nats::{Auth, ServerAddr};
 use percent_encoding::percent_decode_str;
 
 /// The nodes of one NATS cluster. A login in their URLs is kept apart, so that nothing can print it.
@@ -30,14 +30,16 @@ pub enum UrlError {
 }
 
 impl Servers {
-    pub(crate) fn log_in(&self, options: ConnectOptions) -> ConnectOptions {
+    pub(crate) fn auth(&self) -> Auth {
+        let mut auth = Auth::new();
         match &self.login {
-            None => options,
-            Some(Login::Token(token)) => options.token(token.clone()),
+            None => {}
+            Some(Login::Token(token)) => auth.token = Some(token.clone()),
             Some(Login::Password { user, password }) => {
-                options.user_and_password(user.clone(), password.clone())
+                (auth.username, auth.password) = (Some(user.clone()), Some(password.clone()));
             }
         }
+        auth
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, path::PathBuf};
 
-use sluice_bus::Security;
+use sluice_bus::{LoginFile, Security};
 
 const LONGEST_LABEL: usize = 63;
 
@@ -15,8 +15,25 @@ pub struct Flags {
     pub(crate) nats_url: String,
 
     /// NATS credentials file, with a user JWT and its seed
-    #[arg(long, env = "SLUICE_NATS_CREDS", value_name = "FILE")]
+    #[arg(long, env = "SLUICE_NATS_CREDS", value_name = "FILE", group = "nats_login")]
     nats_creds: Option<PathBuf>,
+
+    /// File with the seed of a NATS user's NKey
+    #[arg(long, env = "SLUICE_NATS_NKEY", value_name = "FILE", group = "nats_login")]
+    nats_nkey: Option<PathBuf>,
+
+    /// NATS user, whose password is in --nats-password-file
+    #[arg(long, env = "SLUICE_NATS_USER", value_name = "NAME")]
+    #[arg(group = "nats_login", requires = "nats_password_file")]
+    nats_user: Option<String>,
+
+    /// File with the password of --nats-user
+    #[arg(long, env = "SLUICE_NATS_PASSWORD_FILE", value_name = "FILE", requires = "nats_user")]
+    nats_password_file: Option<PathBuf>,
+
+    /// Report on a subject of this service's own, so that NATS can keep services from speaking for each other; upgrade the orchestrator first
+    #[arg(long, env = "SLUICE_NATS_OWN_SUBJECTS")]
+    nats_own_subjects: bool,
 
     /// Require TLS to NATS, and trust the authorities in this PEM file
     #[arg(long, env = "SLUICE_NATS_TLS_CA", value_name = "FILE")]
@@ -84,8 +101,15 @@ impl Flags {
     }
 
     pub(crate) fn nats_security(&self) -> Security {
+        let password = self.nats_user.clone().zip(self.nats_password_file.clone());
+        let logins = [
+            self.nats_creds.clone().map(LoginFile::Credentials),
+            self.nats_nkey.clone().map(LoginFile::NKey),
+            password.map(|(user, file)| LoginFile::Password { user, file }),
+        ];
         Security {
-            credentials: self.nats_creds.clone(),
+            login: logins.into_iter().flatten().next(),
+            own_subjects: self.nats_own_subjects,
             ca: self.nats_tls_ca.clone(),
             identity: self.nats_tls_cert.clone().zip(self.nats_tls_key.clone()),
         }
@@ -170,6 +194,8 @@ mod tests {
             ("--listen=8090", "give an IP address and a port"),
             ("--log-format=xml", "text, json"),
             ("--nats-tls-cert=cert.pem", "--nats-tls-key"),
+            ("--nats-user=ann", "--nats-password-file"),
+            ("--nats-password-file=password", "--nats-user"),
         ];
         for (argument, fix) in cases {
             let error = parse(&[argument]).err().unwrap();
