@@ -1,0 +1,25 @@
+# One image holds every service and the CLI. docs/install.md says how to build and load it.
+
+ARG RUST_IMAGE=rust:1.95-bookworm
+# It needs CA certificates, libgcc, and a glibc no older than RUST_IMAGE's.
+ARG BASE_IMAGE=gcr.io/distroless/cc-debian12:nonroot
+# An image with the programs in /out, to use in place of compiling them.
+ARG PROGRAMS=build
+
+FROM ${RUST_IMAGE} AS build
+WORKDIR /src
+COPY . .
+RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/src/target \
+    cargo build --release --locked --workspace --exclude sluice-e2e \
+    && mkdir /out \
+    && cp target/release/sluice /out \
+    && for service in $(ls services); do cp "target/release/sluice-$service" /out || exit; done
+
+FROM ${PROGRAMS} AS programs
+
+FROM ${BASE_IMAGE}
+COPY --from=programs /out/ /usr/local/bin/
+# A number, so that the kubelet can tell that it is not root.
+USER 65532:65532
+EXPOSE 8090
+CMD ["sluice", "--help"]

@@ -1,0 +1,7 @@
+apiVersion: v2
+name: sluice
+description: Progressive delivery for Kubernetes, from Argo Rollouts' own manifests
+type: application
+version: 0.1.0
+appVersion: 0.1.0
+kubeVersion: ">=1.33.0-0"

@@ -1,0 +1,56 @@
+# What each service may do in Kubernetes. Every kind that Sluice changes has one writer, and these rules enforce it.
+# `watched` applies in the namespaces that Sluice serves. `cluster` is left out of a one-namespace install.
+# After a change, run `make manifests`.
+orchestrator:
+  watched:
+    - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [get, list, watch, patch]}
+    - {apiGroups: [argoproj.io], resources: [rollouts/status], verbs: [patch]}
+    # Lets an AnalysisRun's owner reference set blockOwnerDeletion.
+    - {apiGroups: [argoproj.io], resources: [rollouts/finalizers], verbs: [update]}
+    - {apiGroups: [argoproj.io], resources: [analysisruns], verbs: [get, list, watch, create, patch, delete]}
+    - {apiGroups: [argoproj.io], resources: [analysistemplates], verbs: [get, list, watch]}
+    # The targets of workloadRef.
+    - {apiGroups: [apps], resources: [deployments, replicasets], verbs: [get, list, watch]}
+    - {apiGroups: [""], resources: [podtemplates], verbs: [get, list, watch]}
+    - {apiGroups: ["", events.k8s.io], resources: [events], verbs: [create]}
+  cluster:
+    - {apiGroups: [argoproj.io], resources: [clusteranalysistemplates], verbs: [get, list, watch]}
+
+router:
+  watched:
+    - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [get, list, watch]}
+    - {apiGroups: [""], resources: [services], verbs: [get, list, watch, patch]}
+    - apiGroups: [networking.istio.io]
+      resources: [virtualservices, destinationrules]
+      verbs: [get, list, watch, patch]
+    - {apiGroups: ["", events.k8s.io], resources: [events], verbs: [create]}
+
+replicas:
+  watched:
+    - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [get, list, watch]}
+    # Lets a ReplicaSet's owner reference set blockOwnerDeletion.
+    - {apiGroups: [argoproj.io], resources: [rollouts/finalizers], verbs: [update]}
+    - {apiGroups: [apps], resources: [replicasets], verbs: [get, list, watch, create, patch, delete]}
+    - {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch, patch]}
+    - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch]}
+    - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+    - {apiGroups: [""], resources: [podtemplates], verbs: [get]}
+    - {apiGroups: ["", events.k8s.io], resources: [events], verbs: [create]}
+
+analysis:
+  watched:
+    # A run has no status subresource. `delete` is for ttlStrategy.
+    - {apiGroups: [argoproj.io], resources: [analysisruns], verbs: [get, list, watch, patch, delete]}
+    # Lets a Job's owner reference set blockOwnerDeletion.
+    - {apiGroups: [argoproj.io], resources: [analysisruns/finalizers], verbs: [update]}
+    - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, delete]}
+    # Finds a Job whose image cannot be pulled.
+    - {apiGroups: [""], resources: [pods], verbs: [list]}
+    # One at a time, for an argument's secretKeyRef.
+    - {apiGroups: [""], resources: [secrets], verbs: [get]}
+    - {apiGroups: ["", events.k8s.io], resources: [events], verbs: [create]}
+
+notifier:
+  watched:
+    - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [get]}
+    - {apiGroups: [""], resources: [events], verbs: [create]}

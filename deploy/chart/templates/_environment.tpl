@@ -1,0 +1,44 @@
+{{/* A service's flags, as variables. Takes (list $ service). An empty value means that the flag is not given. */}}
+{{- define "sluice.environment" -}}
+{{- $root := first . }}
+{{- $service := last . }}
+{{- $values := $root.Values }}
+{{- $nats := $values.nats -}}
+OTEL_EXPORTER_OTLP_ENDPOINT: {{ quote $values.otlpEndpoint }}
+SLUICE_NAMESPACE: {{ quote $values.watchNamespace }}
+SLUICE_INSTANCE_ID: {{ quote $values.instanceId }}
+SLUICE_LOG_FORMAT: {{ $values.logFormat }}
+SLUICE_NATS_URL: {{ include "sluice.natsUrl" $root | quote }}
+SLUICE_NATS_OWN_SUBJECTS: {{ $nats.ownSubjects }}
+{{- if eq $nats.login "password" }}
+SLUICE_NATS_USER: sluice-{{ $service }}
+SLUICE_NATS_PASSWORD_FILE: /etc/sluice/nats/login
+{{- else }}
+SLUICE_NATS_{{ upper $nats.login }}: /etc/sluice/nats/login
+{{- end }}
+{{- if $nats.tls.secretName }}
+SLUICE_NATS_TLS_CA: /etc/sluice/nats/ca.crt
+{{- end }}
+{{- if $nats.tls.clientSecretName }}
+SLUICE_NATS_TLS_CERT: /etc/sluice/nats/tls.crt
+SLUICE_NATS_TLS_KEY: /etc/sluice/nats/tls.key
+{{- end }}
+{{- if eq $service "orchestrator" }}
+SLUICE_CLUSTER_NAME: {{ quote $values.clusterName }}
+SLUICE_NO_EVENTS: {{ not $values.events.enabled }}
+SLUICE_EVENTS_REPLICAS: {{ $values.events.replicas | default (ternary (min 3 $nats.nodes) 1 (empty $nats.url)) }}
+{{- else if eq $service "router" }}
+SLUICE_DRAIN: {{ $values.router.drain }}
+{{- else if eq $service "analysis" }}
+SLUICE_PROMETHEUS_ADDRESS: {{ quote $values.analysis.prometheusAddress }}
+SLUICE_ALLOW_HOSTS: {{ join "," $values.analysis.allowHosts | quote }}
+{{- if $values.analysis.caConfigMap }}
+SLUICE_PROVIDER_CA: /etc/sluice/providers/ca.crt
+{{- end }}
+{{- else if eq $service "notifier" }}
+SLUICE_CLUSTER_NAME: {{ quote $values.clusterName }}
+SLUICE_CONFIG_NAMESPACE: {{ quote $values.notifier.configNamespace }}
+SLUICE_SELF_SERVICE_NOTIFICATION_ENABLED: {{ $values.notifier.selfService }}
+SLUICE_TRACE_URL: {{ quote $values.notifier.traceUrl }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,144 @@
+{{/* The start of every object's name. */}}
+{{- define "sluice.name" -}}
+{{- $name := ternary .Release.Name (printf "%s-sluice" .Release.Name) (contains "sluice" .Release.Name) -}}
+{{- if gt (len $name) 40 }}{{ fail (printf "%s is too long a name; give the release one of at most 33 characters" $name) }}{{ end -}}
+{{- $name -}}
+{{- end }}
+
+{{/* The services that run, separated by spaces. */}}
+{{- define "sluice.services" -}}
+orchestrator router replicas
+{{- if .Values.analysis.enabled }} analysis{{ end }}
+{{- if and .Values.notifier.enabled .Values.events.enabled }} notifier{{ end }}
+{{- end }}
+
+{{/* The next four take (list $ component). */}}
+{{- define "sluice.selector" -}}
+app.kubernetes.io/name: sluice
+app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
+app.kubernetes.io/component: {{ last . }}
+{{- end }}
+
+{{- define "sluice.metadata" -}}
+name: {{ include "sluice.name" (first .) }}-{{ last . }}
+namespace: {{ (first .).Release.Namespace | quote }}
+labels:
+  {{- include "sluice.selector" . | nindent 2 }}
+{{- end }}
+
+{{/* With a sidecar, a mistake in the mesh could cut off the controller that has to undo it. */}}
+{{- define "sluice.podLabels" -}}
+{{ include "sluice.selector" . }}
+sidecar.istio.io/inject: "false"
+istio.io/dataplane-mode: none
+{{- with (first .).Values.podLabels }}
+{{ toYaml . }}
+{{- end }}
+{{- end }}
+
+{{- define "sluice.podSpec" -}}
+{{- $values := (first .).Values -}}
+enableServiceLinks: false
+securityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+  {{- if eq (last .) "nats" }}
+  {{- range $field, $id := $values.nats.podSecurityContext }}
+  {{- if not (kindIs "invalid" $id) }}
+  {{ $field }}: {{ int64 $id }}
+  {{- end }}
+  {{- end }}
+  {{- end }}
+topologySpreadConstraints:
+  {{- range $key := list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+  - topologyKey: {{ $key }}
+    maxSkew: 1
+    whenUnsatisfiable: ScheduleAnyway
+    labelSelector:
+      matchLabels:
+        {{- include "sluice.selector" $ | nindent 8 }}
+  {{- end }}
+{{- range $field, $value := merge (dict "imagePullSecrets" $values.image.pullSecrets) (pick $values "nodeSelector" "tolerations" "priorityClassName") }}
+{{- if $value }}
+{{ $field }}: {{ toJson $value }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "sluice.containerSecurity" -}}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+{{- end }}
+
+{{- define "sluice.image" -}}
+image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+{{- end }}
+
+{{- define "sluice.secret" -}}
+{{ .Values.nats.existingSecret | default (printf "%s-nats" (include "sluice.name" .)) }}
+{{- end }}
+
+{{/* The bundled nodes' names, separated by spaces. */}}
+{{- define "sluice.natsHosts" -}}
+{{- $name := printf "%s-nats" (include "sluice.name" .) -}}
+{{- range $index := until (int .Values.nats.nodes) }}
+{{- if $index }} {{ end }}{{ $name }}-{{ $index }}.{{ $name }}.{{ $.Release.Namespace }}.svc
+{{- end }}
+{{- end }}
+
+{{- define "sluice.natsUrl" -}}
+{{- if .Values.nats.url }}{{ .Values.nats.url }}
+{{- else }}nats://{{ include "sluice.natsHosts" . | replace " " ":4222,nats://" }}:4222
+{{- end }}
+{{- end }}
+
+{{/* The keys of the Secret that the bundled NATS reads, separated by spaces. */}}
+{{- define "sluice.natsUsers" -}}
+sluice-routes sluice-{{ include "sluice.services" . | replace " " " sluice-" }}
+{{- range .Values.nats.readers }} {{ . }}{{ end }}
+{{- end }}
+
+{{/* Takes a user. */}}
+{{- define "sluice.passwordVariable" -}}
+{{ . | upper | replace "-" "_" }}_PASSWORD
+{{- end }}
+
+{{/* Takes (list $ service), and must agree with crates/reconcile/src/lease. */}}
+{{- define "sluice.lease" -}}
+{{- $id := (first .).Values.instanceId -}}
+sluice-{{ last . }}
+{{- if regexMatch "^[-a-z0-9]+$" $id }}-{{ $id }}{{ else if $id }}.{{ printf "%x" $id }}{{ end }}
+{{- end }}
+
+{{/*
+A role and its binding. Takes a dict of root, name, rules, components (whose accounts get it), namespace (none
+for the whole cluster) and, if need be, annotations.
+*/}}
+{{- define "sluice.grant" }}
+{{- $kind := ternary "ClusterRole" "Role" (empty .namespace) }}
+{{- $prefix := include "sluice.name" .root }}
+{{- $metadata := merge (dict "name" (printf "%s-%s" $prefix .name)) (pick . "annotations") }}
+{{- with .namespace }}{{ $_ := set $metadata "namespace" . }}{{ end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+rules:
+  {{- range .rules }}
+  - {{ toJson . | replace "\":" "\": " | replace "," ", " }}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $metadata.name }}}
+subjects:
+  {{- range .components }}
+  - {kind: ServiceAccount, name: {{ $prefix }}-{{ . }}, namespace: {{ $.root.Release.Namespace | quote }}}
+  {{- end }}
+{{- end }}

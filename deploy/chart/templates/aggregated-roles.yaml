@@ -1,0 +1,24 @@
+{{- if and .Values.rbac.aggregate (not .Values.watchNamespace) }}
+{{- range $role := list "view" "edit" "admin" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "sluice.name" $ }}-aggregate-to-{{ $role }}
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-{{ $role }}: "true"
+rules:
+  - apiGroups: [argoproj.io]
+    resources: [rollouts, rollouts/scale, rollouts/status, analysisruns, analysistemplates, clusteranalysistemplates, experiments]
+    verbs: [get, list, watch]
+  {{- if ne $role "view" }}
+  - apiGroups: [argoproj.io]
+    resources: [rollouts, analysisruns, analysistemplates, clusteranalysistemplates, experiments]
+    verbs: [create, update, patch, delete, deletecollection]
+  # Promote, abort and retry are writes to status.
+  - apiGroups: [argoproj.io]
+    resources: [rollouts/scale, rollouts/status]
+    verbs: [update, patch]
+  {{- end }}
+{{- end }}
+{{- end }}

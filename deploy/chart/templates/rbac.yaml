@@ -1,0 +1,49 @@
+{{- $rules := .Files.Get "files/rules.yaml" | fromYaml }}
+{{- $services := splitList " " (include "sluice.services" .) }}
+{{- $controllers := without $services "notifier" }}
+{{- $read := list "get" "list" "watch" }}
+{{- $lease := dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") }}
+{{- $notificationRules := list
+  (dict "apiGroups" (list "") "resources" (list "configmaps") "resourceNames" (list "argo-rollouts-notification-configmap") "verbs" $read)
+  (dict "apiGroups" (list "") "resources" (list "secrets") "resourceNames" (list "argo-rollouts-notification-secret") "verbs" $read) }}
+
+{{- range $service := $services }}
+{{- $values := get $.Values $service }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "sluice.metadata" (list $ $service) | nindent 2 }}
+  {{- with $values.serviceAccountAnnotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
+
+{{- $own := (get $rules $service).watched }}
+{{- range $own }}
+{{- if and (has "secrets" .resources) $values.secretNames }}{{ $_ := set . "resourceNames" $values.secretNames }}{{ end }}
+{{- end }}
+{{- if not $.Values.watchNamespace }}{{ $own = concat $own ((get $rules $service).cluster | default list) }}{{ end }}
+{{- if $values.selfService }}
+{{- range $notificationRules }}{{ $own = append $own (merge (dict "verbs" (list "get")) .) }}{{ end }}
+{{- end }}
+{{- $name := ternary $service (printf "%s-watched" $service) (empty $.Values.watchNamespace) }}
+{{- include "sluice.grant" (dict "root" $ "name" $name "namespace" $.Values.watchNamespace "rules" $own "components" (list $service)) }}
+{{- end }}
+
+{{- if .Values.rbac.sharedLeases }}
+{{- $any := merge (dict "verbs" (concat $read (list "create" "update" "patch"))) $lease }}
+{{- include "sluice.grant" (dict "root" $ "name" "leases" "namespace" .Release.Namespace "rules" (list $any) "components" $controllers) }}
+{{- else }}
+{{- range $service := $controllers }}
+{{- /* RBAC cannot hold `create` to a name. */}}
+{{- $own := list
+  (merge (dict "verbs" (list "create")) $lease)
+  (merge (dict "verbs" (append $read "update") "resourceNames" (list (include "sluice.lease" (list $ $service)))) $lease) }}
+{{- include "sluice.grant" (dict "root" $ "name" (printf "%s-lease" $service) "namespace" $.Release.Namespace "rules" $own "components" (list $service)) }}
+{{- end }}
+{{- end }}
+
+{{- if has "notifier" $services }}
+{{- $namespace := .Values.notifier.configNamespace | default .Release.Namespace }}
+{{- include "sluice.grant" (dict "root" $ "name" "notifier" "namespace" $namespace "rules" $notificationRules "components" (list "notifier")) }}
+{{- end }}

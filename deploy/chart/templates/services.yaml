@@ -1,0 +1,79 @@
+{{- range $service := splitList " " (include "sluice.services" .) }}
+{{- $it := list $ $service }}
+{{- $values := get $.Values $service }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "sluice.metadata" $it | nindent 2 }}
+spec:
+  replicas: {{ $values.replicaCount }}
+  strategy:
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  selector:
+    matchLabels:
+      {{- include "sluice.selector" $it | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "sluice.podLabels" $it | nindent 8 }}
+      {{- with $.Values.podAnnotations }}
+      annotations: {{ toJson . }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ include "sluice.name" $ }}-{{ $service }}
+      {{- include "sluice.podSpec" $it | nindent 6 }}
+      containers:
+        - name: {{ $service }}
+          {{- include "sluice.image" $ | nindent 10 }}
+          command: [sluice-{{ $service }}]
+          env:
+            {{- $environment := include "sluice.environment" $it | fromYaml }}
+            {{- range $values.env }}{{ $_ := unset $environment .name }}{{ end }}
+            {{- range $name, $value := $environment }}
+            {{- if $value }}
+            - {name: {{ $name }}, value: {{ quote $value }}}
+            {{- end }}
+            {{- end }}
+            {{- range $values.env }}
+            - {{ toJson . }}
+            {{- end }}
+          ports:
+            - {name: metrics, containerPort: 8090}
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources:
+            {{- toYaml $values.resources | nindent 12 }}
+          {{- include "sluice.containerSecurity" $ | nindent 10 }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - {name: nats, mountPath: /etc/sluice/nats, readOnly: true}
+            {{- if $values.caConfigMap }}
+            - {name: providers, mountPath: /etc/sluice/providers, readOnly: true}
+            {{- end }}
+      volumes:
+        {{- with $values.caConfigMap }}
+        - {name: providers, configMap: {name: {{ quote . }}}}
+        {{- end }}
+        - name: nats
+          projected:
+            sources:
+              - secret:
+                  name: {{ include "sluice.secret" $ }}
+                  items: [{key: sluice-{{ $service }}, path: login}]
+              {{- with $.Values.nats.tls.secretName }}
+              - secret:
+                  name: {{ . }}
+                  items: [{key: ca.crt, path: ca.crt}]
+              {{- end }}
+              {{- with $.Values.nats.tls.clientSecretName }}
+              - secret:
+                  name: {{ . }}
+                  items: [{key: tls.crt, path: tls.crt}, {key: tls.key, path: tls.key}]
+              {{- end }}
+{{- end }}

@@ -1,0 +1,137 @@
+# docs/install.md explains the choices. values.schema.json refuses any key that is not here.
+
+image:
+  repository: sluice
+  # Default: the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# Serve only this namespace, with Roles in place of ClusterRoles. Default: all namespaces.
+watchNamespace: ""
+# Serve only the Rollouts labelled argo-rollouts.argoproj.io/controller-instance-id with this value.
+instanceId: ""
+# Names this cluster in public events.
+clusterName: default
+logFormat: json
+# An OpenTelemetry collector's HTTP port, such as http://collector.monitoring:4318.
+otlpEndpoint: ""
+
+crds:
+  # Set it to false to keep Argo's. Uninstalling never deletes a CRD.
+  install: true
+
+rbac:
+  # Let the built-in roles view, edit and admin work with Rollouts. Ignored with watchNamespace.
+  aggregate: true
+  # One Role for all Leases in the namespace, for services that you start yourself under any --instance-id.
+  sharedLeases: false
+
+# For every pod of the chart.
+podAnnotations: {}
+podLabels: {}
+nodeSelector: {}
+tolerations: []
+priorityClassName: ""
+
+# docs/install.md#sizing says how the requests were measured.
+orchestrator:
+  replicaCount: 2
+  resources: {requests: {cpu: 100m, memory: 64Mi}}
+  env: []
+  serviceAccountAnnotations: {}
+
+router:
+  replicaCount: 2
+  resources: {requests: {cpu: 50m, memory: 64Mi}}
+  env: []
+  serviceAccountAnnotations: {}
+  # How long proxies may take to see a routing change.
+  drain: 15s
+
+replicas:
+  replicaCount: 2
+  resources: {requests: {cpu: 50m, memory: 64Mi}}
+  env: []
+  serviceAccountAnnotations: {}
+
+analysis:
+  enabled: true
+  replicaCount: 2
+  resources: {requests: {cpu: 50m, memory: 64Mi}}
+  env: []
+  serviceAccountAnnotations: {}
+  # For a Prometheus metric that gives no address.
+  prometheusAddress: ""
+  # The only hosts that a metric may ask; see docs/analysis.md. Default: any.
+  allowHosts: []
+  # A ConfigMap with ca.crt: further authorities to trust for metric providers.
+  caConfigMap: ""
+  # The only Secrets that an analysis may read, by name. Default: any.
+  secretNames: []
+  # NetworkPolicy rules for reaching metric providers. Default: anywhere.
+  egress: [{}]
+
+notifier:
+  enabled: true
+  replicaCount: 2
+  resources: {requests: {cpu: 10m, memory: 32Mi}}
+  env: []
+  serviceAccountAnnotations: {}
+  # Where Argo's notification ConfigMap and Secret are. Default: the release's namespace.
+  configNamespace: ""
+  # Also apply the ConfigMap and Secret in each Rollout's own namespace.
+  selfService: false
+  # Such as https://jaeger.example.com/trace/{traceId}.
+  traceUrl: ""
+  # NetworkPolicy rules for reaching Slack and webhooks. Default: anywhere.
+  egress: [{}]
+
+events:
+  # Set it to false for a NATS without JetStream. The notifier goes too.
+  enabled: true
+  # Copies of the stream, when it is created. Default: 3 on a bundled cluster, else 1.
+  replicas: 0
+
+nats:
+  # Your own NATS, as URLs separated by commas. Default: the bundled one.
+  url: ""
+  # A Secret with a key for each user; see docs/security.md. Default: a Job makes one with random passwords.
+  existingSecret: ""
+  # What those keys hold: password or, for your own NATS, nkey or creds.
+  login: password
+  # Set it to false while an orchestrator without --nats-own-subjects may lead; see docs/upgrading.md.
+  ownSubjects: true
+  # Outside tools. Each may read the public events through one durable consumer, named as the user is.
+  readers: [reader]
+  tls:
+    # A Secret with ca.crt. With tls.crt and tls.key too, it is the bundled NATS's certificate.
+    secretName: ""
+    # A Secret with tls.crt and tls.key, which the services present to your own NATS.
+    clientSecretName: ""
+
+  # The rest is for the bundled NATS. Use one node for trials.
+  nodes: 3
+  image: nats:2.14.10-scratch
+  resources: {requests: {cpu: 50m, memory: 128Mi}}
+  # The image's own user is root. Set each to null where the platform assigns ids.
+  podSecurityContext: {runAsUser: 65532, runAsGroup: 65532, fsGroup: 65532}
+  storage:
+    # Without a volume, events and queued notifications go with the last pod. Releases lose nothing.
+    persistent: true
+    size: 2Gi
+    className: ""
+
+networkPolicy:
+  enabled: true
+  # The API server's own ports, behind the Service `kubernetes`.
+  apiServerPorts: [443, 6443, 8443]
+  # Who may reach /metrics. Default: any pod.
+  metricsFrom: [{namespaceSelector: {}}]
+  # Which outside tools may reach the bundled NATS. Default: none.
+  readersFrom: []
+
+podMonitor:
+  # Needs the Prometheus Operator.
+  enabled: false
+  labels: {}
