@@ -1,9 +1,9 @@
-.PHONY: build demo up lint soak test test-mesh
+.PHONY: build demo up lint manifests soak test test-compose test-install test-mesh
 
 build:
 	cargo build --workspace
 
-demo up: build
+demo up manifests test-install test-compose: build
 	@$(or $(CARGO_TARGET_DIR),target)/debug/sluice-e2e $@
 
 lint:

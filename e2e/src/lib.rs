@@ -3,6 +3,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | [`tools`] | Finds or fetches etcd, Kubernetes and NATS. |
+//! | [`chart`] | Renders the Helm chart; `make manifests`. |
 //! | [`cluster`] | Starts them and Sluice's services; each process can be killed, frozen and restarted. |
 //! | [`node`] | Plays scheduler and kubelet, so pods become ready without containers. |
 //! | [`history`] | Reads every write from the audit log and puts it before the rule checker. |
@@ -10,16 +11,19 @@
 //! | [`scenarios`], [`suite`] | The scenarios, and the runner that plays several at once. |
 //! | [`faults`] | Kills, freezes and cuts off those processes under 20 moving Rollouts; `make soak`. |
 //! | [`demo`] | `make demo` and `make up`. |
+//! | [`install`] | The chart on a real node, and Compose on a Docker engine; `make test-install`, `make test-compose`. |
 //! | [`mesh`] | `make test-mesh`: requests through a real istiod and Envoy. |
 //!
 //! The interface blocks, so that a scenario reads as a script. Servers and watches run on one shared runtime.
 
 pub mod background;
+pub mod chart;
 pub mod cluster;
 pub mod collector;
 pub mod demo;
 pub mod faults;
 pub mod history;
+pub mod install;
 pub mod mesh;
 pub mod node;
 pub mod scenarios;

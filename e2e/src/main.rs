@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use sluice_e2e::{demo, faults, mesh};
+use sluice_e2e::{chart, demo, faults, install, mesh};
 
 /// Runs Sluice on a local control plane with simulated pods.
 ///
@@ -19,6 +19,12 @@ enum Command {
     Soak(faults::Soak),
     /// Play the scenarios with requests through a real istiod and Envoy, in a network namespace.
     Mesh(mesh::Options),
+    /// Write the files in deploy/ that are rendered from the chart.
+    Manifests,
+    /// Install, upgrade and uninstall the chart on a real node, in namespaces. Needs root.
+    TestInstall,
+    /// Build the Dockerfile and run a canary on the Compose file, in namespaces. Needs root.
+    TestCompose,
 }
 
 fn main() -> anyhow::Result<ExitCode> {
@@ -27,5 +33,8 @@ fn main() -> anyhow::Result<ExitCode> {
         Command::Up(settings) => demo::up(settings).map(|()| ExitCode::SUCCESS),
         Command::Soak(flags) => faults::soak(&flags).map(|()| ExitCode::SUCCESS),
         Command::Mesh(options) => mesh::run(&options),
+        Command::TestInstall => install::chart(),
+        Command::TestCompose => install::compose(),
+        Command::Manifests => chart::write_manifests().map(|()| ExitCode::SUCCESS),
     }
 }

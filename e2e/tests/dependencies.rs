@@ -13,7 +13,7 @@ const PLANNERS: [&str; 4] = ["plan-release", "plan-routes", "plan-replicas", "pl
 /// What a crate may build on, besides all that those may.
 fn may_use(name: &str) -> &'static [&'static str] {
     match name {
-        "resources" | "expr" => &[],
+        "resources" | "expr" | "passwords" => &[],
         "protocol" | "client" => &["resources"],
         "rules" | "bus" => &["protocol"],
         "plan-analysis" => &["protocol", "expr"],

@@ -1,7 +1,7 @@
 //! etcd, the API server and the controller manager.
 
 use std::{
-    net::SocketAddr,
+    net::{Ipv4Addr, SocketAddr},
     path::{Path, PathBuf},
     process::Command,
     sync::Arc,
@@ -11,13 +11,19 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::{
-    Api, Certificate, Process, Run, Service, answers_ok, credentials::Users, free_address, run_to_end,
+    Api, Certificate, Options, Process, Run, Service, answers_ok, credentials::Users, free_address,
+    run_to_end,
 };
 use crate::{history::audit, tools, wait};
 
 const CONTROLLERS: &str = "replicaset,deployment,job,disruption,garbagecollector,resourcequota,namespace";
 
+/// That of the Service `kubernetes`: the first of the range.
+pub const SERVICE_ADDRESS: Ipv4Addr = Ipv4Addr::new(10, 96, 0, 1);
+
 pub struct ControlPlane {
+    /// The API server's.
+    pub address: SocketAddr,
     /// Not started with the rest: see [`super::Cluster::start`].
     pub controller_manager: Process,
     pub api_server: Process,
@@ -30,22 +36,26 @@ pub struct ControlPlane {
 }
 
 impl ControlPlane {
-    pub(super) fn start(run: &Arc<Run>, more_controllers: &[&str]) -> Result<Self> {
+    pub(super) fn start(run: &Arc<Run>, options: &Options) -> Result<Self> {
         let (etcd_address, address) = (free_address()?, free_address()?);
         let certificate = Certificate::create(run)?;
         let users = Users::create(run, address, &certificate.file)?;
         let api = Api::connect(&users.admin)?;
 
         let etcd = Process::new(run, "etcd", etcd(run, etcd_address)?, answers_ok(etcd_address, "/health"))?;
-        let command = api_server(run, address, etcd_address, &certificate, &users)?;
+        let mut command = api_server(run, address, etcd_address, &certificate, &users)?;
+        if !options.real_node {
+            command.arg("--disable-admission-plugins=ServiceAccount");
+        }
         let probe = api.clone();
         let api_server = Process::new(run, "kube-apiserver", command, Box::new(move || probe.is_ready()))?;
-        let command = controller_manager(&users.admin, more_controllers)?;
+        let mut command = controller_manager(&users.admin, &options.more_controllers)?;
+        command.arg("--root-ca-file").arg(&certificate.file);
         let controller_manager = Process::new(run, "kube-controller-manager", command, Box::new(|| true))?;
 
         etcd.start()?;
         api_server.start()?;
-        Ok(Self { controller_manager, api_server, etcd, api, certificate, run: run.clone(), users })
+        Ok(Self { address, controller_manager, api_server, etcd, api, certificate, run: run.clone(), users })
     }
 
     /// An administrator's.
@@ -128,7 +138,6 @@ fn api_server(
         "--authorization-mode=RBAC",
         // Some distributions turn this on, and it asks more of our RBAC.
         "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
-        "--disable-admission-plugins=ServiceAccount",
         "--enable-priority-and-fairness=false",
         "--max-mutating-requests-inflight=0",
         "--max-requests-inflight=0",

@@ -10,9 +10,9 @@ use std::{
 use anyhow::Result;
 use serde_json::json;
 
-use super::{Run, Service};
+use super::{Run, SERVICE_ADDRESS, Service};
 
-/// Self-signed, for 127.0.0.1. The API server and the webhook both serve it.
+/// Self-signed, for loopback and the Service `kubernetes`. The API server and the webhook both serve it.
 pub struct Certificate {
     pub file: PathBuf,
     pub key_file: PathBuf,
@@ -21,7 +21,8 @@ pub struct Certificate {
 
 impl Certificate {
     pub(super) fn create(run: &Run) -> Result<Self> {
-        let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned(), "localhost".to_owned()])?;
+        let names = ["127.0.0.1".to_owned(), "localhost".to_owned(), SERVICE_ADDRESS.to_string()];
+        let made = rcgen::generate_simple_self_signed(names)?;
         Ok(Self {
             file: run.write("tls.crt", made.cert.pem())?,
             key_file: run.write("tls.key", made.signing_key.serialize_pem())?,

@@ -12,11 +12,11 @@ mod services;
 use std::{env, fs, path::PathBuf, sync::Arc};
 
 use anyhow::{Context, Result};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub use self::{
     api::{Api, Collection},
-    control_plane::ControlPlane,
+    control_plane::{ControlPlane, SERVICE_ADDRESS},
     credentials::Certificate,
     nats::{Nats, NatsNode},
     process::{Process, Readiness, answers_ok, run_to_end},
@@ -25,11 +25,10 @@ pub use self::{
 };
 use crate::{
     background::Task,
+    chart,
     history::Recorder,
     node::{self, NodeOptions},
 };
-
-const RBAC: &str = include_str!("../../../deploy/rbac.yaml");
 
 #[derive(Clone)]
 pub struct Options {
@@ -39,6 +38,8 @@ pub struct Options {
     /// Controllers of kube-controller-manager beyond those that every run needs.
     pub more_controllers: Vec<&'static str>,
     pub node: NodeOptions,
+    /// Leaves the node to the caller, and Sluice's roles and CRDs to the chart.
+    pub real_node: bool,
     pub sluice: SluiceOptions,
 }
 
@@ -59,6 +60,7 @@ impl Default for Options {
             istio: Istio::Simulated,
             more_controllers: Vec::new(),
             node: NodeOptions::default(),
+            real_node: false,
             sluice: SluiceOptions::default(),
         }
     }
@@ -68,7 +70,7 @@ impl Default for Options {
 pub struct Cluster {
     pub sluice: Sluice,
     pub recorder: Recorder,
-    _node: Task,
+    _node: Option<Task>,
     _webhook: Option<Task>,
     pub plane: ControlPlane,
     pub options: Options,
@@ -87,20 +89,25 @@ impl Cluster {
     }
 
     fn assemble(run: &Arc<Run>, options: Options) -> Result<Self> {
-        let plane = ControlPlane::start(run, &options.more_controllers)?;
-        for object in rbac()? {
-            plane.api.apply(&object)?;
-        }
+        let plane = ControlPlane::start(run, &options)?;
+        plane.api.apply(
+            &json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": SYSTEM_NAMESPACE}}),
+        )?;
         let webhook = (options.istio != Istio::External).then(|| istio::serve_webhook(&plane)).transpose()?;
         let cluster = Self {
             sluice: Sluice::new(&plane, options.sluice.clone())?,
             recorder: Recorder::follow(run)?,
-            _node: node::start(&plane.api, options.node.clone())?,
+            _node: (!options.real_node).then(|| node::start(&plane.api, options.node.clone())).transpose()?,
             _webhook: webhook,
             plane,
             options,
         };
-        cluster.install_crds("argo", &sluice_resources::crds())?;
+        if !cluster.options.real_node {
+            for object in rbac()? {
+                cluster.plane.api.apply(&object)?;
+            }
+            cluster.install_crds("argo", &sluice_resources::crds())?;
+        }
         if cluster.options.istio != Istio::Late {
             cluster.install_istio_crds()?;
         }
@@ -129,11 +136,17 @@ impl Cluster {
         self.plane.install_crd_files(&files)
     }
 
-    /// Gives the services the rights in `namespace` that they have in their own, so Leases can live there.
+    /// Gives the services the rights in `namespace` that they have in their own, so that the Leases of an
+    /// instance of that name can live there.
     pub fn allow_leases_in(&self, namespace: &str) -> Result<()> {
         for mut object in rbac()? {
             if object["kind"] == "Role" || object["kind"] == "RoleBinding" {
                 object["metadata"]["namespace"] = namespace.into();
+                if let Some(Value::String(lease)) = object.pointer_mut("/rules/1/resourceNames/0")
+                    && lease.starts_with("sluice-")
+                {
+                    *lease += &format!("-{namespace}");
+                }
                 self.plane.api.apply(&object)?;
             }
         }
@@ -141,6 +154,13 @@ impl Cluster {
     }
 }
 
+/// The services' accounts and roles, as the chart has them by default.
 fn rbac() -> Result<Vec<Value>> {
-    serde_saphyr::from_multiple(RBAC).context("parsing deploy/rbac.yaml")
+    let mut objects = chart::objects_in(&chart::read("install.yaml")?)?;
+    objects.retain(|object| {
+        let is_rbac =
+            object["apiVersion"] == "rbac.authorization.k8s.io/v1" || object["kind"] == "ServiceAccount";
+        is_rbac && object["metadata"]["name"] != "sluice-passwords"
+    });
+    Ok(objects)
 }

@@ -1,14 +1,16 @@
-//! NATS with JetStream, as one node or as a cluster.
+//! NATS with JetStream, as one node or as a cluster, with the chart's users and permissions.
 
 use std::{fs, net::SocketAddr, path::PathBuf, process::Command, sync::Arc};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::{Process, Run, answers_ok, free_address};
-use crate::tools;
+use crate::{chart, tools};
 
 pub struct Nats {
     pub nodes: Vec<NatsNode>,
+    name: String,
+    run: Arc<Run>,
 }
 
 pub struct NatsNode {
@@ -29,25 +31,62 @@ impl Nats {
             let (address, monitor) = (free_address()?, free_address()?);
             let node_name = format!("{name}-{index}");
             let store = run.path(&node_name);
-            let mut command = Command::new(&program);
-            command.args([
-                "--name",
-                &node_name,
-                "--addr",
-                "127.0.0.1",
-                "--port",
-                &address.port().to_string(),
-            ]);
-            command
-                .args(["--http_port", &monitor.port().to_string(), "--jetstream", "--store_dir"])
-                .arg(&store);
+            let mut config = format!(
+                "server_name: {node_name:?}\nlisten: \"{address}\"\nhttp: \"{monitor}\"\n\
+                 jetstream {{store_dir: {store:?}}}\ninclude \"{name}.access.conf\"\n"
+            );
             if size > 1 {
-                command.args(["--cluster_name", "sluice", "--cluster", peer, "--routes", &peers.join(",")]);
+                let listen = peer.trim_start_matches("nats://");
+                config += &format!("cluster {{name: sluice, listen: {listen:?}, routes: {peers:?}}}\n");
             }
+            let mut command = Command::new(&program);
+            command.arg("--config").arg(run.write(&format!("{node_name}.conf"), config)?);
             let process = Process::new(run, &node_name, command, answers_ok(monitor, "/healthz"))?;
             Ok(NatsNode { process, address, monitor, store })
         };
-        Ok(Self { nodes: peers.iter().enumerate().map(node).collect::<Result<_>>()? })
+        let nodes = peers.iter().enumerate().map(node).collect::<Result<_>>()?;
+        let nats = Self { nodes, name: name.to_owned(), run: run.clone() };
+        nats.serve(None)?;
+        Ok(nats)
+    }
+
+    /// The chart's users for an instance. Each one's password is its name.
+    pub fn users(instance: Option<&str>) -> Result<String> {
+        let users = chart::read("nats-users.conf")?.replace("_default", instance.unwrap_or("_default"));
+        let variables = users.lines().filter_map(|line| line.trim().strip_prefix("password: $"));
+        let passwords = variables.map(|variable| {
+            format!(
+                "{variable}: {:?}\n",
+                variable.trim_end_matches("_PASSWORD").to_lowercase().replace('_', "-")
+            )
+        });
+        Ok(passwords.collect::<String>() + &users)
+    }
+
+    /// Admits the chart's users for an instance. A client with no login is the test itself, and may do anything.
+    pub(super) fn serve(&self, instance: Option<&str>) -> Result<()> {
+        let users = Self::users(instance)?.replace("users = [", "users = [\n{user: test, password: test}");
+        self.admit(&format!("no_auth_user: test\n{users}"))
+    }
+
+    /// Replaces the part of the configuration that says who may connect, from the next start.
+    pub fn admit(&self, config: &str) -> Result<()> {
+        self.run.write(&format!("{}.access.conf", self.name), config).map(drop)
+    }
+
+    /// Has a service connect as the chart would have it.
+    pub fn log_in(&self, command: &mut Command, binary: &str) -> Result<()> {
+        let password = self.password_file(binary);
+        if !password.exists() {
+            fs::write(&password, binary)?;
+        }
+        command.env("SLUICE_NATS_USER", binary).env("SLUICE_NATS_PASSWORD_FILE", password);
+        command.env("SLUICE_NATS_OWN_SUBJECTS", "true");
+        Ok(())
+    }
+
+    pub fn password_file(&self, user: &str) -> PathBuf {
+        self.run.path(&format!("{}.{user}.password", self.name))
     }
 
     /// All nodes start before any is awaited, as JetStream is ready only with a majority.
@@ -59,6 +98,16 @@ impl Nats {
     /// Every node's address, as `--nats-url` takes them.
     pub fn url(&self) -> String {
         self.nodes.iter().map(|node| format!("nats://{}", node.address)).collect::<Vec<_>>().join(",")
+    }
+
+    /// Fails if a service, which names itself on connecting, has used a subject that is not its own.
+    pub fn ensure_no_service_was_refused(&self) -> Result<()> {
+        for node in &self.nodes {
+            let log = node.process.log()?;
+            let refusal = log.lines().find(|line| line.contains(" Violation") && line.contains(":sluice-"));
+            ensure!(refusal.is_none(), "NATS refused a service: {}", refusal.unwrap_or_default());
+        }
+        Ok(())
     }
 }
 

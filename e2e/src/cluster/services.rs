@@ -1,4 +1,4 @@
-//! Sluice's own services, each under its own Kubernetes account.
+//! Sluice's own services, each under its own Kubernetes account and NATS user.
 
 use std::{env, net::SocketAddr, path::PathBuf, process::Command, time::Duration};
 
@@ -37,6 +37,8 @@ impl Service {
 pub struct SluiceOptions {
     pub replicas: usize,
     pub nats_nodes: usize,
+    /// Whether the services use the chart's NATS users. If not, they run with none of the flags for that.
+    pub logs_in: bool,
     pub drain: Duration,
     pub instance_id: Option<String>,
     pub lease_namespace: String,
@@ -51,6 +53,7 @@ impl Default for SluiceOptions {
         Self {
             replicas: 1,
             nats_nodes: 1,
+            logs_in: true,
             drain: Duration::from_secs(1),
             instance_id: None,
             lease_namespace: SYSTEM_NAMESPACE.to_owned(),
@@ -80,6 +83,7 @@ impl Sluice {
     pub fn new(plane: &ControlPlane, options: SluiceOptions) -> Result<Self> {
         let prefix = options.instance_id.as_ref().map(|id| format!("{id}.")).unwrap_or_default();
         let nats = Nats::new(&plane.run, &format!("{prefix}nats").replace('.', "-"), options.nats_nodes)?;
+        nats.serve(options.instance_id.as_deref())?;
         let mut replicas = Vec::new();
         for service in Service::ALL {
             for index in 0..options.replicas {
@@ -87,6 +91,9 @@ impl Sluice {
                 let mut command = options.command(service)?;
                 command.env("KUBECONFIG", plane.kubeconfig_of(service));
                 command.args(["--nats-url", &nats.url(), "--listen", &address.to_string()]);
+                if options.logs_in {
+                    nats.log_in(&mut command, service.binary())?;
+                }
                 let name = format!("{prefix}{}-{index}", service.binary());
                 let process = Process::new(&plane.run, &name, command, answers_ok(address, "/readyz"))?;
                 replicas.push(Replica { service, address, process });

@@ -19,6 +19,7 @@ mod tally;
 mod user;
 mod wave;
 
+pub(crate) use self::probes::fetch;
 pub use self::{
     soak::{Soak, soak},
     storm::{LAG, Programs, Storm},

@@ -90,7 +90,7 @@ impl NatsNode {
     }
 }
 
-fn fetch(address: SocketAddr, path: &str) -> Result<String> {
+pub(crate) fn fetch(address: SocketAddr, path: &str) -> Result<String> {
     // Processes come and go on the same ports, so no connection is kept.
     static CLIENT: LazyLock<reqwest::Client> = LazyLock::new(|| {
         let client =

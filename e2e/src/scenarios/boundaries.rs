@@ -58,7 +58,9 @@ fn bad_messages_hold_nothing_up(s: &Scene) -> Result<()> {
 
 /// The orchestrator has a NATS of its own, so all that it hears and says is in another version's words.
 fn neighbouring_versions_are_understood(s: &Scene) -> Result<()> {
-    let (owners, plane) = (s.own_sluice(SluiceOptions::default())?, &s.cluster.plane);
+    // With no login, as the owners then report on the subject that every release's orchestrator hears.
+    let owners = s.own_sluice(SluiceOptions { logs_in: false, ..SluiceOptions::default() })?;
+    let plane = &s.cluster.plane;
     let apart = Nats::new(&plane.run, &format!("{}-apart", s.namespace()), 1)?;
     apart.start()?;
     owners.nats.start()?;

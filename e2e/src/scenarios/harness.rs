@@ -21,7 +21,6 @@ pub fn all() -> Vec<Scenario> {
         Scenario::new(readiness_gate_holds_a_pod_back),
         Scenario::new(jobs_complete_and_fail),
         Scenario::new(refused_write_fails_a_scenario),
-        Scenario::new(each_kind_has_one_writer),
     ]
 }
 
@@ -101,31 +100,6 @@ fn refused_write_fails_a_scenario(s: &Scene) -> Result<()> {
 
     let verdict = s.find("the refusal to be recorded", || Ok(doomed.ensure_nothing_was_refused().err()))?;
     assert!(verdict.to_string().contains("total destination weight = 0"), "{verdict}");
-    Ok(())
-}
-
-fn each_kind_has_one_writer(s: &Scene) -> Result<()> {
-    let owners = [
-        ("argoproj.io", "rollouts", Service::Orchestrator),
-        ("networking.istio.io", "virtualservices", Service::Router),
-        ("networking.istio.io", "destinationrules", Service::Router),
-        ("", "services", Service::Router),
-        ("apps", "replicasets", Service::Replicas),
-        ("apps", "deployments", Service::Replicas),
-        ("", "pods", Service::Replicas),
-    ];
-    for (group, resource, owner) in owners {
-        for service in Service::ALL {
-            let attributes = json!({"group": group, "resource": resource, "verb": "patch"});
-            let review = s.cluster.plane.api.try_out(&json!({
-                "apiVersion": "authorization.k8s.io/v1",
-                "kind": "SubjectAccessReview",
-                "metadata": {"name": ""},
-                "spec": {"user": service.user(), "resourceAttributes": attributes},
-            }))?;
-            assert_eq!(review["status"]["allowed"], service == owner, "{service:?} patching {resource}");
-        }
-    }
     Ok(())
 }
 

@@ -12,6 +12,7 @@ mod notifications;
 mod observability;
 mod operation;
 mod routing;
+mod security;
 mod situations;
 mod status;
 
@@ -27,6 +28,7 @@ pub fn all() -> Vec<Scenario> {
         notifications::all(),
         bad_input::all(),
         boundaries::all(),
+        security::all(),
         situations::all(),
         routing::all(),
         commands::all(),

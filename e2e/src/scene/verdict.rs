@@ -69,6 +69,6 @@ impl Scene {
         let refusals = self.cluster.recorder.refusals(&self.shared.namespaces)?;
         let first = &refusals[..refusals.len().min(5)];
         ensure!(first.is_empty(), "{} of our writes were refused:\n  {}", refusals.len(), first.join("\n  "));
-        Ok(())
+        self.sluice().nats.ensure_no_service_was_refused()
     }
 }

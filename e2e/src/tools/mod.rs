@@ -48,11 +48,35 @@ pub const API_SERVER: Tool = Tool {
     source: Source::CondaForge(conda::Package {
         file: "kubernetes-server-1.34.3-h6950dcc_0.conda",
         sha256: "631a0431adb3dde7c9599b4dc0f8b8b2c53d2c7bb3b1dc558f66adef0024c907",
-        programs: &["kube-apiserver", "kube-controller-manager"],
+        programs: &["kube-apiserver", "kube-controller-manager", "kube-scheduler"],
     }),
 };
 
 pub const CONTROLLER_MANAGER: Tool = Tool { program: "kube-controller-manager", ..API_SERVER };
+
+pub const SCHEDULER: Tool = Tool { program: "kube-scheduler", ..API_SERVER };
+
+pub const KUBELET: Tool = Tool {
+    program: "kubelet",
+    version_arguments: &["--version"],
+    oldest: [1, 33, 0],
+    source: Source::CondaForge(conda::Package {
+        file: "kubernetes-node-1.34.3-h6950dcc_0.conda",
+        sha256: "d1f62e267993e810823d9feecd9937b0295115d285a703e345630a9df4131c16",
+        programs: &["kubelet"],
+    }),
+};
+
+pub const COREDNS: Tool = Tool {
+    program: "coredns",
+    version_arguments: &["-version"],
+    oldest: [1, 8, 4],
+    source: Source::CondaForge(conda::Package {
+        file: "coredns-1.8.4-ha8f183a_0.tar.bz2",
+        sha256: "c08a38880c25d4e5ac2be81f308530d3be55a25b7ee6cbeea67552a449273c7e",
+        programs: &["coredns"],
+    }),
+};
 
 pub const KUBECTL: Tool = Tool {
     program: "kubectl",
@@ -62,6 +86,39 @@ pub const KUBECTL: Tool = Tool {
         file: "kubernetes-client-1.34.3-h6950dcc_0.conda",
         sha256: "1d64241b9bc5bd6513094543b98e19ce80918b9df392cee6e001aebaafadcc8e",
         programs: &["kubectl"],
+    }),
+};
+
+pub const HELM: Tool = Tool {
+    program: "helm",
+    version_arguments: &["version", "--short"],
+    oldest: [4, 2, 0],
+    source: Source::CondaForge(conda::Package {
+        file: "kubernetes-helm-4.2.0-h519d9b9_0.conda",
+        sha256: "3ffe57d53a8e727ac8c896efad0c2cd334bda2aa9d79332a0b63beccbbff693b",
+        programs: &["helm"],
+    }),
+};
+
+pub const COMPOSE: Tool = Tool {
+    program: "docker-compose",
+    version_arguments: &["version"],
+    oldest: [2, 24, 0],
+    source: Source::CondaForge(conda::Package {
+        file: "docker-compose-5.5.1-hfc2019e_0.conda",
+        sha256: "3e0d851dd1a79de75ae7b07d4821179dac2724d870a76b207a6832670bec1bc0",
+        programs: &["docker-compose"],
+    }),
+};
+
+pub const ACTIONLINT: Tool = Tool {
+    program: "actionlint",
+    version_arguments: &["-version"],
+    oldest: [1, 7, 12],
+    source: Source::CondaForge(conda::Package {
+        file: "actionlint-1.7.12-h8bc977c_0.conda",
+        sha256: "1fff5ee0d83045ef90104ca83f52b4c44feb4ab2036fc7903fe9733f50721209",
+        programs: &["actionlint"],
     }),
 };
 

@@ -62,7 +62,7 @@ impl<'a> Desk<'a> {
         Ok(())
     }
 
-    /// Starts a notifier for the scene's namespace, under its own Kubernetes account.
+    /// Starts a notifier for the scene's namespace, under its own Kubernetes account and NATS user.
     pub fn notifier(&self, nats: &Nats, arguments: &[&str]) -> Result<Notifier> {
         let (namespace, address) = (self.scene.namespace(), free_address()?);
         let name = format!("{namespace}.{BINARY}-{}", address.port());
@@ -72,7 +72,7 @@ impl<'a> Desk<'a> {
             .env("KUBECONFIG", self.kubeconfig(&name)?)
             .env("SLUICE_CONFIG_NAMESPACE", namespace);
         command.args(["--nats-url", &nats.url(), "--listen", &address.to_string(), "--namespace", namespace]);
-        command.args(arguments);
+        nats.log_in(command.args(arguments), BINARY)?;
         let process =
             Process::new(&self.scene.cluster.plane.run, &name, command, answers_ok(address, "/readyz"))?;
         process.start()?;

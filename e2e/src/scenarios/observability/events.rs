@@ -179,7 +179,8 @@ fn trouble_is_announced_with_its_cause(s: &Scene) -> Result<()> {
 fn the_example_subscriber_follows_and_resumes(s: &Scene) -> Result<()> {
     let mut command = python()?;
     let sluice = start_sluice(s, &[])?;
-    command.args(["subscriber.py", "--nats-url", &sluice.nats.url()]);
+    command.args(["subscriber.py", "--nats-url", &sluice.nats.url(), "--user", "reader"]);
+    command.env("NATS_PASSWORD", "reader");
     let example = Process::new(
         &s.cluster.plane.run,
         &format!("{}.subscriber", s.namespace()),

@@ -1,4 +1,7 @@
-//! What Sluice ships that is not Rust: alert rules, the Grafana dashboard and the example subscriber.
+//! What Sluice ships that is not Rust: the chart, alert rules, the Grafana dashboard and the example subscriber.
+
+mod chart;
+mod containers;
 
 use std::{fs, process::Command};
 
@@ -30,7 +33,7 @@ fn alerts_fire_when_they_should() -> Result<()> {
 
 #[test]
 fn every_alert_has_a_test_and_a_runbook_entry() -> Result<()> {
-    let rules = yaml(include_str!("../../deploy/monitoring/alerts.yaml"));
+    let rules = yaml(include_str!("../../../deploy/monitoring/alerts.yaml"));
     let alerts: Vec<_> =
         items(&rules["groups"][0]["rules"]).filter(|rule| rule["alert"].is_string()).collect();
     assert!(!alerts.is_empty());
@@ -38,15 +41,18 @@ fn every_alert_has_a_test_and_a_runbook_entry() -> Result<()> {
         let name = alert["alert"].as_str().context("no name")?;
         let link = format!("docs/observability.md#{}", name.to_lowercase());
         assert_eq!(alert["annotations"]["runbook"], link);
-        assert!(include_str!("../../docs/observability.md").contains(&format!("\n### {name}\n")), "{name}");
-        assert!(include_str!("../../deploy/monitoring/alerts.test.yaml").contains(&link), "{name}");
+        assert!(
+            include_str!("../../../docs/observability.md").contains(&format!("\n### {name}\n")),
+            "{name}"
+        );
+        assert!(include_str!("../../../deploy/monitoring/alerts.test.yaml").contains(&link), "{name}");
     }
     Ok(())
 }
 
 #[test]
 fn the_dashboards_queries_are_valid() -> Result<()> {
-    let dashboard: Value = serde_json::from_str(include_str!("../../deploy/monitoring/dashboard.json"))?;
+    let dashboard: Value = serde_json::from_str(include_str!("../../../deploy/monitoring/dashboard.json"))?;
     let targets = items(&dashboard["panels"]).flat_map(|panel| items(&panel["targets"]));
     let rules: Vec<_> = targets
         .enumerate()

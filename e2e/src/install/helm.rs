@@ -1,0 +1,175 @@
+//! The life of an installation, while one Rollout goes from revision to revision.
+
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+
+use super::{
+    SERVICES, act, images,
+    pods::{self, Pod},
+    sizing,
+};
+use crate::{
+    chart,
+    cluster::{SYSTEM_NAMESPACE, run_to_end},
+    scene::{Manifest, Scene},
+};
+
+/// By default: two of each service, and three of NATS.
+const PODS: usize = 2 * SERVICES.len() + 3;
+
+pub fn play(s: &Scene) -> Result<()> {
+    act("install under the restricted level, with three NATS nodes and TLS", || install(s))?;
+    act("a canary completes, and its events are stored and read", || {
+        s.start(&manifest())?;
+        s.deploy_to_pause("v2")?;
+        finish(s, "v2")?;
+        events_are_delivered(s)
+    })?;
+    act("view, edit and admin cover Rollouts", || roles_aggregate(s))?;
+    act("an upgrade replaces every service pod while a canary moves on", || {
+        s.deploy_to_pause("v3")?;
+        let before = pods::all(s)?.into_iter().filter(|pod| pod.component() != "nats").collect();
+        replace(s, before, &format!("image.tag={}", images::NEXT_TAG), || {
+            s.promote()?;
+            s.paused("v3", 3).map(drop)
+        })
+    })?;
+    act("every password and every pod is replaced while that canary completes", || {
+        let secrets = s.cluster.plane.api.all("Secret", Some(SYSTEM_NAMESPACE));
+        let old = secrets.get("sluice-nats")?;
+        secrets.delete("sluice-nats")?;
+        replace(s, pods::all(s)?, "podAnnotations.rotated=once", || s.promote_to_end("v3").map(drop))?;
+        assert_ne!(secrets.get("sluice-nats")?["data"]["sluice-router"], old["data"]["sluice-router"]);
+        events_are_delivered(s)
+    })?;
+    act("sizing", || sizing::measure(s))?;
+    act("uninstalling in mid-canary leaves the Rollout and its pods", || {
+        s.deploy_to_pause("v4")?;
+        let before = s.pods("v3")?;
+        s.settle()?;
+        uninstall(s)?;
+        assert_eq!(s.all("Rollout").get("web")?["status"]["phase"], "Paused");
+        assert_eq!(s.pods("v3")?, before);
+        Ok(())
+    })?;
+    act("the plain manifests take that canary up and complete it", || {
+        let kubectl = |verb: &[&str]| {
+            run_to_end(
+                s.cluster.plane.kubectl()?.args(verb).arg("--filename").arg(chart::path("install.yaml")),
+            )
+        };
+        kubectl(&["apply"])?;
+        pods::settled(s, PODS)?;
+        finish(s, "v4")?;
+        s.settle()?;
+        kubectl(&["delete", "--ignore-not-found"])?;
+        until_no_pod_is_left(s)
+    })?;
+    act("an install for one namespace completes a canary with no cluster role", || one_namespace(s))
+}
+
+fn manifest() -> Manifest {
+    Manifest::subsets()
+        .steps("[{setWeight: 25}, {pause: {}}, {setWeight: 50}, {pause: {}}]")
+        .container(
+            "{command: [/busybox, httpd, -f, -p, '8080'], readinessProbe: {tcpSocket: {port: 8080}, periodSeconds: 1}}",
+        )
+}
+
+/// From the first pause.
+fn finish(s: &Scene, tag: &str) -> Result<()> {
+    s.promote()?;
+    s.paused(tag, 3)?;
+    s.promote_to_end(tag)?;
+    pods::ensure_no_trouble(&pods::all(s)?)
+}
+
+fn helm(s: &Scene, verb: &str) -> Result<Command> {
+    let mut command = chart::helm(verb)?;
+    command
+        .env("KUBECONFIG", s.cluster.plane.kubeconfig())
+        .env("KUBECACHEDIR", s.cluster.plane.run.path("kubectl"));
+    Ok(command)
+}
+
+fn install(s: &Scene) -> Result<()> {
+    let api = &s.cluster.plane.api;
+    let level = json!({"pod-security.kubernetes.io/enforce": "restricted"});
+    api.all("Namespace", None).patch(SYSTEM_NAMESPACE, &json!({"metadata": {"labels": level}}))?;
+    let made = rcgen::generate_simple_self_signed([format!("*.sluice-nats.{SYSTEM_NAMESPACE}.svc")])?;
+    api.apply(&json!({
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": {"name": "nats-tls", "namespace": SYSTEM_NAMESPACE},
+        "stringData": {"ca.crt": made.cert.pem(), "tls.crt": made.cert.pem(), "tls.key": made.signing_key.serialize_pem()},
+    }))?;
+    run_to_end(helm(s, "install")?.args(["--wait", "--set=router.drain=1s,nats.tls.secretName=nats-tls"]))?;
+    pods::settled(s, PODS).map(drop)
+}
+
+/// Upgrades the release with `values`, does something meanwhile, and checks that the pods `before` are gone.
+fn replace(s: &Scene, before: Vec<Pod>, values: &str, meanwhile: impl FnOnce() -> Result<()>) -> Result<()> {
+    s.disturbed(|| {
+        run_to_end(helm(s, "upgrade")?.args(["--reset-then-reuse-values", "--set", values]))?;
+        meanwhile()?;
+        let after = pods::settled(s, PODS)?;
+        let left = before.iter().find(|old| after.iter().any(|new| new.uid() == old.uid()));
+        ensure!(left.is_none(), "{:?} was not replaced", left.map(Pod::name));
+        Ok(())
+    })
+}
+
+/// The stream has three copies of the last event, and the notifier has taken all that it holds.
+fn events_are_delivered(s: &Scene) -> Result<()> {
+    let nodes: Vec<_> = pods::all(s)?.into_iter().filter(|pod| pod.component() == "nats").collect();
+    s.find("every NATS node to hold the events, and the notifier to have read them", || {
+        let mut copies = 0;
+        for node in &nodes {
+            let report: Value = serde_json::from_str(&node.get(8222, "/jsz?consumers=true")?)?;
+            let mut streams = report["account_details"][0]["stream_detail"].as_array().into_iter().flatten();
+            let Some(stream) = streams.find(|stream| stream["name"] == "SLUICE_EVENTS") else { continue };
+            let last = &stream["state"]["last_seq"];
+            let mut consumers = stream["consumer_detail"].as_array().into_iter().flatten();
+            let is_read =
+                consumers.any(|it| it["name"] == "sluice-notifier" && it["ack_floor"]["stream_seq"] == *last);
+            copies += usize::from(last.as_u64() > Some(0) && is_read);
+        }
+        Ok((copies == 3).then_some(()))
+    })
+}
+
+fn roles_aggregate(s: &Scene) -> Result<()> {
+    let kubectl = |line: String| -> Result<bool> {
+        let mut command = s.cluster.plane.kubectl()?;
+        Ok(command.args(["--namespace", s.namespace()]).args(line.split(' ')).output()?.status.success())
+    };
+    for (role, may_promote) in [("view", false), ("edit", true), ("admin", true)] {
+        kubectl(format!("create rolebinding {role} --clusterrole={role} --user={role}"))?;
+        let may = |what| kubectl(format!("auth can-i --as={role} {what}"));
+        s.find(&format!("{role} to list Rollouts"), || Ok(may("list rollouts")?.then_some(())))?;
+        assert_eq!(may("patch rollouts --subresource=status")?, may_promote, "{role}");
+    }
+    Ok(())
+}
+
+fn uninstall(s: &Scene) -> Result<()> {
+    run_to_end(helm(s, "uninstall")?.arg("--wait"))?;
+    until_no_pod_is_left(s)
+}
+
+fn until_no_pod_is_left(s: &Scene) -> Result<()> {
+    s.find("Sluice's pods to go", || Ok(pods::all(s)?.is_empty().then_some(())))
+}
+
+fn one_namespace(s: &Scene) -> Result<()> {
+    let values = "crds.install=false,nats.nodes=1,nats.storage.persistent=false,router.drain=1s";
+    let values = format!("--set={values},watchNamespace={}", s.namespace());
+    run_to_end(helm(s, "install")?.args(["--wait", &values]))?;
+    pods::settled(s, PODS - 2)?;
+    let roles = run_to_end(s.cluster.plane.kubectl()?.args(["get", "clusterroles", "--output=name"]))?;
+    ensure!(!roles.contains("sluice"), "{roles}");
+    s.deploy_to_pause("v5")?;
+    finish(s, "v5")
+}

@@ -1,0 +1,79 @@
+//! The pods of an installation.
+
+use std::{fs, net::SocketAddr};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use crate::{
+    cluster::{SYSTEM_NAMESPACE, run_to_end},
+    faults::fetch,
+    scene::Scene,
+};
+
+pub struct Pod(Value);
+
+/// Those of the services and NATS, terminating or not.
+pub fn all(s: &Scene) -> Result<Vec<Pod>> {
+    let pods = s.cluster.plane.api.all("Pod", Some(SYSTEM_NAMESPACE)).list()?.into_iter().map(Pod);
+    Ok(pods.filter(|pod| pod.component() != "passwords").collect())
+}
+
+/// Waits until every workload has rolled out and exactly `count` pods are left. None may have had trouble.
+pub fn settled(s: &Scene, count: usize) -> Result<Vec<Pod>> {
+    let mut status = s.cluster.plane.kubectl()?;
+    status.args(["rollout", "status", "deployments,statefulsets", "--timeout=10m", "--namespace"]);
+    run_to_end(status.arg(SYSTEM_NAMESPACE))?;
+    let pods = s.find(&format!("{count} pods"), || Ok(Some(all(s)?).filter(|pods| pods.len() == count)))?;
+    ensure_no_trouble(&pods).map(|()| pods)
+}
+
+/// No crash, and nothing refused by RBAC or by NATS's permissions.
+pub fn ensure_no_trouble(pods: &[Pod]) -> Result<()> {
+    for pod in pods {
+        let restarts = &pod.0["status"]["containerStatuses"][0]["restartCount"];
+        ensure!(restarts == 0, "{} has restarted: {}", pod.name(), pod.0["status"]);
+        let log = pod.log()?;
+        let is_refusal = |line: &&str| {
+            let is_complaint = ["WARN", "ERR"].iter().any(|level| line.contains(level));
+            // An installation in one namespace finds out in this way that it has no cluster role.
+            let is_expected = line.to_lowercase().contains("clusteranalysistemplate");
+            let refusals = ["forbidden", "Publish Violation", "Subscription Violation"];
+            is_complaint && !is_expected && refusals.iter().any(|words| line.contains(words))
+        };
+        let refusal = log.lines().find(is_refusal);
+        ensure!(refusal.is_none(), "{} logged {}", pod.name(), refusal.unwrap_or_default());
+    }
+    Ok(())
+}
+
+impl Pod {
+    pub fn name(&self) -> &str {
+        self.0["metadata"]["name"].as_str().unwrap_or_default()
+    }
+
+    pub fn uid(&self) -> &str {
+        self.0["metadata"]["uid"].as_str().unwrap_or_default()
+    }
+
+    pub fn component(&self) -> &str {
+        self.0["metadata"]["labels"]["app.kubernetes.io/component"].as_str().unwrap_or_default()
+    }
+
+    pub fn get(&self, port: u16, path: &str) -> Result<String> {
+        let address = self.0["status"]["podIP"].as_str().context("the pod has no address")?;
+        fetch(SocketAddr::new(address.parse()?, port), path)
+    }
+
+    /// The folder of its container's cgroup for a controller.
+    pub fn cgroup(&self, controller: &str) -> Result<String> {
+        let id = self.0["status"]["containerStatuses"][0]["containerID"].as_str().context("no container")?;
+        Ok(format!("/sys/fs/cgroup/{controller}/k8s.io/{}", id.trim_start_matches("containerd://")))
+    }
+
+    fn log(&self) -> Result<String> {
+        let (name, uid, container) = (self.name(), self.uid(), self.component());
+        let file = format!("/var/log/pods/{SYSTEM_NAMESPACE}_{name}_{uid}/{container}/0.log");
+        fs::read_to_string(&file).with_context(|| format!("reading {file}"))
+    }
+}

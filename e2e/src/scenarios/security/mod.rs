@@ -1,0 +1,18 @@
+//! What the chart's roles and NATS permissions refuse, and logins that change under a release.
+
+mod bus;
+mod logins;
+mod roles;
+
+use crate::suite::Scenario;
+
+pub fn all() -> Vec<Scenario> {
+    vec![
+        Scenario::new(logins::passwords_rotate_in_mid_canary),
+        Scenario::new(logins::nkeys_and_certificates_rotate_in_mid_canary),
+        Scenario::new(logins::credentials_files_rotate_in_mid_canary),
+        Scenario::new(bus::each_user_is_kept_to_its_subjects),
+        Scenario::new(bus::no_service_speaks_for_another),
+        Scenario::new(roles::each_service_is_kept_to_its_own),
+    ]
+}

@@ -1,0 +1,113 @@
+//! The Helm chart, as it renders. `make test-install` runs it.
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+use sluice_e2e::chart;
+
+fn render(values: &str) -> Result<Vec<Value>> {
+    chart::objects_in(&chart::render(&["--set", values])?)
+}
+
+fn of_kind<'a>(objects: &'a [Value], kind: &'a str) -> impl Iterator<Item = &'a Value> {
+    objects.iter().filter(move |object| object["kind"] == kind)
+}
+
+fn named<'a>(objects: &'a [Value], kind: &'a str, name: &str) -> Result<&'a Value> {
+    of_kind(objects, kind)
+        .find(|it| it["metadata"]["name"] == name)
+        .with_context(|| format!("no {kind} {name}"))
+}
+
+fn variable<'a>(deployment: &'a Value, name: &str) -> Option<&'a str> {
+    let variables = super::items(&deployment["spec"]["template"]["spec"]["containers"][0]["env"]);
+    variables.into_iter().find(|variable| variable["name"] == name)?["value"].as_str()
+}
+
+/// It also shows that rendering is deterministic.
+#[test]
+fn the_plain_manifests_are_current() -> Result<()> {
+    for (name, text) in chart::manifests()? {
+        ensure!(chart::read(name)? == text, "deploy/{name} is stale; run `make manifests`");
+    }
+    let version = format!("version: {0}\nappVersion: {0}\n", env!("CARGO_PKG_VERSION"));
+    assert!(chart::read("chart/Chart.yaml")?.contains(&version));
+    Ok(())
+}
+
+#[test]
+fn uninstalling_keeps_every_crd() -> Result<()> {
+    let objects = render("crds.install=true")?;
+    let crds: Vec<_> = of_kind(&objects, "CustomResourceDefinition").collect();
+    assert!(crds.iter().all(|crd| crd["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep"));
+    assert_eq!(crds.len(), sluice_resources::crds().len());
+    for ours in sluice_resources::crds() {
+        assert!(crds.iter().any(|crd| crd["spec"] == ours["spec"]), "{}", ours["metadata"]);
+    }
+    Ok(())
+}
+
+#[test]
+fn one_namespace_needs_nothing_of_the_cluster() -> Result<()> {
+    let objects =
+        render("watchNamespace=shop,crds.install=false,instanceId=A.b,analysis.secretNames={token}")?;
+    assert_eq!(objects.iter().find(|object| object["metadata"]["namespace"].is_null()), None);
+    assert_eq!(named(&objects, "Role", "sluice-router-watched")?["metadata"]["namespace"], "shop");
+    assert_eq!(variable(named(&objects, "Deployment", "sluice-router")?, "SLUICE_NAMESPACE"), Some("shop"));
+
+    let lease = &named(&objects, "Role", "sluice-router-lease")?["rules"][1];
+    assert_eq!(lease["resourceNames"], json!(["sluice-router.412e62"]));
+    assert!(named(&objects, "ConfigMap", "sluice-nats")?.to_string().contains("sluice.handoff.A~b.router"));
+    let mut rules = super::items(&named(&objects, "Role", "sluice-analysis-watched")?["rules"]);
+    assert!(
+        rules
+            .any(|rule| rule["resources"] == json!(["secrets"]) && rule["resourceNames"] == json!(["token"]))
+    );
+    Ok(())
+}
+
+#[test]
+fn your_own_nats_and_secret_replace_the_bundled_ones() -> Result<()> {
+    let objects = render(
+        "nats.url=tls://bus:7222,nats.existingSecret=logins,nats.login=creds,events.enabled=false,\
+         podMonitor.enabled=true,otlpEndpoint=http://collector:4318",
+    )?;
+    let counts =
+        ["StatefulSet", "Job", "Secret", "Deployment", "PodMonitor", "NetworkPolicy", "PodDisruptionBudget"]
+            .map(|kind| of_kind(&objects, kind).count());
+    assert_eq!(counts, [0, 0, 0, 4, 4, 4, 4]);
+
+    let orchestrator = named(&objects, "Deployment", "sluice-orchestrator")?;
+    let values = ["NATS_URL", "NATS_CREDS", "NATS_USER", "NO_EVENTS"]
+        .map(|name| variable(orchestrator, &format!("SLUICE_{name}")));
+    assert_eq!(values, [Some("tls://bus:7222"), Some("/etc/sluice/nats/login"), None, Some("true")]);
+    let secret = json!({"name": "logins", "items": [{"key": "sluice-orchestrator", "path": "login"}]});
+    assert_eq!(
+        orchestrator["spec"]["template"]["spec"]["volumes"][0]["projected"]["sources"],
+        json!([{"secret": secret}])
+    );
+    let ports =
+        super::items(&named(&objects, "NetworkPolicy", "sluice-router")?["spec"]["egress"][0]["ports"]);
+    assert_eq!(
+        Value::from_iter(ports.map(|it| it["port"].clone())),
+        json!([53, 53, 443, 6443, 8443, 7222, 4318])
+    );
+    Ok(())
+}
+
+#[test]
+fn bad_values_are_refused_by_name() {
+    let cases = [
+        ("router.replicaCont=3", "replicaCont"),
+        ("router.resources.requests.memroy=1Gi", "memroy"),
+        ("router.drain=15", "/router/drain"),
+        ("nats.nodes=2", "/nats/nodes"),
+        ("nats.url=nats://bus", "needs nats.existingSecret"),
+        ("nats.login=creds", "set nats.login to password"),
+        ("nats.readers={sluice-router}", "rename sluice-router"),
+    ];
+    for (values, words) in cases {
+        let error = render(values).err().map(|error| error.to_string()).unwrap_or_default();
+        let (_, said) = error.split_once(" failed: ").unwrap_or_default();
+        assert!(said.contains(words), "{values}: {error}");
+    }
+}
