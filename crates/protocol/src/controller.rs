@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sluice_resources::{Key, Kind, Object};
 
-use crate::{Message, Observation, Outcome, Request, Store, Summary, events::Event};
+use crate::{Answer, Message, Observation, Outcome, Probe, Request, Store, Summary, events::Event};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -57,6 +57,14 @@ pub trait Controller: Send {
     where
         Self: Sized;
 
+    /// The kind of the parents that passes are about.
+    fn parent_kind() -> Kind
+    where
+        Self: Sized,
+    {
+        Kind::Rollout
+    }
+
     /// The parents that depend on an object. Asked about both the old and the new version.
     fn concerned(&self, object: &Object, store: &Store) -> Vec<Key>;
 
@@ -69,6 +77,9 @@ pub trait Controller: Send {
 
     /// The driver has already put what the request returned into the store.
     fn finished(&mut self, parent: &Key, request: &Request, outcome: &Outcome, now: Timestamp);
+
+    /// Answers one of [`Pass::probes`], at any later time. A pass follows.
+    fn probed(&mut self, _parent: &Key, _id: u64, _answer: Result<Answer, String>) {}
 
     /// Answers each [`Pass::publish`] that was not empty, with those of its events that the stream has taken.
     /// A pass follows.
@@ -104,6 +115,10 @@ pub struct Pass {
     /// To be published in order, stopping at the first that fails. Passes go on meanwhile.
     pub publish: Vec<Event>,
     pub observations: Vec<Observation>,
+    /// Passes go on while these are under way.
+    pub probes: Vec<Probe>,
+    /// The ids of probes whose answers are no longer wanted.
+    pub dropped_probes: Vec<u64>,
 }
 
 /// A Kubernetes Event on the parent.

@@ -6,6 +6,7 @@
 //! - [`Message`] carries an [`Intent`] ([`Routing`], [`Sizing`]) or a [`Report`] ([`RoutingSeen`],
 //!   [`SizingSeen`]), ordered by [`Fence`].
 //! - [`Link`] is the orchestrator's end of a handoff, and [`Owner`] the other end, around a [`Duty`].
+//! - A [`Probe`] asks something of a metric provider, or of Kubernetes beyond the store.
 //! - [`events`] is what other tools see of a release; [`Observation`] and [`Summary`] feed traces and metrics.
 
 mod backoff;
@@ -16,6 +17,7 @@ mod link;
 mod message;
 mod observation;
 mod owner;
+mod probe;
 mod request;
 mod routing;
 mod run_draft;
@@ -29,6 +31,7 @@ pub use link::Link;
 pub use message::{Body, DecodeError, Handoff, Intent, MAX_MESSAGE_BYTES, Message, Parent, Report, VERSION};
 pub use observation::{EndedSpan, Ending, Observation, Summary};
 pub use owner::{Duty, Leftover, Owner, Plan, Situation};
+pub use probe::{Answer, Ask, Probe, Reading, StuckPod, TimeRange};
 pub use request::{Outcome, Purpose, ReplicaSetDraft, Request, Verb};
 pub use routing::{ManagedRoute, Reach, Routing, RoutingSeen, SideReach, Topology, Traffic};
 pub use run_draft::*;

@@ -1,6 +1,7 @@
 //! What a controller tells its driver for the sake of traces and metrics. No decision depends on it.
 
 use jiff::{SignedDuration, Timestamp};
+use sluice_resources::AnalysisPhase;
 pub use sluice_resources::Ending;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -14,6 +15,12 @@ pub enum Observation {
     },
     /// So many public events were given up.
     EventsDropped(u64),
+    /// A run's status has counted a measurement.
+    Measured {
+        provider: String,
+        phase: AnalysisPhase,
+        took: SignedDuration,
+    },
 }
 
 /// A span that may have begun in another process, and whose children have long been sent.

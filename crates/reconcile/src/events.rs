@@ -7,7 +7,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use sluice_bus::{Throttle, retry_delay};
 use sluice_protocol::Notice;
-use sluice_resources::{Key, Uid};
+use sluice_resources::{Key, Kind, Uid};
 use tokio::{sync::mpsc, task::JoinHandle};
 use tracing::warn;
 
@@ -16,6 +16,7 @@ use crate::{
     failure::Failure,
     lease::Permit,
     metrics::Metrics,
+    writer::log_names,
 };
 
 const QUEUE: usize = 4096;
@@ -35,7 +36,8 @@ pub struct Events {
 }
 
 pub struct Entry {
-    pub rollout: Key,
+    pub kind: Kind,
+    pub parent: Key,
     pub uid: Option<Uid>,
     pub notice: Notice,
     pub at: Timestamp,
@@ -69,14 +71,15 @@ async fn record_all(api: Api, mut entries: mpsc::Receiver<Entry>, metrics: Arc<M
         if let Err(failure) = post(&api, &entry, &entry.body(serial)).await {
             metrics.events_dropped.inc();
             if complaints.allows() {
-                warn!(rollout = %entry.rollout, reason = entry.notice.reason, cause = %failure, "dropped an Event");
+                let (rollout, run) = log_names(entry.kind, &entry.parent);
+                warn!(rollout, run, reason = entry.notice.reason, cause = %failure, "dropped an Event");
             }
         }
     }
 }
 
 async fn post(api: &Api, entry: &Entry, body: &Value) -> Result<(), Failure> {
-    let collection = Resource::EVENTS.collection(None, Some(&entry.rollout.namespace));
+    let collection = Resource::EVENTS.collection(None, Some(&entry.parent.namespace));
     let mut tries = 0;
     loop {
         entry.permit.check()?;
@@ -96,7 +99,7 @@ async fn post(api: &Api, entry: &Entry, body: &Value) -> Result<(), Failure> {
 
 impl Entry {
     fn body(&self, serial: i128) -> Value {
-        let Key { namespace, name } = &self.rollout;
+        let Key { namespace, name } = &self.parent;
         let stem = name[..name.floor_char_boundary(LONGEST_STEM)].trim_end_matches(['-', '.']);
         let at = format!("{:.0}", self.at);
         json!({
@@ -105,7 +108,7 @@ impl Entry {
             "metadata": {"namespace": namespace, "name": format!("{stem}.{serial:x}")},
             "involvedObject": {
                 "apiVersion": "argoproj.io/v1alpha1",
-                "kind": "Rollout",
+                "kind": self.kind,
                 "namespace": namespace,
                 "name": name,
                 "uid": self.uid,

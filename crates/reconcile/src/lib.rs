@@ -29,6 +29,7 @@ use sluice_service::Service;
 pub use sluice_service::{ClusterFlag, Flags};
 use tokio::{sync::mpsc, task::JoinSet};
 
+pub use crate::driver::Prober;
 use crate::{
     api::Api,
     cache::Cache,
@@ -48,7 +49,7 @@ const GRACE: Duration = Duration::from_millis(500);
 
 /// The whole of a controller service. `controller` is called at the start of each term.
 pub fn run<C: Controller>(role: Role, flags: Flags, controller: impl FnMut(Term) -> C) -> ExitCode {
-    start(role, flags, None, controller)
+    start(role, flags, Extra::None, controller)
 }
 
 /// As [`run`], for a controller that yields public events. A missing stream is created with `stream_replicas`.
@@ -58,18 +59,35 @@ pub fn run_publishing<C: Controller>(
     stream_replicas: usize,
     controller: impl FnMut(Term) -> C,
 ) -> ExitCode {
-    start(role, flags, Some(stream_replicas), controller)
+    start(role, flags, Extra::Stream(stream_replicas), controller)
+}
+
+/// As [`run`], for a controller that yields probes. `prober` is called once, with the cluster's client.
+pub fn run_probing<C: Controller>(
+    role: Role,
+    flags: Flags,
+    prober: impl FnOnce(kube::Client) -> anyhow::Result<Prober> + 'static,
+    controller: impl FnMut(Term) -> C,
+) -> ExitCode {
+    start(role, flags, Extra::Prober(Box::new(prober)), controller)
+}
+
+/// What one service needs beyond the others.
+enum Extra {
+    None,
+    Stream(usize),
+    Prober(Box<dyn FnOnce(kube::Client) -> anyhow::Result<Prober>>),
 }
 
 fn start<C: Controller>(
     role: Role,
     flags: Flags,
-    stream_replicas: Option<usize>,
+    extra: Extra,
     controller: impl FnMut(Term) -> C,
 ) -> ExitCode {
     let name = format!("sluice-{role}");
     sluice_service::run(&name, &flags, async |service| {
-        serve(&name, role, &flags, stream_replicas, service, controller).await
+        serve(&name, role, &flags, extra, service, controller).await
     })
 }
 
@@ -77,7 +95,7 @@ async fn serve<C: Controller>(
     name: &str,
     role: Role,
     flags: &Flags,
-    stream_replicas: Option<usize>,
+    extra: Extra,
     service: Service,
     mut controller: impl FnMut(Term) -> C,
 ) -> anyhow::Result<()> {
@@ -86,7 +104,11 @@ async fn serve<C: Controller>(
         .await
         .context("finding the cluster; set KUBECONFIG, or run in a pod")?;
     let metrics = Arc::new(Metrics::new(&registry, role, flags.instance())?);
-    let stream = stream_replicas.map(|replicas| EventStream::new(&bus, replicas, &registry)).transpose()?;
+    let (stream, prober) = match extra {
+        Extra::None => (None, None),
+        Extra::Stream(replicas) => (Some(EventStream::new(&bus, replicas, &registry)?), None),
+        Extra::Prober(make) => (None, Some(make(api.client.clone())?)),
+    };
 
     let mut tasks = JoinSet::new();
     let (changed, mut changes) = mpsc::channel(CHANGE_QUEUE);
@@ -109,7 +131,7 @@ async fn serve<C: Controller>(
         |epoch| controller(Term { epoch, instance: flags.instance().map(String::from) }),
         cache,
         Inputs { changes, messages, connected: bus.connected(), leadership },
-        Outputs { handoffs, stream, events, writer: Writer::new(api, metrics.clone()), metrics },
+        Outputs { handoffs, stream, prober, events, writer: Writer::new(api, metrics.clone()), metrics },
     );
     let result = tokio::select! {
         biased;

@@ -31,6 +31,7 @@ pub struct Writer {
 /// A request, and the circumstances that it was made in.
 pub struct Job {
     pub parent: Key,
+    pub parent_kind: Kind,
     pub request: Request,
     pub permit: Permit,
     pub trace: Option<String>,
@@ -100,7 +101,8 @@ impl Writer {
     async fn write(&self, job: &Job, call: Call) -> Result<Value, Failure> {
         // The process may have been stopped for any length of time since the pass.
         job.permit.check()?;
-        self.api.send(call).await
+        let answer = self.api.send(call).await;
+        answer.map_err(|failure| if job.request.is_confidential { failure.withheld() } else { failure })
     }
 
     async fn complete(&self, draft: &ReplicaSetDraft) -> Result<Value, Failure> {
@@ -139,7 +141,8 @@ impl Writer {
         let (kind, key) = job.request.target();
         let (verb, purpose, result) =
             (verb_name(&job.request.verb), job.request.purpose.name(), outcome_name(outcome));
-        let (kind, object, rollout) = (kind.to_string(), format!("{kind} {key}"), job.parent.to_string());
+        let (kind, object) = (kind.to_string(), format!("{kind} {key}"));
+        let (rollout, run) = log_names(job.parent_kind, &job.parent);
         self.metrics.requests.with_label_values(&[&kind, verb, purpose, result]).inc();
         self.metrics
             .request_seconds
@@ -148,7 +151,7 @@ impl Writer {
         if (job.request.purpose, outcome) == (Purpose::RepairDrift, &Outcome::Done) {
             self.metrics.drift_repairs.with_label_values(&[&kind]).inc();
         }
-        span.set("sluice.rollout", &rollout);
+        span.set(if run.is_some() { "sluice.analysis_run" } else { "sluice.rollout" }, &job.parent);
         span.set("sluice.object", &object);
         span.set("sluice.verb", verb);
         span.set("sluice.outcome", result);
@@ -157,11 +160,12 @@ impl Writer {
         if let Some(cause) = outcome.failure() {
             span.fail(cause);
             self.metrics.rollouts.count_error(&job.parent);
-            warn!(rollout, object, verb, outcome = result, cause, trace_id, "{purpose}");
+            self.metrics.analyses.count_error(&job.parent);
+            warn!(rollout, run, object, verb, outcome = result, cause, trace_id, "{purpose}");
         } else if *outcome == Outcome::Done && !matches!(job.request.verb, Verb::Read(..)) {
-            info!(rollout, object, verb, trace_id, "{purpose}");
+            info!(rollout, run, object, verb, trace_id, "{purpose}");
         } else {
-            debug!(rollout, object, verb, outcome = result, trace_id, "{purpose}");
+            debug!(rollout, run, object, verb, outcome = result, trace_id, "{purpose}");
         }
     }
 }
@@ -195,6 +199,12 @@ impl Job {
         };
         (outcome, Some(Finding::Present(seen)))
     }
+}
+
+/// A parent as the log fields `rollout` and `run`, of which it fills one.
+pub fn log_names(kind: Kind, parent: &Key) -> (Option<String>, Option<String>) {
+    let name = Some(parent.to_string());
+    if kind == Kind::AnalysisRun { (None, name) } else { (name, None) }
 }
 
 fn was_undone(verb: &Verb, answer: &Sighting) -> bool {

@@ -1,5 +1,6 @@
 //! The loop that owns the cache and, during a term, the controller. It never waits on the network.
 
+mod probes;
 mod queue;
 mod reign;
 mod traces;
@@ -8,6 +9,7 @@ use std::{convert::Infallible, ops::ControlFlow, sync::Arc, time::Duration};
 
 use anyhow::Context;
 use jiff::Timestamp;
+pub use probes::Prober;
 use reign::{Outranked, Reign};
 use sluice_bus::{EventStream, Handoffs};
 use sluice_protocol::{Controller, Message};
@@ -43,6 +45,7 @@ pub struct Inputs {
 pub struct Outputs {
     pub handoffs: Handoffs,
     pub stream: Option<EventStream>,
+    pub prober: Option<Prober>,
     pub events: Events,
     pub writer: Writer,
     pub metrics: Arc<Metrics>,
@@ -106,6 +109,7 @@ impl<C: Controller, F: FnMut(u64) -> C> Driver<C, F> {
     fn end_reign(&mut self) {
         self.reign = None;
         self.outputs.metrics.rollouts.clear();
+        self.outputs.metrics.analyses.clear();
     }
 
     async fn take_next_input(&mut self) -> anyhow::Result<()> {
@@ -125,11 +129,7 @@ impl<C: Controller, F: FnMut(u64) -> C> Driver<C, F> {
                 }
             }
             Some(finished) = self.requests.join_next() => self.finish(finished?),
-            Some(answer) = async { self.reign.as_mut()?.stream_calls.join_next().await } => {
-                if let Some(reign) = &mut self.reign {
-                    reign.stream_answered(answer?, self.cache.store());
-                }
-            }
+            Some(answered) = async { Some(self.reign.as_mut()?.take_answer(self.cache.store()).await) } => answered?,
             Some(news) = self.inputs.changes.recv() => self.cache.apply(news),
             Some(message) = self.inputs.messages.recv() => self.receive(message),
             () = yield_now(), if has_work => {}

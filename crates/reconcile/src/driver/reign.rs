@@ -6,15 +6,22 @@ use jiff::{SignedDuration, Timestamp};
 use sluice_protocol::{Controller, Message, Notice, Observation, Outcome, Store, events::Event};
 use sluice_resources::{Key, Kind, Object};
 use sluice_service::{Span, trace_id};
-use tokio::task::JoinSet;
+use tokio::task::{JoinError, JoinSet};
 use tracing::info;
 
 use super::{
     Outputs,
+    probes::{Probed, Probes},
     queue::{Lane, Queue},
     traces::{HandoffSpans, follow_deadline},
 };
-use crate::{cache::Changed, events::Entry, lease::Permit, metrics::Metrics, writer::Job};
+use crate::{
+    cache::Changed,
+    events::Entry,
+    lease::Permit,
+    metrics::Metrics,
+    writer::{Job, log_names},
+};
 
 /// A timer that is already due waits this long, so that no controller can spin.
 const SOONEST: SignedDuration = SignedDuration::from_millis(2);
@@ -24,6 +31,7 @@ pub struct Reign<C> {
     pub queue: Queue,
     /// They end with the term.
     pub stream_calls: JoinSet<StreamAnswer>,
+    probes: Probes,
     controller: C,
     spans: HandoffSpans,
 }
@@ -46,6 +54,7 @@ impl<C: Controller> Reign<C> {
             permit,
             queue: Queue::default(),
             stream_calls,
+            probes: Probes::default(),
             controller,
             spans: HandoffSpans::default(),
         };
@@ -70,6 +79,19 @@ impl<C: Controller> Reign<C> {
         self.spans.close(&message, &metrics.handoff_seconds);
         self.wake(message.parent.key.clone(), store);
         self.controller.receive(message);
+    }
+
+    /// Waits for the answer to a probe or to a call to the stream. May be dropped without losing one.
+    pub async fn take_answer(&mut self, store: &Store) -> Result<(), JoinError> {
+        tokio::select! {
+            Some(answer) = self.stream_calls.join_next() => self.stream_answered(answer?, store),
+            probed = self.probes.next() => {
+                let Probed { parent, id, answer } = probed?;
+                self.controller.probed(&parent, id, answer);
+                self.wake(parent, store);
+            }
+        }
+        Ok(())
     }
 
     pub fn stream_answered(&mut self, answer: StreamAnswer, store: &Store) {
@@ -112,6 +134,7 @@ impl<C: Controller> Reign<C> {
         metrics.pass_seconds.observe(took.as_secs_f64());
         self.summarise(&parent, store, metrics);
         metrics.rollouts.count_pass(&parent, took);
+        metrics.analyses.count_pass(&parent, took);
         if let Some(epoch) = pass.outranked_by {
             return ControlFlow::Break(Outranked(epoch.max(self.permit.epoch)));
         }
@@ -129,13 +152,17 @@ impl<C: Controller> Reign<C> {
             self.stream_calls
                 .spawn(async move { StreamAnswer::Published(parent, stream.publish(pass.publish).await) });
         }
+        pass.dropped_probes.into_iter().for_each(|id| self.probes.stop(id));
+        if let Some(prober) = &outputs.prober {
+            pass.probes.into_iter().for_each(|probe| self.probes.start(prober, &parent, probe));
+        }
         self.queue.set_timer(&parent, pass.wake_at.map(|at| at.max(now + SOONEST)));
         ControlFlow::Continue(pass.request.map(|mut request| {
             let trace = follow_deadline(&mut request, pass.trace);
             let (kind, key) = request.target();
             let held = store.get(kind, &key).map(|object| object.meta().resource_version);
             self.queue.request_started(parent.clone());
-            Job { parent, request, permit: self.permit.clone(), trace, held }
+            Job { parent, parent_kind: C::parent_kind(), request, permit: self.permit.clone(), trace, held }
         }))
     }
 
@@ -148,11 +175,13 @@ impl<C: Controller> Reign<C> {
         outputs: &Outputs,
     ) {
         for notice in notices {
-            info!(rollout = %parent, detail = notice.message, trace_id = trace_id(trace), "{}", notice.reason);
+            let (rollout, run) = log_names(C::parent_kind(), parent);
+            info!(rollout, run, detail = notice.message, trace_id = trace_id(trace), "{}", notice.reason);
             outputs.metrics.rollouts.count_notice(parent, &notice);
             outputs.events.record(Entry {
-                rollout: parent.clone(),
-                uid: store.rollout(parent).map(|rollout| rollout.metadata.uid.clone()),
+                kind: C::parent_kind(),
+                parent: parent.clone(),
+                uid: store.get(C::parent_kind(), parent).map(|object| object.meta().uid.clone()),
                 notice,
                 at: Timestamp::now(),
                 permit: self.permit.clone(),
@@ -166,6 +195,7 @@ impl<C: Controller> Reign<C> {
 
     fn object_changed(&mut self, object: &Object, store: &Store, metrics: &Metrics) {
         metrics.rollouts.follow_hands_off(object, store);
+        metrics.analyses.follow(object, store);
         // A summary looks at ReplicaSets, whose changes bring no pass while their owner is down.
         if object.kind() == Kind::ReplicaSet {
             Store::rollouts_over(object).for_each(|parent| self.summarise(&parent, store, metrics));
@@ -189,6 +219,9 @@ fn observe(observation: &Observation, metrics: &Metrics) {
         Observation::Span(ref span) => Span::record(span),
         Observation::AttemptEnded { ending, took, manual_pause } => {
             metrics.attempt_ended(ending, took, manual_pause)
+        }
+        Observation::Measured { ref provider, phase, took } => {
+            metrics.analyses.count_measurement(provider, phase, took)
         }
         Observation::EventsDropped(count) => metrics.public_events_dropped.inc_by(count),
     }

@@ -1,8 +1,11 @@
-//! What the driver counts. `rollouts` keeps what `series` needs for the series of each Rollout.
+//! What the driver counts. `rollouts` keeps what `series` needs for the series of each Rollout, and
+//! `analysis` for those of runs and templates.
 
+mod analysis;
 mod rollouts;
 mod series;
 
+use analysis::Analyses;
 use jiff::SignedDuration;
 use prometheus::{
     Histogram, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Registry, exponential_buckets,
@@ -31,6 +34,7 @@ pub struct Metrics {
     pub drift_repairs: IntCounterVec,
     pub handoff_seconds: HistogramVec,
     pub rollouts: Rollouts,
+    pub analyses: Analyses,
     /// In all, less manual pauses, and those pauses.
     attempt_seconds: [HistogramVec; 3],
 }
@@ -48,6 +52,8 @@ impl Metrics {
         }
         let rollouts = Rollouts::new(instance)?;
         registry.register(Box::new(rollouts.clone()))?;
+        let analyses = Analyses::new(role, instance)?;
+        registry.register(Box::new(analyses.clone()))?;
         let by_ending = |name: &str, help: &str, buckets: &[f64]| {
             register_histogram_vec_with_registry!(name, help, &["status"], buckets.to_vec(), registry)
         };
@@ -108,6 +114,7 @@ impl Metrics {
                 registry
             )?,
             rollouts,
+            analyses,
             attempt_seconds: [
                 by_ending("rollout_duration_seconds", "Time that releases took.", TOTAL)?,
                 by_ending(

@@ -93,12 +93,7 @@ impl Rollouts {
         let mut state = self.state();
         let Some(Tracked { passes, summary: Some(_), .. }) = state.rollouts.get_mut(key) else { return };
         if passes.is_none() {
-            let labels = [("namespace", &key.namespace), ("name", &key.name)];
-            let labels = HashMap::from(labels.map(|(label, value)| (label.to_owned(), value.to_string())));
-            let options =
-                HistogramOpts::new("rollout_reconcile", "Time that the orchestrator's passes took.");
-            *passes =
-                Histogram::with_opts(options.const_labels(labels).buckets(RECONCILE_BUCKETS.into())).ok();
+            *passes = pass_histogram("rollout_reconcile", "Time that the orchestrator's passes took.", key);
         }
         passes.iter().for_each(|passes| passes.observe(took.as_secs_f64()));
     }
@@ -142,6 +137,15 @@ impl Collector for Rollouts {
         families.extend(scrape.families());
         families
     }
+}
+
+pub fn pass_histogram(name: &str, help: &str, parent: &Key) -> Option<Histogram> {
+    let labels = [("namespace", &parent.namespace), ("name", &parent.name)];
+    let labels = HashMap::from(labels.map(|(label, value)| (label.to_owned(), value.to_string())));
+    Histogram::with_opts(
+        HistogramOpts::new(name, help).const_labels(labels).buckets(RECONCILE_BUCKETS.into()),
+    )
+    .ok()
 }
 
 fn rollout(object: &Arc<Object>) -> Option<&Rollout> {

@@ -9,9 +9,9 @@ use sluice_resources::{Condition, Key, Kind, Rollout};
 
 use super::rollouts::Tracked;
 
-struct Family(&'static str, MetricType, &'static str);
+pub struct Family(pub &'static str, pub MetricType, pub &'static str);
 
-const fn gauge(name: &'static str, help: &'static str) -> Family {
+pub const fn gauge(name: &'static str, help: &'static str) -> Family {
     Family(name, MetricType::GAUGE, help)
 }
 
@@ -108,7 +108,7 @@ impl Scrape {
         }
     }
 
-    fn add(
+    pub fn add(
         &mut self,
         Family(name, kind, help): &Family,
         key: &Key,

@@ -1,0 +1,47 @@
+//! The probes that are under way. Each has a task of its own, so a slow one delays no other.
+
+use std::{collections::HashMap, future};
+
+use futures::future::BoxFuture;
+use sluice_protocol::{Answer, Probe};
+use sluice_resources::Key;
+use tokio::task::{AbortHandle, JoinError, JoinSet};
+
+/// Answers a parent's probe, within a time limit of its own.
+pub type Prober = Box<dyn Fn(Key, Probe) -> BoxFuture<'static, Result<Answer, String>>>;
+
+/// Dropping it ends them.
+#[derive(Default)]
+pub struct Probes {
+    tasks: JoinSet<Probed>,
+    handles: HashMap<u64, AbortHandle>,
+}
+
+pub struct Probed {
+    pub parent: Key,
+    pub id: u64,
+    pub answer: Result<Answer, String>,
+}
+
+impl Probes {
+    pub fn start(&mut self, prober: &Prober, parent: &Key, probe: Probe) {
+        let (id, parent) = (probe.id, parent.clone());
+        let answer = prober(parent.clone(), probe);
+        self.handles.insert(id, self.tasks.spawn(async move { Probed { parent, id, answer: answer.await } }));
+    }
+
+    pub fn stop(&mut self, id: u64) {
+        self.handles.remove(&id).iter().for_each(AbortHandle::abort);
+    }
+
+    /// May be dropped without losing an answer.
+    pub async fn next(&mut self) -> Result<Probed, JoinError> {
+        loop {
+            match self.tasks.join_next().await {
+                None => future::pending().await,
+                Some(Err(error)) if error.is_cancelled() => {}
+                Some(ended) => return ended.inspect(|probed| drop(self.handles.remove(&probed.id))),
+            }
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! The series of each AnalysisRun and template, under Argo's names. They go when their object goes.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use jiff::{SignedDuration, Timestamp};
+use prometheus::{
+    Histogram, HistogramOpts, HistogramVec,
+    core::{Collector, Desc},
+    exponential_buckets,
+    proto::{MetricFamily, MetricType},
+};
+use sluice_protocol::{Role, Store};
+use sluice_resources::{AnalysisPhase, AnalysisRun, AnalysisTemplate, Key, Kind, Metric, Object};
+
+use super::{
+    rollouts::pass_histogram,
+    series::{Family, Scrape, gauge},
+};
+
+const INFO: Family = gauge("analysis_run_info", "An AnalysisRun's phase.");
+const PHASE: Family = gauge("analysis_run_phase", "Whether a run is in a phase. Prefer analysis_run_info.");
+const METRIC_TYPE: Family = gauge("analysis_run_metric_type", "The provider of a run's metric.");
+const METRIC_PHASE: Family = gauge("analysis_run_metric_phase", "Whether a run's metric is in a phase.");
+const ERRORS: Family = Family("analysis_run_reconcile_error", MetricType::COUNTER, "Requests that failed.");
+const TEMPLATE: Family = gauge("analysis_template_info", "A template. A cluster template has no namespace.");
+const TEMPLATE_METRIC: Family =
+    gauge("analysis_template_metric_info", "The provider of a template's metric.");
+
+#[derive(Clone)]
+pub struct Analyses {
+    role: Role,
+    instance: Option<Arc<str>>,
+    objects: Arc<Mutex<BTreeMap<(Kind, Key), Tracked>>>,
+    measurements: HistogramVec,
+}
+
+#[derive(Clone)]
+struct Tracked {
+    object: Arc<Object>,
+    errors: u32,
+    passes: Option<Histogram>,
+}
+
+impl Analyses {
+    pub fn new(role: Role, instance: Option<&str>) -> prometheus::Result<Self> {
+        let options =
+            HistogramOpts::new("sluice_measurement_duration_seconds", "Time that measurements took.")
+                .buckets(exponential_buckets(0.005, 4.0, 10)?);
+        let measurements = HistogramVec::new(options, &["type", "phase"])?;
+        Ok(Self { role, instance: instance.map(Arc::from), objects: Arc::default(), measurements })
+    }
+
+    /// Brings an object's series in line with the store. Only one service has those of each kind.
+    pub fn follow(&self, object: &Object, store: &Store) {
+        let id = (object.kind(), object.meta().key.clone());
+        let stored = store.get(id.0, &id.1);
+        let stored = match id.0 {
+            Kind::AnalysisTemplate | Kind::ClusterAnalysisTemplate => stored,
+            Kind::AnalysisRun if self.role == Role::Analysis => {
+                stored.filter(|run| run.meta().instance() == self.instance.as_deref())
+            }
+            _ => return,
+        };
+        let mut objects = self.objects();
+        let (errors, passes) = objects.remove(&id).map_or((0, None), |known| (known.errors, known.passes));
+        objects.extend(stored.map(|object| (id, Tracked { object: object.clone(), errors, passes })));
+    }
+
+    pub fn count_pass(&self, run: &Key, took: Duration) {
+        if let Some(Tracked { passes, .. }) = self.objects().get_mut(&(Kind::AnalysisRun, run.clone())) {
+            let first = || pass_histogram("analysis_run_reconcile", "Time that a run's passes took.", run);
+            *passes = passes.take().or_else(first).inspect(|passes| passes.observe(took.as_secs_f64()));
+        }
+    }
+
+    pub fn count_error(&self, run: &Key) {
+        if let Some(tracked) = self.objects().get_mut(&(Kind::AnalysisRun, run.clone())) {
+            tracked.errors += 1;
+        }
+    }
+
+    pub fn count_measurement(&self, provider: &str, phase: AnalysisPhase, took: SignedDuration) {
+        let labels = [type_label(provider), phase.to_string()];
+        self.measurements.with_label_values(&labels).observe(took.as_secs_f64());
+    }
+
+    /// Only the leader has these series.
+    pub fn clear(&self) {
+        self.objects().clear();
+    }
+
+    fn objects(&self) -> MutexGuard<'_, BTreeMap<(Kind, Key), Tracked>> {
+        self.objects.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Collector for Analyses {
+    fn desc(&self) -> Vec<&Desc> {
+        self.measurements.desc()
+    }
+
+    fn collect(&self) -> Vec<MetricFamily> {
+        let objects: Vec<_> = self.objects().values().cloned().collect();
+        let (mut scrape, mut families) = (Scrape::at(Timestamp::now()), self.measurements.collect());
+        for Tracked { object, errors, passes } in &objects {
+            match &**object {
+                Object::AnalysisRun(it) => run(&mut scrape, it, *errors),
+                Object::AnalysisTemplate(it) | Object::ClusterAnalysisTemplate(it) => {
+                    template(&mut scrape, it)
+                }
+                _ => {}
+            }
+            families.extend(passes.iter().flat_map(Histogram::collect));
+        }
+        families.extend(scrape.families());
+        families
+    }
+}
+
+fn run(scrape: &mut Scrape, run: &AnalysisRun, errors: u32) {
+    let (key, status) = (&run.metadata.key, &run.status);
+    scrape.add(&INFO, key, &[("phase", &status.phase.to_string())], 1);
+    scrape.add(&ERRORS, key, &[], errors);
+    for each in AnalysisPhase::ALL {
+        scrape.add(&PHASE, key, &[("phase", &each.to_string())], each == status.phase);
+    }
+    for (metric, kind) in types(&run.spec.metrics) {
+        let (phase, dry_run) = status.result(metric).map(|it| (it.phase, it.dry_run)).unwrap_or_default();
+        let (metric, kind, dry_run) =
+            (("metric", metric), ("type", &*kind), ("dry_run", &*dry_run.to_string()));
+        scrape.add(&METRIC_TYPE, key, &[metric, kind], 1);
+        for each in AnalysisPhase::ALL {
+            scrape.add(
+                &METRIC_PHASE,
+                key,
+                &[dry_run, metric, ("phase", &each.to_string()), kind],
+                each == phase,
+            );
+        }
+    }
+}
+
+fn template(scrape: &mut Scrape, template: &AnalysisTemplate) {
+    let key = &template.metadata.key;
+    scrape.add(&TEMPLATE, key, &[], 1);
+    for (metric, kind) in types(&template.spec.metrics) {
+        scrape.add(&TEMPLATE_METRIC, key, &[("metric", metric), ("type", &kind)], 1);
+    }
+}
+
+/// By name, as a name that is repeated must not repeat a series.
+fn types(metrics: &[Metric]) -> BTreeMap<&str, String> {
+    metrics.iter().map(|metric| (metric.name(), type_label(metric.provider()))).collect()
+}
+
+fn type_label(provider: &str) -> String {
+    let mut letters = provider.chars();
+    letters.next().map(|first| first.to_ascii_uppercase()).into_iter().chain(letters).collect()
+}
