@@ -1,0 +1,221 @@
+//! Turns measurements into a run's status.
+
+use jiff::{SignedDuration, Timestamp};
+use sluice_resources::{
+    AnalysisPhase::{self, Error, Failed, Inconclusive, Pending, Running, Successful},
+    AnalysisRun, Limits, Measurement, MetricPlan, MetricResult, Provider, RunStatus, RunSummary,
+};
+
+use crate::{after, shortened};
+
+const ERROR_RETRY: SignedDuration = SignedDuration::from_secs(10);
+
+/// Each measurement is a write to the cluster's store.
+const LEAST_INTERVAL: SignedDuration = SignedDuration::from_secs(1);
+
+const MOST_MESSAGE_BYTES: usize = 2048;
+
+/// All measurements together, whatever the retention. Kubernetes stores no object of over 1.5 MiB.
+const MOST_KEPT_BYTES: usize = 512 * 1024;
+/// What a measurement takes besides its texts.
+const MEASUREMENT_BYTES: usize = 160;
+
+const TERMINATED: &str = "Metric Terminated";
+
+/// Of the measurement that is to be counted next, from 1.
+pub fn ordinal(result: &MetricResult) -> u32 {
+    result.count.saturating_add(result.error).saturating_add(1)
+}
+
+pub fn in_flight(result: &MetricResult) -> Option<&Measurement> {
+    result.measurements.last().filter(|last| last.finished_at.is_none())
+}
+
+/// When the next measurement is to start.
+pub fn due(plan: &MetricPlan, result: &MetricResult, run_started: Timestamp) -> Timestamp {
+    let last = result.measurements.iter().rev().find_map(|it| Some((it.finished_at?, it.phase)));
+    match last {
+        None => after(run_started, plan.limits.initial_delay),
+        Some((ended, Error)) => after(ended, ERROR_RETRY),
+        Some((ended, _)) => after(ended, plan.limits.interval.unwrap_or_default().max(LEAST_INTERVAL)),
+    }
+}
+
+/// Of a run whose spec cannot be carried out.
+pub fn invalid(status: &RunStatus, cause: &str, now: Timestamp) -> RunStatus {
+    let mut status = status.clone();
+    status.metric_results.iter_mut().for_each(|result| cut_short(result, now));
+    let (started_at, message) =
+        (status.started_at.or(Some(now)), shortened(cause.into(), MOST_MESSAGE_BYTES));
+    RunStatus { phase: Error, message, started_at, completed_at: Some(now), ..status }
+}
+
+/// `findings` has, for each plan, the measurement that the stored status has yet to count.
+pub fn next_status(
+    run: &AnalysisRun,
+    plans: &[MetricPlan],
+    findings: Vec<Option<Measurement>>,
+    now: Timestamp,
+) -> RunStatus {
+    let results = plans.iter().zip(findings).map(|(plan, finding)| {
+        let mut result = run.status.result(&plan.spec.name).cloned().unwrap_or_else(|| first_result(plan));
+        if !result.phase.is_final() {
+            finding.into_iter().for_each(|finding| add(&mut result, finding));
+            judge(&mut result, plan, false);
+        }
+        result
+    });
+    let mut results: Vec<_> = results.collect();
+
+    // The first to end badly is the cause. What is cut short because of it says nothing more.
+    let cause = worst(&results).filter(|it| it.phase.is_bad()).map(|it| it.message.clone());
+    if run.spec.terminate || cause.is_some() {
+        for (result, plan) in results.iter_mut().zip(plans).filter(|(result, _)| !result.phase.is_final()) {
+            cut_short(result, now);
+            judge(result, plan, true);
+        }
+    }
+    trim(&mut results, plans);
+
+    let mut status = RunStatus {
+        phase: Running,
+        message: String::new(),
+        started_at: run.status.started_at.or(Some(now)),
+        completed_at: None,
+        run_summary: summary(results.iter().filter(|result| !result.dry_run)),
+        dry_run_summary: summary(results.iter().filter(|result| result.dry_run)),
+        metric_results: Vec::new(),
+    };
+    if results.iter().all(|result| result.phase.is_final()) {
+        status.phase = worst(&results).map_or(Successful, |result| result.phase);
+        status.message =
+            cause.or(run.spec.terminate.then(|| "Run Terminated".to_owned())).unwrap_or_default();
+        status.completed_at = Some(now);
+    }
+    RunStatus { metric_results: results, ..status }
+}
+
+fn first_result(plan: &MetricPlan) -> MetricResult {
+    let mut result =
+        MetricResult { name: plan.spec.name.clone(), dry_run: plan.dry_run, ..Default::default() };
+    if let Provider::Prometheus(prometheus) = &plan.spec.provider {
+        let query = shortened(prometheus.query.clone(), MOST_MESSAGE_BYTES);
+        result.metadata.insert("ResolvedPrometheusQuery".to_owned(), query);
+    }
+    result
+}
+
+/// The first of the worst among those that decide.
+fn worst(results: &[MetricResult]) -> Option<&MetricResult> {
+    results.iter().rev().filter(|result| !result.dry_run).max_by_key(|result| result.phase)
+}
+
+/// It takes the place of one that is in flight, and is counted if it has ended.
+fn add(result: &mut MetricResult, measurement: Measurement) {
+    let raise = |counter: &mut u32| *counter = counter.saturating_add(1);
+    let phase = measurement.phase;
+    result.measurements.pop_if(|last| last.finished_at.is_none());
+    result.measurements.push(measurement);
+    raise(match phase {
+        Pending | Running => return,
+        Successful => &mut result.successful,
+        Failed => &mut result.failed,
+        Inconclusive => &mut result.inconclusive,
+        Error => &mut result.error,
+    });
+    if phase == Error {
+        raise(&mut result.consecutive_error);
+    } else {
+        raise(&mut result.count);
+        result.consecutive_error = 0;
+    }
+    result.consecutive_success =
+        if phase == Successful { result.consecutive_success.saturating_add(1) } else { 0 };
+}
+
+fn cut_short(result: &mut MetricResult, now: Timestamp) {
+    if let Some(open) = in_flight(result).cloned() {
+        add(
+            result,
+            Measurement { phase: Inconclusive, message: TERMINATED.into(), finished_at: Some(now), ..open },
+        );
+    }
+}
+
+fn judge(result: &mut MetricResult, plan: &MetricPlan, is_terminating: bool) {
+    (result.phase, result.message) = match verdict(result, &plan.limits) {
+        _ if in_flight(result).is_some() => (Running, String::new()),
+        Some((Successful, _)) => (Successful, String::new()),
+        Some((phase, cause)) => {
+            let name = if result.dry_run { String::new() } else { format!(" \"{}\"", result.name) };
+            let last = result.measurements.last().map(|last| &last.message).filter(|it| !it.is_empty());
+            let detail = last.map(|text| format!(": \"Error Message: {text}\"")).unwrap_or_default();
+            (phase, format!("Metric{name} assessed {phase} due to {cause}{detail}"))
+        }
+        None if is_terminating => (Successful, TERMINATED.to_owned()),
+        None if result.measurements.is_empty() => (Pending, String::new()),
+        None => (Running, String::new()),
+    };
+}
+
+/// The phase that the counters have reached and its cause, if they have reached one.
+fn verdict(result: &MetricResult, limits: &Limits) -> Option<(AnalysisPhase, String)> {
+    let tolerances = [
+        (
+            Error,
+            "consecutiveErrors",
+            result.consecutive_error,
+            "consecutiveErrorLimit",
+            Some(limits.consecutive_errors),
+        ),
+        (Inconclusive, "inconclusive", result.inconclusive, "inconclusiveLimit", Some(limits.inconclusive)),
+        (Failed, "failed", result.failed, "failureLimit", limits.failures),
+    ];
+    for (phase, counter, count, name, limit) in tolerances {
+        if let Some(limit) = limit.filter(|limit| count > *limit) {
+            return Some((phase, format!("{counter} ({count}) > {name} ({limit})")));
+        }
+    }
+    let is_spent = limits.count.is_some_and(|count| result.count >= count);
+    match limits.consecutive_successes {
+        Some(wanted) if result.consecutive_success >= wanted => Some((Successful, String::new())),
+        _ if !is_spent => None,
+        None => Some((Successful, String::new())),
+        Some(wanted) => Some((
+            if limits.failures.is_some() { Inconclusive } else { Failed },
+            format!(
+                "consecutiveSuccess ({}) < consecutiveSuccessLimit ({wanted})",
+                result.consecutive_success
+            ),
+        )),
+    }
+}
+
+fn trim(results: &mut [MetricResult], plans: &[MetricPlan]) {
+    let share = MOST_KEPT_BYTES / results.len().max(1);
+    for (result, plan) in results.iter_mut().zip(plans) {
+        let mut bytes = 0;
+        let fitting = result.measurements.iter().rev().take(plan.retention).take_while(|it| {
+            let texts = [&it.value, &it.message].into_iter().chain(it.metadata.values());
+            bytes += MEASUREMENT_BYTES + texts.map(String::len).sum::<usize>();
+            bytes <= share
+        });
+        let spent = result.measurements.len().saturating_sub(fitting.count().max(1));
+        result.measurements.drain(..spent);
+    }
+}
+
+fn summary<'a>(results: impl Iterator<Item = &'a MetricResult>) -> RunSummary {
+    let mut summary = RunSummary::default();
+    for result in results {
+        summary.count += 1;
+        match result.phase {
+            Pending | Running => {}
+            Successful => summary.successful += 1,
+            Failed => summary.failed += 1,
+            Inconclusive => summary.inconclusive += 1,
+            Error => summary.error += 1,
+        }
+    }
+    summary
+}

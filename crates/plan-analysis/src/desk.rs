@@ -1,0 +1,96 @@
+//! What is under way for one run.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use jiff::Timestamp;
+use sluice_protocol::{Answer, Outcome, Pass, Purpose, Request, Verb};
+use sluice_resources::{AnalysisRun, AnalysisRunSpec, MetricPlan, Object, RunStatus};
+
+use crate::{
+    assess, record,
+    task::{Task, Turn},
+};
+
+pub struct Desk {
+    spec: Arc<AnalysisRunSpec>,
+    plans: Result<Vec<MetricPlan>, String>,
+    /// By the metric's place in the spec. A task stays until status has counted its measurement.
+    tasks: BTreeMap<usize, Task>,
+}
+
+impl Desk {
+    pub fn new(run: &AnalysisRun) -> Self {
+        Self { spec: run.spec.clone(), plans: run.spec.plan(), tasks: BTreeMap::new() }
+    }
+
+    /// Whether the run goes on, and still asks for what this desk measures.
+    pub fn fits(&self, run: &AnalysisRun) -> bool {
+        let (old, new) = (&self.spec, &run.spec);
+        !run.status.phase.is_final()
+            && (&old.metrics, &old.args, &old.dry_run, &old.measurement_retention)
+                == (&new.metrics, &new.args, &new.dry_run, &new.measurement_retention)
+    }
+
+    pub fn clear(self, pass: &mut Pass) {
+        pass.dropped_probes.extend(self.tasks.values().filter_map(Task::probe));
+    }
+
+    /// Returns the requests that are wanted, the most urgent first.
+    pub fn work(&mut self, object: &Arc<Object>, turn: &mut Turn) -> Vec<Request> {
+        let (run, now) = (turn.run, turn.now);
+        let plans = match &self.plans {
+            Ok(plans) => plans,
+            Err(cause) => return vec![write(object, run, assess::invalid(&run.status, cause, now))],
+        };
+
+        let mut findings = Vec::new();
+        for (index, plan) in plans.iter().enumerate() {
+            let result = run.status.result(&plan.spec.name);
+            let current = result.filter(|it| !it.phase.is_final()).map(assess::ordinal);
+            if self.tasks.get(&index).is_some_and(|task| Some(task.ordinal) != current) {
+                turn.pass.dropped_probes.extend(self.tasks.remove(&index).and_then(|task| task.probe()));
+            }
+            if let Some(task) = result.and_then(|result| Task::resume(plan, result, turn)) {
+                self.tasks.entry(index).or_insert(task);
+            }
+            findings.push(self.tasks.get_mut(&index).and_then(|task| task.finding(plan, turn)));
+        }
+        let status = assess::next_status(run, plans, findings, now);
+
+        let mut requests = Vec::new();
+        for (index, plan) in plans.iter().enumerate().filter(|_| !status.phase.is_final()) {
+            // Only what is stored starts anything, so a measurement never rests on a write that may yet fail.
+            let Some(stored) = run.status.result(&plan.spec.name) else { continue };
+            if status.result(&stored.name).is_some_and(|result| result.phase.is_final()) {
+                continue;
+            }
+            if !self.tasks.contains_key(&index) {
+                let due = assess::due(plan, stored, run.status.started_at.unwrap_or(now));
+                if turn.has_come(due) {
+                    self.tasks.insert(index, Task::new(assess::ordinal(stored), now));
+                }
+            }
+            if let Some(task) = self.tasks.get_mut(&index) {
+                requests.extend(task.advance(&run.spec.metrics[index], plan, turn));
+            }
+        }
+        (status != run.status).then(|| write(object, run, status)).into_iter().chain(requests).collect()
+    }
+
+    pub fn finished(&mut self, request: &Request, outcome: &Outcome, now: Timestamp) {
+        self.tasks.values_mut().for_each(|task| task.finished(request, outcome, now));
+    }
+
+    pub fn probed(&mut self, id: u64, answer: Result<Answer, String>) {
+        if let Some(task) = self.tasks.values_mut().find(|task| task.probe() == Some(id)) {
+            task.answer(answer);
+        }
+    }
+}
+
+fn write(object: &Arc<Object>, run: &AnalysisRun, status: RunStatus) -> Request {
+    let notices = record::notices(&run.status, &status);
+    let after = AnalysisRun { metadata: run.metadata.clone(), spec: run.spec.clone(), status };
+    let verb = Verb::UpdateStatus { before: object.clone(), after: Box::new(Object::AnalysisRun(after)) };
+    Request::new(Purpose::WriteStatus, verb).with_notices(notices)
+}

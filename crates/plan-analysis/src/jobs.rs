@@ -1,0 +1,188 @@
+//! Measurements that are Jobs.
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+use sluice_protocol::{Answer, Ask, Outcome, Purpose, Request, Store, Verb};
+use sluice_resources::{
+    AnalysisPhase, AnalysisRun, JobMetric, Key, Kind, Measurement, MetricPlan, MetricResult, Object, Pairs,
+    keys,
+};
+
+use crate::{after, assess, reading, task::Turn};
+
+/// In a measurement's metadata.
+pub const JOB_NAME: &str = "job-name";
+
+/// A Job's name becomes a label of its pods.
+const LONGEST_NAME: usize = 63;
+
+/// A Job that went as soon as it ended would take its outcome with it, if we were restarting just then.
+const LEAST_TTL_SECONDS: i64 = 300;
+
+/// The Job of one measurement.
+pub struct JobWatch {
+    key: Key,
+    /// Until the Job has been seen.
+    creation: Option<Box<Request>>,
+    /// A live read has not found it. The store alone may just be behind.
+    was_read: bool,
+    last_look: Timestamp,
+}
+
+impl JobWatch {
+    pub fn start(job: &JobMetric, plan: &MetricPlan, ordinal: u32, turn: &Turn) -> Self {
+        let key = key(turn.run, &plan.spec.name, ordinal);
+        let manifest = Box::new(manifest(job, &key, &plan.spec.name, turn.run));
+        let mut creation = Request::new(Purpose::CreateJob, Verb::Create(Kind::Job, key.clone(), manifest));
+        creation.is_confidential = !plan.secrets.is_empty();
+        Self { key, creation: Some(Box::new(creation)), was_read: false, last_look: turn.now }
+    }
+
+    pub fn resume(result: &MetricResult, turn: &Turn) -> Option<Self> {
+        let key = match assess::in_flight(result).and_then(|it| it.metadata.get(JOB_NAME)) {
+            Some(name) => turn.run.metadata.key.sibling(name),
+            None => turn.store.get(Kind::Job, &next_key(turn.run, result))?.meta().key.clone(),
+        };
+        Some(Self { key, creation: None, was_read: false, last_look: turn.now })
+    }
+
+    pub fn finding(
+        &mut self,
+        plan: &MetricPlan,
+        pods: Option<Result<Answer, String>>,
+        turn: &Turn,
+    ) -> Option<Measurement> {
+        let name = &self.key.name;
+        let Some(Object::Job(job)) = turn.store.get(Kind::Job, &self.key).map(|it| &**it) else {
+            let gone =
+                || self.measurement(AnalysisPhase::Error, format!("Job {name} was deleted before it ended"));
+            return self.was_read.then(gone);
+        };
+        (self.creation, self.was_read) = (None, false);
+        // Kubernetes' words may quote the Job's spec, and a new leader has not read the Secrets to mask in them.
+        let words = |reason: &str, message: &str| {
+            if plan.secrets.is_empty() { format!("{reason}: {message}") } else { reason.to_owned() }
+        };
+        let (phase, message) = match (job.condition("Failed"), job.condition("Complete"), pods) {
+            (Some(why), ..) => {
+                (AnalysisPhase::Failed, format!("Job {name} failed: {}", words(&why.reason, &why.message)))
+            }
+            (_, Some(_), _) => (AnalysisPhase::Successful, String::new()),
+            (.., Some(Ok(Answer::JobPods(Some(pod))))) => (
+                AnalysisPhase::Inconclusive,
+                format!("Job {name} cannot start: {}", words(&pod.reason, &pod.message)),
+            ),
+            _ => (AnalysisPhase::Running, String::new()),
+        };
+        Some(self.measurement(phase, message))
+    }
+
+    /// The Job never says that its image is missing. Its pods are asked, less often as it ages.
+    pub fn look_at_pods(&mut self, started: Timestamp, turn: &mut Turn) -> Option<Ask> {
+        turn.store.get(Kind::Job, &self.key)?;
+        let age = self.last_look.duration_since(started).as_secs().max(0);
+        let pause = SignedDuration::from_secs((2 * age).isqrt().max(1));
+        turn.has_come(after(self.last_look, pause)).then(|| {
+            self.last_look = turn.now;
+            Ask::JobPods(self.key.name.to_string())
+        })
+    }
+
+    pub fn request(&self, store: &Store) -> Option<Request> {
+        let read = || Request::new(Purpose::ConfirmJobGone, Verb::Read(Kind::Job, self.key.clone()));
+        store
+            .get(Kind::Job, &self.key)
+            .is_none()
+            .then(|| self.creation.as_deref().cloned().unwrap_or_else(read))
+    }
+
+    /// Returns the measurement, if the outcome ends it.
+    pub fn finished(&mut self, request: &Request, outcome: &Outcome) -> Option<Measurement> {
+        if request.target() != (Kind::Job, self.key.clone()) {
+            return None;
+        }
+        match (request.purpose, outcome) {
+            (Purpose::ConfirmJobGone, Outcome::Done) => self.was_read = true,
+            (Purpose::CreateJob, Outcome::Done | Outcome::Stale) => self.creation = None,
+            (Purpose::CreateJob, Outcome::Invalid(cause) | Outcome::Refused(cause)) => {
+                return Some(reading::error(format!("cannot create Job {}: {cause}", self.key.name)));
+            }
+            // A creation that may have landed is repeated under the same name.
+            _ => {}
+        }
+        None
+    }
+
+    fn measurement(&self, phase: AnalysisPhase, message: String) -> Measurement {
+        let names = [(JOB_NAME, &self.key.name), ("job-namespace", &self.key.namespace)];
+        let metadata = Pairs::from(names.map(|(key, value)| (key.to_owned(), value.to_string())));
+        Measurement { phase, message, metadata, ..Measurement::default() }
+    }
+}
+
+/// Of the measurement that status will count next.
+pub fn next_key(run: &AnalysisRun, result: &MetricResult) -> Key {
+    key(run, &result.name, assess::ordinal(result))
+}
+
+fn key(run: &AnalysisRun, metric: &str, ordinal: u32) -> Key {
+    let uid = &run.metadata.uid;
+    let room = LONGEST_NAME.saturating_sub(format!("{uid}..{ordinal}").len());
+    let plain = metric.to_ascii_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    let plain = plain.trim_matches('-');
+    let part = if plain == metric && plain.len() <= room {
+        plain.to_owned()
+    } else {
+        // Two metrics whose names differ only in what was cut must not share a Job.
+        let digest = format!("{:x}", Sha256::digest(metric));
+        let stem = &plain[..plain.len().min(room.saturating_sub(9))];
+        format!("{stem}-{}", &digest[..8]).trim_start_matches('-').to_owned()
+    };
+    run.metadata.key.sibling(&format!("{uid}.{part}.{ordinal}"))
+}
+
+fn manifest(job: &JobMetric, key: &Key, metric: &str, run: &AnalysisRun) -> Value {
+    let meta = &run.metadata;
+    let mut own = job.metadata.clone();
+    own.labels.insert(keys::RUN_UID.to_owned(), meta.uid.to_string());
+    let notes = [
+        (keys::RUN_NAME, &*meta.key.name),
+        (keys::RUN_NAMESPACE, &*key.namespace),
+        (keys::RUN_METRIC, metric),
+    ];
+    own.annotations.extend(notes.map(|(key, value)| (key.to_owned(), value.to_owned())));
+
+    let mut spec = job.spec.clone();
+    // Where these are not objects, the API server says so.
+    let labels = ["template", "metadata", "labels"]
+        .into_iter()
+        .try_fold(&mut spec, |parent, field| Some(parent.as_object_mut()?.entry(field).or_insert(json!({}))));
+    if let Some(labels) = labels.and_then(Value::as_object_mut) {
+        labels.insert(keys::RUN_UID.to_owned(), json!(meta.uid));
+    }
+    if let Some(ttl) = spec.get_mut("ttlSecondsAfterFinished")
+        && ttl.as_i64().is_some_and(|seconds| seconds < LEAST_TTL_SECONDS)
+    {
+        *ttl = json!(LEAST_TTL_SECONDS);
+    }
+    json!({
+        "apiVersion": "batch/v1",
+        "kind": "Job",
+        "metadata": {
+            "namespace": key.namespace,
+            "name": key.name,
+            "labels": own.labels,
+            "annotations": own.annotations,
+            "ownerReferences": [{
+                "apiVersion": "argoproj.io/v1alpha1",
+                "kind": "AnalysisRun",
+                "name": meta.key.name,
+                "uid": meta.uid,
+                "controller": true,
+                "blockOwnerDeletion": true,
+            }],
+        },
+        "spec": spec,
+    })
+}

@@ -1,0 +1,168 @@
+//! Carries out AnalysisRuns: decides what to measure and when, and judges what comes back.
+//!
+//! A run's status is the only record. A measurement has an ordinal, one more than status has counted, and is
+//! stored by a write that is conditional on the version that it was counted from. So whichever leader takes it,
+//! and however often, it counts once; and its Job has one name.
+//!
+//! - `desk` holds what is under way for one run, a `task` for each metric.
+//! - `reading` turns a provider's answer into a measurement, which `secrets` keeps clean; `jobs` does so for Jobs.
+//! - `assess` turns measurements into a status, and `record` into Events and spans.
+//! - `upkeep` deletes the Jobs and runs that have had their time.
+
+mod assess;
+mod desk;
+mod jobs;
+mod reading;
+mod record;
+mod secrets;
+mod task;
+mod upkeep;
+
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+use jiff::{SignedDuration, Timestamp};
+use sluice_protocol::{
+    Answer, Controller, Message, Observation, Outcome, Pass, Request, Retries, Store, Term, earliest,
+};
+use sluice_resources::{AnalysisRun, Key, Kind, Object, Uid};
+
+use crate::desk::Desk;
+
+/// The analysis service's logic. Its parents are AnalysisRuns.
+pub struct Analyst {
+    instance: Option<String>,
+    runs: BTreeMap<Key, Tracked>,
+    last_probe: u64,
+    rng: Rng,
+}
+
+/// A run that has work left.
+#[derive(Default)]
+struct Tracked {
+    uid: Uid,
+    /// Until the run has ended.
+    desk: Option<Desk>,
+    retries: Retries,
+    /// Of measurements that have just been stored.
+    observations: Vec<Observation>,
+}
+
+impl Analyst {
+    pub fn new(term: Term) -> Self {
+        Self {
+            instance: term.instance,
+            runs: BTreeMap::new(),
+            last_probe: 0,
+            rng: Rng::with_seed(term.epoch),
+        }
+    }
+
+    fn is_ours(&self, run: &AnalysisRun) -> bool {
+        let meta = &run.metadata;
+        meta.instance() == self.instance.as_deref()
+            && !meta.is_hands_off()
+            && meta.deletion_timestamp.is_none()
+    }
+}
+
+impl Controller for Analyst {
+    fn watches() -> &'static [Kind] {
+        &[Kind::AnalysisRun, Kind::Job]
+    }
+
+    fn parent_kind() -> Kind {
+        Kind::AnalysisRun
+    }
+
+    fn concerned(&self, object: &Object, _: &Store) -> Vec<Key> {
+        let meta = object.meta();
+        match object {
+            Object::AnalysisRun(_) => vec![meta.key.clone()],
+            Object::Job(_) => Vec::from_iter(meta.controller().map(|owner| meta.key.sibling(&owner.name))),
+            _ => Vec::new(),
+        }
+    }
+
+    fn receive(&mut self, _: Message) {}
+
+    fn bus_changed(&mut self, _: bool) -> Vec<Key> {
+        Vec::new()
+    }
+
+    fn pass(&mut self, parent: &Key, store: &Store, now: Timestamp) -> Pass {
+        let (mut pass, now) = (Pass::default(), stored_form(now));
+        let run = store.run(parent).filter(|run| self.is_ours(run));
+        let mut tracked = self.runs.remove(parent).unwrap_or_default();
+        pass.observations.append(&mut tracked.observations);
+        let is_same = run.is_some_and(|run| run.metadata.uid == tracked.uid);
+        if let Some(desk) = tracked.desk.take_if(|desk| !is_same || !run.is_some_and(|run| desk.fits(run))) {
+            desk.clear(&mut pass);
+        }
+        let Some((run, object)) = run.zip(store.get(Kind::AnalysisRun, parent)) else { return pass };
+        if !is_same {
+            tracked = Tracked { uid: run.metadata.uid.clone(), ..Tracked::default() };
+        }
+
+        pass.trace = record::trace_of(run).map(String::from);
+        let mut requests = Vec::new();
+        if !run.status.phase.is_final() {
+            let desk = tracked.desk.get_or_insert_with(|| Desk::new(run));
+            let mut turn = task::Turn { run, store, now, pass: &mut pass, last_probe: &mut self.last_probe };
+            requests = desk.work(object, &mut turn);
+        }
+        requests.extend(upkeep::spent_jobs(run, store));
+        match upkeep::expiry(run) {
+            Some(at) if at <= now => requests.push(upkeep::delete(object)),
+            expiry => pass.wake_at = earliest([pass.wake_at, expiry]),
+        }
+
+        let has_work = tracked.desk.is_some() || !requests.is_empty();
+        for request in requests {
+            match tracked.retries.held_until(&request, now) {
+                None => pass.request = pass.request.or(Some(request)),
+                held => pass.wake_at = earliest([pass.wake_at, held]),
+            }
+        }
+        if has_work {
+            self.runs.insert(parent.clone(), tracked);
+        }
+        pass
+    }
+
+    fn finished(&mut self, parent: &Key, request: &Request, outcome: &Outcome, now: Timestamp) {
+        let Some(tracked) = self.runs.get_mut(parent) else { return };
+        tracked.retries.record(request, outcome, now, &mut self.rng);
+        if *outcome == Outcome::Done {
+            tracked.observations.extend(record::observations(request));
+        }
+        if let Some(desk) = &mut tracked.desk {
+            desk.finished(request, outcome, stored_form(now));
+        }
+    }
+
+    fn probed(&mut self, parent: &Key, id: u64, answer: Result<Answer, String>) {
+        if let Some(desk) = self.runs.get_mut(parent).and_then(|tracked| tracked.desk.as_mut()) {
+            desk.probed(id, answer);
+        }
+    }
+}
+
+/// Status holds times to the millisecond.
+fn stored_form(time: Timestamp) -> Timestamp {
+    Timestamp::from_millisecond(time.as_millisecond()).unwrap_or(time)
+}
+
+/// Anyone who may edit a run can put the end of time in its status.
+fn after(time: Timestamp, wait: SignedDuration) -> Timestamp {
+    time.checked_add(wait).unwrap_or(Timestamp::MAX)
+}
+
+/// Cuts a text that is to go into status.
+fn shortened(mut text: String, most_bytes: usize) -> String {
+    if text.len() > most_bytes {
+        text.truncate(text.floor_char_boundary(most_bytes));
+        text.push_str("...");
+    }
+    text
+}

@@ -1,0 +1,92 @@
+//! What others learn of a change of status: Kubernetes Events, spans and counts.
+
+use sha2::{Digest, Sha256};
+use sluice_protocol::{EndedSpan, Notice, Observation, Request, Verb};
+use sluice_resources::{
+    AnalysisPhase::{self, Error, Failed, Inconclusive, Successful},
+    AnalysisRun, Measurement, MetricResult, Object, RunStatus, keys,
+};
+
+use crate::assess::ordinal;
+
+pub fn notices(old: &RunStatus, new: &RunStatus) -> Vec<Notice> {
+    let was_final = |name| old.result(name).is_some_and(|result| result.phase.is_final());
+    let metrics = new.metric_results.iter().filter(|result| !was_final(&result.name)).filter_map(|result| {
+        let (reason, _) = reasons(result.phase)?;
+        Some(notice(result.phase, reason, &format!("Metric '{}'", result.name)))
+    });
+    metrics.chain(reasons(new.phase).map(|(_, reason)| notice(new.phase, reason, "Analysis"))).collect()
+}
+
+/// For a metric and for a run.
+fn reasons(phase: AnalysisPhase) -> Option<(&'static str, &'static str)> {
+    match phase {
+        Successful => Some(("MetricSuccessful", "AnalysisRunSuccessful")),
+        Inconclusive => Some(("MetricInconclusive", "AnalysisRunInconclusive")),
+        Error => Some(("MetricError", "AnalysisRunError")),
+        Failed => Some(("MetricFailed", "AnalysisRunFailed")),
+        _ => None,
+    }
+}
+
+fn notice(phase: AnalysisPhase, reason: &'static str, subject: &str) -> Notice {
+    let message = format!("{subject} Completed. Result: {phase}");
+    Notice { warning: matches!(phase, Failed | Error), reason, message }
+}
+
+/// Of each measurement that a request has counted.
+pub fn observations(request: &Request) -> Vec<Observation> {
+    let Verb::UpdateStatus { before, after } = &request.verb else { return Vec::new() };
+    let (Object::AnalysisRun(old), Object::AnalysisRun(run)) = (&**before, &**after) else {
+        return Vec::new();
+    };
+    let counted = run.status.metric_results.iter().zip(&run.spec.metrics).filter_map(|(result, metric)| {
+        let number = old.status.result(&result.name).map(ordinal).filter(|old| *old < ordinal(result))?;
+        let last = result.measurements.last()?;
+        let span = span(run, result, number, last)?;
+        let took = span.end.duration_since(span.start);
+        let provider = metric.provider().to_owned();
+        Some([Observation::Measured { provider, phase: last.phase, took }, Observation::Span(span)])
+    });
+    counted.flatten().collect()
+}
+
+fn span(
+    run: &AnalysisRun,
+    result: &MetricResult,
+    ordinal: u32,
+    measurement: &Measurement,
+) -> Option<EndedSpan> {
+    let Measurement { phase, message, value, .. } = measurement;
+    Some(EndedSpan {
+        name: "measure".to_owned(),
+        context: span_of(run, &result.name, ordinal),
+        parent: trace_of(run).map(String::from),
+        link: None,
+        start: measurement.started_at?,
+        end: measurement.finished_at?,
+        attributes: vec![
+            ("sluice.analysis_run", run.metadata.key.to_string()),
+            ("sluice.metric", result.name.clone()),
+            ("sluice.measurement", ordinal.to_string()),
+            ("sluice.outcome", phase.to_string()),
+            ("sluice.value", value.clone()),
+        ],
+        failure: matches!(phase, Failed | Error).then(|| format!("{phase} {message}").trim_end().to_owned()),
+    })
+}
+
+/// The W3C `traceparent` of the release, if the run has a sound one.
+pub fn trace_of(run: &AnalysisRun) -> Option<&str> {
+    run.metadata.annotation(keys::TRACEPARENT).filter(|text| {
+        let is_hex = |part: &str| part.bytes().all(|byte| byte.is_ascii_hexdigit());
+        text.split('-').map(str::len).eq([2, 32, 16, 2]) && text.split('-').all(is_hex)
+    })
+}
+
+/// The `traceparent` of a measurement. It is derived, so every leader arrives at the same one.
+pub fn span_of(run: &AnalysisRun, metric: &str, ordinal: u32) -> String {
+    let digest = format!("{:x}", Sha256::digest(format!("{}/{metric}/{ordinal}", run.metadata.uid)));
+    let (trace_id, flags) = trace_of(run).map_or((&digest[32..], "01"), |text| (&text[3..35], &text[53..]));
+    format!("00-{trace_id}-{}-{flags}", &digest[..16])
+}

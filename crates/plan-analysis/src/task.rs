@@ -1,0 +1,161 @@
+//! One measurement, from when it is due until status has counted it.
+
+use std::mem;
+
+use jiff::Timestamp;
+use sluice_protocol::{Answer, Ask, Outcome, Pass, Probe, Request, Store, earliest};
+use sluice_resources::{
+    AnalysisPhase, AnalysisRun, Measurement, Metric, MetricPlan, MetricResult, MetricSpec, Provider,
+};
+
+use crate::{assess, jobs::JobWatch, reading, record, secrets::Secrets};
+
+/// What one pass over a run has at hand.
+pub struct Turn<'a> {
+    pub run: &'a AnalysisRun,
+    pub store: &'a Store,
+    pub now: Timestamp,
+    pub pass: &'a mut Pass,
+    pub last_probe: &'a mut u64,
+}
+
+impl Turn<'_> {
+    /// Sets the timer if it has not.
+    pub fn has_come(&mut self, time: Timestamp) -> bool {
+        if time > self.now {
+            self.pass.wake_at = earliest([self.pass.wake_at, Some(time)]);
+        }
+        time <= self.now
+    }
+
+    fn ask(&mut self, metric: &str, ordinal: u32, ask: Ask) -> u64 {
+        *self.last_probe += 1;
+        let (id, trace) = (*self.last_probe, record::span_of(self.run, metric, ordinal));
+        self.pass.probes.push(Probe { id, metric: metric.to_owned(), trace, ask });
+        id
+    }
+}
+
+pub struct Task {
+    pub ordinal: u32,
+    started: Timestamp,
+    stage: Stage,
+    secrets: Secrets,
+    /// The one that is out.
+    probe: Option<u64>,
+    answer: Option<Result<Answer, String>>,
+}
+
+enum Stage {
+    /// Until the metric's Secrets have been read.
+    Unfilled,
+    Filled,
+    /// The provider has been asked, for the metric as it reads with its Secrets.
+    Asked(Box<MetricSpec>),
+    Job(JobWatch),
+    Done(Measurement),
+}
+
+impl Task {
+    pub fn new(ordinal: u32, started: Timestamp) -> Self {
+        let (stage, secrets) = (Stage::Unfilled, Secrets::default());
+        Self { ordinal, started, stage, secrets, probe: None, answer: None }
+    }
+
+    /// Takes up the Job of the next measurement, if some leader has created it.
+    pub fn resume(plan: &MetricPlan, result: &MetricResult, turn: &Turn) -> Option<Self> {
+        let has_jobs = matches!(plan.spec.provider, Provider::Job(_)) && !result.phase.is_final();
+        let job = has_jobs.then(|| JobWatch::resume(result, turn))??;
+        let started = assess::in_flight(result).and_then(|it| it.started_at).unwrap_or(turn.now);
+        Some(Self { stage: Stage::Job(job), ..Self::new(assess::ordinal(result), started) })
+    }
+
+    pub fn probe(&self) -> Option<u64> {
+        self.probe
+    }
+
+    pub fn answer(&mut self, answer: Result<Answer, String>) {
+        (self.probe, self.answer) = (None, Some(answer));
+    }
+
+    pub fn finished(&mut self, request: &Request, outcome: &Outcome, now: Timestamp) {
+        if let Stage::Job(job) = &mut self.stage
+            && let Some(failure) = job.finished(request, outcome)
+        {
+            self.end(failure, now);
+        }
+    }
+
+    /// Takes in what has come back. Returns what status should show of this measurement, if anything yet.
+    pub fn finding(&mut self, plan: &MetricPlan, turn: &Turn) -> Option<Measurement> {
+        let found = match (&mut self.stage, self.answer.take()) {
+            (Stage::Unfilled, Some(Ok(Answer::Secrets(values)))) => {
+                (self.secrets, self.stage) = (Secrets::new(plan.secrets.keys(), values), Stage::Filled);
+                None
+            }
+            (Stage::Unfilled, Some(Err(cause))) => {
+                Some(reading::error(format!("Unable to resolve metric arguments: {cause}")))
+            }
+            (Stage::Asked(spec), Some(answer)) => {
+                Some(reading::judge(spec, &plan.spec, answer, &self.secrets, turn.now))
+            }
+            (Stage::Job(job), answer) => job.finding(plan, answer, turn),
+            _ => None,
+        };
+        match found {
+            Some(found) if found.phase == AnalysisPhase::Running => {
+                return Some(Measurement { started_at: Some(self.started), ..found });
+            }
+            Some(found) => self.end(found, turn.now),
+            None => {}
+        }
+        let Stage::Done(measurement) = &self.stage else { return None };
+        Some(measurement.clone())
+    }
+
+    /// Asks what is next to be asked. Returns the request that the measurement waits for.
+    pub fn advance(&mut self, metric: &Metric, plan: &MetricPlan, turn: &mut Turn) -> Option<Request> {
+        let ask = match &mut self.stage {
+            Stage::Unfilled if !plan.secrets.is_empty() => {
+                self.probe.is_none().then(|| Ask::Secrets(plan.secrets.values().cloned().collect()))
+            }
+            Stage::Unfilled | Stage::Filled => self.start(metric, plan, turn).unwrap_or_else(|cause| {
+                self.end(reading::error(cause), turn.now);
+                // No answer will come to bring the pass that stores it.
+                turn.pass.wake_at = Some(turn.now);
+                None
+            }),
+            Stage::Job(job) if self.probe.is_none() => job.look_at_pods(self.started, turn),
+            Stage::Job(_) | Stage::Asked(_) | Stage::Done(_) => None,
+        };
+        if let Some(ask) = ask {
+            self.probe = Some(turn.ask(&plan.spec.name, self.ordinal, ask));
+        }
+        let Stage::Job(job) = &self.stage else { return None };
+        job.request(turn.store)
+    }
+
+    fn start(&mut self, metric: &Metric, plan: &MetricPlan, turn: &Turn) -> Result<Option<Ask>, String> {
+        let spec = turn.run.spec.fill(metric, |name, _| self.secrets.value(name))?.read()?;
+        let ask = match &spec.provider {
+            Provider::Web(web) => Ask::Web(Box::new(web.clone())),
+            Provider::Prometheus(prometheus) => {
+                let range = prometheus.range_query.as_ref().map(|range| reading::range(range, turn.now));
+                Ask::Prometheus(Box::new(prometheus.clone()), range.transpose()?)
+            }
+            Provider::Job(job) => {
+                self.stage = Stage::Job(JobWatch::start(job, plan, self.ordinal, turn));
+                return Ok(None);
+            }
+        };
+        self.stage = Stage::Asked(Box::new(spec));
+        Ok(Some(ask))
+    }
+
+    /// Every measurement ends here, so none reaches status with a Secret in it.
+    fn end(&mut self, found: Measurement, now: Timestamp) {
+        let found = mem::take(&mut self.secrets).clean(found);
+        self.stage =
+            Stage::Done(Measurement { started_at: Some(self.started), finished_at: Some(now), ..found });
+    }
+}
