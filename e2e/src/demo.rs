@@ -34,7 +34,7 @@ pub struct Settings {
 }
 
 fn start_cluster(settings: Settings) -> Result<Arc<Cluster>> {
-    println!("Starting etcd, Kubernetes, NATS and Sluice's three services on loopback. Pods are simulated.");
+    println!("Starting etcd, Kubernetes, NATS and Sluice's services on loopback. Pods are simulated.");
     let mut options = Options::default();
     options.sluice.drain = settings.drain;
     options.sluice.instance_id = settings.instance_id;

@@ -115,7 +115,7 @@ impl Collection<'_> {
 
 fn api_version_of(kind: &str) -> &'static str {
     match kind {
-        "Rollout" => "argoproj.io/v1alpha1",
+        "Rollout" | "AnalysisRun" | "AnalysisTemplate" | "ClusterAnalysisTemplate" => "argoproj.io/v1alpha1",
         "Deployment" | "ReplicaSet" => "apps/v1",
         "VirtualService" | "DestinationRule" => "networking.istio.io/v1beta1",
         "Job" => "batch/v1",

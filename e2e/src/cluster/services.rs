@@ -14,10 +14,14 @@ pub enum Service {
     Orchestrator,
     Router,
     Replicas,
+    Analysis,
 }
 
 impl Service {
-    pub const ALL: [Self; 3] = [Self::Orchestrator, Self::Router, Self::Replicas];
+    pub const ALL: [Self; 4] = [Self::Orchestrator, Self::Router, Self::Replicas, Self::Analysis];
+
+    /// Those that exchange handoffs, and so take part in every release.
+    pub const LINKED: [Self; 3] = [Self::Orchestrator, Self::Router, Self::Replicas];
 
     /// Also the name of its account and of its Lease.
     pub fn binary(self) -> &'static str {
@@ -25,6 +29,7 @@ impl Service {
             Self::Orchestrator => "sluice-orchestrator",
             Self::Router => "sluice-router",
             Self::Replicas => "sluice-replicas",
+            Self::Analysis => "sluice-analysis",
         }
     }
 

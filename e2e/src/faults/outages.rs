@@ -97,14 +97,14 @@ impl Storm {
                 plane.api_server.terminate()?;
                 ensure!(!plane.api.is_ready(), "the API server still answers");
                 if until_leaders_give_up {
-                    Service::ALL
+                    Service::LINKED
                         .into_iter()
                         .try_for_each(|service| cluster.until_leaders_number(service, 0))?;
                 }
                 self.excusing_refusals(|| plane.api_server.start())?;
                 plane.controller_manager.start()?;
                 self.disturb(Timestamp::now(), Timestamp::now() + WATCH_RETRY);
-                Service::ALL.into_iter().try_for_each(|service| cluster.until_leaders_number(service, 1))
+                Service::LINKED.into_iter().try_for_each(|service| cluster.until_leaders_number(service, 1))
             })
         })
     }

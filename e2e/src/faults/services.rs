@@ -128,11 +128,11 @@ impl Storm {
     }
 
     fn present_terms(&self) -> Result<Vec<Term<'_>>> {
-        Service::ALL.into_iter().map(|service| self.cluster.present_term(service)).collect()
+        Service::LINKED.into_iter().map(|service| self.cluster.present_term(service)).collect()
     }
 
     fn remove_leases(&self) -> Result<()> {
-        Service::ALL.into_iter().try_for_each(|service| self.cluster.leases().delete(service.binary()))
+        Service::LINKED.into_iter().try_for_each(|service| self.cluster.leases().delete(service.binary()))
     }
 }
 

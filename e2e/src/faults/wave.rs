@@ -56,7 +56,7 @@ impl Wave {
                 return Self(vec![vec![outage, on_all_leases(rng)]]);
             }
             1 | 2 => vec![(0..3).map(|_| on_all_leases(rng)).collect()],
-            _ => Service::ALL.map(|service| on_one_service(service, rng)).to_vec(),
+            _ => Service::LINKED.map(|service| on_one_service(service, rng)).to_vec(),
         };
         lanes.extend(
             pick(rng, [None, Some(Fault::LoseNats), Some(Fault::KillTwoNatsNodes)]).map(|it| vec![it]),

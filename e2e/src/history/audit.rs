@@ -92,7 +92,7 @@ impl Event {
             Some(Service::Orchestrator) => Writer::Orchestrator,
             Some(Service::Router) => Writer::Router,
             Some(Service::Replicas) => Writer::Replicas,
-            None => Writer::Other,
+            Some(Service::Analysis) | None => Writer::Other,
         }
     }
 

@@ -44,7 +44,7 @@ fn bad_messages_hold_nothing_up(s: &Scene) -> Result<()> {
     ];
 
     s.deploy("v2")?;
-    for replica in &sluice.replicas {
+    for replica in Service::LINKED.into_iter().flat_map(|service| sluice.replicas_of(service)) {
         for (cause, bytes) in &messages {
             block_on(client.publish(subject(s, replica.service), bytes.clone().into()))?;
             s.find(&format!("{} to count a message as {cause}", replica.process.name()), || {

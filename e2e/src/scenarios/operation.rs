@@ -146,7 +146,7 @@ fn one_release_is_one_trace(s: &Scene) -> Result<()> {
     });
     assert_eq!(traces.len(), 1, "the release should begin one trace that crosses services");
 
-    let everyone = BTreeSet::from(Service::ALL.map(Service::binary));
+    let everyone = BTreeSet::from(Service::LINKED.map(Service::binary));
     let spans = || traces.values().flatten();
     assert_eq!(services_in(spans().filter(|span| span.start < promoted)), everyone);
     assert_eq!(services_in(spans().filter(|span| span.start >= promoted)), everyone);

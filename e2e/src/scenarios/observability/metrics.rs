@@ -73,7 +73,7 @@ impl<'a> Metrics<'a> {
 
 fn series_follow_a_release_and_go_with_it(s: &Scene) -> Result<()> {
     s.own_sluice(SluiceOptions { replicas: 2, ..SluiceOptions::default() })?.start()?;
-    let all @ [orchestrator, router, replicas] = &Service::ALL.map(|service| Metrics::of(s, service));
+    let all @ [orchestrator, router, replicas] = &Service::LINKED.map(|service| Metrics::of(s, service));
     s.start(&Manifest::subsets())?;
     s.deploy_to_pause("v2")?;
 
@@ -125,7 +125,7 @@ fn series_follow_a_release_and_go_with_it(s: &Scene) -> Result<()> {
 
 fn alerts_have_their_series_while_a_service_is_down(s: &Scene) -> Result<()> {
     let sluice = start_sluice(s, &[])?;
-    let [orchestrator, router, _] = Service::ALL.map(|service| Metrics::of(s, service));
+    let [orchestrator, router, _] = Service::LINKED.map(|service| Metrics::of(s, service));
     s.start(&Manifest::subsets().canary("abortScaleDownDelaySeconds: 1"))?;
     s.deploy_to_pause("v2")?;
 
@@ -135,7 +135,7 @@ fn alerts_have_their_series_while_a_service_is_down(s: &Scene) -> Result<()> {
     router.until("sluice_hands_off", &[], |sum| sum.is_none())?;
 
     s.disturbed(|| {
-        for service in Service::ALL.into_iter().filter(|service| *service != Replicas) {
+        for service in Service::LINKED.into_iter().filter(|service| *service != Replicas) {
             sluice.process(service)?.terminate()?;
         }
         s.abort()?;

@@ -104,7 +104,7 @@ fn superseded_header_routes_are_connected_traces(s: &Scene) -> Result<()> {
     successor.has(Replicas, "release/step 1/handoff/scale down");
     successor.has(Replicas, "release/handoff/scale down at deadline");
 
-    for service in Service::ALL {
+    for service in Service::LINKED {
         assert!(
             sluice.process(service)?.log()?.contains(&to.trace),
             "the log of the {service:?} lacks the trace id"

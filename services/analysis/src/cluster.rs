@@ -1,0 +1,68 @@
+//! Reads from Kubernetes what no cache holds: Secrets, and the pods of a Job.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::{Pod, Secret};
+use kube::{Api, Client, api::ListParams};
+use sluice_protocol::StuckPod;
+use sluice_resources::{Key, SecretKeyRef};
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+
+const MOST_PODS: u32 = 20;
+const PULL_FAULTS: [&str; 3] = ["ErrImagePull", "ImagePullBackOff", "InvalidImageName"];
+
+pub struct Cluster(pub Client);
+
+impl Cluster {
+    pub async fn secrets(&self, namespace: &str, wanted: &[SecretKeyRef]) -> Result<Vec<String>, String> {
+        let mut values = Vec::new();
+        for reference in wanted {
+            let value = self.secret(namespace, reference).await;
+            values.push(value.map_err(|cause| format!("Secret {namespace}/{} {cause}", reference.name))?);
+        }
+        Ok(values)
+    }
+
+    async fn secret(
+        &self,
+        namespace: &str,
+        SecretKeyRef { name, key }: &SecretKeyRef,
+    ) -> Result<String, String> {
+        // The name becomes a part of a URL.
+        let is_name = name.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c));
+        if !is_name {
+            return Err("is no valid name; name a Secret in the run's own namespace".to_owned());
+        }
+        let secret = within_time(Api::<Secret>::namespaced(self.0.clone(), namespace).get_opt(name)).await?;
+        let secret = secret.ok_or("not found; create it, or correct secretKeyRef.name")?;
+        let value = secret.data.unwrap_or_default().remove(key);
+        let value =
+            value.ok_or_else(|| format!("has no key {key:?}; add it, or correct secretKeyRef.key"))?;
+        String::from_utf8(value.0).map_err(|_| format!("holds no UTF-8 text under {key:?}"))
+    }
+
+    pub async fn stuck_pod(&self, job: &Key) -> Result<Option<StuckPod>, String> {
+        let query = ListParams::default().labels(&format!("job-name={}", job.name));
+        let query = query.fields("status.phase=Pending").limit(MOST_PODS);
+        let pods = within_time(Api::<Pod>::namespaced(self.0.clone(), &job.namespace).list(&query)).await?;
+        let containers = pods.into_iter().filter_map(|pod| pod.status).flat_map(|status| {
+            [status.init_container_statuses, status.container_statuses].into_iter().flatten().flatten()
+        });
+        Ok(containers.filter_map(|container| container.state?.waiting).find_map(|waiting| {
+            let reason = waiting.reason.filter(|reason| PULL_FAULTS.contains(&reason.as_str()))?;
+            Some(StuckPod { reason, message: waiting.message.unwrap_or_default() })
+        }))
+    }
+}
+
+async fn within_time<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, String> {
+    match tokio::time::timeout(TIMEOUT, call).await {
+        Ok(Ok(answer)) => Ok(answer),
+        Ok(Err(kube::Error::Api(status))) => Err(format!("cannot be read: {}", status.message)),
+        // The client's own words may quote the answer.
+        Ok(Err(_)) => Err("cannot be read: the call to the API server failed".to_owned()),
+        Err(_) => Err(format!("cannot be read: the API server did not answer within {TIMEOUT:?}")),
+    }
+}

@@ -1,0 +1,104 @@
+//! `sluice-analysis`: the analysis planner, run by the common driver, and the answers to its probes.
+//!
+//! - `prometheus` and `web` ask a provider, and `json_path` picks a part of a reply.
+//! - `session` logs in to a provider; `http` makes each call, to where `guard` allows.
+//! - `cluster` reads the Secrets and pods that no cache holds.
+
+mod cluster;
+mod guard;
+mod http;
+mod json_path;
+mod prometheus;
+mod session;
+#[cfg(test)]
+mod tests;
+mod web;
+
+use std::{env, fs, path::PathBuf, process::ExitCode, sync::Arc};
+
+use anyhow::{Context, ensure};
+use clap::Parser;
+use reqwest::Certificate;
+use sluice_plan_analysis::Analyst;
+use sluice_protocol::{Answer, Ask, Probe, Role};
+use sluice_reconcile::{Flags, Prober};
+use sluice_resources::Key;
+
+use crate::{cluster::Cluster, guard::Guard, http::Http};
+
+const ARGO_ADDRESS: &str = "ARGO_ROLLOUTS_PROMETHEUS_ADDRESS";
+
+#[derive(Parser)]
+#[command(version, about)]
+struct Command {
+    #[command(flatten)]
+    flags: Flags,
+
+    #[command(flatten)]
+    providers: ProviderFlags,
+}
+
+#[derive(clap::Args)]
+struct ProviderFlags {
+    /// The Prometheus of metrics that name none [default: $ARGO_ROLLOUTS_PROMETHEUS_ADDRESS]
+    #[arg(long, env = "SLUICE_PROMETHEUS_ADDRESS", value_name = "URL", hide_env_values = true)]
+    prometheus_address: Option<String>,
+
+    /// Let metrics reach only these, separated by commas: host, *.domain, address or CIDR [default: all but link-local addresses]
+    #[arg(long, env = "SLUICE_ALLOW_HOSTS", value_name = "LIST")]
+    allow_hosts: Option<Guard>,
+
+    /// Trust the authorities in this PEM file for metrics, besides the system's
+    #[arg(long, env = "SLUICE_PROVIDER_CA", value_name = "FILE")]
+    provider_ca: Option<PathBuf>,
+}
+
+struct Sources {
+    cluster: Cluster,
+    http: Http,
+    prometheus_address: String,
+}
+
+fn main() -> ExitCode {
+    let Command { flags, providers } = Command::parse();
+    sluice_reconcile::run_probing(Role::Analysis, flags, |client| providers.prober(client), Analyst::new)
+}
+
+impl ProviderFlags {
+    fn prober(self, client: kube::Client) -> anyhow::Result<Prober> {
+        let authorities = self.provider_ca.map(authorities).transpose().context("--provider-ca")?;
+        let http = Http::new(self.allow_hosts.unwrap_or_default(), &authorities.unwrap_or_default())?;
+        let address = self.prometheus_address.filter(|it| !it.is_empty());
+        let prometheus_address = address.or_else(|| env::var(ARGO_ADDRESS).ok()).unwrap_or_default();
+        if !prometheus_address.is_empty() {
+            http::address("--prometheus-address", &prometheus_address).map_err(anyhow::Error::msg)?;
+        }
+        let sources = Arc::new(Sources { cluster: Cluster(client), http, prometheus_address });
+        Ok(Box::new(move |run, probe| Box::pin(sources.clone().answer(run, probe))))
+    }
+}
+
+fn authorities(file: PathBuf) -> anyhow::Result<Vec<Certificate>> {
+    let pem = fs::read(&file).with_context(|| format!("reading {}", file.display()))?;
+    let found = Certificate::from_pem_bundle(&pem)?;
+    ensure!(!found.is_empty(), "{} holds no PEM certificate", file.display());
+    Ok(found)
+}
+
+impl Sources {
+    async fn answer(self: Arc<Self>, run: Key, Probe { trace, ask, .. }: Probe) -> Result<Answer, String> {
+        match ask {
+            Ask::Secrets(wanted) => self.cluster.secrets(&run.namespace, &wanted).await.map(Answer::Secrets),
+            Ask::JobPods(job) => self.cluster.stuck_pod(&run.sibling(&job)).await.map(Answer::JobPods),
+            Ask::Web(metric) => {
+                web::ask(&self.http, &metric, &trace).await.map(|it| Answer::Reading(it, Vec::new()))
+            }
+            Ask::Prometheus(mut metric, range) => {
+                if metric.address.trim().is_empty() {
+                    metric.address.clone_from(&self.prometheus_address);
+                }
+                prometheus::ask(&self.http, &metric, range, &trace).await
+            }
+        }
+    }
+}
