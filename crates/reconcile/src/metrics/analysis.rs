@@ -128,7 +128,11 @@ fn run(scrape: &mut Scrape, run: &AnalysisRun, errors: u32) {
     for each in AnalysisPhase::ALL {
         scrape.add(&PHASE, key, &[("phase", &each.to_string())], each == status.phase);
     }
-    for (metric, kind) in types(&run.spec.metrics) {
+    // Status has the names with their arguments filled in.
+    let named = run.spec.metrics.iter().enumerate().map(|(index, metric)| {
+        (status.metric_results.get(index).map_or(metric.name(), |result| &result.name), metric)
+    });
+    for (metric, kind) in types(named) {
         let (phase, dry_run) = status.result(metric).map(|it| (it.phase, it.dry_run)).unwrap_or_default();
         let (metric, kind, dry_run) =
             (("metric", metric), ("type", &*kind), ("dry_run", &*dry_run.to_string()));
@@ -147,14 +151,14 @@ fn run(scrape: &mut Scrape, run: &AnalysisRun, errors: u32) {
 fn template(scrape: &mut Scrape, template: &AnalysisTemplate) {
     let key = &template.metadata.key;
     scrape.add(&TEMPLATE, key, &[], 1);
-    for (metric, kind) in types(&template.spec.metrics) {
+    for (metric, kind) in types(template.spec.metrics.iter().map(|metric| (metric.name(), metric))) {
         scrape.add(&TEMPLATE_METRIC, key, &[("metric", metric), ("type", &kind)], 1);
     }
 }
 
 /// By name, as a name that is repeated must not repeat a series.
-fn types(metrics: &[Metric]) -> BTreeMap<&str, String> {
-    metrics.iter().map(|metric| (metric.name(), type_label(metric.provider()))).collect()
+fn types<'a>(metrics: impl Iterator<Item = (&'a str, &'a Metric)>) -> BTreeMap<&'a str, String> {
+    metrics.map(|(name, metric)| (name, type_label(metric.provider()))).collect()
 }
 
 fn type_label(provider: &str) -> String {
