@@ -1,5 +1,7 @@
 //! No text makes the parser or the evaluator panic, overflow its stack or run away.
 
+use std::env;
+
 use sluice_expr::{Error, Expression, Verdict, judge};
 
 use crate::{NOW, json, success, vector};
@@ -49,8 +51,9 @@ fn mangled_expressions_give_a_verdict_or_an_error() {
     let results =
         [vector(&[]), vector(&[f64::NAN, 1e308, -0.0]), json(r#"{"a": [null, "é", {}]}"#), "é".into()];
     let mut random = fastrand::Rng::with_seed(7);
+    let rounds = env::var("SLUICE_FUZZ_ROUNDS").map_or(20_000, |text| text.parse().unwrap());
     let (mut parsed, mut judged) = (0, 0);
-    for _ in 0..20_000 {
+    for _ in 0..rounds {
         let mut text = clauses[random.usize(..clauses.len())].clone();
         for _ in 0..random.usize(1..3) {
             let at = random.usize(..=text.len());
@@ -78,5 +81,5 @@ fn mangled_expressions_give_a_verdict_or_an_error() {
             Err(other) => panic!("{source}: {other}"),
         }
     }
-    assert!(parsed > 2000 && judged > 2000, "only {parsed} parsed and {judged} were judged");
+    assert!(parsed > rounds / 10 && judged > rounds / 10, "only {parsed} parsed and {judged} were judged");
 }

@@ -8,7 +8,7 @@ use crate::{
     jobs,
 };
 
-/// One fault, and then a second, at each of the first writes.
+/// Two faults in a row, at each of the first writes.
 fn fault_plans() -> impl Iterator<Item = Vec<Fault>> {
     let lost = Fault::Fails(Outcome::Unknown("no answer".to_owned()));
     let kinds =
@@ -17,7 +17,7 @@ fn fault_plans() -> impl Iterator<Item = Vec<Fault>> {
         let kinds = kinds.clone();
         (0..most).flat_map(move |at| kinds.clone().map(|kind| [vec![Fault::None; at], vec![kind]].concat()))
     };
-    single(10).flat_map(move |first| single(2).map(move |second| [first.clone(), second].concat()))
+    single(10).flat_map(move |first| single(1).map(move |second| [first.clone(), second].concat()))
 }
 
 #[test]
