@@ -50,13 +50,11 @@ pub fn follow_spec(status: &mut RolloutStatus, rollout: &Rollout, newest: &Newes
     }
     let stable = status.stable_rs.get_or_insert_with(|| newest.hash.clone()).clone();
     if is_changed || is_retried {
-        let is_rollback_within = |window| is_within_window(&newest.hash, &stable, seen, window);
-        let is_fast = is_rollback_within(rollout.spec.rollback_window());
+        let is_fast = is_within_window(&newest.hash, &stable, seen, rollout.spec.rollback_window());
         restart_at(status, Some(if is_fast { steps } else { 0 }));
         // Blue-green has no steps to skip, so that is stored as a full promotion.
-        let is_warm = is_changed && seen.sets.get(&newest.hash).is_some_and(|set| set.deadline.is_some());
-        status.promote_full |=
-            rollout.spec.blue_green().is_some() && (is_fast || (is_warm && is_rollback_within(u32::MAX)));
+        let is_warm = is_changed && is_waiting_out_its_delay(&newest.hash, &stable, seen);
+        status.promote_full |= rollout.spec.blue_green().is_some() && (is_fast || is_warm);
     }
 
     // When both are set, the one that we have not acted on yet is the later.
@@ -96,6 +94,15 @@ fn rewind_to(status: &mut RolloutStatus, step: Option<u32>) {
     status.current_step_index = step;
     status.blue_green.iter_mut().for_each(|it| it.scale_up_preview_check_point = false);
     clear_pause(status);
+}
+
+/// Whether `hash` came before stable and still has its pods. Its deadline is no guide: that is stamped only after a
+/// drain, and the most urgent rollbacks come sooner.
+fn is_waiting_out_its_delay(hash: &str, stable: &str, seen: &SizingSeen) -> bool {
+    let sets = seen.sets.get(hash).zip(seen.sets.get(stable));
+    sets.is_some_and(|(set, stable)| set.size > 0 && set.revision < stable.revision)
+        // A return to stable renumbers it, which must not make an aborted revision look like a former stable.
+        && is_within_window(hash, stable, seen, u32::MAX)
 }
 
 /// Whether `hash` is older than stable, with fewer than `window` revisions in between.

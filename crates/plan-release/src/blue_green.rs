@@ -84,7 +84,12 @@ pub fn advance(
     if let Pause::Until(end) = pause {
         return end;
     }
+    clear(status);
+    None
+}
+
+/// Lets the preview past its gates.
+pub fn clear(status: &mut RolloutStatus) {
     clear_pause(status);
     status.blue_green.get_or_insert_default().scale_up_preview_check_point = true;
-    None
 }

@@ -20,6 +20,8 @@ pub struct Target<'a> {
     pub pinned: bool,
     /// No traffic moves, and sizes only follow `replicas`.
     pub frozen: bool,
+    /// `spec.paused` is set, and no abort overrides it.
+    pub paused: bool,
     /// The most pods to ask for.
     pub cap: Option<u32>,
     /// The fewest pods for a revision that has traffic, budget allowing.
@@ -69,6 +71,7 @@ impl Target<'_> {
             canary: None,
             pinned: false,
             frozen: hold == Hold::Frozen && !status.abort,
+            paused: hold == Hold::Paused && !status.abort,
             cap: None,
             min_pods: 0,
             threshold: None,

@@ -132,7 +132,15 @@ impl Release {
             return None;
         }
         let now = whole_seconds(context.input.now);
+        // The gates protect the revision behind the active Service, and there has never been one.
+        let has_never_served = status.condition(status::HEALTHY).is_none()
+            && context.reading.replicas > 0
+            && self.handoffs.routing.seen().is_some_and(|seen| seen.live.stable.unpinned);
         match context.strategy {
+            Strategy::BlueGreen(_) if reached && has_never_served && !blue_green::is_cleared(status) => {
+                blue_green::clear(status);
+                None
+            }
             Strategy::Canary(strategy) => steps::advance(status, strategy, reached, now),
             Strategy::BlueGreen(strategy) => blue_green::advance(status, strategy, reached, now),
         }

@@ -77,13 +77,14 @@ pub fn next(ground: &Ground<'_>) -> Shift {
             sizes::plan(ground, present.as_ref(), serving, held.as_ref())
         }
         Lever::Selector => {
-            // The active Service has all traffic, and the preview Service holds no pod.
+            // The active Service has all traffic.
             let active = |reach: Reach| Reach {
                 stable: SideReach { weight: 100, ..reach.stable },
                 ..Reach::default()
             };
             let serving = present.as_ref().map(Traffic::reach).map(active);
-            sizes::plan(ground, present.as_ref(), serving, held.clone().map(active).as_ref())
+            let held = held.clone().map(|held| Reach { canary: ground.earlier_preview(), ..active(held) });
+            sizes::plan(ground, present.as_ref(), serving, held.as_ref())
         }
         Lever::Pods { least_available } => rolling::plan(ground, least_available),
     };
@@ -172,6 +173,14 @@ impl Ground<'_> {
     /// The earlier canary that the canary side still points at.
     fn superseded<'t>(&self, traffic: &'t Traffic) -> Option<&'t PodHash> {
         traffic.canary.as_ref().filter(|hash| **hash != self.target.stable && !self.target.is_canary(hash))
+    }
+
+    /// A preview keeps its pods until the preview Service has left it. It needs no drain, as that Service moves on
+    /// to a revision that may have no pod yet.
+    fn earlier_preview(&self) -> SideReach {
+        let selected = self.handoffs.routing.seen().into_iter().flat_map(|seen| &seen.live.canary.hashes);
+        let hashes = selected.filter(|hash| self.old().any(|old| old == *hash)).cloned().collect();
+        SideReach { hashes, weight: 100, ..SideReach::default() }
     }
 
     /// Whether the canary is to take a superseded one's share directly, as stable cannot take it back.

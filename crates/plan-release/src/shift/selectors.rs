@@ -59,11 +59,10 @@ impl Side<'_> {
     /// It has no traffic to lose, so it needs no pods.
     fn preview(&self) -> Pointer {
         let ground = self.pods.ground;
-        let exists = ground.sets.contains_key(&ground.target.newest);
-        Pointer {
-            hash: if exists { Some(ground.target.newest.clone()) } else { self.asked.clone() },
-            is_due: false,
-        }
+        let target = ground.target;
+        let is_held = target.paused && target.canary.is_some() && self.asked.is_some();
+        let moves = ground.sets.contains_key(&target.newest) && !is_held;
+        Pointer { hash: if moves { Some(target.newest.clone()) } else { self.asked.clone() }, is_due: false }
     }
 
     /// A Service that names no hash may be served by a Deployment, which only a whole ReplicaSet replaces.
