@@ -2,8 +2,13 @@
 //! safeguard switched off.
 
 mod behaviour;
+mod blue_green;
 mod drawn;
 mod duration;
 mod outages;
+mod ping_pong;
+mod plain_canary;
+mod rollbacks;
+mod scaling;
 mod script;
 mod teeth;

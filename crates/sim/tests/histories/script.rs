@@ -2,10 +2,11 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use serde_json::Value;
-use sluice_resources::{Object, RolloutStatus, keys};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use sluice_resources::{Object, Phase, RolloutStatus, keys};
 use sluice_rules::{Change, Writer};
-use sluice_sim::{Act, Fault, Image, Incident, Routing, Scenario, Spec, Tamper, play, time};
+use sluice_sim::{Act, Fault, Image, Incident, Routing, Scenario, Shape, Spec, Tamper, play, time};
 
 pub struct Script(pub Scenario);
 
@@ -32,7 +33,31 @@ pub fn release(replicas: u32, strategy: Value, steps: Value) -> Script {
     .at(30.0, Act::Deploy(1))
 }
 
+/// A blue-green `release` with a preview Service.
+pub fn blue_green(replicas: u32, strategy: Value) -> Script {
+    release(replicas, strategy, json!([])).shape(Shape::BlueGreen)
+}
+
 impl Script {
+    /// Another strategy than a canary on subsets. It names every Service that it can.
+    pub fn shape(mut self, shape: Shape) -> Self {
+        self.0.spec.shape = shape;
+        self.0.spec.names_second_service = matches!(shape, Shape::Plain | Shape::BlueGreen);
+        self.0.routing.by_subset = shape == Shape::Istio;
+        self
+    }
+
+    /// Leaves out the Services that are optional.
+    pub fn bare(mut self) -> Self {
+        self.0.spec.names_second_service = false;
+        self
+    }
+
+    pub fn workload_ref(mut self) -> Self {
+        self.0.spec.uses_workload_ref = true;
+        self
+    }
+
     fn with(mut self, seconds: f64, incident: Incident) -> Self {
         self.0.incidents.push(((seconds * 1000.0) as i64, incident));
         self.0.incidents.sort_by_key(|(at, _)| *at);
@@ -75,18 +100,39 @@ pub struct Moment {
     pub ours: bool,
     /// By the order in which the ReplicaSets were created.
     pub sizes: [u32; 4],
+    /// A pod that is no longer asked for does not count.
+    pub available: [u32; 4],
+    /// Each valid `scale-down-deadline`.
+    pub deadlines: [Option<f64>; 4],
+    /// The label `role` in each template.
+    pub roles: [String; 4],
+    /// Of the second destination: the canary, or `ping`.
     pub weight: i32,
-    /// The ReplicaSet that each subset points at.
+    /// The ReplicaSet that each subset or Service points at. `active` and `pong` count as stable, `preview` and
+    /// `ping` as canary.
     pub stable: Option<usize>,
     pub canary: Option<usize>,
     pub routes: Vec<String>,
     pub revision: u64,
+    pub deployment_size: u32,
     pub status: RolloutStatus,
 }
 
 impl Moment {
     pub fn waiting(&self) -> Option<&str> {
         self.status.condition("Waiting").map(|condition| condition.reason.as_str())
+    }
+
+    pub fn is_paused(&self) -> bool {
+        !self.status.pause_conditions.is_empty()
+    }
+
+    pub fn is_promoted(&self) -> bool {
+        self.status.stable_rs == self.status.current_pod_hash
+    }
+
+    pub fn is_healthy(&self) -> bool {
+        self.status.phase == Some(Phase::Healthy)
     }
 }
 
@@ -96,10 +142,14 @@ pub struct Story {
     hashes: BTreeMap<Arc<str>, usize>,
 }
 
+fn seconds(at: Timestamp) -> f64 {
+    at.duration_since(time(0)).as_secs_f64()
+}
+
 impl Tamper for Story {
     fn change(&mut self, change: &Change) {
         let mut now = self.moments.last().cloned().unwrap_or_default();
-        now.at = change.at.duration_since(time(0)).as_secs_f64();
+        now.at = seconds(change.at);
         now.ours = change.by != Writer::Other;
         match change.object.as_deref() {
             Some(Object::Rollout(rollout)) => {
@@ -107,8 +157,21 @@ impl Tamper for Story {
             }
             Some(Object::ReplicaSet(set)) => {
                 let next = self.hashes.len();
-                now.sizes[*self.hashes.entry(set.hash().unwrap_or_default().into()).or_insert(next)] =
-                    set.spec.replicas;
+                let at = *self.hashes.entry(set.hash().unwrap_or_default().into()).or_insert(next);
+                now.sizes[at] = set.spec.replicas;
+                now.available[at] = set.status.available_replicas.min(set.spec.replicas);
+                let deadline = set.metadata.annotation(keys::SCALE_DOWN_DEADLINE);
+                now.deadlines[at] = deadline.and_then(|it| it.parse().ok()).map(seconds);
+                now.roles[at] = set.spec.template.metadata.labels.get("role").cloned().unwrap_or_default();
+            }
+            Some(Object::Deployment(deployment)) => now.deployment_size = deployment.spec.replicas,
+            Some(Object::Service(service)) => {
+                let hash = service.spec.selector.get(keys::POD_HASH);
+                let target = hash.and_then(|hash| self.hashes.get(hash.as_str()).copied());
+                match &*service.metadata.key.name {
+                    "stable" | "active" | "pong" => now.stable = target,
+                    _ => now.canary = target,
+                }
             }
             Some(Object::DestinationRule(rule)) => {
                 let target = |at: usize| {
@@ -141,9 +204,29 @@ impl Story {
 
     /// The values that something takes from `from` on, without repeats.
     pub fn course<T: PartialEq>(&self, from: f64, of: impl Fn(&Moment) -> T) -> Vec<T> {
-        let mut course: Vec<_> = self.moments.iter().filter(|moment| moment.at >= from).map(of).collect();
+        let mut course: Vec<_> = self.since(from).map(of).collect();
         course.dedup();
         course
+    }
+
+    /// Every moment from `from` on.
+    pub fn since(&self, from: f64) -> impl Iterator<Item = &Moment> {
+        self.moments.iter().filter(move |moment| moment.at >= from)
+    }
+
+    #[track_caller]
+    pub fn end(&self) -> &Moment {
+        self.at(f64::MAX)
+    }
+
+    /// The fewest pods that are available from `from` on.
+    pub fn trough(&self, from: f64) -> u32 {
+        self.since(from).map(|moment| moment.available.iter().sum()).min().unwrap_or(0)
+    }
+
+    /// The name of a ReplicaSet's revision in status.
+    pub fn hash(&self, set: usize) -> Option<Arc<str>> {
+        self.hashes.iter().find(|(_, at)| **at == set).map(|(hash, _)| hash.clone())
     }
 
     pub fn peak(&self) -> u32 {
