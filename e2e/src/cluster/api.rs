@@ -104,6 +104,19 @@ impl Collection<'_> {
         self.send("patching the status of", name, request)
     }
 
+    pub fn scale(&self, name: &str) -> Result<Value> {
+        self.send("reading the scale of", name, self.request.get_subresource("scale", name)?)
+    }
+
+    pub fn set_scale(&self, name: &str, replicas: u32) -> Result<Value> {
+        let patch = Patch::Merge(serde_json::json!({"spec": {"replicas": replicas}}));
+        self.send(
+            "scaling",
+            name,
+            self.request.patch_subresource("scale", name, &Default::default(), &patch)?,
+        )
+    }
+
     pub fn delete(&self, name: &str) -> Result<()> {
         self.send("deleting", name, self.request.delete(name, &Default::default())?).map(drop)
     }

@@ -23,8 +23,9 @@ const RECORDED: [(&str, &str, Kind); 7] = [
 
 pub fn policy() -> Value {
     let writes = ["create", "update", "patch", "delete"];
-    let resources = RECORDED
-        .map(|(group, name, _)| json!({"group": group, "resources": [name, format!("{name}/status")]}));
+    let resources = RECORDED.map(|(group, name, _)| {
+        json!({"group": group, "resources": [name, format!("{name}/status"), format!("{name}/scale")]})
+    });
     json!({
         "apiVersion": "audit.k8s.io/v1",
         "kind": "Policy",
@@ -66,6 +67,7 @@ struct User {
 #[serde(default)]
 pub struct Target {
     pub resource: String,
+    pub subresource: String,
     pub namespace: String,
     pub name: String,
 }
@@ -120,5 +122,5 @@ impl Event {
 }
 
 pub fn is_recorded(kind: &Value) -> bool {
-    RECORDED.iter().any(|(.., recorded)| *kind == recorded.to_string())
+    *kind == "Scale" || RECORDED.iter().any(|(.., recorded)| *kind == recorded.to_string())
 }

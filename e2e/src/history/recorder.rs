@@ -54,6 +54,8 @@ struct Log {
 struct Record {
     writes: BTreeMap<(u64, Option<Timestamp>), Write>,
     latest: BTreeMap<(Kind, Key), Write>,
+    /// Writes to a scale subresource, each with the `Scale` that answered it.
+    scalings: BTreeMap<(u64, Option<Timestamp>), Write>,
     deleted_uids: HashSet<String>,
     refusals: Vec<String>,
     our_last_request: Option<Timestamp>,
@@ -176,7 +178,13 @@ impl Log {
             self.versions.push((event.answered, version));
             ((version, None), Some(Arc::new(event.response_object)))
         };
-        record.add(Write { at, by, kind, key, object, order });
+        let write = Write { at, by, kind, key, object, order };
+        if event.object_ref.subresource != "scale" {
+            record.add(write);
+        } else if !record.writes.contains_key(&order) {
+            record.scalings.insert(order, write);
+        }
+        record.complete_scalings_from(order);
     }
 }
 
@@ -186,12 +194,40 @@ impl Record {
         if self.writes.contains_key(&write.order) {
             return;
         }
+        self.put(write);
+    }
+
+    /// A `Scale` holds only the count. The rest is as in the version before, which may be logged later.
+    fn complete_scalings_from(&mut self, order: (u64, Option<Timestamp>)) {
+        let scalings: Vec<_> = self.scalings.range(order..).map(|(_, write)| write.clone()).collect();
+        for scaling in scalings {
+            let mut earlier = self.writes.range(..scaling.order).map(|(_, write)| write);
+            let before = earlier.rfind(|write| write.kind == scaling.kind && write.key == scaling.key);
+            if let Some((before, scale)) =
+                before.and_then(|it| it.object.as_ref()).zip(scaling.object.as_ref())
+            {
+                let object = Some(Arc::new(scaled(before, scale)));
+                self.put(Write { object, ..scaling });
+            }
+        }
+    }
+
+    fn put(&mut self, write: Write) {
         let latest = self.latest.entry((write.kind, write.key.clone())).or_insert_with(|| write.clone());
-        if latest.order < write.order {
+        if latest.order <= write.order {
             *latest = write.clone();
         }
         self.writes.insert(write.order, write);
     }
+}
+
+fn scaled(before: &Value, scale: &Value) -> Value {
+    let mut object = before.clone();
+    // A `Scale` leaves out a count of 0.
+    object["spec"]["replicas"] = scale["spec"]["replicas"].as_u64().unwrap_or(0).into();
+    object["metadata"]["resourceVersion"] = scale["metadata"]["resourceVersion"].clone();
+    object["metadata"]["generation"] = before["metadata"]["generation"].as_u64().map(|it| it + 1).into();
+    object
 }
 
 fn version_of(object: &Value) -> Option<u64> {

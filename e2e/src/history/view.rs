@@ -199,6 +199,28 @@ impl View {
         ["stable", "canary"].map(|side| self.revision_with(&self.selector(side)[keys::POD_HASH]))
     }
 
+    /// The revision that a Service selects.
+    pub fn selected(&self, service: &str) -> Option<&str> {
+        self.revision_with(&self.object(Kind::Service, service)["spec"]["selector"][keys::POD_HASH])
+    }
+
+    /// Whether all that steers the Rollout's traffic points at one revision. A preview Service steers none.
+    pub fn routes_only_to(&self, tag: &str) -> bool {
+        let strategy = &self.rollout()["spec"]["strategy"];
+        let (canary, ping_pong) = (&strategy["canary"], &strategy["canary"]["pingPong"]);
+        let services = [
+            &strategy["blueGreen"]["activeService"],
+            &canary["stableService"],
+            &canary["canaryService"],
+            &ping_pong["pingService"],
+            &ping_pong["pongService"],
+        ];
+        let istio = &canary["trafficRouting"]["istio"];
+        services.into_iter().filter_map(Value::as_str).all(|service| self.selected(service) == Some(tag))
+            && (istio["destinationRule"].is_null() || self.targets() == [Some(tag); 2])
+            && (istio.is_null() || self.status()["canary"]["weights"]["canary"]["weight"] == 0)
+    }
+
     /// Whether a routing object bears an annotation or a hash that a controller put there.
     pub fn is_marked(&self, kind: Kind, name: &str) -> bool {
         let object = self.object(kind, name);

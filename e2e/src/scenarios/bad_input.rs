@@ -9,7 +9,7 @@ use sluice_resources::Kind;
 use crate::{
     background::block_on,
     cluster::{Istio, Options, Service},
-    scene::{Manifest, Scene},
+    scene::{Example, Manifest, Scene},
     suite::Scenario,
     wait,
 };
@@ -151,6 +151,13 @@ fn missing_route_is_named(s: &Scene) -> Result<()> {
 fn istio_crds_arrive_late(s: &Scene) -> Result<()> {
     s.apply(&Manifest::subsets().without("VirtualService").without("DestinationRule"))?;
     s.complains("InvalidSpec", &["VirtualService"])?;
+
+    // The other strategies need no Istio.
+    let (other, manifest) = (s.about("shop"), Example::BlueGreen.manifest().renamed("shop"));
+    other.apply(&manifest.blue_green("{autoPromotionEnabled: true, scaleDownDelaySeconds: 0}"))?;
+    other.finished("v1")?;
+    other.deploy("v2")?;
+    other.finished("v2")?;
 
     // Nothing announces a new CRD to a client that may not watch CRDs.
     s.disturbed(|| {

@@ -15,6 +15,7 @@ mod routing;
 mod security;
 mod situations;
 mod status;
+mod strategies;
 
 use crate::suite::Scenario;
 
@@ -22,6 +23,7 @@ use crate::suite::Scenario;
 pub fn all() -> Vec<Scenario> {
     [
         cases::all(),
+        strategies::all(),
         drift::all(),
         observability::all(),
         operation::all(),

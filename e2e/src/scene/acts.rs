@@ -86,6 +86,11 @@ impl Scene {
         self.recorded(&self.all("Rollout").patch_status(&self.rollout.name, &json!({"status": status}))?)
     }
 
+    /// Through the scale subresource, as an autoscaler does.
+    pub fn scale(&self, replicas: u32) -> Result<()> {
+        self.recorded(&self.all("Rollout").set_scale(&self.rollout.name, replicas)?)
+    }
+
     /// Merges YAML into the Rollout's spec.
     pub fn edit_spec(&self, patch: &str) -> Result<()> {
         self.patch_json("Rollout", &self.rollout.name, &json!({"spec": yaml(patch)}))

@@ -23,6 +23,9 @@ pub enum Example {
     BlankDeadline,
     ZeroScaleDownDelay,
     SurgeBudget,
+    BlueGreen,
+    PlainCanary,
+    PingPong,
 }
 
 impl Example {
@@ -35,6 +38,9 @@ impl Example {
             Self::BlankDeadline => include_str!("../../../examples/3-blank-deadline.yaml"),
             Self::ZeroScaleDownDelay => include_str!("../../../examples/4-zero-scale-down-delay.yaml"),
             Self::SurgeBudget => include_str!("../../../examples/5-surge-budget.yaml"),
+            Self::BlueGreen => include_str!("../../../examples/blue-green.yaml"),
+            Self::PlainCanary => include_str!("../../../examples/plain-canary.yaml"),
+            Self::PingPong => include_str!("../../../examples/ping-pong.yaml"),
         };
         Manifest { objects: serde_saphyr::from_multiple(text).expect("the examples should be YAML") }
     }
@@ -83,6 +89,11 @@ impl Manifest {
     #[track_caller]
     pub fn canary(self, patch: &str) -> Self {
         self.merge("Rollout", &canary_patch(yaml(patch)))
+    }
+
+    #[track_caller]
+    pub fn blue_green(self, patch: &str) -> Self {
+        self.merge("Rollout", &json!({"spec": {"strategy": {"blueGreen": yaml(patch)}}}))
     }
 
     #[track_caller]

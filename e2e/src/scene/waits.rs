@@ -19,7 +19,7 @@ impl Scene {
         })
     }
 
-    /// Steps count from 0.
+    /// Steps count from 0, which is also where blue-green pauses.
     pub fn paused(&self, tag: &str, step: i64) -> Result<View> {
         self.until(&format!("{tag} to pause at step {step}"), |now| {
             now.is_observed() && now.newest() == Some(tag) && now.step() == step && now.is_paused()
@@ -88,8 +88,7 @@ impl Scene {
 pub fn runs_alone(now: &View, tag: &str) -> bool {
     now.is_observed()
         && now.stable() == Some(tag)
-        && now.targets() == [Some(tag); 2]
-        && now.status()["canary"]["weights"]["canary"]["weight"] == 0
+        && now.routes_only_to(tag)
         && now.rollout()["spec"]["replicas"] == now.available(tag)
         && now.requested() == now.available(tag)
 }

@@ -16,6 +16,7 @@ use crate::{
 pub fn all() -> Vec<Scenario> {
     vec![
         Scenario::serving(damaged_deadline_is_repaired),
+        Scenario::new(blue_green_deadline_is_repaired),
         Scenario::serving(deadline_survives_write_conflicts),
         Scenario::serving(deadline_survives_a_restart),
         Scenario::serving(later_deadline_is_obeyed),
@@ -46,6 +47,17 @@ fn v1_goes_at(s: &Scene, deadline: Timestamp) -> Result<()> {
 
 fn damaged_deadline_is_repaired(s: &Scene) -> Result<()> {
     s.start(&Example::BlankDeadline.manifest())?;
+    damage_the_deadline(s)
+}
+
+fn blue_green_deadline_is_repaired(s: &Scene) -> Result<()> {
+    let labels = "previewMetadata: {labels: {role: preview}}, activeMetadata: {labels: {role: active}}";
+    s.start(&Example::BlueGreen.manifest().blue_green(&format!("{{autoPromotionEnabled: true, {labels}}}")))?;
+    damage_the_deadline(s)?;
+    s.pods_until("v2", "the active label", |pod| pod["labels"]["role"] == "active").map(drop)
+}
+
+fn damage_the_deadline(s: &Scene) -> Result<()> {
     let deadline = deploy_until_v1_has_a_deadline(s)?;
     let mut repairs = 0;
     for damage in DAMAGE.repeat(3) {

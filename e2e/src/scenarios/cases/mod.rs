@@ -12,8 +12,8 @@ use crate::{
 };
 
 pub fn all() -> Vec<Scenario> {
-    [surge::all(), header_routes::all(), deadline::all(), vec![Scenario::serving(zero_scale_down_delay)]]
-        .concat()
+    let zero_delay = vec![Scenario::serving(zero_scale_down_delay), Scenario::new(blue_green_zero_delay)];
+    [surge::all(), header_routes::all(), deadline::all(), zero_delay].concat()
 }
 
 fn zero_scale_down_delay(s: &Scene) -> Result<()> {
@@ -27,5 +27,22 @@ fn zero_scale_down_delay(s: &Scene) -> Result<()> {
     let gone = history.first("v1 reaches 0", |now| now.size("v1") == 0)?;
     assert!(gone.at >= released.at + s.drain(), "v1 was released at {} and went at {}", released.at, gone.at);
     assert_eq!(history.trace(|now| now.weights()), [[100, 0], [80, 20], [40, 60], [0, 100], [100, 0]]);
+    history.always("the Deployment stays at 0", |now| now.deployment_size() == 0)
+}
+
+fn blue_green_zero_delay(s: &Scene) -> Result<()> {
+    let manifest =
+        Example::ZeroScaleDownDelay.manifest().without("VirtualService").without("DestinationRule");
+    s.start(
+        &manifest.spec("strategy: {canary: null, blueGreen: {activeService: web, scaleDownDelaySeconds: 0}}"),
+    )?;
+    s.until("the Deployment to reach 0", |now| now.deployment_size() == 0)?;
+    let deployed = s.deploy("v2")?;
+    s.finished("v2")?;
+
+    let history = s.since(deployed)?;
+    let released = history.first("the Service moves to v2", |now| now.selected("web") == Some("v2"))?;
+    let gone = history.first("v1 reaches 0", |now| now.size("v1") == 0)?;
+    assert!(gone.at >= released.at + s.drain(), "v1 was released at {} and went at {}", released.at, gone.at);
     history.always("the Deployment stays at 0", |now| now.deployment_size() == 0)
 }
