@@ -3,7 +3,7 @@
 //! 1. `reading` validates the spec, and `attempt` reacts to the user: a new revision, abort, retry, full promotion.
 //! 2. The `strategy`, `canary` or `blue_green`, turns the progress so far into a `target`.
 //! 3. `shift` finds the next sizes and traffic that are safe, given the owners' reports in `handoffs`,
-//!    and says what it is waiting for (`wait`).
+//!    and says what it is waiting for (`wait`). `restart` adds what `restartAt` needs.
 //! 4. `analysis` gives the verdicts of the open gates, and `steps` or `blue_green` advances once the target is reached.
 //! 5. `status` describes the result.
 //! 6. `journal` announces what is stored, as public events and as spans of the release's `trace`.
@@ -17,6 +17,7 @@ mod journal;
 mod proportion;
 mod reading;
 mod release;
+mod restart;
 mod shift;
 mod status;
 mod steps;

@@ -43,6 +43,12 @@ pub enum WaitingOn {
         run: Key,
         has_begun: bool,
     },
+    /// `restartAt` lies ahead.
+    RestartAt(Timestamp),
+    Restart {
+        reason: &'static str,
+        message: String,
+    },
 }
 
 impl WaitingOn {
@@ -61,6 +67,8 @@ impl WaitingOn {
             Self::Fight(_) => "Drift",
             Self::Analysis(_) => "Analysis",
             Self::AnalysisSilent { .. } => "AnalysisSilent",
+            Self::RestartAt(_) => "RestartScheduled",
+            Self::Restart { reason, .. } => reason,
         }
     }
 
@@ -100,7 +108,8 @@ impl WaitingOn {
                     "sluice-analysis {what} AnalysisRun {run}; check that it runs, with the same --instance-id and --namespace"
                 )
             }
-            Self::Write(cause) | Self::Fight(cause) => cause.clone(),
+            Self::RestartAt(at) => format!("spec.restartAt is {at}, and no pod goes before then"),
+            Self::Write(cause) | Self::Fight(cause) | Self::Restart { message: cause, .. } => cause.clone(),
         }
     }
 
@@ -108,6 +117,8 @@ impl WaitingOn {
     pub fn depends_on(&self, owner: Role) -> bool {
         match self {
             Self::Pods { .. } | Self::Budget { .. } | Self::StableGone(_) => owner == Role::Replicas,
+            Self::RestartAt(_) => false,
+            Self::Restart { .. } => owner == Role::Replicas,
             Self::Drain | Self::Fight(_) => owner == Role::Router,
             Self::Answer(_) | Self::Silence(_) | Self::Bus | Self::Write(_) => true,
             Self::Analysis(_) | Self::AnalysisSilent { .. } => false,
@@ -121,6 +132,8 @@ impl WaitingOn {
             Self::Drain
                 | Self::Silence(_)
                 | Self::Bus
+                | Self::RestartAt(_)
+                | Self::Restart { .. }
                 | Self::Analysis(_)
                 | Self::AnalysisSilent { .. }
                 | Self::Budget { until: Some(_), .. }

@@ -1,9 +1,10 @@
-//! ReplicaSets that a Rollout has left behind, as `kubectl delete --cascade=orphan` or a restore does.
+//! ReplicaSets that a Rollout has left behind, as `kubectl delete --cascade=orphan` or a restore does, and those
+//! that a person has taken away from it.
 
 use std::collections::BTreeSet;
 
-use sluice_protocol::{Outcome, Purpose, Request, Store, Verb};
-use sluice_resources::{Key, Kind, Rollout};
+use sluice_protocol::{Outcome, Purpose, Request, Stamp, Store, Verb};
+use sluice_resources::{Key, Kind, Rollout, keys};
 
 use crate::{Owned, newest};
 
@@ -17,6 +18,25 @@ pub fn orphans<'a>(rollout: &'a Rollout, store: &'a Store) -> Vec<Owned<'a>> {
     };
     let neighbours = store.in_namespace(Kind::ReplicaSet, &rollout.metadata.key.namespace);
     neighbours.filter_map(Owned::new).filter(is_adoptable).collect()
+}
+
+/// Whether a ReplicaSet has been relabelled out of its Rollout. One that the selector has left behind, as when
+/// `workloadRef` names another workload, still serves: it stays, and retires like any earlier revision.
+pub fn is_stray(owned: &Owned<'_>, rollout: &Rollout, store: &Store) -> bool {
+    let Some(selector) = store.selector(rollout).filter(|_| rollout.problem.is_none()) else { return false };
+    let labels = &owned.set.metadata.labels;
+    !selector.matches(labels) && !owned.set.spec.selector.matches(labels)
+}
+
+pub fn release(stray: &Owned<'_>, rollout: &Rollout) -> Request {
+    let (mut after, uid) = ((**stray.object).clone(), &rollout.metadata.uid);
+    let meta = after.meta_mut();
+    meta.owner_references.retain(|owner| owner.uid != *uid);
+    for key in [keys::SCALE_DOWN_DEADLINE, keys::RETIRE_AT, keys::RETIRE_TRACE] {
+        meta.annotate(key, None);
+    }
+    Stamp::erase(meta, uid);
+    Request::update(Purpose::Release, stray.object, after)
 }
 
 /// Our cache may show an orphan before it shows that the Rollout is being deleted. Adopting it then would hand

@@ -50,7 +50,7 @@ pub fn next_pod(owned: &Owned<'_>, store: &Store, retries: &Retries, now: Timest
     let (overridden, template) = (owned.set.overridden(), &owned.set.spec.template.metadata);
     let mut writes = Vec::new();
     for object in pods {
-        let pod = object.meta();
+        let Object::Pod(Pod { metadata: pod, ready_since }) = &**object else { continue };
         let differs = overridden.labels.keys().any(|key| pod.labels.get(key) != template.labels.get(key))
             || overridden
                 .annotations
@@ -67,7 +67,11 @@ pub fn next_pod(owned: &Owned<'_>, store: &Store, retries: &Retries, now: Timest
         for key in overridden.annotations.keys() {
             set_pair(&mut metadata.annotations, key, template.annotations.get(key).cloned());
         }
-        let write = Request::update(Purpose::UpdatePod, object, Object::Pod(Pod { metadata }));
+        let write = Request::update(
+            Purpose::UpdatePod,
+            object,
+            Object::Pod(Pod { metadata, ready_since: *ready_since }),
+        );
         let is_held = retries.held_until(&write, now).is_some();
         writes.push(write);
         if !is_held {

@@ -2,24 +2,35 @@
 //!
 //! - `sizes` resizes and retires; `newest` creates and annotates the present template's ReplicaSet.
 //! - `ephemeral` keeps `canaryMetadata` and `stableMetadata` on templates and on live pods.
-//! - `adoption` takes in orphans; `upkeep` prunes history and scales a referenced Deployment down.
+//! - `affinity` keeps the newest revision's pods away from stable's; `restart` evicts pods for `restartAt`.
+//! - `adoption` takes in orphans and lets relabelled ReplicaSets go.
+//! - `upkeep` prunes history and scales a referenced Deployment down.
 
 mod adoption;
+mod affinity;
 mod ephemeral;
 mod newest;
+mod restart;
 mod sizes;
 mod upkeep;
 
 use std::{cmp::Ordering, sync::Arc};
 
 use adoption::Adoption;
+use restart::Evictions;
 use sizes::Resize;
 use sluice_protocol::{
-    Duty, Outcome, Part, Plan, Purpose, Request, SetSeen, Situation, Sizing, SizingSeen, Store,
+    Duty, Outcome, Part, Plan, Purpose, Request, SetSeen, Situation, Sizing, SizingSeen, Store, earliest,
 };
 use sluice_resources::{Key, Kind, Object, ReplicaSet, Rollout};
 
 pub struct Replicas;
+
+#[derive(Default)]
+pub struct Memory {
+    adoption: Adoption,
+    evictions: Evictions,
+}
 
 /// A ReplicaSet that is, or is about to be, one of a Rollout's.
 struct Owned<'a> {
@@ -66,7 +77,7 @@ impl<'a> Owned<'a> {
 
 impl Duty for Replicas {
     type Want = Sizing;
-    type Memory = Adoption;
+    type Memory = Memory;
     const WATCHES: &'static [Kind] = &[Kind::Rollout, Kind::ReplicaSet, Kind::Pod, Kind::Deployment];
 
     fn concerned<'a>(
@@ -90,9 +101,11 @@ impl Duty for Replicas {
         }
     }
 
-    fn plan(&self, situation: &Situation<'_, Sizing>, adoption: &mut Adoption) -> Plan<SizingSeen> {
+    fn plan(&self, situation: &Situation<'_, Sizing>, memory: &mut Memory) -> Plan<SizingSeen> {
         let Situation { rollout, want, store, retries, now } = *situation;
-        let sets = Owned::all(rollout, store);
+        let (strays, sets): (Vec<_>, Vec<_>) = Owned::all(rollout, store)
+            .into_iter()
+            .partition(|owned| adoption::is_stray(owned, rollout, store));
         let mut seen = SizingSeen::default();
         // Orphans count from the first report, or the orchestrator would take their revisions for missing.
         let orphans = adoption::orphans(rollout, store);
@@ -112,6 +125,7 @@ impl Duty for Replicas {
                 ephemeral::inject(&mut after, rollout, part);
                 if *newest.hash == *owned.hash {
                     newest::annotate(&mut after, rollout, newest.revision);
+                    affinity::renew(&mut after, rollout, want);
                 }
                 pods.extend(ephemeral::next_pod(owned, store, retries, now));
             }
@@ -148,14 +162,16 @@ impl Duty for Replicas {
                     newest::Creation::NotYet => resize.deferred = true,
                 }
             }
-            others.extend(adoption.requests(rollout, &orphans));
+            others.extend(memory.adoption.requests(rollout, &orphans));
+            others.extend(strays.iter().map(|stray| adoption::release(stray, rollout)));
             others.extend(upkeep::workload(rollout, want, store));
             others.extend(upkeep::prunings(rollout, want, &sets));
         }
         // Under a cap, a growth that could still land would be pods that nobody has counted.
         let once_sealed =
             if want.is_some_and(|want| want.cap.is_some()) { std::mem::take(&mut grows) } else { Vec::new() };
-        writes.extend(grows.into_iter().chain(others).chain(pods));
+        let (evictions, recount_at) = memory.evictions.plan(situation, &sets, &mut seen);
+        writes.extend(grows.into_iter().chain(others).chain(pods).chain(evictions));
 
         Plan {
             writes,
@@ -164,11 +180,12 @@ impl Duty for Replicas {
             deferred: resize.deferred,
             impossible: None,
             seen,
-            wake_at: resize.next_deadline,
+            wake_at: earliest([resize.next_deadline, recount_at]),
         }
     }
 
-    fn finished(adoption: &mut Adoption, request: &Request, outcome: &Outcome) {
-        adoption.finished(request, outcome);
+    fn finished(memory: &mut Memory, request: &Request, outcome: &Outcome) {
+        memory.adoption.finished(request, outcome);
+        memory.evictions.finished(request, outcome);
     }
 }

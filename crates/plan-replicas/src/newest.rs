@@ -3,6 +3,8 @@
 use sluice_protocol::{Newest, Notice, Purpose, ReplicaSetDraft, Request, Sizing, Store, Verb};
 use sluice_resources::{Kind, OwnerReference, ReplicaSet, Rollout, keys};
 
+use crate::affinity;
+
 /// As in Kubernetes' Deployments, so that going back and forth cannot fill the annotation.
 const MAX_REVISION_HISTORY: usize = 100;
 
@@ -42,6 +44,7 @@ pub fn create(rollout: &Rollout, want: &Sizing, newest: &Newest, store: &Store) 
         labels.insert(keys::POD_HASH.to_owned(), newest.hash.to_string());
     }
     annotate(&mut set, rollout, newest.revision);
+    set.spec.template.avoidance = affinity::wanted(rollout, want);
 
     let message = format!("Created ReplicaSet {} (revision {})", set.metadata.key.name, newest.revision);
     let draft = ReplicaSetDraft { set, source: Store::source_id(rollout) };

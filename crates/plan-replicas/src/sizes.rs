@@ -28,7 +28,7 @@ impl<'a> Resize<'a> {
     /// Returns why the size or the deadline changed, if either did.
     pub fn apply(&mut self, owned: &Owned<'_>, set: &mut ReplicaSet) -> Option<(Purpose, Option<Notice>)> {
         let stamped = set.deadline();
-        let purpose = match self.want.and_then(|want| want.sets.get(owned.hash)).map(|set| set.size) {
+        let purpose = match self.want.and_then(|want| want.size_of(owned.hash)) {
             Some(Size::Pods(size)) => self.resize(set, size),
             Some(Size::RetireAt(at)) => self.retire(set, stamped.unwrap_or(at)),
             // Only a slip of someone's hand puts a deadline on stable, and with no intent we cannot undo it.
@@ -80,7 +80,7 @@ impl<'a> Resize<'a> {
 
 /// Capacity comes before budget, so sizes that together pass the cap are still reached.
 fn cap(want: &Sizing, sets: &[Owned<'_>]) -> Option<u32> {
-    let sizes = sets.iter().filter_map(|owned| match want.sets.get(owned.hash)?.size {
+    let sizes = sets.iter().filter_map(|owned| match want.size_of(owned.hash)? {
         Size::Pods(size) => Some(size),
         Size::RetireAt(_) => Some(owned.set.spec.replicas),
     });

@@ -35,5 +35,5 @@ pub use probe::{Answer, Ask, Probe, Reading, StuckPod, TimeRange};
 pub use request::{Outcome, Purpose, ReplicaSetDraft, Request, Verb};
 pub use routing::{ManagedRoute, Reach, Routing, RoutingSeen, SideReach, Topology, Traffic};
 pub use run_draft::*;
-pub use sizing::{Newest, Part, SetSeen, SetWant, Size, Sizing, SizingSeen};
+pub use sizing::{Newest, Part, Restart, RestartSeen, SetSeen, SetWant, Size, Sizing, SizingSeen, Turn};
 pub use store::{Source, Store};

@@ -31,6 +31,8 @@ pub enum Verb {
         after: Box<Object>,
     },
     Delete(Arc<Object>),
+    /// Deletes a pod if its disruption budget allows.
+    Evict(Arc<Object>),
     CreateReplicaSet(Box<ReplicaSetDraft>),
     CreateRun(Box<RunDraft>),
     /// Creates an object from its whole manifest. If the name is taken, the outcome is `Stale`.
@@ -58,6 +60,7 @@ pub enum Purpose {
     StampDeadline,
     UpdateReplicaSet,
     UpdatePod,
+    EvictPod,
     PruneHistory,
     ScaleDownWorkload,
     FindRun,
@@ -92,6 +95,7 @@ impl Purpose {
             Self::StampDeadline => "stamp deadline",
             Self::UpdateReplicaSet => "update replicaset",
             Self::UpdatePod => "update pod",
+            Self::EvictPod => "evict pod",
             Self::PruneHistory => "prune history",
             Self::ScaleDownWorkload => "scale down workload",
             Self::FindRun => "find analysisrun",
@@ -121,23 +125,30 @@ impl Request {
         self
     }
 
+    /// Whether an intent counts as applied only once this is done. A restart has a report of its own.
+    pub fn holds_up_release(&self) -> bool {
+        self.purpose != Purpose::EvictPod
+    }
+
     pub fn target(&self) -> (Kind, Key) {
         match &self.verb {
             Verb::Read(kind, key) | Verb::Create(kind, key, _) => (*kind, key.clone()),
             Verb::CreateRun(draft) => (Kind::AnalysisRun, draft.run.metadata.key.clone()),
             Verb::CreateReplicaSet(draft) => (Kind::ReplicaSet, draft.set.metadata.key.clone()),
-            Verb::Update { before, .. } | Verb::UpdateStatus { before, .. } | Verb::Delete(before) => {
-                (before.kind(), before.meta().key.clone())
-            }
+            Verb::Update { before, .. }
+            | Verb::UpdateStatus { before, .. }
+            | Verb::Delete(before)
+            | Verb::Evict(before) => (before.kind(), before.meta().key.clone()),
         }
     }
 
     /// The version of the object that the request changes.
     pub fn before(&self) -> Option<&Arc<Object>> {
         match &self.verb {
-            Verb::Update { before, .. } | Verb::UpdateStatus { before, .. } | Verb::Delete(before) => {
-                Some(before)
-            }
+            Verb::Update { before, .. }
+            | Verb::UpdateStatus { before, .. }
+            | Verb::Delete(before)
+            | Verb::Evict(before) => Some(before),
             Verb::Read(..) | Verb::Create(..) | Verb::CreateReplicaSet(_) | Verb::CreateRun(_) => None,
         }
     }
@@ -146,7 +157,7 @@ impl Request {
 /// A ReplicaSet without its pod template, which never travels on the bus and is in no cache.
 #[derive(Clone, Debug)]
 pub struct ReplicaSetDraft {
-    /// Its template metadata is what to add to the source's.
+    /// Its template holds what to add to the source's.
     pub set: ReplicaSet,
     /// The object to read the template from.
     pub source: (Kind, Key),
@@ -165,6 +176,8 @@ impl ReplicaSetDraft {
             pairs.extend(json!(added).as_object().cloned().unwrap_or_default());
             pairs
         };
+        let mut pod_spec = template["spec"].clone();
+        spec.template.avoidance.iter().for_each(|avoidance| avoidance.add_to(&mut pod_spec));
         Ok(json!({
             "apiVersion": "apps/v1",
             "kind": "ReplicaSet",
@@ -184,7 +197,7 @@ impl ReplicaSetDraft {
                         "labels": merged("labels", &spec.template.metadata.labels),
                         "annotations": merged("annotations", &spec.template.metadata.annotations),
                     },
-                    "spec": template["spec"],
+                    "spec": pod_spec,
                 },
             },
         }))

@@ -22,6 +22,40 @@ pub struct Sizing {
     pub cap: Option<u32>,
     /// The most pods that a referenced Deployment may keep.
     pub workload_limit: Option<u32>,
+    pub restart: Option<Restart>,
+}
+
+impl Sizing {
+    pub fn turn(&self) -> Option<&Turn> {
+        self.restart.as_ref()?.turn.as_ref()
+    }
+
+    /// The size to give a ReplicaSet, with a restart's spare pods.
+    pub fn size_of(&self, hash: &str) -> Option<Size> {
+        let spare = self.turn().filter(|turn| *turn.hash == *hash).map_or(0, |turn| turn.spare);
+        self.sets.get(hash).map(|set| match set.size {
+            Size::Pods(size) => Size::Pods(size.saturating_add(spare)),
+            retirement => retirement,
+        })
+    }
+}
+
+/// Leave to evict the pods that are older than the parent's `restartAt`. Those that are not ready may all go.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Restart {
+    /// It counts only if the parent has this very time, so a bus credential cannot start a restart.
+    pub at: Timestamp,
+    pub turn: Option<Turn>,
+}
+
+/// The one ReplicaSet whose ready pods may be evicted.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Turn {
+    pub hash: PodHash,
+    /// Pods to add to its size meanwhile.
+    pub spare: u32,
+    /// No eviction may leave fewer available.
+    pub keep: u32,
 }
 
 /// The ReplicaSet for the present template, to be created if missing.
@@ -65,6 +99,17 @@ pub struct SizingSeen {
     /// A quota or a policy keeps this revision's ReplicaSet from being created, and how it put that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub refused_creation: Option<(PodHash, String)>,
+    /// Present from when a restart is due until status records it.
+    pub restart: Option<RestartSeen>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RestartSeen {
+    pub at: Timestamp,
+    /// How many older pods each ReplicaSet still has, if any.
+    pub left: BTreeMap<PodHash, u32>,
+    /// Why the next eviction does not happen.
+    pub refusal: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

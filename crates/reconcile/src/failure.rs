@@ -89,10 +89,12 @@ impl Failure {
 impl From<&Status> for Failure {
     fn from(status: &Status) -> Self {
         let code = format!("the API server answered {}", status.code);
-        Self::new(
-            Cause::Answered(status.code),
-            if status.message.is_empty() { &code } else { &status.message },
-        )
+        let message = if status.message.is_empty() { &code } else { &status.message };
+        // Only the details of a refused eviction name the budget.
+        let mut causes = status.details.iter().flat_map(|details| &details.causes);
+        let budget =
+            causes.find(|cause| cause.reason == "DisruptionBudget").map_or("", |cause| &cause.message);
+        Self::new(Cause::Answered(status.code), &format!("{message} {budget}"))
     }
 }
 

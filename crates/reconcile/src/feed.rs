@@ -130,7 +130,6 @@ async fn list(
                 _ => None,
             },
             fields: None,
-            metadata_only: kind == Kind::Pod,
         };
         if let Some((items, version)) = found(query.list(api, |item| Sighting::of_item(kind, item)).await)? {
             api.use_version(kind, served);

@@ -40,7 +40,6 @@ pub struct Query {
     pub collection: Collection,
     pub labels: Option<String>,
     pub fields: Option<String>,
-    pub metadata_only: bool,
 }
 
 pub enum Change<T> {
@@ -66,10 +65,9 @@ impl Query {
             limit: Some(PAGE),
             ..ListParams::default()
         };
-        let list = if self.metadata_only { Collection::list_metadata } else { Collection::list };
         let mut items = Vec::new();
         loop {
-            let call = list(&self.collection, &params).map_err(kube::Error::BuildRequest)?;
+            let call = self.collection.list(&params).map_err(kube::Error::BuildRequest)?;
             let page: Page = api.send_within(LIST_TIMEOUT, call).await?;
             items.extend(page.items.iter().flatten().map(&read));
             match page.metadata["continue"].as_str() {
@@ -94,11 +92,10 @@ impl Query {
             timeout: Some(WATCH_SECONDS),
             ..WatchParams::default()
         };
-        let watch = if self.metadata_only { Collection::watch_metadata } else { Collection::watch };
         loop {
             let started = Instant::now();
             let call =
-                watch(&self.collection, &params, &version.to_string()).map_err(kube::Error::BuildRequest)?;
+                self.collection.watch(&params, &version.to_string()).map_err(kube::Error::BuildRequest)?;
             let mut events = pin!(within(SILENCE, api.client.request_events::<Item>(call)).await?);
             while let Ok(Some(event)) = timeout(SILENCE, events.next()).await {
                 let change;

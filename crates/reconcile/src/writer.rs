@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Instant};
 
 use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
-use serde_json::Value;
+use serde_json::{Value, json};
 use sluice_protocol::{Outcome, Purpose, ReplicaSetDraft, Request, RunDraft, Verb};
 use sluice_resources::{Key, Kind};
 use sluice_service::{Span, trace_id};
@@ -90,6 +90,23 @@ impl Writer {
                 // Only an object that finalizers hold back is still there.
                 let is_held = |answer: &Value| answer["metadata"]["finalizers"].is_array();
                 return Ok(Some(self.write(job, call).await?).filter(is_held));
+            }
+            Verb::Evict(pod) => {
+                let (uid, version) = (&pod.meta().uid, pod.meta().resource_version.to_string());
+                let eviction = json!({
+                    "apiVersion": "policy/v1",
+                    "kind": "Eviction",
+                    "metadata": key,
+                    "deleteOptions": {"preconditions": {"uid": uid, "resourceVersion": version}},
+                });
+                let body = eviction.to_string().into_bytes();
+                self.write(
+                    job,
+                    collection.create_subresource("eviction", &key.name, &Default::default(), body),
+                )
+                .await?;
+                // The answer is no pod. One that cannot be read is as good as gone.
+                return Ok(self.api.get(kind, &key).await.ok().flatten());
             }
             Verb::Create(_, _, manifest) => self.api.create(&collection, manifest),
             Verb::CreateRun(draft) => self.api.create(&collection, &self.complete_run(draft).await?),
@@ -227,6 +244,7 @@ fn verb_name(verb: &Verb) -> &'static str {
         Verb::Update { .. } => "patch",
         Verb::UpdateStatus { .. } => "patch_status",
         Verb::Delete(_) => "delete",
+        Verb::Evict(_) => "evict",
         Verb::Create(..) | Verb::CreateReplicaSet(_) | Verb::CreateRun(_) => "create",
     }
 }

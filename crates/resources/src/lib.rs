@@ -7,6 +7,7 @@
 //! - `meta` and `keys` are the metadata that all of them share.
 //! - `crd` is the CustomResourceDefinition.
 
+mod affinity;
 mod analysis;
 mod crd;
 mod duration;
@@ -26,6 +27,7 @@ mod validate;
 mod wire;
 mod workloads;
 
+pub use affinity::*;
 pub use analysis::*;
 pub use crd::*;
 pub use duration::parse_duration;

@@ -52,7 +52,7 @@ impl Object {
         Ok(match kind {
             Kind::Rollout => Self::Rollout(Rollout::from_json(json)?),
             Kind::ReplicaSet => Self::ReplicaSet(ReplicaSet::from_json(json)?),
-            Kind::Pod => Self::Pod(Pod::deserialize(json)?),
+            Kind::Pod => Self::Pod(Pod::from_json(json)?),
             Kind::Deployment => Self::Deployment(Workload::from_json(json)?),
             Kind::PodTemplate => Self::PodTemplate(Workload::from_json(json)?),
             Kind::Service => Self::Service(Service::deserialize(json)?),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -59,6 +59,13 @@ impl Rollout {
     /// This Rollout's own drain time, if it has a valid one.
     pub fn drain(&self) -> Option<SignedDuration> {
         parse_duration(self.metadata.annotation(keys::DRAIN)?).filter(|drain| *drain <= MAX_DRAIN)
+    }
+
+    /// `restartAt`, until it has been carried out. It is cut to whole seconds, as are the pods' own times.
+    pub fn pending_restart(&self) -> Option<Timestamp> {
+        let second = self.spec.restart_at?.as_second();
+        let is_done = self.status.restarted_at.is_some_and(|done| done.as_second() == second);
+        Timestamp::from_second(second).ok().filter(|_| !is_done)
     }
 
     /// Whether header and mirror routes take on the primary route's matches and policies.

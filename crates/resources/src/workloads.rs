@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Fingerprint, LabelSelector, Meta, Pairs, PodMetadata, Template, keys, set_pair, wire::is_hollow,
+    Avoidance, Fingerprint, LabelSelector, Meta, Pairs, PodMetadata, Template, keys, set_pair,
+    wire::is_hollow,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -33,11 +34,13 @@ pub struct ReplicaSetSpec {
     pub template: TemplateMetadata,
 }
 
-/// The only part of a pod template that a cache keeps.
+/// The only parts of a pod template that a cache keeps.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct TemplateMetadata {
     pub metadata: PodMetadata,
+    #[serde(rename = "spec", skip_deserializing, skip_serializing_if = "Option::is_none")]
+    pub avoidance: Option<Avoidance>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -88,6 +91,7 @@ impl ReplicaSet {
         let template =
             serde_json::json!({"metadata": own_metadata, "spec": json["spec"]["template"]["spec"]});
         set.fingerprint = Fingerprint::of(&template);
+        set.spec.template.avoidance = Avoidance::found_in(&template["spec"]);
         set.lent_template = set.hash().is_none().then(|| Arc::new(Template::of(&json["spec"]["template"])));
         Ok(set)
     }
@@ -126,6 +130,18 @@ impl ReplicaSet {
 #[serde(default)]
 pub struct Pod {
     pub metadata: Meta,
+    #[serde(skip)]
+    pub ready_since: Option<Timestamp>,
+}
+
+impl Pod {
+    pub(crate) fn from_json(json: &Value) -> serde_json::Result<Self> {
+        let mut conditions = json["status"]["conditions"].as_array().into_iter().flatten();
+        let ready = conditions.find(|it| it["type"] == "Ready" && it["status"] == "True");
+        let ready_since =
+            ready.map(|it| Timestamp::deserialize(&it["lastTransitionTime"]).unwrap_or_default());
+        Ok(Self { ready_since, ..Self::deserialize(json)? })
+    }
 }
 
 /// A Deployment, ReplicaSet or PodTemplate, as the target of a `workloadRef`.

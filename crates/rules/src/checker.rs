@@ -10,8 +10,8 @@ use crate::{
     case::Case,
     clock::Clock,
     rules::{
-        Verdict, budget, capacity, converge, current_routes, evidence, no_silent_wait, observed_steps,
-        own_only, promotion, retire, valid_routes,
+        Verdict, budget, capacity, converge, current_routes, eviction, evidence, no_silent_wait,
+        observed_steps, own_only, promotion, retire, valid_routes,
     },
     world::{ReleaseId, Subject, World},
 };
@@ -23,6 +23,7 @@ const SHOWN: usize = 40;
 pub struct Checker {
     clock: Clock,
     world: World,
+    pods: eviction::Census,
     log: Vec<Entry>,
     now: Timestamp,
     /// Whether the caller has declared all settled, and nobody else has written since.
@@ -38,7 +39,14 @@ struct Entry {
 impl Checker {
     pub fn new(limits: Limits) -> Self {
         let (clock, world) = (Clock::new(limits), World::default());
-        Self { clock, world, log: Vec::new(), now: Timestamp::MIN, resting: false }
+        Self {
+            clock,
+            world,
+            pods: eviction::Census::default(),
+            log: Vec::new(),
+            now: Timestamp::MIN,
+            resting: false,
+        }
     }
 
     /// Takes the next change, in `resourceVersion` order.
@@ -56,6 +64,9 @@ impl Checker {
         self.resting &= change.by.is_ours();
         if change.by.is_ours() {
             self.judge_write(subject, &change, previous.as_deref())?;
+        }
+        if let Some(set) = self.pods.observe(&change, previous.as_deref()) {
+            self.judge_eviction(&set)?;
         }
         self.follow_retirements(subject, &change, previous.as_deref())
     }
@@ -137,6 +148,15 @@ impl Checker {
             }
             _ => Ok(()),
         }
+    }
+
+    fn judge_eviction(&self, from: &Key) -> Result<(), Breach> {
+        (0..self.world.releases.len()).try_for_each(|id| {
+            let case = self.case(id);
+            let Some(set) = case.release.sets.iter().rfind(|set| set.key == *from) else { return Ok(()) };
+            self.blame(id, Rule::Capacity, eviction::capacity(&case, set, &self.pods))?;
+            self.blame(id, Rule::Budget, eviction::budget(&case, set, &self.pods))
+        })
     }
 
     fn follow_retirements(

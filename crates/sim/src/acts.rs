@@ -120,6 +120,15 @@ impl World<'_> {
                     self.at(now + seconds * 1000, Event::Undo(Undo::HandsOff(*kind, key)));
                 }
             }
+            Act::Restart(seconds) => {
+                let at = whole_seconds(now + seconds * 1000);
+                self.spec.options.insert("restartAt".to_owned(), at.to_string().into());
+                self.faults.over_at = self.faults.over_at.max(now + seconds * 1000);
+            }
+            Act::DisruptionBudget { min_available, lasts } => {
+                self.cluster.disruption.budget = Some((*min_available, now + lasts * 1000));
+                self.faults.over_at = self.faults.over_at.max(now + lasts * 1000);
+            }
             Act::SetDeadline(seconds) => {
                 let deadline = whole_seconds(now + seconds * 1000).to_string();
                 for set in self

@@ -9,7 +9,7 @@ use sluice_protocol::{Outcome, ReplicaSetDraft, Verb};
 use sluice_resources::{Key, Kind, Object, Uid};
 use sluice_rules::{Change, Writer};
 
-use crate::{Image, world::time};
+use crate::{Image, pods::Disruption, world::time};
 
 #[derive(Default)]
 pub struct Cluster {
@@ -19,6 +19,7 @@ pub struct Cluster {
     pub images: Vec<Image>,
     /// Not yet told to the checker and the watches, each with its `resourceVersion`.
     pub changes: Vec<(Change, u64)>,
+    pub disruption: Disruption,
     pods: BTreeMap<Uid, Pods>,
     version: u64,
 }
@@ -50,7 +51,9 @@ impl Cluster {
         self.version += 1;
         let old = self.get(kind, &key).cloned();
         let spec_changed = match (old.as_deref(), &object) {
-            (Some(Object::ReplicaSet(old)), Object::ReplicaSet(new)) => old.spec != new.spec,
+            (Some(Object::ReplicaSet(old)), Object::ReplicaSet(new)) => {
+                old.spec != new.spec || old.lent_template != new.lent_template
+            }
             (Some(Object::Rollout(old)), Object::Rollout(new)) => !Arc::ptr_eq(&old.spec, &new.spec),
             (_, Object::AnalysisRun(_)) => true,
             (Some(Object::Deployment(old)), Object::Deployment(new)) => {
@@ -102,6 +105,7 @@ impl Cluster {
             Verb::Delete(before) if is_current(before) => {
                 self.delete(before.kind(), &before.meta().key, by, now)
             }
+            Verb::Evict(pod) if is_current(pod) => return self.evict(pod, by, now),
             Verb::CreateReplicaSet(draft)
                 if self.get(Kind::ReplicaSet, &draft.set.metadata.key).is_none() =>
             {
@@ -179,6 +183,10 @@ impl Cluster {
         for pods in self.pods.values_mut().filter(|pods| pods.image == image) {
             pods.ready_at.drain(..(pods.ready_at.len() * percent as usize).div_ceil(100));
         }
+    }
+
+    pub fn ready_times(&mut self, set: &Uid) -> Option<&mut Vec<i64>> {
+        self.pods.get_mut(set).map(|pods| &mut pods.ready_at)
     }
 
     /// Whether a ReplicaSet's pods can start.

@@ -13,6 +13,7 @@ mod ending;
 mod faults;
 mod manifests;
 mod network;
+mod pods;
 mod process;
 mod scenario;
 mod shrink;

@@ -32,7 +32,10 @@ pub fn workload(spec: &Spec) -> Option<(Kind, Value)> {
             return (Kind::PodTemplate, lender);
         }
         let body = json!({"replicas": 2, "selector": {"matchLabels": {"app": NAME}}, "template": template});
-        (Kind::Deployment, object(NAME, body))
+        (
+            if spec.lender == Lender::ReplicaSet { Kind::ReplicaSet } else { Kind::Deployment },
+            object(NAME, body),
+        )
     })
 }
 
@@ -104,6 +107,7 @@ pub fn rollout(spec: &Spec, routing: Routing) -> Value {
             Lender::Progressively => deployment("progressively"),
             Lender::Never => deployment("never"),
             Lender::PodTemplate => json!({"apiVersion": "v1", "kind": "PodTemplate", "name": NAME}),
+            Lender::ReplicaSet => json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": NAME}),
         };
     } else {
         body["template"] = template(spec.version);

@@ -63,7 +63,7 @@ pub enum Shape {
     BlueGreen,
 }
 
-/// What a `workloadRef` names: a Deployment with one of the `scaleDown` modes, or a PodTemplate.
+/// What a `workloadRef` names: a Deployment with one of the `scaleDown` modes, or another kind.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Lender {
     #[default]
@@ -71,6 +71,7 @@ pub enum Lender {
     Progressively,
     Never,
     PodTemplate,
+    ReplicaSet,
 }
 
 /// The routing objects, as the user has written them.
@@ -115,6 +116,13 @@ pub enum Act {
     Mistype(i64),
     HandsOff(Kind, i64),
     SetDeadline(i64),
+    /// Sets `restartAt` to so many seconds from now.
+    Restart(i64),
+    /// A PodDisruptionBudget, for so many seconds.
+    DisruptionBudget {
+        min_available: u32,
+        lasts: i64,
+    },
     Delete,
     Recreate,
     /// `kubectl delete --cascade=orphan`, and an apply.

@@ -9,10 +9,11 @@ use sluice_resources::{Key, Kind, Object};
 use sluice_rules::{Checker, Limits, Writer};
 
 use crate::{
-    Failure, Incident, Routing, Scenario, Spec, Tamper,
+    Act, Failure, Incident, Routing, Scenario, Spec, Tamper,
     cluster::Cluster,
     draw::Dice,
     faults::Faults,
+    pods,
     process::{DRAIN, Process, Response, Settings},
     stream::Stream,
 };
@@ -104,6 +105,8 @@ impl<'a> World<'a> {
             tamper,
         };
         world.cluster.images.clone_from(&scenario.images);
+        world.cluster.disruption.shows_pods =
+            scenario.incidents.iter().any(|(_, incident)| matches!(incident, Incident::Act(Act::Restart(_))));
         for role in Role::ALL {
             let at = world.rng.i64(0..=200);
             world.at(at, Event::Start(role, None));
@@ -147,7 +150,9 @@ impl<'a> World<'a> {
             Event::Start(role, epoch) => self.start(role, epoch),
             Event::Stop(id) => self.processes[id] = None,
             Event::SyncPods(key) => {
-                if let Some(next) = self.cluster.sync(&key, self.now, &mut self.rng) {
+                let next = self.cluster.sync(&key, self.now, &mut self.rng);
+                self.cluster.show_pods(&key, self.now);
+                if let Some(next) = next {
                     self.at(next, Event::SyncPods(key));
                 }
             }
@@ -189,6 +194,9 @@ impl<'a> World<'a> {
             if matches!(change.object.as_deref(), Some(Object::ReplicaSet(set)) if set.status.observed_generation < set.metadata.generation)
             {
                 self.soon(Event::SyncPods(change.key.clone()));
+            }
+            if change.kind == Kind::Pod && change.object.is_none() && change.by.is_ours() {
+                self.soon(Event::SyncPods(pods::set_of(&change.key)));
             }
             self.tamper.change(&change);
             self.checker.observe(change)?;

@@ -132,6 +132,7 @@ fn api_version_of(kind: &str) -> &'static str {
         "Deployment" | "ReplicaSet" => "apps/v1",
         "VirtualService" | "DestinationRule" => "networking.istio.io/v1beta1",
         "Job" => "batch/v1",
+        "PodDisruptionBudget" => "policy/v1",
         "Lease" => "coordination.k8s.io/v1",
         "CustomResourceDefinition" => "apiextensions.k8s.io/v1",
         _ => "v1",

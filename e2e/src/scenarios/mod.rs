@@ -11,6 +11,7 @@ mod harness;
 mod notifications;
 mod observability;
 mod operation;
+mod restart;
 mod routing;
 mod security;
 mod situations;
@@ -24,6 +25,7 @@ pub fn all() -> Vec<Scenario> {
     [
         cases::all(),
         strategies::all(),
+        restart::all(),
         drift::all(),
         observability::all(),
         operation::all(),

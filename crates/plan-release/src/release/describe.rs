@@ -47,6 +47,7 @@ impl Release {
             applied.into_iter().find(|(_, applied)| !applied).map(|(owner, _)| WaitingOn::Answer(owner));
         let work =
             watch.gate.clone().or_else(|| shift?.gap.clone()).or(unapplied).or_else(|| shift?.tail.clone());
+        let work = work.or_else(|| self.restart.wait.clone());
         let work = work.map(|work| handoffs.obstacle(*bus_connected, *now).unwrap_or(work));
         let fight = handoffs.routing.seen().and_then(|seen| seen.fight.clone()).map(WaitingOn::Fight);
         self.wait.update(

@@ -1,11 +1,11 @@
 //! What to ask of the owners now.
 
-use sluice_protocol::{Routing, Sizing};
+use sluice_protocol::{Routing, Size, Sizing};
 use sluice_resources::{PodHash, RolloutStatus};
 
 use super::{Context, Input, Release};
 use crate::{
-    analysis, reading,
+    analysis, reading, restart,
     shift::{self, Ground, Shift},
     strategy::{Hold, Standing},
     workload,
@@ -58,21 +58,33 @@ impl Release {
         }
 
         routing.traffic = shift.traffic.take();
-        let sizing = Sizing {
+        let mut sizing = Sizing {
             newest: reading.newest.clone().or(reading.refused.clone()),
             sets: std::mem::take(&mut shift.sets),
             replicas: reading.replicas,
             cap: target.cap.filter(|_| shift.moving),
             workload_limit: workload::limit(rollout, handoffs.routing.seen())
                 .filter(|_| hold != Hold::Frozen),
+            restart: None,
         };
-        self.handoffs.ask(routing, sizing, shift.moving);
+        let ground = restart::Ground { rollout, target: &target, handoffs, now };
+        shift.gap = self.restart.join(&ground, &mut routing, &mut sizing).or(shift.gap);
+        let seal = shift.moving || sizing.restart.is_some();
+        self.handoffs.ask(routing, sizing, seal);
         Some(shift)
     }
 
     fn standing(&self, status: &RolloutStatus) -> Standing {
         let (traffic, newest) = (self.handoffs.traffic(), status.current_pod_hash.as_ref());
-        let size = |hash: Option<&PodHash>| Some(self.handoffs.sizing.seen()?.sets.get(hash?)?.size);
+        let sizing = &self.handoffs.sizing;
+        let size = |hash: Option<&PodHash>| {
+            let size = sizing.seen()?.sets.get(hash?)?.size;
+            // What is above the size that was asked for, such as a restart's spare pods, is not there to stay.
+            Some(match sizing.want().sets.get(hash?).map(|set| set.size) {
+                Some(Size::Pods(asked)) => size.min(asked),
+                _ => size,
+            })
+        };
         let reported = || status.canary.weights.as_ref().map_or(0, |weights| weights.canary.weight.min(100));
         let newests = traffic.as_ref().filter(|traffic| traffic.canary.as_ref() == newest);
         Standing {

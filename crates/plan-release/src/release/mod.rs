@@ -19,6 +19,7 @@ use crate::{
     attempt, blue_green,
     handoffs::Handoffs,
     reading::Reading,
+    restart::{self, Restarter},
     shift::Shift,
     status, steps,
     strategy::Strategy,
@@ -37,6 +38,7 @@ pub struct Release {
     wait: Wait,
     stable: StableWatch,
     warnings: Warnings,
+    restart: Restarter,
 }
 
 pub struct Input<'a> {
@@ -65,6 +67,7 @@ impl Release {
             wait: Wait::default(),
             stable: StableWatch::default(),
             warnings: Warnings::default(),
+            restart: Restarter::default(),
         }
     }
 
@@ -100,6 +103,7 @@ impl Release {
             }
             pause_ends = self.advance(&mut next, &context, reached);
         }
+        let restart_at = restart::follow(&mut next, rollout, &self.handoffs);
         let watch = self.gates.watch(&next, &scene);
         self.update_wait(&context, shift.as_ref(), &watch, &next);
         let changes_at = self.describe(&mut next, &context);
@@ -112,8 +116,15 @@ impl Release {
         let (bodies, resend_at) = self.handoffs.flush(self.wait.cause(), now, rng);
         let message = |body| Message { parent: self.parent.clone(), trace: None, body };
         pass.messages = bodies.into_iter().map(message).collect();
-        let timers =
-            [pause_ends, self.stable.starved_from(), retry_at, resend_at, chore_at, watch.changes_at];
+        let timers = [
+            pause_ends,
+            self.stable.starved_from(),
+            retry_at,
+            resend_at,
+            restart_at,
+            chore_at,
+            watch.changes_at,
+        ];
         pass.wake_at = earliest(changes_at.into_iter().chain(timers).map(|at| at.filter(|at| *at > now)));
         pass.outranked_by = self.handoffs.outranked_by();
         pass
@@ -158,10 +169,7 @@ impl Release {
 /// Whether the newest ReplicaSet exists at the size that it was given.
 fn has_its_size(seen: &SizingSeen, want: &Sizing) -> bool {
     let Some(hash) = want.newest.as_ref().map(|newest| &newest.hash) else { return false };
-    seen.sets
-        .get(hash)
-        .zip(want.sets.get(hash))
-        .is_some_and(|(seen, want)| want.size == Size::Pods(seen.size))
+    seen.sets.get(hash).is_some_and(|seen| want.size_of(hash) == Some(Size::Pods(seen.size)))
 }
 
 /// Kubernetes stores times in whole seconds.

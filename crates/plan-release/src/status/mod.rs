@@ -111,6 +111,8 @@ fn phase(status: &RolloutStatus, facts: &Facts<'_>) -> (Phase, String) {
         (Phase::Paused, "manually paused".to_owned())
     } else if let Some(pause) = status.pause_conditions.first() {
         (Phase::Paused, pause.reason.clone())
+    } else if facts.rollout.pending_restart().is_some_and(|at| status.restarted_at != Some(at)) {
+        (Phase::Progressing, "rollout is restarting".to_owned())
     } else {
         unfinished(status, facts)
             .map_or((Phase::Healthy, String::new()), |why| (Phase::Progressing, why.to_owned()))

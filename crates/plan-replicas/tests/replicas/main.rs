@@ -1,10 +1,12 @@
 //! Objects and intents in, exact objects out.
 
+mod affinity;
 #[path = "../../../protocol/tests/handoffs/bench.rs"]
 mod bench;
 mod deadlines;
 mod ephemeral;
 mod newest;
+mod restarts;
 mod sizes;
 mod upkeep;
 

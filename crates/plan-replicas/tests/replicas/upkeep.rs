@@ -100,3 +100,19 @@ fn a_referenced_deployment_lends_its_template_and_only_ever_shrinks() {
         }
     }
 }
+
+#[test]
+fn a_relabelled_set_is_let_go_and_one_that_the_selector_has_left_behind_is_kept() {
+    for (own_selector, writes, owners) in [("web", &["release: web-v1"][..], 0), ("other", &[], 1)] {
+        let mut owner = with_sets(&[10, 0]);
+        let spec = json!({"selector": {"matchLabels": {"app": own_selector}}});
+        owner.patch(ReplicaSet, "web-v1", json!({"metadata": {"labels": {"app": "other"}}, "spec": spec}));
+        assert_eq!(owner.ask(want(Pods(10), Pods(0))), writes);
+        let set = owner.get(ReplicaSet, "web-v1");
+        assert_eq!(set["metadata"]["ownerReferences"].as_array().map(Vec::len), Some(owners));
+        assert_eq!(
+            (size(&owner, "web-v1"), owner.report["seen"]["sets"]["v1"].is_null()),
+            (json!(10), owners == 0)
+        );
+    }
+}

@@ -109,7 +109,8 @@ impl<D: Duty> Served<D> {
         stamps.confirmations.retain(|read| plan.writes.iter().all(|write| write.target() != read.target()));
         let sealed = stamps.unsealed.is_empty() && stamps.confirmations.is_empty();
         let is_held = plan.deferred || plan.impossible.is_some();
-        let applied = plan.writes.is_empty() && plan.once_sealed.is_empty() && !is_held;
+        let applied =
+            !plan.writes.iter().any(Request::holds_up_release) && plan.once_sealed.is_empty() && !is_held;
         if sealed {
             plan.writes.append(&mut plan.once_sealed);
         } else if intent.is_some_and(|intent| intent.seal || stamps.in_doubt) {
@@ -162,7 +163,9 @@ fn choose(writes: Vec<Request>, retries: &Retries, now: Timestamp) -> Choice {
             });
             continue;
         }
-        if let Some(cause) = retries.last_failure(&write).and_then(Outcome::failure) {
+        if let Some(cause) = retries.last_failure(&write).and_then(Outcome::failure)
+            && write.holds_up_release()
+        {
             let (kind, key) = write.target();
             let verb = if matches!(write.verb, Verb::Read(..)) { "read" } else { "write" };
             choice.blocked.get_or_insert_with(|| format!("cannot {verb} {kind} {key}: {cause}"));

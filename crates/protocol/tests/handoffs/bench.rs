@@ -181,7 +181,7 @@ impl<D: Duty> Bench<D> {
                 assert_eq!((self.admit)(after), Ok(()));
                 self.keep((**after).clone());
             }
-            Verb::Delete(_) => self.delete(kind, &key.to_string()),
+            Verb::Delete(_) | Verb::Evict(_) => self.delete(kind, &key.to_string()),
             Verb::Create(_, _, manifest) => self.put(kind, &key.to_string(), (**manifest).clone()),
             Verb::CreateReplicaSet(draft) => {
                 self.put(kind, &key.to_string(), draft.complete(&self.manifests[&draft.source])?);

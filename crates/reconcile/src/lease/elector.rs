@@ -81,7 +81,6 @@ impl Elector {
             collection: Resource::LEASES.collection(None, Some(&self.namespace)),
             labels: None,
             fields: Some(format!("metadata.name={}", self.name)),
-            metadata_only: false,
         };
         let (report, sightings) = mpsc::channel(16);
         tasks.spawn(follow(self.api.clone(), query, report, readiness));

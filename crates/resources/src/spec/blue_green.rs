@@ -3,8 +3,8 @@
 use jiff::SignedDuration;
 use serde::Deserialize;
 
-use super::{Analysis, IntOrString, PodMetadata, Unsupported, seconds, unsigned};
-use crate::wire::non_empty;
+use super::{Analysis, IntOrString, PodMetadata, seconds, unsigned};
+use crate::{AntiAffinity, wire::non_empty};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
@@ -24,7 +24,7 @@ pub struct BlueGreenStrategy {
     pub post_promotion_analysis: Option<Analysis>,
     pub preview_metadata: Option<PodMetadata>,
     pub active_metadata: Option<PodMetadata>,
-    pub anti_affinity: Unsupported,
+    pub anti_affinity: Option<AntiAffinity>,
 }
 
 /// What lets the active Service move to a new revision.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Analysis, IntOrString, Istio, PodMetadata, Step, Unsupported, percent_of, seconds, unavailable, unsigned,
 };
-use crate::{PingOrPong, wire::non_empty};
+use crate::{AntiAffinity, PingOrPong, wire::non_empty};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
@@ -29,7 +29,7 @@ pub struct CanaryStrategy {
     pub replica_progress_threshold: Option<Threshold>,
     /// Runs in the background.
     pub analysis: Option<Analysis>,
-    pub anti_affinity: Unsupported,
+    pub anti_affinity: Option<AntiAffinity>,
     pub ping_pong: Option<PingPong>,
 }
 

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use self::{analysis::*, blue_green::*, canary::*, istio::*, steps::*};
-use crate::{Kind, LabelSelector, Pairs, wire::null_as_zero};
+use crate::{AntiAffinity, Kind, LabelSelector, Pairs, wire::null_as_zero};
 
 /// A part of Argo's API that Sluice lacks. It is read only so that validation can name it.
 pub type Unsupported = Option<Box<Value>>;
@@ -93,6 +93,10 @@ impl RolloutSpec {
             Some(strategy) => strategy.preview_metadata.as_ref(),
             None => self.canary()?.canary_metadata.as_ref(),
         }
+    }
+
+    pub fn anti_affinity(&self) -> Option<AntiAffinity> {
+        self.blue_green().map_or_else(|| self.canary()?.anti_affinity, |strategy| strategy.anti_affinity)
     }
 
     /// How many of `replicas` pods `maxUnavailable` lets be missing, under either strategy.

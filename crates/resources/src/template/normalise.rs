@@ -6,7 +6,7 @@ use super::{
     quantity::Quantity,
     schema::{self, Shape},
 };
-use crate::keys;
+use crate::{affinity, keys};
 
 pub fn normalise(template: &Value) -> Value {
     let mut labels = template["metadata"]["labels"].clone();
@@ -15,7 +15,9 @@ pub fn normalise(template: &Value) -> Value {
     }
     // The rest of a template's metadata never reaches a pod.
     let metadata = json!({"labels": labels, "annotations": template["metadata"]["annotations"]});
-    let spec = normal_struct(&template["spec"], "PodSpec");
+    let mut spec = template["spec"].clone();
+    affinity::remove_injected(&mut spec);
+    let spec = normal_struct(&spec, "PodSpec");
     Value::Array(vec![normal_struct(&metadata, "ObjectMeta"), spec])
 }
 

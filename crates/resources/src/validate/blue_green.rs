@@ -1,6 +1,6 @@
 //! The blue-green strategy.
 
-use super::{Verdict, analysis, not_negative, object_name, pod_count, require, supported};
+use super::{Verdict, analysis, not_negative, object_name, pod_count, require};
 use crate::{BlueGreenStrategy, RolloutSpec};
 
 const BLUE_GREEN: &str = "spec.strategy.blueGreen";
@@ -34,7 +34,6 @@ pub fn strategy(strategy: &BlueGreenStrategy, spec: &RolloutSpec) -> Verdict {
         "This rollout's revision history limit can not be smaller than the rollout's scale down limit",
         "lower it to {history}, or raise spec.revisionHistoryLimit",
     );
-    supported(BLUE_GREEN, &[("antiAffinity", &strategy.anti_affinity)], "remove it")?;
     let gates = [
         ("prePromotionAnalysis", &strategy.pre_promotion_analysis),
         ("postPromotionAnalysis", &strategy.post_promotion_analysis),

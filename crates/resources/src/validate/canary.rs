@@ -16,7 +16,6 @@ const MAX_MANAGED_ROUTES: usize = 64;
 const MAX_VIRTUAL_SERVICES: usize = 64;
 
 pub fn strategy(canary: &CanaryStrategy) -> Verdict {
-    supported(CANARY, &[("antiAffinity", &canary.anti_affinity)], "remove it")?;
     sizes(canary)?;
     let istio = canary.traffic_routing.as_ref().map(router).transpose()?;
     match &canary.ping_pong {

@@ -2,6 +2,7 @@
 //!
 //! Where Argo refuses the same spec, the message keeps Argo's words, since alerts and searches match on them.
 
+mod affinity;
 mod analysis;
 mod blue_green;
 mod canary;
@@ -61,12 +62,7 @@ pub fn rollout(rollout: &Rollout, template: Option<&Value>) -> Verdict {
     numbers(spec)?;
     pods::source(rollout, template)?;
     strategy(spec)?;
-    require!(
-        spec.restart_at.is_none() || spec.restart_at == rollout.status.restarted_at,
-        "spec.restartAt",
-        "Sluice does not support restarts",
-        "remove restartAt, and change an annotation of the pod template to replace the pods",
-    );
+    affinity::anti_affinity(spec)?;
     annotations(rollout)
 }
 

@@ -44,7 +44,7 @@ fn everything_that_is_built_is_accepted() {
         .with_canary("canaryMetadata", json!({"labels": {"role": "canary"}, "annotations": null}))
         .with("/spec/analysis", json!({"successfulRunHistoryLimit": 1}))
         .with("/spec/restartAt", json!("2026-01-01T00:00:00Z"))
-        .with("/status", json!({"restartedAt": "2026-01-01T00:00:00Z"}));
+        .with_canary("antiAffinity", json!({"requiredDuringSchedulingIgnoredDuringExecution": {}}));
     assert_eq!(rollout.decode().problem, None);
 }
 
@@ -58,7 +58,7 @@ fn faults_in_the_spec() {
          replicas = -1 => replicas: Invalid value: -1: must be greater than or equal to 0
          rollbackWindow = {revisions: -1} => rollbackWindow.revisions: Invalid value: -1
          minReadySeconds = 600 => progressDeadlineSeconds: Invalid value: 600: must be greater than minReadySeconds
-         restartAt = '2026-01-01T00:00:00Z' => restartAt: Sluice does not support
+         restartAt = soon => restartAt: 
          selector = null => selector: Required value: Rollout has missing field '.spec.selector'
          selector = {} => selector: empty selector is invalid for deployment
          selector = {matchExpressions: [{key: a, operator: In}]} => selector.matchExpressions[0].values:
@@ -96,7 +96,8 @@ fn faults_in_the_canary() {
          analysis = {args: [{name: a, valueFrom: {fieldRef: {fieldPath: metadata.labels.a}}}]} => analysis.args[0].valueFrom.fieldRef.fieldPath: Invalid
          steps = [{analysis: {}}] => steps[0].analysis.templates: Required value
          steps = [{analysis: {templates: [{templateName: a}], startingStep: 1}}] => steps[0].analysis.startingStep: unknown field
-         antiAffinity = {} => antiAffinity: Sluice does not support
+         antiAffinity = {} => antiAffinity: AntiAffinity must have exactly one strategy listed
+         antiAffinity = {preferredDuringSchedulingIgnoredDuringExecution: {}} => antiAffinity.preferredDuringSchedulingIgnoredDuringExecution.weight: Invalid value: 0
          pingPong = {} => pingPong.pingService: Ping service and Pong service must
          maxSurge = lots => maxSurge: Invalid value: \"lots\"
          maxUnavailable = '-5%' => maxUnavailable: Invalid value

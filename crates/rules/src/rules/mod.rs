@@ -7,6 +7,7 @@ pub mod budget;
 pub mod capacity;
 pub mod converge;
 pub mod current_routes;
+pub mod eviction;
 pub mod evidence;
 pub mod no_silent_wait;
 pub mod observed_steps;

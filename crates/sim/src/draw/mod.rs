@@ -3,6 +3,7 @@
 mod dice;
 mod features;
 mod istio;
+mod restarts;
 mod strategies;
 
 use std::fmt;
@@ -26,6 +27,8 @@ pub enum Family {
     Plain,
     /// Blue-green releases
     BlueGreen,
+    /// Any strategy, with restarts, disruption budgets, antiAffinity and a ReplicaSet as `workloadRef`
+    Restarts,
 }
 
 impl Family {
@@ -41,6 +44,7 @@ impl Family {
             Self::PingPong => recast(dice, seed, weather, strategies::ping_pong),
             Self::Plain => recast(dice, seed, weather, strategies::plain),
             Self::BlueGreen => recast(dice, seed, weather, strategies::blue_green),
+            Self::Restarts => restarts::draw(dice, seed, weather),
         };
         Scenario { family: Some(self), ..scenario }
     }

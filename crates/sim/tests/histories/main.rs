@@ -8,6 +8,7 @@ mod duration;
 mod outages;
 mod ping_pong;
 mod plain_canary;
+mod restarts;
 mod rollbacks;
 mod scaling;
 mod script;

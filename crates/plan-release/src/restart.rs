@@ -1,0 +1,193 @@
+//! `restartAt`, for any strategy. The ReplicaSets take turns, and `replicas` evicts the pods.
+//!
+//! A ReplicaSet that carries traffic gets spare pods and so never falls below its size, which is all that
+//! `shift` counts on. Where the budget offers no spare, or lets pods be unavailable, it *dips* below its size
+//! instead. A dip and a move of the release exclude each other, and the move goes first.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use sluice_protocol::{Restart, RestartSeen, Role, Routing, SetSeen, Size, Sizing, Turn};
+use sluice_resources::{PodHash, Rollout, RolloutStatus};
+
+use crate::{
+    handoffs::Handoffs,
+    target::{Lever, Target},
+    wait::WaitingOn,
+};
+
+#[derive(Default)]
+pub struct Restarter {
+    /// An intent that allows a dip may be in force.
+    may_dip: bool,
+    /// What the restart is waiting for, while it runs.
+    pub wait: Option<WaitingOn>,
+}
+
+/// What a restart is planned from.
+pub struct Ground<'a> {
+    pub rollout: &'a Rollout,
+    pub target: &'a Target<'a>,
+    pub handoffs: &'a Handoffs,
+    pub now: Timestamp,
+}
+
+impl Restarter {
+    /// Adds the restart to the intents that are about to be sent. If they have to wait for the end of a dip, it
+    /// puts the last ones back and says so.
+    pub fn join(
+        &mut self,
+        ground: &Ground<'_>,
+        routing: &mut Routing,
+        sizing: &mut Sizing,
+    ) -> Option<WaitingOn> {
+        let Ground { rollout, target, handoffs, now } = *ground;
+        let (asked, asked_traffic) = (handoffs.sizing.want(), &handoffs.routing.want().traffic);
+        if !dips(asked) && handoffs.sizing.is_answered() && handoffs.sizing.is_sealed() {
+            self.may_dip = false;
+        }
+        let is_moving = sizing.sets != asked.sets || routing.traffic != *asked_traffic;
+        let is_held = is_moving && self.may_dip;
+        if is_held {
+            *sizing = asked.clone();
+            routing.traffic.clone_from(asked_traffic);
+        }
+
+        let at = rollout.pending_restart().filter(|at| *at <= now && !target.frozen);
+        let scheduled = rollout.pending_restart().filter(|at| *at > now).map(WaitingOn::RestartAt);
+        let (mut turn, mut wait) = (None, scheduled);
+        if let Some(at) = at {
+            let seen = handoffs.sizing.seen();
+            (turn, wait) = match seen.zip(report(handoffs, at)) {
+                Some((seen, report)) => Planner { ground, sizing, sets: &seen.sets }.plan(report),
+                None => (None, Some(WaitingOn::Answer(Role::Replicas))),
+            };
+        }
+        sizing.restart = at.map(|at| Restart { at, turn });
+        if is_moving && dips(sizing) {
+            sizing.restart = at.map(|at| Restart { at, turn: None });
+        }
+        self.may_dip |= dips(sizing);
+        self.wait = wait;
+        is_held.then_some(WaitingOn::Answer(Role::Replicas))
+    }
+}
+
+/// Records a restart that is over, or that a new revision has made needless. Returns when one is next due.
+pub fn follow(status: &mut RolloutStatus, rollout: &Rollout, handoffs: &Handoffs) -> Option<Timestamp> {
+    let (at, stored) = (rollout.pending_restart()?, &rollout.status);
+    let is_new_attempt = (&status.current_pod_hash, &status.current_step_hash)
+        != (&stored.current_pod_hash, &stored.current_step_hash);
+    if is_new_attempt || report(handoffs, at).is_some_and(|report| report.left.is_empty()) {
+        status.restarted_at = Some(at);
+    }
+    Some(at)
+}
+
+fn report(handoffs: &Handoffs, at: Timestamp) -> Option<&RestartSeen> {
+    handoffs.sizing.seen()?.restart.as_ref().filter(|report| report.at == at)
+}
+
+/// Whether evictions may leave fewer available pods than a size that the release counts on.
+fn dips(sizing: &Sizing) -> bool {
+    sizing.turn().is_some_and(|turn| {
+        matches!(sizing.sets.get(&turn.hash).map(|set| set.size), Some(Size::Pods(size)) if turn.keep < size)
+    })
+}
+
+struct Planner<'a> {
+    ground: &'a Ground<'a>,
+    sizing: &'a Sizing,
+    sets: &'a BTreeMap<PodHash, SetSeen>,
+}
+
+impl Planner<'_> {
+    fn plan(&self, report: &RestartSeen) -> (Option<Turn>, Option<WaitingOn>) {
+        let target = self.ground.target;
+        let order = [&target.stable, &target.newest].into_iter().chain(report.left.keys());
+        let Some((hash, left)) = order.filter_map(|hash| Some((hash, *report.left.get(hash)?))).next() else {
+            return (None, None);
+        };
+        let turn = self.turn(hash, left);
+        let name = format!("ReplicaSet {}-{hash}", self.ground.rollout.metadata.key.name);
+        let size = self.size(hash) + turn.spare;
+        let (reason, message) = match (&report.refusal, target.cap) {
+            (Some(refusal), _) => ("EvictionRefused", refusal.clone()),
+            (_, Some(cap)) if size <= turn.keep && self.room() == 0 => (
+                "SurgeCap",
+                format!(
+                    "{name} can spare no pod for the restart, and the cap of {cap} pods is used up; raise maxSurge"
+                ),
+            ),
+            _ => {
+                let set = self.sets.get(hash);
+                let available = set.map_or(0, |set| set.available);
+                let failure = set.and_then(|set| set.failure.as_ref());
+                let cause = failure.map_or(String::new(), |failure| format!(": {}", failure.message));
+                let message = format!(
+                    "{name} has {left} more to restart, and {available} of {size} pods available{cause}"
+                );
+                (if failure.is_some() { "PodsRefused" } else { "Restarting" }, message)
+            }
+        };
+        (Some(turn), Some(WaitingOn::Restart { reason, message }))
+    }
+
+    fn turn(&self, hash: &PodHash, left: u32) -> Turn {
+        let Ground { rollout, target, handoffs, .. } = *self.ground;
+        let size = self.size(hash);
+        let at_once = rollout.spec.unavailable(target.replicas).max(1);
+        let least = self.need(hash).max(size.saturating_sub(at_once));
+
+        // Without a router, all ReplicaSets share `maxUnavailable`.
+        let shared = self
+            .is_rolling()
+            .then(|| target.replicas.saturating_sub(rollout.spec.unavailable(target.replicas)));
+        let least_beside = |pods: &dyn Fn(&PodHash) -> u32| {
+            let others = self.sets.keys().filter(|other| *other != hash).map(pods);
+            least.max(others.fold(shared.unwrap_or(0), u32::saturating_sub))
+        };
+        let must_grow = !self.is_rolling() || least_beside(&|other| self.size(other)) >= size;
+        let may_grow = *hash == target.stable || target.is_canary(hash);
+        let earlier =
+            handoffs.sizing.want().turn().filter(|turn| turn.hash == *hash).map_or(0, |turn| turn.spare);
+        let spare =
+            if must_grow && may_grow { left.max(earlier).min(at_once).min(size).min(self.room()) } else { 0 };
+
+        let available = |other: &PodHash| self.sets[other].available.min(self.size(other));
+        let keep = if spare > 0 { size } else { least_beside(&available).min(size) };
+        Turn { hash: hash.clone(), spare, keep }
+    }
+
+    /// Whether traffic follows the pods, and no weight.
+    fn is_rolling(&self) -> bool {
+        matches!(self.ground.target.lever, Lever::Pods { .. })
+    }
+
+    /// The pods that a revision's traffic needs.
+    fn need(&self, hash: &str) -> u32 {
+        let Some(held) = self.ground.handoffs.held() else { return u32::MAX };
+        let is_pointed_at = [&held.stable, &held.canary].iter().any(|side| side.hashes.contains(hash));
+        let target = self.ground.target;
+        let share = match target.lever {
+            Lever::Pods { .. } => 0,
+            _ if held.stable.unpinned && *target.stable == *hash => 100,
+            Lever::Selector if held.stable.hashes.contains(hash) => 100,
+            _ => held.share(hash),
+        };
+        target.least_for(share).max(is_pointed_at.into())
+    }
+
+    fn size(&self, hash: &str) -> u32 {
+        match self.sizing.sets.get(hash).map(|set| set.size) {
+            Some(Size::Pods(size)) => size,
+            _ => self.sets.get(hash).map_or(0, |set| set.size),
+        }
+    }
+
+    /// The pods that the cap leaves.
+    fn room(&self) -> u32 {
+        let sizes = self.sizing.sets.keys().map(|hash| self.size(hash));
+        sizes.fold(self.ground.target.cap.unwrap_or(u32::MAX), u32::saturating_sub)
+    }
+}

@@ -1,0 +1,127 @@
+//! `restartAt`: evicts the pods that are older, as far as the intent lets it.
+//!
+//! A ReplicaSet's status lags behind an eviction, so this goes by the pods themselves.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use jiff::{SignedDuration, Timestamp};
+use sluice_protocol::{
+    Outcome, Purpose, Request, RestartSeen, Situation, Sizing, SizingSeen, Turn, Verb, earliest,
+};
+use sluice_resources::{Key, Kind, Object, keys};
+
+use crate::Owned;
+
+#[derive(Default)]
+pub struct Evictions {
+    /// The version of each pod whose eviction had no answer, and may still land.
+    doubts: BTreeMap<Key, u64>,
+}
+
+/// One ReplicaSet's pods.
+#[derive(Default)]
+struct Census<'a> {
+    pods: u32,
+    available: u32,
+    /// The pods to restart, each with whether it is ready. They are in order of name, so a new
+    /// leader picks the pod that the last one may have been evicting.
+    stale: Vec<(&'a Arc<Object>, bool)>,
+    changes_at: Option<Timestamp>,
+}
+
+impl Evictions {
+    /// Adds the restart to `seen`. Returns the evictions to make, and when to plan again.
+    pub(crate) fn plan(
+        &mut self,
+        situation: &Situation<'_, Sizing>,
+        sets: &[Owned<'_>],
+        seen: &mut SizingSeen,
+    ) -> (Vec<Request>, Option<Timestamp>) {
+        let Situation { rollout, want, retries, now, .. } = *situation;
+        let at = match rollout.pending_restart() {
+            Some(at) if at <= now => at,
+            later => {
+                self.doubts.clear();
+                return (Vec::new(), later);
+            }
+        };
+        let order = want.and_then(|want| want.restart.as_ref()).filter(|order| order.at == at);
+        let (mut evictions, mut wake_at) = (Vec::new(), None);
+        let mut restart = RestartSeen { at, ..RestartSeen::default() };
+        for owned in sets {
+            let census = self.census(situation, owned, at);
+            wake_at = earliest([wake_at, census.changes_at]);
+            if let Some(set) = seen.sets.get_mut(owned.hash) {
+                set.available = set.available.min(census.available);
+            }
+            if !census.stale.is_empty() {
+                restart.left.insert(owned.hash.into(), census.stale.len() as u32);
+            }
+            let Some(order) = order else { continue };
+            let turn = order.turn.as_ref().filter(|turn| *turn.hash == *owned.hash);
+            for pod in census.next(turn, owned) {
+                let eviction = Request::new(Purpose::EvictPod, Verb::Evict(pod.clone()));
+                let held_by = [pod, owned.object].into_iter().find(|it| it.meta().is_hands_off());
+                let cause = match held_by {
+                    Some(object) => Some(format!("{} is annotated {}", object.title(), keys::HANDS_OFF)),
+                    None => retries.last_failure(&eviction).and_then(Outcome::failure).map(str::to_owned),
+                };
+                let refusal = cause.map(|cause| format!("cannot evict {}: {cause}", pod.title()));
+                restart.refusal = restart.refusal.or(refusal);
+                evictions.extend(held_by.is_none().then_some(eviction));
+            }
+        }
+        seen.restart = Some(restart);
+        (evictions, wake_at)
+    }
+
+    pub fn finished(&mut self, request: &Request, outcome: &Outcome) {
+        if let (Verb::Evict(pod), Outcome::Unknown(_)) = (&request.verb, outcome) {
+            self.doubts.insert(pod.meta().key.clone(), pod.meta().resource_version);
+        }
+    }
+
+    fn census<'a>(&self, situation: &Situation<'a, Sizing>, owned: &Owned<'_>, at: Timestamp) -> Census<'a> {
+        let (set, now) = (owned.set, situation.now);
+        let min_ready = SignedDuration::from_secs(set.spec.min_ready_seconds.into());
+        let mut census = Census::default();
+        for object in situation.store.dependents(Kind::ReplicaSet, &set.metadata.key) {
+            let Object::Pod(pod) = &**object else { continue };
+            let meta = &pod.metadata;
+            if meta.deletion_timestamp.is_some()
+                || meta.controller().is_none_or(|it| it.uid != set.metadata.uid)
+            {
+                continue;
+            }
+            let is_in_doubt = self.doubts.get(&meta.key) == Some(&meta.resource_version);
+            let ready_since = pod.ready_since.filter(|_| !is_in_doubt);
+            // As in Kubernetes, no clock has a say unless `minReadySeconds` is set.
+            let available_at = ready_since.and_then(|since| {
+                if min_ready.is_zero() { Some(now) } else { since.checked_add(min_ready).ok() }
+            });
+            let is_available = available_at.is_some_and(|at| at <= now);
+            census.pods += 1;
+            census.available += u32::from(is_available);
+            census.changes_at = earliest([census.changes_at, available_at.filter(|_| !is_available)]);
+            if meta.creation_timestamp < at {
+                census.stale.push((object, ready_since.is_some()));
+            }
+        }
+        census
+    }
+}
+
+impl<'a> Census<'a> {
+    /// A pod that serves nobody, which costs nothing, and one that does if the turn allows it. A disruption
+    /// budget that refuses one would refuse the next too.
+    fn next(&self, turn: Option<&Turn>, owned: &Owned<'_>) -> impl Iterator<Item = &'a Arc<Object>> {
+        // A shrink that is under way may take available pods too.
+        let available = self.available.saturating_sub(self.pods.saturating_sub(owned.set.spec.replicas));
+        let has_one_over = turn.is_some_and(|turn| available > turn.keep);
+        let first = |serves: bool| {
+            let pods = self.stale.iter().filter(|(_, it)| *it == serves).map(|(pod, _)| *pod);
+            pods.min_by_key(|pod| pod.meta().is_hands_off())
+        };
+        [first(false), first(true).filter(|_| has_one_over)].into_iter().flatten()
+    }
+}
