@@ -17,14 +17,11 @@ use prometheus::IntGauge;
 use serde::de::DeserializeOwned;
 use sluice_protocol::events::RolloutRef;
 use sluice_resources::Pairs;
+use sluice_subscriptions::{ANNOTATION_PREFIX, CONFIG_MAP, Config, SECRET};
 use tokio::{sync::watch, time::timeout};
 use tracing::{info, warn};
 
-use crate::{
-    Options,
-    config::{CONFIG_MAP, Config, SECRET},
-    subscriptions::ANNOTATION_PREFIX,
-};
+use crate::Options;
 
 pub const TIMEOUT: Duration = Duration::from_secs(3);
 

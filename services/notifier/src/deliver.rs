@@ -14,16 +14,15 @@ use jiff::Timestamp;
 use sluice_bus::Throttle;
 use sluice_protocol::events::EventKind;
 use sluice_service::{Shutdown, Span};
+use sluice_subscriptions::{Endpoint, Policy};
 use tokio::{sync::mpsc, task::JoinSet, time::sleep};
 use tracing::{debug, info, warn};
 
 use crate::{
-    Notifier,
-    config::Endpoint,
-    inbox,
+    Notifier, inbox,
     message::Message,
     metrics::Loss,
-    retry::{Failure, Policy},
+    retry::Failure,
     slack,
     store::{Job, Queue},
     warnings, webhook,

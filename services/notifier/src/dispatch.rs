@@ -8,17 +8,16 @@ use jiff::Timestamp;
 use sluice_bus::{Throttle, retry_delay};
 use sluice_protocol::events::{Event, EventKind, RolloutRef};
 use sluice_resources::Pairs;
+use sluice_subscriptions::{Audience, Config};
 use tokio::sync::mpsc;
 use tracing::warn;
 
 use crate::{
     Notifier,
     cluster::is_forbidden,
-    config::Config,
     inbox,
     metrics::Loss,
     store::{Job, LONGEST_QUEUE, Queue},
-    subscriptions::Audience,
     text::is_object_name,
     warnings,
 };

@@ -9,10 +9,10 @@ use reqwest::{
     redirect,
 };
 use serde_json::Value;
+use sluice_subscriptions::{Slack, Webhook};
 
 use crate::{
     NAME,
-    config::{Slack, Webhook},
     retry::{Answer, Failure, retry_after},
     slack,
 };

@@ -13,7 +13,6 @@
 //!   and `warnings` (Kubernetes), `http` and `metrics`.
 
 mod cluster;
-mod config;
 mod deliver;
 mod dispatch;
 #[cfg(test)]
@@ -25,11 +24,9 @@ mod metrics;
 mod retry;
 mod slack;
 mod store;
-mod subscriptions;
 mod text;
 mod warnings;
 mod webhook;
-mod yaml;
 
 use std::{process::ExitCode, sync::Arc};
 

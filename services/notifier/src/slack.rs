@@ -2,9 +2,9 @@
 
 use serde::Deserialize;
 use serde_json::{Value, json};
+use sluice_subscriptions::Slack;
 
 use crate::{
-    config::Slack,
     message::Message,
     retry::{Answer, Failure},
 };
@@ -120,14 +120,17 @@ pub fn judge(answer: &Answer) -> Result<(), Failure> {
 #[cfg(test)]
 mod tests {
     use sluice_protocol::events::{Event, EventKind};
+    use sluice_subscriptions::{Config, Endpoint};
 
     use super::*;
-    use crate::fixtures::{TRACE, config, event, slack_of};
+    use crate::fixtures::{TRACE, event};
 
     fn post(event: &Event) -> Value {
-        let config = config(&[("service.slack", "{token: $token, icon: ':ship:'}")]);
+        let entries = [("service.slack".to_owned(), "{token: hush, icon: ':ship:'}".to_owned())];
+        let config = Config::parse("ops", &entries.into(), &Default::default());
+        let Some(Endpoint::Slack(slack)) = &config.services["slack"].endpoint else { panic!("no Slack") };
         let traces = "https://t.example/{traceId}".parse().unwrap();
-        body(slack_of(&config), "releases", &Message::new(EventKind::Aborted, event, &traces))
+        body(slack, "releases", &Message::new(EventKind::Aborted, event, &traces))
     }
 
     #[test]

@@ -18,11 +18,11 @@ use serde::{Deserialize, Serialize};
 use sluice_protocol::events::{self, Event, EventData};
 use sluice_resources::Pairs;
 use sluice_service::ClusterFlag;
+use sluice_subscriptions::Destination;
 
 use crate::{
     NAME, cluster, http,
     inbox::{Inbox, one_at_a_time},
-    subscriptions::Destination,
     text::digest,
 };
 

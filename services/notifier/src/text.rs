@@ -2,14 +2,6 @@
 
 use sha2::{Digest, Sha256};
 
-/// At most `most` characters, of which the last is `…` if some were cut.
-pub fn clip(text: &str, most: usize) -> String {
-    match text.chars().nth(most) {
-        None => text.to_owned(),
-        Some(_) => text.chars().take(most.saturating_sub(1)).chain(['…']).collect(),
-    }
-}
-
 /// Stands for any texts in a NATS subject, a header or an object's name.
 pub fn digest(parts: &[&str]) -> String {
     let mut hash = Sha256::new();
@@ -29,11 +21,6 @@ pub fn is_object_name(text: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn clipping_counts_characters() {
-        assert_eq!([clip("äöü", 3), clip("äöüß", 3)], ["äöü", "äö…"]);
-    }
 
     #[test]
     fn a_digest_keeps_its_parts_apart() {

@@ -16,13 +16,14 @@ use kube::{
 };
 use sluice_bus::Throttle;
 use sluice_protocol::events::RolloutRef;
+use sluice_subscriptions::clip;
 use tokio::sync::mpsc;
 use tracing::warn;
 
 use crate::{
     NAME,
     cluster::{rollouts, within},
-    text::{clip, digest},
+    text::digest,
 };
 
 /// Something in a subscription or the ConfigMap is not applied.

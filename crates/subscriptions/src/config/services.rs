@@ -12,7 +12,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use sluice_resources::Pairs;
 
 use super::{Entry, SECRET, Service};
-use crate::{retry::Policy, yaml};
+use crate::{Policy, yaml};
 
 const SLACK_API: &str = "https://slack.com/api/";
 
