@@ -72,12 +72,15 @@ impl Gap<'_> {
         };
         let is_there = match &target.canary {
             None => pods.granted(&target.stable) >= target.replicas,
-            // The threshold is there to promote without the last pods, for which stable's would wait.
-            Some(_) if target.stable_pods == 0 && pods.meets_threshold(&target.newest) => true,
             Some(canary) => {
-                (pods.granted(&target.newest) == canary.pods || pods.meets_threshold(&target.newest))
+                let stable_size = ground.sets.get(&target.stable).map_or(0, |set| set.size);
+                // What stable cannot replace stays, and holds up no step.
+                let has_made_way = ground.old().next().is_none()
+                    && pods.granted(&target.newest) <= canary.pods
+                    && stable_size >= target.stable_pods;
+                pods.granted(&target.newest) >= canary.pods
                     && !has_more(&target.stable, target.stable_pods)
-                    && (ground.starved || ground.old().next().is_none())
+                    && (has_made_way || ground.starved)
             }
         };
         let short =
@@ -112,7 +115,7 @@ impl Gap<'_> {
             .keys()
             .any(|hash| is_leaving(hash) && self.pods.granted(hash) > 0)
             .then(|| match ground.target.lever {
-                Lever::Pods { .. } => Some(WaitingOn::Answer(Role::Replicas)),
+                Lever::Pods { .. } => Some(self.pods_of(stable)),
                 _ => self.drain(),
             })
             .flatten()

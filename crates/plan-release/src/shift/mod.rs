@@ -64,8 +64,12 @@ pub fn next(ground: &Ground<'_>) -> Shift {
     let is_home =
         |traffic: &Traffic| ground.is_home(traffic) || (target.frozen && target.stable == target.newest);
     let has_others = ground.sets.keys().any(|hash| *hash != target.stable && ground.has_pods(hash));
-    let moving =
-        target.canary.is_some() || has_others || found.as_ref().map_or(!target.frozen, |it| !is_home(it));
+    // A move that has not been answered may have made a ReplicaSet that we have yet to hear of.
+    let may_have_others = handoffs.sizing.seals() && !handoffs.sizing.is_answered();
+    let moving = target.canary.is_some()
+        || has_others
+        || may_have_others
+        || found.as_ref().map_or(!target.frozen, |it| !is_home(it));
     // A report that is not sealed may be behind the objects, and going on from it would undo newer work.
     let is_known = handoffs.routing.want().traffic.is_some() || handoffs.routing.is_sealed() || !moving;
     let present = found.filter(|_| is_known);
@@ -97,9 +101,11 @@ pub fn next(ground: &Ground<'_>) -> Shift {
 
     let (available, granted) = (pods.capacity(&target.stable), pods.granted(&target.stable));
     let is_lacking = match target.lever {
-        Lever::Pods { .. } => {
-            target.canary.is_some() && available < target.stable_pods && ground.old().next().is_some()
-        }
+        Lever::Pods { .. } => target.canary.as_ref().is_some_and(|canary| {
+            let is_counted_out = ground.old().next().is_none()
+                && (pods.granted(&target.newest), granted) == (canary.pods, target.stable_pods);
+            available < target.stable_pods && !is_counted_out
+        }),
         _ => {
             moved.as_ref().is_some_and(|moved| moved.waits_for_stable)
                 && (available < granted || ground.starved)

@@ -59,7 +59,9 @@ fn sets<'a>(ground: &'a Ground<'_>) -> Vec<Set<'a>> {
     }
     let mut stable = set(&target.stable, Part::Stable, target.stable_pods);
     if ground.starved {
-        stable.wish = stable.wish.min(stable.available);
+        // Pods that do not start get only the room that no other revision wants.
+        let left = target.cap.unwrap_or(u32::MAX).saturating_sub(total(&sets, |set| set.size.max(set.wish)));
+        stable.wish = stable.wish.min(stable.available.max(left));
     }
     sets.push(stable);
     sets

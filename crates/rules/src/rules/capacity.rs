@@ -72,8 +72,13 @@ fn selects_pods(case: &Case, written: RoutingId) -> Verdict {
     let plays_ping_pong = case.state().spec.canary().is_some_and(|canary| canary.ping_pong.is_some());
     for pointer in case.references().pointers.iter().filter(|pointer| pointer.object == written) {
         let Some(hash) = case.newly_selected(pointer) else { continue };
+        // Such a Service holds no pod, so a late write may find that the pods have gone since it was asked for.
+        let had_pods = case
+            .release
+            .set(hash)
+            .is_some_and(|set| set.pods.ever_since(case.horizon, |it| it.serving() > 0));
         require!(
-            case.most_available(hash) > 0 || (plays_ping_pong && pointer.side == Side::Canary),
+            had_pods || (plays_ping_pong && pointer.side == Side::Canary),
             "Service {} moved to revision {hash}, which has no available pod",
             pointer.name
         );

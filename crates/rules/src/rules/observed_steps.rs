@@ -109,10 +109,12 @@ pub fn counts_held(case: &Case, weight: u32) -> Verdict {
             .set(hash)
             .map_or(size == 0, |set| set.pods.ever_since(case.horizon, |it| it.size == size))
     };
+    // A stable that is short of pods blocks no step, so the other revisions keep what it cannot replace.
+    let is_short =
+        |state: &State| state.counts(weight).is_some_and(|[_, due]| case.least_available(stable) < due);
     let reached = |state: &State| {
         state.counts(weight).is_none_or(|[pods, stable_pods]| {
-            had_size(canary, pods)
-                && had_size(stable, stable_pods)
+            (is_short(state) || had_size(canary, pods) && had_size(stable, stable_pods))
                 && case.most_available(canary) >= state.enough_of(pods)
         })
     };
@@ -123,7 +125,7 @@ pub fn counts_held(case: &Case, weight: u32) -> Verdict {
     );
     for old in case.release.sets.iter().filter(|set| ![canary, stable].contains(&&*set.hash)) {
         let was_empty = old.pods.ever_since(case.horizon, |pods| pods.serving() == 0);
-        require!(was_empty, "ReplicaSet {} still had available pods", old.key);
+        require!(was_empty || case.states().any(is_short), "ReplicaSet {} still had available pods", old.key);
     }
     Ok(())
 }

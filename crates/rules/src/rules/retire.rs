@@ -176,7 +176,9 @@ impl Retirement {
         let skipped_drain =
             states.ever_since(before(self.deadlines[0].from, case.clock.limits.lag), |it| it.replicas() == 0);
         let stamped_at = if skipped_drain { Timestamp::MIN } else { self.deadlines[0].from };
-        let routed_since = case.horizon.min(case.drain_start()).max(stamped_at);
+        // By the router's clock the drain may still be running when it has ended by another.
+        let drain_start = before(case.drain_start(), case.clock.limits.slack * 2);
+        let routed_since = case.horizon.min(drain_start).max(stamped_at);
         states[known..].iter().any(|state| state.wants(&set.hash))
             || case
                 .references()
