@@ -14,7 +14,7 @@ use crate::{
 const QUIET: i64 = 100_000;
 
 /// Far more than the longest release takes: 300 replicas, one weight point at a time, there and back.
-const MOST_EVENTS: u32 = 2_000_000;
+const MOST_EVENTS: u32 = 300_000;
 
 pub enum Failure {
     Breach(Breach),

@@ -84,13 +84,18 @@ impl Planner<'_> {
         let target = self.ground.target;
         let unpinned = self.present.filter(|present| present.stable.is_none());
         self.present.is_none()
-            || unpinned.is_some_and(|it| self.ground.size(&target.stable) < target.least_for(100 - it.weight))
+            || unpinned.is_some_and(|it| self.sure_size(&target.stable) < target.least_for(100 - it.weight))
+    }
+
+    /// What a revision has both been given and been seen with.
+    fn sure_size(&self, hash: &str) -> u32 {
+        self.ground.size(hash).min(self.ground.sets.get(hash).map_or(0, |set| set.size))
     }
 
     /// The pods that may not go yet. This never adds one: traffic that is leaving is no reason to grow.
     fn kept(&self, hash: &str) -> u32 {
         let need = self.held.map_or(self.ground.target.replicas, |held| self.ground.need(hash, held));
-        need.min(self.ground.size(hash)).min(self.ground.sets.get(hash).map_or(0, |set| set.size))
+        need.min(self.sure_size(hash))
     }
 
     /// What a revision that is staying must have, even if that means growing past the cap.

@@ -23,14 +23,28 @@ fn two_thousand_histories_with_faults_keep_every_rule() {
 }
 
 #[test]
+fn every_other_family_keeps_every_rule_under_faults() {
+    for family in Family::all().iter().filter(|family| **family != Family::Istio) {
+        assert_eq!(expect_all_pass(*family, 1_000..1_200, Weather::Faulty), 200);
+    }
+}
+
+#[test]
 fn a_seed_always_gives_the_same_history() {
     let history = |seed| play(&Family::Istio.draw(seed, Weather::Faulty), &mut (), true).history;
     assert_eq!(history(7), history(7));
     assert_ne!(history(7), history(8));
 }
 
-/// Each is a corner that few seeds reach. They mean the same only while the family `istio` draws the same.
-const RARE: &[u64] = &[
+/// Each is a corner that few seeds reach. They mean the same only while their family draws the same.
+const RARE: &[(Family, &[u64])] = &[
+    (Family::Istio, RARE_ON_ISTIO),
+    (Family::IstioFeatures, &[1_451]),
+    (Family::Plain, &[1_212, 1_252, 1_573, 1_629, 1_922, 2_407]),
+    (Family::BlueGreen, &[1_560]),
+];
+
+const RARE_ON_ISTIO: &[u64] = &[
     88, 170, 428, 643, 659, 754, 781, 959, 1_097, 1_222, 1_636, 11_738, 12_263, 12_522, 13_212, 15_013,
     15_866, 16_323, 17_321, 101_508, 101_568, 102_767, 106_049, 106_495, 109_374, 111_558, 113_238, 114_999,
     115_141, 118_211, 119_521, 121_564, 124_236, 126_440, 132_921, 135_698, 136_531, 147_573, 7_048_568,
@@ -39,5 +53,7 @@ const RARE: &[u64] = &[
 
 #[test]
 fn seeds_that_found_a_fault_keep_every_rule() {
-    assert_eq!(expect_all_pass(Family::Istio, RARE.iter().copied(), Weather::Faulty), RARE.len() as u64);
+    for (family, seeds) in RARE {
+        assert_eq!(expect_all_pass(*family, seeds.iter().copied(), Weather::Faulty), seeds.len() as u64);
+    }
 }
