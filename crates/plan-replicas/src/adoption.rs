@@ -20,6 +20,14 @@ pub fn orphans<'a>(rollout: &'a Rollout, store: &'a Store) -> Vec<Owned<'a>> {
     neighbours.filter_map(Owned::new).filter(is_adoptable).collect()
 }
 
+pub fn may_inherit(rollout: &Rollout, store: &Store) -> bool {
+    store.dependents(Kind::Rollout, &rollout.metadata.key).filter_map(Owned::new).any(|owned| {
+        let meta = &owned.set.metadata;
+        meta.deletion_timestamp.is_none()
+            && meta.controller().is_some_and(|it| it.uid != rollout.metadata.uid)
+    })
+}
+
 /// Whether a ReplicaSet has been relabelled out of its Rollout. One that the selector has left behind, as when
 /// `workloadRef` names another workload, still serves: it stays, and retires like any earlier revision.
 pub fn is_stray(owned: &Owned<'_>, rollout: &Rollout, store: &Store) -> bool {

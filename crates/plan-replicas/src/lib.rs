@@ -106,7 +106,8 @@ impl Duty for Replicas {
         let (strays, sets): (Vec<_>, Vec<_>) = Owned::all(rollout, store)
             .into_iter()
             .partition(|owned| adoption::is_stray(owned, rollout, store));
-        let mut seen = SizingSeen::default();
+        let mut seen =
+            SizingSeen { may_inherit: adoption::may_inherit(rollout, store), ..SizingSeen::default() };
         // Orphans count from the first report, or the orchestrator would take their revisions for missing.
         let orphans = adoption::orphans(rollout, store);
         let known = orphans.iter().chain(sets.iter().rev());

@@ -94,6 +94,9 @@ pub struct SizingSeen {
     pub sets: BTreeMap<PodHash, SetSeen>,
     /// A hash whose ReplicaSet name belongs to someone else.
     pub name_taken: Option<PodHash>,
+    /// An earlier Rollout of this name still has ReplicaSets, which may yet be orphaned and adopted.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub may_inherit: bool,
     /// The API server will not take this template, and why.
     pub refused_template: Option<(Fingerprint, String)>,
     /// A quota or a policy keeps this revision's ReplicaSet from being created, and how it put that.

@@ -133,7 +133,8 @@ impl Release {
     /// Returns when a running pause ends.
     fn advance(&self, status: &mut RolloutStatus, context: &Context<'_>, reached: bool) -> Option<Timestamp> {
         let sizing = &self.handoffs.sizing;
-        let seen = sizing.seen().filter(|_| sizing.is_answered() && sizing.is_sealed());
+        let seen =
+            sizing.seen().filter(|seen| sizing.is_answered() && sizing.is_sealed() && !seen.may_inherit);
         if seen.zip(status.stable_rs.as_ref()).is_some_and(|(seen, stable)| !seen.sets.contains_key(stable)) {
             // With no stable to compare with or go back to, this is a first deploy.
             steps::promote(status, context.strategy);

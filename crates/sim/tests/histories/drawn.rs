@@ -39,7 +39,7 @@ fn a_seed_always_gives_the_same_history() {
 /// Each is a corner that few seeds reach. They mean the same only while their family draws the same.
 const RARE: &[(Family, &[u64])] = &[
     (Family::Istio, RARE_ON_ISTIO),
-    (Family::IstioFeatures, &[1_451]),
+    (Family::IstioFeatures, &[1_451, 2_282]),
     (Family::Plain, &[1_212, 1_252, 1_573, 1_629, 1_922, 2_407]),
     (Family::BlueGreen, &[1_560]),
 ];
