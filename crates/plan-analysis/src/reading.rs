@@ -3,11 +3,13 @@
 use jiff::Timestamp;
 use sluice_expr::{Sample, Verdict};
 use sluice_protocol::{Answer, Reading, TimeRange};
-use sluice_resources::{AnalysisPhase, Measurement, MetricSpec, Pairs, RangeQuery, parse_duration};
+use sluice_resources::{AnalysisPhase, Measurement, MetricSpec, Pairs, Provider, RangeQuery, parse_duration};
 
 use crate::secrets::Secrets;
 
-const WITHHELD: &str = "could not evaluate the conditions; the cause is withheld, as it may quote a Secret";
+const WORDS_WITHHELD: &str = "its words are withheld, as they may quote a Secret in the query";
+const CAUSE_WITHHELD: &str =
+    "could not evaluate the conditions; the cause is withheld, as it may quote a Secret";
 
 pub fn error(message: impl Into<String>) -> Measurement {
     Measurement { phase: AnalysisPhase::Error, message: message.into(), ..Measurement::default() }
@@ -31,7 +33,11 @@ pub fn judge(
     secrets: &Secrets,
     now: Timestamp,
 ) -> Measurement {
+    // A part of a Secret cannot be masked.
+    let quotable =
+        |words: String| if query(spec) == query(masked) { words } else { WORDS_WITHHELD.to_owned() };
     let (reading, warnings) = match answer {
+        Ok(Answer::Objection { summary, words }) => return error(format!("{summary}: {}", quotable(words))),
         Ok(Answer::Reading(reading, warnings)) => (reading, warnings),
         Ok(Answer::Secrets(_) | Answer::JobPods(_)) => return error("the provider gave no reading"),
         Err(cause) => return error(cause),
@@ -48,7 +54,7 @@ pub fn judge(
             (text, sample)
         }
     };
-    // The evaluator's messages quote parts of both, and a part of a Secret cannot be masked.
+    // The evaluator's messages quote parts of both.
     let is_confidential = secrets.are_in(&value) || conditions(spec) != conditions(masked);
     let [success, failure] = conditions(spec).map(Some);
     let (phase, message) = match sluice_expr::judge(success, failure, &sample, now) {
@@ -63,11 +69,16 @@ pub fn judge(
         Err(cause) if is_confidential && cause.is_no_data() => {
             (AnalysisPhase::Error, "no data returned from the metric provider".to_owned())
         }
-        Err(_) if is_confidential => (AnalysisPhase::Error, WITHHELD.to_owned()),
+        Err(_) if is_confidential => (AnalysisPhase::Error, CAUSE_WITHHELD.to_owned()),
         Err(cause) => (AnalysisPhase::Error, cause.to_string()),
     };
-    let metadata = Pairs::from_iter((!warnings.is_empty()).then(|| ("warnings".into(), warnings.join("; "))));
+    let metadata =
+        Pairs::from_iter((!warnings.is_empty()).then(|| ("warnings".into(), quotable(warnings.join("; ")))));
     Measurement { phase, message, value, metadata, ..Measurement::default() }
+}
+
+fn query(spec: &MetricSpec) -> Option<&str> {
+    if let Provider::Prometheus(prometheus) = &spec.provider { Some(&prometheus.query) } else { None }
 }
 
 fn conditions(spec: &MetricSpec) -> [&str; 2] {

@@ -46,6 +46,11 @@ pub enum Answer {
     Secrets(Vec<String>),
     /// With what the provider warns of.
     Reading(Reading, Vec<String>),
+    /// The provider refuses the query. `words` are its own, and may quote any part of that.
+    Objection {
+        summary: String,
+        words: String,
+    },
     JobPods(Option<StuckPod>),
 }
 

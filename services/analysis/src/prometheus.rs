@@ -92,7 +92,7 @@ async fn query(
 fn read(Reply { status, body }: &Reply) -> Result<Answer, String> {
     let (data, warnings) = match serde_json::from_str::<Envelope>(body) {
         Ok(Envelope { error: Some(error), .. }) if !error.is_empty() => {
-            return Err(format!("Prometheus answered {status}: {error}"));
+            return Ok(Answer::Objection { summary: format!("Prometheus answered {status}"), words: error });
         }
         _ if !status.is_success() => return Err(format!("Prometheus answered {status}")),
         Ok(Envelope { status, data: Some(data), warnings, .. }) if status == "success" => (data, warnings),

@@ -12,6 +12,8 @@ use crate::http::{self, Http};
 
 pub const FORM: &str = "application/x-www-form-urlencoded";
 
+const MOST_HEADERS: usize = 100;
+
 /// It lasts for one measurement, so no credential outlives that.
 pub struct Session<'a> {
     http: &'a Http,
@@ -34,6 +36,9 @@ impl<'a> Session<'a> {
         authentication: &'a Authentication,
         trace: &str,
     ) -> Result<Self, String> {
+        if written.len() > MOST_HEADERS {
+            return Err(format!("there are more than {MOST_HEADERS} headers; remove some"));
+        }
         let mut headers = HeaderMap::new();
         headers.extend(trace.parse().ok().map(|trace| (HeaderName::from_static("traceparent"), trace)));
         for (index, HttpHeader { key, value }) in written.iter().enumerate() {
@@ -42,7 +47,7 @@ impl<'a> Session<'a> {
                 format!("headers[{index}] holds a line break or another character that HTTP does not allow")
             };
             let (key, value) = header.ok_or_else(invalid)?;
-            headers.try_insert(key, value).map_err(|_| "there are too many headers")?;
+            headers.insert(key, value);
         }
         let login = match (authentication.basic_auth(), authentication.oauth2()) {
             (Some(basic), _) => Login::Basic(basic),

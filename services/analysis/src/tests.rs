@@ -132,6 +132,8 @@ async fn a_web_metric_sends_what_it_says_and_reads_json_or_text() {
         get(&http, url, r#"headers: [{key: a, value: "b\r\nc: d"}]"#).await,
         "headers[0] holds a line break",
     );
+    let many = format!("headers: [{}]", "{key: a, value: b},".repeat(101));
+    assert_fails(get(&http, url, &many).await, "more than 100 headers");
     assert_fails(get(&http, &server.address.to_string(), "").await, "url is no URL");
 }
 

@@ -44,7 +44,8 @@ fn no_status_or_span_shows_a_secret() {
         Err(format!("{}{SECRET}", "x".repeat(1018))),
         reading(Reading::Json(json!({"echo": SECRET})), ""),
         reading(Reading::Text(SECRET.to_owned()), SECRET),
-        number(1.0),
+        reading(Reading::Scalar(1.0), "hunter is no counter"),
+        Ok(Answer::Objection { summary: "400".to_owned(), words: "unexpected 2 after hunter".to_owned() }),
     ];
     for condition in ["asInt(result) == 1", "asInt(result[:6]) == 1", "{{args.token}}"] {
         for answer in answers.clone() {
