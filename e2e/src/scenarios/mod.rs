@@ -2,6 +2,7 @@
 //!
 //! Besides its own assertions, each must pass the rule checker, have no write refused, and come to rest.
 
+mod analysis;
 mod bad_input;
 mod boundaries;
 mod cases;
@@ -26,6 +27,7 @@ pub fn all() -> Vec<Scenario> {
         cases::all(),
         strategies::all(),
         restart::all(),
+        analysis::all(),
         drift::all(),
         observability::all(),
         operation::all(),

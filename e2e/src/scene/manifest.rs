@@ -18,6 +18,8 @@ pub fn image(tag: &str) -> String {
 /// The files in `examples/`.
 #[derive(Clone, Copy)]
 pub enum Example {
+    JobGate,
+    PrometheusGate,
     SupersededHeaderRoutes,
     HeaderRouteAtWeightZero,
     BlankDeadline,
@@ -31,6 +33,8 @@ pub enum Example {
 impl Example {
     pub fn manifest(self) -> Manifest {
         let text = match self {
+            Self::JobGate => include_str!("../../../examples/analysis-job.yaml"),
+            Self::PrometheusGate => include_str!("../../../examples/analysis-prometheus.yaml"),
             Self::SupersededHeaderRoutes => include_str!("../../../examples/1-superseded-header-routes.yaml"),
             Self::HeaderRouteAtWeightZero => {
                 include_str!("../../../examples/2-header-route-at-weight-zero.yaml")

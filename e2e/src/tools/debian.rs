@@ -6,7 +6,7 @@ use std::{
     process::Command,
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::cluster::run_to_end;
 
@@ -15,7 +15,8 @@ pub struct Package {
 }
 
 impl Package {
-    pub fn fetch(&self, program: &str, scratch: &Path) -> Result<PathBuf> {
+    /// Returns all its programs, so that one download serves each of them.
+    pub fn fetch(&self, program: &str, scratch: &Path) -> Result<Vec<PathBuf>> {
         eprintln!("Fetching {} with apt-get", self.name);
         // A fresh machine may have no package lists, and only root can update the system's.
         fs::create_dir_all(scratch.join("lists/partial"))?;
@@ -34,7 +35,9 @@ impl Package {
         run_to_end(
             Command::new("dpkg").arg("-x").arg(archive.context("apt-get left no .deb")?).arg(scratch),
         )?;
-        let mut places = ["usr/bin", "usr/sbin"].into_iter().map(|folder| scratch.join(folder).join(program));
-        places.find(|path| path.exists()).with_context(|| format!("{} holds no {program}", self.name))
+        let folders = ["usr/bin", "usr/sbin"].into_iter().flat_map(|it| fs::read_dir(scratch.join(it)));
+        let programs: Vec<_> = folders.flatten().flatten().map(|entry| entry.path()).collect();
+        ensure!(programs.iter().any(|path| path.ends_with(program)), "{} holds no {program}", self.name);
+        Ok(programs)
     }
 }

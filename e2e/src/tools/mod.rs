@@ -136,6 +136,8 @@ pub const PROMTOOL: Tool = Tool {
     source: Source::Apt(debian::Package { name: "prometheus" }),
 };
 
+pub const PROMETHEUS: Tool = Tool { program: "prometheus", ..PROMTOOL };
+
 impl Tool {
     /// Where the program is, after fetching it if need be.
     pub fn path(&self) -> Result<PathBuf> {
@@ -172,7 +174,7 @@ impl Tool {
             let scratch = tempfile::tempdir_in(&folder)?;
             let programs = match &self.source {
                 Source::CondaForge(package) => package.fetch(scratch.path())?,
-                Source::Apt(package) => vec![package.fetch(self.program, scratch.path())?],
+                Source::Apt(package) => package.fetch(self.program, scratch.path())?,
             };
             for program in programs {
                 fs::rename(&program, folder.join(program.file_name().unwrap_or_default()))?;

@@ -7,6 +7,7 @@ mod traces;
 
 use anyhow::Result;
 
+pub use self::metrics::Metrics;
 use crate::{
     cluster::{Sluice, SluiceOptions},
     scene::Scene,
