@@ -157,6 +157,10 @@ impl Split {
     ) -> Result<Self, Fault> {
         let (http, tls, tcp) = (named.routes.clone(), named.tls_routes.clone(), named.tcp_routes.clone());
         let mut split = Self { sides: sides.clone(), http, tls, tcp };
+        if spec.http.is_empty() && !(split.tls.is_empty() && split.tcp.is_empty()) {
+            // Argo's manifests often list `routes` for a VirtualService that serves no HTTP.
+            split.http.clear();
+        }
         check(&split, spec, is_managed)?;
         if split.http.is_empty() {
             // Recorded by name, the sole route is still known once others have been put ahead of it.

@@ -139,3 +139,11 @@ fn silence_and_an_intent_to_observe_move_nothing() {
     assert_eq!(http(&router), json!([header_route("beta"), primary(40)]));
     assert_eq!(subsets(&router), json!([{"name": "stable"}, {"name": "canary"}]));
 }
+
+#[test]
+fn http_routes_may_be_listed_where_only_another_protocol_is_served() {
+    let spec = |canary| json!({"tcp": [{"route": split(canary)}]});
+    let mut router = router(spec(0));
+    router.ask(intent(naming(json!({"routes": ["primary"], "tcpRoutes": [{}]})), 30, json!([])));
+    assert_eq!(router.get(VirtualService, "web")["spec"], virtual_service(spec(30))["spec"]);
+}
