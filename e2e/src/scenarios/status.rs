@@ -123,12 +123,14 @@ fn live_pods_are_relabelled(s: &Scene) -> Result<()> {
     let canaries = s.pods_until("v2", "the canary role", has_role("canary"))?;
     assert_eq!(canaries[0]["annotations"]["example.test/trial"], "yes");
 
-    s.promote_to_end("v2")?;
-    let promoted = s.pods_until("v2", "the stable role alone", |pod| {
-        has_role("stable")(pod) && pod["annotations"]["example.test/trial"].is_null()
-    })?;
+    s.promote()?;
+    s.until("v2 to be Healthy", |now| now.phase() == "Healthy")?;
+    let promoted = s.pods("v2")?;
+    let is_stable =
+        |pod: &Value| has_role("stable")(pod) && pod["annotations"]["example.test/trial"].is_null();
+    assert!(promoted.iter().all(is_stable), "{promoted:?}");
     assert!(promoted.iter().any(|pod| pod["uid"] == canaries[0]["uid"]), "the canary pod was replaced");
-    Ok(())
+    s.finished("v2").map(drop)
 }
 
 fn referenced_deployment_lends_its_template(s: &Scene) -> Result<()> {

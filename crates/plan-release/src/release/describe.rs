@@ -1,8 +1,8 @@
 //! What a release is waiting for, and the status that says so.
 
 use jiff::Timestamp;
-use sluice_protocol::{Reach, Role};
-use sluice_resources::{Phase, RolloutStatus};
+use sluice_protocol::{Part, Reach, Role};
+use sluice_resources::{Phase, RolloutSpec, RolloutStatus};
 
 use super::{Context, Input, Release, whole_seconds};
 use crate::{
@@ -101,6 +101,7 @@ impl Release {
             problem: reading.problem.as_deref(),
             undecided: reading.undecided,
             routed_home: stays_healthy || live.is_some_and(|live| is_home(live, next, reading.replicas)),
+            relabelled: stays_healthy || self.is_relabelled(next, &rollout.spec),
             waiting: shown.map(|cause| (cause.reason(), explain(cause, context))),
             now: whole_seconds(*now),
         };
@@ -118,6 +119,15 @@ impl Release {
         }
         status::keep_time(next, &facts);
         [shown_from, deadline]
+    }
+
+    /// Users select on these labels as soon as a release is Healthy. A pod that cannot be written is not waited for.
+    fn is_relabelled(&self, status: &RolloutStatus, spec: &RolloutSpec) -> bool {
+        let sizing = &self.handoffs.sizing;
+        let part =
+            status.stable_rs.as_ref().and_then(|hash| sizing.want().sets.get(hash)).map(|set| set.part);
+        spec.stable_metadata().or(spec.canary_metadata()).is_none()
+            || (part == Some(Part::Stable) && (sizing.is_applied() || sizing.blocked().is_some()))
     }
 }
 

@@ -31,6 +31,8 @@ pub struct Facts<'a> {
     pub undecided: bool,
     /// The router has sent all traffic to stable.
     pub routed_home: bool,
+    /// Stable's pods have the ephemeral metadata of that part.
+    pub relabelled: bool,
     /// The reason and message of a wait that is long enough to show.
     pub waiting: Option<(&'static str, String)>,
     pub now: Timestamp,
@@ -146,6 +148,8 @@ fn unfinished(status: &RolloutStatus, facts: &Facts<'_>) -> Option<&'static str>
         Some("waiting for all steps to complete")
     } else if !facts.routed_home {
         Some("waiting for traffic to reach the stable revision")
+    } else if !facts.relabelled {
+        Some("waiting for pod metadata to be updated")
     } else {
         None
     }
