@@ -103,7 +103,7 @@ impl Cluster {
             options,
         };
         if !cluster.options.real_node {
-            for object in rbac()? {
+            for object in rbac(cluster.options.sluice.instance_id.as_deref())? {
                 cluster.plane.api.apply(&object)?;
             }
             cluster.install_crds("argo", &sluice_resources::crds())?;
@@ -139,14 +139,9 @@ impl Cluster {
     /// Gives the services the rights in `namespace` that they have in their own, so that the Leases of an
     /// instance of that name can live there.
     pub fn allow_leases_in(&self, namespace: &str) -> Result<()> {
-        for mut object in rbac()? {
+        for mut object in rbac(Some(namespace))? {
             if object["kind"] == "Role" || object["kind"] == "RoleBinding" {
                 object["metadata"]["namespace"] = namespace.into();
-                if let Some(Value::String(lease)) = object.pointer_mut("/rules/1/resourceNames/0")
-                    && lease.starts_with("sluice-")
-                {
-                    *lease += &format!("-{namespace}");
-                }
                 self.plane.api.apply(&object)?;
             }
         }
@@ -154,13 +149,21 @@ impl Cluster {
     }
 }
 
-/// The services' accounts and roles, as the chart has them by default.
-fn rbac() -> Result<Vec<Value>> {
+/// The services' accounts and roles, as the chart has them for an instance.
+fn rbac(instance: Option<&str>) -> Result<Vec<Value>> {
     let mut objects = chart::objects_in(&chart::read("install.yaml")?)?;
     objects.retain(|object| {
         let is_rbac =
             object["apiVersion"] == "rbac.authorization.k8s.io/v1" || object["kind"] == "ServiceAccount";
         is_rbac && object["metadata"]["name"] != "sluice-passwords"
     });
+    for object in &mut objects {
+        if let (Some(Value::String(lease)), Some(id)) =
+            (object.pointer_mut("/rules/1/resourceNames/0"), instance)
+            && lease.starts_with("sluice-")
+        {
+            *lease += &format!("-{id}");
+        }
+    }
     Ok(objects)
 }
