@@ -7,10 +7,11 @@
 //! - `desk` holds what is under way for one run, a `task` for each metric.
 //! - `reading` turns a provider's answer into a measurement, which `secrets` keeps clean; `jobs` does so for Jobs.
 //! - `assess` turns measurements into a status, and `record` into Events and spans.
-//! - `upkeep` deletes the Jobs and runs that have had their time.
+//! - `upkeep` deletes the Jobs and runs that have had their time, and `hand_back` gives a run to another instance.
 
 mod assess;
 mod desk;
+mod hand_back;
 mod jobs;
 mod reading;
 mod record;
@@ -27,7 +28,7 @@ use sluice_protocol::{
 };
 use sluice_resources::{AnalysisRun, Key, Kind, Object, Uid};
 
-use crate::desk::Desk;
+use crate::{desk::Desk, hand_back::HandBack};
 
 /// The analysis service's logic. Its parents are AnalysisRuns.
 pub struct Analyst {
@@ -44,6 +45,7 @@ struct Tracked {
     /// Until the run has ended.
     desk: Option<Desk>,
     retries: Retries,
+    hand_back: HandBack,
     /// Of measurements that have just been stored.
     observations: Vec<Observation>,
 }
@@ -68,18 +70,23 @@ impl Analyst {
 
 impl Controller for Analyst {
     fn watches() -> &'static [Kind] {
-        &[Kind::AnalysisRun, Kind::Job]
+        &[Kind::AnalysisRun, Kind::Job, Kind::Rollout]
     }
 
     fn parent_kind() -> Kind {
         Kind::AnalysisRun
     }
 
-    fn concerned(&self, object: &Object, _: &Store) -> Vec<Key> {
+    fn concerned(&self, object: &Object, store: &Store) -> Vec<Key> {
         let meta = object.meta();
         match object {
             Object::AnalysisRun(_) => vec![meta.key.clone()],
             Object::Job(_) => Vec::from_iter(meta.controller().map(|owner| meta.key.sibling(&owner.name))),
+            Object::Rollout(_) => {
+                let runs = store.dependents(Kind::Rollout, &meta.key);
+                let have_parted = runs.filter(|run| run.meta().instance() != meta.instance());
+                have_parted.map(|run| run.meta().key.clone()).collect()
+            }
             _ => Vec::new(),
         }
     }
@@ -105,8 +112,8 @@ impl Controller for Analyst {
         }
 
         pass.trace = record::trace_of(run).map(String::from);
-        let mut requests = Vec::new();
-        if !run.status.phase.is_final() {
+        let mut requests = Vec::from_iter(tracked.hand_back.request(object, run, store));
+        if requests.is_empty() && !run.status.phase.is_final() {
             let desk = tracked.desk.get_or_insert_with(|| Desk::new(run));
             let mut turn = task::Turn { run, store, now, pass: &mut pass, last_probe: &mut self.last_probe };
             requests = desk.work(object, &mut turn);
@@ -133,6 +140,7 @@ impl Controller for Analyst {
     fn finished(&mut self, parent: &Key, request: &Request, outcome: &Outcome, now: Timestamp) {
         let Some(tracked) = self.runs.get_mut(parent) else { return };
         tracked.retries.record(request, outcome, now, &mut self.rng);
+        tracked.hand_back.finished(request, outcome);
         if *outcome == Outcome::Done {
             tracked.observations.extend(record::observations(request));
         }

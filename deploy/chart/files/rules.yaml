@@ -41,6 +41,8 @@ analysis:
   watched:
     # A run has no status subresource. `delete` is for ttlStrategy.
     - {apiGroups: [argoproj.io], resources: [analysisruns], verbs: [get, list, watch, patch, delete]}
+    # A run follows its Rollout to another instance.
+    - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [get, list, watch]}
     # Lets a Job's owner reference set blockOwnerDeletion.
     - {apiGroups: [argoproj.io], resources: [analysisruns/finalizers], verbs: [update]}
     - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, delete]}
