@@ -129,7 +129,8 @@ async fn list(
                 Kind::Job => Some(keys::RUN_UID.to_owned()),
                 _ => None,
             },
-            fields: None,
+            // A pod that has ended stays until it is collected, and is no part of its ReplicaSet.
+            fields: (kind == Kind::Pod).then(|| "status.phase!=Failed,status.phase!=Succeeded".to_owned()),
         };
         if let Some((items, version)) = found(query.list(api, |item| Sighting::of_item(kind, item)).await)? {
             api.use_version(kind, served);
