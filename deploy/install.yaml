@@ -563,6 +563,7 @@ metadata:
   name: sluice-analysis
 rules:
   - {"apiGroups": ["argoproj.io"], "resources": ["analysisruns"], "verbs": ["get", "list", "watch", "patch", "delete"]}
+  - {"apiGroups": ["argoproj.io"], "resources": ["rollouts"], "verbs": ["get", "list", "watch"]}
   - {"apiGroups": ["argoproj.io"], "resources": ["analysisruns/finalizers"], "verbs": ["update"]}
   - {"apiGroups": ["batch"], "resources": ["jobs"], "verbs": ["get", "list", "watch", "create", "delete"]}
   - {"apiGroups": [""], "resources": ["pods"], "verbs": ["list"]}
@@ -576,6 +577,13 @@ metadata:
 rules:
   - {"apiGroups": ["argoproj.io"], "resources": ["rollouts"], "verbs": ["get"]}
   - {"apiGroups": [""], "resources": ["events"], "verbs": ["create"]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: sluice-argo-lease
+rules:
+  - {"apiGroups": ["coordination.k8s.io"], "resourceNames": ["argo-rollouts-controller-lock"], "resources": ["leases"], "verbs": ["get", "list", "watch"]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -616,6 +624,17 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: sluice-notifier}
 subjects:
   - {kind: ServiceAccount, name: sluice-notifier, namespace: "sluice-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: sluice-argo-lease
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: sluice-argo-lease}
+subjects:
+  - {kind: ServiceAccount, name: sluice-orchestrator, namespace: "sluice-system"}
+  - {kind: ServiceAccount, name: sluice-router, namespace: "sluice-system"}
+  - {kind: ServiceAccount, name: sluice-replicas, namespace: "sluice-system"}
+  - {kind: ServiceAccount, name: sluice-analysis, namespace: "sluice-system"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

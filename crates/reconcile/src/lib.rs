@@ -125,7 +125,7 @@ async fn serve<C: Controller>(
 
     let (handoffs, messages) = Handoffs::open(&bus, flags.instance(), role, &registry).await?;
     let events = Events::start(api.clone(), metrics.clone());
-    let (candidacy, leadership) = Candidacy::start(&api, flags, readiness, &mut tasks);
+    let (candidacy, leadership) = Candidacy::start(&api, flags, readiness, &metrics, &mut tasks);
 
     let mut driver = Driver::new(
         |epoch| controller(Term { epoch, instance: flags.instance().map(String::from) }),

@@ -19,6 +19,11 @@ pub const RUN_METRIC: &str = "analysisrun.argoproj.io/metric-name";
 pub const NOTIFIED: &str = "notified.notifications.argoproj.io";
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
+/// The Lease of Argo's controller for an instance. Its older releases use the default instance's for all.
+pub fn argo_lease_name(instance: Option<&str>) -> String {
+    ["argo-rollouts-controller-lock"].into_iter().chain(instance).collect::<Vec<_>>().join("-")
+}
+
 /// Starts every key of Sluice's own.
 pub const PREFIX: &str = "sluice.dev/";
 
@@ -32,6 +37,8 @@ pub const TRACEPARENT: &str = "sluice.dev/traceparent";
 // Written by Sluice.
 /// On a Rollout: what has been announced of it, and the events that are yet to be published.
 pub const JOURNAL: &str = "sluice.dev/journal";
+/// On a Rollout: a revision of Argo's, and the template that it stands for.
+pub const INHERITED: &str = "sluice.dev/inherited";
 /// On a ReplicaSet: the trace that its deadline was set in.
 pub const RETIRE_TRACE: &str = "sluice.dev/retire-trace";
 /// On a ReplicaSet: our copy of `scale-down-deadline`.

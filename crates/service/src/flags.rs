@@ -63,6 +63,10 @@ pub struct Flags {
     #[arg(long, env = "SLUICE_LEASE_NAMESPACE", value_name = "NAMESPACE", value_parser = namespace)]
     lease_namespace: Option<String>,
 
+    /// Write nothing while Argo's controller for the same instance holds its Lease here [default: argo-rollouts]
+    #[arg(long, env = "SLUICE_ARGO_LEASE_NAMESPACE", value_name = "NAMESPACE", value_parser = namespace)]
+    argo_lease_namespace: Option<String>,
+
     /// How to write logs; RUST_LOG sets their level
     #[arg(long, env = "SLUICE_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
     pub(crate) log_format: LogFormat,
@@ -98,6 +102,10 @@ impl Flags {
 
     pub fn lease_namespace(&self) -> Option<&str> {
         given(&self.lease_namespace)
+    }
+
+    pub fn argo_lease_namespace(&self) -> Option<&str> {
+        given(&self.argo_lease_namespace)
     }
 
     pub(crate) fn nats_security(&self) -> Security {

@@ -23,6 +23,9 @@ SLUICE_NATS_TLS_CA: /etc/sluice/nats/ca.crt
 SLUICE_NATS_TLS_CERT: /etc/sluice/nats/tls.crt
 SLUICE_NATS_TLS_KEY: /etc/sluice/nats/tls.key
 {{- end }}
+{{- if ne $service "notifier" }}
+SLUICE_ARGO_LEASE_NAMESPACE: {{ quote $values.argoLeaseNamespace }}
+{{- end }}
 {{- if eq $service "orchestrator" }}
 SLUICE_CLUSTER_NAME: {{ quote $values.clusterName }}
 SLUICE_NO_EVENTS: {{ not $values.events.enabled }}

@@ -43,6 +43,16 @@ metadata:
 {{- end }}
 {{- end }}
 
+{{- /* Argo's namespace may not exist, so only an install that has no cluster role gets a Role there. */}}
+{{- if or .Values.argoLeaseNamespace (not .Values.watchNamespace) }}
+{{- $rule := merge (dict "verbs" $read) $lease }}
+{{- if not .Values.rbac.sharedLeases }}
+{{- $_ := set $rule "resourceNames" (list (list "argo-rollouts-controller-lock" .Values.instanceId | compact | join "-")) }}
+{{- end }}
+{{- $namespace := ternary "" .Values.argoLeaseNamespace (empty .Values.watchNamespace) }}
+{{- include "sluice.grant" (dict "root" $ "name" "argo-lease" "namespace" $namespace "rules" (list $rule) "components" $controllers) }}
+{{- end }}
+
 {{- if has "notifier" $services }}
 {{- $namespace := .Values.notifier.configNamespace | default .Release.Namespace }}
 {{- include "sluice.grant" (dict "root" $ "name" "notifier" "namespace" $namespace "rules" $notificationRules "components" (list "notifier")) }}

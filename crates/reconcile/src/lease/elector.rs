@@ -76,7 +76,13 @@ impl Elector {
         (elector, Leadership { tenure: tenure_seen, outranked: outrank })
     }
 
-    pub fn spawn(self, withdrawn: watch::Receiver<()>, readiness: Readiness, tasks: &mut JoinSet<()>) {
+    pub fn spawn(
+        self,
+        withdrawn: watch::Receiver<()>,
+        is_clear: watch::Receiver<bool>,
+        readiness: Readiness,
+        tasks: &mut JoinSet<()>,
+    ) {
         let query = Query {
             collection: Resource::LEASES.collection(None, Some(&self.namespace)),
             labels: None,
@@ -84,11 +90,21 @@ impl Elector {
         };
         let (report, sightings) = mpsc::channel(16);
         tasks.spawn(follow(self.api.clone(), query, report, readiness));
-        tasks.spawn(self.run(sightings, withdrawn));
+        tasks.spawn(self.run(sightings, withdrawn, is_clear));
     }
 
-    async fn run(mut self, mut sightings: mpsc::Receiver<Sighting>, mut withdrawn: watch::Receiver<()>) {
+    async fn run(
+        mut self,
+        mut sightings: mpsc::Receiver<Sighting>,
+        mut withdrawn: watch::Receiver<()>,
+        mut is_clear: watch::Receiver<bool>,
+    ) {
         loop {
+            let may_lead = *is_clear.borrow_and_update();
+            if !may_lead && self.current().is_some() {
+                self.step_down("Argo's controller has started");
+                self.release().await;
+            }
             self.review();
             let due = match self.current() {
                 Some(tenure) => self.write_at.min(tenure.until),
@@ -97,9 +113,10 @@ impl Elector {
             tokio::select! {
                 biased;
                 _ = withdrawn.changed() => break,
+                Ok(()) = is_clear.changed() => {}
                 Ok(()) = self.outranked.changed() => self.give_way(),
                 Some((lease, version)) = sightings.recv() => self.election.watched(lease, version, Instant::now()),
-                () = sleep_until(due) => self.claim().await,
+                () = sleep_until(due), if may_lead => self.claim().await,
             }
         }
         self.release().await;

@@ -1,8 +1,9 @@
 //! Leader election on a Lease.
 //!
 //! `election` is what one replica knows and may do, `elector` is the task that acts on it, and `permit` is
-//! how the rest of the process learns the result.
+//! how the rest of the process learns the result. `argo` keeps a replica out of it while Argo runs.
 
+mod argo;
 mod election;
 mod elector;
 mod permit;
@@ -15,7 +16,7 @@ use sluice_service::{Flags, Readiness};
 use tokio::{sync::watch, task::JoinSet};
 use tracing::warn;
 
-use crate::api::Api;
+use crate::{api::Api, metrics::Metrics};
 
 /// With the API server away, the Lease is left to expire.
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -29,13 +30,15 @@ impl Candidacy {
         api: &Api,
         flags: &Flags,
         readiness: Readiness,
+        metrics: &Metrics,
         tasks: &mut JoinSet<()>,
     ) -> (Self, Leadership) {
         let namespace = flags.lease_namespace().unwrap_or(api.client.default_namespace());
         let (elector, leadership) =
             Elector::new(api.clone(), namespace, lease_name(&api.name, flags.instance()));
         let (withdraw, withdrawn) = watch::channel(());
-        elector.spawn(withdrawn, readiness, tasks);
+        let is_clear = argo::guard(api, flags, metrics.argo_lease_held.clone(), tasks);
+        elector.spawn(withdrawn, is_clear, readiness, tasks);
         (Self(withdraw), leadership)
     }
 

@@ -23,6 +23,7 @@ const MANUAL_PAUSE: &[f64] = &[0., 60., 300., 600., 1800., 3600., 7200., 14400.,
 
 pub struct Metrics {
     pub leader: IntGauge,
+    pub argo_lease_held: IntGauge,
     pub terms: IntCounter,
     pub watch_up: IntGaugeVec,
     pub queue_depth: IntGauge,
@@ -65,6 +66,10 @@ impl Metrics {
                 "Whether this replica leads.",
                 &["role", "instance_id"],
                 &[role.name(), instance.unwrap_or_default()],
+            )?,
+            argo_lease_held: gauge(
+                "sluice_argo_lease_held",
+                "Whether Argo's controller keeps this replica from leading.",
             )?,
             terms: counter("sluice_terms_total", "Terms of leadership that this replica has begun.")?,
             watch_up: register_int_gauge_vec_with_registry!(
