@@ -2,17 +2,25 @@
 //! steps, or at a retry.
 
 use jiff::Timestamp;
-use sluice_protocol::{Newest, SetSeen, SizingSeen};
+use sluice_protocol::{Newest, SetSeen, SizingSeen, Store};
 use sluice_resources::{PingOrPong, PodHash, Rollout, RolloutStatus, Template};
 
+use crate::inheritance;
+
 /// The ReplicaSet for the present template: one that exists, or the one to create.
-pub fn newest(template: &Template, rollout: &Rollout, seen: &SizingSeen, asked: Option<&Newest>) -> Newest {
+pub fn newest(
+    template: &Template,
+    rollout: &Rollout,
+    store: &Store,
+    seen: &SizingSeen,
+    asked: Option<&Newest>,
+) -> Newest {
     let status = &rollout.status;
     let hashes = [template.hash(status.collision_count), template.legacy_hash(status.collision_count)];
-    let matching = seen
-        .sets
-        .iter()
-        .filter(|(hash, set)| hashes.contains(hash) || set.fingerprint == template.fingerprint);
+    let inherited = inheritance::revision_of(template, rollout, store);
+    let matching = seen.sets.iter().filter(|(hash, set)| {
+        hashes.contains(hash) || set.fingerprint == template.fingerprint || inherited.as_ref() == Some(hash)
+    });
     // Of several that match, one that is in use saves an update.
     let found = matching.min_by_key(|(hash, set)| {
         let is = |known: &Option<PodHash>| known.as_ref() == Some(*hash);

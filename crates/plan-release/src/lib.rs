@@ -13,6 +13,7 @@ mod attempt;
 mod blue_green;
 mod canary;
 mod handoffs;
+mod inheritance;
 mod journal;
 mod proportion;
 mod reading;

@@ -37,7 +37,8 @@ impl<'a> Reading<'a> {
 
         let known = source.as_ref().zip(sizes).filter(|_| problem.is_none() && routing.is_some());
         let asked = handoffs.sizing.want().newest.as_ref();
-        let mut newest = known.map(|(source, sizes)| attempt::newest(source.template, rollout, sizes, asked));
+        let mut newest =
+            known.map(|(source, sizes)| attempt::newest(source.template, rollout, store, sizes, asked));
         let mut refused = None;
         if let Some((fingerprint, cause)) = sizes.and_then(|sizes| sizes.refused_template.as_ref()) {
             refused = newest.take_if(|newest| newest.fingerprint == *fingerprint);

@@ -17,12 +17,13 @@ mod upkeep;
 use std::{cmp::Ordering, sync::Arc};
 
 use adoption::Adoption;
+use jiff::Timestamp;
 use restart::Evictions;
 use sizes::Resize;
 use sluice_protocol::{
     Duty, Outcome, Part, Plan, Purpose, Request, SetSeen, Situation, Sizing, SizingSeen, Store, earliest,
 };
-use sluice_resources::{Key, Kind, Object, ReplicaSet, Rollout};
+use sluice_resources::{Key, Kind, Object, ReplicaSet, Rollout, keys};
 
 pub struct Replicas;
 
@@ -58,7 +59,16 @@ impl<'a> Owned<'a> {
         sets
     }
 
-    fn seen(&self) -> SetSeen {
+    /// Argo removes only `scale-down-deadline` when it takes a revision back into use, and leaves our copy.
+    fn deadline(&self, rollout: &Rollout) -> Option<Timestamp> {
+        let status = &rollout.status;
+        let is_in_use = status.stable_rs.as_deref() == Some(self.hash)
+            || (status.current_pod_hash.as_deref() == Some(self.hash) && !status.abort);
+        let is_copy_alone = self.set.metadata.annotation(keys::SCALE_DOWN_DEADLINE).is_none();
+        self.set.deadline().filter(|_| !(is_copy_alone && (is_in_use || rollout.has_foreign_status)))
+    }
+
+    fn seen(&self, rollout: &Rollout) -> SetSeen {
         let ReplicaSet { metadata, spec, status, fingerprint, .. } = self.set;
         let failure = status.conditions.iter().find(|it| it.kind == "ReplicaFailure" && it.status == "True");
         SetSeen {
@@ -69,7 +79,7 @@ impl<'a> Owned<'a> {
             pods: status.replicas,
             ready: status.ready_replicas,
             available: status.available_replicas,
-            deadline: self.set.deadline(),
+            deadline: self.deadline(rollout),
             failure: failure.cloned(),
         }
     }
@@ -111,7 +121,7 @@ impl Duty for Replicas {
         // Orphans count from the first report, or the orchestrator would take their revisions for missing.
         let orphans = adoption::orphans(rollout, store);
         let known = orphans.iter().chain(sets.iter().rev());
-        seen.sets.extend(known.map(|owned| (owned.hash.into(), owned.seen())));
+        seen.sets.extend(known.map(|owned| (owned.hash.into(), owned.seen(rollout))));
 
         let mut resize = Resize::new(rollout, want, &sets, now);
         let (mut shrinks, mut grows, mut others, mut pods) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());

@@ -27,7 +27,7 @@ impl<'a> Resize<'a> {
 
     /// Returns why the size or the deadline changed, if either did.
     pub fn apply(&mut self, owned: &Owned<'_>, set: &mut ReplicaSet) -> Option<(Purpose, Option<Notice>)> {
-        let stamped = set.deadline();
+        let stamped = owned.deadline(self.rollout);
         let purpose = match self.want.and_then(|want| want.size_of(owned.hash)) {
             Some(Size::Pods(size)) => self.resize(set, size),
             Some(Size::RetireAt(at)) => self.retire(set, stamped.unwrap_or(at)),

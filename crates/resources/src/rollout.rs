@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Meta, RolloutSpec, RolloutStatus, Template, Workload,
+    Meta, RolloutSpec, RolloutStatus, Step, Template, Workload,
     duration::parse_duration,
     hash::ShortHash,
     keys, pod_template,
@@ -23,8 +23,12 @@ pub struct Rollout {
     /// `None` beside a `workloadRef`.
     #[serde(skip)]
     pub template: Option<Arc<Template>>,
+    /// As status has it, if any of Argo's releases would hash the present steps so.
     #[serde(skip)]
     pub step_hash: String,
+    /// Another controller wrote the generations that status has observed.
+    #[serde(skip)]
+    pub has_foreign_status: bool,
     /// Why the spec cannot be carried out: `<field path>: <what is wrong>; <the fix>`.
     #[serde(skip)]
     pub problem: Option<String>,
@@ -39,7 +43,9 @@ impl Rollout {
         let (spec, unreadable) = read_spec(&json["spec"]);
         let mut rollout = Self {
             // A new step hash restarts the steps and clears an abort, which a typo must not do.
-            step_hash: step_hash(&spec).unwrap_or_else(|| status.current_step_hash.clone()),
+            step_hash: step_hash(&spec, &status.current_step_hash)
+                .unwrap_or_else(|| status.current_step_hash.clone()),
+            has_foreign_status: has_foreign_status(json),
             template: template.map(|template| Arc::new(Template::of(template))),
             spec: Arc::new(spec),
             metadata,
@@ -77,11 +83,42 @@ impl Rollout {
 const MAX_DRAIN: SignedDuration = SignedDuration::from_hours(1);
 
 /// `None` for steps that Sluice cannot read, and so cannot hash as Argo does.
-fn step_hash(spec: &RolloutSpec) -> Option<String> {
+fn step_hash(spec: &RolloutSpec, stored: &str) -> Option<String> {
     if spec.blue_green().is_some() {
         return Some(String::new());
     }
     let steps = &spec.canary()?.steps;
     let is_readable = steps.iter().all(|step| step.unsupported().is_none());
-    is_readable.then(|| ShortHash::of_json(&(!steps.is_empty()).then_some(steps)).encode())
+    let hash = |steps: &[Step]| ShortHash::of_json(&(!steps.is_empty()).then_some(steps)).encode();
+    let present = is_readable.then(|| hash(steps))?;
+    let is_stored_by_earlier_argo = || earlier_spellings(steps).any(|steps| hash(&steps) == stored);
+    Some(if present != stored && is_stored_by_earlier_argo() { stored.to_owned() } else { present })
+}
+
+/// Earlier releases left `clusterScope: false` out, or spelt out an absent `analysisRunMetadata`, or lacked it.
+fn earlier_spellings(steps: &[Step]) -> impl Iterator<Item = Vec<Step>> {
+    let ways = [(true, false), (true, true), (false, true)];
+    ways.into_iter().map(|(drops_false, spells_metadata)| {
+        let mut steps = steps.to_vec();
+        for analysis in steps.iter_mut().filter_map(|step| step.analysis.as_mut()) {
+            for template in &mut analysis.templates {
+                template.cluster_scope.take_if(|is_set| drops_false && !*is_set);
+            }
+            if spells_metadata {
+                analysis.analysis_run_metadata.get_or_insert_default();
+            }
+        }
+        steps
+    })
+}
+
+/// A field's manager is whoever last changed its value.
+fn has_foreign_status(json: &Value) -> bool {
+    let is_generations = |entry: &&Value| {
+        let fields = &entry["fieldsV1"]["f:status"];
+        ["f:observedGeneration", "f:workloadObservedGeneration"].iter().any(|it| fields.get(it).is_some())
+    };
+    let mut managers =
+        json["metadata"]["managedFields"].as_array().into_iter().flatten().filter(is_generations).peekable();
+    managers.peek().is_some() && managers.all(|entry| entry["manager"] != "sluice-orchestrator")
 }

@@ -49,14 +49,20 @@ impl Change {
             (_, None) => "deleted".to_owned(),
             (None, Some(_)) => "created".to_owned(),
             (Some(old), Some(new)) => {
-                let json = |object| serde_json::to_value(object).unwrap_or_default();
-                let mut found = spec_edits(old, new);
-                differences("", &json(old), &json(new), &mut found);
+                let found = edits(old, new);
                 if found.is_empty() { "no visible change".to_owned() } else { found.join(", ") }
             }
         };
         format!("{} {:12} {} {}: {what}", self.at.strftime("%T%.3f"), self.by, self.kind, self.key)
     }
+}
+
+/// How two versions of an object differ, in a few words for each field.
+pub fn edits(old: &Object, new: &Object) -> Vec<String> {
+    let json = |object| serde_json::to_value(object).unwrap_or_default();
+    let mut found = spec_edits(old, new);
+    differences("", &json(old), &json(new), &mut found);
+    found
 }
 
 /// The edits to a Rollout that its serialised form leaves out.

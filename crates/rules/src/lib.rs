@@ -29,6 +29,6 @@ mod timeline;
 mod world;
 
 pub use breach::{Breach, Rule};
-pub use change::{Change, Writer};
+pub use change::{Change, Writer, edits};
 pub use checker::Checker;
 pub use clock::Limits;

@@ -1,4 +1,5 @@
 //! A deterministic simulator around the real planners and the real protocol.
+//! `takeover` runs them on a copy of a real cluster's objects.
 //!
 //! A [`Family`] and a seed draw a [`Scenario`]: a spec, what the user does to it (`acts`), and what breaks (`faults`). The
 //! `world` plays it on a virtual clock, with a `process` for each service a `cluster` for Kubernetes
@@ -19,6 +20,7 @@ mod scenario;
 mod shrink;
 mod stream;
 mod survey;
+mod takeover;
 mod world;
 
 pub use draw::Family;
@@ -27,4 +29,5 @@ pub use process::Tamper;
 pub use scenario::{Act, Fault, Image, Incident, Lender, Routing, Scenario, Shape, Spec, Weather};
 pub use shrink::shrink;
 pub use survey::{Survey, survey};
+pub use takeover::{ForeseenWrite, Takeover, take_over};
 pub use world::time;

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use sluice_protocol::{Outcome, Purpose, Request, Retries, Verb, earliest};
 use sluice_resources::{Object, Rollout, RolloutStatus, keys};
 
-use super::Context;
-use crate::{analysis, status, wait::WaitingOn};
+use super::{Context, Input};
+use crate::{analysis, inheritance, status, wait::WaitingOn};
 
 /// Annotations and status back off apart, as a policy may refuse the one and allow the other.
 #[derive(Default)]
@@ -42,7 +42,7 @@ impl Writes {
         context: &Context<'_>,
         status: RolloutStatus,
     ) -> (Option<Request>, Option<Timestamp>) {
-        let annotation = annotate(context);
+        let annotation = record_inheritance(context.input).or_else(|| annotate(context));
         self.refusal.take_if(|_| annotation.is_none());
         if context.input.rollout.metadata.is_hands_off() {
             return (None, None);
@@ -58,6 +58,16 @@ impl Writes {
         }
         (None, retry_at)
     }
+}
+
+/// It needs no valid spec and no report, so that the edit which makes a spec valid loses nothing.
+fn record_inheritance(Input { object, rollout, store, .. }: &Input<'_>) -> Option<Request> {
+    let record = inheritance::record(rollout, store)?;
+    (rollout.metadata.annotation(keys::INHERITED) != Some(&record)).then(|| {
+        let mut after = Rollout::clone(rollout);
+        after.metadata.annotate(keys::INHERITED, Some(record));
+        Request::update(Purpose::AnnotateRollout, object, Object::Rollout(after))
+    })
 }
 
 fn annotate(Context { input, reading, .. }: &Context<'_>) -> Option<Request> {

@@ -165,15 +165,10 @@ fn crashes_and_lost_answers_take_no_pod_too_many() {
     }
 }
 
-fn shaped(shape: Shape, mut script: Script) -> Script {
-    (script.0.spec.shape, script.0.routing.by_subset) = (shape, false);
-    script
-}
-
 #[test]
 fn blue_green_keeps_all_of_its_active_pods() {
     for (replicas, peak) in [(1, 2), (8, 10)] {
-        let restart = Restart::of(shaped(Shape::BlueGreen, at_rest(replicas, json!({}))));
+        let restart = Restart::of(at_rest(replicas, json!({})).shape(Shape::BlueGreen));
         assert_eq!(restart.sizes(), [[0, replicas], [0, peak], [0, replicas]]);
         assert_eq!(restart.fewest_left(), Some(replicas as usize));
     }
@@ -187,7 +182,7 @@ fn without_a_router_it_grows_only_if_no_pod_may_be_unavailable() {
         (1, json!({}), vec![[0, 1], [0, 2], [0, 1]], 1),
     ];
     for (replicas, strategy, sizes, left) in cases {
-        let restart = Restart::of(shaped(Shape::Plain, at_rest(replicas, strategy)));
+        let restart = Restart::of(at_rest(replicas, strategy).shape(Shape::Plain));
         assert_eq!((restart.sizes(), restart.fewest_left()), (sizes, Some(left)));
     }
 }
