@@ -48,12 +48,25 @@ impl Cluster {
         namespace: Option<&str>,
         labels: Option<&str>,
     ) -> Result<Vec<Value>> {
-        let mut params = ListParams::default().limit(PAGE);
-        params.label_selector = labels.map(String::from);
+        let params = ListParams { label_selector: labels.map(String::from), ..ListParams::default() };
+        self.list_by(resource, namespace, params).await
+    }
+
+    pub(crate) async fn list_by(
+        &self,
+        resource: Resource,
+        namespace: Option<&str>,
+        params: ListParams,
+    ) -> Result<Vec<Value>> {
+        let mut params = params.limit(PAGE);
         let mut items = Vec::new();
         loop {
             let mut page = self.call(resource, namespace, |objects| objects.list(&params)).await?;
             if let Some(Value::Array(more)) = page.get_mut("items") {
+                // Only the items of a custom kind say what they are.
+                for item in more.iter_mut().filter_map(Value::as_object_mut) {
+                    item.insert("kind".to_owned(), resource.kind.into());
+                }
                 items.append(more);
             }
             match page["metadata"]["continue"].as_str() {

@@ -1,11 +1,24 @@
 //! What a person can do to a release, and see of it, through the Kubernetes API alone.
 //!
-//! - [`Cluster`] reads and patches objects as JSON, with the caller's own client and so the caller's rights.
+//! - [`Cluster`] reads and patches objects with the caller's own client, and so with the caller's rights.
+//! - `acts` are its methods that steer a release: promote, abort, undo, hold and so on.
+//! - A [`Snapshot`] is the objects of one release. From it come, with no further call, its [`View`] and
+//!   [`Why`] it waits. Both are plain data, and may hold any text from the cluster: escape it to show it.
 
+mod acts;
 mod cluster;
 mod error;
 mod resource;
+mod snapshot;
+mod view;
+mod watch;
+mod why;
 
+pub use acts::{Done, Held, HoldReport};
 pub use cluster::Cluster;
 pub use error::{Error, Result};
 pub use resource::Resource;
+pub use snapshot::{ObjectRef, Snapshot};
+pub use view::*;
+pub use watch::{Change, Watch};
+pub use why::{Cause, Why};

@@ -1,6 +1,7 @@
 //! Where each kind is served.
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use sluice_resources::{Key, Rollout};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
 const ARGO: &str = "argoproj.io";
@@ -41,6 +42,34 @@ impl Resource {
         plural: &'static str,
     ) -> Self {
         Self { kind, group, versions, plural }
+    }
+
+    /// The object that holds a Rollout's pod template: its workload, or itself.
+    pub fn of_template(rollout: &Rollout) -> (Self, Key) {
+        let key = &rollout.metadata.key;
+        let workload = rollout.spec.workload_ref.as_ref().and_then(|named| {
+            let kinds = [Self::DEPLOYMENT, Self::REPLICA_SET, Self::POD_TEMPLATE];
+            Some((kinds.into_iter().find(|it| it.kind == named.kind)?, key.sibling(&named.name)))
+        });
+        workload.unwrap_or((Self::ROLLOUT, key.clone()))
+    }
+
+    /// The routing objects that a Rollout's spec names.
+    pub fn of_routing(rollout: &Rollout) -> Vec<(Self, Key)> {
+        let key = &rollout.metadata.key;
+        let istio = rollout.spec.canary().and_then(|canary| canary.istio());
+        let routes = istio.iter().flat_map(|it| it.virtual_services());
+        let rule = istio.and_then(|it| it.destination_rule.as_ref());
+        let all = (routes.map(|named| (Self::VIRTUAL_SERVICE, named.key(key))))
+            .chain(rule.map(|named| (Self::DESTINATION_RULE, key.sibling(&named.name))))
+            .chain(rollout.spec.services().map(|(_, name)| (Self::SERVICE, key.sibling(name))));
+        let mut named = Vec::new();
+        for object in all {
+            if !object.1.name.is_empty() && !named.contains(&object) {
+                named.push(object);
+            }
+        }
+        named
     }
 
     /// With no namespace, all of them.

@@ -49,3 +49,24 @@ pub const OVERRIDDEN: &str = "sluice.dev/overridden";
 pub const FENCE_PREFIX: &str = "sluice.dev/fence-";
 /// Followed by a Rollout's UID: what that Rollout owns in a routing object.
 pub const OWNER_PREFIX: &str = "sluice.dev/owner-";
+
+/// The Lease by which a service elects its leader.
+pub fn lease_name(service: &str, instance: Option<&str>) -> String {
+    match instance {
+        None => service.to_owned(),
+        Some(id) if id.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-')) => format!("{service}-{id}"),
+        // A label value may hold what a name may not.
+        Some(id) => format!("{service}.{}", id.bytes().map(|byte| format!("{byte:02x}")).collect::<String>()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_instance_has_a_valid_lease_name_of_its_own() {
+        let names = [None, Some("blue-1"), Some("A_b")].map(|id| lease_name("sluice-router", id));
+        assert_eq!(names, ["sluice-router", "sluice-router-blue-1", "sluice-router.415f62"]);
+    }
+}

@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use elector::Elector;
 pub use permit::{Leadership, Permit};
+use sluice_resources::keys::lease_name;
 use sluice_service::{Flags, Readiness};
 use tokio::{sync::watch, task::JoinSet};
 use tracing::warn;
@@ -48,25 +49,5 @@ impl Candidacy {
         if tokio::time::timeout(RELEASE_TIMEOUT, self.0.closed()).await.is_err() {
             warn!("could not release the Lease in time; it will expire");
         }
-    }
-}
-
-fn lease_name(service: &str, instance: Option<&str>) -> String {
-    match instance {
-        None => service.to_owned(),
-        Some(id) if id.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-')) => format!("{service}-{id}"),
-        // A label value may hold what a name may not.
-        Some(id) => format!("{service}.{}", id.bytes().map(|byte| format!("{byte:02x}")).collect::<String>()),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_instance_has_a_valid_lease_name_of_its_own() {
-        let names = [None, Some("blue-1"), Some("A_b")].map(|id| lease_name("sluice-router", id));
-        assert_eq!(names, ["sluice-router", "sluice-router-blue-1", "sluice-router.415f62"]);
     }
 }

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 pub use self::fingerprint::Fingerprint;
-use self::go_json::GoJson;
+use self::{go_json::GoJson, schema::Shape};
 use crate::{Pairs, PodHash, hash::ShortHash};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -46,6 +46,17 @@ impl Template {
     pub fn legacy_hash(&self, collision_count: Option<u32>) -> PodHash {
         salted(self.legacy_hash, collision_count)
     }
+}
+
+/// The fields that a pod template may have at a path such as `["spec", "containers", "0"]`.
+pub fn pod_template_fields(path: &[&str]) -> Vec<&'static str> {
+    let shape = path.iter().try_fold(&schema::ROOT, |shape, step| match shape {
+        Shape::List(inner) | Shape::Map(inner) => Some(&**inner),
+        Shape::Struct(name) => Some(&schema::field(name, step)?.shape),
+        _ => None,
+    });
+    let Some(Shape::Struct(name)) = shape else { return Vec::new() };
+    schema::fields(name).iter().map(|field| field.name).collect()
 }
 
 fn salted(hash: ShortHash, collision_count: Option<u32>) -> PodHash {

@@ -1,0 +1,111 @@
+//! Taking a release's objects out of Sluice's hands, and giving them back.
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sluice_resources::{Key, Meta, Rollout, keys};
+
+use crate::{Cluster, Error, ObjectRef, Resource, Result};
+
+const ROUTING: [Resource; 3] = [Resource::VIRTUAL_SERVICE, Resource::DESTINATION_RULE, Resource::SERVICE];
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct HoldReport {
+    pub objects: Vec<Held>,
+    /// What could not be read or written. All the rest was done.
+    pub failures: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Held {
+    #[serde(flatten)]
+    pub object: ObjectRef,
+    pub held: bool,
+    /// The other Rollouts that route through it.
+    pub shared_with: Vec<Key>,
+}
+
+impl Cluster {
+    /// Sets or removes `sluice.dev/hands-off` on the Rollout's ReplicaSets and routing objects.
+    ///
+    /// A shared object stays held for as long as another of its Rollouts is.
+    pub async fn hold(&self, key: &Key, held: bool) -> Result<HoldReport> {
+        let (rollout, mut report) = (self.rollout(key).await?, HoldReport::default());
+        let sets = report.note(self.replica_sets(&rollout).await).into_iter().flatten();
+        let mut objects: Vec<_> = sets.map(|(meta, _)| (Resource::REPLICA_SET, meta)).collect();
+        objects.extend(self.routing_objects(&rollout, &mut report).await);
+        // Pods are the first to be held and the last to be let go, so that none goes under a person's routes.
+        if !held {
+            objects.reverse();
+        }
+        for (resource, meta) in objects {
+            let shared_with = other_rollouts(&meta, key);
+            let held = held
+                || meta.is_hands_off() && report.note(self.any_is_held(&shared_with).await) != Some(false);
+            let patch = json!({"metadata": {"annotations": {keys::HANDS_OFF: held.then_some("true")}}});
+            match self.patch(resource, &meta.key, &patch).await {
+                Ok(_) => report.objects.push(Held {
+                    object: ObjectRef::new(resource, &meta.key),
+                    held,
+                    shared_with,
+                }),
+                Err(Error::NotFound { .. }) => {}
+                Err(error) => report.failures.push(format!("{} {}: {error}", resource.kind, meta.key)),
+            }
+        }
+        Ok(report)
+    }
+
+    /// Those that the spec names, and those that still carry the Rollout's mark, as after a typo in the spec.
+    async fn routing_objects(&self, rollout: &Rollout, report: &mut HoldReport) -> Vec<(Resource, Meta)> {
+        let mark = format!("{}{}", keys::OWNER_PREFIX, rollout.metadata.uid);
+        let mut found = Vec::new();
+        for (resource, key) in Resource::of_routing(rollout) {
+            let json = report.note(self.find(resource, &key).await).flatten();
+            found.extend(json.and_then(|json| Some((resource, Meta::deserialize(&json["metadata"]).ok()?))));
+        }
+        for resource in ROUTING {
+            // The right to list is not needed for what the spec names.
+            let all =
+                self.list(resource, Some(&rollout.metadata.key.namespace), None).await.unwrap_or_default();
+            for meta in all.iter().filter_map(|json| Meta::deserialize(&json["metadata"]).ok()) {
+                if meta.annotations.contains_key(&mark)
+                    && found.iter().all(|(_, known)| known.uid != meta.uid)
+                {
+                    found.push((resource, meta));
+                }
+            }
+        }
+        found
+    }
+
+    async fn any_is_held(&self, rollouts: &[Key]) -> Result<bool> {
+        for key in rollouts {
+            let sets = match self.rollout(key).await {
+                Err(Error::NotFound { .. }) => continue,
+                rollout => self.replica_sets(&rollout?).await?,
+            };
+            if sets.iter().any(|(meta, _)| meta.is_hands_off()) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+impl HoldReport {
+    fn note<T>(&mut self, answer: Result<T>) -> Option<T> {
+        answer.map_err(|error| self.failures.push(error.to_string())).ok()
+    }
+}
+
+fn other_rollouts(meta: &Meta, own: &Key) -> Vec<Key> {
+    #[derive(Deserialize)]
+    struct Mark {
+        rollout: Key,
+    }
+
+    let marks = meta.annotations.iter().filter(|(key, _)| key.starts_with(keys::OWNER_PREFIX));
+    let marks = marks.filter_map(|(_, text)| serde_json::from_str::<Mark>(text).ok());
+    marks.map(|mark| mark.rollout).filter(|key| key != own).collect()
+}

@@ -1,0 +1,134 @@
+//! Causes in Sluice itself: a service that is down, or objects that it may not write.
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
+use sluice_resources::keys;
+
+use super::{Case, Cause};
+use crate::{ObjectRef, Resource, Strategy, snapshot::SERVICES};
+
+/// Our clock may be ahead of the holder's.
+const SKEW: SignedDuration = SignedDuration::from_secs(15);
+
+impl Case<'_> {
+    /// A service whose Lease cannot be seen is given the benefit of the doubt.
+    pub(super) fn services_down(&self) -> Vec<Cause> {
+        let rollout = &self.snapshot.rollout;
+        let is_measuring = self.runs().any(|run| run.current && !run.phase.is_final());
+        let is_routed =
+            self.view.summary.strategy != Strategy::Canary || rollout.spec.services().next().is_some();
+        let stakes = [
+            (true, "no step advances, no abort is carried out, and status is out of date"),
+            (is_routed, "no traffic moves"),
+            (true, "no ReplicaSet is created or scaled"),
+            (is_measuring, "nothing is measured"),
+        ];
+        let needed = SERVICES.into_iter().zip(stakes).filter(|(_, (is_needed, _))| *is_needed);
+        let causes = needed.filter_map(|(service, (_, loss))| {
+            let name = keys::lease_name(service, rollout.metadata.instance());
+            let leases = self.snapshot.all(Resource::LEASE).filter(|(meta, _)| *meta.key.name == name);
+            let (meta, lease) = leases.max_by_key(|(_, lease)| held_until(lease))?;
+            let until = held_until(lease);
+            until.is_none_or(|until| until < self.now).then(|| Cause {
+                reason: "ServiceDown".to_owned(),
+                object: ObjectRef::new(Resource::LEASE, &meta.key),
+                message: format!("{service} is down: no replica holds its Lease, so {loss}"),
+                next: vec![
+                    format!("see why it does not run: `kubectl get pods -n {}`", meta.key.namespace),
+                    format!("to move traffic by hand meanwhile: {}", self.sluice("hold")),
+                ],
+            })
+        });
+        causes.collect()
+    }
+
+    pub(super) fn unobserved(&self) -> Option<Cause> {
+        let next = match self.snapshot.rollout.metadata.instance() {
+            Some(id) => {
+                format!("if this lasts, check that a sluice-orchestrator runs with --instance-id={id}")
+            }
+            None => {
+                "if this lasts, check that a sluice-orchestrator runs and watches this namespace".to_owned()
+            }
+        };
+        let message = "the controller has not seen the latest edit";
+        (!self.snapshot.is_observed()).then(|| self.own_cause("NotObserved", message, vec![next]))
+    }
+
+    pub(super) fn holds(&self) -> Option<Cause> {
+        let (first, others) = self.view.held.split_first()?;
+        let them = match others.len() {
+            0 => "it".to_owned(),
+            count => format!("it or to {count} more of the release's objects"),
+        };
+        let release = if first.kind == Resource::ROLLOUT.kind {
+            self.kubectl(&format!("annotate rollout {} {}-", first.key.name, keys::HANDS_OFF))
+        } else {
+            self.sluice("unhold")
+        };
+        Some(Cause {
+            reason: "Held".to_owned(),
+            object: first.clone(),
+            message: format!("it is annotated {}, so Sluice does not write to {them}", keys::HANDS_OFF),
+            next: vec![format!("when you are done by hand: {release}")],
+        })
+    }
+
+    /// The condition `Waiting`, unless a cause that was found says the same in more detail.
+    pub(super) fn wait(&self, found: &[Cause]) -> Option<Cause> {
+        let waiting = self.snapshot.rollout.status.condition("Waiting")?;
+        let has =
+            |kinds: &[Resource]| found.iter().any(|it| kinds.iter().any(|kind| it.object.kind == kind.kind));
+        let next = match waiting.reason.as_str() {
+            "PodsUnavailable" | "PodsRefused" if has(&[Resource::POD, Resource::REPLICA_SET]) => return None,
+            "OwnerSilent" if has(&[Resource::LEASE]) => return None,
+            "WriteBlocked" if waiting.message.contains(keys::HANDS_OFF) && !self.view.held.is_empty() => {
+                return None;
+            }
+            "WriteBlocked" => {
+                "correct what refuses the write, such as a webhook or RBAC; Sluice keeps trying".to_owned()
+            }
+            "Drift" => "stop what undoes the router's writes; for Argo CD, set ignoreDifferences".to_owned(),
+            "OwnerSilent" | "BusDown" => {
+                format!("to move traffic by hand meanwhile: {}", self.sluice("hold"))
+            }
+            "Drain" => "nothing: it goes on when the drain time has passed".to_owned(),
+            _ => String::new(),
+        };
+        let mut cause = self.own_cause(
+            &waiting.reason,
+            &waiting.message,
+            Some(next).into_iter().filter(|it| !it.is_empty()).collect(),
+        );
+        if let Some(object) = self.named_in(&waiting.message) {
+            cause.object = object;
+        }
+        Some(cause)
+    }
+
+    /// The first of the release's objects that a message names.
+    fn named_in(&self, message: &str) -> Option<ObjectRef> {
+        let routing = Resource::of_routing(&self.snapshot.rollout);
+        let routing = routing.iter().map(|(resource, key)| ObjectRef::new(*resource, key));
+        let sets = self.view.revisions.iter().map(|it| self.object(Resource::REPLICA_SET, &it.replica_set));
+        let words: Vec<_> = message.split([' ', ':', ';', ',']).collect();
+        let place = |object: &ObjectRef| {
+            let is_named = |name: &str| name == &*object.key.name || name == object.key.to_string();
+            words.windows(2).position(|pair| pair[0] == object.kind && is_named(pair[1]))
+        };
+        routing
+            .chain(sets)
+            .filter_map(|object| Some((place(&object)?, object)))
+            .min()
+            .map(|(_, object)| object)
+    }
+}
+
+/// `None` for a Lease that nobody holds.
+fn held_until(lease: &Value) -> Option<Timestamp> {
+    let spec = &lease["spec"];
+    spec["holderIdentity"].as_str().filter(|holder| !holder.is_empty())?;
+    let renewed: Timestamp = spec["renewTime"].as_str()?.parse().ok()?;
+    let lasts = SignedDuration::from_secs(spec["leaseDurationSeconds"].as_i64()?);
+    renewed.checked_add(lasts.checked_add(SKEW)?).ok()
+}
