@@ -17,6 +17,8 @@ pub struct Cluster {
     /// The user's manifests that hold a pod template.
     pub sources: BTreeMap<Kind, Value>,
     pub images: Vec<Image>,
+    /// The one of `images` that every pod behaves as, whatever its template names.
+    pub only_image: Option<usize>,
     /// Not yet told to the checker and the watches, each with its `resourceVersion`.
     pub changes: Vec<(Change, u64)>,
     pub disruption: Disruption,
@@ -134,8 +136,8 @@ impl Cluster {
     fn create(&mut self, draft: &ReplicaSetDraft, by: Writer, now: i64) -> Result<(), String> {
         let json = draft.complete(self.sources.get(&draft.source.0).ok_or("not found")?)?;
         let image = json["spec"]["template"]["spec"]["containers"][0]["image"].as_str();
-        let image =
-            image.and_then(|image| image.strip_prefix("web:v")?.parse().ok()).ok_or("unknown image")?;
+        let image = image.and_then(|image| image.strip_prefix("web:v")?.parse().ok());
+        let image = self.only_image.or(image).ok_or("unknown image")?;
         self.put(Object::decode(Kind::ReplicaSet, &json).map_err(|error| error.to_string())?, by, now);
         let created = self.get(Kind::ReplicaSet, &draft.set.metadata.key).map(|set| set.meta().uid.clone());
         self.pods.extend(created.map(|uid| (uid, Pods { image, ready_at: Vec::new() })));

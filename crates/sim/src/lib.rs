@@ -6,6 +6,8 @@
 //! and a `stream` for public events.
 //! Every change goes through the checker, and every run must come to the end that `ending` expects. A
 //! failure is cut down (`shrink`) to the few incidents that cause it.
+//!
+//! A [`Rehearsal`] plays a user's own manifests on the same `cluster`, for `sluice plan` and `sluice lint`.
 
 mod acts;
 mod cluster;
@@ -16,6 +18,7 @@ mod manifests;
 mod network;
 mod pods;
 mod process;
+mod rehearsal;
 mod scenario;
 mod shrink;
 mod stream;
@@ -26,6 +29,7 @@ mod world;
 pub use draw::Family;
 pub use ending::{Failure, Run, play};
 pub use process::Tamper;
+pub use rehearsal::{MOST_PODS, Rehearsal};
 pub use scenario::{Act, Fault, Image, Incident, Lender, Routing, Scenario, Shape, Spec, Weather};
 pub use shrink::shrink;
 pub use survey::{Survey, survey};

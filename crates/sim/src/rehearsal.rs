@@ -1,0 +1,241 @@
+//! A user's own manifests, played by the real planners at the best pace that they allow.
+//!
+//! Nothing fails and nothing takes time but what the manifests ask for: messages and writes arrive at once,
+//! pods are ready when they are created, and an analysis passes with its last measurement.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use fastrand::Rng;
+use jiff::SignedDuration;
+use serde_json::Value;
+use sluice_plan_release::Orchestrator;
+use sluice_plan_replicas::Replicas;
+use sluice_plan_routes::Routes;
+use sluice_protocol::{Controller, Notice, Owner, Role, Store, Term};
+use sluice_resources::{AnalysisPhase, AnalysisRun, Key, Kind, Object, Rollout, RolloutStatus};
+use sluice_rules::Writer;
+
+use crate::{Image, cluster::Cluster, world::time};
+
+/// Each pod takes memory.
+pub const MOST_PODS: u32 = 100_000;
+
+/// Services that pass so often without a write are waiting for what will never come.
+const MOST_IDLE_PASSES: u32 = 1000;
+
+pub struct Rehearsal {
+    cluster: Cluster,
+    /// Every service's cache, as none lags.
+    store: Store,
+    services: [Service; 3],
+    /// The Rollout that was applied last. Earlier ones stand still, with all that they have claimed.
+    parent: Key,
+    applied: BTreeMap<(Kind, Key), Value>,
+    /// When a ReplicaSet's pods or a run's verdict are next due.
+    chores: BTreeMap<(Kind, Key), i64>,
+    now: i64,
+    warnings: Vec<Notice>,
+}
+
+struct Service {
+    role: Role,
+    controller: Box<dyn Controller>,
+    due: Option<i64>,
+}
+
+impl Rehearsal {
+    pub fn new(drain: SignedDuration) -> Self {
+        let term = || Term { epoch: 1, instance: None };
+        let service = |role, controller| Service { role, controller, due: None };
+        let mut cluster = Cluster::default();
+        (cluster.images, cluster.only_image) = (vec![Image::Starts(0)], Some(0));
+        Self {
+            cluster,
+            store: Store::default(),
+            // The owners come first, so that the orchestrator always has their latest reports.
+            services: [
+                service(Role::Router, Box::new(Owner::new(Routes::new(drain), term()))),
+                service(Role::Replicas, Box::new(Owner::new(Replicas, term()))),
+                service(Role::Orchestrator, Box::new(Orchestrator::new(term()))),
+            ],
+            parent: Key::default(),
+            applied: BTreeMap::new(),
+            chores: BTreeMap::new(),
+            now: 0,
+            warnings: Vec::new(),
+        }
+    }
+
+    /// Whether applying a manifest would change an object that is there already.
+    pub fn would_replace(&self, kind: Kind, key: &Key, manifest: &Value) -> bool {
+        self.applied.get(&(kind, key.clone())).is_some_and(|applied| applied != manifest)
+    }
+
+    /// `kubectl apply` of one Rollout and the objects that it refers to.
+    pub fn apply(&mut self, manifests: &BTreeMap<(Kind, Key), Value>) -> Result<(), String> {
+        // Kubernetes stores whole seconds, so from the start of one, a wait has exactly its length.
+        self.now = (self.now / 1000 + 1) * 1000;
+        for (id @ (kind, key), manifest) in manifests {
+            self.cluster.sources.insert(*kind, manifest.clone());
+            if *kind == Kind::Rollout {
+                self.parent = key.clone();
+            }
+            if self.applied.insert(id.clone(), manifest.clone()).as_ref() == Some(manifest) {
+                continue;
+            }
+            let mut object =
+                Object::decode(*kind, manifest).map_err(|cause| format!("{kind} {key}: {cause}"))?;
+            if let Some(old) = self.cluster.get(*kind, key) {
+                *object.meta_mut() = old.meta().clone();
+                if let (Object::Rollout(new), Object::Rollout(old)) = (&mut object, &**old) {
+                    new.status = old.status.clone();
+                }
+            }
+            self.cluster.put(object, Writer::Other, self.now);
+        }
+        self.publish();
+        Ok(())
+    }
+
+    pub fn promote(&mut self) {
+        self.patch_status(|status| status.pause_conditions.clear());
+    }
+
+    pub fn abort(&mut self) {
+        self.patch_status(|status| status.abort = true);
+    }
+
+    /// Runs until an object has changed. False once all is at rest.
+    pub fn advance(&mut self) -> Result<bool, String> {
+        for _ in 0..MOST_IDLE_PASSES {
+            let chore = self.chores.iter().min_by_key(|(_, at)| **at).map(|(id, at)| (*at, id.clone()));
+            let pass = self.services.iter().zip(0..).filter_map(|(it, index)| Some((it.due?, index))).min();
+            match (chore.filter(|(at, _)| pass.is_none_or(|(due, _)| *at <= due)), pass) {
+                (Some((at, (kind, key))), _) => {
+                    self.now = self.now.max(at);
+                    self.do_chore(kind, key)?;
+                }
+                (None, Some((at, index))) => {
+                    self.now = self.now.max(at);
+                    if self.pass(index) {
+                        return Ok(true);
+                    }
+                }
+                (None, None) => break,
+            }
+            if self.publish() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    pub fn clock(&self) -> SignedDuration {
+        SignedDuration::from_millis(self.now)
+    }
+
+    pub fn rollout(&self) -> Option<&Rollout> {
+        self.store.rollout(&self.parent)
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = &Arc<Object>> {
+        self.cluster.objects.values()
+    }
+
+    /// The Warning events since this was last asked.
+    pub fn take_warnings(&mut self) -> Vec<Notice> {
+        std::mem::take(&mut self.warnings)
+    }
+
+    fn patch_status(&mut self, patch: impl FnOnce(&mut RolloutStatus)) {
+        self.cluster.edit(Kind::Rollout, &self.parent, self.now, |object| {
+            if let Object::Rollout(rollout) = object {
+                patch(&mut rollout.status);
+            }
+        });
+        self.publish();
+    }
+
+    /// Returns whether it changed an object.
+    fn pass(&mut self, index: usize) -> bool {
+        let (now, service) = (self.now, &mut self.services[index]);
+        let pass = service.controller.pass(&self.parent, &self.store, time(now));
+        let timer = pass.wake_at.map(|at| at.duration_since(time(0)).as_millis() as i64);
+        service.due = timer.map(|at| at.max(now + 1));
+        self.warnings.extend(pass.notices.into_iter().filter(|notice| notice.warning));
+        for message in pass.messages {
+            if let Some(recipient) = self.services.iter_mut().find(|it| it.role == message.recipient()) {
+                recipient.controller.receive(message);
+                recipient.due = Some(now);
+            }
+        }
+        let Some(request) = pass.request else { return false };
+        let outcome = self.cluster.serve(&request.verb, Writer::Other, now);
+        let has_changed = self.publish();
+        let service = &mut self.services[index];
+        service.controller.finished(&self.parent, &request, &outcome, time(now));
+        service.due = Some(now);
+        has_changed
+    }
+
+    /// Returns whether there was anything to tell.
+    fn publish(&mut self) -> bool {
+        let changes = std::mem::take(&mut self.cluster.changes);
+        for (change, version) in &changes {
+            match &change.object {
+                Some(object) => self.store.watched(object.clone()),
+                None => self.store.watched_deletion(change.kind, &change.key, *version),
+            };
+            if matches!(change.kind, Kind::ReplicaSet | Kind::AnalysisRun) {
+                self.chores.insert((change.kind, change.key.clone()), self.now);
+            }
+            self.services.iter_mut().for_each(|service| service.due = Some(self.now));
+        }
+        !changes.is_empty()
+    }
+
+    /// The work of Kubernetes' controllers, and of the analysis service.
+    fn do_chore(&mut self, kind: Kind, key: Key) -> Result<(), String> {
+        self.chores.remove(&(kind, key.clone()));
+        let next = match self.cluster.get(kind, &key).cloned().as_deref() {
+            Some(Object::ReplicaSet(set)) if set.spec.replicas > MOST_PODS => {
+                return Err(format!(
+                    "a revision would have {} pods; at most {MOST_PODS} can be played",
+                    set.spec.replicas
+                ));
+            }
+            Some(Object::ReplicaSet(_)) => self.cluster.sync(&key, self.now, &mut Rng::with_seed(0)),
+            Some(Object::AnalysisRun(run)) if !run.status.phase.is_final() => self.measure(run),
+            _ => None,
+        };
+        self.chores.extend(next.map(|at| ((kind, key), at)));
+        Ok(())
+    }
+
+    /// Returns when the run will end, if it will.
+    fn measure(&mut self, run: &AnalysisRun) -> Option<i64> {
+        let created = run.metadata.creation_timestamp.duration_since(time(0));
+        let end = least_length(run).map(|length| created.saturating_add(length).as_millis() as i64);
+        let is_over = run.spec.terminate || end.is_some_and(|end| end <= self.now);
+        self.cluster.edit(Kind::AnalysisRun, &run.metadata.key, self.now, |object| {
+            if let Object::AnalysisRun(run) = object {
+                run.status.phase = if is_over { AnalysisPhase::Successful } else { AnalysisPhase::Running };
+            }
+        });
+        end.filter(|_| !is_over)
+    }
+}
+
+/// How long a run takes if every measurement is good. `None` is for ever.
+fn least_length(run: &AnalysisRun) -> Option<SignedDuration> {
+    /// It keeps the clock within the range of a time.
+    const LONGEST: SignedDuration = SignedDuration::from_hours(24 * 365);
+
+    run.spec.plan().unwrap_or_default().iter().try_fold(SignedDuration::ZERO, |longest, metric| {
+        let limits = metric.limits;
+        let count = limits.count.into_iter().chain(limits.consecutive_successes).min()?;
+        let between =
+            limits.interval.unwrap_or_default().checked_mul(count.checked_sub(1)?.try_into().ok()?)?;
+        Some(longest.max(limits.initial_delay.saturating_add(between)).min(LONGEST))
+    })
+}
