@@ -85,6 +85,17 @@ impl Kubectl {
         self.namespace.as_deref().filter(|name| !name.is_empty())
     }
 
+    /// For a command that needs no cluster, and so no kubeconfig unless one is asked for.
+    pub async fn namespace_offline(&self) -> anyhow::Result<String> {
+        if let Some(namespace) = self.namespace() {
+            return Ok(namespace.to_owned());
+        }
+        match self.config().await {
+            Err(_) if self.context.is_none() && self.kubeconfig.is_none() => Ok("default".to_owned()),
+            config => Ok(config?.default_namespace),
+        }
+    }
+
     /// Reads the configuration, and makes no call.
     pub async fn connect(&self) -> anyhow::Result<Session> {
         let mut config = self.config().await.context("cannot find the cluster")?;

@@ -1,25 +1,64 @@
 //! The commands.
 
+mod events;
+mod follow;
+mod list;
+mod look;
+mod preview;
+mod status;
+mod steer;
+
 use std::process::ExitCode;
 
+use anyhow::Result;
 use clap::CommandFactory;
 
 use crate::{
     kubectl::Kubectl,
-    terminal::{Format, Terminal},
+    terminal::{Format, Line, Terminal},
 };
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// List Rollouts
+    List(list::List),
+    /// Show a release: its revisions, pods, traffic, analysis and deadlines
+    Get(look::Get),
+    /// Follow a release until it ends, and exit with 0 if it is Healthy
+    Status(status::Status),
+    /// Say what a release is waiting for, and what to do next
+    Why(look::Why),
+    /// Print the public events, from NATS
+    Events(events::Events),
+    #[command(flatten)]
+    Steer(steer::Steer),
+    /// Play the release of some manifests, with no cluster: pods, traffic, time and aborts
+    Plan(preview::Plan),
+    /// Check manifests as the controller would, and warn of traps
+    Lint(preview::Lint),
     /// Print the CustomResourceDefinitions as YAML, for `kubectl apply -f -`
     Crds,
     /// Print a script that completes commands and flags in a shell
     Completion { shell: clap_complete::Shell },
+    /// Print the version
+    Version {
+        /// Only the number
+        #[arg(long)]
+        short: bool,
+    },
 }
 
 impl Command {
-    pub async fn run(self, _kubectl: &Kubectl, terminal: &Terminal) -> anyhow::Result<ExitCode> {
+    pub async fn run(self, kubectl: &Kubectl, terminal: &Terminal) -> Result<ExitCode> {
         match self {
+            Self::List(list) => list.run(kubectl, terminal).await?,
+            Self::Get(get) => get.run(kubectl, terminal).await?,
+            Self::Status(status) => return status.run(kubectl, terminal).await,
+            Self::Why(why) => why.run(kubectl, terminal).await?,
+            Self::Events(events) => events.run(kubectl, terminal).await?,
+            Self::Steer(steer) => return steer.run(kubectl, terminal).await,
+            Self::Plan(plan) => return plan.run(kubectl, terminal),
+            Self::Lint(lint) => return lint.run(kubectl, terminal),
             Self::Crds => {
                 sluice_resources::crds().iter().try_for_each(|crd| terminal.data(Format::Yaml, crd))?;
             }
@@ -28,7 +67,29 @@ impl Command {
                 clap_complete::generate(shell, &mut crate::Args::command(), "sluice", &mut script);
                 terminal.verbatim(&String::from_utf8_lossy(&script))?;
             }
+            Self::Version { short } => {
+                let name = if short { "" } else { "sluice " };
+                terminal.print([Line::from(name).plain(env!("CARGO_PKG_VERSION"))])?;
+            }
         }
         Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// Rollouts, by name.
+#[derive(clap::Args)]
+pub struct Names {
+    /// The Rollout: NAME, `rollout NAME` or rollout/NAME
+    #[arg(required = true, value_name = "NAME")]
+    words: Vec<String>,
+}
+
+impl Names {
+    fn one(&self) -> Result<&str> {
+        crate::names::one(&self.words)
+    }
+
+    fn all(&self) -> Result<Vec<&str>> {
+        crate::names::all(&self.words)
     }
 }

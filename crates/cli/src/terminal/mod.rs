@@ -32,6 +32,11 @@ impl std::fmt::Display for Closed {
 
 impl std::error::Error for Closed {}
 
+/// For a command whose result is its exit code: a reader that has left must not turn that into a success.
+pub fn unless_closed(error: anyhow::Error) -> anyhow::Result<()> {
+    if error.is::<Closed>() { Ok(()) } else { Err(error) }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Format {
     Json,
@@ -87,6 +92,18 @@ impl Terminal {
         })
     }
 
+    pub fn is_screen(&self) -> bool {
+        io::stdout().is_terminal() && !is_dumb()
+    }
+
+    /// Prints over what was there before. In a file or a pipe, after an empty line.
+    pub fn redraw(&self, lines: Vec<Line>) -> anyhow::Result<()> {
+        const CLEAR: &str = "\x1b[H\x1b[J";
+        let is_screen = self.is_screen();
+        let text = render(lines, self.may_colour && is_screen);
+        write(&if is_screen { format!("{CLEAR}{text}") } else { text + "\n" })
+    }
+
     /// Text that this program made, and that has tabs or other layout of its own.
     pub fn verbatim(&self, text: &str) -> anyhow::Result<()> {
         write(text)
@@ -97,7 +114,7 @@ fn is_dumb() -> bool {
     env::var_os("TERM").is_some_and(|name| name == "dumb")
 }
 
-fn render(lines: impl IntoIterator<Item = Line>, in_colour: bool) -> String {
+pub fn render(lines: impl IntoIterator<Item = Line>, in_colour: bool) -> String {
     lines.into_iter().map(|line| line.render(in_colour) + "\n").collect()
 }
 

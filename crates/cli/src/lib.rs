@@ -1,16 +1,23 @@
 //! The `sluice` command, which is also `kubectl sluice`.
 //!
 //! - `commands` has a module for each command.
-//! - `kubectl` holds the flags that find the cluster.
+//! - `kubectl` holds the flags that find the cluster, and `names` reads what is meant in it.
+//! - `files` reads manifests, `lint` finds their faults, and `plan` plays their release.
+//! - `show` lays out what the commands have found.
 //! - `terminal` is the one way to the screen, and lets no control character through.
 
 mod commands;
+mod files;
 mod kubectl;
+mod lint;
+mod names;
+mod plan;
+mod show;
 mod terminal;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::{
     commands::Command,
@@ -33,8 +40,10 @@ struct Args {
     kubectl: Kubectl,
 }
 
-fn main() -> ExitCode {
-    let Args { command, no_color, kubectl } = Args::parse();
+/// `name` is what the user has typed to run it.
+pub fn main(name: &'static str) -> ExitCode {
+    let parsed = Args::from_arg_matches(&Args::command().bin_name(name).get_matches());
+    let Args { command, no_color, kubectl } = parsed.unwrap_or_else(|error| error.exit());
     let terminal = Terminal::new(no_color);
     match run(command, &kubectl, &terminal) {
         Ok(code) => code,

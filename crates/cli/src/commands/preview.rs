@@ -1,0 +1,132 @@
+//! `lint` and `plan`, which read files and need no cluster.
+
+use std::{path::PathBuf, process::ExitCode, time::Duration};
+
+use anyhow::{Result, ensure};
+use sluice_resources::Kind;
+
+use crate::{
+    files::{Files, Finding, Manifest},
+    kubectl::{Kubectl, duration},
+    lint::{Setting, lint},
+    plan::{self, Cast},
+    show,
+    terminal::{Line, Output, Terminal, unless_closed},
+};
+
+const LONGEST_DRAIN: Duration = Duration::from_secs(3600);
+
+#[derive(clap::Args)]
+struct Input {
+    /// Files of YAML or JSON, folders of them, or - for standard input
+    #[arg(short, long = "filename", value_name = "FILE", required = true, num_args = 1..)]
+    files: Vec<PathBuf>,
+
+    /// Folders are always read with those below them
+    #[arg(short = 'R', long, hide = true)]
+    recursive: bool,
+
+    /// The router's --drain
+    #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "15s")]
+    drain: Duration,
+}
+
+impl Input {
+    fn read<'a>(&self, kubectl: &'a Kubectl) -> Result<(Files, Setting<'a>)> {
+        ensure!(self.drain <= LONGEST_DRAIN, "--drain is at most 1h");
+        let files = Files::read(&self.files);
+        // A command that has failed may have piped nothing in.
+        ensure!(
+            !files.manifests.is_empty() || !files.faults.is_empty(),
+            "the input holds no Kubernetes object"
+        );
+        Ok((
+            files,
+            Setting { namespace: kubectl.namespace().unwrap_or("default"), drain: self.drain.try_into()? },
+        ))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Lint {
+    #[command(flatten)]
+    input: Input,
+
+    /// Fail on a warning too
+    #[arg(long)]
+    strict: bool,
+
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Lint {
+    pub fn run(self, kubectl: &Kubectl, terminal: &Terminal) -> Result<ExitCode> {
+        let (Files { manifests, faults }, setting) = self.input.read(kubectl)?;
+        let mut report = lint(manifests, setting);
+        report.findings.splice(..0, faults);
+        terminal.show(self.output, &report.findings, |_| show::report(&report)).or_else(unless_closed)?;
+        let fails = report.findings.iter().any(|finding| self.strict || finding.is_error());
+        Ok(if fails { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Plan {
+    #[command(flatten)]
+    input: Input,
+
+    /// Only the Rollout of this name
+    #[arg(long)]
+    name: Option<String>,
+
+    /// Instead of spec.replicas, as an autoscaler would set it
+    #[arg(long, value_name = "NUMBER", value_parser = clap::value_parser!(u32).range(..=i64::from(sluice_sim::MOST_PODS)))]
+    replicas: Option<u32>,
+
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Plan {
+    pub fn run(self, kubectl: &Kubectl, terminal: &Terminal) -> Result<ExitCode> {
+        let (Files { mut manifests, faults }, setting) = self.input.read(kubectl)?;
+        if !faults.is_empty() {
+            terminal.complain(faults.iter().map(show::finding));
+            return Ok(ExitCode::FAILURE);
+        }
+        let is_chosen = |it: &Manifest| {
+            it.kind() == Some(Kind::Rollout) && self.name.as_ref().is_none_or(|name| it.name() == name)
+        };
+        for rollout in manifests.iter_mut().filter(|it| is_chosen(it) && it.json["spec"].is_object()) {
+            self.replicas.iter().for_each(|replicas| rollout.json["spec"]["replicas"] = (*replicas).into());
+        }
+        let named = self.name.as_ref().map(|name| format!(" named {name:?}")).unwrap_or_default();
+        ensure!(manifests.iter().any(is_chosen), "the input holds no Rollout{named} of argoproj.io");
+
+        let (mut plans, mut findings) = (Vec::new(), Vec::new());
+        for rollout in manifests.iter().filter(|it| is_chosen(it)) {
+            plans.extend(plan_of(rollout, &manifests, setting, &mut findings));
+        }
+        let lines = |plans: &Vec<_>| plans.iter().map(show::plan).collect::<Vec<_>>().join(&Line::default());
+        terminal.show(self.output, &plans, lines).or_else(unless_closed)?;
+        terminal.complain(findings.iter().map(show::finding));
+        Ok(if findings.iter().any(Finding::is_error) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    }
+}
+
+/// Only the faults of the Rollout's own objects count.
+fn plan_of(
+    rollout: &Manifest,
+    all: &[Manifest],
+    setting: Setting<'_>,
+    findings: &mut Vec<Finding>,
+) -> Option<plan::Plan> {
+    let cast = Cast::of(rollout, all, setting.namespace).ok();
+    let own = cast.iter().flat_map(|cast| cast.found.iter().copied()).chain([rollout]);
+    let faults = lint(own.cloned().collect(), setting).findings;
+    let is_sound = !faults.iter().any(Finding::is_error);
+    findings.extend(faults);
+    let plan = plan::Plan::in_full(&cast.filter(|_| is_sound)?, setting.drain);
+    plan.map_err(|problem| findings.push(rollout.error(problem))).ok()
+}

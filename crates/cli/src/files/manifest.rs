@@ -1,0 +1,73 @@
+//! One object of a file.
+
+use serde_json::Value;
+use sluice_resources::{Key, Kind};
+
+use super::{Finding, Severity, yaml::Lines};
+
+pub const ARGO: &str = "argoproj.io";
+
+/// The kinds that a release is made of, with their groups.
+pub const KINDS: [(Kind, &str); 10] = [
+    (Kind::Rollout, ARGO),
+    (Kind::AnalysisTemplate, ARGO),
+    (Kind::ClusterAnalysisTemplate, ARGO),
+    (Kind::AnalysisRun, ARGO),
+    (Kind::Service, ""),
+    (Kind::PodTemplate, ""),
+    (Kind::Deployment, "apps"),
+    (Kind::ReplicaSet, "apps"),
+    (Kind::VirtualService, "networking.istio.io"),
+    (Kind::DestinationRule, "networking.istio.io"),
+];
+
+#[derive(Clone, Debug)]
+pub struct Manifest {
+    pub file: String,
+    pub json: Value,
+    pub lines: Lines,
+}
+
+impl Manifest {
+    pub fn text(&self, pointer: &str) -> &str {
+        self.json.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+    }
+
+    pub fn group(&self) -> &str {
+        self.text("/apiVersion").split_once('/').map_or("", |(group, _)| group)
+    }
+
+    /// `None` for a kind that has no part in a release.
+    pub fn kind(&self) -> Option<Kind> {
+        let is_it =
+            |(kind, group): &(Kind, &str)| *group == self.group() && kind.to_string() == self.text("/kind");
+        KINDS.into_iter().find(is_it).map(|(kind, _)| kind)
+    }
+
+    pub fn name(&self) -> &str {
+        self.text("/metadata/name")
+    }
+
+    /// Empty where it is left to `kubectl apply`.
+    pub fn namespace(&self) -> &str {
+        self.text("/metadata/namespace")
+    }
+
+    pub fn is(&self, kind: Kind, key: &Key) -> bool {
+        self.name() == &*key.name
+            && (kind.is_cluster_scoped() || ["", &*key.namespace].contains(&self.namespace()))
+            && self.kind() == Some(kind)
+    }
+
+    /// The message starts with the path of a field and a colon, as the controller's do.
+    pub fn error(&self, message: impl ToString) -> Finding {
+        let message = message.to_string();
+        let line = self.lines.of(message.split_once(": ").map_or("", |(path, _)| path));
+        let object = format!("{} {}", self.text("/kind"), self.name()).trim().to_owned();
+        Finding { object: Some(object), ..Finding::of_file(&self.file, Some(line), message) }
+    }
+
+    pub fn warning(&self, message: impl ToString) -> Finding {
+        Finding { severity: Severity::Warning, ..self.error(message) }
+    }
+}

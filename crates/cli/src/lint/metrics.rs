@@ -1,0 +1,67 @@
+//! The conditions and limits of metrics.
+
+use jiff::Timestamp;
+use serde_json::Value;
+use sluice_expr::{Expression, Sample, Verdict, judge};
+use sluice_resources::{IntOrString, Metric, MetricSpec, Provider};
+
+use crate::files::{Finding, Manifest};
+
+/// Whatever holds a placeholder is let pass.
+pub fn check(manifest: &Manifest, metrics: &[Metric]) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (index, metric) in metrics.iter().enumerate() {
+        let (path, Ok(spec)) = (format!("spec.metrics[{index}]"), metric.read()) else { continue };
+        for (field, source) in conditions(&spec).filter(|(_, source)| !source.contains("{{")) {
+            let fault = Expression::parse(source).err();
+            findings.extend(fault.map(|fault| manifest.error(format_args!("{path}.{field}: {fault}"))));
+        }
+        findings.extend(never_fails(&spec).map(|(field, cause)| {
+            manifest
+                .warning(format_args!("{path}{field}: the metric {} can never fail, as {cause}", spec.name))
+        }));
+    }
+    findings
+}
+
+fn conditions(spec: &MetricSpec) -> impl Iterator<Item = (&'static str, &str)> {
+    let both =
+        [("successCondition", &*spec.success_condition), ("failureCondition", &*spec.failure_condition)];
+    both.into_iter().filter(|(_, source)| !source.trim().is_empty())
+}
+
+/// The field that is to blame, and why.
+fn never_fails(spec: &MetricSpec) -> Option<(&'static str, String)> {
+    let number = |written: &Option<IntOrString>| {
+        written.as_ref().map_or(Some(0), |it| it.to_string().trim().parse::<i64>().ok())
+    };
+    let count =
+        number(&spec.count).map(|count| if count == 0 && spec.interval.is_empty() { 1 } else { count });
+    match (count, number(&spec.failure_limit), number(&spec.consecutive_success_limit)) {
+        (Some(0), Some(-1), _) => {
+            return Some((
+                ".failureLimit",
+                "it tolerates any number of failures and has no count; set either".into(),
+            ));
+        }
+        (Some(count @ 1..), Some(limit), Some(0)) if limit >= count => {
+            let cause =
+                format!("it measures {count} times and tolerates {limit} failures; lower failureLimit");
+            return Some((".failureLimit", cause));
+        }
+        _ => {}
+    }
+
+    // A Job is judged by its exit code, and an endpoint can be by its status.
+    let Some((field, _)) = conditions(spec).next() else {
+        let is_query = matches!(spec.provider, Provider::Prometheus(_));
+        return is_query.then(|| ("", "it has no condition; add a successCondition".into()));
+    };
+    let is_constant =
+        conditions(spec).all(|(_, source)| ["result", "now", "{{"].iter().all(|it| !source.contains(it)));
+    let (success, failure) = (Some(&*spec.success_condition), Some(&*spec.failure_condition));
+    let judgement = judge(success, failure, &Sample::from(&Value::from(0)), Timestamp::UNIX_EPOCH).ok()?;
+    let field = if field == "successCondition" { ".successCondition" } else { ".failureCondition" };
+    (is_constant && judgement.verdict == Verdict::Successful && !matches!(spec.provider, Provider::Job(_)))
+        .then(|| (field, "its condition does not look at `result`; make it do so".into()))
+}

@@ -1,0 +1,121 @@
+//! What can be said of one object without the others.
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use sluice_resources::{
+    AnalysisRunSpec, AnalysisTemplate, AnalysisTemplateSpec, DestinationRuleSpec, Kind, Meta, Rollout,
+    ServiceSpec, VirtualServiceSpec, WorkloadSpec, keys,
+};
+
+use super::{fields, metrics};
+use crate::{
+    files::{ARGO, Finding, KINDS, Manifest},
+    names,
+};
+
+const API_VERSION: &str = "argoproj.io/v1alpha1";
+
+/// Whether it is of one of Sluice's own kinds.
+pub fn is_ours(manifest: &Manifest) -> bool {
+    manifest.group() == ARGO && manifest.kind().is_some()
+}
+
+/// For an object that is not ours, but was meant to be, or is of a kind that Sluice lacks.
+pub fn near_miss(manifest: &Manifest) -> Option<Finding> {
+    let (kind, group) = (manifest.text("/kind"), manifest.group());
+    let ours: Vec<_> =
+        KINDS.iter().filter(|(_, group)| *group == ARGO).map(|(kind, _)| kind.to_string()).collect();
+    let is_misplaced = ["", "apps"].contains(&group) || fields::nearest(group, [ARGO]).is_some();
+    let message = if group != ARGO {
+        (is_misplaced && ours.iter().any(|it| it == kind))
+            .then(|| format!("apiVersion: write {API_VERSION}"))?
+    } else if kind == "Experiment" {
+        "kind: Sluice does not support Experiments; use a canary with analysis".to_owned()
+    } else if kind.is_empty() {
+        "kind: Required value".to_owned()
+    } else {
+        format!(
+            "kind: unknown kind; did you mean {}?",
+            fields::nearest(kind, ours.iter().map(String::as_str))?
+        )
+    };
+    Some(manifest.error(message))
+}
+
+/// For one of our kinds, whose misspelt fields have been corrected.
+pub fn own(manifest: &Manifest) -> Vec<Finding> {
+    let repeats = manifest.lines.repeats().into_iter().map(|(field, first, line)| Finding {
+        line: Some(line),
+        ..manifest.warning(format_args!("{field} is set on line {first} too, and only this one counts"))
+    });
+    let mut findings: Vec<_> = repeats.collect();
+    if manifest.text("/apiVersion") != API_VERSION {
+        findings.push(manifest.error(format_args!("apiVersion: write {API_VERSION}")));
+    }
+    match by_kind(manifest) {
+        Ok(more) => findings.extend(more),
+        Err(problem) => findings.push(manifest.error(problem)),
+    }
+    findings
+}
+
+fn by_kind(manifest: &Manifest) -> Result<Vec<Finding>, String> {
+    let metadata: Meta = part(&manifest.json, "metadata")?;
+    if manifest.text("/metadata/generateName").is_empty() {
+        names::checked(manifest.name()).map_err(|cause| format!("metadata.name: {cause}"))?;
+    }
+    let (problem, mut findings) = match manifest.kind() {
+        Some(Kind::Rollout) => {
+            let rollout = Rollout::from_json(&manifest.json).map_err(|cause| format!("metadata: {cause}"))?;
+            (rollout.problem, options(manifest, &metadata))
+        }
+        Some(Kind::AnalysisRun) => {
+            let spec: AnalysisRunSpec = part(&manifest.json, "spec")?;
+            (spec.plan().err().map(|cause| format!("spec: {cause}")), metrics::check(manifest, &spec.metrics))
+        }
+        _ => {
+            let spec: AnalysisTemplateSpec = part(&manifest.json, "spec")?;
+            let findings = metrics::check(manifest, &spec.metrics);
+            (AnalysisTemplate { metadata, spec }.problem(), findings)
+        }
+    };
+    findings.extend(problem.map(|problem| manifest.error(problem)));
+    Ok(findings)
+}
+
+/// Nothing else would notice a slip in one of Sluice's annotations.
+fn options(manifest: &Manifest, metadata: &Meta) -> Vec<Finding> {
+    const KNOWN: [&str; 4] = [keys::DRAIN, keys::INHERIT_ROUTE, keys::HANDS_OFF, keys::TRACEPARENT];
+    let slips = metadata.annotations.keys().filter_map(|key| {
+        let meant = KNOWN.into_iter().find(|known| (1..=3).contains(&strsim::osa_distance(key, known)))?;
+        Some(
+            manifest.warning(format_args!(
+                "metadata.annotations[{key}]: it has no effect; did you mean {meant}?"
+            )),
+        )
+    });
+    slips.collect()
+}
+
+/// Why an object that a Rollout refers to cannot be read.
+pub fn unreadable(manifest: &Manifest) -> Option<Finding> {
+    let fault = match manifest.kind()? {
+        Kind::Service => part::<ServiceSpec>(&manifest.json, "spec").err(),
+        Kind::VirtualService => part::<VirtualServiceSpec>(&manifest.json, "spec").err(),
+        Kind::DestinationRule => part::<DestinationRuleSpec>(&manifest.json, "spec").err(),
+        Kind::Deployment | Kind::ReplicaSet => part::<WorkloadSpec>(&manifest.json, "spec").err(),
+        Kind::AnalysisTemplate | Kind::ClusterAnalysisTemplate => {
+            part::<AnalysisTemplateSpec>(&manifest.json, "spec").err()
+        }
+        _ => None,
+    };
+    fault.map(|fault| manifest.error(fault))
+}
+
+fn part<T: DeserializeOwned>(json: &Value, field: &str) -> Result<T, String> {
+    let value = json.get(field).ok_or_else(|| format!("{field}: Required value"))?;
+    serde_path_to_error::deserialize(value).map_err(|error| {
+        let path = format!("{field}.{}", error.path());
+        format!("{}: {}; correct the value", path.trim_end_matches('.'), error.inner())
+    })
+}

@@ -1,0 +1,103 @@
+//! Valid Rollouts that would not do what their authors probably mean. Each is seen in the release as played.
+
+use jiff::SignedDuration;
+use sluice_resources::{Action, CanaryStrategy, Rollout};
+
+use crate::{
+    plan::{Plan, Stage},
+    show::span,
+};
+
+const CANARY: &str = "spec.strategy.canary";
+
+/// Each message starts with the path of a field.
+pub fn of(rollout: &Rollout, plan: &Plan) -> Vec<String> {
+    let Some(canary) = rollout.spec.canary() else { return Vec::new() };
+    let mut traps = notices(plan);
+    traps.extend(ignored_surge(canary, plan));
+    if plan.replicas > 0 {
+        traps.extend(no_traffic(canary, plan));
+        traps.extend(idle_steps(canary, plan));
+    }
+    traps.extend(unmeasured(canary, plan));
+    traps
+}
+
+fn notices(plan: &Plan) -> Vec<String> {
+    let placed = plan.notices.iter().filter_map(|notice| match notice.reason {
+        "MaxSurgeRaised" => Some(format!("{CANARY}.maxSurge: {}", notice.message)),
+        "CanaryScaleHeld" => Some(format!("{CANARY}.steps: {}", notice.message)),
+        _ => None,
+    });
+    placed.collect()
+}
+
+fn ignored_surge(canary: &CanaryStrategy, plan: &Plan) -> Option<String> {
+    let allowed = plan.replicas.saturating_add(canary.surge(plan.replicas));
+    let is_ignored = canary.max_surge.is_some() && canary.istio().is_some() && !canary.dynamic_stable_scale;
+    (is_ignored && plan.peak_pods > allowed).then(|| {
+        format!(
+            "{CANARY}.maxSurge: it is ignored beside a router, so the release peaks at {} pods and not {allowed}; \
+             add dynamicStableScale: true",
+            plan.peak_pods
+        )
+    })
+}
+
+fn no_traffic(canary: &CanaryStrategy, plan: &Plan) -> Option<String> {
+    let mut steps = plan.stages.iter().filter(|row| row.step.is_some());
+    // A Service of its own is how a canary is tried out with no live traffic.
+    let is_unvisited = steps.all(|row| row.traffic == 0 && row.routes.is_empty());
+    (!canary.steps.is_empty() && is_unvisited).then(|| {
+        format!(
+            "{CANARY}.steps: no step moves any traffic, so the new revision is untried until its promotion; \
+             add a setWeight step"
+        )
+    })
+}
+
+fn idle_steps(canary: &CanaryStrategy, plan: &Plan) -> Vec<String> {
+    let idle = plan.stages.windows(2).filter_map(|rows| {
+        let (before, row) = (&rows[0], &rows[1]);
+        let Stage::Step(index) = row.stage else { return None };
+        let Action::SetWeight(weight @ 1..) = canary.steps.get(index)?.action()? else { return None };
+        let fix = match canary.istio() {
+            Some(_) => "change the weight, or remove the step".to_owned(),
+            None => format!(
+                "without a router a weight is a share of {} pods, so take larger steps",
+                plan.replicas
+            ),
+        };
+        (before.traffic == row.traffic).then(|| {
+            format!(
+                "{CANARY}.steps[{index}]: setWeight: {weight} moves no traffic, which stays at {}%; {fix}",
+                row.traffic
+            )
+        })
+    });
+    idle.collect()
+}
+
+fn unmeasured(canary: &CanaryStrategy, plan: &Plan) -> Option<String> {
+    let analysis = canary.analysis.as_ref().filter(|analysis| !analysis.templates.is_empty())?;
+    let start = Stage::Step(analysis.starting_step() as usize);
+    let Some(metrics) = &plan.background else {
+        return Some(format!(
+            "{CANARY}.analysis: it never starts, as the steps end first; add steps, or lower startingStep"
+        ));
+    };
+    let (earlier, watched): (Vec<_>, Vec<_>) =
+        plan.stages.iter().filter(|row| row.stage != Stage::Retirement).partition(|row| row.stage < start);
+    let lasts =
+        SignedDuration::from_secs(watched.last()?.seconds - earlier.last().map_or(0, |row| row.seconds));
+    let late = metrics.iter().filter(|it| !it.dry_run).max_by_key(|it| it.limits.initial_delay)?;
+    (lasts < late.limits.initial_delay && !watched.iter().any(|row| row.by_hand)).then(|| {
+        format!(
+            "{CANARY}.analysis: the release can end {} after it starts, but the metric {} first measures after {}; \
+             add a pause, or lower initialDelay",
+            span(lasts),
+            late.spec.name,
+            span(late.limits.initial_delay)
+        )
+    })
+}

@@ -1,0 +1,183 @@
+//! A release as a tree.
+
+use jiff::Timestamp;
+use sluice_client::{PodView, Revision, RouteView, RunView, Target, View};
+use sluice_resources::AnalysisPhase;
+
+use super::{age, count, phase_and_message, span, strategy, words::gaps};
+use crate::terminal::{Line, Tone, table};
+
+/// For each revision. Those in trouble come first, and `-o json` has them all.
+const MOST_PODS: usize = 10;
+
+struct Node {
+    cells: Vec<Line>,
+    children: Vec<Node>,
+}
+
+impl Node {
+    fn leaf(cells: Vec<Line>) -> Self {
+        Self { cells, children: Vec::new() }
+    }
+}
+
+pub fn release(view: &View, now: Timestamp) -> Vec<Line> {
+    let mut lines = table(&[], facts(view, now));
+    let revisions = view.revisions.iter().map(|it| revision(it, now)).collect();
+    for trees in [revisions, routing(&view.routes)] {
+        let mut rows = Vec::new();
+        trees.into_iter().for_each(|tree: Node| flatten(tree, "", "", &mut rows));
+        lines.extend((!rows.is_empty()).then(Line::default));
+        lines.extend(table(&[], rows));
+    }
+    lines.extend(gaps(&view.gaps));
+    lines
+}
+
+fn facts(view: &View, now: Timestamp) -> Vec<Vec<Line>> {
+    let (summary, pods) = (&view.summary, view.summary.pods);
+    let mut facts = vec![
+        ("Rollout", Line::from(format!("{} ({})", summary.key, strategy(summary.strategy)))),
+        ("Status", phase_and_message(summary)),
+    ];
+    facts.extend(
+        summary.step.iter().map(|it| ("Step", format!("{}/{}, {}", it.number, it.of, it.description).into())),
+    );
+    let counts = format!(
+        "{} desired, {} current, {} updated, {} available",
+        pods.desired, pods.current, pods.updated, pods.available
+    );
+    facts.push(("Pods", counts.into()));
+    for deadline in &view.deadlines {
+        let left = deadline.at.duration_since(now);
+        let when =
+            if left.is_negative() { format!("since {}", span(-left)) } else { format!("in {}", span(left)) };
+        let line = Line::from(format!("{} {when}", deadline.what))
+            .and(Tone::Faint, format_args!(" ({:.0})", deadline.at));
+        facts.push(("Due", line));
+    }
+    facts.extend(view.held.iter().map(|object| ("Held", Line::toned(Tone::Warning, object))));
+    facts
+        .into_iter()
+        .map(|(name, fact)| vec![Line::toned(Tone::Strong, format_args!("{name}:")), fact])
+        .collect()
+}
+
+fn revision(revision: &Revision, now: Timestamp) -> Node {
+    let is_idle = revision.desired == 0 && revision.roles.is_empty();
+    let roles =
+        if revision.roles.is_empty() { String::new() } else { format!(" ({})", revision.roles.join(", ")) };
+    let title = Line::toned(
+        if is_idle { Tone::Faint } else { Tone::Strong },
+        format_args!("revision {}{roles}", revision.number),
+    );
+    let traffic =
+        if is_idle { "scaled down".to_owned() } else { format!("{}% of traffic", revision.traffic) };
+
+    let mut pods: Vec<_> = revision.pods.iter().collect();
+    pods.sort_by_key(|pod| (!pod.failing, pod.ready));
+    let more = pods.split_off(pods.len().min(MOST_PODS));
+    let mut below: Vec<_> = pods.into_iter().map(|it| pod(it, now)).collect();
+    if !more.is_empty() {
+        let ready = more.iter().filter(|pod| pod.ready).count();
+        below.push(Node::leaf(vec![Line::toned(
+            Tone::Faint,
+            format_args!("{} more, {ready} of them ready", more.len()),
+        )]));
+    }
+    let tone = if revision.available < revision.desired { Tone::Warning } else { Tone::Plain };
+    let set = vec![
+        Line::from(format!("ReplicaSet {}", revision.replica_set)),
+        Line::toned(tone, format_args!("{}/{} available", revision.available, revision.desired)),
+        Line::from(age(revision.created, now)),
+        Line::toned(Tone::Bad, revision.refusal.as_deref().unwrap_or_default()),
+    ];
+    let runs = revision.analysis.iter().map(|it| run(it, now));
+    Node {
+        cells: vec![title, traffic.into(), revision.images.join(", ").into()],
+        children: (!is_idle || !below.is_empty())
+            .then_some(Node { cells: set, children: below })
+            .into_iter()
+            .chain(runs)
+            .collect(),
+    }
+}
+
+fn pod(pod: &PodView, now: Timestamp) -> Node {
+    let tone = if pod.ready {
+        Tone::Good
+    } else if pod.failing {
+        Tone::Bad
+    } else {
+        Tone::Warning
+    };
+    let restarts = if pod.restarts == 0 { String::new() } else { count(pod.restarts, "restart") };
+    let name = format!("Pod {}", pod.name);
+    Node::leaf(vec![
+        name.into(),
+        Line::toned(tone, &pod.state),
+        age(pod.created, now).into(),
+        restarts.into(),
+    ])
+}
+
+fn run(run: &RunView, now: Timestamp) -> Node {
+    let metrics = run.metrics.iter().map(|metric| {
+        let name = format!("metric {}{}", metric.name, if metric.dry_run { " (dry run)" } else { "" });
+        Node::leaf(vec![name.into(), verdict(metric.phase), metric.tally().into()])
+    });
+    let name = format!("AnalysisRun {}", run.name);
+    let cells =
+        vec![name.into(), verdict(run.phase), age(run.created, now).into(), run.purpose.as_str().into()];
+    Node { cells, children: metrics.collect() }
+}
+
+fn verdict(phase: AnalysisPhase) -> Line {
+    let tone = match phase {
+        AnalysisPhase::Successful => Tone::Good,
+        AnalysisPhase::Failed | AnalysisPhase::Error => Tone::Bad,
+        _ => Tone::Warning,
+    };
+    Line::toned(tone, phase)
+}
+
+fn routing(routes: &[RouteView]) -> Vec<Node> {
+    let objects = routes.chunk_by(|a, b| a.object == b.object).filter_map(|routes| {
+        let first = routes.first()?;
+        let title =
+            Line::toned(Tone::Strong, format_args!("{} {}", first.object.kind, first.object.key.name));
+        Some(if first.object.kind == "Service" {
+            let selected =
+                first.targets.iter().filter_map(|it| it.revision).map(|it| format!("revision {it}"));
+            Node::leaf(vec![title, first.name.as_str().into(), selected.collect::<String>().into()])
+        } else {
+            Node { cells: vec![title], children: routes.iter().map(route).collect() }
+        })
+    });
+    objects.collect()
+}
+
+fn route(route: &RouteView) -> Node {
+    let target = |it: &Target| {
+        let revision = it.revision.map(|number| format!(" (revision {number})")).unwrap_or_default();
+        format!("{}% {}to {}{revision}", it.weight, if it.mirror { "mirrored " } else { "" }, it.name)
+    };
+    let targets = route.targets.iter().map(target).collect::<Vec<_>>().join(", ");
+    let only = if route.matches.is_empty() {
+        String::new()
+    } else {
+        format!(", if {}", route.matches.join(", or "))
+    };
+    Node::leaf(vec![route.name.as_str().into(), Line::from(targets).and(Tone::Faint, only)])
+}
+
+fn flatten(node: Node, branch: &str, indent: &str, rows: &mut Vec<Vec<Line>>) {
+    let mut cells = node.cells.into_iter();
+    let first = Line::toned(Tone::Faint, branch).join(cells.next().unwrap_or_default());
+    rows.push([first].into_iter().chain(cells).collect());
+    let last = node.children.len().saturating_sub(1);
+    for (index, child) in node.children.into_iter().enumerate() {
+        let (branch, below) = if index == last { ("└─ ", "   ") } else { ("├─ ", "│  ") };
+        flatten(child, &format!("{indent}{branch}"), &format!("{indent}{below}"), rows);
+    }
+}
