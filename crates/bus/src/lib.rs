@@ -9,6 +9,7 @@
 
 mod connection;
 mod events;
+mod flags;
 mod handoffs;
 mod login;
 mod pace;
@@ -16,6 +17,7 @@ mod servers;
 
 pub use connection::{ConnectError, Connection, Security};
 pub use events::EventStream;
+pub use flags::NatsFlags;
 pub use handoffs::Handoffs;
 pub use login::LoginFile;
 pub use pace::{Throttle, retry_delay};

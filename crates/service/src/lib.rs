@@ -16,7 +16,7 @@ use anyhow::Context;
 pub use flags::{ClusterFlag, Flags, LogFormat};
 pub use health::Readiness;
 use prometheus::Registry;
-use sluice_bus::{Connection, Servers};
+use sluice_bus::Connection;
 pub use span::{Span, trace_id};
 use tokio::{
     signal::unix::{SignalKind, signal},
@@ -80,7 +80,7 @@ fn try_run(
     flags: &Flags,
     work: impl AsyncFnOnce(Service) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
-    let servers: Servers = flags.nats_url.parse().context("--nats-url")?;
+    let servers = flags.nats.servers().context("--nats-url")?;
     let _export =
         telemetry::TraceExport::start(name).context("setting up tracing from the OTEL_* variables")?;
     let runtime =
