@@ -464,6 +464,7 @@ data:
               "$JS.ACK.*.*.SLUICE_EVENTS.reader.>"
               "$JS.API.CONSUMER.DURABLE.CREATE.SLUICE_EVENTS.reader"
               "$JS.API.CONSUMER.DELETE.SLUICE_EVENTS.reader"
+              "$JS.API.STREAM.MSG.GET.SLUICE_EVENTS"
             ]
             subscribe: ["_INBOX.reader.>"]
           }
@@ -1219,7 +1220,7 @@ spec:
         sidecar.istio.io/inject: "false"
         istio.io/dataplane-mode: none
       annotations:
-        sluice.dev/config: 6e09390279095022fcb133286d144e8da8c2070b1aeae6ea1642e0de496930c7
+        sluice.dev/config: 37021cc50dc3b41d547251f5da0c339eb6ee14512d689c64581cc3ebd5f5f5ad
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false

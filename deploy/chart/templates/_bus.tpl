@@ -72,6 +72,7 @@ authorization {
           {{- include "sluice.consume" (list "SLUICE_EVENTS" .) | nindent 10 }}
           "$JS.API.CONSUMER.DURABLE.CREATE.SLUICE_EVENTS.{{ . }}"
           "$JS.API.CONSUMER.DELETE.SLUICE_EVENTS.{{ . }}"
+          "$JS.API.STREAM.MSG.GET.SLUICE_EVENTS"
         ]
         subscribe: ["_INBOX.{{ . }}.>"]
       }

@@ -1,12 +1,17 @@
-//! `events`: the one command that needs NATS, and the one that needs no cluster.
+//! `events`: the one command that needs NATS.
+//!
+//! It asks the stream for one message after another. A consumer would be faster, but a reader may have only
+//! the one of its own name, which its subscriber is using.
 
-use std::{collections::HashMap, path::PathBuf, time::Duration};
+use std::{collections::HashMap, time::Duration};
 
 use anyhow::{Context, Result};
-use async_nats::jetstream::consumer::{DeliverPolicy, pull};
-use futures::StreamExt;
+use async_nats::jetstream::{
+    message::StreamMessage,
+    stream::{RawMessageErrorKind, Stream},
+};
 use jiff::Timestamp;
-use sluice_bus::{Connection, Security, Servers};
+use sluice_bus::{Connection, NatsFlags};
 use sluice_protocol::events::{ALL_SUBJECTS, Event, STREAM, subject};
 use sluice_resources::Key;
 use tokio::time::timeout;
@@ -18,7 +23,7 @@ use crate::{
 };
 
 const CONNECT_WITHIN: Duration = Duration::from_secs(5);
-const NEXT_WITHIN: Duration = Duration::from_secs(30);
+const FOLLOW_EVERY: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
 pub struct Events {
@@ -41,74 +46,43 @@ pub struct Events {
     #[command(flatten)]
     output: Output,
 
-    #[command(flatten)]
-    nats: Nats,
-}
-
-// No `Debug`, as the URL may hold a password.
-#[derive(clap::Args)]
-#[command(next_help_heading = "NATS")]
-struct Nats {
-    /// A server, or a cluster's nodes separated by commas
-    #[arg(long, env = "SLUICE_NATS_URL", value_name = "URLS", hide_env_values = true)]
-    #[arg(default_value = "nats://127.0.0.1:4222")]
-    nats_url: String,
-
-    /// A credentials file, with a user JWT and its seed
-    #[arg(long, env = "SLUICE_NATS_CREDS", value_name = "FILE")]
-    nats_creds: Option<PathBuf>,
-
-    /// Require TLS, and trust the authorities in this PEM file
-    #[arg(long, env = "SLUICE_NATS_TLS_CA", value_name = "FILE")]
-    nats_tls_ca: Option<PathBuf>,
-
-    /// Require TLS, and present this PEM certificate
-    #[arg(long, env = "SLUICE_NATS_TLS_CERT", value_name = "FILE", requires = "nats_tls_key")]
-    nats_tls_cert: Option<PathBuf>,
-
-    /// The PEM key of --nats-tls-cert
-    #[arg(long, env = "SLUICE_NATS_TLS_KEY", value_name = "FILE", requires = "nats_tls_cert")]
-    nats_tls_key: Option<PathBuf>,
+    #[command(flatten, next_help_heading = "NATS")]
+    nats: NatsFlags,
 }
 
 impl Events {
     pub async fn run(self, kubectl: &Kubectl, terminal: &Terminal) -> Result<()> {
-        let filter_subject = self.subject(kubectl).await?;
-        let since = self.since.map(|age| Timestamp::now().checked_sub(age)).transpose()?;
-        let connection = self.nats.connect().await?;
-        let config =
-            pull::OrderedConfig { filter_subject, deliver_policy: DeliverPolicy::All, ..Default::default() };
-        let consumer = connection.jetstream().create_consumer_on_stream(config, STREAM).await.with_context(|| {
-            format!("cannot read the stream {STREAM}; check that the orchestrator publishes events, and that this NATS user may read them")
-        })?;
-        let mut left = consumer.cached_info().num_pending;
-        let (mut messages, mut last_shown) = (consumer.messages().await?, HashMap::new());
-        while self.follow || left > 0 {
-            let patience = if self.follow { Duration::MAX } else { NEXT_WITHIN };
-            let next = timeout(patience, messages.next())
-                .await
-                .ok()
-                .flatten()
-                .context("NATS has stopped answering")?;
-            let message = match next {
-                Err(trouble) if self.follow => {
-                    terminal.complain([Line::toned(Tone::Warning, "warning: ").plain(trouble)]);
+        let feed = Feed::open(&self.nats, self.subject(kubectl).await?).await?;
+        let mut next = match self.since {
+            Some(age) => feed.first_since(Timestamp::now().checked_sub(age)?).await?,
+            None => 1,
+        };
+        let (mut last_shown, mut is_cut_off) = (HashMap::new(), false);
+        loop {
+            let answer = feed.from(next).await;
+            let was_cut_off = std::mem::replace(&mut is_cut_off, answer.is_err());
+            let message = match answer {
+                Ok(Some(message)) => message,
+                end if !self.follow => return end.map(drop),
+                nothing => {
+                    let trouble = nothing.err().filter(|_| !was_cut_off);
+                    let warning = |it| {
+                        Line::toned(Tone::Warning, "warning: ").plain(format_args!("{it:#}; trying again"))
+                    };
+                    terminal.complain(trouble.map(warning));
+                    tokio::time::sleep(FOLLOW_EVERY).await;
                     continue;
                 }
-                message => message?,
             };
-            left = message
-                .info()
-                .map_or(left.saturating_sub(1), |info| info.pending.min(left.saturating_sub(1)));
+            next = message.sequence + 1;
             let Ok(event) = serde_json::from_slice::<Event>(&message.payload) else { continue };
-            // Delivery is at least once.
+            // An event may have been published twice.
             let last = last_shown.entry(event.data.rollout.uid.clone()).or_insert(None);
-            if Some(event.data.sequence) > *last && since.is_none_or(|since| event.time >= since) {
+            if Some(event.data.sequence) > *last {
                 *last = Some(event.data.sequence);
                 terminal.show(self.output, &event, show::event)?;
             }
         }
-        Ok(())
     }
 
     async fn subject(&self, kubectl: &Kubectl) -> Result<String> {
@@ -120,18 +94,50 @@ impl Events {
     }
 }
 
-impl Nats {
-    async fn connect(&self) -> Result<Connection> {
-        let servers: Servers = self.nats_url.parse().context("--nats-url")?;
-        let security = Security {
-            credentials: self.nats_creds.clone(),
-            ca: self.nats_tls_ca.clone(),
-            identity: self.nats_tls_cert.clone().zip(self.nats_tls_key.clone()),
-        };
-        let connection = Connection::open("sluice", &servers, security, &prometheus::Registry::new()).await?;
-        let is_up = timeout(CONNECT_WITHIN, connection.connected().wait_for(|is_up| *is_up)).await.is_ok();
-        is_up.then_some(connection).with_context(|| {
+/// The stream's messages on some subjects.
+struct Feed {
+    stream: Stream,
+    subject: String,
+}
+
+impl Feed {
+    async fn open(flags: &NatsFlags, subject: String) -> Result<Self> {
+        let servers = flags.servers().context("--nats-url")?;
+        // Answers come to an inbox of this name, and a reader may listen on its own only.
+        let name = flags.user().unwrap_or_else(|| "sluice".to_owned());
+        let connection =
+            Connection::open(&name, &servers, flags.security(), &prometheus::Registry::new()).await?;
+        timeout(CONNECT_WITHIN, connection.connected().wait_for(|is_up| *is_up)).await.map(drop).ok().with_context(|| {
             format!("cannot reach NATS at {servers}, or it refuses the login; give --nats-url, or forward its port to here")
-        })
+        })?;
+        let stream = connection.jetstream().get_stream(STREAM).await.with_context(unreadable)?;
+        Ok(Self { stream, subject })
     }
+
+    /// The first at or after a place in the stream.
+    async fn from(&self, sequence: u64) -> Result<Option<StreamMessage>> {
+        match self.stream.get_first_raw_message_by_subject(&self.subject, sequence).await {
+            Err(error) if error.kind() == RawMessageErrorKind::NoMessageFound => Ok(None),
+            answer => answer.map(Some).with_context(unreadable),
+        }
+    }
+
+    /// The place from which all were stored at or after a time, found by halving.
+    async fn first_since(&self, time: Timestamp) -> Result<u64> {
+        let (mut low, mut high) = (1, self.stream.cached_info().state.last_sequence + 1);
+        while low < high {
+            let middle = low.midpoint(high);
+            match self.from(middle).await? {
+                Some(older) if older.time.unix_timestamp() < time.as_second() => low = older.sequence + 1,
+                _ => high = middle,
+            }
+        }
+        Ok(low)
+    }
+}
+
+fn unreadable() -> String {
+    format!(
+        "cannot read the stream {STREAM}; check that the orchestrator publishes events, and that this NATS user is a reader"
+    )
 }
