@@ -10,7 +10,7 @@ use kube::{
 use sluice_client::Cluster;
 use sluice_resources::Key;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 
 // No `Debug`, as it may hold a token.
 #[derive(clap::Args)]

@@ -86,7 +86,7 @@ impl Avoidance {
 }
 
 /// Also removes a list that held nothing else, as the API server would not store it.
-pub(crate) fn remove_injected(pod_spec: &mut Value) {
+pub fn remove_injected(pod_spec: &mut Value) {
     let Some(lists) = pod_spec.pointer_mut(RULES).and_then(Value::as_object_mut) else { return };
     lists.retain(|_, rules| {
         rules.as_array_mut().is_none_or(|rules| {

@@ -163,7 +163,7 @@ impl Cluster {
         let [ready, available] =
             [now, now - min_ready].map(|by| pods.ready_at.partition_point(|at| *at <= by) as u32);
         let waves = match self.images[pods.image] {
-            Image::Starts(seconds) => [(); 2].map(|()| now + rng.i64(seconds * 300..=seconds * 1000)),
+            Image::Starts(seconds) => [(); 2].map(|()| now + rng.i64(seconds * 300..=seconds * 1000).max(1)),
             Image::Broken => [NEVER; 2],
         };
         pods.ready_at.resize_with(size, || waves[rng.usize(..2)]);

@@ -1,7 +1,8 @@
 //! A user's own manifests, played by the real planners at the best pace that they allow.
 //!
 //! Nothing fails and nothing takes time but what the manifests ask for: messages and writes arrive at once,
-//! pods are ready when they are created, and an analysis passes with its last measurement.
+//! and an analysis passes with its last measurement. Pods take a millisecond: the services do all that they
+//! can while pods start, as they would in a cluster, and so ask for as many.
 
 use std::{collections::BTreeMap, sync::Arc};
 

@@ -6,6 +6,7 @@ mod analysis;
 mod bad_input;
 mod boundaries;
 mod cases;
+mod cli;
 mod commands;
 mod drift;
 mod harness;
@@ -32,6 +33,7 @@ pub fn all() -> Vec<Scenario> {
         observability::all(),
         operation::all(),
         notifications::all(),
+        cli::all(),
         bad_input::all(),
         boundaries::all(),
         security::all(),

@@ -3,6 +3,7 @@
 //! `acts` are what the user does, `waits` are what they wait for, and `verdict` judges it all at the end.
 
 mod acts;
+mod cli;
 mod manifest;
 mod verdict;
 mod waits;

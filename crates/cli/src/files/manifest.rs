@@ -45,7 +45,20 @@ impl Manifest {
     }
 
     pub fn name(&self) -> &str {
-        self.text("/metadata/name")
+        match self.text("/metadata/name") {
+            "" => self.text("/metadata/generateName").trim_end_matches('-'),
+            name => name,
+        }
+    }
+
+    /// With the name and the namespace that every object in a cluster has.
+    pub fn as_stored(&self) -> Value {
+        let mut json = self.json.clone();
+        if let Some(metadata) = json.get_mut("metadata").and_then(Value::as_object_mut) {
+            metadata.entry("name").or_insert(self.name().into());
+            metadata.entry("namespace").or_insert("".into());
+        }
+        json
     }
 
     /// Empty where it is left to `kubectl apply`.

@@ -125,6 +125,3 @@ fn has_helm_action(text: &str) -> bool {
     let mut actions = text.split("{{").skip(1).filter_map(|rest| rest.split_once("}}"));
     actions.any(|(action, _)| HELMS.iter().any(|word| action.contains(word)))
 }
-
-#[cfg(test)]
-mod tests;

@@ -77,17 +77,24 @@ pub fn documents(text: &str) -> Result<Vec<(Value, Lines)>, Fault> {
         legacy_octal_numbers: true,
         with_snippet: false,
     };
-    let nodes: Vec<Spanned<Node>> = serde_saphyr::from_multiple_with_options(text, options).map_err(fault)?;
+    let nodes: Vec<Spanned<Node>> =
+        serde_saphyr::from_multiple_with_options(text, options).map_err(|error| fault(&error, text))?;
     Ok(nodes.into_iter().map(|node| node.value.at(node.referenced.line())).collect())
 }
 
-fn fault(error: Error) -> Fault {
+fn fault(error: &Error, text: &str) -> Fault {
+    let line = error.location().map(|at| at.line());
+    let mut error = error;
+    while let Error::AliasError { error: inner, .. } = error {
+        error = inner;
+    }
     let said = error.render_with_formatter(&UserMessageFormatter);
     let said = said.rsplit_once(" at line ").map_or(&*said, |(cause, _)| cause);
-    let message = match &error {
-        Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => {
-            format!("it is nested more than {MOST_DEPTH} levels deep")
-        }
+    let too_deep = format!("it is nested more than {MOST_DEPTH} levels deep");
+    let message = match error {
+        Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => too_deep,
+        // The scanner has a higher limit of its own, which it may meet first.
+        _ if said.contains("recursion limit") => too_deep,
         Error::Budget { breach: BudgetBreach::Nodes { .. }, .. } => {
             format!("it has more than {MOST_VALUES} keys and values; split it")
         }
@@ -95,9 +102,27 @@ fn fault(error: Error) -> Fault {
         | Error::Budget { breach: BudgetBreach::ScalarBytes { .. }, .. } => {
             format!("its aliases expand to more than {MOST_ALIASED} values or {} MiB", MOST_BYTES >> 19)
         }
-        _ => format!("not valid YAML or JSON: {said}"),
+        _ => {
+            // A parser may stumble only a line or two after the slip.
+            let near =
+                (1..).zip(text.lines()).filter(|(at, _)| line.is_some_and(|it| (*at..at + 3).contains(&it)));
+            let known = near.filter_map(|(at, written)| Some((Some(at), usual_slip(written)?))).last();
+            let (line, cause) = known.unwrap_or((line, said));
+            return Fault { line, message: format!("not valid YAML or JSON: {cause}") };
+        }
     };
-    Fault { line: error.location().map(|at| at.line()), message }
+    Fault { line, message }
+}
+
+/// Those that the parser's own words do not lead to.
+fn usual_slip(line: &str) -> Option<&'static str> {
+    if line.contains('\u{a0}') {
+        Some("this line has a no-break space, as from a web page; make it a plain one")
+    } else if line.contains(": {{") || line.contains("- {{") {
+        Some("a value that starts with {{ reads as a map; put it in quotes")
+    } else {
+        line.trim_start().starts_with("//").then_some("// starts no comment; remove the line")
+    }
 }
 
 struct Node(Value, BTreeMap<String, Lines>);

@@ -45,8 +45,7 @@ fn never_fails(spec: &MetricSpec) -> Option<(&'static str, String)> {
             ));
         }
         (Some(count @ 1..), Some(limit), Some(0)) if limit >= count => {
-            let cause =
-                format!("it measures {count} times and tolerates {limit} failures; lower failureLimit");
+            let cause = format!("a failureLimit of {limit} covers a count of {count}; lower it");
             return Some((".failureLimit", cause));
         }
         _ => {}

@@ -93,6 +93,3 @@ fn beside_others(
     });
     plan::install(&mut clusters[index], cast)
 }
-
-#[cfg(test)]
-mod tests;

@@ -27,8 +27,14 @@ pub fn near_miss(manifest: &Manifest) -> Option<Finding> {
         KINDS.iter().filter(|(_, group)| *group == ARGO).map(|(kind, _)| kind.to_string()).collect();
     let is_misplaced = ["", "apps"].contains(&group) || fields::nearest(group, [ARGO]).is_some();
     let message = if group != ARGO {
-        (is_misplaced && ours.iter().any(|it| it == kind))
-            .then(|| format!("apiVersion: write {API_VERSION}"))?
+        ours.iter().find(|it| *it == kind)?;
+        if !is_misplaced {
+            // Other projects have a Rollout too.
+            return Some(
+                manifest.warning(format_args!("apiVersion: it is not {API_VERSION}, so nothing was checked")),
+            );
+        }
+        format!("apiVersion: write {API_VERSION}")
     } else if kind == "Experiment" {
         "kind: Sluice does not support Experiments; use a canary with analysis".to_owned()
     } else if kind.is_empty() {
@@ -60,13 +66,12 @@ pub fn own(manifest: &Manifest) -> Vec<Finding> {
 }
 
 fn by_kind(manifest: &Manifest) -> Result<Vec<Finding>, String> {
-    let metadata: Meta = part(&manifest.json, "metadata")?;
-    if manifest.text("/metadata/generateName").is_empty() {
-        names::checked(manifest.name()).map_err(|cause| format!("metadata.name: {cause}"))?;
-    }
+    let json = manifest.as_stored();
+    let metadata: Meta = part(&json, "metadata")?;
+    names::checked(manifest.name()).map_err(|cause| format!("metadata.name: {cause}"))?;
     let (problem, mut findings) = match manifest.kind() {
         Some(Kind::Rollout) => {
-            let rollout = Rollout::from_json(&manifest.json).map_err(|cause| format!("metadata: {cause}"))?;
+            let rollout = Rollout::from_json(&json).map_err(|cause| format!("metadata: {cause}"))?;
             (rollout.problem, options(manifest, &metadata))
         }
         Some(Kind::AnalysisRun) => {

@@ -28,7 +28,8 @@ impl<'a> Cast<'a> {
         let namespace = Some(manifest.namespace()).filter(|it| !it.is_empty()).unwrap_or(namespace);
         let key = Key::new(namespace, manifest.name());
         let mut json = as_new(manifest, &key);
-        json["metadata"]["annotations"] = own_annotations(&Meta::deserialize(&manifest.json["metadata"])?);
+        json["metadata"]["annotations"] =
+            own_annotations(&Meta::deserialize(&manifest.as_stored()["metadata"])?);
         if let Some(spec) = json["spec"].as_object_mut() {
             // These are orders to one cluster, and no part of a release.
             spec.retain(|field, _| field != "paused" && field != "restartAt");
@@ -77,10 +78,7 @@ impl<'a> Cast<'a> {
             |holder: &Value| Vec::<TemplateRef>::deserialize(&holder["templates"]).unwrap_or_default();
         let (mut wanted, mut next, mut is_whole) = (named(block), 0, true);
         while let Some(reference) = wanted.get(next) {
-            let (kind, key) = match reference.cluster_scope {
-                Some(true) => (Kind::ClusterAnalysisTemplate, Key::new("", &reference.template_name)),
-                _ => (Kind::AnalysisTemplate, Key::new(&namespace, &reference.template_name)),
-            };
+            let (kind, key) = reference.target(&namespace);
             is_whole &= self.add(all, path, kind, key.clone());
             for included in self.objects.get(&(kind, key)).map(|it| named(&it["spec"])).unwrap_or_default() {
                 if !wanted.contains(&included) {

@@ -12,7 +12,7 @@ use jiff::SignedDuration;
 use serde::Serialize;
 use sluice_client::{RouteView, Strategy};
 use sluice_protocol::Notice;
-use sluice_resources::{Key, MetricPlan, Object};
+use sluice_resources::{Key, MetricPlan, Object, keys};
 
 use self::player::Player;
 pub use self::{cast::Cast, player::install, stage::Stage};
@@ -57,7 +57,7 @@ pub struct Row {
     pub new_pods: u32,
     /// The new revision's percentage of the requests.
     pub traffic: u32,
-    /// The managed routes, and any Service that selects the new revision.
+    /// The managed routes and, while it has no other traffic, the Services that select the new revision.
     pub routes: Vec<RouteView>,
     pub abort: Option<Abort>,
     /// The last move after which the stage is still under way.
@@ -105,8 +105,10 @@ impl Plan {
             }
             stage = next;
         }
+        // Without a router, no pod outlasts the promotion.
+        stages.dedup_by(|row, before| row.stage == Stage::Retirement && before.old_pods == 0);
         let background = player.objects().find_map(|object| match object {
-            Object::AnalysisRun(run) if run.metadata.labels.get("rollout-type")? == "Background" => {
+            Object::AnalysisRun(run) if run.metadata.labels.get(keys::RUN_TYPE)? == "Background" => {
                 run.spec.plan().ok()
             }
             _ => None,
@@ -145,7 +147,8 @@ impl Row {
         let (sizes, new) = (player.sizes(), revisions.first().filter(|_| revisions.len() > 1));
         let leads_to_new =
             |route: &RouteView| route.targets.iter().all(|it| it.revision == new.map(|it| it.number));
-        routes.retain(|route| route.managed || route.object.kind == "Service" && leads_to_new(route));
+        let traffic = new.map_or(0, |revision| revision.traffic);
+        routes.retain(|it| it.managed || traffic == 0 && it.object.kind == "Service" && leads_to_new(it));
         Self {
             stage,
             step: if let Stage::Step(index) = stage { Some(index + 1) } else { None },
@@ -154,7 +157,7 @@ impl Row {
             seconds: seconds(player.elapsed()),
             old_pods: sizes.old,
             new_pods: sizes.new,
-            traffic: new.map_or(0, |revision| revision.traffic),
+            traffic,
             routes,
             abort: None,
             last_move,
@@ -171,11 +174,11 @@ impl Abort {
             }
         }
         player.abort();
-        let (start, before) = (player.elapsed(), player.sizes());
+        let (start, before) = (player.clock(), player.sizes());
         let mut abort =
             Self { restarted_pods: 0, traffic_back_seconds: None, new_pods_gone_seconds: None, peak_pods: 0 };
         loop {
-            let (sizes, now) = (player.sizes(), seconds(player.elapsed() - start));
+            let (sizes, now) = (player.sizes(), seconds(player.clock() - start));
             abort.peak_pods = abort.peak_pods.max(sizes.total());
             abort.restarted_pods = sizes.old.saturating_sub(before.old);
             abort.new_pods_gone_seconds =
@@ -193,6 +196,3 @@ impl Abort {
 fn seconds(duration: SignedDuration) -> i64 {
     duration.as_secs_f64().round().max(0.0) as i64
 }
-
-#[cfg(test)]
-mod tests;

@@ -94,6 +94,11 @@ impl Player {
         self.rehearsal.rollout().is_some_and(|rollout| !rollout.status.pause_conditions.is_empty())
     }
 
+    pub fn clock(&self) -> SignedDuration {
+        self.rehearsal.clock()
+    }
+
+    /// The least time in which the release can have come this far.
     pub fn elapsed(&self) -> SignedDuration {
         self.last_move - self.uncounted
     }

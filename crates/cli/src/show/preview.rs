@@ -80,16 +80,20 @@ fn route(route: &RouteView) -> String {
 }
 
 fn abort(abort: &Abort, row: &Row, plan: &Plan) -> String {
-    let after = |seconds| if seconds == 0 { "at once".to_owned() } else { format!("in {}", time(seconds)) };
+    let after = |seconds| match (seconds, abort.restarted_pods) {
+        (0, 0) => " at once".to_owned(),
+        (0, _) => String::new(),
+        _ => format!(" in {}", time(seconds)),
+    };
     let has_traffic = row.traffic > 0 || row.routes.iter().any(|route| route.managed);
     let parts = [
-        (abort.restarted_pods > 0).then(|| format!("old +{}", abort.restarted_pods)),
+        (abort.restarted_pods > 0).then(|| format!("old +{} first", abort.restarted_pods)),
         has_traffic.then(|| match abort.traffic_back_seconds {
-            Some(seconds) => format!("traffic back {}", after(seconds)),
+            Some(seconds) => format!("traffic back{}", after(seconds)),
             None => "traffic stays".to_owned(),
         }),
         (row.new_pods > 0).then(|| match abort.new_pods_gone_seconds {
-            Some(seconds) => format!("new gone {}", after(seconds)),
+            Some(seconds) => format!("new gone{}", after(seconds)),
             None => "new pods stay".to_owned(),
         }),
         (abort.peak_pods > plan.peak_pods).then(|| format!("peak {}", abort.peak_pods)),
@@ -104,7 +108,7 @@ fn totals(plan: &Plan) -> Vec<(&'static str, Line)> {
         let fix = format!("add dynamicStableScale: true to spec.strategy.canary for a peak of {lower}");
         facts.push(("", Line::toned(Tone::Warning, fix)));
     }
-    let ends = |retired: bool| plan.stages.iter().rfind(|it| (it.stage == Stage::Retirement) == retired);
+    let ends = |retired: bool| plan.stages.iter().rfind(|it| retired || it.stage != Stage::Retirement);
     let [promoted, retired] = [false, true].map(|retired| time(ends(retired).map_or(0, |row| row.seconds)));
     let people = match plan.stages.iter().filter(|row| row.by_hand).count() {
         0 => String::new(),

@@ -19,10 +19,9 @@ pub fn why(why: &Why) -> Vec<Line> {
 pub fn causes(why: &Why) -> Vec<Line> {
     let mut lines = Vec::new();
     for cause in &why.causes {
-        lines.extend([
-            Line::default(),
-            Line::toned(Tone::Strong, &cause.object).plain(": ").plain(&cause.message),
-        ]);
+        let title = format!("{}: ", cause.object);
+        let message = cause.message.strip_prefix(&title).unwrap_or(&cause.message);
+        lines.extend([Line::default(), Line::toned(Tone::Strong, title).plain(message)]);
         lines.extend(cause.next.iter().map(|next| Line::toned(Tone::Faint, "  next: ").plain(next)));
     }
     lines.extend(gaps(&why.gaps));
@@ -62,14 +61,14 @@ pub fn holds(report: &HoldReport) -> Vec<Line> {
 pub fn event(event: &Event) -> Vec<Line> {
     let (data, kind) = (&event.data, event.event_type.rsplit('.').next().unwrap_or_default());
     let tone = match kind {
-        "promoted" => Tone::Good,
-        "aborted" | "degraded" | "invalid-spec" => Tone::Bad,
-        "waiting" | "paused" => Tone::Warning,
+        "promoted" | "analysis-successful" => Tone::Good,
+        "aborted" | "degraded" | "invalid-spec" | "analysis-failed" | "analysis-error" => Tone::Bad,
+        "waiting" | "paused" | "analysis-inconclusive" => Tone::Warning,
         _ => Tone::Plain,
     };
     let start =
         || Line::toned(Tone::Faint, format_args!("{:.0}  ", event.time)).plain(event.rollout()).plain("  ");
     let lost = (data.gap > 0)
         .then(|| start().and(Tone::Warning, format_args!("({} lost here)", super::count(data.gap, "event"))));
-    lost.into_iter().chain([start().and(tone, format_args!("{kind:<20}  ")).plain(&data.message)]).collect()
+    lost.into_iter().chain([start().and(tone, format_args!("{kind:<21}  ")).plain(&data.message)]).collect()
 }

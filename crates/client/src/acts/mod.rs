@@ -207,7 +207,9 @@ mod tests {
         status.as_object_mut().unwrap().entry("currentPodHash").or_insert("new".into());
         let steps = json!([{"setWeight": 10}, {"pause": {}}]);
         let spec = json!({"paused": paused, "strategy": {"canary": {"steps": steps}}});
-        let rollout = Rollout::from_json(&json!({"metadata": {}, "spec": spec, "status": status})).unwrap();
+        let metadata = json!({"namespace": "shop", "name": "web"});
+        let rollout =
+            Rollout::from_json(&json!({"metadata": metadata, "spec": spec, "status": status})).unwrap();
         promotion(&rollout, full).map(|(patch, _)| patch)
     }
 

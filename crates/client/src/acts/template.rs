@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use sluice_resources::{Fingerprint, Key, ReplicaSet, Rollout, Template, keys};
+use sluice_resources::{Fingerprint, Key, ReplicaSet, Rollout, Template, keys, remove_injected};
 
 use super::{Done, TRIES, keeps_changing};
 use crate::{Cluster, Error, Resource, Result};
@@ -97,7 +97,9 @@ fn own_template(json: &Value) -> serde_json::Result<Value> {
     let mut metadata = set.spec.template.metadata.clone();
     set.overridden().restore(&mut metadata);
     metadata.labels.remove(keys::POD_HASH);
-    Ok(json!({"metadata": metadata, "spec": json["spec"]["template"]["spec"]}))
+    let mut spec = json["spec"]["template"]["spec"].clone();
+    remove_injected(&mut spec);
+    Ok(json!({"metadata": metadata, "spec": spec}))
 }
 
 #[cfg(test)]
@@ -124,7 +126,7 @@ mod tests {
     #[test]
     fn an_undone_template_has_none_of_the_controllers_labels() {
         let set = json!({
-            "metadata": {"annotations": {keys::OVERRIDDEN: r#"{"labels": {"role": "plain", "side": null}}"#}},
+            "metadata": {"namespace": "shop", "name": "web-abc", "annotations": {keys::OVERRIDDEN: r#"{"labels": {"role": "plain", "side": null}}"#}},
             "spec": {"template": {
                 "metadata": {"labels": {"app": "web", "role": "canary", "side": "b", keys::POD_HASH: "abc"}},
                 "spec": {"containers": []},

@@ -65,7 +65,7 @@ impl RunView {
         });
         Some(Self {
             name: meta.key.name.to_string(),
-            purpose: meta.labels.get("rollout-type").cloned().unwrap_or_default(),
+            purpose: meta.labels.get(keys::RUN_TYPE).cloned().unwrap_or_default(),
             current: in_use.into_iter().flatten().any(|it| *it.name == *meta.key.name),
             phase: run.status.phase,
             message: run.status.message.clone(),

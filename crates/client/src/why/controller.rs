@@ -81,12 +81,17 @@ impl Case<'_> {
             |kinds: &[Resource]| found.iter().any(|it| kinds.iter().any(|kind| it.object.kind == kind.kind));
         let next = match waiting.reason.as_str() {
             "PodsUnavailable" | "PodsRefused" if has(&[Resource::POD, Resource::REPLICA_SET]) => return None,
-            "OwnerSilent" if has(&[Resource::LEASE]) => return None,
+            "OwnerSilent" | "AnalysisSilent" if has(&[Resource::LEASE]) => return None,
+            "RestartScheduled" => return None,
+            "Analysis" if has(&[Resource::ANALYSIS_RUN]) => return None,
             "WriteBlocked" if waiting.message.contains(keys::HANDS_OFF) && !self.view.held.is_empty() => {
                 return None;
             }
             "WriteBlocked" => {
                 "correct what refuses the write, such as a webhook or RBAC; Sluice keeps trying".to_owned()
+            }
+            "EvictionRefused" => {
+                format!("relax the budget, or add pods: {}", self.kubectl("get poddisruptionbudgets"))
             }
             "Drift" => "stop what undoes the router's writes; for Argo CD, set ignoreDifferences".to_owned(),
             "OwnerSilent" | "BusDown" => {
@@ -111,6 +116,7 @@ impl Case<'_> {
         let routing = Resource::of_routing(&self.snapshot.rollout);
         let routing = routing.iter().map(|(resource, key)| ObjectRef::new(*resource, key));
         let sets = self.view.revisions.iter().map(|it| self.object(Resource::REPLICA_SET, &it.replica_set));
+        let runs = self.runs().map(|run| self.object(Resource::ANALYSIS_RUN, &run.name));
         let words: Vec<_> = message.split([' ', ':', ';', ',']).collect();
         let place = |object: &ObjectRef| {
             let is_named = |name: &str| name == &*object.key.name || name == object.key.to_string();
@@ -118,6 +124,7 @@ impl Case<'_> {
         };
         routing
             .chain(sets)
+            .chain(runs)
             .filter_map(|object| Some((place(&object)?, object)))
             .min()
             .map(|(_, object)| object)

@@ -139,11 +139,7 @@ impl Case<'_> {
                     ("RestartScheduled", format!("the pods restart at {at}"), None)
                 }
                 DeadlineKind::Restart => {
-                    let budgets = format!(
-                        "if this lasts, see what refuses evictions: {}",
-                        self.kubectl("get poddisruptionbudgets")
-                    );
-                    ("Restarting", format!("pods from before {at} are being replaced"), Some(budgets))
+                    ("Restarting", format!("pods from before {at} are being replaced"), None)
                 }
                 DeadlineKind::PauseEnd | DeadlineKind::Progress => return None,
             };

@@ -68,7 +68,8 @@ fn damage_the_deadline(s: &Scene) -> Result<()> {
         repairs += 1;
     }
     assert!(repairs >= DAMAGE.len(), "only {repairs} repairs came before the deadline");
-    v1_goes_at(s, deadline)
+    v1_goes_at(s, deadline)?;
+    s.peak_is_as_planned(&Example::BlankDeadline.manifest())
 }
 
 /// Another controller keeps writing to v1 and its pods, through the promotion and up to the deadline.

@@ -78,7 +78,8 @@ fn renamed_route_leaves_nothing_behind(s: &Scene) -> Result<()> {
     assert_eq!(s.paused("v2", FIRST_PAUSE)?.routes(), "by-probe primary");
     s.promote()?;
     assert_eq!(s.paused("v2", SECOND_PAUSE)?.routes(), "by-probe by-beta primary");
-    finish_with_routes_of(s, "v2", &example())
+    finish_with_routes_of(s, "v2", &example())?;
+    s.peak_is_as_planned(&example())
 }
 
 fn unnamed_user_routes_survive(s: &Scene) -> Result<()> {
@@ -114,6 +115,7 @@ fn header_route_at_weight_zero(s: &Scene) -> Result<()> {
     assert_eq!((now.targets()[1], now.available("v2")), (Some("v2"), 1));
 
     finish_with_routes_of(s, "v2", &manifest)?;
+    s.peak_is_as_planned(&manifest)?;
     assert_eq!(s.history()?.trace(View::weights)[1..4], [[100, 0], [75, 25], [25, 75]]);
     Ok(())
 }

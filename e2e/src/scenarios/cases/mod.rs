@@ -27,6 +27,7 @@ fn zero_scale_down_delay(s: &Scene) -> Result<()> {
     let gone = history.first("v1 reaches 0", |now| now.size("v1") == 0)?;
     assert!(gone.at >= released.at + s.drain(), "v1 was released at {} and went at {}", released.at, gone.at);
     assert_eq!(history.trace(|now| now.weights()), [[100, 0], [80, 20], [40, 60], [0, 100], [100, 0]]);
+    s.peak_is_as_planned(&Example::ZeroScaleDownDelay.manifest())?;
     history.always("the Deployment stays at 0", |now| now.deployment_size() == 0)
 }
 

@@ -38,6 +38,7 @@ fn never_more_than(s: &Scene, pods: i64) -> Result<()> {
 fn completes_within_the_cap(s: &Scene, manifest: &Manifest) -> Result<()> {
     deploy_under_quota(s, manifest)?;
     assert_eq!(s.finished("v2")?.weights(), [100, 0]);
+    s.peak_is_as_planned(manifest)?;
     never_more_than(s, 125)
 }
 

@@ -1,0 +1,146 @@
+//! `sluice lint`.
+
+use serde_json::json;
+
+use crate::{CASE_5, Ran, data, edited, rollout, run, template};
+
+const LINT: &str = "lint -f -";
+
+/// Each case's name and output. All must end with `code`.
+fn report<const N: usize>(code: i32, cases: [(&str, String); N]) -> String {
+    let each = cases.map(|(name, input)| {
+        let ran = run(LINT, input);
+        assert_eq!(ran.code, code, "{name}: {}", ran.text);
+        format!("# {name}\n{}", ran.text)
+    });
+    each.join("\n")
+}
+
+fn background(settings: &str, steps: &str) -> String {
+    let strategy =
+        format!("canary:\n  analysis: {{templates: [{{templateName: up}}], {settings}}}\n  steps: {steps}");
+    rollout(&strategy) + &template("up", "initialDelay: 5m, interval: 1m, successCondition: 'result[0] > 0'")
+}
+
+fn case_5_with_steps(steps: &str) -> String {
+    format!("{}      steps: {steps}\n", CASE_5.split_once("      steps:").unwrap().0)
+}
+
+#[test]
+fn the_examples_have_no_error() {
+    let ran = run("lint -f .", "");
+    assert!(ran.code == 0 && ran.text.contains(": 0 errors"), "{}", ran.text);
+}
+
+#[test]
+fn sound_manifests_have_no_finding() {
+    let inputs = [
+        case_5_with_steps("[{setWeight: 0}, {setWeight: 10}, {pause: {}}]"),
+        background("", "[{setWeight: 25}, {pause: {duration: 5m}}]"),
+        background("", "[{setWeight: 25}, {pause: {}}]"),
+        template(
+            "up",
+            "count: 3, interval: 1m, failureLimit: 2, failureCondition: 'result[0] < {{args.least}}'",
+        ),
+    ];
+    for input in inputs {
+        let ran = run("lint --strict -f -", input);
+        assert!(ran.code == 0 && ran.text.ends_with("0 errors, 0 warnings\n"), "{}", ran.text);
+    }
+}
+
+#[test]
+fn errors_in_one_object() {
+    let web = rollout("canary: {}");
+    let slips = "canary:\n  maxSurg: 1\n  steps:\n    - setweight: 25\n    - puase: {duraton: 5m}\n    \
+                 - analysis: {template: [{templateName: up}]}\n  colour: red";
+    insta::assert_snapshot!(report(
+        1,
+        [
+            ("a bad value", rollout("canary:\n  steps:\n    - pause:\n        duration: 5 minutes")),
+            ("misspelt fields", edited(&rollout(slips), "image: web", "image: web, imagePullPolcy: Always")),
+            (
+                "a router that Sluice lacks",
+                rollout("canary:\n  trafficRouting:\n    nginx: {stableIngress: web}")
+            ),
+            ("a converted Deployment", edited(&web, "argoproj.io/v1alpha1", "apps/v1")),
+            ("a misspelt kind", edited(&web, "kind: Rollout", "kind: Rollouts")),
+            ("an Experiment", edited(&web, "kind: Rollout", "kind: Experiment")),
+            (
+                "a label that is no text",
+                edited(&web, "{name: web}\nspec", "\n  name: web\n  labels: {v: 1}\nspec")
+            ),
+            ("a broken condition", template("up", "successCondition: 'reslt[0] > 0'")),
+            ("a misspelt metric", template("up", "sucessCondition: 'result[0] > 0'")),
+        ]
+    ));
+}
+
+#[test]
+fn errors_across_objects() {
+    let sound = case_5_with_steps("[{setWeight: 10}]");
+    let rival =
+        edited(sound.rsplit_once("---").unwrap().1, "metadata: {name: web}", "metadata: {name: shop}");
+    let gated = rollout(
+        "canary:\n  steps:\n    - setWeight: 25\n    - analysis:\n        templates: [{templateName: up}]",
+    );
+    insta::assert_snapshot!(report(
+        1,
+        [
+            ("a route that is not there", edited(&sound, "routes: [primary]", "routes: [main]")),
+            (
+                "a subset that is not there",
+                edited(&sound, "canarySubsetName: canary", "canarySubsetName: next")
+            ),
+            ("a weight in quotes", edited(&sound, "weight: 100}", "weight: '100'}")),
+            ("two Rollouts on one subset", format!("{sound}---{rival}")),
+            (
+                "a step that never ends",
+                gated + &template("up", "interval: 1m, successCondition: 'result[0] > 0'")
+            ),
+        ]
+    ));
+}
+
+#[test]
+fn warnings() {
+    let weighted = case_5_with_steps("[{setWeight: 10}]");
+    let never_failing = [
+        template("a", "count: 1"),
+        template("b", "count: 3, interval: 1m, failureLimit: 3, successCondition: 'result[0] > 0'"),
+        template("c", "successCondition: 'true'"),
+    ];
+    let annotated = "{name: web, annotations: {sluice.dev/drian: 1m}}\nspec";
+    insta::assert_snapshot!(report(
+        0,
+        [
+            ("steps that only scale", CASE_5.to_owned()),
+            (
+                "steps too small for four pods",
+                rollout("canary:\n  steps:\n    - setWeight: 20\n    - setWeight: 22")
+            ),
+            ("an ignored maxSurge", edited(&weighted, "dynamicStableScale: true", "maxSurge: 10%")),
+            ("metrics that never fail", never_failing.concat()),
+            ("steps that end too soon", background("", "[{setWeight: 25}, {pause: {duration: 1m}}]")),
+            (
+                "analysis that starts too late",
+                background("startingStep: 5", "[{setWeight: 25}, {pause: {}}]")
+            ),
+            ("a field that is set twice", rollout("canary:\n  maxSurge: 1\n  maxSurge: 2")),
+            (
+                "another project's Rollout",
+                edited(&rollout("canary: {}"), "argoproj.io", "rollouts.kruise.io")
+            ),
+            ("a misspelt annotation", edited(&rollout("canary: {}"), "{name: web}\nspec", annotated)),
+            ("objects that are elsewhere", weighted.rsplit_once("---").unwrap().1.to_owned()),
+        ]
+    ));
+}
+
+#[test]
+fn strict_fails_on_a_warning_and_json_has_the_place() {
+    let ran @ Ran { code, .. } = &run("lint --strict -o json -f -", template("up", "count: 1"));
+    let finding = &data(ran)[0];
+    let place = json!([code, finding["file"], finding["line"], finding["severity"], finding["object"]]);
+    assert_eq!(place, json!([1, "<stdin>", 7, "warning", "AnalysisTemplate up"]));
+}

@@ -1,0 +1,99 @@
+//! `sluice plan`.
+
+use insta::assert_snapshot;
+use serde_json::{Value, json};
+
+use crate::{CASE_5, data, edited, rollout, run, template};
+
+#[track_caller]
+fn plan(arguments: &str, input: &str) -> String {
+    let ran = run(&format!("plan {arguments}"), input);
+    assert_eq!(ran.code, 0, "{}", ran.text);
+    ran.text
+}
+
+fn planned(arguments: &str, input: &str) -> Value {
+    data(&run(&format!("plan -o json {arguments}"), input))[0].clone()
+}
+
+const MEASURED: &str = "initialDelay: 1m, interval: 30s, count: 3, successCondition: 'result[0] > 0'";
+
+#[test]
+fn header_routes() {
+    assert_snapshot!(plan("-f 1-superseded-header-routes.yaml", ""));
+}
+
+#[test]
+fn case_5_peaks_at_200_without_dynamic_stable_scale() {
+    let as_reported = edited(CASE_5, "      dynamicStableScale: true\n", "");
+    let peaks = |it: Value| json!([it["peakPods"], it["peakPodsWithDynamicStableScale"]]);
+    assert_eq!(peaks(planned("-f -", &as_reported)), json!([200, 125]));
+    assert_eq!(peaks(planned("-f -", CASE_5)), json!([125, null]));
+    assert_snapshot!(plan("-f -", &as_reported));
+}
+
+#[test]
+fn a_canary_without_a_router_and_with_analysis() {
+    let steps = "canary:\n  steps:\n    - setWeight: 25\n    - analysis: {templates: [{templateName: up}]}\n    \
+                 - setWeight: 75\n    - pause: {duration: 1h}";
+    assert_snapshot!(plan("-f -", &(rollout(steps) + &template("up", MEASURED))));
+}
+
+#[test]
+fn blue_green_with_its_gates() {
+    let strategy = "blueGreen:\n  activeService: web\n  previewService: next\n  previewReplicaCount: 1\n  \
+                    autoPromotionEnabled: false\n  abortScaleDownDelaySeconds: 0\n  \
+                    prePromotionAnalysis: {templates: [{templateName: up}]}\n  \
+                    postPromotionAnalysis: {templates: [{templateName: up}]}";
+    assert_snapshot!(plan("-f -", &(rollout(strategy) + &template("up", MEASURED))));
+}
+
+#[test]
+fn what_the_files_lack_has_a_stand_in() {
+    let steps =
+        "steps: [{setWeight: 50}, {analysis: {templates: [{templateName: up}], dryRun: [{metricName: a}]}}]";
+    let routers = [
+        "stableService: a, canaryService: b, trafficRouting: {istio: {virtualService: {name: web.edge}}}",
+        "pingPong: {pingService: a, pongService: b}, trafficRouting: {istio: {virtualService: {name: web}}}",
+        "trafficRouting: {istio: {destinationRule: {name: web, stableSubsetName: a, canarySubsetName: b}, \
+         virtualServices: [{name: a, routes: [c, d]}, {name: b, tlsRoutes: [{port: 443}], tcpRoutes: [{port: 80}]}]}}",
+    ];
+    for router in routers {
+        let own = rollout(&format!("canary: {{{router}, {steps}}}"));
+        let (head, tail) =
+            (own.split_once("  template:").unwrap().0, own.split_once("  strategy:").unwrap().1);
+        let borrowed = format!(
+            "{head}  workloadRef: {{apiVersion: apps/v1, kind: Deployment, name: web}}\n  strategy:{tail}"
+        );
+        let plan = planned("-f -", &borrowed);
+        assert_eq!(json!([plan["stages"][0]["traffic"], plan["peakPods"]]), json!([50, 8]), "{router}");
+    }
+}
+
+#[test]
+fn flags_give_what_manifests_leave_to_the_cluster() {
+    let plan = planned("-f 3-blank-deadline.yaml --replicas 10 --drain 2m -n shop", "");
+    let last = &plan["stages"][2];
+    assert_eq!(json!([plan["namespace"], plan["peakPods"], last["seconds"]]), json!(["shop", 20, 120]));
+}
+
+#[test]
+fn an_invalid_rollout_fails_and_spares_the_others() {
+    let broken =
+        edited(&rollout("canary: {steps: [{setWeight: 101}]}"), "{name: web}\nspec", "{name: shop}\nspec");
+    let both = format!("{broken}---\n{}", rollout("canary: {}"));
+    let ran = run("plan -f -", &both);
+    assert_eq!(ran.code, 1);
+    assert!(
+        ran.text.contains("Rollout default/web") && ran.text.contains("<stdin>:11: error: Rollout shop"),
+        "{ran:?}"
+    );
+    assert!(!plan("--name web -f -", &both).contains("shop"));
+    assert!(run("plan --name wbe -f -", &both).text.contains("no Rollout named \"wbe\""));
+}
+
+#[test]
+fn more_pods_than_can_be_played_are_refused() {
+    let ran = run("plan -f -", edited(&rollout("canary: {}"), "replicas: 4", "replicas: 2000000000"));
+    assert!(ran.code == 1 && ran.text.contains("at most 100000 can be played"), "{ran:?}");
+}
