@@ -261,6 +261,28 @@ fn an_abort_delay_of_zero_keeps_the_preview_at_its_size() {
 }
 
 #[test]
+fn an_abort_that_races_the_cut_over_ends_on_a_whole_revision() {
+    let mut ends = Vec::new();
+    for delay in (0..10).map(|it| f64::from(it) / 50.0) {
+        let story =
+            blue_green(2, by_hand(json!({}))).at(60.0, Act::Promote).at(60.0 + delay, Act::Abort).run();
+        assert!(story.since(30.0).all(|it| it.stable.is_some_and(|set| it.available[set] == 2)), "{delay}");
+        let end = story.end();
+        assert_eq!(end.stable, Some(usize::from(!end.status.abort)), "{delay}");
+        ends.push(end.sizes);
+    }
+    ends.dedup();
+    assert_eq!(ends, [[2, 0, 0, 0], [0, 2, 0, 0]]);
+}
+
+#[test]
+fn a_deleted_rollout_gives_its_services_back() {
+    let story = blue_green(2, by_hand(json!({}))).at(60.0, Act::Delete).run();
+    assert_eq!((story.at(59.0).stable, story.at(59.0).canary), (Some(0), Some(1)));
+    assert_eq!((story.at(61.0).stable, story.at(61.0).canary), (None, None));
+}
+
+#[test]
 fn an_abort_after_the_promotion_is_dropped() {
     let story = blue_green(2, json!({})).at(40.0, Act::Abort).run();
     assert_eq!(story.course(40.0, |it| (it.stable, it.status.phase)), [(Some(1), Some(Phase::Healthy))]);

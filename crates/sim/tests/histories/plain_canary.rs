@@ -39,6 +39,13 @@ fn the_pod_counts_come_closest_to_the_weight() {
 }
 
 #[test]
+fn a_lower_weight_is_reached_only_when_stable_has_grown_back() {
+    let steps = json!([{"setWeight": 100}, {"setWeight": 20}, {"pause": {}}]);
+    let story = plain(10, json!({"maxSurge": 0, "maxUnavailable": "100%"}), steps).run();
+    assert_eq!(story.at(story.first(30.0, |it| it.status.current_step_index == Some(2))).sizes, [8, 2, 0, 0]);
+}
+
+#[test]
 fn a_rolling_update_uses_its_whole_budget_and_no_more() {
     // Of 10 replicas: the most pods asked for, and the fewest available.
     for (strategy, bounds) in [

@@ -97,6 +97,20 @@ fn a_settled_rollout_goes_from_zero_to_one_and_back() {
 }
 
 #[test]
+fn a_former_stable_never_grows_and_goes_by_its_deadline() {
+    for shape in [Shape::Istio, Shape::PingPong, Shape::BlueGreen] {
+        // Before its deadline is stamped, and after.
+        for at in [65.0, 82.0] {
+            let script = waiting(shape, 4).at(60.0, Act::Promote).at(at, Act::Scale(0));
+            let story = script.at(at + 3.0, Act::Scale(12)).run();
+            assert_eq!(story.course(60.0, |it| it.sizes[0]), [4, 0], "{shape:?} at {at}");
+            assert!(story.first(60.0, |it| it.sizes[0] == 0) < 92.0, "{shape:?} at {at}");
+            assert_eq!(story.end().available, [0, 12, 0, 0], "{shape:?} at {at}");
+        }
+    }
+}
+
+#[test]
 fn a_waiting_release_goes_from_zero_to_one_and_back() {
     for shape in SHAPES {
         let script = waiting(shape, 2).at(60.0, Act::Scale(0)).at(90.0, Act::Scale(1));
