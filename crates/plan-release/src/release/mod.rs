@@ -140,7 +140,9 @@ impl Release {
             steps::promote(status, context.strategy);
             return None;
         }
-        if context.input.rollout.spec.paused || analysis::is_halted(status) {
+        // `reached` was judged under the stored status, which a halt keeps short of its step.
+        let stored = context.input.rollout;
+        if stored.spec.paused || analysis::is_halted(&stored.status) || analysis::is_halted(status) {
             return None;
         }
         let now = whole_seconds(context.input.now);

@@ -55,7 +55,12 @@ pub fn reroute(case: &Case, written: RoutingId) -> Verdict {
     }
     let states = &case.release.states;
     let known = (states.position(case.horizon)..states.len()).filter(|at| states[*at].is_current(hash));
-    let verdicts = known.map(|at| passed_if_asked(case, Gate::PrePromotion, attempt_until(case, at)));
+    let verdicts = known.map(|at| {
+        let attempt = attempt_until(case, at);
+        // As on a first deploy, there is no revision for the gate to protect.
+        let is_first = case.was_unpinned(active, case.clock.horizon(states[*attempt.start()].from));
+        if is_first { Ok(()) } else { passed_if_asked(case, Gate::PrePromotion, attempt) }
+    });
     let verdict = verdicts.reduce(Result::or).unwrap_or(Ok(()));
     verdict.map_err(|why| {
         format!("{} moved to revision {hash} past prePromotionAnalysis, but {why}", active.name)
