@@ -1,7 +1,7 @@
 //! What the user does, with the patches that Argo's clients send.
 
 use serde_json::Value;
-use sluice_resources::{Key, Kind, Object, Rollout, RolloutStatus, keys};
+use sluice_resources::{AnalysisPhase, Key, Kind, Object, Rollout, RolloutStatus, keys};
 use sluice_rules::Writer;
 
 use crate::{
@@ -22,6 +22,9 @@ impl World<'_> {
     pub fn install(&mut self) -> Result<(), Failure> {
         for (kind, json) in manifests::routing_objects(self.spec.shape, self.routing) {
             self.cluster.put(decode(kind, &json)?, Writer::Other, self.now);
+        }
+        if self.is_analysed() {
+            self.install_templates()?;
         }
         self.apply()
     }
@@ -98,6 +101,22 @@ impl World<'_> {
                 });
                 self.spec.options.remove("paused");
             }
+            Act::Resume => self.patch_status(|status| status.pause_conditions.clear()),
+            Act::Fare(version, health) => self.health[*version] = *health,
+            Act::TerminateRun => {
+                if let Some(run) = self.any_live_run() {
+                    self.cluster.put(Object::AnalysisRun(run.terminated()), Writer::Other, now);
+                }
+            }
+            Act::DeleteRun => {
+                if let Some(run) = self.any_live_run() {
+                    self.cluster.delete(Kind::AnalysisRun, &run.metadata.key, Writer::Other, now);
+                }
+            }
+            Act::DeleteTemplate(seconds) => {
+                self.delete_template();
+                self.at(now + seconds * 1000, Event::Undo(Undo::DeleteTemplate));
+            }
             Act::Abort => self.patch_status(|status| status.abort = true),
             Act::Retry => self.patch_status(|status| status.abort = false),
             Act::EditSteps(steps) => self.spec.steps.clone_from(steps),
@@ -152,6 +171,7 @@ impl World<'_> {
     pub fn undo(&mut self, undo: Undo) -> Result<(), Failure> {
         match undo {
             Undo::Mistype => drop(self.spec.options.remove("replica")),
+            Undo::DeleteTemplate => self.install_templates()?,
             Undo::HandsOff(kind, key) => {
                 self.cluster
                     .edit(kind, &key, self.now, |object| object.meta_mut().annotate(keys::HANDS_OFF, None));
@@ -167,7 +187,10 @@ impl World<'_> {
     fn promote(&mut self) {
         let steps = self.spec.steps.len() as u32;
         self.patch_status(|status| {
-            if status.pause_conditions.is_empty() && steps > 0 {
+            let run = status.canary.current_step_analysis_run_status.as_ref();
+            let is_inconclusive = run.is_some_and(|run| run.status == AnalysisPhase::Inconclusive);
+            status.controller_pause &= !is_inconclusive;
+            if (status.pause_conditions.is_empty() || is_inconclusive) && steps > 0 {
                 status.current_step_index = Some((status.current_step_index.unwrap_or(0) + 1).min(steps));
             }
             status.pause_conditions.clear();

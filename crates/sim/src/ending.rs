@@ -6,7 +6,7 @@ use sluice_resources::{Kind, Object, Phase};
 use sluice_rules::{Breach, Rule};
 
 use crate::{
-    Act, Image, Lender, Scenario, Tamper,
+    Act, Health, Image, Lender, Scenario, Tamper,
     world::{World, time},
 };
 
@@ -68,8 +68,9 @@ impl World<'_> {
         self.publish()?;
         self.settle(last_incident)?;
         self.faults.defuse();
-        // One promotion for each pause, and one for `spec.paused`.
-        for _ in 0..=self.spec.steps.len().max(1) {
+        self.health.fill(Health::Good);
+        // One promotion for each pause, one for `spec.paused`, and one for an inconclusive run.
+        for _ in 0..self.spec.steps.len().max(1) + 2 {
             let is_paused =
                 self.rollout().is_some_and(|it| it.spec.paused || !it.status.pause_conditions.is_empty());
             if !is_paused {

@@ -3,13 +3,14 @@
 //!
 //! A [`Family`] and a seed draw a [`Scenario`]: a spec, what the user does to it (`acts`), and what breaks (`faults`). The
 //! `world` plays it on a virtual clock, with a `process` for each service a `cluster` for Kubernetes
-//! and a `stream` for public events.
+//! and a `stream` for public events, and `analysis` answers its measurements.
 //! Every change goes through the checker, and every run must come to the end that `ending` expects. A
 //! failure is cut down (`shrink`) to the few incidents that cause it.
 //!
 //! A [`Rehearsal`] plays a user's own manifests on the same `cluster`, for `sluice plan` and `sluice lint`.
 
 mod acts;
+pub mod analysis;
 mod cluster;
 mod draw;
 mod ending;
@@ -30,7 +31,7 @@ pub use draw::Family;
 pub use ending::{Failure, Run, play};
 pub use process::Tamper;
 pub use rehearsal::{MOST_PODS, Rehearsal};
-pub use scenario::{Act, Fault, Image, Incident, Lender, Routing, Scenario, Shape, Spec, Weather};
+pub use scenario::{Act, Fault, Health, Image, Incident, Lender, Routing, Scenario, Shape, Spec, Weather};
 pub use shrink::shrink;
 pub use survey::{Survey, survey};
 pub use takeover::{ForeseenWrite, Takeover, take_over};

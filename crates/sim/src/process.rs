@@ -6,11 +6,13 @@ use jiff::SignedDuration;
 use sluice_plan_release::Orchestrator;
 use sluice_plan_replicas::Replicas;
 use sluice_plan_routes::Routes;
-use sluice_protocol::{Controller, Message, Outcome, Owner, Pass, Request, Role, Store, Term, events::Event};
+use sluice_protocol::{
+    Answer, Controller, Message, Outcome, Owner, Pass, Request, Role, Store, Term, events::Event,
+};
 use sluice_resources::{Key, Kind, Object};
 use sluice_rules::Change;
 
-use crate::{cluster::Cluster, manifests, world::time};
+use crate::{analysis::EveryRun, cluster::Cluster, manifests, world::time};
 
 pub const DRAIN: SignedDuration = SignedDuration::from_secs(15);
 
@@ -75,7 +77,7 @@ impl Process {
             Role::Orchestrator => boxed(Orchestrator::new(term)),
             Role::Router => boxed(Owner::new(Routes::new(settings.drain), term)),
             Role::Replicas => boxed(Owner::new(Replicas, term)),
-            Role::Analysis => unreachable!("it is not in Role::ALL"),
+            Role::Analysis => boxed(EveryRun::new(term)),
         };
         let mut store = Store::default();
         for object in cluster.objects.values().filter(|object| watches.contains(&object.kind())) {
@@ -123,6 +125,11 @@ impl Process {
 
     pub fn published(&mut self, taken: &[Event], now: i64) {
         self.controller.published(&self.parent, taken, time(now + self.skew));
+        self.dirty = true;
+    }
+
+    pub fn probed(&mut self, id: u64, answer: Result<Answer, String>) {
+        self.controller.probed(&self.parent, id, answer);
         self.dirty = true;
     }
 

@@ -25,6 +25,8 @@ pub struct Scenario {
     pub routing: Routing,
     /// How the pods of `v0`, `v1` and so on behave.
     pub images: Vec<Image>,
+    /// How each of them fares under analysis. If empty, there are no templates and no analysis service.
+    pub health: Vec<Health>,
     /// The most seconds that a service's clock is off.
     pub skew: i64,
     /// The orchestrator keeps its journal and publishes events. That doubles the work, so only some runs do.
@@ -90,6 +92,23 @@ pub enum Image {
     Broken,
 }
 
+/// What a version's measurements find.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Health {
+    Good,
+    /// It meets neither the condition of success nor that of failure.
+    Unclear,
+    Bad,
+    NoData,
+    Unreachable,
+    /// Mostly good, and now and then ill.
+    Flaky,
+}
+
+impl Health {
+    pub const ILL: [Self; 4] = [Self::Unclear, Self::Bad, Self::NoData, Self::Unreachable];
+}
+
 #[derive(Clone, Debug)]
 pub enum Incident {
     Act(Act),
@@ -129,6 +148,14 @@ pub enum Act {
     RecreateOverOrphans,
     /// A stranger's ReplicaSet takes the name that a version's would get.
     TakeName(usize),
+    /// Argo CD's `resume`, which skips no step.
+    Resume,
+    /// How a version fares under analysis from now on.
+    Fare(usize, Health),
+    TerminateRun,
+    DeleteRun,
+    /// For so many seconds.
+    DeleteTemplate(i64),
 }
 
 /// Durations are in seconds.
@@ -204,6 +231,9 @@ impl fmt::Display for Scenario {
             spec.names_second_service
         )?;
         writeln!(f, "  {routing:?}, images {images:?}, clocks off by up to {skew} s, events: {announces}")?;
+        if !self.health.is_empty() {
+            writeln!(f, "  health {:?}", self.health)?;
+        }
         self.incidents.iter().try_for_each(|(at, incident)| {
             let at = crate::world::time(*at).strftime("%T%.3f");
             match incident {

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::{Image, Routing, Scenario, Tamper, play};
+use crate::{Health, Image, Routing, Scenario, Tamper, play};
 
 /// How much of a history a report shows.
 const SHOWN: usize = 60;
@@ -48,6 +48,9 @@ fn simpler(scenario: &Scenario) -> Vec<Scenario> {
     }
     for (at, image) in images.iter().enumerate() {
         with(*image != Image::Starts(1), &|it| it.images[at] = Image::Starts(1));
+    }
+    for (at, health) in scenario.health.iter().enumerate() {
+        with(*health != Health::Good, &|it| it.health[at] = Health::Good);
     }
     with(spec.replicas > 1, &|it| it.spec.replicas = it.spec.replicas.div_ceil(2));
     with(spec.uses_workload_ref, &|it| it.spec.uses_workload_ref = false);

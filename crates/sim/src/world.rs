@@ -4,12 +4,12 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
-use sluice_protocol::{Message, Request, Role, events};
+use sluice_protocol::{Answer, Message, Request, Role, events};
 use sluice_resources::{Key, Kind, Object};
 use sluice_rules::{Checker, Limits, Writer};
 
 use crate::{
-    Act, Failure, Incident, Routing, Scenario, Spec, Tamper,
+    Act, Failure, Health, Incident, Routing, Scenario, Spec, Tamper, analysis,
     cluster::Cluster,
     draw::Dice,
     faults::Faults,
@@ -33,6 +33,7 @@ pub enum Event {
     Start(Role, Option<u64>),
     Stop(ProcessId),
     SyncPods(Key),
+    CollectRuns,
     Request(ProcessId, Writer, Arc<Request>),
     /// A write whose sender has given up on it.
     LateWrite(Writer, Arc<Request>),
@@ -42,6 +43,7 @@ pub enum Event {
 
 pub enum Undo {
     Mistype,
+    DeleteTemplate,
     HandsOff(Kind, Key),
     BusDown,
 }
@@ -52,6 +54,7 @@ pub enum Input {
     Response(Response),
     Published(Vec<events::Event>),
     Recall(Vec<events::Event>),
+    Probed(u64, Result<Answer, String>),
     Timer,
     Bus(bool),
 }
@@ -64,6 +67,7 @@ pub struct World<'a> {
     pub checker: Checker,
     pub spec: Spec,
     pub routing: Routing,
+    pub health: Vec<Health>,
     pub faults: Faults,
     pub processes: Vec<Option<Process>>,
     /// The process that holds each Lease, and the highest epoch on it.
@@ -92,6 +96,7 @@ impl<'a> World<'a> {
             settings: Settings { drain: tamper.drain(), announces: scenario.announces },
             spec: scenario.spec.clone(),
             routing: scenario.routing,
+            health: scenario.health.clone(),
             faults: Faults::default(),
             processes: Vec::new(),
             leases: BTreeMap::new(),
@@ -107,7 +112,7 @@ impl<'a> World<'a> {
         world.cluster.images.clone_from(&scenario.images);
         world.cluster.disruption.shows_pods =
             scenario.incidents.iter().any(|(_, incident)| matches!(incident, Incident::Act(Act::Restart(_))));
-        for role in Role::ALL {
+        for role in Role::ALL.into_iter().chain(world.is_analysed().then_some(Role::Analysis)) {
             let at = world.rng.i64(0..=200);
             world.at(at, Event::Start(role, None));
         }
@@ -156,6 +161,7 @@ impl<'a> World<'a> {
                     self.at(next, Event::SyncPods(key));
                 }
             }
+            Event::CollectRuns => self.collect_runs(),
             Event::Request(id, by, request) => self.request(id, by, request),
             Event::LateWrite(by, request) => drop(self.cluster.serve(&request.verb, by, self.now)),
             Event::Publish(id, events) => self.store_events(id, events),
@@ -167,7 +173,14 @@ impl<'a> World<'a> {
     /// Tells the checker and the watches what has changed.
     pub fn publish(&mut self) -> Result<(), Failure> {
         for (change, version) in std::mem::take(&mut self.cluster.changes) {
-            (self.last_change, self.changes) = (self.now, self.changes + 1);
+            self.changes += 1;
+            if !analysis::is_routine(&change) {
+                self.last_change = self.now;
+            }
+            let is_new_run = change.kind == Kind::AnalysisRun && change.by == Writer::Orchestrator;
+            if self.is_analysed() && (is_new_run || change.object.is_none()) {
+                self.soon(Event::CollectRuns);
+            }
             if let Some(log) = &mut self.log {
                 let id = (change.kind, change.key.clone());
                 log.push(change.describe(self.logged.remove(&id).as_deref()));
@@ -237,6 +250,7 @@ impl<'a> World<'a> {
             Input::Response(response) => process.finished(response, now),
             Input::Published(taken) => process.published(&taken, now),
             Input::Recall(last_events) => process.recall(last_events),
+            Input::Probed(id, answer) => process.probed(id, answer),
             Input::Timer => process.dirty = true,
             Input::Bus(connected) => process.bus_changed(connected),
         }
@@ -260,6 +274,7 @@ impl<'a> World<'a> {
             return;
         }
         pass.messages.into_iter().for_each(|message| self.send(role, message));
+        pass.probes.iter().for_each(|probe| self.probe(id, probe));
         if !pass.publish.is_empty() {
             self.soon(Event::Publish(id, pass.publish));
         }

@@ -34,5 +34,15 @@ pub fn draw(dice: &mut Dice, seed: u64, weather: Weather) -> Scenario {
         }
         incidents.sort_by_key(|(at, _)| *at);
     }
-    Scenario { family: None, seed, spec, routing, images, skew, announces: dice.chance(20), incidents }
+    Scenario {
+        family: None,
+        seed,
+        spec,
+        routing,
+        images,
+        health: Vec::new(),
+        skew,
+        announces: dice.chance(20),
+        incidents,
+    }
 }

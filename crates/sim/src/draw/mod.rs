@@ -1,5 +1,6 @@
 //! Turns a seed into a scenario. New features get a new family, so that the old seeds keep their meaning.
 
+mod analysis;
 mod dice;
 mod features;
 mod istio;
@@ -29,6 +30,8 @@ pub enum Family {
     BlueGreen,
     /// Any strategy, with restarts, disruption budgets, antiAffinity and a ReplicaSet as `workloadRef`
     Restarts,
+    /// Canaries and blue-green releases that are gated on analysis
+    Analysis,
 }
 
 impl Family {
@@ -45,6 +48,7 @@ impl Family {
             Self::Plain => recast(dice, seed, weather, strategies::plain),
             Self::BlueGreen => recast(dice, seed, weather, strategies::blue_green),
             Self::Restarts => restarts::draw(dice, seed, weather),
+            Self::Analysis => recast(dice, seed, weather, analysis::gated),
         };
         Scenario { family: Some(self), ..scenario }
     }

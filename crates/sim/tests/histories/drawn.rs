@@ -42,6 +42,7 @@ const RARE: &[(Family, &[u64])] = &[
     (Family::IstioFeatures, &[1_451, 2_282]),
     (Family::Plain, &[1_212, 1_252, 1_573, 1_629, 1_922, 2_407]),
     (Family::BlueGreen, &[1_560]),
+    (Family::Analysis, &[15, 108]),
 ];
 
 const RARE_ON_ISTIO: &[u64] = &[

@@ -5,6 +5,7 @@ mod behaviour;
 mod blue_green;
 mod drawn;
 mod duration;
+mod gates;
 mod outages;
 mod ping_pong;
 mod plain_canary;

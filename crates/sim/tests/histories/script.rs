@@ -4,9 +4,10 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use sluice_resources::{Object, Phase, RolloutStatus, keys};
+use sluice_protocol::{Notice, Pass, events::Event};
+use sluice_resources::{AnalysisRun, Object, Phase, RolloutStatus, keys};
 use sluice_rules::{Change, Writer};
-use sluice_sim::{Act, Fault, Image, Incident, Routing, Scenario, Shape, Spec, Tamper, play, time};
+use sluice_sim::{Act, Fault, Health, Image, Incident, Routing, Scenario, Shape, Spec, Tamper, play, time};
 
 pub struct Script(pub Scenario);
 
@@ -26,6 +27,7 @@ pub fn release(replicas: u32, strategy: Value, steps: Value) -> Script {
         spec,
         routing,
         images,
+        health: Vec::new(),
         skew: 0,
         announces: true,
         incidents: Vec::new(),
@@ -77,6 +79,12 @@ impl Script {
         self
     }
 
+    /// Of every version, under analysis.
+    pub fn health(mut self, health: Health) -> Self {
+        self.0.health = vec![health; self.0.images.len()];
+        self
+    }
+
     pub fn option(mut self, field: &str, value: Value) -> Self {
         self.0.spec.options.insert(field.to_owned(), value);
         self
@@ -116,6 +124,7 @@ pub struct Moment {
     pub revision: u64,
     pub deployment_size: u32,
     pub status: RolloutStatus,
+    pub runs: BTreeMap<String, AnalysisRun>,
 }
 
 impl Moment {
@@ -139,6 +148,9 @@ impl Moment {
 #[derive(Default)]
 pub struct Story {
     pub moments: Vec<Moment>,
+    /// By their sequence.
+    pub events: BTreeMap<u64, Event>,
+    pub notices: Vec<Notice>,
     hashes: BTreeMap<Arc<str>, usize>,
 }
 
@@ -184,9 +196,16 @@ impl Tamper for Story {
                 now.weight = primary.destinations()[1].weight.unwrap_or(0);
                 now.routes = managed.iter().filter_map(|route| route.name.clone()).collect();
             }
+            Some(Object::AnalysisRun(run)) => drop(now.runs.insert(change.key.name.to_string(), run.clone())),
+            None => drop(now.runs.remove(&*change.key.name)),
             _ => {}
         }
         self.moments.push(now);
+    }
+
+    fn pass(&mut self, pass: &mut Pass) {
+        self.events.extend(pass.publish.iter().map(|event| (event.data.sequence, event.clone())));
+        self.notices.extend(pass.request.iter().flat_map(|request| request.notices.clone()));
     }
 }
 

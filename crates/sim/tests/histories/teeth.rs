@@ -5,12 +5,15 @@ use std::collections::BTreeMap;
 
 use jiff::SignedDuration;
 use serde_json::json;
-use sluice_protocol::{Body, Fence, ManagedRoute, Message, Pass, Purpose};
-use sluice_resources::{Kind, keys};
+use sluice_protocol::{Body, Fence, ManagedRoute, Message, Pass, Purpose, Verb};
+use sluice_resources::{AnalysisPhase, CurrentRun, Kind, Object, RolloutStatus, keys};
 use sluice_rules::Rule;
-use sluice_sim::{Act, Fault, Image, Scenario, Tamper, play, shrink};
+use sluice_sim::{Act, Fault, Health, Image, Scenario, Tamper, play, shrink};
 
-use crate::script::{Script, release};
+use crate::{
+    gates,
+    script::{Script, release},
+};
 
 /// Some safeguards matter only when messages or writes fall in a certain order, so several seeds are tried.
 #[track_caller]
@@ -166,6 +169,41 @@ fn without_deadline_repair_a_damaged_annotation_breaks_retire() {
     let script = release(2, json!({"scaleDownDelaySeconds": 45}), json!([]))
         .fault(50.0, Fault::Damage(Kind::ReplicaSet));
     expect_breach(Rule::Retire, script, || NoDeadlineRepair);
+}
+
+/// Edits each status that the orchestrator writes, given the stored one.
+struct Rewrite<F>(F);
+
+impl<F: FnMut(&RolloutStatus, &mut RolloutStatus)> Tamper for Rewrite<F> {
+    fn pass(&mut self, pass: &mut Pass) {
+        if let Some(Verb::UpdateStatus { before, after }) = pass.request.as_mut().map(|it| &mut it.verb)
+            && let (Object::Rollout(before), Object::Rollout(after)) = (&**before, &mut **after)
+        {
+            self.0(&before.status, &mut after.status);
+        }
+    }
+}
+
+#[test]
+fn without_waiting_for_the_verdict_a_step_breaks_evidence() {
+    let takes_a_start_for_success = |_: &RolloutStatus, status: &mut RolloutStatus| {
+        let run = status.canary.current_step_analysis_run_status.iter_mut();
+        run.filter(|run| run.status == AnalysisPhase::Running)
+            .for_each(|run| run.status = AnalysisPhase::Successful);
+    };
+    expect_breach(Rule::Evidence, gates::gated(Health::NoData), || Rewrite(takes_a_start_for_success));
+}
+
+#[test]
+fn without_a_fresh_run_a_retry_breaks_evidence() {
+    let keeps_the_verdict = |before: &RolloutStatus, after: &mut RolloutStatus| {
+        let passed = before.blue_green.as_ref().and_then(|it| it.pre_promotion_analysis_run_status.clone());
+        if let Some(run @ CurrentRun { status: AnalysisPhase::Successful, .. }) = passed {
+            after.blue_green.get_or_insert_default().pre_promotion_analysis_run_status = Some(run);
+        }
+    };
+    let script = gates::blue_green(Health::Good).at(45.0, Act::Abort).at(70.0, Act::Retry);
+    expect_breach(Rule::Evidence, script, || Rewrite(keeps_the_verdict));
 }
 
 #[test]

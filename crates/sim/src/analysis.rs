@@ -1,0 +1,198 @@
+//! The analysis service's surroundings: templates, a provider that knows how each version fares, and the
+//! garbage collector of runs.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use sluice_plan_analysis::Analyst;
+use sluice_protocol::{
+    Answer, Ask, Controller, Message, Outcome, Pass, Probe, Reading, Request, Store, Term, earliest,
+};
+use sluice_resources::{AnalysisPhase, AnalysisRun, Key, Kind, Object, keys};
+use sluice_rules::{Change, Writer};
+
+use crate::{
+    Failure, Health,
+    acts::decode,
+    manifests,
+    world::{Event, Input, ProcessId, World},
+};
+
+/// The AnalysisTemplate for gates. It takes three measurements, 5 s apart, and includes a dry run.
+const CHECK: &str = "check";
+
+/// An `analysis` block for a step, or for before or after a promotion.
+pub fn gate() -> Value {
+    json!({"templates": [{"templateName": CHECK}], "args": args()})
+}
+
+/// One for background analysis, which measures every 10 s and never ends by itself.
+pub fn background(starting_step: u32) -> Value {
+    let templates = json!([{"templateName": "watch", "clusterScope": true}]);
+    json!({"templates": templates, "args": args(), "startingStep": starting_step})
+}
+
+fn args() -> Value {
+    json!([
+        {"name": "image", "valueFrom": {"fieldRef": {"fieldPath": "spec.template.spec.containers[0].image"}}},
+        {"name": "hash", "valueFrom": {"podTemplateHashValue": "Latest"}},
+    ])
+}
+
+fn templates() -> [(Kind, Value); 3] {
+    let metric = |name: &str, interval: &str, count: u32| {
+        json!({
+            "name": name, "interval": interval, "count": count,
+            "successCondition": "result[0] >= 0.9", "failureCondition": "result[0] < 0.5",
+            "provider": {"prometheus": {"address": "http://prometheus.test", "query": "{{args.image}}"}},
+        })
+    };
+    let template = |namespace: &str, name: &str, mut spec: Value| {
+        spec["args"] = json!([{"name": "image"}, {"name": "hash"}]);
+        json!({"metadata": {"namespace": namespace, "name": name}, "spec": spec})
+    };
+    let mut trial = metric("trial", "", 1);
+    trial["failureCondition"] = "true".into();
+    let included = json!([{"templateName": "trial", "clusterScope": true}]);
+    let cluster = |name, spec| (Kind::ClusterAnalysisTemplate, template("", name, spec));
+    [
+        (
+            Kind::AnalysisTemplate,
+            template("sim", CHECK, json!({"metrics": [metric(CHECK, "5s", 3)], "templates": included})),
+        ),
+        cluster("trial", json!({"metrics": [trial], "dryRun": [{"metricName": "trial"}]})),
+        cluster("watch", json!({"metrics": [metric("watch", "10s", 0)]})),
+    ]
+}
+
+/// Whether a change is only one more measurement of background analysis, which goes on while all else rests.
+pub fn is_routine(change: &Change) -> bool {
+    matches!(change.object.as_deref(), Some(Object::AnalysisRun(run))
+        if run.status.phase == AnalysisPhase::Running
+            && !run.spec.terminate
+            && run.metadata.labels.get(keys::RUN_TYPE).is_some_and(|it| it == "Background"))
+}
+
+impl World<'_> {
+    pub fn is_analysed(&self) -> bool {
+        !self.health.is_empty()
+    }
+
+    pub fn install_templates(&mut self) -> Result<(), Failure> {
+        for (kind, json) in templates() {
+            self.cluster.put(decode(kind, &json)?, Writer::Other, self.now);
+        }
+        Ok(())
+    }
+
+    pub fn delete_template(&mut self) {
+        self.cluster.delete(Kind::AnalysisTemplate, &manifests::key(CHECK), Writer::Other, self.now);
+    }
+
+    pub fn probe(&mut self, id: ProcessId, probe: &Probe) {
+        let Ask::Prometheus(metric, _) = &probe.ask else { return };
+        let version = metric.query.strip_prefix("web:v").and_then(|version| version.parse::<usize>().ok());
+        let health = match version.and_then(|version| self.health.get(version)) {
+            Some(Health::Flaky) => self.dice().pick(&[&[Health::Good; 7][..], &Health::ILL].concat()),
+            Some(health) => *health,
+            None => Health::Unreachable,
+        };
+        let series = |values: &[f64]| Ok(Answer::Reading(Reading::Series(values.to_vec()), Vec::new()));
+        let answer = match health {
+            Health::Good => series(&[0.99]),
+            Health::Unclear => series(&[0.7]),
+            Health::Bad => series(&[0.2]),
+            Health::NoData => series(&[]),
+            Health::Unreachable | Health::Flaky => Err("connection refused".to_owned()),
+        };
+        let at = self.now + self.rng.i64(1..=400);
+        self.at(at, Event::To(id, Input::Probed(probe.id, answer)));
+    }
+
+    /// One that has yet to end.
+    pub fn any_live_run(&mut self) -> Option<AnalysisRun> {
+        let runs = self.cluster.all(Kind::AnalysisRun);
+        let live = runs.iter().filter_map(|object| match &**object {
+            Object::AnalysisRun(run) if !run.status.phase.is_final() => Some(run.clone()),
+            _ => None,
+        });
+        self.rng.choice(live.collect::<Vec<_>>())
+    }
+
+    /// Deletes the runs whose Rollout is gone.
+    pub fn collect_runs(&mut self) {
+        let live = self.rollout().map(|rollout| rollout.metadata.uid.clone());
+        for run in self.cluster.all(Kind::AnalysisRun) {
+            if run.meta().controller().map(|owner| &owner.uid) != live.as_ref() {
+                self.cluster.delete(Kind::AnalysisRun, &run.meta().key, Writer::Other, self.now);
+            }
+        }
+    }
+}
+
+/// A process has one parent, and the analysis service one for each run. This passes over them in turn.
+pub struct EveryRun {
+    analyst: Analyst,
+    /// Those that it may hold something for.
+    runs: BTreeSet<Key>,
+    requester: Key,
+    probers: BTreeMap<u64, Key>,
+}
+
+impl EveryRun {
+    pub fn new(term: Term) -> Self {
+        Self {
+            analyst: Analyst::new(term),
+            runs: BTreeSet::new(),
+            requester: Key::default(),
+            probers: BTreeMap::new(),
+        }
+    }
+}
+
+impl Controller for EveryRun {
+    fn watches() -> &'static [Kind] {
+        Analyst::watches()
+    }
+
+    fn concerned(&self, _: &Object, _: &Store) -> Vec<Key> {
+        vec![manifests::key(manifests::NAME)]
+    }
+
+    fn receive(&mut self, _: Message) {}
+
+    fn bus_changed(&mut self, _: bool) -> Vec<Key> {
+        Vec::new()
+    }
+
+    fn pass(&mut self, parent: &Key, store: &Store, now: Timestamp) -> Pass {
+        let mut all = Pass::default();
+        self.runs.extend(
+            store.in_namespace(Kind::AnalysisRun, &parent.namespace).map(|run| run.meta().key.clone()),
+        );
+        for key in self.runs.clone() {
+            let pass = self.analyst.pass(&key, store, now);
+            self.runs.retain(|known| *known != key || store.run(&key).is_some());
+            self.probers.extend(pass.probes.iter().map(|probe| (probe.id, key.clone())));
+            all.probes.extend(pass.probes);
+            all.wake_at = earliest([all.wake_at, pass.wake_at]);
+            // Its answer brings another pass, for the rest.
+            if pass.request.is_some() {
+                (all.request, self.requester) = (pass.request, key);
+                break;
+            }
+        }
+        all
+    }
+
+    fn finished(&mut self, _: &Key, request: &Request, outcome: &Outcome, now: Timestamp) {
+        self.analyst.finished(&self.requester, request, outcome, now);
+    }
+
+    fn probed(&mut self, _: &Key, id: u64, answer: Result<Answer, String>) {
+        if let Some(run) = self.probers.remove(&id) {
+            self.analyst.probed(&run, id, answer);
+        }
+    }
+}
