@@ -9,6 +9,7 @@ mod cases;
 mod cli;
 mod commands;
 mod drift;
+mod gates;
 mod harness;
 mod notifications;
 mod observability;
@@ -26,6 +27,7 @@ use crate::suite::Scenario;
 pub fn all() -> Vec<Scenario> {
     [
         cases::all(),
+        gates::all(),
         strategies::all(),
         restart::all(),
         analysis::all(),

@@ -3,13 +3,14 @@
 use std::net::{Ipv4Addr, TcpListener};
 
 use anyhow::{Context, Result};
-use sluice_protocol::events::EventKind::{Promoted, RevisionStarted};
+use sluice_protocol::events::EventKind::{Aborted, AnalysisFailed, Promoted, RevisionStarted};
 use sluice_resources::keys;
 
-use super::{start_sluice, subscriber::Subscriber};
+use super::{metrics::Metrics, start_sluice, subscriber::Subscriber};
 use crate::{
     cluster::Service::{self, *},
     collector::{Collector, Span},
+    scenarios::gates::{smoke_steps, smoke_test},
     scene::{Example, Manifest, Scene},
     suite::Scenario,
 };
@@ -18,6 +19,7 @@ pub fn all() -> Vec<Scenario> {
     vec![
         Scenario::new(superseded_header_routes_are_connected_traces),
         Scenario::new(a_deadline_stays_in_the_ci_jobs_trace),
+        Scenario::new(a_failed_analysis_is_in_the_events_the_metrics_and_the_trace),
         Scenario::new(a_hung_collector_holds_up_nothing),
     ]
 }
@@ -163,4 +165,29 @@ fn a_hung_collector_holds_up_nothing(s: &Scene) -> Result<()> {
     collector.set_nonblocking(true)?;
     collector.accept().context("no export was tried")?;
     stop_services(s)
+}
+
+fn a_failed_analysis_is_in_the_events_the_metrics_and_the_trace(s: &Scene) -> Result<()> {
+    let collector = Collector::start()?;
+    start_sluice(s, &[(ENDPOINT, &collector.endpoint)])?;
+    let mut subscriber = Subscriber::join(s)?;
+    s.start(&smoke_test().and(Manifest::subsets().steps(&smoke_steps(1))))?;
+    s.deploy("v2")?;
+    s.aborted_to("v1")?;
+
+    let (failed, aborted) = (subscriber.until(2, AnalysisFailed)?.data, subscriber.until(2, Aborted)?.data);
+    let metrics = failed.details.analysis.context("the event names no run")?.metrics;
+    assert_eq!(
+        (&*metrics[0].name, &*metrics[0].phase, &*aborted.cause),
+        ("smoke", "Failed", "AnalysisFailed")
+    );
+    let labels = [("type", "Warning"), ("reason", "AnalysisRunFailed")];
+    Metrics::of(s, Orchestrator).until("rollout_events_total", &labels, |sum| sum == Some(1.0))?;
+    stop_services(s)?;
+
+    let trace = Trace::of(2, &mut subscriber, &collector)?;
+    assert_eq!(trace.root().attributes["sluice.outcome"], "Aborted");
+    trace.has(Orchestrator, "release/step 2/create analysisrun");
+    trace.has(Analysis, "release/step 2/measure");
+    Ok(())
 }
