@@ -5,6 +5,7 @@ use sluice_protocol::events::{Details, EventKind};
 use super::snapshot::{Pause, Snapshot, View};
 use crate::{
     analysis::{INCONCLUSIVE, Slot},
+    blue_green,
     status::{INVALID_SPEC, PROGRESSING, WAITING},
 };
 
@@ -153,6 +154,7 @@ impl Changes<'_> {
     }
 
     fn paused(&self) -> Option<Change> {
+        let is_blue_green = self.view.rollout.spec.blue_green().is_some();
         // An inconclusive run is news also in the middle of another pause.
         let is_halted_anew =
             self.after.pause == Some(Pause::Inconclusive) && self.before.pause != self.after.pause;
@@ -161,6 +163,10 @@ impl Changes<'_> {
                 (INCONCLUSIVE, "Paused by an inconclusive analysis, until it is promoted or aborted")
             }
             Pause::Spec => (REQUESTED, "Paused by spec.paused"),
+            Pause::Step if is_blue_green => {
+                (blue_green::PAUSE, "Paused at the preview, until it is promoted")
+            }
+            Pause::TimedStep if is_blue_green => (blue_green::PAUSE, "Paused at the preview, for a set time"),
             Pause::Step => ("CanaryPauseStep", "Paused at a step, until it is promoted"),
             Pause::TimedStep => ("CanaryPauseStep", "Paused at a step, for a set time"),
         };

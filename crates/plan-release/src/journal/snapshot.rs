@@ -8,7 +8,7 @@ use sluice_protocol::{
     RoutingSeen, SizingSeen, Store,
     events::{Split, StepRef},
 };
-use sluice_resources::{Action, AnalysisPhase, Kind, Object, PodHash, Rollout, Step, keys};
+use sluice_resources::{Action, AnalysisPhase, Kind, Object, PodHash, Promotion, Rollout, Step, keys};
 
 use crate::{
     analysis::{self, Slot},
@@ -73,10 +73,12 @@ impl Snapshot {
         let index = status.current_step_index.unwrap_or(0);
         let is_same_step = status.current_step_hash == self.step_hash && index == self.index;
         let has_paused = status.condition(PAUSED).is_some_and(|it| it.status == "True");
+        let promotion = view.rollout.spec.blue_green().map(|strategy| strategy.promotion());
         let pause = has_paused.then(|| match view.steps().get(index as usize).and_then(Step::action) {
             _ if analysis::is_inconclusive(status) => Pause::Inconclusive,
             _ if !status.controller_pause => Pause::Spec,
             Some(Action::Pause(Some(_))) => Pause::TimedStep,
+            _ if matches!(promotion, Some(Promotion::After(_))) => Pause::TimedStep,
             _ => Pause::Step,
         });
         // The router hears of an abort before status does, and its effects must not be announced first.

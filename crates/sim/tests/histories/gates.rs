@@ -248,3 +248,13 @@ fn a_halt_that_ends_with_its_analysis_skips_no_step() {
     assert_eq!((story.at(89.0).weight, story.at(89.0).status.phase), (0, Some(Phase::Paused)));
     assert_eq!(story.at(story.first(89.0, |now| now.status.current_step_index == Some(2))).weight, 50);
 }
+
+#[test]
+fn blue_green_pauses_once_its_preview_has_passed() {
+    let strategy = json!({"prePromotionAnalysis": analysis::gate(), "autoPromotionSeconds": 5});
+    let told = script::blue_green(2, strategy).health(Health::Good).run().told();
+    assert_eq!(
+        told[1..4],
+        ["analysis-successful PrePromotion", "paused BlueGreenPause", "resumed PauseEnded"]
+    );
+}
