@@ -25,6 +25,8 @@ pub struct Handoffs {
     topology_checked: bool,
     /// Stable's and the canary's weight when the router last had nothing left to write.
     applied_weights: Option<(u32, u32)>,
+    /// The spec has a router, or proxies may still follow one that it had.
+    has_weighted_traffic: bool,
 }
 
 impl Handoffs {
@@ -36,6 +38,7 @@ impl Handoffs {
             least_sizes: BTreeMap::new(),
             topology_checked: false,
             applied_weights: None,
+            has_weighted_traffic: false,
         }
     }
 
@@ -65,15 +68,22 @@ impl Handoffs {
         self.count_latest_intents();
     }
 
-    /// Where the two Services swap roles, as under `pingPong`, each keeps its revision and its weight.
-    pub fn swap_sides_for(&mut self, topology: &Option<Topology>) {
+    /// Restates the traffic that was asked for, where a new topology would give it another meaning.
+    pub fn carry_over_to(&mut self, topology: &Option<Topology>) {
         let asked = self.routing.want();
         let (Some(new), Some(old), Some(traffic)) = (topology, &asked.topology, &asked.traffic) else {
             return;
         };
+        if old.virtual_services.is_empty() && !new.virtual_services.is_empty() {
+            // Our weight of 0 meant nothing, so the release goes on from the weights that the router finds.
+            let routing = Routing { topology: topology.clone(), traffic: None, ..asked.clone() };
+            self.applied_weights = None;
+            return self.ask(routing, self.sizing.want().clone(), true);
+        }
         if !new.swaps(old) {
             return;
         }
+        // Where the two Services swap roles, as under `pingPong`, each keeps its revision and its weight.
         let traffic = Traffic {
             stable: traffic.canary.clone(),
             canary: traffic.stable.clone(),
@@ -98,6 +108,15 @@ impl Handoffs {
                 .and_modify(|least| *least = size.min(*least))
                 .or_insert(size);
         }
+        let has_router =
+            self.routing.want().topology.as_ref().is_some_and(|it| !it.virtual_services.is_empty())
+                || self.routing.seen().is_some_and(|seen| seen.stranded);
+        let is_draining = || self.held().is_none_or(|held| held.canary.weight > 0 || held.canary.routed);
+        self.has_weighted_traffic = has_router || (self.has_weighted_traffic && is_draining());
+    }
+
+    pub fn has_weighted_traffic(&self) -> bool {
+        self.has_weighted_traffic
     }
 
     /// The router's report, if it is about this topology.

@@ -91,6 +91,10 @@ impl World<'_> {
             Act::EditStrategy(field, value) => {
                 drop(self.spec.strategy.insert((*field).to_owned(), value.clone()))
             }
+            Act::Reshape(shape) => {
+                self.spec.shape = *shape;
+                self.spec.strategy.clear();
+            }
             Act::Deploy(version) => self.spec.version = *version,
             Act::Scale(replicas) => self.spec.replicas = *replicas,
             Act::Pause => drop(self.spec.options.insert("paused".to_owned(), true.into())),

@@ -128,6 +128,8 @@ pub enum Act {
     Retry,
     EditSteps(Vec<Value>),
     EditStrategy(&'static str, Value),
+    /// Changes to another strategy, whose routing objects must exist, and drops the former one's options.
+    Reshape(Shape),
     ToggleDynamic,
     RenameRoutes,
     ToggleSecondService,

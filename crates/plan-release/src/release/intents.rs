@@ -20,7 +20,7 @@ impl Release {
         status: Option<&RolloutStatus>,
     ) -> Option<Shift> {
         let (Context { reading, strategy, .. }, Input { rollout, now, .. }) = (context, context.input);
-        self.handoffs.swap_sides_for(&reading.topology);
+        self.handoffs.carry_over_to(&reading.topology);
         let handoffs = &self.handoffs;
         // Under an invalid spec the router keeps the last valid one's objects. If there never was one, an
         // abort still goes by as much of this one as can be read.

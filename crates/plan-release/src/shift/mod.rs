@@ -56,8 +56,7 @@ pub struct Ground<'a> {
 
 pub fn next(ground: &Ground<'_>) -> Shift {
     let Ground { target, handoffs, .. } = *ground;
-    let is_stranded = handoffs.routing.seen().is_some_and(|seen| seen.stranded);
-    if is_stranded && target.lever != Lever::Weights {
+    if handoffs.has_weighted_traffic() && target.lever != Lever::Weights {
         return leave_router(ground);
     }
     let found = handoffs.traffic();
@@ -124,7 +123,7 @@ pub fn next(ground: &Ground<'_>) -> Shift {
     }
 }
 
-/// A spec has dropped its router. All traffic returns to stable before the new strategy starts.
+/// A spec has dropped its router. All traffic returns to stable, and drains, before the new strategy starts.
 fn leave_router(ground: &Ground<'_>) -> Shift {
     let target = ground.target;
     let target = Target {
@@ -135,7 +134,7 @@ fn leave_router(ground: &Ground<'_>) -> Shift {
         ..target.clone()
     };
     let shift = next(&Ground { target: &target, ..*ground });
-    Shift { gap: shift.gap.or(Some(WaitingOn::Drain)), ..shift }
+    Shift { gap: shift.gap.or(Some(WaitingOn::Drain)), moving: true, ..shift }
 }
 
 impl Ground<'_> {

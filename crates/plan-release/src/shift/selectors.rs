@@ -16,7 +16,7 @@ pub fn plan(pods: &Pods<'_>, present: Traffic) -> Moved {
     let canary = Side { pods, asked: present.canary, live: &seen.live.canary, lately: &seen.held.canary };
     let (stable, canary) = match target.lever {
         Lever::Selector => (stable.active(), canary.preview()),
-        _ => (stable.serving(&target.stable), canary.serving(pods.ground.canary_with_pods())),
+        _ => (stable.serving(stable_or_heir(pods)), canary.serving(pods.ground.canary_with_pods())),
     };
     let stable = topology.stable_service.as_ref().map(|_| stable).unwrap_or_default();
     let canary = topology.canary_service.as_ref().map(|_| canary).unwrap_or_default();
@@ -29,6 +29,18 @@ pub fn plan(pods: &Pods<'_>, present: Traffic) -> Moved {
             ..Traffic::default()
         },
         waits_for_stable: false,
+    }
+}
+
+/// A stable that is to lose its last pod leaves its Service to the canary, once that has more of them.
+fn stable_or_heir<'a>(pods: &Pods<'a>) -> &'a PodHash {
+    let (target, sets) = (pods.ground.target, pods.ground.sets);
+    let serving = |hash: &PodHash| sets.get(hash).map_or(0, |set| set.available.min(pods.granted(hash)));
+    let is_outnumbered = serving(&target.newest) >= serving(&target.stable).max(1);
+    if target.canary.is_some() && target.stable_pods == 0 && is_outnumbered {
+        &target.newest
+    } else {
+        &target.stable
     }
 }
 

@@ -95,7 +95,11 @@ impl Planner<'_> {
     /// The pods that may not go yet. This never adds one: traffic that is leaving is no reason to grow.
     fn kept(&self, hash: &str) -> u32 {
         let need = self.held.map_or(self.ground.target.replicas, |held| self.ground.need(hash, held));
-        need.min(self.sure_size(hash))
+        let sizing = &self.ground.handoffs.sizing;
+        // A shrink that cannot be written is taken back if its pods are needed again meanwhile.
+        let is_held_up = self.held.is_some() && sizing.is_answered() && sizing.blocked().is_some();
+        let seen = self.ground.sets.get(hash).filter(|_| is_held_up);
+        need.min(seen.map_or(self.sure_size(hash), |set| set.size))
     }
 
     /// What a revision that is staying must have, even if that means growing past the cap.
@@ -192,7 +196,9 @@ impl Planner<'_> {
             Some(Size::RetireAt(at)) => Some(at),
             _ => None,
         };
-        let deadline = ground.sets.get(hash).and_then(|set| set.deadline).or(asked).filter(|_| size > 0);
+        // A report from before the retirement was asked for may be from before the pods were, too.
+        let may_have_pods = size > 0 || (asked.is_some() && !ground.handoffs.sizing.is_answered());
+        let deadline = ground.sets.get(hash).and_then(|set| set.deadline).or(asked).filter(|_| may_have_pods);
         let is_released = self.held.is_some() && kept == 0;
         match (deadline, keep) {
             (Some(at), _) if target.frozen || self.held.is_none() => retiring(at),

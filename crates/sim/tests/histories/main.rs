@@ -3,6 +3,7 @@
 
 mod behaviour;
 mod blue_green;
+mod changes_of_strategy;
 mod drawn;
 mod duration;
 mod gates;

@@ -177,3 +177,12 @@ fn ephemeral_metadata_follows_each_revisions_part() {
     assert_eq!(story.at(59.0).roles[..2], ["stable", "canary"]);
     assert_eq!(story.end().roles[..2], ["plain", "stable"]);
 }
+
+#[test]
+fn the_stable_service_leaves_a_revision_before_its_last_pod_does() {
+    let story = plain(4, json!({}), pause_at(100)).at(60.0, Act::Abort).run();
+    assert!(story.at(59.0).is_paused());
+    assert_eq!(story.course(29.0, |it| it.stable), [Some(0), Some(1), Some(0)]);
+    let left = story.at(story.first(30.0, |it| it.stable == Some(1)));
+    assert!(left.available[0] > 0 && left.available[1] > 0, "{left:?}");
+}
