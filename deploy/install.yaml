@@ -814,6 +814,8 @@ spec:
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
             timeoutSeconds: 5
+            # The Lease already replaces a leader that hangs, and a restart on a starved node only adds work.
+            failureThreshold: 12
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
             periodSeconds: 5
@@ -903,6 +905,8 @@ spec:
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
             timeoutSeconds: 5
+            # The Lease already replaces a leader that hangs, and a restart on a starved node only adds work.
+            failureThreshold: 12
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
             periodSeconds: 5
@@ -991,6 +995,8 @@ spec:
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
             timeoutSeconds: 5
+            # The Lease already replaces a leader that hangs, and a restart on a starved node only adds work.
+            failureThreshold: 12
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
             periodSeconds: 5
@@ -1079,6 +1085,8 @@ spec:
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
             timeoutSeconds: 5
+            # The Lease already replaces a leader that hangs, and a restart on a starved node only adds work.
+            failureThreshold: 12
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
             periodSeconds: 5
@@ -1168,6 +1176,8 @@ spec:
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
             timeoutSeconds: 5
+            # The Lease already replaces a leader that hangs, and a restart on a starved node only adds work.
+            failureThreshold: 12
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
             periodSeconds: 5
@@ -1297,6 +1307,7 @@ spec:
           livenessProbe:
             httpGet: {path: "/healthz?js-enabled-only=true", port: monitor}
             timeoutSeconds: 5
+            failureThreshold: 12
           readinessProbe:
             httpGet: {path: "/healthz?js-enabled-only=true", port: monitor}
             periodSeconds: 5

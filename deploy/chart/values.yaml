@@ -129,6 +129,8 @@ networkPolicy:
   enabled: true
   # The API server's own ports, behind the Service `kubernetes`.
   apiServerPorts: [443, 6443, 8443]
+  # Its addresses, such as [{ipBlock: {cidr: 10.0.0.0/28}}]. Default: any host on those ports.
+  apiServerTo: []
   # Who may reach /metrics. Default: any pod.
   metricsFrom: [{namespaceSelector: {}}]
   # Which outside tools may reach the bundled NATS. Default: none.

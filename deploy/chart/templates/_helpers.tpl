@@ -115,12 +115,12 @@ sluice-{{ last . }}
 
 {{/*
 A role and its binding. Takes a dict of root, name, rules, components (whose accounts get it), namespace (none
-for the whole cluster) and, if need be, annotations.
+for the whole cluster) and, if need be, annotations, or a fullName that lacks the release's.
 */}}
 {{- define "sluice.grant" }}
 {{- $kind := ternary "ClusterRole" "Role" (empty .namespace) }}
 {{- $prefix := include "sluice.name" .root }}
-{{- $metadata := merge (dict "name" (printf "%s-%s" $prefix .name)) (pick . "annotations") }}
+{{- $metadata := merge (dict "name" (.fullName | default (printf "%s-%s" $prefix .name))) (pick . "annotations") }}
 {{- with .namespace }}{{ $_ := set $metadata "namespace" . }}{{ end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

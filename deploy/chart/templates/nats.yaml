@@ -83,6 +83,7 @@ spec:
           livenessProbe:
             httpGet: {path: "/healthz?js-enabled-only=true", port: monitor}
             timeoutSeconds: 5
+            failureThreshold: 12
           readinessProbe:
             httpGet: {path: "/healthz?js-enabled-only=true", port: monitor}
             periodSeconds: 5

@@ -3,7 +3,7 @@
 {{- $services := splitList " " (include "sluice.services" .) }}
 
 {{- /* A NetworkPolicy cannot name a host, so what lies outside the release is allowed by its port. */}}
-{{- $ports := $policy.apiServerPorts }}
+{{- $ports := ternary $policy.apiServerPorts list (empty $policy.apiServerTo) }}
 {{- $defaults := dict "nats" 4222 "tls" 4222 "http" 80 "https" 443 }}
 {{- range compact (append (splitList "," .Values.nats.url) .Values.otlpEndpoint) }}
 {{- $url := urlParse (trim .) }}
@@ -28,6 +28,10 @@ spec:
   {{- end }}
   egress:
     - ports: [{port: 53, protocol: UDP}, {port: 53}{{ range toStrings $ports | uniq }}, {port: {{ . }}}{{ end }}]
+    {{- with $policy.apiServerTo }}
+    - ports: [{{ range $policy.apiServerPorts }}{port: {{ . }}}, {{ end }}]
+      to: {{ toJson . }}
+    {{- end }}
     {{- if not $.Values.nats.url }}
     - ports: [{port: 4222}]
       to:

@@ -35,11 +35,13 @@ metadata:
 {{- include "sluice.grant" (dict "root" $ "name" "leases" "namespace" .Release.Namespace "rules" (list $any) "components" $controllers) }}
 {{- else }}
 {{- range $service := $controllers }}
+{{- $name := include "sluice.lease" (list $ $service) }}
 {{- /* RBAC cannot hold `create` to a name. */}}
 {{- $own := list
   (merge (dict "verbs" (list "create")) $lease)
-  (merge (dict "verbs" (append $read "update") "resourceNames" (list (include "sluice.lease" (list $ $service)))) $lease) }}
-{{- include "sluice.grant" (dict "root" $ "name" (printf "%s-lease" $service) "namespace" $.Release.Namespace "rules" $own "components" (list $service)) }}
+  (merge (dict "verbs" (append $read "update") "resourceNames" (list $name)) $lease) }}
+{{- /* Named after the Lease, so that Helm refuses a second release that would share it. */}}
+{{- include "sluice.grant" (dict "root" $ "fullName" (printf "%s-lease" $name) "namespace" $.Release.Namespace "rules" $own "components" (list $service)) }}
 {{- end }}
 {{- end }}
 

@@ -43,6 +43,8 @@ spec:
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
             timeoutSeconds: 5
+            # The Lease already replaces a leader that hangs, and a restart on a starved node only adds work.
+            failureThreshold: 12
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
             periodSeconds: 5

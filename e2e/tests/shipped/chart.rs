@@ -54,7 +54,7 @@ fn one_namespace_needs_nothing_of_the_cluster() -> Result<()> {
     assert_eq!(named(&objects, "Role", "sluice-router-watched")?["metadata"]["namespace"], "shop");
     assert_eq!(variable(named(&objects, "Deployment", "sluice-router")?, "SLUICE_NAMESPACE"), Some("shop"));
 
-    let lease = &named(&objects, "Role", "sluice-router-lease")?["rules"][1];
+    let lease = &named(&objects, "Role", "sluice-router.412e62-lease")?["rules"][1];
     assert_eq!(lease["resourceNames"], json!(["sluice-router.412e62"]));
     assert!(named(&objects, "ConfigMap", "sluice-nats")?.to_string().contains("sluice.handoff.A~b.router"));
     let mut rules = super::items(&named(&objects, "Role", "sluice-analysis-watched")?["rules"]);
