@@ -2,8 +2,9 @@
 
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
+use sluice_protocol::events::STREAM;
 
 use super::{
     SERVICES, act, images,
@@ -13,19 +14,28 @@ use super::{
 use crate::{
     chart,
     cluster::{SYSTEM_NAMESPACE, run_to_end},
-    scene::{Manifest, Scene},
+    scene::{Manifest, Scene, yaml},
 };
 
 /// By default: two of each service, and three of NATS.
 const PODS: usize = 2 * SERVICES.len() + 3;
 
+const LAST_PAUSE: i64 = 4;
+
 pub fn play(s: &Scene) -> Result<()> {
     act("install under the restricted level, with three NATS nodes and TLS", || install(s))?;
-    act("a canary completes, and its events are stored and read", || {
+    act("a canary with a Job's analysis completes, and its events are stored and read", || {
         s.start(&manifest())?;
         s.deploy_to_pause("v2")?;
         finish(s, "v2")?;
         events_are_delivered(s)
+    })?;
+    act("the API server takes the quickstart's manifests", || {
+        let mut apply = s.cluster.plane.kubectl()?;
+        apply
+            .args(["apply", "--dry-run=server", "--filename"])
+            .arg(chart::path("../examples/quickstart.yaml"));
+        run_to_end(&mut apply).map(drop)
     })?;
     act("view, edit and admin cover Rollouts", || roles_aggregate(s))?;
     act("an upgrade replaces every service pod while a canary moves on", || {
@@ -33,7 +43,7 @@ pub fn play(s: &Scene) -> Result<()> {
         let before = pods::all(s)?.into_iter().filter(|pod| pod.component() != "nats").collect();
         replace(s, before, &format!("image.tag={}", images::NEXT_TAG), || {
             s.promote()?;
-            s.paused("v3", 3).map(drop)
+            s.paused("v3", LAST_PAUSE).map(drop)
         })
     })?;
     act("every password and every pod is replaced while that canary completes", || {
@@ -44,44 +54,65 @@ pub fn play(s: &Scene) -> Result<()> {
         assert_ne!(secrets.get("sluice-nats")?["data"]["sluice-router"], old["data"]["sluice-router"]);
         events_are_delivered(s)
     })?;
-    act("sizing", || sizing::measure(s))?;
     act("uninstalling in mid-canary leaves the Rollout and its pods", || {
         s.deploy_to_pause("v4")?;
-        let before = s.pods("v3")?;
         s.settle()?;
+        let before = s.pods("v3")?;
         uninstall(s)?;
         assert_eq!(s.all("Rollout").get("web")?["status"]["phase"], "Paused");
         assert_eq!(s.pods("v3")?, before);
         Ok(())
     })?;
-    act("the plain manifests take that canary up and complete it", || {
-        let kubectl = |verb: &[&str]| {
-            run_to_end(
-                s.cluster.plane.kubectl()?.args(verb).arg("--filename").arg(chart::path("install.yaml")),
-            )
-        };
-        kubectl(&["apply"])?;
-        pods::settled(s, PODS)?;
+    act("an install for one namespace, with no cluster role, completes that canary", || {
+        install_for_one_namespace(s)?;
         finish(s, "v4")?;
         s.settle()?;
-        kubectl(&["delete", "--ignore-not-found"])?;
-        until_no_pod_is_left(s)
+        uninstall(s)
     })?;
-    act("an install for one namespace completes a canary with no cluster role", || one_namespace(s))
+    act("the plain manifests draw new passwords and complete a canary", || {
+        s.cluster.plane.api.all("Secret", Some(SYSTEM_NAMESPACE)).delete("sluice-nats")?;
+        run_to_end(
+            s.cluster.plane.kubectl()?.args(["apply", "--filename"]).arg(chart::path("install.yaml")),
+        )?;
+        pods::settled(s, PODS)?;
+        s.deploy_to_pause("v5")?;
+        finish(s, "v5")
+    })?;
+    act("sizing", || sizing::measure(s))
 }
 
 fn manifest() -> Manifest {
-    Manifest::subsets()
-        .steps("[{setWeight: 25}, {pause: {}}, {setWeight: 50}, {pause: {}}]")
-        .container(
-            "{command: [/busybox, httpd, -f, -p, '8080'], readinessProbe: {tcpSocket: {port: 8080}, periodSeconds: 1}}",
-        )
+    let template = yaml(
+        "
+        apiVersion: argoproj.io/v1alpha1
+        kind: AnalysisTemplate
+        metadata: {name: smoke}
+        spec:
+          metrics:
+            - name: job
+              provider:
+                job:
+                  spec:
+                    template:
+                      spec:
+                        restartPolicy: Never
+                        containers: [{name: test, image: 'example.test/web:v1', command: [/busybox, 'true']}]",
+    );
+    let analysis = "{analysis: {templates: [{templateName: smoke}]}}";
+    let rollout = Manifest::subsets()
+        .edit("Rollout", "metadata: {annotations: {sluice.dev/drain: 1s}}")
+        .steps(&format!(
+            "[{{setWeight: 25}}, {{pause: {{}}}}, {analysis}, {{setWeight: 50}}, {{pause: {{}}}}]"
+        ))
+        .container("command: [/busybox, httpd, -f, -p, '8080']")
+        .container("readinessProbe: {tcpSocket: {port: 8080}, periodSeconds: 1}");
+    Manifest { objects: vec![template] }.and(rollout)
 }
 
 /// From the first pause.
 fn finish(s: &Scene, tag: &str) -> Result<()> {
     s.promote()?;
-    s.paused(tag, 3)?;
+    s.paused(tag, LAST_PAUSE)?;
     s.promote_to_end(tag)?;
     pods::ensure_no_trouble(&pods::all(s)?)
 }
@@ -105,7 +136,7 @@ fn install(s: &Scene) -> Result<()> {
         "metadata": {"name": "nats-tls", "namespace": SYSTEM_NAMESPACE},
         "stringData": {"ca.crt": made.cert.pem(), "tls.crt": made.cert.pem(), "tls.key": made.signing_key.serialize_pem()},
     }))?;
-    run_to_end(helm(s, "install")?.args(["--wait", "--set=router.drain=1s,nats.tls.secretName=nats-tls"]))?;
+    run_to_end(helm(s, "install")?.args(["--wait", "--set=nats.tls.secretName=nats-tls"]))?;
     pods::settled(s, PODS).map(drop)
 }
 
@@ -121,23 +152,27 @@ fn replace(s: &Scene, before: Vec<Pod>, values: &str, meanwhile: impl FnOnce() -
     })
 }
 
-/// The stream has three copies of the last event, and the notifier has taken all that it holds.
+/// Each node has a copy of the last event, and the notifier has acknowledged it.
 fn events_are_delivered(s: &Scene) -> Result<()> {
     let nodes: Vec<_> = pods::all(s)?.into_iter().filter(|pod| pod.component() == "nats").collect();
+    let items = |list: &Value| list.as_array().cloned().unwrap_or_default();
+    let mut copies = Vec::new();
     s.find("every NATS node to hold the events, and the notifier to have read them", || {
-        let mut copies = 0;
+        copies.clear();
         for node in &nodes {
-            let report: Value = serde_json::from_str(&node.get(8222, "/jsz?consumers=true")?)?;
-            let mut streams = report["account_details"][0]["stream_detail"].as_array().into_iter().flatten();
-            let Some(stream) = streams.find(|stream| stream["name"] == "SLUICE_EVENTS") else { continue };
-            let last = &stream["state"]["last_seq"];
-            let mut consumers = stream["consumer_detail"].as_array().into_iter().flatten();
-            let is_read =
-                consumers.any(|it| it["name"] == "sluice-notifier" && it["ack_floor"]["stream_seq"] == *last);
-            copies += usize::from(last.as_u64() > Some(0) && is_read);
+            let report: Value = serde_json::from_str(&node.get(8222, "/jsz?accounts=true&consumers=true")?)?;
+            let streams =
+                items(&report["account_details"]).into_iter().flat_map(|it| items(&it["stream_detail"]));
+            copies.extend(streams.filter(|stream| stream["name"] == STREAM));
         }
-        Ok((copies == 3).then_some(()))
+        // Only a consumer's leader reports its place.
+        let consumers = copies.iter().flat_map(|copy| items(&copy["consumer_detail"]));
+        let notifiers = consumers.filter(|consumer| consumer["name"] == "sluice-notifier");
+        let read = notifiers.filter_map(|it| it["ack_floor"]["stream_seq"].as_u64()).max().unwrap_or(0);
+        let complete = copies.iter().filter(|copy| copy["state"]["last_seq"] == read).count();
+        Ok((read > 0 && complete == nodes.len()).then_some(()))
     })
+    .with_context(|| format!("the nodes report {}", json!(copies)))
 }
 
 fn roles_aggregate(s: &Scene) -> Result<()> {
@@ -156,20 +191,15 @@ fn roles_aggregate(s: &Scene) -> Result<()> {
 
 fn uninstall(s: &Scene) -> Result<()> {
     run_to_end(helm(s, "uninstall")?.arg("--wait"))?;
-    until_no_pod_is_left(s)
-}
-
-fn until_no_pod_is_left(s: &Scene) -> Result<()> {
     s.find("Sluice's pods to go", || Ok(pods::all(s)?.is_empty().then_some(())))
 }
 
-fn one_namespace(s: &Scene) -> Result<()> {
-    let values = "crds.install=false,nats.nodes=1,nats.storage.persistent=false,router.drain=1s";
+fn install_for_one_namespace(s: &Scene) -> Result<()> {
+    let values = "crds.install=false,nats.nodes=1,nats.storage.persistent=false";
     let values = format!("--set={values},watchNamespace={}", s.namespace());
     run_to_end(helm(s, "install")?.args(["--wait", &values]))?;
     pods::settled(s, PODS - 2)?;
     let roles = run_to_end(s.cluster.plane.kubectl()?.args(["get", "clusterroles", "--output=name"]))?;
     ensure!(!roles.contains("sluice"), "{roles}");
-    s.deploy_to_pause("v5")?;
-    finish(s, "v5")
+    Ok(())
 }

@@ -99,6 +99,8 @@ impl Image {
         let folder = tempfile::tempdir_in(run.path(""))?;
         let path = |name| folder.path().join(name);
         let mut layer = tar::Builder::new(File::create(path("layer.tar"))?);
+        // containerd takes no sparse entry, and linkers leave holes.
+        layer.sparse(false);
         for (place, file) in &self.files {
             layer.append_path_with_name(file, place.strip_prefix("/")?)?;
         }

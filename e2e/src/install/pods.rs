@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use crate::{
-    cluster::{SYSTEM_NAMESPACE, run_to_end},
+    cluster::{SYSTEM_NAMESPACE, Service, run_to_end},
     faults::fetch,
     scene::Scene,
 };
@@ -19,12 +19,19 @@ pub fn all(s: &Scene) -> Result<Vec<Pod>> {
     Ok(pods.filter(|pod| pod.component() != "passwords").collect())
 }
 
-/// Waits until every workload has rolled out and exactly `count` pods are left. None may have had trouble.
+/// Waits until every workload has rolled out and exactly `count` pods are left, which hold the Leases.
+/// None may have had trouble.
 pub fn settled(s: &Scene, count: usize) -> Result<Vec<Pod>> {
     let mut status = s.cluster.plane.kubectl()?;
     status.args(["rollout", "status", "deployments,statefulsets", "--timeout=10m", "--namespace"]);
     run_to_end(status.arg(SYSTEM_NAMESPACE))?;
     let pods = s.find(&format!("{count} pods"), || Ok(Some(all(s)?).filter(|pods| pods.len() == count)))?;
+    s.find("the new pods to hold every Lease", || {
+        let leases = s.cluster.plane.api.all("Lease", Some(SYSTEM_NAMESPACE)).list()?;
+        let holders = leases.iter().filter_map(|lease| lease["spec"]["holderIdentity"].as_str());
+        let held = holders.filter(|holder| pods.iter().any(|pod| holder.starts_with(pod.name())));
+        Ok((held.count() == Service::ALL.len()).then_some(()))
+    })?;
     ensure_no_trouble(&pods).map(|()| pods)
 }
 

@@ -10,13 +10,16 @@ use crate::scene::{Manifest, Scene};
 const ROLLOUTS: usize = 100;
 const REST: Duration = Duration::from_secs(20);
 
-/// The Rollouts have no pods, which one node could not hold, and which the services do not cache.
+/// The Rollouts have no pods, as one node could not hold them.
 pub fn measure(s: &Scene) -> Result<()> {
     let (api, namespace) = (&s.cluster.plane.api, "fleet");
     Scene::new(&s.cluster, namespace, None)?;
     let release = |tag: &str| {
-        let manifest =
-            Manifest::subsets().spec("replicas: 0").steps("[{setWeight: 25}, {setWeight: 50}]").tag(tag);
+        let manifest = Manifest::subsets()
+            .edit("Rollout", "metadata: {annotations: {sluice.dev/drain: 1s}}")
+            .spec("replicas: 0")
+            .steps("[{setWeight: 25}, {setWeight: 50}]")
+            .tag(tag);
         for mut object in (0..ROLLOUTS).flat_map(|n| manifest.clone().renamed(&format!("app-{n}")).objects) {
             object["metadata"]["namespace"] = namespace.into();
             if tag == "v1" || object["kind"] == "Rollout" {
@@ -60,7 +63,7 @@ pub fn measure(s: &Scene) -> Result<()> {
     for (component, [memory, release, rest]) in rows {
         println!("{component:<19} {memory:>11}  {release:>17}  {rest:>14}");
     }
-    api.all("Namespace", None).delete(namespace)
+    Ok(())
 }
 
 fn cpu_time(pod: &Pod) -> Result<Duration> {
