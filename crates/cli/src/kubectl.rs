@@ -109,7 +109,24 @@ impl Kubectl {
         let namespace = self.namespace().unwrap_or(&config.default_namespace).to_owned();
         let client = config.try_into().context("cannot use the cluster's configuration")?;
         let timeout = if self.request_timeout.is_zero() { Duration::MAX } else { self.request_timeout };
-        Ok(Session { cluster: Cluster::new(client, timeout), namespace })
+        Ok(Session { cluster: Cluster::new(client, timeout).reached_with(self.for_a_shell()), namespace })
+    }
+
+    /// The flags that chose the cluster and the user, less any credential.
+    fn for_a_shell(&self) -> String {
+        let flags = [
+            ("kubeconfig", self.kubeconfig.as_ref().map(|path| path.display().to_string())),
+            ("context", self.context.clone()),
+            ("cluster", self.cluster.clone()),
+            ("user", self.user.clone()),
+            ("server", self.server.as_ref().map(ToString::to_string)),
+            ("as", self.as_user.clone()),
+        ];
+        let quoted = |value: String| value.replace('\'', r"'\''");
+        flags
+            .into_iter()
+            .filter_map(|(flag, value)| Some(format!(" --{flag}='{}'", quoted(value?))))
+            .collect()
     }
 
     async fn config(&self) -> anyhow::Result<Config> {

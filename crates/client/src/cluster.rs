@@ -20,12 +20,19 @@ type Call = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 pub struct Cluster {
     pub(crate) client: Client,
     timeout: Duration,
+    pub(crate) flags: String,
 }
 
 impl Cluster {
     /// `timeout` is for each single call.
     pub fn new(client: Client, timeout: Duration) -> Self {
-        Self { client, timeout }
+        Self { client, timeout, flags: String::new() }
+    }
+
+    /// The commands that are advised to a person end with `flags`, such as ` --context=prod`, so that they
+    /// reach this cluster and no other.
+    pub fn reached_with(self, flags: String) -> Self {
+        Self { flags, ..self }
     }
 
     /// An empty namespace is for a kind that has none.

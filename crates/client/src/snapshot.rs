@@ -42,12 +42,14 @@ pub struct Snapshot {
     /// It may hold strangers' objects too.
     objects: Vec<(Meta, Value)>,
     /// Why parts of the release could not be read.
-    pub(crate) gaps: Vec<String>,
+    pub gaps: Vec<String>,
+    /// They end every advised command.
+    pub(crate) flags: String,
 }
 
 impl Snapshot {
     pub fn new(rollout: Rollout, objects: impl IntoIterator<Item = Value>) -> Self {
-        let mut snapshot = Self { rollout, objects: Vec::new(), gaps: Vec::new() };
+        let mut snapshot = Self { rollout, objects: Vec::new(), gaps: Vec::new(), flags: String::new() };
         snapshot.add(Ok(objects.into_iter().collect()));
         snapshot
     }
@@ -104,6 +106,7 @@ impl Cluster {
     /// The Rollout and its workload: enough for [`Snapshot::summary`].
     pub async fn glance(&self, key: &Key) -> Result<Snapshot> {
         let mut snapshot = Snapshot::new(self.rollout(key).await?, []);
+        snapshot.flags.clone_from(&self.flags);
         let (resource, workload) = Resource::of_template(&snapshot.rollout);
         if resource != Resource::ROLLOUT {
             match self.find(resource, &workload).await {

@@ -112,7 +112,13 @@ fn why_finds_an_image_and_a_quota(s: &Scene) -> Result<()> {
     s.cli("promote web")?;
     s.cli_says("why web", &["ReplicaSet ", "exceeded quota", "kubectl describe resourcequota"])?;
     s.cli("abort web")?;
-    s.aborted_to("v1").map(drop)
+    s.aborted_to("v1")?;
+
+    // An edit that never got a ReplicaSet is undone by one revision, not by two.
+    s.edit_spec("template: {spec: {mistyped: true}}")?;
+    s.complains("InvalidSpec", &["mistyped"])?;
+    assert!(s.cli("undo web")?.contains("goes back to revision 3"));
+    s.stops_complaining("InvalidSpec").map(drop)
 }
 
 fn a_person_takes_over_while_sluice_is_down(s: &Scene) -> Result<()> {
@@ -123,8 +129,10 @@ fn a_person_takes_over_while_sluice_is_down(s: &Scene) -> Result<()> {
     s.disturbed(|| {
         let router = sluice.process(Service::Router)?;
         router.terminate()?;
-        let advice = s.cli_fails("abort web --wait --timeout 2s", 4)?;
-        for words in ["sluice-router is down", "sluice hold web", "kubectl edit virtualservice web"] {
+        let advice = s.cli_fails("abort web --wait --timeout 2s --context=", 4)?;
+        for words in
+            ["sluice-router is down", "sluice hold web", " --context=''", "kubectl edit virtualservice web"]
+        {
             assert!(advice.contains(words), "{advice}");
         }
         assert_eq!(s.cli("hold web")?.matches(" held").count(), 4);

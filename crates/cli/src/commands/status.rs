@@ -2,7 +2,7 @@
 
 use std::{process::ExitCode, time::Duration};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use jiff::Timestamp;
 use sluice_client::{Cluster, Summary};
 use sluice_resources::{Key, Phase};
@@ -22,11 +22,11 @@ const DEGRADED: u8 = 3;
 pub const TIMED_OUT: u8 = 4;
 
 /// An explanation must not keep a pipeline far past its time-out.
-pub const EXPLAIN_WITHIN: Duration = Duration::from_secs(5);
+pub const EXPLAIN_WITHIN: Duration = Duration::from_secs(15);
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Exits with 0 if it is Healthy, 3 if it is Degraded, 4 at the time-out and 1 on any other failure."
+    after_help = "Exits with 0 if it is Healthy, 3 if it is Degraded, 4 at the time-out and 1 on any other failure. With --watch=false, Progressing and Paused give 0 too."
 )]
 pub struct Status {
     #[command(flatten)]
@@ -68,7 +68,11 @@ impl Status {
     async fn follow(&self, cluster: &Cluster, key: &Key, terminal: &Terminal) -> Result<Phase> {
         let (mut follower, mut shown) = (Follower::new(cluster, key, terminal), None::<Summary>);
         loop {
-            let summary = follower.next(async || cluster.glance(key).await).await?.summary();
+            let snapshot = follower.next(async || cluster.glance(key).await).await?;
+            if let Some(gap) = snapshot.gaps.first() {
+                bail!("without its workload, the last release could pass for this one: {gap}");
+            }
+            let summary = snapshot.summary();
             let line = |summary: &Summary| show::status(summary, self.watch);
             if shown.as_ref().is_none_or(|shown| line(shown) != line(&summary)) {
                 terminal.show(self.output, &summary, |summary| vec![line(summary)]).or_else(unless_closed)?;

@@ -10,6 +10,7 @@ use sluice_resources::Key;
 use super::{
     Names,
     follow::{Follower, within},
+    look::with_leases,
     status::{EXPLAIN_WITHIN, TIMED_OUT},
 };
 use crate::{
@@ -57,7 +58,7 @@ pub enum Steer {
     Undo {
         #[command(flatten)]
         names: Names,
-        /// [default: the one before the newest]
+        /// [default: the one before the present template]
         #[arg(long, value_name = "NUMBER")]
         to_revision: Option<u64>,
     },
@@ -180,7 +181,7 @@ impl User<'_> {
 
     async fn abort_and_wait(&self, key: &Key, limit: Duration) -> Result<ExitCode> {
         let cluster = &self.session.cluster;
-        let (mut code, mut last) = (ExitCode::from(TIMED_OUT), cluster.snapshot(key).await?);
+        let (mut code, mut last) = (ExitCode::from(TIMED_OUT), cluster.glance(key).await?);
         match within(limit, self.abort_until_back(cluster, key, &mut last)).await {
             Some(Ok(code)) => return Ok(code),
             Some(Err(error)) => code = self.fail(format_args!("{error:#}")),
@@ -188,7 +189,7 @@ impl User<'_> {
                 self.fail(format_args!("traffic is not back after {}", humantime::format_duration(limit))),
             ),
         }
-        within(EXPLAIN_WITHIN, cluster.add_leases(&mut last)).await;
+        last = within(EXPLAIN_WITHIN, with_leases(cluster, key)).await.and_then(Result::ok).unwrap_or(last);
         self.terminal.complain(show::causes(&last.why(Timestamp::now())));
         self.terminal.complain(show::by_hand(&last.abort_by_hand()));
         Ok(code)
@@ -210,7 +211,7 @@ impl User<'_> {
                 ));
             }
             if let Some(stable) =
-                view.with_role("stable").filter(|_| status.aborted_at.is_some() && view.is_all_on_stable())
+                view.with_role("stable").filter(|_| status.aborted_at.is_some() && last.is_back_on_stable())
             {
                 let back = Done {
                     changed: true,

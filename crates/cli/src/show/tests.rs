@@ -120,6 +120,31 @@ fn why_names_the_cause() {
 }
 
 #[test]
+fn traffic_is_back_only_once_the_routing_objects_say_so() {
+    let aborted = |stable: u32| {
+        let mut objects = Objects::sound().set("web", "/status/canary/weights/canary/weight", json!(0));
+        let routes = objects.0.iter_mut().find_map(|it| it.pointer_mut("/spec/http")).unwrap();
+        *routes = json!([routes[1]]);
+        routes[0]["route"][0]["weight"] = stable.into();
+        routes[0]["route"][1]["weight"] = (100 - stable).into();
+        objects
+    };
+    let without = |mut objects: Objects, kind: &str| {
+        objects.0.retain(|it| it["kind"] != kind);
+        objects
+    };
+    let cases = [
+        aborted(100),
+        aborted(75),
+        without(aborted(100), "VirtualService"),
+        without(aborted(100), "DestinationRule"),
+    ];
+    assert_eq!(cases.map(|it| it.snapshot().is_back_on_stable()), [true, false, false, false]);
+    let switched = [Objects::blue_green(), without(Objects::blue_green(), "Service")];
+    assert_eq!(switched.map(|it| it.snapshot().is_back_on_stable()), [true, false]);
+}
+
+#[test]
 fn an_abort_by_hand() {
     let shrunk = Objects::new().set("web-bbb", "/status/availableReplicas", json!(1));
     let plain = Objects::sound().set("web", "/spec/strategy", json!({"canary": {}}));

@@ -14,7 +14,7 @@ use std::{
 use anyhow::Context;
 use serde::Serialize;
 
-use self::line::{is_unsafe, printable};
+use self::line::is_unsafe;
 pub use self::{
     line::{Line, Tone},
     table::table,
@@ -88,7 +88,7 @@ impl Terminal {
     pub fn data<T: Serialize + ?Sized>(&self, format: Format, data: &T) -> anyhow::Result<()> {
         write(&match format {
             Format::Json => json(&serde_json::to_string_pretty(data)?),
-            Format::Yaml => yaml(&serde_saphyr::to_string(&data)?),
+            Format::Yaml => yaml(data)?,
         })
     }
 
@@ -131,8 +131,11 @@ fn json(text: &str) -> String {
     safe
 }
 
-fn yaml(text: &str) -> String {
-    ["---"].into_iter().chain(text.lines()).map(|line| printable(line) + "\n").collect()
+/// serde-saphyr leaves some of those characters as they are. JSON is YAML too, and can escape them all.
+fn yaml<T: Serialize + ?Sized>(data: &T) -> anyhow::Result<String> {
+    let text = serde_saphyr::to_string(&data)?;
+    let is_safe = text.chars().all(|c| c == '\n' || !is_unsafe(c));
+    Ok(format!("---\n{}", if is_safe { text } else { json(&serde_json::to_string_pretty(data)?) }))
 }
 
 fn write(text: &str) -> anyhow::Result<()> {
@@ -154,12 +157,13 @@ mod tests {
         let outputs = [
             render([Line::from(HOSTILE)], false),
             json(&serde_json::to_string_pretty(&[HOSTILE]).unwrap()),
-            yaml(&serde_saphyr::to_string(&[HOSTILE]).unwrap()),
+            yaml(&[HOSTILE]).unwrap(),
         ];
         for output in &outputs {
             assert!(output.chars().all(|c| c == '\n' || !is_unsafe(c)), "{output:?}");
         }
         assert_eq!(outputs[0], "a\\u{1b}[2J\\u{9b}31m\\r\\n\\u{7f}\\u{202e}\\u{2028}z\n");
         assert_eq!(serde_json::from_str::<[String; 1]>(&outputs[1]).unwrap(), [HOSTILE]);
+        assert_eq!(serde_saphyr::from_str::<Vec<String>>(&outputs[2]).unwrap(), [HOSTILE]);
     }
 }

@@ -15,13 +15,18 @@ impl Cluster {
         Ok(if is_changed { Done::changed("image updated") } else { Done::nothing("has that image already") })
     }
 
-    /// Goes back to a revision's template. With no revision, to the one before the newest.
+    /// Goes back to a revision's template. With no revision, to the one before the present template.
     pub async fn undo(&self, key: &Key, revision: Option<u64>) -> Result<Done> {
-        let rollout = self.rollout(key).await?;
-        let sets = self.replica_sets(&rollout).await?;
+        let snapshot = self.glance(key).await?;
+        let (rollout, sets) = (&snapshot.rollout, self.replica_sets(&snapshot.rollout).await?);
+        // An edit that is refused, or not yet seen, has no ReplicaSet. Then the highest is the one before it.
+        let is_taken_up = snapshot.is_observed() && rollout.status.condition("InvalidSpec").is_none();
+        let is_present = |hash: Option<&String>| {
+            is_taken_up && hash.map(String::as_str) == rollout.status.current_pod_hash.as_deref()
+        };
         let chosen = match revision {
             Some(number) => sets.iter().find(|(meta, _)| meta.revision() == number),
-            None => sets.iter().nth_back(1),
+            None => sets.iter().rfind(|(meta, _)| !is_present(meta.labels.get(keys::POD_HASH))),
         };
         let Some((meta, set)) = chosen else {
             let kept =
@@ -44,7 +49,7 @@ impl Cluster {
             Ok(())
         };
         let target = format!("revision {} ({})", meta.revision(), Template::of(&earlier).images.join(", "));
-        Ok(match self.edit_template(&rollout, revert).await? {
+        Ok(match self.edit_template(rollout, revert).await? {
             true => Done::changed(format!("goes back to {target}")),
             false => Done::nothing(format!("has the template of {target} already")),
         })

@@ -101,6 +101,40 @@ impl Snapshot {
         }
     }
 
+    /// As [`View::is_all_on_stable`], and the routing objects agree. Status is only the router's last word.
+    pub fn is_back_on_stable(&self) -> bool {
+        let (view, rollout) = (self.view(), &self.rollout);
+        let Some(stable) = view.with_role("stable").map(|it| it.number) else { return false };
+        let is_stable = |target: &Target| target.revision == Some(stable);
+        let is_confirmed = match view.summary.strategy {
+            Strategy::Canary => true,
+            Strategy::BlueGreen => {
+                view.routes.iter().any(|it| it.name == "activeService" && it.targets.iter().all(is_stable))
+            }
+            Strategy::RoutedCanary => {
+                let side = rollout.spec.canary().and_then(|canary| {
+                    let subset = canary.istio()?.destination_rule.as_ref().map(|it| &it.canary_subset_name);
+                    subset.or(canary.services(rollout.status.canary.stable_ping_pong)[1])
+                });
+                let is_ours = |it: &&Target| {
+                    it.revision.is_some() || it.name.split('.').next() == side.map(String::as_str)
+                };
+                // A route with one destination is the user's own way to one side.
+                let splits = view.routes.iter().filter(|route| route.targets.len() > 1);
+                let mut named = Resource::of_routing(rollout)
+                    .into_iter()
+                    .filter(|(kind, _)| *kind == Resource::VIRTUAL_SERVICE);
+                let to_stable = || view.routes.iter().filter(|route| route.targets.iter().any(is_stable));
+                named.all(|(_, key)| to_stable().any(|route| route.object.key == key))
+                    && splits
+                        .flat_map(|route| &route.targets)
+                        .filter(is_ours)
+                        .all(|it| it.weight == 0 || is_stable(it))
+            }
+        };
+        is_confirmed && view.is_all_on_stable()
+    }
+
     fn revision(&self, set: &ReplicaSet, images: &[String], all_available: u64) -> Revision {
         let hash = set.hash().unwrap_or_default();
         let mut pods: Vec<_> = self.owned(Resource::POD, &set.metadata).map(PodView::of).collect();

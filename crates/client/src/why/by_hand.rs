@@ -13,7 +13,7 @@ impl Snapshot {
         let (key, replicas) = (&view.summary.key, view.summary.pods.desired);
         let mut steps = Vec::new();
         let mut step = |purpose: &str, command: String, namespace: &str| {
-            steps.push((format!("{command} -n {namespace}"), purpose.to_owned()));
+            steps.push((format!("{command} -n {namespace}{}", self.flags), purpose.to_owned()));
         };
         step("keep Sluice from undoing what follows", format!("sluice hold {}", key.name), &key.namespace);
 

@@ -34,7 +34,10 @@ impl Case<'_> {
                 object: ObjectRef::new(Resource::LEASE, &meta.key),
                 message: format!("{service} is down: no replica holds its Lease, so {loss}"),
                 next: vec![
-                    format!("see why it does not run: `kubectl get pods -n {}`", meta.key.namespace),
+                    format!(
+                        "see why it does not run: {}",
+                        self.command("kubectl get pods", &meta.key.namespace)
+                    ),
                     format!("to move traffic by hand meanwhile: {}", self.sluice("hold")),
                 ],
             })

@@ -67,11 +67,15 @@ impl Case<'_> {
 
     /// `sluice <verb> <name> -n <namespace>`, in backquotes.
     fn sluice(&self, verb: &str) -> String {
-        format!("`sluice {verb} {} -n {}`", self.view.summary.key.name, self.namespace())
+        self.command(&format!("sluice {verb} {}", self.view.summary.key.name), self.namespace())
     }
 
     fn kubectl(&self, arguments: &str) -> String {
-        format!("`kubectl {arguments} -n {}`", self.namespace())
+        self.command(&format!("kubectl {arguments}"), self.namespace())
+    }
+
+    fn command(&self, line: &str, namespace: &str) -> String {
+        format!("`{line} -n {namespace}{}`", self.snapshot.flags)
     }
 
     fn object(&self, resource: Resource, name: &str) -> ObjectRef {

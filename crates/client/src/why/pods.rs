@@ -75,7 +75,8 @@ impl Case<'_> {
         match reason {
             "ImagePull" => {
                 let key = &self.view.summary.key;
-                let set = format!("`sluice set image {} {container}=IMAGE -n {}`", key.name, key.namespace);
+                let set =
+                    self.command(&format!("sluice set image {} {container}=IMAGE", key.name), &key.namespace);
                 (
                     format!("the image {image} does not pull"),
                     format!("push it, check imagePullSecrets, or {set}"),
