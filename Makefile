@@ -1,4 +1,4 @@
-.PHONY: build demo up lint manifests soak test test-compose test-install test-mesh
+.PHONY: build demo up lint manifests soak test test-argo test-compose test-install test-mesh
 
 build:
 	cargo build --workspace
@@ -12,6 +12,10 @@ lint:
 
 test: lint build
 	cargo test --workspace
+
+test-argo: build
+	$(if $(ARGO),,$(error usage: make test-argo ARGO=path/to/rollouts-controller [RECORD=e2e/takeover/argo-VERSION.jsonl]))
+	@$(or $(CARGO_TARGET_DIR),target)/debug/sluice-e2e argo --controller "$(ARGO)" $(if $(RECORD),--record "$(RECORD)")
 
 test-mesh: build
 	$(if $(and $(ISTIOD),$(ENVOY)),,$(error usage: make test-mesh ISTIOD=path/to/pilot-discovery ENVOY=path/to/envoy))

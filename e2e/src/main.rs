@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use sluice_e2e::{chart, demo, faults, install, mesh};
+use sluice_e2e::{argo, chart, demo, faults, install, mesh};
 
 /// Runs Sluice on a local control plane with simulated pods.
 ///
@@ -19,6 +19,8 @@ enum Command {
     Soak(faults::Soak),
     /// Play the scenarios with requests through a real istiod and Envoy, in a network namespace.
     Mesh(mesh::Options),
+    /// Take Rollouts over from a real Argo controller and give them back, in a network namespace.
+    Argo(argo::Options),
     /// Write the files in deploy/ that are rendered from the chart.
     Manifests,
     /// Install, upgrade and uninstall the chart on a real node, in namespaces. Needs root.
@@ -33,6 +35,7 @@ fn main() -> anyhow::Result<ExitCode> {
         Command::Up(settings) => demo::up(settings).map(|()| ExitCode::SUCCESS),
         Command::Soak(flags) => faults::soak(&flags).map(|()| ExitCode::SUCCESS),
         Command::Mesh(options) => mesh::run(&options),
+        Command::Argo(options) => argo::run(&options),
         Command::TestInstall => install::chart(),
         Command::TestCompose => install::compose(),
         Command::Manifests => chart::write_manifests().map(|()| ExitCode::SUCCESS),

@@ -1,4 +1,4 @@
-//! A network namespace with nothing but loopback, so that istiod and Envoy can reach only this run.
+//! A network namespace with nothing but loopback, so that istiod, Envoy or Argo can reach only this run.
 
 use std::{
     env, fs,
@@ -25,7 +25,7 @@ pub fn run_again_inside() -> Result<ExitCode> {
     for tool in [tools::ETCD, tools::API_SERVER, tools::CONTROLLER_MANAGER, tools::KUBECTL, tools::NATS] {
         tool.path()?;
     }
-    run_to_end(unshare().arg("true")).context("the mesh test needs `unshare`, and user namespaces")?;
+    run_to_end(unshare().arg("true")).context("this test needs `unshare`, and user namespaces")?;
 
     let copies = Run::start()?;
     let program = copies.path("sluice-e2e");
@@ -53,7 +53,7 @@ impl Network {
     /// Brings loopback up, with the pods' addresses on it.
     pub fn set_up() -> Result<Self> {
         let ip = |arguments: &[&str]| {
-            run_to_end(Command::new("ip").args(arguments)).context("the mesh test needs `ip`, from iproute2")
+            run_to_end(Command::new("ip").args(arguments)).context("this test needs `ip`, from iproute2")
         };
         // In a new namespace even loopback is down.
         let links = ip(&["-oneline", "link", "show", "up"])?;

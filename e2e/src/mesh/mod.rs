@@ -12,7 +12,7 @@
 mod callers;
 mod control;
 mod following;
-mod isolation;
+pub(crate) mod isolation;
 mod istiod;
 mod load;
 mod pods;

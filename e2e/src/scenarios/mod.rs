@@ -20,6 +20,7 @@ mod security;
 mod situations;
 mod status;
 mod strategies;
+mod takeover;
 
 use crate::suite::Scenario;
 
@@ -31,6 +32,7 @@ pub fn all() -> Vec<Scenario> {
         strategies::all(),
         restart::all(),
         analysis::all(),
+        takeover::all(),
         drift::all(),
         observability::all(),
         operation::all(),

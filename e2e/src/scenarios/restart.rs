@@ -1,6 +1,6 @@
 //! `restartAt`, against the real Eviction API and disruption controller.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde_json::json;
 
@@ -30,6 +30,10 @@ fn a_restart_grows_first_and_honours_a_disruption_budget(s: &Scene) -> Result<()
     assert_eq!((now.condition("Waiting").1, now.pods().as_str()), ("EvictionRefused", "v1 2/2"));
     assert!(now.message().starts_with("rollout is restarting: "), "{}", now.message());
 
+    // The kubelet evicts the spare pod, which then stays for ever and must not count.
+    let pods = s.pods("v1")?;
+    let spare = pods.iter().find(|pod| pod["uid"] != old["uid"]).and_then(|pod| pod["name"].as_str());
+    s.all("Pod").patch_status(spare.context("no spare pod")?, &json!({"status": {"phase": "Failed"}}))?;
     s.patch("PodDisruptionBudget", "keep-two", "spec: {minAvailable: 1}")?;
     s.until("the restart to be recorded", |now| now.status()["restartedAt"] == restart_at)?;
     s.finished("v1")?;

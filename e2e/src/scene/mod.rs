@@ -117,8 +117,12 @@ impl Scene {
     pub fn disturbed<T>(&self, fault: impl FnOnce() -> Result<T>) -> Result<T> {
         let from = Timestamp::now();
         let result = fault();
-        lock(&self.shared.disturbances).push((from, Timestamp::now()));
+        self.disturbed_since(from);
         result
+    }
+
+    pub fn disturbed_since(&self, from: Timestamp) {
+        lock(&self.shared.disturbances).push((from, Timestamp::now()));
     }
 
     pub fn view(&self) -> Result<View> {
