@@ -3,6 +3,7 @@
 //! - `commands` has a module for each command.
 //! - `kubectl` holds the flags that find the cluster, and `names` reads what is meant in it.
 //! - `files` reads manifests, `lint` finds their faults, and `plan` plays their release.
+//! - `migrate` judges a take-over from Argo Rollouts.
 //! - `show` lays out what the commands have found.
 //! - `terminal` is the one way to the screen, and lets no control character through.
 
@@ -10,6 +11,7 @@ mod commands;
 mod files;
 mod kubectl;
 mod lint;
+mod migrate;
 mod names;
 mod plan;
 mod show;

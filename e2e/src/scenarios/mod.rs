@@ -11,6 +11,7 @@ mod commands;
 mod drift;
 mod gates;
 mod harness;
+mod migrate_check;
 mod notifications;
 mod observability;
 mod operation;
@@ -33,6 +34,7 @@ pub fn all() -> Vec<Scenario> {
         restart::all(),
         analysis::all(),
         takeover::all(),
+        migrate_check::all(),
         drift::all(),
         observability::all(),
         operation::all(),

@@ -4,6 +4,7 @@ mod events;
 mod follow;
 mod list;
 mod look;
+mod migrate;
 mod preview;
 mod status;
 mod steer;
@@ -36,6 +37,9 @@ pub enum Command {
     Plan(preview::Plan),
     /// Check manifests as the controller would, and warn of traps
     Lint(preview::Lint),
+    /// Move from Argo Rollouts
+    #[command(subcommand)]
+    Migrate(migrate::Migrate),
     /// Print the CustomResourceDefinitions as YAML, for `kubectl apply -f -`
     Crds,
     /// Print a script that completes commands and flags in a shell
@@ -59,6 +63,7 @@ impl Command {
             Self::Steer(steer) => return steer.run(kubectl, terminal).await,
             Self::Plan(plan) => return plan.run(kubectl, terminal),
             Self::Lint(lint) => return lint.run(kubectl, terminal),
+            Self::Migrate(migrate) => return migrate.run(kubectl, terminal).await,
             Self::Crds => {
                 sluice_resources::crds().iter().try_for_each(|crd| terminal.data(Format::Yaml, crd))?;
             }

@@ -1,0 +1,75 @@
+//! All that the Rollouts of one namespace own or refer to.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use serde_json::Value;
+use sluice_client::{Cluster, Resource};
+use sluice_resources::{Key, Kind, Object, Rollout, keys};
+use sluice_subscriptions::Config;
+
+use super::{Argo, argo::read_notifications, reads::Reads};
+
+const AUTOSCALER: Resource =
+    Resource::new("HorizontalPodAutoscaler", "autoscaling", &["v2"], "horizontalpodautoscalers");
+
+#[derive(Default)]
+pub struct Inventory {
+    pub objects: Vec<Arc<Object>>,
+    /// The names of the Rollouts that an autoscaler drives.
+    pub autoscaled: BTreeSet<String>,
+    /// The namespace's own, if Argo reads such.
+    pub notifications: Option<Config>,
+    pub failures: Vec<String>,
+}
+
+impl Inventory {
+    pub async fn read(cluster: &Cluster, namespace: &str, rollouts: &[Rollout], argo: &Argo) -> Self {
+        let (mut reads, mut found) = (Reads::new(cluster), Vec::new());
+        let mut lists = vec![
+            (Resource::REPLICA_SET, Some(namespace), Some(keys::POD_HASH)),
+            (Resource::POD, Some(namespace), Some(keys::POD_HASH)),
+            (Resource::ANALYSIS_RUN, Some(namespace), None),
+        ];
+        if rollouts.iter().any(|rollout| rollout.spec.analyses().next().is_some()) {
+            lists.push((Resource::ANALYSIS_TEMPLATE, Some(namespace), None));
+            lists.push((Resource::CLUSTER_ANALYSIS_TEMPLATE, None, None));
+        }
+        for (resource, namespace, labels) in lists {
+            found.extend(reads.list(resource, namespace, labels).await);
+        }
+        for rollout in rollouts {
+            let workload = Some(Resource::of_template(rollout)).filter(|(it, _)| *it != Resource::ROLLOUT);
+            for (resource, key) in Resource::of_routing(rollout).into_iter().chain(workload) {
+                found.extend(reads.find(resource, &key).await);
+            }
+        }
+
+        let autoscalers = reads.list(AUTOSCALER, Some(namespace), None).await;
+        let targets =
+            autoscalers.iter().map(|it| &it["spec"]["scaleTargetRef"]).filter(|it| it["kind"] == "Rollout");
+        let autoscaled = targets.filter_map(|target| target["name"].as_str().map(String::from)).collect();
+        let is_self_served = argo.has_self_service && namespace != argo.namespace;
+        let notifications =
+            if is_self_served { read_notifications(&mut reads, namespace).await } else { None };
+
+        let mut inventory = Self { autoscaled, notifications, failures: reads.failures, ..Self::default() };
+        inventory.objects.extend(rollouts.iter().map(|rollout| Arc::new(Object::Rollout(rollout.clone()))));
+        found.iter().for_each(|json| inventory.add(json));
+        inventory
+    }
+
+    pub fn add(&mut self, json: &Value) {
+        match serde_json::from_value(json["kind"].clone()).and_then(|kind| Object::decode(kind, json)) {
+            Ok(object) => self.objects.push(Arc::new(object)),
+            Err(cause) => {
+                let (kind, name) = (json["kind"].as_str().unwrap_or_default(), &json["metadata"]["name"]);
+                self.failures
+                    .push(format!("the check is incomplete, as {kind} {name} cannot be read: {cause}"));
+            }
+        }
+    }
+
+    pub fn get(&self, kind: Kind, key: &Key) -> Option<&Object> {
+        self.objects.iter().map(|object| &**object).find(|it| it.kind() == kind && it.meta().key == *key)
+    }
+}
