@@ -79,10 +79,6 @@ fn a_bad_reference_names_its_field() {
             "virtualService: VirtualService edge/x not found; create it, or correct the name",
         ),
         (
-            json!({"canary_service": "x"}),
-            "canaryService: Service shop/x not found; create it, or correct the name",
-        ),
-        (
             json!({"destination_rule": {"name": "x"}}),
             "destinationRule: DestinationRule shop/x not found; create it, or correct the name",
         ),
@@ -104,6 +100,16 @@ fn a_bad_reference_names_its_field() {
     for (topology, want) in cases {
         assert_eq!(problem(plain_router(), topology), want);
     }
+}
+
+#[test]
+fn a_missing_service_is_named_by_the_rollouts_field() {
+    let mut router = plain_router();
+    router.put(Rollout, "web", rollout(json!({"spec": {"strategy": {"canary": {"canaryService": "x"}}}})));
+    assert_eq!(
+        problem(router, json!({"canary_service": "x"})),
+        "canaryService: Service shop/x not found; create it, or correct the name"
+    );
 }
 
 #[test]
