@@ -3,13 +3,13 @@
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use sluice_protocol::{Answer, Ask, Outcome, Purpose, Request, Store, Verb};
+use sluice_protocol::{Answer, Ask, Outcome, Purpose, Request, Store, StuckPod, Verb};
 use sluice_resources::{
     AnalysisPhase, AnalysisRun, JobMetric, Key, Kind, Measurement, MetricPlan, MetricResult, Object, Pairs,
     keys,
 };
 
-use crate::{after, assess, reading, task::Turn};
+use crate::{after, assess, reading, shortened, task::Turn};
 
 /// In a measurement's metadata.
 pub const JOB_NAME: &str = "job-name";
@@ -20,6 +20,8 @@ const LONGEST_NAME: usize = 63;
 /// A Job that went as soon as it ended would take its outcome with it, if we were restarting just then.
 const LEAST_TTL_SECONDS: i64 = 300;
 
+const MOST_WORDS_BYTES: usize = 512;
+
 /// The Job of one measurement.
 pub struct JobWatch {
     key: Key,
@@ -28,6 +30,8 @@ pub struct JobWatch {
     /// A live read has not found it. The store alone may just be behind.
     was_read: bool,
     last_look: Timestamp,
+    /// As of the last look.
+    stuck: Option<StuckPod>,
 }
 
 impl JobWatch {
@@ -36,7 +40,7 @@ impl JobWatch {
         let manifest = Box::new(manifest(job, &key, &plan.spec.name, turn.run));
         let mut creation = Request::new(Purpose::CreateJob, Verb::Create(Kind::Job, key.clone(), manifest));
         creation.is_confidential = !plan.secrets.is_empty();
-        Self { key, creation: Some(Box::new(creation)), was_read: false, last_look: turn.now }
+        Self { key, creation: Some(Box::new(creation)), was_read: false, last_look: turn.now, stuck: None }
     }
 
     pub fn resume(result: &MetricResult, turn: &Turn) -> Option<Self> {
@@ -44,7 +48,7 @@ impl JobWatch {
             Some(name) => turn.run.metadata.key.sibling(name),
             None => turn.store.get(Kind::Job, &next_key(turn.run, result))?.meta().key.clone(),
         };
-        Some(Self { key, creation: None, was_read: false, last_look: turn.now })
+        Some(Self { key, creation: None, was_read: false, last_look: turn.now, stuck: None })
     }
 
     pub fn finding(
@@ -62,23 +66,33 @@ impl JobWatch {
         (self.creation, self.was_read) = (None, false);
         // Kubernetes' words may quote the Job's spec, and a new leader has not read the Secrets to mask in them.
         let words = |reason: &str, message: &str| {
-            if plan.secrets.is_empty() { format!("{reason}: {message}") } else { reason.to_owned() }
+            let is_quotable = plan.secrets.is_empty() && !message.is_empty();
+            shortened(
+                if is_quotable { format!("{reason}: {message}") } else { reason.to_owned() },
+                MOST_WORDS_BYTES,
+            )
         };
-        let (phase, message) = match (job.condition("Failed"), job.condition("Complete"), pods) {
+        if let Some(Ok(Answer::JobPods(stuck))) = pods {
+            self.stuck = stuck;
+        }
+        let (phase, message) = match (job.condition("Failed"), job.condition("Complete"), &self.stuck) {
             (Some(why), ..) => {
                 (AnalysisPhase::Failed, format!("Job {name} failed: {}", words(&why.reason, &why.message)))
             }
             (_, Some(_), _) => (AnalysisPhase::Successful, String::new()),
-            (.., Some(Ok(Answer::JobPods(Some(pod))))) => (
+            (.., Some(pod)) if pod.lacks_image() => (
                 AnalysisPhase::Inconclusive,
                 format!("Job {name} cannot start: {}", words(&pod.reason, &pod.message)),
             ),
+            (.., Some(pod)) => {
+                (AnalysisPhase::Running, format!("Job {name} waits: {}", words(&pod.reason, &pod.message)))
+            }
             _ => (AnalysisPhase::Running, String::new()),
         };
         Some(self.measurement(phase, message))
     }
 
-    /// The Job never says that its image is missing. Its pods are asked, less often as it ages.
+    /// The Job never says why its pods do not start. They are asked, less often as it ages.
     pub fn look_at_pods(&mut self, started: Timestamp, turn: &mut Turn) -> Option<Ask> {
         turn.store.get(Kind::Job, &self.key)?;
         let age = self.last_look.duration_since(started).as_secs().max(0);

@@ -29,7 +29,7 @@ pub enum Ask {
     Secrets(Vec<SecretKeyRef>),
     Prometheus(Box<PrometheusMetric>, Option<TimeRange>),
     Web(Box<WebMetric>),
-    /// Whether a pod of the Job of this name cannot get its image.
+    /// What keeps the pods of the Job of this name from running.
     JobPods(String),
 }
 
@@ -54,11 +54,17 @@ pub enum Answer {
     JobPods(Option<StuckPod>),
 }
 
-/// What a pod that cannot get its image says.
+/// Why a pod does not run.
 #[derive(Clone, Debug, PartialEq)]
 pub struct StuckPod {
     pub reason: String,
     pub message: String,
+}
+
+impl StuckPod {
+    pub fn lacks_image(&self) -> bool {
+        matches!(self.reason.as_str(), "ErrImagePull" | "ImagePullBackOff" | "InvalidImageName")
+    }
 }
 
 /// What a metric's conditions see as `result`.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use k8s_openapi::api::core::v1::{Pod, Secret};
+use k8s_openapi::api::core::v1::{Pod, PodStatus, Secret};
 use kube::{Api, Client, api::ListParams};
 use sluice_protocol::StuckPod;
 use sluice_resources::{Key, SecretKeyRef};
@@ -10,7 +10,6 @@ use sluice_resources::{Key, SecretKeyRef};
 const TIMEOUT: Duration = Duration::from_secs(10);
 
 const MOST_PODS: u32 = 20;
-const PULL_FAULTS: [&str; 3] = ["ErrImagePull", "ImagePullBackOff", "InvalidImageName"];
 
 pub struct Cluster(pub Client);
 
@@ -43,18 +42,30 @@ impl Cluster {
         String::from_utf8(value.0).map_err(|_| format!("holds no UTF-8 text under {key:?}"))
     }
 
+    /// Why a Job has no running pod, if it has none. A missing image comes first.
     pub async fn stuck_pod(&self, job: &Key) -> Result<Option<StuckPod>, String> {
         let query = ListParams::default().labels(&format!("job-name={}", job.name));
-        let query = query.fields("status.phase=Pending").limit(MOST_PODS);
+        let query = query.fields("status.phase!=Failed").limit(MOST_PODS);
         let pods = within_time(Api::<Pod>::namespaced(self.0.clone(), &job.namespace).list(&query)).await?;
-        let containers = pods.into_iter().filter_map(|pod| pod.status).flat_map(|status| {
-            [status.init_container_statuses, status.container_statuses].into_iter().flatten().flatten()
-        });
-        Ok(containers.filter_map(|container| container.state?.waiting).find_map(|waiting| {
-            let reason = waiting.reason.filter(|reason| PULL_FAULTS.contains(&reason.as_str()))?;
-            Some(StuckPod { reason, message: waiting.message.unwrap_or_default() })
-        }))
+        if pods.items.is_empty() {
+            let message = "it has no live pod; its Events say if one was refused".to_owned();
+            return Ok(Some(StuckPod { reason: "NoPod".to_owned(), message }));
+        }
+        let hindrances = pods.into_iter().filter_map(|pod| pod.status).flat_map(hindrances);
+        Ok(hindrances.min_by_key(|pod| !pod.lacks_image()))
     }
+}
+
+fn hindrances(pod: PodStatus) -> impl Iterator<Item = StuckPod> {
+    let conditions = pod.conditions.into_iter().flatten();
+    let unscheduled = conditions.filter(|it| it.type_ == "PodScheduled" && it.status == "False");
+    let containers = [pod.init_container_statuses, pod.container_statuses].into_iter().flatten().flatten();
+    let waiting = containers.filter_map(|container| container.state?.waiting);
+    let causes =
+        unscheduled.map(|it| (it.reason, it.message)).chain(waiting.map(|it| (it.reason, it.message)));
+    causes.filter_map(|(reason, message)| {
+        Some(StuckPod { reason: reason?, message: message.unwrap_or_default() })
+    })
 }
 
 async fn within_time<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, String> {

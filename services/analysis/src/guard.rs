@@ -13,9 +13,12 @@ use ipnet::IpNet;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use url::{Host, Url};
 
-/// The metadata services of Alibaba, AWS and Google that lie outside the link-local ranges.
-const METADATA: [IpAddr; 4] = [
+/// The metadata services of Alibaba, AWS, Azure, Google and Oracle that lie outside the link-local ranges.
+const METADATA: [IpAddr; 7] = [
     IpAddr::V4(Ipv4Addr::new(100, 100, 100, 200)),
+    IpAddr::V4(Ipv4Addr::new(168, 63, 129, 16)),
+    IpAddr::V4(Ipv4Addr::new(192, 0, 0, 192)),
+    IpAddr::V6(Ipv6Addr::new(0xfd00, 0xc1, 0, 0, 0, 0, 0xa9fe, 0xa9fe)),
     IpAddr::V6(Ipv6Addr::new(0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x23)),
     IpAddr::V6(Ipv6Addr::new(0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x254)),
     IpAddr::V6(Ipv6Addr::new(0xfd20, 0xce, 0, 0, 0, 0, 0, 0x254)),
@@ -100,7 +103,7 @@ impl Resolve for Guard {
 /// The IPv4 address that an IPv6 one stands for, mapped or behind NAT64.
 fn plain(address: IpAddr) -> IpAddr {
     match address {
-        IpAddr::V6(it) if it.segments().starts_with(&[0x64, 0xff9b, 0, 0, 0, 0]) => {
+        IpAddr::V6(it) if matches!(it.segments(), [0x64, 0xff9b, 0 | 1, ..]) => {
             Ipv4Addr::from_bits(it.to_bits() as u32).into()
         }
         _ => address.to_canonical(),
@@ -174,7 +177,8 @@ mod tests {
     #[test]
     fn link_local_addresses_are_refused_however_they_are_spelt() {
         let spellings = "169.254.0.7 2851995655 0xa9fe0007 0251.0376.0.7 169.254.7 169.254.0.7. user@169.254.0.7:80 \
-            [::ffff:169.254.0.7] [64:ff9b::a9fe:7] [fe80::1] [febf::1] [fd00:ec2::254] 100.100.100.200";
+            [::ffff:169.254.0.7] [64:ff9b::a9fe:7] [fe80::1] [febf::1] \
+            [64:ff9b:1::a9fe:7] [fd00:ec2::254] 100.100.100.200 168.63.129.16 192.0.0.192";
         for host in spellings.split(' ') {
             assert_eq!(check("", host), Err(LinkLocal), "{host}");
             assert_eq!(check("0.0.0.0/0,::/0", host), Err(LinkLocal), "{host}");

@@ -118,11 +118,17 @@ async fn read(mut response: Response, login: Option<String>) -> Result<Reply, St
         bytes.extend_from_slice(&chunk);
     }
     let body = String::from_utf8_lossy(&bytes);
-    let body = match login.filter(|login| login.starts_with("Basic ") || login.starts_with("Bearer ")) {
-        Some(login) => body.replace(&login, MASK),
+    let body = match login.as_deref().and_then(credential) {
+        Some(credential) => body.replace(credential, MASK),
         None => body.into_owned(),
     };
     Ok(Reply { status: response.status(), body })
+}
+
+/// What follows the scheme, unless that is short enough to occur in a reply by chance.
+fn credential(login: &str) -> Option<&str> {
+    let (_, bare) = login.split_once(' ')?;
+    Some(if bare.len() < 8 { login } else { bare })
 }
 
 fn describe(error: reqwest::Error) -> String {

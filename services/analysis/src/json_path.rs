@@ -39,10 +39,14 @@ impl JsonPath {
         Ok(Self { query: query.ok_or_else(invalid)?, written: written.to_owned() })
     }
 
-    pub fn first_in(&self, json: &Value) -> Result<Value, String> {
+    pub fn is_whole(&self) -> bool {
+        self.query.segments.is_empty()
+    }
+
+    pub fn first_in<'a>(&self, json: &'a Value) -> Result<&'a Value, String> {
         let found = js_path_process(&self.query, json).unwrap_or_default().into_iter().next();
         let missing = || format!("no data: jsonPath {} matches nothing in the reply", self.written);
-        found.map(|it| it.val.clone()).ok_or_else(missing)
+        found.map(|it| it.val).ok_or_else(missing)
     }
 }
 
@@ -93,7 +97,7 @@ mod tests {
         let checks =
             json!([{"name": "a.b, (c)", "rate": 0.25}, {"name": "db", "rate": 0.75, "p99": {"ms": 7}}]);
         let reply = json!({"data": {"ok": true, "error-rate": 0.5, "app.io/v": "1", "200": 9, "none": null}, "checks": checks});
-        JsonPath::parse(path)?.first_in(&reply)
+        JsonPath::parse(path)?.first_in(&reply).cloned()
     }
 
     #[test]

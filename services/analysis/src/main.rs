@@ -1,10 +1,11 @@
 //! `sluice-analysis`: the analysis planner, run by the common driver, and the answers to its probes.
 //!
-//! - `prometheus` and `web` ask a provider, and `json_path` picks a part of a reply.
+//! - `prometheus` and `web` ask a provider; `json_path` picks a part of a reply, and `digest` bounds that work.
 //! - `session` logs in to a provider; `http` makes each call, to where `guard` allows.
 //! - `cluster` reads the Secrets and pods that no cache holds.
 
 mod cluster;
+mod digest;
 mod guard;
 mod http;
 mod json_path;

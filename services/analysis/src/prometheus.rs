@@ -8,6 +8,7 @@ use sluice_protocol::{Answer, Reading, TimeRange};
 use sluice_resources::PrometheusMetric;
 
 use crate::{
+    digest,
     http::{self, Http, Reply},
     session::{FORM, Session, form},
 };
@@ -52,7 +53,8 @@ pub async fn ask(
     trace: &str,
 ) -> Result<Answer, String> {
     let seconds = metric.timeout.filter(|seconds| *seconds > 0).map_or(DEFAULT_SECONDS, i64::unsigned_abs);
-    read(&http::within(seconds, "timeout", query(http, metric, range, trace)).await?)
+    let reply = http::within(seconds, "timeout", query(http, metric, range, trace)).await?;
+    digest::aside(move || read(&reply)).await
 }
 
 async fn query(
@@ -109,7 +111,9 @@ fn read(Reply { status, body }: &Reply) -> Result<Answer, String> {
                 );
             }
             let points = series.into_iter().flat_map(|it| it.value.into_iter().chain(it.values));
-            Reading::Series(points.map(number).collect::<Result<_, _>>()?)
+            let numbers: Vec<_> = points.map(number).collect::<Result<_, _>>()?;
+            digest::check_size(numbers.len(), "aggregate in the query, or lengthen its step")?;
+            Reading::Series(numbers)
         }
         _ => return Err("Prometheus metric type not supported; make the query give numbers".into()),
     };

@@ -106,6 +106,7 @@ fn assert_fails<T: std::fmt::Debug>(result: Result<T, String>, words: &str) {
 async fn a_web_metric_sends_what_it_says_and_reads_json_or_text() {
     let server = Server::start(|seen| match seen.line.as_str() {
         "GET /text" => (StatusCode::OK, "fine"),
+        "GET /marked" => (StatusCode::OK, "\u{feff}{\"ok\": 1}"),
         "GET /down" => (StatusCode::SERVICE_UNAVAILABLE, "{}"),
         _ => (StatusCode::OK, r#"{"data": {"ok": true}}"#),
     });
@@ -126,6 +127,11 @@ async fn a_web_metric_sends_what_it_says_and_reads_json_or_text() {
     );
 
     assert_eq!(get(&http, &format!("{url}/text"), "").await, text("fine"));
+    assert_fails(
+        get(&http, &format!("{url}/text"), "jsonPath: '{.ok}'").await,
+        "no data: the reply is not JSON",
+    );
+    assert_eq!(get(&http, &format!("{url}/marked"), "jsonPath: '{.ok}'").await, Ok(Reading::Json(json!(1))));
     assert_fails(get(&http, &format!("{url}/down"), "").await, "received non 2xx response code: 503");
     assert_fails(get(&http, url, "jsonPath: '{$.gone}'").await, "no data");
     assert_fails(
@@ -143,6 +149,10 @@ async fn a_reply_is_bounded_in_size_and_time() {
     let server = Server::start(|seen| "x".repeat(MOST_REPLY_BYTES + usize::from(seen.line == "GET /over")));
     assert!(get(&http, &server.url, "").await.is_ok());
     assert_fails(get(&http, &format!("{}/over", server.url), "").await, "larger than 4 MiB");
+
+    let list = Server::start(|_| json!({"all": vec![0; 100_000], "sum": 0}).to_string());
+    assert_fails(get(&http, &list.url, "").await, "more than 100000 values");
+    assert!(get(&http, &list.url, "jsonPath: '{.sum}'").await.is_ok());
 
     let mute = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
     let url = format!("http://{}", mute.local_addr().unwrap());
@@ -229,7 +239,7 @@ async fn oauth2_credentials_go_in_the_header_or_else_in_the_body() {
             _ => return format!("you are {}", seen.header("authorization")).into_response(),
         };
         if is_known {
-            r#"{"access_token": "t0ken"}"#.into_response()
+            r#"{"access_token": "a-live-token"}"#.into_response()
         } else {
             StatusCode::UNAUTHORIZED.into_response()
         }
@@ -241,8 +251,8 @@ async fn oauth2_credentials_go_in_the_header_or_else_in_the_body() {
         )
     };
     for path in ["header", "body"] {
-        assert_eq!(get(&http, url, &login(path)).await, text("you are *****"), "{path}");
-        assert_eq!(server.seen().pop().unwrap().header("authorization"), "Bearer t0ken");
+        assert_eq!(get(&http, url, &login(path)).await, text("you are Bearer *****"), "{path}");
+        assert_eq!(server.seen().pop().unwrap().header("authorization"), "Bearer a-live-token");
     }
     assert_eq!(server.seen()[0].body, "grant_type=client_credentials&scope=r+w");
     assert_fails(get(&http, url, &login("never")).await, "tokenUrl answered 401");
@@ -272,7 +282,7 @@ async fn prometheus_is_asked_below_its_prefix_by_post_and_else_by_get() {
 
 #[tokio::test]
 async fn what_is_no_list_of_numbers_is_an_error() {
-    let data = |kind, result| {
+    let data = |kind: &str, result: &str| {
         format!(r#"{{"status": "success", "data": {{"resultType": "{kind}", "result": {result}}}}}"#)
     };
     for (body, want) in [
@@ -280,6 +290,10 @@ async fn what_is_no_list_of_numbers_is_an_error() {
         (r#"{"status": "success"}"#.to_owned(), "not that of Prometheus"),
         (data("vector", r#"[{"value": [1, "many"]}]"#), "not that of Prometheus"),
         (data("vector", r#"[{"histogram": [1, {"count": "2"}]}]"#), "native histogram"),
+        (
+            data("matrix", &json!([{"values": vec![(1, "1"); 100_001]}]).to_string()),
+            "more than 100000 values",
+        ),
         (data("string", r#"[1, "a"]"#), "Prometheus metric type not supported"),
     ] {
         assert_fails(query(&Server::start(move |_| body.clone()).url, "", None).await, want);

@@ -1,10 +1,12 @@
 //! The `web` provider.
 
 use reqwest::Method;
+use serde_json::Value;
 use sluice_protocol::Reading;
 use sluice_resources::WebMetric;
 
 use crate::{
+    digest,
     http::{self, Http, Reply},
     json_path::JsonPath,
     session::Session,
@@ -14,20 +16,33 @@ const DEFAULT_SECONDS: u64 = 10;
 
 pub async fn ask(http: &Http, metric: &WebMetric, trace: &str) -> Result<Reading, String> {
     let seconds = u64::try_from(metric.timeout_seconds).ok().filter(|it| *it > 0).unwrap_or(DEFAULT_SECONDS);
-    http::within(seconds, "timeoutSeconds", async {
-        let path = JsonPath::parse(&metric.json_path)?;
-        let Reply { status, body } = call(http, metric, trace).await?;
-        if !status.is_success() {
-            return Err(format!("received non 2xx response code: {}", status.as_u16()));
+    let path = JsonPath::parse(&metric.json_path)?;
+    let Reply { status, body } = http::within(seconds, "timeoutSeconds", call(http, metric, trace)).await?;
+    if !status.is_success() {
+        return Err(format!("received non 2xx response code: {}", status.as_u16()));
+    }
+    digest::aside(move || read(body.trim_start_matches('\u{feff}'), &path)).await
+}
+
+fn read(body: &str, path: &JsonPath) -> Result<Reading, String> {
+    match serde_json::from_str(body) {
+        Ok(json) => {
+            let found = path.first_in(&json)?;
+            digest::check_size(values_in(found), "narrow it with jsonPath")?;
+            Ok(Reading::Json(found.clone()))
         }
-        // A search of a large reply must not hold up other runs.
-        let reading = tokio::task::spawn_blocking(move || match serde_json::from_str(&body) {
-            Ok(json) => path.first_in(&json).map(Reading::Json),
-            Err(_) => Ok(Reading::Text(body)),
-        });
-        reading.await.map_err(|_| "jsonPath cannot be applied to the reply")?
-    })
-    .await
+        Err(_) if path.is_whole() => Ok(Reading::Text(body.to_owned())),
+        // A sign-in page would pass for any value that is not "down".
+        Err(_) => Err("no data: the reply is not JSON, so jsonPath matches nothing".into()),
+    }
+}
+
+fn values_in(json: &Value) -> usize {
+    1 + match json {
+        Value::Array(items) => items.iter().map(values_in).sum(),
+        Value::Object(fields) => fields.values().map(values_in).sum(),
+        _ => 0,
+    }
 }
 
 async fn call(http: &Http, metric: &WebMetric, trace: &str) -> Result<Reply, String> {

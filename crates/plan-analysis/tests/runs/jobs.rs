@@ -55,7 +55,12 @@ fn a_job_that_is_cut_short_or_cannot_pull_is_inconclusive_and_deleted() {
 
     let mut stuck = Bench::new(&spec(&["smoke"], ""));
     stuck.answer(Ok(Answer::JobPods(None)));
+    stuck.answer(Ok(Answer::JobPods(Some(StuckPod {
+        reason: "Unschedulable".into(),
+        message: "no node".into(),
+    }))));
     stuck.answer(Err("the API server is down".to_owned()));
+    assert!(stuck.result().measurements[0].message.ends_with("waits: Unschedulable: no node"));
     assert_eq!(stuck.status().phase, Running);
     stuck.answer(Ok(Answer::JobPods(Some(StuckPod {
         reason: "ErrImagePull".into(),

@@ -170,6 +170,14 @@ fn a_spec_that_cannot_be_carried_out_names_its_field() {
         ),
         (format!("{WEB}, count: 2"), "metrics[0]: interval: interval must be specified"),
         (format!("{WEB}, interval: 1d"), "metrics[0]: interval: Invalid value: \"1d\""),
+        (
+            "provider: {web: {url: u, timeoutSeconds: 3601}}".to_owned(),
+            "provider.web.timeoutSeconds: Too long",
+        ),
+        (
+            "provider: {prometheus: {query: q, timeout: 3601}}".to_owned(),
+            "provider.prometheus.timeout: Too long",
+        ),
         (format!("{WEB}, count: many"), "metrics[0]: count: Invalid value"),
         (
             format!("{WEB}, count: '{{{{args.n}}}}'"),
@@ -181,6 +189,22 @@ fn a_spec_that_cannot_be_carried_out_names_its_field() {
         assert!(bench.ending().0 == Error && bench.ending().1.contains(want), "{:?}", bench.ending());
         assert!(bench.is_at_rest());
     }
+}
+
+#[test]
+fn a_small_run_cannot_fill_the_memory_through_its_arguments() {
+    let metrics: Vec<_> =
+        (0..30).map(|n| format!("{{name: m{n}, provider: {{web: {{url: '{{{{args.big}}}}'}}}}}}")).collect();
+    let bench = Bench::new(&format!(
+        "{{args: [{{name: big, value: {}}}], metrics: [{}]}}",
+        "a".repeat(100_000),
+        metrics.join(",")
+    ));
+    assert!(
+        bench.ending().0 == Error && bench.ending().1.contains("metrics: Too long"),
+        "{:?}",
+        bench.ending()
+    );
 }
 
 #[test]

@@ -60,6 +60,10 @@ impl Metric {
         &self.provider
     }
 
+    pub(super) fn bytes(&self) -> usize {
+        self.json.len()
+    }
+
     pub fn to_json(&self) -> Value {
         serde_json::from_str(&self.json).unwrap_or_default()
     }

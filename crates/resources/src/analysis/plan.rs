@@ -17,6 +17,9 @@ pub const MASK: &str = "*****";
 pub const MAX_METRICS: usize = 100;
 pub const MAX_RETENTION: usize = 1000;
 
+/// Of all metrics together, with their arguments filled in.
+const MAX_PLAN_BYTES: usize = 1024 * 1024;
+
 const DEFAULT_RETENTION: usize = 10;
 const DEFAULT_ERROR_LIMIT: u32 = 4;
 const MAX_REGEX_BYTES: usize = 256 * 1024;
@@ -56,7 +59,7 @@ impl AnalysisRunSpec {
             return Err(invalid("no metrics specified; add one".to_owned()));
         }
         check_sizes(&self.metrics, self.dry_run.len() + self.measurement_retention.len()).map_err(invalid)?;
-        let mut plans = Vec::new();
+        let (mut plans, mut bytes) = (Vec::new(), 0);
         for (index, metric) in self.metrics.iter().enumerate() {
             let mut secrets = BTreeMap::new();
             let masked = self.fill(metric, |name, secret| {
@@ -66,6 +69,12 @@ impl AnalysisRunSpec {
             let masked = masked.map_err(|cause| {
                 format!("Unable to resolve metric arguments: {cause}; give the argument a value")
             })?;
+            bytes += masked.bytes();
+            if bytes > MAX_PLAN_BYTES {
+                return Err(invalid(format!(
+                    "metrics: Too long with their arguments; keep to {MAX_PLAN_BYTES} bytes in all"
+                )));
+            }
             let at = |cause| invalid(format!("metrics[{index}]: {cause}"));
             let spec = read(&masked).map_err(at)?;
             let limits = limits(&spec).map_err(at)?;

@@ -5,6 +5,8 @@ use serde_json::Value;
 
 use crate::{PodMetadata, Unsupported, wire::is_hollow};
 
+const MAX_TIMEOUT_SECONDS: i64 = 3600;
+
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Provider {
@@ -134,6 +136,8 @@ impl PrometheusMetric {
             "query: Required value; give a PromQL query"
         } else if self.timeout.is_some_and(|seconds| seconds < 0) {
             "timeout: prometheus timeout should not be negative; give a number of seconds"
+        } else if self.timeout > Some(MAX_TIMEOUT_SECONDS) {
+            "timeout: Too long; give at most 3600 seconds"
         } else if range.is_some_and(|it| [&it.start, &it.end, &it.step].iter().any(|it| it.is_empty())) {
             "rangeQuery: Required value; give start, end and step"
         } else {
@@ -147,6 +151,7 @@ impl WebMetric {
         let bodies = usize::from(!self.body.is_empty()) + usize::from(self.json_body.is_some());
         Some(match self.method.to_uppercase().as_str() {
             _ if self.url.trim().is_empty() => "url: Required value; give the address to ask",
+            _ if self.timeout_seconds > MAX_TIMEOUT_SECONDS => "timeoutSeconds: Too long; give at most 3600",
             _ if bodies > 1 => "jsonBody: body is set too; keep one",
             "" | "GET" if bodies > 0 => "method: a GET has no body; write POST or PUT",
             "" | "GET" | "POST" | "PUT" => return None,

@@ -137,8 +137,10 @@ fn restart_in_mid_run_loses_and_doubles_nothing(s: &Scene) -> Result<()> {
     let metrics = format!("spec: {{metrics: [{query}, {{name: job, provider: {{job: {held_job}}}}}]}}");
     s.start(&manifest.edit("AnalysisTemplate", &metrics))?;
     s.deploy("v2")?;
-    let before =
-        run_that(s, "is under way", |run| !counted(run).is_empty() && !measurements(run, 1).is_empty())?;
+    let before = run_that(s, "is under way", |run| {
+        !counted(run).is_empty()
+            && text(&result(run, 1)["measurements"][0]["message"]).contains("waits: NoPod")
+    })?;
 
     let service = sluice.process(Service::Analysis)?;
     s.disturbed(|| {
