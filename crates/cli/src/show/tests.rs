@@ -123,6 +123,8 @@ fn why_names_the_cause() {
 fn traffic_is_back_only_once_the_routing_objects_say_so() {
     let aborted = |stable: u32| {
         let mut objects = Objects::sound().set("web", "/status/canary/weights/canary/weight", json!(0));
+        // They are blue-green's, and select one revision.
+        objects.0.retain(|it| it["kind"] != "Service");
         let routes = objects.0.iter_mut().find_map(|it| it.pointer_mut("/spec/http")).unwrap();
         *routes = json!([routes[1]]);
         routes[0]["route"][0]["weight"] = stable.into();
