@@ -135,11 +135,11 @@ mod tests {
         let mut inventory = Inventory { autoscaled: ["web".to_owned()].into(), ..Inventory::default() };
         let subsets = ["stable", "canary", "legacy"].map(|name| json!({"name": name}));
         inventory.add(
-            &json!({"kind": "DestinationRule", "metadata": {"name": "web"}, "spec": {"subsets": subsets}}),
+            &json!({"kind": "DestinationRule", "metadata": {"namespace": "shop", "name": "web"}, "spec": {"subsets": subsets}}),
         );
         for (strategy, want) in cases {
             let spec = json!({"strategy": serde_saphyr::from_str::<Value>(&strategy).unwrap()});
-            let rollout = Rollout::from_json(&json!({"metadata": {"name": "web"}, "spec": spec})).unwrap();
+            let rollout = Rollout::from_json(&json!({"metadata": {"namespace": "shop", "name": "web"}, "spec": spec})).unwrap();
             let ids: Vec<_> = of(&rollout, &inventory).iter().map(|difference| difference.id).collect();
             assert_eq!(ids.join(" "), want, "{strategy}");
         }
