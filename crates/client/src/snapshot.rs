@@ -139,7 +139,9 @@ impl Cluster {
 
     /// Adds the services' Leases, by which [`Snapshot::why`] tells that one is down. Few users may read them.
     pub async fn add_leases(&self, snapshot: &mut Snapshot) {
-        let names = SERVICES.map(|service| keys::lease_name(service, snapshot.rollout.metadata.instance()));
+        let instance = snapshot.rollout.metadata.instance();
+        let mut names = SERVICES.map(|service| keys::lease_name(service, instance)).to_vec();
+        names.push(keys::argo_lease_name(instance));
         let leases = names.iter().map(async |name| {
             let named = ListParams::default().fields(&format!("metadata.name={name}"));
             match self.list_by(Resource::LEASE, None, named.clone()).await {

@@ -139,7 +139,9 @@ mod tests {
         );
         for (strategy, want) in cases {
             let spec = json!({"strategy": serde_saphyr::from_str::<Value>(&strategy).unwrap()});
-            let rollout = Rollout::from_json(&json!({"metadata": {"namespace": "shop", "name": "web"}, "spec": spec})).unwrap();
+            let rollout =
+                Rollout::from_json(&json!({"metadata": {"namespace": "shop", "name": "web"}, "spec": spec}))
+                    .unwrap();
             let ids: Vec<_> = of(&rollout, &inventory).iter().map(|difference| difference.id).collect();
             assert_eq!(ids.join(" "), want, "{strategy}");
         }

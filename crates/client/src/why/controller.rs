@@ -11,6 +11,23 @@ use crate::{ObjectRef, Resource, Strategy, snapshot::SERVICES};
 const SKEW: SignedDuration = SignedDuration::from_secs(15);
 
 impl Case<'_> {
+    /// Our services hold no Lease then, and are not down for that.
+    pub(super) fn argo_leads(&self) -> Option<Cause> {
+        let instance = self.snapshot.rollout.metadata.instance();
+        let held = |name: String| {
+            self.snapshot.all(Resource::LEASE).find(|(meta, lease)| {
+                *meta.key.name == name && held_until(lease).is_some_and(|until| until >= self.now)
+            })
+        };
+        let (argos, _) = held(keys::argo_lease_name(instance))?;
+        held(keys::lease_name(SERVICES[0], instance)).is_none().then(|| Cause {
+            reason: "ArgoLeads".to_owned(),
+            object: ObjectRef::new(Resource::LEASE, &argos.key),
+            message: "Argo's controller holds it, so Sluice stands by".to_owned(),
+            next: vec!["to hand the Rollout to Sluice, stop Argo's controller".to_owned()],
+        })
+    }
+
     /// A service whose Lease cannot be seen is given the benefit of the doubt.
     pub(super) fn services_down(&self) -> Vec<Cause> {
         let rollout = &self.snapshot.rollout;
@@ -141,4 +158,31 @@ fn held_until(lease: &Value) -> Option<Timestamp> {
     let renewed: Timestamp = spec["renewTime"].as_str()?.parse().ok()?;
     let lasts = SignedDuration::from_secs(spec["leaseDurationSeconds"].as_i64()?);
     renewed.checked_add(lasts.checked_add(SKEW)?).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use sluice_resources::Rollout;
+
+    use super::*;
+    use crate::Snapshot;
+
+    #[test]
+    fn a_service_that_stands_by_for_argo_is_not_down() {
+        let now = Timestamp::UNIX_EPOCH;
+        let lease = |name: &str, holder: &str| {
+            let spec = json!({"holderIdentity": holder, "renewTime": now, "leaseDurationSeconds": 15});
+            json!({"kind": "Lease", "metadata": {"namespace": "ops", "name": name}, "spec": spec})
+        };
+        let rollout = Rollout::from_json(&json!({"metadata": {"namespace": "shop", "name": "web"}})).unwrap();
+        for (argo, ours, want) in
+            [("a", "", Some("ArgoLeads")), ("", "", Some("ServiceDown")), ("a", "b", None)]
+        {
+            let leases = [lease(&keys::argo_lease_name(None), argo), lease(SERVICES[0], ours)];
+            let causes = Snapshot::new(rollout.clone(), leases).why(now).causes;
+            let about_lease = causes.iter().find(|cause| cause.object.kind == "Lease");
+            assert_eq!(about_lease.map(|cause| cause.reason.as_str()), want, "{argo:?} {ours:?}");
+        }
+    }
 }

@@ -43,7 +43,7 @@ struct Case<'a> {
 impl Snapshot {
     pub fn why(&self, now: Timestamp) -> Why {
         let case = Case { snapshot: self, view: self.view(), now };
-        let mut causes = case.services_down();
+        let mut causes = case.argo_leads().map_or_else(|| case.services_down(), |cause| vec![cause]);
         causes.extend(case.unobserved());
         causes.extend(case.invalid_spec());
         causes.extend(case.holds());
