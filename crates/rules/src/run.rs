@@ -23,7 +23,7 @@ pub struct Run {
 #[derive(Clone, Copy)]
 pub struct Finding {
     pub phase: AnalysisPhase,
-    /// Every metric that counts has a measurement.
+    /// Every metric that counts has a successful measurement.
     pub is_measured: bool,
     pub is_terminated: bool,
 }
@@ -52,7 +52,7 @@ impl Run {
     pub fn record(&mut self, change: &Change) {
         let finding = match change.object.as_deref() {
             Some(Object::AnalysisRun(AnalysisRun { spec, status, .. })) => {
-                let measured = status.metric_results.iter().filter(|it| it.dry_run || it.count > 0);
+                let measured = status.metric_results.iter().filter(|it| it.dry_run || it.successful > 0);
                 let is_measured = measured.count() >= spec.metrics.len().max(1);
                 Some(Finding { phase: status.phase, is_measured, is_terminated: spec.terminate })
             }

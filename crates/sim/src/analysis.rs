@@ -43,16 +43,17 @@ fn args() -> Value {
 fn templates() -> [(Kind, Value); 3] {
     let metric = |name: &str, interval: &str, count: u32| {
         json!({
-            "name": name, "interval": interval, "count": count,
+            "name": name, "interval": interval, "count": count, "failureLimit": "{{args.failures}}",
             "successCondition": "result[0] >= 0.9", "failureCondition": "result[0] < 0.5",
             "provider": {"prometheus": {"address": "http://prometheus.test", "query": "{{args.image}}"}},
         })
     };
     let template = |namespace: &str, name: &str, mut spec: Value| {
-        spec["args"] = json!([{"name": "image"}, {"name": "hash"}]);
+        spec["args"] = json!([{"name": "image"}, {"name": "hash"}, {"name": "failures", "value": "0"}]);
         json!({"metadata": {"namespace": namespace, "name": name}, "spec": spec})
     };
     let mut trial = metric("trial", "", 1);
+    trial["failureLimit"] = 0.into();
     trial["failureCondition"] = "true".into();
     let included = json!([{"templateName": "trial", "clusterScope": true}]);
     let cluster = |name, spec| (Kind::ClusterAnalysisTemplate, template("", name, spec));

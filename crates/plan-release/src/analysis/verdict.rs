@@ -10,7 +10,8 @@ use crate::{attempt, status};
 
 pub const INCONCLUSIVE: &str = "InconclusiveAnalysisRun";
 
-const TERMINATED: &str = "Run Terminated: it was stopped before every metric had a successful measurement";
+const UNPROVEN: &str = "a metric has no successful measurement; \
+                        let the run finish, and keep failureLimit and inconclusiveLimit below count";
 
 /// A run's message may quote a provider, and goes into conditions and events.
 const LONGEST_MESSAGE: usize = 1000;
@@ -30,9 +31,9 @@ pub fn is_halted(status: &RolloutStatus) -> bool {
 /// A run as its gate counts it.
 pub fn of(run: &AnalysisRun, slot: Slot) -> CurrentRun {
     let (status, message) = match run.status.phase {
-        // A run that is stopped before anything has gone wrong calls itself successful.
-        AnalysisPhase::Successful if run.spec.terminate && slot != Slot::Background && !has_evidence(run) => {
-            (AnalysisPhase::Inconclusive, TERMINATED)
+        // A run also calls itself successful if it is stopped early, or its limits tolerate every measurement.
+        AnalysisPhase::Successful if slot != Slot::Background && !has_evidence(run) => {
+            (AnalysisPhase::Inconclusive, UNPROVEN)
         }
         phase => (phase, run.status.message.as_str()),
     };

@@ -145,7 +145,7 @@ fn passed(case: &Case, gate: Gate, attempt: Attempt) -> Verdict {
     require!(
         runs.into_iter()
             .any(|run| run.was_ever(|it| it.phase == AnalysisPhase::Successful && it.is_measured)),
-        "its run succeeded without measuring"
+        "its run has a metric with no successful measurement"
     );
     Ok(())
 }

@@ -47,8 +47,8 @@ impl History {
         self.patch(Orchestrator, Kind::AnalysisRun, name, run)
     }
 
-    fn end_run(self, name: &str, phase: &str, measurements: u32) -> Self {
-        let results = json!([{"name": "errors", "phase": phase, "count": measurements}]);
+    fn end_run(self, name: &str, phase: &str, successes: u32) -> Self {
+        let results = json!([{"name": "errors", "phase": phase, "count": 3, "successful": successes}]);
         self.patch(
             Other,
             Kind::AnalysisRun,
@@ -76,8 +76,8 @@ impl History {
 #[test]
 fn a_step_needs_a_run_that_has_succeeded_by_measuring() {
     for bad in [("Running", 1), ("Inconclusive", 1), ("Failed", 1), ("Error", 0), ("Successful", 0)] {
-        twins(Evidence, ("Successful", 1), bad, |(phase, measurements)| {
-            at_the_gate().start_run("Step").end_run("Step", phase, measurements).step(2)
+        twins(Evidence, ("Successful", 1), bad, |(phase, successes)| {
+            at_the_gate().start_run("Step").end_run("Step", phase, successes).step(2)
         });
     }
     twins(Evidence, "Step", "Background", |name| at_the_gate().succeed(name).step(2));

@@ -63,7 +63,7 @@ fn a_step_holds_the_weight_until_its_run_has_succeeded() {
     assert_eq!((json!(run.metadata.labels), run.metadata.revision()), (labels, 2));
     assert_eq!(
         json!(run.spec.args),
-        json!([{"name": "image", "value": "web:v1"}, {"name": "hash", "value": hash}])
+        json!([{"name": "image", "value": "web:v1"}, {"name": "hash", "value": hash}, {"name": "failures", "value": "0"}])
     );
     assert!(run.metadata.annotation(keys::TRACEPARENT).is_some());
     assert!(end.status.canary.current_step_analysis_run_status.is_none());
@@ -257,4 +257,18 @@ fn blue_green_pauses_once_its_preview_has_passed() {
         told[1..4],
         ["analysis-successful PrePromotion", "paused BlueGreenPause", "resumed PauseEnded"]
     );
+}
+
+/// A step whose `analysis` block has one more argument.
+fn gated_with(health: Health, arg: Value) -> Script {
+    let mut gate = analysis::gate();
+    gate["args"].as_array_mut().unwrap().push(arg);
+    release(2, json!({}), json!([{"setWeight": 50}, {"analysis": gate}])).health(health)
+}
+
+#[test]
+fn limits_that_tolerate_every_measurement_pass_no_gate() {
+    let story = gated_with(Health::Bad, json!({"name": "failures", "value": "3"})).run();
+    assert_eq!(story.at(90.0).runs(), ["2-1 Successful"]);
+    assert_eq!(story.at(90.0).status.message, "InconclusiveAnalysisRun");
 }
