@@ -13,6 +13,8 @@ pub struct Run {
     /// What its labels say that it measures.
     pub gate: Option<Gate>,
     pub hash: Option<PodHash>,
+    /// Its gate waits for it and it has no end, which is as good as an error.
+    pub never_ends: bool,
     pub created_at: Timestamp,
     /// The position of the Rollout's state that was current then.
     pub created_in: usize,
@@ -38,11 +40,14 @@ impl Run {
             Some("PostPromotion") => Some(Gate::PostPromotion),
             _ => None,
         };
+        let is_endless =
+            || run.spec.plan().is_ok_and(|plans| plans.iter().any(|it| it.limits.count.is_none()));
         Self {
             key: change.key.clone(),
             uid: run.metadata.uid.clone(),
             gate,
             hash: label(keys::POD_HASH).map(Arc::from),
+            never_ends: gate != Some(Gate::Background) && is_endless(),
             created_at: change.at,
             created_in,
             findings: Timeline::new(change.at, change.by, None),

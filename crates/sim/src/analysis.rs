@@ -49,19 +49,20 @@ fn templates() -> [(Kind, Value); 3] {
         })
     };
     let template = |namespace: &str, name: &str, mut spec: Value| {
-        spec["args"] = json!([{"name": "image"}, {"name": "hash"}, {"name": "failures", "value": "0"}]);
+        spec["args"] = json!([
+            {"name": "image"}, {"name": "hash"}, {"name": "failures", "value": "0"}, {"name": "count", "value": "3"},
+        ]);
         json!({"metadata": {"namespace": namespace, "name": name}, "spec": spec})
     };
+    let mut check = metric(CHECK, "5s", 3);
+    check["count"] = "{{args.count}}".into();
     let mut trial = metric("trial", "", 1);
     trial["failureLimit"] = 0.into();
     trial["failureCondition"] = "true".into();
     let included = json!([{"templateName": "trial", "clusterScope": true}]);
     let cluster = |name, spec| (Kind::ClusterAnalysisTemplate, template("", name, spec));
     [
-        (
-            Kind::AnalysisTemplate,
-            template("sim", CHECK, json!({"metrics": [metric(CHECK, "5s", 3)], "templates": included})),
-        ),
+        (Kind::AnalysisTemplate, template("sim", CHECK, json!({"metrics": [check], "templates": included}))),
         cluster("trial", json!({"metrics": [trial], "dryRun": [{"metricName": "trial"}]})),
         cluster("watch", json!({"metrics": [metric("watch", "10s", 0)]})),
     ]

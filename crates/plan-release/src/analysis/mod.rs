@@ -17,13 +17,17 @@ mod templates;
 mod verdict;
 mod watch;
 
-use std::collections::BTreeSet;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use fastrand::Rng;
 use jiff::Timestamp;
 use sluice_protocol::{Outcome, Purpose, Request, Retries, Store};
 use sluice_resources::{
-    Analysis, AnalysisPhase, AnalysisRun, CurrentRun, Gate, Key, PodHash, Rollout, RolloutStatus, Uid,
+    Analysis, AnalysisPhase, AnalysisRun, AnalysisRunSpec, CurrentRun, Gate, Key, MetricPlan, PodHash,
+    Rollout, RolloutStatus, Uid,
 };
 
 pub use self::{
@@ -66,6 +70,8 @@ pub struct Gates {
     /// Runs that status does not name. A cache may lag, so the Rollout is read live before one is touched.
     suspects: BTreeSet<Uid>,
     strays: BTreeSet<Uid>,
+    /// What each slot's run is to measure. Working that out parses every metric.
+    plans: BTreeMap<Slot, (Arc<AnalysisRunSpec>, Vec<MetricPlan>)>,
     retries: Retries,
     refusal: Option<WaitingOn>,
 }
@@ -86,6 +92,7 @@ impl Gates {
             return Slot::ALL.into_iter().for_each(|slot| slot.set(status, None));
         }
         if !is_measured(status) {
+            self.plans.clear();
             return Slot::ALL.into_iter().for_each(|slot| slot.close(status));
         }
         for slot in Slot::ALL {
@@ -116,7 +123,9 @@ impl Gates {
         if let Some(current) = slot.get(status).filter(|it| !it.status.is_final()) {
             let key = scene.key(&current.name);
             match scene.store.run(&key) {
-                Some(run) if scene.owns(run) => slot.set(status, Some(verdict::of(run, slot))),
+                Some(run) if scene.owns(run) => {
+                    slot.set(status, Some(verdict::of(run, self.plans_of(slot, run), slot)));
+                }
                 // It is yet to be created.
                 None if current.status == AnalysisPhase::Pending => {}
                 None if !self.is_free(key) => {}
@@ -131,6 +140,14 @@ impl Gates {
                 slot.set(status, Some(CurrentRun { name, ..CurrentRun::default() }));
             }
         }
+    }
+
+    fn plans_of(&mut self, slot: Slot, run: &AnalysisRun) -> &[MetricPlan] {
+        let (spec, plans) = self.plans.entry(slot).or_default();
+        if *spec != run.spec {
+            (*spec, *plans) = (run.spec.clone(), run.spec.plan().unwrap_or_default());
+        }
+        plans
     }
 
     /// Asks for a live read if that is not known.

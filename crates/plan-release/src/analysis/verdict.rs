@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use sluice_resources::{
-    Analysis, AnalysisPhase, AnalysisRun, CurrentRun, Gate, PauseCondition, RolloutStatus,
+    Analysis, AnalysisPhase, AnalysisRun, CurrentRun, Gate, MetricPlan, PauseCondition, RolloutStatus,
 };
 
 use super::{Scene, Slot, slots};
@@ -12,6 +12,8 @@ pub const INCONCLUSIVE: &str = "InconclusiveAnalysisRun";
 
 const UNPROVEN: &str = "a metric has no successful measurement; \
                         let the run finish, and keep failureLimit and inconclusiveLimit below count";
+
+const ENDLESS: &str = "a metric runs indefinitely; see that the argument for its count has a value above 0";
 
 /// A run's message may quote a provider, and goes into conditions and events.
 const LONGEST_MESSAGE: usize = 1000;
@@ -29,12 +31,15 @@ pub fn is_halted(status: &RolloutStatus) -> bool {
 }
 
 /// A run as its gate counts it.
-pub fn of(run: &AnalysisRun, slot: Slot) -> CurrentRun {
+pub fn of(run: &AnalysisRun, plans: &[MetricPlan], slot: Slot) -> CurrentRun {
+    // A count that comes from a field of the Rollout is known only once the run exists.
+    let is_endless = slot != Slot::Background && plans.iter().any(|plan| plan.limits.count.is_none());
     let (status, message) = match run.status.phase {
         // A run also calls itself successful if it is stopped early, or its limits tolerate every measurement.
         AnalysisPhase::Successful if slot != Slot::Background && !has_evidence(run) => {
             (AnalysisPhase::Inconclusive, UNPROVEN)
         }
+        phase if is_endless && !phase.is_final() => (AnalysisPhase::Error, ENDLESS),
         phase => (phase, run.status.message.as_str()),
     };
     let message = message[..message.floor_char_boundary(LONGEST_MESSAGE)].to_owned();

@@ -30,7 +30,7 @@ impl Gates {
             let Some(named) = slot.get(status).filter(|run| !run.status.is_final()) else { continue };
             let key = scene.key(&named.name);
             let run = scene.store.run(&key);
-            let due = run.and_then(due);
+            let due = run.zip(self.plans.get(&slot)).and_then(|(run, (_, plans))| due(run, plans));
             let silence = run.filter(|_| due.is_some_and(|due| scene.now >= due)).map(|run| {
                 WaitingOn::AnalysisSilent {
                     run: key.clone(),
@@ -50,12 +50,12 @@ impl Gates {
 }
 
 /// When sluice-analysis must have written to the run again.
-fn due(run: &AnalysisRun) -> Option<Timestamp> {
+fn due(run: &AnalysisRun, plans: &[MetricPlan]) -> Option<Timestamp> {
     if run.status.phase == AnalysisPhase::Pending {
         // Its creation is stored in whole seconds.
         return run.metadata.creation_timestamp.checked_add(PICK_UP + SignedDuration::from_secs(1)).ok();
     }
-    earliest(run.spec.plan().ok()?.iter().map(|plan| next_measurement(run, plan)))
+    earliest(plans.iter().map(|plan| next_measurement(run, plan)))
 }
 
 fn next_measurement(run: &AnalysisRun, plan: &MetricPlan) -> Option<Timestamp> {
@@ -68,8 +68,10 @@ fn next_measurement(run: &AnalysisRun, plan: &MetricPlan) -> Option<Timestamp> {
         (Some(last), _) if last.finished_at.is_some() => {
             (last.finished_at?, plan.limits.interval.unwrap_or_default())
         }
-        // A Job takes as long as it takes.
-        (Some(_), Provider::Job(_)) => return None,
+        // Without a deadline, a Job takes as long as it takes.
+        (Some(last), Provider::Job(job)) => {
+            (last.started_at?, SignedDuration::from_secs(job.spec["activeDeadlineSeconds"].as_i64()?))
+        }
         (Some(last), _) => (last.started_at?, SignedDuration::ZERO),
     };
     let timeout = SignedDuration::from_secs(match &plan.spec.provider {

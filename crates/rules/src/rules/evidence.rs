@@ -25,7 +25,8 @@ pub fn write(case: &Case) -> Verdict {
     }
     let attempt = || attempt_until(case, case.release.states.len() - 2);
     if new.aborted && !old.spec.progress_deadline_abort {
-        let has_failed = runs_of(case, attempt()).any(|run| run.was_ever(Finding::has_failed));
+        let has_failed =
+            runs_of(case, attempt()).any(|run| run.never_ends || run.was_ever(Finding::has_failed));
         require!(has_failed, "the release was aborted, though no run of this attempt has failed");
     }
     if new.index > old.index && !observed_steps::skips_steps(case, old, new) {

@@ -63,7 +63,7 @@ fn a_step_holds_the_weight_until_its_run_has_succeeded() {
     assert_eq!((json!(run.metadata.labels), run.metadata.revision()), (labels, 2));
     assert_eq!(
         json!(run.spec.args),
-        json!([{"name": "image", "value": "web:v1"}, {"name": "hash", "value": hash}, {"name": "failures", "value": "0"}])
+        json!([{"name": "image", "value": "web:v1"}, {"name": "hash", "value": hash}, {"name": "failures", "value": "0"}, {"name": "count", "value": "3"}])
     );
     assert!(run.metadata.annotation(keys::TRACEPARENT).is_some());
     assert!(end.status.canary.current_step_analysis_run_status.is_none());
@@ -271,4 +271,12 @@ fn limits_that_tolerate_every_measurement_pass_no_gate() {
     let story = gated_with(Health::Bad, json!({"name": "failures", "value": "3"})).run();
     assert_eq!(story.at(90.0).runs(), ["2-1 Successful"]);
     assert_eq!(story.at(90.0).status.message, "InconclusiveAnalysisRun");
+}
+
+#[test]
+fn a_count_from_an_absent_label_aborts_and_does_not_hang() {
+    let count =
+        json!({"name": "count", "valueFrom": {"fieldRef": {"fieldPath": "metadata.labels['checks']"}}});
+    let story = gated_with(Health::Good, count).run();
+    assert!(story.end().status.abort && story.end().status.message.contains("a metric runs indefinitely"));
 }
