@@ -13,7 +13,10 @@ fn paused_on_services(strategy: Value, weight: u32) -> Script {
 
 #[test]
 fn a_canary_keeps_its_pods_until_a_dropped_router_has_drained() {
-    let story = paused_on_services(json!({}), 50).at(100.0, Act::Reshape(Shape::Plain)).run();
+    let story = paused_on_services(json!({}), 50)
+        .at(100.0, Act::Reshape(Shape::Plain))
+        .at(100.0, Act::EditSteps(vec![json!({"setWeight": 10}), json!({"pause": {}})]))
+        .run();
     assert_eq!((story.at(99.0).weight, story.at(99.0).sizes), (50, [10, 5, 0, 0]));
     let returned = story.first(100.0, |it| it.weight == 0);
     assert_took(returned, story.first(100.0, |it| it.sizes[1] < 5), 15.0);

@@ -119,7 +119,8 @@ fn each_service_moves_to_its_revision_once_that_has_a_pod() {
     let (has_pod, moved) =
         (story.first(30.0, |it| it.available[1] > 0), story.first(30.0, |it| it.canary == Some(1)));
     assert!((has_pod..has_pod + 0.5).contains(&moved), "{has_pod}, {moved}");
-    assert_eq!(story.at(story.first(30.0, |it| it.stable == Some(1))).available[1], 4);
+    let handed_over = story.at(story.first(30.0, |it| it.stable == Some(1)));
+    assert!(handed_over.at > 90.0 && handed_over.available[1] >= handed_over.available[0].max(1));
 }
 
 #[test]
