@@ -11,7 +11,7 @@ lint:
 	cargo clippy --workspace --all-targets -- -D warnings
 
 test: lint build
-	cargo test --workspace
+	cargo test --workspace --tests
 
 test-argo: build
 	$(if $(ARGO),,$(error usage: make test-argo ARGO=path/to/rollouts-controller [RECORD=e2e/takeover/argo-VERSION.jsonl]))
