@@ -46,6 +46,17 @@ fn a_lower_weight_is_reached_only_when_stable_has_grown_back() {
 }
 
 #[test]
+fn a_deployment_makes_way_with_or_without_services() {
+    for script in [plain(4, json!({}), json!([])), plain(4, json!({}), json!([])).bare()] {
+        let story = script.workload_ref().image(0, Image::Starts(10)).run();
+        assert_eq!(story.at(0.0).deployment_size, 2);
+        let emptied = story.first(0.001, |it| it.deployment_size == 0);
+        assert!(emptied < 30.0, "{emptied}");
+        assert_eq!((story.at(emptied).available[0], story.end().deployment_size), (4, 0));
+    }
+}
+
+#[test]
 fn a_rolling_update_uses_its_whole_budget_and_no_more() {
     // Of 10 replicas: the most pods asked for, and the fewest available.
     for (strategy, bounds) in [
