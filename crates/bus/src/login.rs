@@ -101,7 +101,8 @@ mod tests {
     #[test]
     fn a_wrong_file_is_named_for_what_it_lacks_and_never_quoted() {
         let account = KeyPair::new_account().seed().unwrap();
-        let cases: [(fn(PathBuf) -> LoginFile, &str, &str); 4] = [
+        type Kind = fn(PathBuf) -> LoginFile;
+        let cases: [(Kind, &str, &str); 4] = [
             (password, "\n", "a password"),
             (LoginFile::NKey, &account, "a user's NKey seed, which starts with SU"),
             (LoginFile::Credentials, &account, "a user JWT"),

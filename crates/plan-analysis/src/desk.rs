@@ -1,6 +1,9 @@
 //! What is under way for one run.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, btree_map::Entry},
+    sync::Arc,
+};
 
 use jiff::Timestamp;
 use sluice_protocol::{Answer, Outcome, Pass, Purpose, Request, Verb};
@@ -64,10 +67,10 @@ impl Desk {
             if status.result(&stored.name).is_some_and(|result| result.phase.is_final()) {
                 continue;
             }
-            if !self.tasks.contains_key(&index) {
+            if let Entry::Vacant(slot) = self.tasks.entry(index) {
                 let due = assess::due(plan, stored, run.status.started_at.unwrap_or(now));
                 if turn.has_come(due) {
-                    self.tasks.insert(index, Task::new(assess::ordinal(stored), now));
+                    slot.insert(Task::new(assess::ordinal(stored), now));
                 }
             }
             if let Some(task) = self.tasks.get_mut(&index) {

@@ -12,9 +12,10 @@ fn resolve(gate: Gate, analysis: &str, templates: &str) -> Result<AnalysisRunSpe
     let template = |(name, spec): (&String, &Value)| {
         let namespace = if name.starts_with("cluster") { "" } else { "shop" };
         let json = json!({"metadata": {"namespace": namespace, "name": name}, "spec": spec});
-        AnalysisTemplate::from_json(&json).unwrap()
+        AnalysisTemplate::from_json(&json).expect("the template should decode")
     };
-    let templates: Vec<_> = specs.as_object().unwrap().iter().map(template).collect();
+    let templates: Vec<_> =
+        specs.as_object().expect("templates should be named").iter().map(template).collect();
     let find = |kind: Kind, key: &Key| {
         templates.iter().find(|it| it.metadata.key == *key).ok_or(format!("no {kind} {}", key.name))
     };
@@ -25,7 +26,8 @@ fn resolve(gate: Gate, analysis: &str, templates: &str) -> Result<AnalysisRunSpe
     };
     let rollout = rollout.decode();
     rollout.problem.clone().or_else(|| resolver.problem(&rollout)).map_or(Ok(()), Err)?;
-    resolver.run_spec(rollout.spec.analysis_at(gate).unwrap(), |arg| arg.value.clone())
+    resolver
+        .run_spec(rollout.spec.analysis_at(gate).expect("the gate should be set"), |arg| arg.value.clone())
 }
 
 #[test]

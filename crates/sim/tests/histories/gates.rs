@@ -262,7 +262,7 @@ fn blue_green_pauses_once_its_preview_has_passed() {
 /// A step whose `analysis` block has one more argument.
 fn gated_with(health: Health, arg: Value) -> Script {
     let mut gate = analysis::gate();
-    gate["args"].as_array_mut().unwrap().push(arg);
+    gate["args"].as_array_mut().expect("the gate should have arguments").push(arg);
     release(2, json!({}), json!([{"setWeight": 50}, {"analysis": gate}])).health(health)
 }
 
