@@ -1,7 +1,12 @@
-.PHONY: build demo up lint manifests soak test test-argo test-compose test-install test-mesh
+.PHONY: bench build demo up lint manifests soak test test-argo test-compose test-install test-mesh
 
 build:
 	cargo build --workspace
+
+bench:
+	cargo build --release --workspace
+	@$(or $(CARGO_TARGET_DIR),target)/release/sluice-e2e bench --json $(or $(CARGO_TARGET_DIR),target)/bench.json \
+		$(if $(PEER),--peer "$(PEER)") $(if $(ONLY),--only $(ONLY))
 
 demo up manifests test-install test-compose: build
 	@$(or $(CARGO_TARGET_DIR),target)/debug/sluice-e2e $@

@@ -13,12 +13,14 @@
 //! | [`demo`] | `make demo` and `make up`. |
 //! | [`install`] | The chart on a real node, and Compose on a Docker engine; `make test-install`, `make test-compose`. |
 //! | [`argo`] | `make test-argo`: take-overs from a real Argo controller, and the objects that it left. |
+//! | [`bench`] | `make bench`: what thousands of Rollouts cost, beside Argo's controller. |
 //! | [`mesh`] | `make test-mesh`: requests through a real istiod and Envoy. |
 //!
 //! The interface blocks, so that a scenario reads as a script. Servers and watches run on one shared runtime.
 
 pub mod argo;
 pub mod background;
+pub mod bench;
 pub mod chart;
 pub mod cluster;
 pub mod collector;

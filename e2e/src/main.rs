@@ -1,9 +1,9 @@
-//! The command behind `make demo`, `make up`, `make soak` and `make test-mesh`.
+//! The command behind `make demo`, `make up`, `make bench` and the tests that stay out of `make test`.
 
 use std::process::ExitCode;
 
 use clap::Parser;
-use sluice_e2e::{argo, chart, demo, faults, install, mesh};
+use sluice_e2e::{argo, bench, chart, demo, faults, install, mesh};
 
 /// Runs Sluice on a local control plane with simulated pods.
 ///
@@ -21,6 +21,8 @@ enum Command {
     Mesh(mesh::Options),
     /// Take Rollouts over from a real Argo controller and give them back, in a network namespace.
     Argo(argo::Options),
+    /// Measure memory, CPU and API requests with thousands of Rollouts, in a network namespace.
+    Bench(bench::Options),
     /// Write the files in deploy/ that are rendered from the chart.
     Manifests,
     /// Install, upgrade and uninstall the chart on a real node, in namespaces. Needs root.
@@ -36,6 +38,7 @@ fn main() -> anyhow::Result<ExitCode> {
         Command::Soak(flags) => faults::soak(&flags).map(|()| ExitCode::SUCCESS),
         Command::Mesh(options) => mesh::run(&options),
         Command::Argo(options) => argo::run(&options),
+        Command::Bench(options) => bench::run(&options),
         Command::TestInstall => install::chart(),
         Command::TestCompose => install::compose(),
         Command::Manifests => chart::write_manifests().map(|()| ExitCode::SUCCESS),

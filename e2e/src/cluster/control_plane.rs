@@ -11,10 +11,10 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::{
-    Api, Certificate, Options, Process, Run, Service, answers_ok, credentials::Users, free_address,
+    Api, Audit, Certificate, Options, Process, Run, Service, answers_ok, credentials::Users, free_address,
     run_to_end,
 };
-use crate::{history::audit, tools, wait};
+use crate::{bench, history::audit, tools, wait};
 
 const CONTROLLERS: &str = "replicaset,deployment,job,disruption,garbagecollector,resourcequota,namespace";
 
@@ -43,7 +43,7 @@ impl ControlPlane {
         let api = Api::connect(&users.admin)?;
 
         let etcd = Process::new(run, "etcd", etcd(run, etcd_address)?, answers_ok(etcd_address, "/health"))?;
-        let mut command = api_server(run, address, etcd_address, &certificate, &users)?;
+        let mut command = api_server(run, address, etcd_address, &certificate, &users, options.audit)?;
         if !options.real_node {
             command.arg("--disable-admission-plugins=ServiceAccount");
         }
@@ -65,6 +65,11 @@ impl ControlPlane {
 
     pub fn kubeconfig_of(&self, service: Service) -> &Path {
         &self.users.services[&service]
+    }
+
+    /// That of [`super::PEER`] or [`super::NOTIFIER`].
+    pub fn kubeconfig_named(&self, user: &str) -> PathBuf {
+        self.run.path(&format!("{user}.kubeconfig"))
     }
 
     pub fn kubectl(&self) -> Result<Command> {
@@ -98,18 +103,20 @@ impl ControlPlane {
     }
 }
 
-/// Go's collector is the largest cost of these programs, and memory is cheaper than cores.
-fn go_program(tool: &tools::Tool) -> Result<Command> {
+/// Go's collector is the largest cost of these programs, and memory is cheaper than cores. Only the benchmark's
+/// largest fleet comes near a `soft_limit`.
+fn go_program(tool: &tools::Tool, soft_limit: &str) -> Result<Command> {
     let mut command = Command::new(tool.path()?);
-    command.env("GOGC", "400");
+    command.env("GOGC", "400").env("GOMEMLIMIT", soft_limit);
     Ok(command)
 }
 
 fn etcd(run: &Run, address: SocketAddr) -> Result<Command> {
     let peer = free_address()?;
-    let mut command = go_program(&tools::ETCD)?;
+    let mut command = go_program(&tools::ETCD, "2GiB")?;
     command.arg("--data-dir").arg(run.path("etcd")).args([
         "--unsafe-no-fsync",
+        "--quota-backend-bytes=8589934592",
         &format!("--listen-client-urls=http://{address}"),
         &format!("--advertise-client-urls=http://{address}"),
         &format!("--listen-peer-urls=http://{peer}"),
@@ -125,8 +132,13 @@ fn api_server(
     etcd: SocketAddr,
     certificate: &Certificate,
     users: &Users,
+    logged: Audit,
 ) -> Result<Command> {
-    let mut command = go_program(&tools::API_SERVER)?;
+    let policy = match logged {
+        Audit::History => audit::policy(),
+        Audit::Requests => bench::requests::audit_policy(),
+    };
+    let mut command = go_program(&tools::API_SERVER, "9GiB")?;
     command.args([
         &format!("--etcd-servers=http://{etcd}"),
         &format!("--secure-port={}", address.port()),
@@ -151,7 +163,7 @@ fn api_server(
         ("--service-account-signing-key-file", &certificate.key_file),
         ("--service-account-key-file", &certificate.public_key_file),
         ("--token-auth-file", &users.token_file),
-        ("--audit-policy-file", &run.write("audit-policy.json", audit::policy().to_string())?),
+        ("--audit-policy-file", &run.write("audit-policy.json", policy.to_string())?),
         ("--audit-log-path", &run.write(audit::LOG, "")?),
     ];
     for (flag, file) in files {
@@ -161,7 +173,7 @@ fn api_server(
 }
 
 fn controller_manager(kubeconfig: &Path, more_controllers: &[&str]) -> Result<Command> {
-    let mut command = go_program(&tools::CONTROLLER_MANAGER)?;
+    let mut command = go_program(&tools::CONTROLLER_MANAGER, "3GiB")?;
     command.arg("--kubeconfig").arg(kubeconfig).args([
         &format!("--controllers={}", [&[CONTROLLERS], more_controllers].concat().join(",")),
         "--leader-elect=false",

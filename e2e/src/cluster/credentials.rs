@@ -10,7 +10,13 @@ use std::{
 use anyhow::Result;
 use serde_json::json;
 
-use super::{Run, SERVICE_ADDRESS, Service};
+use super::{Run, SERVICE_ADDRESS, SYSTEM_NAMESPACE, Service};
+
+/// The binary's name, and its account's.
+pub const NOTIFIER: &str = "sluice-notifier";
+
+/// The user of a controller that is measured beside Sluice. It may do anything.
+pub const PEER: &str = "peer";
 
 /// Self-signed, for loopback and the Service `kubernetes`. The API server and the webhook both serve it.
 pub struct Certificate {
@@ -38,7 +44,7 @@ pub(super) struct Users {
 }
 
 impl Users {
-    /// Writes a kubeconfig for an administrator, and one for each service's account.
+    /// Writes a kubeconfig for an administrator, one for a peer, and one for each service's account.
     pub fn create(run: &Run, server: SocketAddr, authority: &Path) -> Result<Self> {
         let mut tokens = String::new();
         let mut add = |file: &str, user: &str, group: &str| {
@@ -57,6 +63,12 @@ impl Users {
         };
 
         let admin = add("admin", "admin", "system:masters")?;
+        add(PEER, PEER, "system:masters")?;
+        add(
+            NOTIFIER,
+            &format!("system:serviceaccount:{SYSTEM_NAMESPACE}:{NOTIFIER}"),
+            "system:serviceaccounts",
+        )?;
         let mut services = BTreeMap::new();
         for service in Service::ALL {
             services.insert(service, add(service.binary(), &service.user(), "system:serviceaccounts")?);

@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 pub use self::{
     api::{Api, Collection},
     control_plane::{ControlPlane, SERVICE_ADDRESS},
-    credentials::Certificate,
+    credentials::{Certificate, NOTIFIER, PEER},
     nats::{Nats, NatsNode},
     process::{Process, Readiness, answers_ok, run_to_end},
     run::{Run, free_address},
@@ -35,6 +35,7 @@ pub struct Options {
     /// A folder of Argo's and Istio's own CRDs to use in place of ours. Default: `SLUICE_STOCK_CRDS`.
     pub stock_crds: Option<PathBuf>,
     pub istio: Istio,
+    pub audit: Audit,
     /// Controllers of kube-controller-manager beyond those that every run needs.
     pub more_controllers: Vec<&'static str>,
     pub node: NodeOptions,
@@ -53,11 +54,21 @@ pub enum Istio {
     Late,
 }
 
+/// What the API server logs.
+#[derive(Clone, Copy)]
+pub enum Audit {
+    /// Every version of the objects that the checker judges.
+    History,
+    /// A line for each request of a controller, reads included. The recorder cannot be used then.
+    Requests,
+}
+
 impl Default for Options {
     fn default() -> Self {
         Self {
             stock_crds: env::var_os("SLUICE_STOCK_CRDS").map(PathBuf::from),
             istio: Istio::Simulated,
+            audit: Audit::History,
             more_controllers: Vec::new(),
             node: NodeOptions::default(),
             real_node: false,

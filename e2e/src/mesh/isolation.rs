@@ -8,7 +8,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 
 use crate::{
-    cluster::{Run, Service, built, run_to_end},
+    cluster::{NOTIFIER, Run, Service, built, run_to_end},
     node::NodeOptions,
     tools, wait,
 };
@@ -30,7 +30,7 @@ pub fn run_again_inside() -> Result<ExitCode> {
     let copies = Run::start()?;
     let program = copies.path("sluice-e2e");
     fs::copy(env::current_exe()?, &program)?;
-    for binary in Service::ALL.map(Service::binary) {
+    for binary in Service::ALL.map(Service::binary).into_iter().chain([NOTIFIER]) {
         fs::copy(built(binary)?, copies.path(binary))?;
     }
     let mut command = unshare();

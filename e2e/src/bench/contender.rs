@@ -1,0 +1,128 @@
+//! The controller under test, on a cluster of its own.
+
+use std::{net::SocketAddr, path::PathBuf, process::Command, sync::Arc, time::Duration};
+
+use anyhow::{Context, Result};
+use serde_json::json;
+
+use super::usage::{self, Memory};
+use crate::{
+    background::block_on,
+    cluster::{
+        self, Audit, Cluster, NOTIFIER, PEER, Process, SYSTEM_NAMESPACE, SluiceOptions, answers_ok, built,
+        free_address,
+    },
+};
+
+const PEER_NAMESPACE: &str = "argo-rollouts";
+
+/// The router's own default.
+pub const DEFAULT_DRAIN: Duration = Duration::from_secs(15);
+
+pub enum Entrant {
+    Sluice,
+    Peer(PathBuf),
+}
+
+impl Entrant {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Sluice => "sluice",
+            Self::Peer(_) => PEER,
+        }
+    }
+}
+
+pub struct Contender {
+    /// The peer, or else the notifier, which the test cluster does not run by itself.
+    extra: Process,
+    extra_metrics: SocketAddr,
+    is_peer: bool,
+    pub cluster: Arc<Cluster>,
+}
+
+impl Contender {
+    /// Starts the cluster, but not the controller.
+    pub fn new(entrant: &Entrant, drain: Duration) -> Result<Self> {
+        let cluster = Cluster::start_without_sluice(cluster::Options {
+            audit: Audit::Requests,
+            sluice: SluiceOptions { drain, ..SluiceOptions::default() },
+            ..cluster::Options::default()
+        })?;
+        let (plane, nats, metrics) = (&cluster.plane, &cluster.sluice.nats, free_address()?);
+        let extra = match entrant {
+            Entrant::Sluice => {
+                let mut command = Command::new(built(NOTIFIER)?);
+                command.env_clear().env("KUBECONFIG", plane.kubeconfig_named(NOTIFIER));
+                command.args(["--nats-url", &nats.url(), "--listen", &metrics.to_string()]);
+                nats.log_in(command.env("SLUICE_CONFIG_NAMESPACE", SYSTEM_NAMESPACE), NOTIFIER)?;
+                Process::new(&plane.run, NOTIFIER, command, answers_ok(metrics, "/readyz"))?
+            }
+            Entrant::Peer(program) => {
+                let metadata = json!({"name": PEER_NAMESPACE});
+                plane.api.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}))?;
+                let (mut command, health) = (Command::new(program), free_address()?);
+                command.env_clear().env("POD_NAMESPACE", PEER_NAMESPACE);
+                command.arg("--kubeconfig").arg(plane.kubeconfig_named(PEER));
+                command.args(["--qps=2000", "--burst=4000", &format!("--healthzPort={}", health.port())]);
+                command.arg(format!("--metricsport={}", metrics.port()));
+                Process::new(&plane.run, PEER, command, answers_ok(health, "/healthz"))?
+            }
+        };
+        Ok(Self { extra, extra_metrics: metrics, is_peer: matches!(entrant, Entrant::Peer(_)), cluster })
+    }
+
+    /// Does not wait for anything but NATS.
+    pub fn start(&self) -> Result<()> {
+        if !self.is_peer {
+            self.cluster.sluice.nats.start()?;
+            self.cluster.sluice.replicas.iter().try_for_each(|replica| replica.process.spawn())?;
+        }
+        self.extra.spawn()
+    }
+
+    /// Kills every process and deletes the Leases, so that the next start waits for none to expire.
+    pub fn stop(&self) -> Result<()> {
+        self.processes().try_for_each(Process::kill)?;
+        let namespace = if self.is_peer { PEER_NAMESPACE } else { SYSTEM_NAMESPACE };
+        let leases = self.cluster.plane.api.all("Lease", Some(namespace));
+        leases.list()?.iter().try_for_each(|it| leases.delete(it["metadata"]["name"].as_str().unwrap_or("")))
+    }
+
+    /// Of all its processes, since they started. Fails if one has ended.
+    pub fn cpu(&self) -> Result<Duration> {
+        self.processes().map(|process| usage::cpu(running(process)?)).sum()
+    }
+
+    pub fn cpu_by_process(&self) -> Result<Vec<(&str, Duration)>> {
+        self.processes().map(|process| Ok((process.name(), usage::cpu(running(process)?)?))).collect()
+    }
+
+    pub fn memory(&self) -> Result<Vec<(&str, Memory)>> {
+        self.processes().map(|process| Ok((process.name(), Memory::of(running(process)?)?))).collect()
+    }
+
+    /// Reads every `/metrics` once, as Prometheus would.
+    pub fn scrape(&self) -> Result<()> {
+        let services = self.cluster.sluice.replicas.iter().filter(|_| !self.is_peer).map(|it| it.address);
+        let client = reqwest::Client::builder().no_proxy().build()?;
+        services.chain([self.extra_metrics]).try_for_each(|address| {
+            block_on(async {
+                let answer = client.get(format!("http://{address}/metrics")).send().await?;
+                Ok(answer.error_for_status()?.bytes().await.map(drop)?)
+            })
+        })
+    }
+
+    fn processes(&self) -> impl Iterator<Item = &Process> {
+        let sluice = &self.cluster.sluice;
+        let nats = sluice.nats.nodes.iter().map(|node| &node.process);
+        let ours = sluice.replicas.iter().map(|replica| &replica.process).chain(nats);
+        ours.filter(|_| !self.is_peer).chain([&self.extra])
+    }
+}
+
+fn running(process: &Process) -> Result<u32> {
+    process.ensure_no_crash()?;
+    process.pid().with_context(|| format!("{} is not running", process.name()))
+}

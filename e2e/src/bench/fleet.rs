@@ -1,0 +1,171 @@
+//! The Rollouts of one run, and what users do to them.
+
+use std::{
+    pin::pin,
+    sync::atomic::{AtomicUsize, Ordering},
+    thread,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use futures::TryStreamExt;
+use kube::{
+    api::{ApiResource, DynamicObject, GroupVersionKind},
+    runtime::{WatchStreamExt, watcher},
+};
+use serde_json::json;
+use sluice_resources::Key;
+
+use super::{
+    manifests::{App, HISTORY},
+    progress::{Progress, State},
+};
+use crate::{background::block_on, cluster::Api, wait};
+
+/// The namespace of the canaries that wait to be aborted, so that their requests can be told apart.
+pub const PARKED: &str = "parked";
+
+const APPS_PER_NAMESPACE: usize = 50;
+const USERS: usize = 16;
+const PATIENCE: Duration = Duration::from_hours(1);
+
+pub struct Fleet {
+    api: Api,
+    progress: Progress,
+    apps: Vec<Key>,
+    parked: Vec<Key>,
+    /// Of the last image that any app was given.
+    version: usize,
+}
+
+/// Updates under way, each with the stable revision that it replaces.
+pub struct Wave(Vec<(Key, Option<String>)>);
+
+impl Fleet {
+    /// Creates `size` apps with their history. `parked` of them will pause at half the traffic.
+    pub fn create(api: &Api, size: usize, parked: usize) -> Result<Self> {
+        let (apps, version) = (numbered(api, "team", size - parked)?, HISTORY + 1);
+        create_namespace(api, PARKED)?;
+        let parked = (0..parked).map(|n| Key::new(PARKED, &format!("app-{n:05}"))).collect();
+        let fleet = Self { api: api.clone(), progress: Progress::follow(api), apps, parked, version };
+        each(&fleet.all(), |key| {
+            let App { service, routing, rollout } = app(key, version)?;
+            routing.iter().chain([&service]).try_for_each(|object| api.apply(object).map(drop))?;
+            let owner = api.apply(&rollout)?;
+            (1..=HISTORY).try_for_each(|old| api.apply(&app(key, old)?.old_set(old, &owner)?).map(drop))
+        })?;
+        Ok(fleet)
+    }
+
+    /// Waits for every app's first pods, and then brings the parked ones to their pause.
+    pub fn settle(&mut self) -> Result<()> {
+        self.wait("Healthy", &self.all(), |_, state| state.is_promoted && state.is_lean)?;
+        self.update(&self.parked.clone())?;
+        self.wait("Paused", &self.parked, |_, state| state.is_paused)
+    }
+
+    /// Gives `count` apps, evenly spread over the fleet, a new image.
+    pub fn release(&mut self, count: usize) -> Result<Wave> {
+        let keys: Vec<_> = self.apps.iter().step_by(self.apps.len() / count).take(count).cloned().collect();
+        let wave = Wave(keys.iter().map(|key| (key.clone(), self.progress.of(key).stable)).collect());
+        self.update(&keys)?;
+        Ok(wave)
+    }
+
+    pub fn wait_until_promoted(&self, wave: &Wave) -> Result<()> {
+        self.wait("promoted", &wave.keys(), |n, state| state.is_promoted && state.stable != wave.0[n].1)
+    }
+
+    pub fn wait_until_old_pods_are_gone(&self, wave: &Wave) -> Result<()> {
+        self.wait_until_promoted(wave)?;
+        self.wait("rid of their old pods", &wave.keys(), |_, state| state.is_lean)
+    }
+
+    /// Aborts a parked canary and calls `then`. Returns how long it takes until the canary's weight is 0.
+    pub fn abort(&mut self, then: impl FnOnce() -> Result<()>) -> Result<Duration> {
+        let key = self.parked.pop().context("no parked canary is left")?;
+        let kind = GroupVersionKind::gvk("networking.istio.io", "v1beta1", "VirtualService");
+        let routes = kube::Api::namespaced_with(self.api.client(), PARKED, &ApiResource::from_gvk(&kind));
+        let only = watcher::Config::default().fields(&format!("metadata.name={}", key.name));
+        let mut versions = pin!(watcher::<DynamicObject>(routes, only).applied_objects());
+        let mut next_weight = || {
+            let version = block_on(async { tokio::time::timeout(PATIENCE, versions.try_next()).await })??;
+            let version = version.context("the watch ended")?;
+            anyhow::Ok(version.data["spec"]["http"][0]["route"][1]["weight"].as_u64().unwrap_or(0))
+        };
+        ensure!(next_weight()? > 0, "the canary of {key} has no traffic before its abort");
+
+        let start = Instant::now();
+        self.api.all("Rollout", Some(PARKED)).patch_status(&key.name, &json!({"status": {"abort": true}}))?;
+        then()?;
+        while next_weight()? > 0 {}
+        Ok(start.elapsed())
+    }
+
+    /// Creates Deployments and Services that no Rollout names, and waits for the Deployments' ReplicaSets.
+    pub fn add_neighbours(&self, count: usize) -> Result<()> {
+        let keys = numbered(&self.api, "other", count)?;
+        each(&keys, |key| {
+            let app = App::new(key, 1)?;
+            self.api.apply(&app.service).and(self.api.apply(&app.deployment())).map(drop)
+        })?;
+        each(&keys, |key| {
+            let deployments = self.api.all("Deployment", Some(&key.namespace));
+            wait::find(&format!("Deployment {key} to have its ReplicaSet"), PATIENCE, || {
+                Ok(deployments.get(&key.name)?["status"]["observedGeneration"].as_u64().map(drop))
+            })
+        })
+    }
+
+    fn update(&mut self, keys: &[Key]) -> Result<()> {
+        self.version += 1;
+        each(keys, |key| self.api.apply(&app(key, self.version)?.rollout).map(drop))
+    }
+
+    fn all(&self) -> Vec<Key> {
+        [&self.apps[..], &self.parked].concat()
+    }
+
+    fn wait(&self, what: &str, keys: &[Key], holds: impl Fn(usize, State) -> bool) -> Result<()> {
+        keys.iter().enumerate().try_for_each(|(n, key)| {
+            let what = format!("Rollout {key} to be {what}");
+            wait::find(&what, PATIENCE, || Ok(holds(n, self.progress.of(key)).then_some(())))
+        })
+    }
+}
+
+impl Wave {
+    fn keys(&self) -> Vec<Key> {
+        self.0.iter().map(|(key, _)| key.clone()).collect()
+    }
+}
+
+fn app(key: &Key, version: usize) -> Result<App> {
+    let mut app = App::new(key, version)?;
+    if &*key.namespace == PARKED {
+        app.rollout["spec"]["strategy"]["canary"]["steps"] = json!([{"setWeight": 50}, {"pause": {}}]);
+    }
+    Ok(app)
+}
+
+/// Names for `count` apps, whose namespaces it creates.
+fn numbered(api: &Api, stem: &str, count: usize) -> Result<Vec<Key>> {
+    let key = |n| Key::new(&format!("{stem}-{:03}", n / APPS_PER_NAMESPACE), &format!("app-{n:05}"));
+    let keys: Vec<_> = (0..count).map(key).collect();
+    keys.iter().step_by(APPS_PER_NAMESPACE).try_for_each(|key| create_namespace(api, &key.namespace))?;
+    Ok(keys)
+}
+
+fn create_namespace(api: &Api, name: &str) -> Result<()> {
+    api.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})).map(drop)
+}
+
+/// Does the work for every key, as several users would at once.
+fn each(keys: &[Key], work: impl Fn(&Key) -> Result<()> + Sync) -> Result<()> {
+    let next = AtomicUsize::new(0);
+    let user = || std::iter::from_fn(|| keys.get(next.fetch_add(1, Ordering::Relaxed))).try_for_each(&work);
+    thread::scope(|scope| {
+        let users: Vec<_> = (0..USERS).map(|_| scope.spawn(user)).collect();
+        users.into_iter().try_for_each(|user| user.join().unwrap_or_else(|_| Err(anyhow!("a user panicked"))))
+    })
+}
