@@ -94,6 +94,7 @@ impl Desk {
 fn write(object: &Arc<Object>, run: &AnalysisRun, status: RunStatus) -> Request {
     let notices = record::notices(&run.status, &status);
     let after = AnalysisRun { metadata: run.metadata.clone(), spec: run.spec.clone(), status };
-    let verb = Verb::UpdateStatus { before: object.clone(), after: Box::new(Object::AnalysisRun(after)) };
+    let verb =
+        Verb::UpdateStatus { before: object.clone(), after: Box::new(Object::AnalysisRun(Box::new(after))) };
     Request::new(Purpose::WriteStatus, verb).with_notices(notices)
 }

@@ -33,7 +33,7 @@ impl HandBack {
         }
         let mut after = run.clone();
         set_pair(&mut after.metadata.labels, keys::INSTANCE_ID, rollout.instance().map(String::from));
-        Some(Request::update(Purpose::RelabelRun, object, Object::AnalysisRun(after)))
+        Some(Request::update(Purpose::RelabelRun, object, Object::AnalysisRun(Box::new(after))))
     }
 
     pub fn finished(&mut self, request: &Request, outcome: &Outcome) {

@@ -45,7 +45,8 @@ pub struct Orchestrator {
     term: Term,
     rng: Rng,
     bus_connected: bool,
-    releases: BTreeMap<Key, Release>,
+    /// Boxed, as a map's nodes are often half empty.
+    releases: BTreeMap<Key, Box<Release>>,
     journals: Option<Journals>,
 }
 
@@ -90,7 +91,7 @@ impl Orchestrator {
                 Notice::normal("RolloutAddedToInformer", format!("Rollout resource added to informer: {key}"))
             };
             greeting = rollout.status.phase.is_none().then(added);
-            Release::new(rollout, self.term.epoch)
+            Box::new(Release::new(rollout, self.term.epoch))
         });
         let input = release::Input { object, rollout, store, bus_connected: self.bus_connected, now };
         let mut pass = release.pass(&input, &mut self.rng);

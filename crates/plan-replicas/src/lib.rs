@@ -90,11 +90,7 @@ impl Duty for Replicas {
     type Memory = Memory;
     const WATCHES: &'static [Kind] = &[Kind::Rollout, Kind::ReplicaSet, Kind::Pod, Kind::Deployment];
 
-    fn concerned<'a>(
-        object: &Object,
-        store: &Store,
-        _: impl Iterator<Item = (&'a Key, &'a Sizing)>,
-    ) -> Vec<Key> {
+    fn concerned(object: &Object, store: &Store) -> Vec<Key> {
         let meta = object.meta();
         match object {
             Object::Pod(_) => {

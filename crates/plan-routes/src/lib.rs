@@ -25,7 +25,7 @@ use jiff::SignedDuration;
 use sluice_protocol::{
     Duty, Leftover, Plan, Purpose, Reach, Request, Routing, RoutingSeen, Situation, Store, Traffic, earliest,
 };
-use sluice_resources::{Key, Kind, Object, Uid};
+use sluice_resources::{Id, Key, Kind, Object, Uid};
 
 pub struct Routes {
     default_drain: SignedDuration,
@@ -49,15 +49,12 @@ impl Duty for Routes {
     const WATCHES: &'static [Kind] =
         &[Kind::Rollout, Kind::Service, Kind::VirtualService, Kind::DestinationRule];
 
-    fn concerned<'a>(
-        object: &Object,
-        _: &Store,
-        wants: impl Iterator<Item = (&'a Key, &'a Routing)>,
-    ) -> Vec<Key> {
-        let naming = wants.filter(|(parent, want)| {
-            want.topology.as_ref().is_some_and(|topology| resolve::names(topology, parent, object))
-        });
-        Store::rollouts_over(object).chain(naming.map(|(parent, _)| parent.clone())).collect()
+    fn concerned(object: &Object, _: &Store) -> Vec<Key> {
+        Store::rollouts_over(object).collect()
+    }
+
+    fn named(want: &Routing, parent: &Key) -> Vec<Id> {
+        want.topology.iter().flat_map(|topology| resolve::named(topology, parent)).collect()
     }
 
     fn plan(&self, situation: &Situation<'_, Routing>, memory: &mut Memory) -> Plan<RoutingSeen> {

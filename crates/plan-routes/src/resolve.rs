@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use sluice_protocol::{Store, Topology};
 use sluice_resources::{
-    DestinationRuleRef, Key, Kind, Object, PodMetadata, Rollout, Subset, Uid, VirtualServiceRef, keys,
+    DestinationRuleRef, Id, Key, Kind, Object, PodMetadata, Rollout, Subset, Uid, VirtualServiceRef, keys,
 };
 
 use crate::{
@@ -14,16 +14,15 @@ use crate::{
 
 const ISTIO: &str = "spec.strategy.canary.trafficRouting.istio";
 
-/// Whether a topology refers to an object.
-pub fn names(topology: &Topology, parent: &Key, object: &Object) -> bool {
-    let key = &object.meta().key;
-    let is = |name: &String| key.namespace == parent.namespace && *key.name == **name;
-    match object.kind() {
-        Kind::Service => topology.stable_service.iter().chain(&topology.canary_service).any(is),
-        Kind::DestinationRule => topology.destination_rule.iter().any(|rule| is(&rule.name)),
-        Kind::VirtualService => topology.virtual_services.iter().any(|named| named.key(parent) == *key),
-        _ => false,
-    }
+/// The objects that a topology refers to.
+pub fn named(topology: &Topology, parent: &Key) -> impl Iterator<Item = Id> {
+    let services = topology.stable_service.iter().chain(&topology.canary_service);
+    let services = services.map(|name| (Kind::Service, parent.sibling(name)));
+    let rule =
+        topology.destination_rule.iter().map(|rule| (Kind::DestinationRule, parent.sibling(&rule.name)));
+    services
+        .chain(rule)
+        .chain(topology.virtual_services.iter().map(|it| (Kind::VirtualService, it.key(parent))))
 }
 
 pub type Wanted<'a> = Vec<(&'a Arc<Object>, Claim)>;
@@ -96,7 +95,7 @@ impl<'a> Resolver<'a, '_> {
         let mut pairs = service.spec.selector.iter().filter(|(key, _)| *key != keys::POD_HASH);
         let labels = &self.topology.pod_labels;
         if let Some((key, _)) =
-            pairs.find(|(key, value)| !labels.is_empty() && labels.get(*key) != Some(value))
+            pairs.find(|(key, value)| !labels.is_empty() && labels.get(key) != Some(value))
         {
             return Err(format!(
                 "Service {name:?} has unmatch label {key:?} in rollout; make its selector match the pod template"
@@ -149,8 +148,8 @@ impl<'a> Resolver<'a, '_> {
             self.rollout.spec.canary().map(|canary| [&canary.canary_metadata, &canary.stable_metadata])?;
         subset.labels.iter().filter(|(key, _)| *key != keys::POD_HASH).find(|(key, value)| {
             let on_pods = |part: &Option<PodMetadata>| {
-                let ephemeral = part.as_ref().and_then(|part| part.labels.get(*key));
-                ephemeral.or(self.topology.pod_labels.get(*key)).map(|found| found == *value)
+                let ephemeral = part.as_ref().and_then(|part| part.labels.get(key));
+                ephemeral.or(self.topology.pod_labels.get(key)).map(|found| found == *value)
             };
             !matches!(parts.map(on_pods), [None, None] | [Some(true), Some(true)])
         })

@@ -4,7 +4,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use sluice_resources::{Key, Kind, Object};
+use sluice_resources::{Id, Key, Kind, Object};
 
 use crate::{Answer, Message, Observation, Outcome, Probe, Request, Store, Summary, events::Event};
 
@@ -67,6 +67,12 @@ pub trait Controller: Send {
 
     /// The parents that depend on an object. Asked about both the old and the new version.
     fn concerned(&self, object: &Object, store: &Store) -> Vec<Key>;
+
+    /// The Services and workloads that the next pass will look up by name. A store need not hold others, unless
+    /// a Rollout controls or has marked them.
+    fn needs(&self, parent: &Key, store: &Store) -> Vec<Id> {
+        Vec::from_iter(store.rollout(parent).map(Store::source_id))
+    }
 
     fn receive(&mut self, message: Message);
 

@@ -86,6 +86,7 @@ pub struct RolloutRef {
     /// Tells a Rollout from an earlier one of the same name.
     pub uid: String,
     /// As they are when the event is published.
+    #[schemars(with = "std::collections::BTreeMap<String, String>")]
     pub labels: Pairs,
 }
 

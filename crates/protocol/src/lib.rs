@@ -13,6 +13,7 @@ mod backoff;
 mod controller;
 pub mod events;
 mod fence;
+mod index;
 mod link;
 mod message;
 mod observation;

@@ -42,6 +42,8 @@ pub enum Verb {
 /// Why a request is made. It names the request in spans, logs and metrics.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
+    /// The driver reads an object that its cache had no use for so far.
+    Fetch,
     ConfirmParentGone,
     ConfirmParentStays,
     ConfirmCreation,
@@ -77,6 +79,7 @@ pub enum Purpose {
 impl Purpose {
     pub fn name(self) -> &'static str {
         match self {
+            Self::Fetch => "fetch",
             Self::ConfirmParentGone => "confirm parent gone",
             Self::ConfirmParentStays => "confirm parent stays",
             Self::ConfirmCreation => "confirm creation",

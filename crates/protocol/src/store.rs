@@ -6,16 +6,18 @@ use std::{
 };
 
 use serde::Deserialize;
-use sluice_resources::{AnalysisRun, Key, Kind, LabelSelector, Object, Rollout, Template, keys};
+use sluice_resources::{AnalysisRun, Id, Key, Kind, LabelSelector, Object, Rollout, Template, keys};
 
-type Id = (Kind, Key);
+use crate::index::Index;
 
 /// Filled by watches and by the answers to our own requests, so a pass always sees its own writes. An
 /// object never goes back to an older version.
 #[derive(Debug, Default)]
 pub struct Store {
     objects: BTreeMap<Id, Arc<Object>>,
-    dependents: BTreeMap<Id, BTreeSet<Id>>,
+    dependents: Index,
+    /// From a workload to the Rollouts whose `workloadRef` names it.
+    borrowers: Index,
     /// The `resourceVersion` that each kind's watch has reached.
     watched: BTreeMap<Kind, u64>,
     unserved: BTreeSet<Kind>,
@@ -74,9 +76,8 @@ impl Store {
         self.objects.get(&id).filter(|held| held.meta().resource_version <= version)?;
         let held = self.objects.remove(&id)?;
         self.edits += 1;
-        for parent in parents(&held) {
-            self.unlink(parent, &id);
-        }
+        self.dependents.remove(parents(&held), &id);
+        self.borrowers.remove(lender(&held), &id);
         Some(held)
     }
 
@@ -157,8 +158,7 @@ impl Store {
 
     /// The objects that are controlled or marked by an object of this name, whatever its UID.
     pub fn dependents(&self, kind: Kind, key: &Key) -> impl Iterator<Item = &Arc<Object>> {
-        let ids = self.dependents.get(&(kind, key.clone()));
-        ids.into_iter().flatten().filter_map(|id| self.objects.get(id))
+        self.dependents.of(kind, key).filter_map(|id| self.objects.get(id))
     }
 
     /// The Rollouts that control or have marked an object.
@@ -167,13 +167,8 @@ impl Store {
     }
 
     /// The Rollouts whose `workloadRef` names an object.
-    pub fn rollouts_borrowing<'a>(&'a self, object: &'a Object) -> impl Iterator<Item = Key> {
-        let id = (object.kind(), object.meta().key.clone());
-        let rollouts = self.in_namespace(Kind::Rollout, &object.meta().key.namespace);
-        rollouts.filter_map(move |candidate| match &**candidate {
-            Object::Rollout(rollout) if Self::source_id(rollout) == id => Some(rollout.metadata.key.clone()),
-            _ => None,
-        })
+    pub fn rollouts_borrowing(&self, object: &Object) -> impl Iterator<Item = Key> {
+        self.borrowers.of(object.kind(), &object.meta().key).map(|(_, key)| key.clone())
     }
 
     /// The object that holds a Rollout's pod template: its workload, or itself.
@@ -232,7 +227,8 @@ impl Store {
         *watched = version.max(*watched);
     }
 
-    fn put(&mut self, object: Arc<Object>) -> Option<Arc<Object>> {
+    /// Takes an object that the watch has passed, but that was not kept then. Returns the version that it replaces.
+    pub fn put(&mut self, object: Arc<Object>) -> Option<Arc<Object>> {
         let id = (object.kind(), object.meta().key.clone());
         let version = object.meta().resource_version;
         match self.objects.get_mut(&id) {
@@ -243,20 +239,10 @@ impl Store {
             _ => self.edits += 1,
         }
         let held = self.forget(id.0, &id.1, version);
-        for parent in parents(&object) {
-            self.dependents.entry(parent).or_default().insert(id.clone());
-        }
+        self.dependents.add(parents(&object), &id);
+        self.borrowers.add(lender(&object), &id);
         self.objects.insert(id, object);
         held
-    }
-
-    fn unlink(&mut self, parent: Id, id: &Id) {
-        if let Some(ids) = self.dependents.get_mut(&parent) {
-            ids.remove(id);
-            if ids.is_empty() {
-                self.dependents.remove(&parent);
-            }
-        }
     }
 }
 
@@ -265,6 +251,11 @@ fn differ_in_status_only(old: &Object, new: &Object) -> bool {
     let (a, b) = (&old.metadata, &new.metadata);
     (&a.uid, a.generation, &a.labels, &a.annotations, &old.problem)
         == (&b.uid, b.generation, &b.labels, &b.annotations, &new.problem)
+}
+
+fn lender(object: &Object) -> Option<Id> {
+    let Object::Rollout(rollout) = object else { return None };
+    Some(Store::source_id(rollout)).filter(|(kind, _)| *kind != Kind::Rollout)
 }
 
 /// An object's controller, and the Rollouts that have marked it.

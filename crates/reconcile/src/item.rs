@@ -25,16 +25,21 @@ struct Identity {
     resource_version: String,
 }
 
-impl<'de> Deserialize<'de> for Item {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let text = Box::<RawValue>::deserialize(deserializer)?;
+impl Item {
+    pub fn parse(text: &RawValue) -> serde_json::Result<Self> {
         match serde_json::from_str(text.get()) {
             Ok(json) => Ok(Self { json, fault: None }),
             Err(fault) => {
-                let head: Head = serde_json::from_str(text.get()).map_err(D::Error::custom)?;
+                let head: Head = serde_json::from_str(text.get())?;
                 Ok(Self { json: json!(head), fault: Some(format!("its JSON cannot be parsed: {fault}")) })
             }
         }
+    }
+}
+
+impl<'de> Deserialize<'de> for Item {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::parse(&Box::<RawValue>::deserialize(deserializer)?).map_err(D::Error::custom)
     }
 }
 

@@ -11,7 +11,7 @@ use kube::{
     core::Request as Collection,
 };
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 use sluice_bus::retry_delay;
 use tokio::{
     sync::mpsc,
@@ -51,7 +51,8 @@ pub enum Change<T> {
 
 #[derive(Deserialize)]
 struct Page {
-    items: Option<Vec<Item>>,
+    /// Parsed one at a time, as a parsed object takes ten times the room.
+    items: Option<Vec<Box<RawValue>>>,
     #[serde(default)]
     metadata: Value,
 }
@@ -69,7 +70,9 @@ impl Query {
         loop {
             let call = self.collection.list(&params).map_err(kube::Error::BuildRequest)?;
             let page: Page = api.send_within(LIST_TIMEOUT, call).await?;
-            items.extend(page.items.iter().flatten().map(&read));
+            for text in page.items.iter().flatten() {
+                items.push(read(&Item::parse(text).map_err(kube::Error::SerdeError)?));
+            }
             match page.metadata["continue"].as_str() {
                 None | Some("") => return Ok((items, version_in(&page.metadata))),
                 Some(token) => params.continue_token = Some(token.to_owned()),

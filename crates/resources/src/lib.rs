@@ -4,7 +4,7 @@
 //! - `template` reduces a pod template to Argo's hash and a fingerprint.
 //! - `workloads` and `routing` hold the parts of other kinds that Sluice needs; `object` is any of them.
 //! - `analysis` is templates, runs and their Jobs.
-//! - `meta` and `keys` are the metadata that all of them share.
+//! - `meta`, `pairs` and `keys` are the metadata that all of them share.
 //! - `crd` is the CustomResourceDefinition.
 
 mod affinity;
@@ -16,6 +16,7 @@ mod hash;
 pub mod keys;
 mod meta;
 mod object;
+mod pairs;
 mod resolve;
 mod rollout;
 mod routing;
@@ -34,6 +35,7 @@ pub use duration::parse_duration;
 pub use field_path::*;
 pub use meta::*;
 pub use object::*;
+pub use pairs::*;
 pub use resolve::*;
 pub use rollout::*;
 pub use routing::*;

@@ -1,14 +1,11 @@
 //! What every Kubernetes object has: a kind, a name and metadata.
 
-use std::{collections::BTreeMap, fmt, sync::Arc};
+use std::{fmt, sync::Arc};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::keys;
-
-/// Labels or annotations.
-pub type Pairs = BTreeMap<String, String>;
+use crate::{Pairs, keys, set_pair};
 
 /// The kinds that Sluice reads or writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -64,6 +61,9 @@ impl fmt::Display for Key {
         write!(f, "{}{slash}{}", self.namespace, self.name)
     }
 }
+
+/// One object's place in the cluster.
+pub type Id = (Kind, Key);
 
 /// Tells an object from an earlier or later one of the same name.
 pub type Uid = Arc<str>;
@@ -128,14 +128,6 @@ impl Meta {
     pub fn revision(&self) -> u64 {
         self.annotation(keys::REVISION).and_then(|text| text.parse().ok()).unwrap_or(0)
     }
-}
-
-/// Sets a label or annotation, or removes it for `None`.
-pub fn set_pair(pairs: &mut Pairs, key: &str, value: Option<String>) {
-    match value {
-        Some(value) => pairs.insert(key.to_owned(), value),
-        None => pairs.remove(key),
-    };
 }
 
 fn decimal<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {

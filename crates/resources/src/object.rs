@@ -13,9 +13,9 @@ use crate::{
 /// It serialises to the object's own shape, so the difference of two is a merge patch.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(untagged)]
-#[expect(clippy::large_enum_variant, reason = "a box would cost an allocation on every clone")]
 pub enum Object {
-    Rollout(Rollout),
+    /// Boxed, or each of its far more numerous pods would take as much room.
+    Rollout(Box<Rollout>),
     ReplicaSet(ReplicaSet),
     Pod(Pod),
     Deployment(Workload),
@@ -25,7 +25,7 @@ pub enum Object {
     DestinationRule(DestinationRule),
     AnalysisTemplate(AnalysisTemplate),
     ClusterAnalysisTemplate(AnalysisTemplate),
-    AnalysisRun(AnalysisRun),
+    AnalysisRun(Box<AnalysisRun>),
     Job(Job),
 }
 
@@ -50,7 +50,7 @@ impl Object {
     /// A Rollout with a bad spec still decodes: it carries its own problem.
     pub fn decode(kind: Kind, json: &Value) -> serde_json::Result<Self> {
         Ok(match kind {
-            Kind::Rollout => Self::Rollout(Rollout::from_json(json)?),
+            Kind::Rollout => Self::Rollout(Rollout::from_json(json)?.into()),
             Kind::ReplicaSet => Self::ReplicaSet(ReplicaSet::from_json(json)?),
             Kind::Pod => Self::Pod(Pod::from_json(json)?),
             Kind::Deployment => Self::Deployment(Workload::from_json(json)?),
@@ -62,7 +62,7 @@ impl Object {
             Kind::ClusterAnalysisTemplate => {
                 Self::ClusterAnalysisTemplate(AnalysisTemplate::from_json(json)?)
             }
-            Kind::AnalysisRun => Self::AnalysisRun(AnalysisRun::deserialize(json)?),
+            Kind::AnalysisRun => Self::AnalysisRun(Box::deserialize(json)?),
             Kind::Job => Self::Job(Job::deserialize(json)?),
         })
     }

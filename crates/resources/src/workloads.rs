@@ -114,7 +114,7 @@ impl ReplicaSet {
         let sides =
             [(injected.labels, &mut overridden.labels), (injected.annotations, &mut overridden.annotations)];
         for (pairs, originals) in sides {
-            for key in pairs.into_keys() {
+            for (key, _) in pairs {
                 originals.entry(key).or_default();
             }
         }

@@ -56,7 +56,8 @@ impl Run {
 
     pub fn record(&mut self, change: &Change) {
         let finding = match change.object.as_deref() {
-            Some(Object::AnalysisRun(AnalysisRun { spec, status, .. })) => {
+            Some(Object::AnalysisRun(run)) => {
+                let AnalysisRun { spec, status, .. } = &**run;
                 let measured = status.metric_results.iter().filter(|it| it.dry_run || it.successful > 0);
                 let is_measured = measured.count() >= spec.metrics.len().max(1);
                 Some(Finding { phase: status.phase, is_measured, is_terminated: spec.terminate })

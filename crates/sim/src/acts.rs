@@ -109,7 +109,7 @@ impl World<'_> {
             Act::Fare(version, health) => self.health[*version] = *health,
             Act::TerminateRun => {
                 if let Some(run) = self.any_live_run() {
-                    self.cluster.put(Object::AnalysisRun(run.terminated()), Writer::Other, now);
+                    self.cluster.put(Object::AnalysisRun(Box::new(run.terminated())), Writer::Other, now);
                 }
             }
             Act::DeleteRun => {

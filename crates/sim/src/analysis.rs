@@ -116,7 +116,7 @@ impl World<'_> {
     pub fn any_live_run(&mut self) -> Option<AnalysisRun> {
         let runs = self.cluster.all(Kind::AnalysisRun);
         let live = runs.iter().filter_map(|object| match &**object {
-            Object::AnalysisRun(run) if !run.status.phase.is_final() => Some(run.clone()),
+            Object::AnalysisRun(run) if !run.status.phase.is_final() => Some((**run).clone()),
             _ => None,
         });
         self.rng.choice(live.collect::<Vec<_>>())

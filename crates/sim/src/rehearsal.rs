@@ -13,7 +13,9 @@ use sluice_plan_release::Orchestrator;
 use sluice_plan_replicas::Replicas;
 use sluice_plan_routes::Routes;
 use sluice_protocol::{Controller, Notice, Owner, Role, Store, Term};
-use sluice_resources::{AnalysisPhase, AnalysisRun, Key, Kind, Metric, MetricResult, Object, Rollout, RolloutStatus};
+use sluice_resources::{
+    AnalysisPhase, AnalysisRun, Key, Kind, Metric, MetricResult, Object, Rollout, RolloutStatus,
+};
 use sluice_rules::Writer;
 
 use crate::{Image, cluster::Cluster, world::time};
@@ -221,7 +223,11 @@ impl Rehearsal {
         self.cluster.edit(Kind::AnalysisRun, &run.metadata.key, self.now, |object| {
             if let Object::AnalysisRun(run) = object {
                 run.status.phase = if is_over { AnalysisPhase::Successful } else { AnalysisPhase::Running };
-                let passed = |metric: &Metric| MetricResult { name: metric.name.clone(), successful: 1, ..MetricResult::default() };
+                let passed = |metric: &Metric| MetricResult {
+                    name: metric.name().to_owned(),
+                    successful: 1,
+                    ..MetricResult::default()
+                };
                 run.status.metric_results = run.spec.metrics.iter().filter(|_| is_over).map(passed).collect();
             }
         });

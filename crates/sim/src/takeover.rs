@@ -119,7 +119,7 @@ impl Stage {
                 set.metadata.labels.extend(self.pod_labels.clone());
                 Object::ReplicaSet(set)
             }
-            Verb::CreateRun(draft) => Object::AnalysisRun(draft.run.clone()),
+            Verb::CreateRun(draft) => Object::AnalysisRun(Box::new(draft.run.clone())),
             Verb::Create(_, _, manifest) => Object::decode(kind, manifest).ok()?,
         };
         let meta = created.meta_mut();

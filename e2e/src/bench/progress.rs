@@ -60,7 +60,8 @@ impl Progress {
 impl State {
     fn of(rollout: &DynamicObject) -> Self {
         let status = &rollout.data["status"];
-        let is_current = status["observedGeneration"] == rollout.metadata.generation.unwrap_or(0).to_string();
+        let observed = status["observedGeneration"].as_str().and_then(|text| text.parse().ok());
+        let is_current = observed == rollout.metadata.generation;
         Self {
             stable: status["stableRS"].as_str().map(String::from),
             is_promoted: is_current

@@ -139,5 +139,5 @@ fn parse(namespace: &str, config_map: Option<&ConfigMap>, secret: Option<&Secret
     let values = secret.and_then(|secret| secret.data.as_ref()).into_iter().flatten();
     let values = values.map(|(key, bytes)| (key.clone(), String::from_utf8_lossy(&bytes.0).into_owned()));
     let entries = config_map.and_then(|config_map| config_map.data.as_ref());
-    Config::parse(namespace, entries.unwrap_or(&Pairs::new()), &values.collect())
+    Config::parse(namespace, &entries.into_iter().flat_map(Clone::clone).collect(), &values.collect())
 }

@@ -53,7 +53,9 @@ impl Inventory {
             if is_self_served { read_notifications(&mut reads, namespace).await } else { None };
 
         let mut inventory = Self { autoscaled, notifications, failures: reads.failures, ..Self::default() };
-        inventory.objects.extend(rollouts.iter().map(|rollout| Arc::new(Object::Rollout(rollout.clone()))));
+        inventory
+            .objects
+            .extend(rollouts.iter().map(|rollout| Arc::new(Object::Rollout(Box::new(rollout.clone())))));
         found.iter().for_each(|json| inventory.add(json));
         inventory
     }

@@ -25,7 +25,10 @@ fn a_job_belongs_to_its_run_and_its_end_is_the_measurement() {
         assert_eq!(job["spec"]["template"]["metadata"]["labels"], json!({keys::RUN_UID: UID}));
         assert_eq!(job["spec"]["ttlSecondsAfterFinished"], 300);
         let open = &bench.result().measurements[0];
-        assert_eq!((open.phase, &open.metadata["job-name"]), (Running, &format!("{UID}.smoke.1")));
+        assert_eq!(
+            (open.phase, open.metadata.get("job-name").unwrap()),
+            (Running, &format!("{UID}.smoke.1"))
+        );
 
         bench.end_job("smoke.1", condition);
         assert_eq!((bench.status().phase, bench.result().measurements.len()), (phase, 1));

@@ -225,7 +225,10 @@ fn arguments_fill_numbers_and_queries_and_a_range_is_counted_from_now() {
     };
     assert_eq!((range.end.duration_since(range.start).as_secs(), range.step.as_secs()), (300, 30));
     assert_eq!(Some(range.end), bench.status().started_at);
-    assert_eq!(bench.result().metadata["ResolvedPrometheusQuery"], r#"up{app="a"{{args.times}}"}"#);
+    assert_eq!(
+        bench.result().metadata.get("ResolvedPrometheusQuery").unwrap(),
+        r#"up{app="a"{{args.times}}"}"#
+    );
     assert_eq!(bench.status().phase, Successful);
 }
 

@@ -36,7 +36,7 @@ impl Gates {
             scene.store.dependents(Kind::Rollout, &rollout.metadata.key).filter_map(
                 |object| match &**object {
                     Object::AnalysisRun(run) if scene.owns(run) && !run.metadata.is_hands_off() => {
-                        Some((object, run))
+                        Some((object, &**run))
                     }
                     _ => None,
                 },
@@ -84,13 +84,14 @@ fn relabel(scene: &Scene<'_>, (object, run): Owned<'_>) -> Option<Request> {
     (run.metadata.instance() != instance && !run.status.phase.is_final()).then(|| {
         let mut after = run.clone();
         set_pair(&mut after.metadata.labels, keys::INSTANCE_ID, instance.map(String::from));
-        Request::update(Purpose::RelabelRun, object, Object::AnalysisRun(after))
+        Request::update(Purpose::RelabelRun, object, Object::AnalysisRun(Box::new(after)))
     })
 }
 
 fn terminate((object, run): Owned<'_>) -> Option<Request> {
-    (!run.spec.terminate && !run.status.phase.is_final())
-        .then(|| Request::update(Purpose::TerminateRun, object, Object::AnalysisRun(run.terminated())))
+    (!run.spec.terminate && !run.status.phase.is_final()).then(|| {
+        Request::update(Purpose::TerminateRun, object, Object::AnalysisRun(Box::new(run.terminated())))
+    })
 }
 
 /// A run goes with its ReplicaSet, or when enough newer ones have ended the same way.

@@ -184,7 +184,8 @@ impl Keeper {
         }
         let mut after = rollout.clone();
         after.metadata.annotate(keys::JOURNAL, Some(self.text.clone()));
-        pass.request = Some(Request::update(Purpose::WriteJournal, &self.object, Object::Rollout(after)));
+        pass.request =
+            Some(Request::update(Purpose::WriteJournal, &self.object, Object::Rollout(Box::new(after))));
     }
 
     pub fn written(&mut self, outcome: &Outcome, now: Timestamp, rng: &mut Rng) {

@@ -46,7 +46,7 @@ pub struct Journals {
 /// The Rollouts that have had one name. They share their subjects, so they publish in turn.
 #[derive(Default)]
 struct Name {
-    live: Option<Keeper>,
+    live: Option<Box<Keeper>>,
     /// The last events of those that are gone.
     parting: Vec<Event>,
     /// The stream's last events of those that our cache lacks, and whether a live read has confirmed that.
@@ -78,7 +78,8 @@ impl Journals {
         now: Timestamp,
     ) {
         let (name, live) = (self.names.entry(key.clone()).or_default(), live(store, key));
-        let is_gone = |keeper: &mut Keeper| live.is_none_or(|it| it.metadata.uid != keeper.object.meta().uid);
+        let is_gone =
+            |keeper: &mut Box<Keeper>| live.is_none_or(|it| it.metadata.uid != keeper.object.meta().uid);
         if let Some(keeper) = name.live.take_if(is_gone) {
             self.deleted.iter_mut().for_each(|uids| uids.extend([keeper.object.meta().uid.to_string()]));
             name.parting.extend(keeper.close(&self.origin, &mut pass.observations, now));
@@ -87,7 +88,7 @@ impl Journals {
             (live, store.get(Kind::Rollout, key), reports)
         {
             let view = View { rollout, store, routing, sizing };
-            let keeper = name.live.get_or_insert_with(|| Keeper::new(object, &view, now));
+            let keeper = name.live.get_or_insert_with(|| Box::new(Keeper::new(object, &view, now)));
             keeper.join(pass, object, &view, now, &mut self.rng);
         } else {
             // If it has moved to another instance, that one carries on from the annotation.
@@ -165,7 +166,7 @@ impl Journals {
     }
 
     pub fn unpublished(&self, key: &Key) -> usize {
-        self.names.get(key).and_then(|name| name.live.as_ref()).map_or(0, Keeper::unpublished)
+        self.names.get(key).and_then(|name| name.live.as_deref()).map_or(0, Keeper::unpublished)
     }
 }
 

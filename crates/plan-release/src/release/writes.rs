@@ -66,7 +66,7 @@ fn record_inheritance(Input { object, rollout, store, .. }: &Input<'_>) -> Optio
     (rollout.metadata.annotation(keys::INHERITED) != Some(&record)).then(|| {
         let mut after = Rollout::clone(rollout);
         after.metadata.annotate(keys::INHERITED, Some(record));
-        Request::update(Purpose::AnnotateRollout, object, Object::Rollout(after))
+        Request::update(Purpose::AnnotateRollout, object, Object::Rollout(Box::new(after)))
     })
 }
 
@@ -83,7 +83,7 @@ fn annotate(Context { input, reading, .. }: &Context<'_>) -> Option<Request> {
         if after.spec.replicas.is_none() {
             Arc::make_mut(&mut after.spec).replicas = Some(1);
         }
-        Request::update(Purpose::AnnotateRollout, input.object, Object::Rollout(after))
+        Request::update(Purpose::AnnotateRollout, input.object, Object::Rollout(Box::new(after)))
     })
 }
 
@@ -92,7 +92,7 @@ fn write_status(Context { input, reading, .. }: &Context<'_>, status: RolloutSta
     (status != rollout.status).then(|| {
         let mut notices: Vec<_> = analysis::notices(&rollout.status, &status).collect();
         notices.extend(status::notices(rollout, &status, reading.revision));
-        let after = Box::new(Object::Rollout(Rollout { status, ..rollout.clone() }));
+        let after = Box::new(Object::Rollout(Box::new(Rollout { status, ..rollout.clone() })));
         let verb = Verb::UpdateStatus { before: input.object.clone(), after };
         Request::new(Purpose::WriteStatus, verb).with_notices(notices)
     })

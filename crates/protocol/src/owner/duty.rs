@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use sluice_resources::{Key, Kind, Object, Rollout, Uid};
+use sluice_resources::{Id, Key, Kind, Object, Rollout, Uid};
 
 use crate::{Handoff, Outcome, Request, Retries, Store};
 
@@ -14,14 +14,13 @@ pub trait Duty: Send {
     type Memory: Default + Send;
     const WATCHES: &'static [Kind];
 
-    /// The parents that depend on an object, other than a Rollout.
-    fn concerned<'a>(
-        object: &Object,
-        store: &Store,
-        wants: impl Iterator<Item = (&'a Key, &'a Self::Want)>,
-    ) -> Vec<Key>
-    where
-        Self::Want: 'a;
+    /// The parents that depend on an object, other than a Rollout, whatever their intents name.
+    fn concerned(object: &Object, store: &Store) -> Vec<Key>;
+
+    /// The objects that an intent refers to.
+    fn named(_want: &Self::Want, _parent: &Key) -> Vec<Id> {
+        Vec::new()
+    }
 
     fn plan(
         &self,

@@ -12,19 +12,22 @@ use fastrand::Rng;
 use guard::Guard;
 use jiff::Timestamp;
 use mailbox::Mailbox;
-use sluice_resources::{Key, Kind, Object, Rollout, keys};
+use sluice_resources::{Id, Key, Kind, Object, Rollout, keys};
 use sweep::Sweep;
 
 use crate::{
     Controller, Message, Outcome, Parent, Pass, Purpose, Report, Request, Retries, Store, Term, Verb,
-    earliest,
+    earliest, index::Index,
 };
 
 pub struct Owner<D: Duty> {
     duty: D,
     term: Term,
     rng: Rng,
-    parents: BTreeMap<Key, Served<D>>,
+    /// Boxed, as a map's nodes are often half empty.
+    parents: BTreeMap<Key, Box<Served<D>>>,
+    /// From an object to the parents whose intents name it.
+    naming: Index,
     sweeps: BTreeMap<Key, (Sweep, Retries)>,
 }
 
@@ -49,7 +52,12 @@ struct Choice {
 impl<D: Duty> Owner<D> {
     pub fn new(duty: D, term: Term) -> Self {
         let rng = Rng::with_seed(term.epoch);
-        Self { duty, term, rng, parents: BTreeMap::new(), sweeps: BTreeMap::new() }
+        Self { duty, term, rng, parents: BTreeMap::new(), naming: Index::default(), sweeps: BTreeMap::new() }
+    }
+
+    fn named_by(&self, parent: &Key) -> Vec<Id> {
+        let intent = self.parents.get(parent).and_then(|served| served.mailbox.intent.as_ref());
+        intent.map_or_else(Vec::new, |intent| D::named(&intent.want, parent))
     }
 
     fn sweep(&mut self, key: &Key, live: Option<&Rollout>, store: &Store, now: Timestamp) -> Choice {
@@ -64,12 +72,14 @@ impl<D: Duty> Owner<D> {
 
     fn serve(&mut self, rollout: &Rollout, sweep: Choice, store: &Store, now: Timestamp) -> Pass {
         let (meta, epoch) = (&rollout.metadata, self.term.epoch);
-        let served = self.parents.entry(meta.key.clone()).or_insert_with(|| Served {
-            mailbox: Mailbox::new(Parent { key: meta.key.clone(), uid: meta.uid.clone() }, epoch),
-            guard: Guard::new(meta.uid.clone(), epoch),
-            retries: Retries::default(),
-            memory: D::Memory::default(),
-            idle: None,
+        let served = self.parents.entry(meta.key.clone()).or_insert_with(|| {
+            Box::new(Served {
+                mailbox: Mailbox::new(Parent { key: meta.key.clone(), uid: meta.uid.clone() }, epoch),
+                guard: Guard::new(meta.uid.clone(), epoch),
+                retries: Retries::default(),
+                memory: D::Memory::default(),
+                idle: None,
+            })
         });
         let mut pass = match served.idle {
             _ if sweep.retry_at.is_some() => served.wait_for(sweep),
@@ -187,19 +197,25 @@ impl<D: Duty> Controller for Owner<D> {
         if object.kind() == Kind::Rollout {
             return vec![object.meta().key.clone()];
         }
-        let intents =
-            self.parents.iter().filter_map(|(key, served)| Some((key, served.mailbox.intent.as_ref()?)));
-        D::concerned(object, store, intents.map(|(key, intent)| (key, &intent.want)))
+        let naming = self.naming.of(object.kind(), &object.meta().key).map(|(_, parent)| parent.clone());
+        D::concerned(object, store).into_iter().chain(naming).collect()
+    }
+
+    fn needs(&self, parent: &Key, store: &Store) -> Vec<Id> {
+        self.named_by(parent).into_iter().chain(store.rollout(parent).map(Store::source_id)).collect()
     }
 
     /// A message about a parent that is not in the cache yet is dropped. Its sender will repeat it.
     fn receive(&mut self, message: Message) {
-        let served = self.parents.get_mut(&message.parent.key);
+        let id = (Kind::Rollout, message.parent.key.clone());
+        let (named, served) = (self.named_by(&id.1), self.parents.get_mut(&id.1));
         if let Some(served) = served.filter(|served| served.mailbox.parent == message.parent)
             && served.mailbox.receive(message)
         {
             served.retries.hurry();
             served.idle = None;
+            self.naming.remove(named, &id);
+            self.naming.add(self.named_by(&id.1), &id);
         }
     }
 
@@ -215,6 +231,7 @@ impl<D: Duty> Controller for Owner<D> {
         let live = store.rollout(key).filter(|rollout| rollout.metadata.deletion_timestamp.is_none());
         let ours = live.filter(|rollout| rollout.metadata.instance() == self.term.instance.as_deref());
         if self.parents.get(key).map(|served| &served.mailbox.parent.uid) != ours.map(|it| &it.metadata.uid) {
+            self.naming.remove(self.named_by(key), &(Kind::Rollout, key.clone()));
             self.parents.remove(key);
         }
         if !store.covers(key) || (live.is_some() && ours.is_none()) {

@@ -22,7 +22,7 @@ impl Duty for OneSet {
     type Memory = ();
     const WATCHES: &'static [Kind] = &[Kind::Rollout, Kind::ReplicaSet];
 
-    fn concerned<'a>(_: &Object, _: &Store, _: impl Iterator<Item = (&'a Key, &'a Sizing)>) -> Vec<Key> {
+    fn concerned(_: &Object, _: &Store) -> Vec<Key> {
         vec![key("web")]
     }
 

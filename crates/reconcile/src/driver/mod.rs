@@ -12,7 +12,7 @@ use jiff::Timestamp;
 pub use probes::Prober;
 use reign::{Outranked, Reign};
 use sluice_bus::{EventStream, Handoffs};
-use sluice_protocol::{Controller, Message};
+use sluice_protocol::{Controller, Message, Purpose};
 use tokio::{
     sync::{mpsc, watch},
     task::{JoinSet, yield_now},
@@ -174,9 +174,12 @@ impl<C: Controller, F: FnMut(u64) -> C> Driver<C, F> {
     }
 
     fn finish(&mut self, Finished { job, outcome, finding }: Finished) {
+        let (kind, key) = job.request.target();
         if let Some(finding) = finding {
-            let (kind, key) = job.request.target();
             self.cache.learn(kind, &key, finding);
+        }
+        if let (Purpose::Fetch, Some(cause)) = (job.request.purpose, outcome.failure()) {
+            self.cache.fetch_failed((kind, key), cause);
         }
         if let Some(reign) = self.reign.as_mut().filter(|reign| reign.permit.epoch == job.permit.epoch) {
             reign.finished(job, &outcome, self.cache.store(), &self.outputs);
@@ -187,7 +190,7 @@ impl<C: Controller, F: FnMut(u64) -> C> Driver<C, F> {
         for _ in 0..PASS_BATCH {
             let Some(reign) = self.reign.as_mut().filter(|reign| reign.permit.is_valid()) else { return };
             let Some(parent) = reign.queue.pop() else { return };
-            match reign.pass(parent, self.cache.store(), &self.outputs) {
+            match reign.pass(parent, &self.cache, &self.outputs) {
                 ControlFlow::Continue(None) => {}
                 ControlFlow::Continue(Some(job)) => {
                     self.requests.spawn(self.outputs.writer.clone().carry_out(job));

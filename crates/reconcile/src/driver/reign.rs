@@ -3,7 +3,9 @@
 use std::{ops::ControlFlow, time::Instant};
 
 use jiff::{SignedDuration, Timestamp};
-use sluice_protocol::{Controller, Message, Notice, Observation, Outcome, Store, events::Event};
+use sluice_protocol::{
+    Controller, Message, Notice, Observation, Outcome, Purpose, Request, Store, Verb, earliest, events::Event,
+};
 use sluice_resources::{Key, Kind, Object};
 use sluice_service::{Span, trace_id};
 use tokio::task::{JoinError, JoinSet};
@@ -16,7 +18,7 @@ use super::{
     traces::{HandoffSpans, follow_deadline},
 };
 use crate::{
-    cache::Changed,
+    cache::{Cache, Changed, bystanders},
     events::Entry,
     lease::Permit,
     metrics::Metrics,
@@ -113,7 +115,9 @@ impl<C: Controller> Reign<C> {
     }
 
     pub fn finished(&mut self, job: Job, outcome: &Outcome, store: &Store, outputs: &Outputs) {
-        self.controller.finished(&job.parent, &job.request, outcome, Timestamp::now());
+        if job.request.purpose != Purpose::Fetch {
+            self.controller.finished(&job.parent, &job.request, outcome, Timestamp::now());
+        }
         if *outcome == Outcome::Done {
             self.announce(&job.parent, job.request.notices, job.trace.as_deref(), store, outputs);
         }
@@ -121,13 +125,21 @@ impl<C: Controller> Reign<C> {
         self.wake(job.parent, store);
     }
 
-    /// Runs a pass and does what it asks for, but for the request, which it returns.
+    /// Runs a pass and does what it asks for, but for the request, which it returns. If the pass needs a
+    /// bystander, it only returns the request for that.
     pub fn pass(
         &mut self,
         parent: Key,
-        store: &Store,
+        cache: &Cache,
         outputs: &Outputs,
     ) -> ControlFlow<Outranked, Option<Job>> {
+        let (store, aside) = (cache.store(), cache.bystanders());
+        let mut lacking = self.controller.needs(&parent, store);
+        lacking.retain(|id| aside.version_of(id).is_some());
+        if let Some(id) = lacking.iter().find(|id| aside.is_due(id)) {
+            let read = Request::new(Purpose::Fetch, Verb::Read(id.0, id.1.clone()));
+            return ControlFlow::Continue(Some(self.start(parent, read, None, aside.version_of(id))));
+        }
         let (now, started, metrics) = (Timestamp::now(), Instant::now(), &outputs.metrics);
         let pass = self.controller.pass(&parent, store, now);
         let took = started.elapsed();
@@ -156,14 +168,19 @@ impl<C: Controller> Reign<C> {
         if let Some(prober) = &outputs.prober {
             pass.probes.into_iter().for_each(|probe| self.probes.start(prober, &parent, probe));
         }
-        self.queue.set_timer(&parent, pass.wake_at.map(|at| at.max(now + SOONEST)));
+        let wake_at = earliest([pass.wake_at, lacking.first().map(|_| now + bystanders::RETRY)]);
+        self.queue.set_timer(&parent, wake_at.map(|at| at.max(now + SOONEST)));
         ControlFlow::Continue(pass.request.map(|mut request| {
             let trace = follow_deadline(&mut request, pass.trace);
             let (kind, key) = request.target();
             let held = store.get(kind, &key).map(|object| object.meta().resource_version);
-            self.queue.request_started(parent.clone());
-            Job { parent, parent_kind: C::parent_kind(), request, permit: self.permit.clone(), trace, held }
+            self.start(parent, request, trace, held)
         }))
+    }
+
+    fn start(&mut self, parent: Key, request: Request, trace: Option<String>, held: Option<u64>) -> Job {
+        self.queue.request_started(parent.clone());
+        Job { parent, parent_kind: C::parent_kind(), request, permit: self.permit.clone(), trace, held }
     }
 
     fn announce(

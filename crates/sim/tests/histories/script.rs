@@ -196,7 +196,9 @@ impl Tamper for Story {
                 now.weight = primary.destinations()[1].weight.unwrap_or(0);
                 now.routes = managed.iter().filter_map(|route| route.name.clone()).collect();
             }
-            Some(Object::AnalysisRun(run)) => drop(now.runs.insert(change.key.name.to_string(), run.clone())),
+            Some(Object::AnalysisRun(run)) => {
+                drop(now.runs.insert(change.key.name.to_string(), (**run).clone()))
+            }
             None => drop(now.runs.remove(&*change.key.name)),
             _ => {}
         }

@@ -1,12 +1,17 @@
 //! Puts what watches and requests find into the [`Store`], and notes what that changed.
 
+pub mod bystanders;
+#[cfg(test)]
+mod tests;
+
 use std::{collections::BTreeSet, sync::Arc};
 
 use sluice_protocol::Store;
-use sluice_resources::{Key, Kind, Object};
+use sluice_resources::{Id, Key, Kind, Object};
 use tokio::sync::mpsc;
 use tracing::warn;
 
+use self::bystanders::Bystanders;
 use crate::{
     feed::{News, Sighting},
     watch::Change,
@@ -14,6 +19,7 @@ use crate::{
 
 pub struct Cache {
     store: Store,
+    bystanders: Bystanders,
     cold: BTreeSet<Kind>,
     unserved: BTreeSet<Kind>,
     unreadable: BTreeSet<(Kind, Key)>,
@@ -40,6 +46,7 @@ impl Cache {
     pub fn new(namespace: Option<&str>, kinds: &[Kind]) -> Self {
         Self {
             store: Store::within(namespace.map(String::from)),
+            bystanders: Bystanders::default(),
             cold: kinds.iter().copied().collect(),
             unserved: BTreeSet::new(),
             unreadable: BTreeSet::new(),
@@ -49,6 +56,17 @@ impl Cache {
 
     pub fn store(&self) -> &Store {
         &self.store
+    }
+
+    pub fn bystanders(&self) -> &Bystanders {
+        &self.bystanders
+    }
+
+    /// Until it can be read, a bystander is missing for this reason.
+    pub fn fetch_failed(&mut self, id: Id, cause: &str) {
+        if self.bystanders.put_off(&id) {
+            self.store.watched_unreadable(id.0, &id.1, cause.to_owned());
+        }
     }
 
     /// Since the last call.
@@ -68,17 +86,21 @@ impl Cache {
 
     pub fn apply(&mut self, news: News) {
         match news {
-            News::Changed(kind, Change::Put(seen)) => self.put(kind, seen, Store::watched),
+            News::Changed(kind, Change::Put(seen)) => self.watched(kind, seen),
             News::Changed(kind, Change::Deleted(seen)) => self.delete(kind, &seen.key, seen.version),
             News::Changed(kind, Change::Listed(items, version)) => {
                 let listed: BTreeSet<_> = items.iter().map(|seen| seen.key.clone()).collect();
                 for key in self.keys(kind).difference(&listed) {
                     self.delete(kind, key, version);
                 }
-                items.into_iter().for_each(|seen| self.put(kind, seen, Store::watched));
+                items.into_iter().for_each(|seen| self.watched(kind, seen));
                 // A late answer must not bring back an object that was deleted before the list.
                 self.store.advance(kind, version);
+                let was_cold = self.cold.contains(&kind);
                 self.set_served(kind, true);
+                if kind == Kind::Rollout && was_cold {
+                    self.shed_bystanders();
+                }
             }
             News::Unserved(kind) => {
                 for key in self.keys(kind) {
@@ -90,10 +112,43 @@ impl Cache {
     }
 
     pub fn learn(&mut self, kind: Kind, key: &Key, finding: Finding) {
+        let id = (kind, key.clone());
         match finding {
+            Finding::Present(seen) if self.bystanders.forget(&id, seen.version) => {
+                self.put(kind, seen, Store::put)
+            }
             Finding::Present(seen) => self.put(kind, seen, Store::fetched),
-            Finding::Absent(version) => self.edit(kind, key, |store| store.forget(kind, key, version)),
+            Finding::Absent(version) => {
+                self.bystanders.forget(&id, version);
+                self.edit(kind, key, |store| store.forget(kind, key, version));
+            }
         }
+    }
+
+    /// An object that has once been of use stays, so that wiping its marks does not hide it.
+    fn watched(&mut self, kind: Kind, seen: Sighting) {
+        let is_new = self.store.get(kind, &seen.key).is_none() && !self.cold.contains(&Kind::Rollout);
+        match seen.object {
+            Ok(object) if is_new && bystanders::is_one(&object, &self.store) => self.set_aside(object),
+            _ => {
+                self.bystanders.forget(&(kind, seen.key.clone()), u64::MAX);
+                self.put(kind, seen, Store::watched);
+            }
+        }
+    }
+
+    /// Only with the Rollouts listed can it be told which workloads they name.
+    fn shed_bystanders(&mut self) {
+        let found = self.store.all().filter(|object| bystanders::is_one(object, &self.store));
+        found.cloned().collect::<Vec<_>>().into_iter().for_each(|object| self.set_aside(object));
+    }
+
+    /// It counts as a change, since an intent may have been waiting for it.
+    fn set_aside(&mut self, object: Arc<Object>) {
+        let (kind, meta) = (object.kind(), object.meta());
+        self.delete(kind, &meta.key, meta.resource_version);
+        self.bystanders.note((kind, meta.key.clone()), meta.resource_version);
+        self.changed.objects.push(object);
     }
 
     fn put(&mut self, kind: Kind, seen: Sighting, put: fn(&mut Store, Arc<Object>) -> Option<Arc<Object>>) {
@@ -113,6 +168,7 @@ impl Cache {
     }
 
     fn delete(&mut self, kind: Kind, key: &Key, version: u64) {
+        self.bystanders.forget(&(kind, key.clone()), version);
         self.edit(kind, key, |store| store.watched_deletion(kind, key, version));
     }
 
@@ -136,81 +192,6 @@ impl Cache {
     fn keys(&self, kind: Kind) -> BTreeSet<Key> {
         let held = self.store.all().filter(|object| object.kind() == kind).map(|object| &object.meta().key);
         let unreadable = self.unreadable.iter().filter(|(of, _)| *of == kind).map(|(_, key)| key);
-        held.chain(unreadable).cloned().collect()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::{Value, json};
-
-    use super::*;
-
-    const KIND: Kind = Kind::VirtualService;
-
-    fn with_spec(name: &str, version: u64, spec: Value) -> Sighting {
-        let metadata = json!({"namespace": "shop", "name": name, "resourceVersion": version.to_string()});
-        Sighting::of(KIND, &json!({"metadata": metadata, "spec": spec}))
-    }
-
-    fn seen(name: &str, version: u64) -> Sighting {
-        with_spec(name, version, json!({}))
-    }
-
-    fn listed(items: Vec<Sighting>, version: u64) -> Cache {
-        let mut cache = Cache::new(None, &[KIND]);
-        cache.apply(News::Changed(KIND, Change::Listed(items, version)));
-        cache.take_changed();
-        cache
-    }
-
-    fn fetch(cache: &mut Cache, seen: Sighting) {
-        cache.learn(KIND, &seen.key.clone(), Finding::Present(seen));
-    }
-
-    fn names<'a>(objects: impl IntoIterator<Item = &'a Arc<Object>>) -> Vec<String> {
-        objects
-            .into_iter()
-            .map(|it| format!("{}@{}", it.meta().key.name, it.meta().resource_version))
-            .collect()
-    }
-
-    #[test]
-    fn a_relist_drops_what_is_gone_but_not_what_we_wrote_since() {
-        let mut cache = listed(vec![seen("gone", 1), seen("same", 2), seen("edited", 3)], 3);
-        fetch(&mut cache, seen("ours", 11));
-        cache.take_changed();
-        cache.apply(News::Changed(KIND, Change::Listed(vec![seen("same", 2), seen("edited", 7)], 10)));
-        assert_eq!(names(cache.store().all()), ["edited@7", "ours@11", "same@2"]);
-        assert_eq!(names(&cache.take_changed().objects), ["gone@1", "edited@3", "edited@7"]);
-    }
-
-    #[test]
-    fn a_late_answer_does_not_undo_a_list() {
-        let mut cache = listed(Vec::new(), 10);
-        fetch(&mut cache, seen("deleted-since", 9));
-        assert_eq!(cache.store().all().count(), 0);
-    }
-
-    #[test]
-    fn the_echo_of_our_own_write_changes_nothing() {
-        let mut cache = listed(vec![seen("web", 1)], 1);
-        fetch(&mut cache, seen("web", 2));
-        assert_eq!(names(&cache.take_changed().objects), ["web@1", "web@2"]);
-        cache.apply(News::Changed(KIND, Change::Put(seen("web", 2))));
-        assert!(cache.take_changed().objects.is_empty());
-    }
-
-    #[test]
-    fn an_unreadable_object_harms_no_other_and_is_forgotten_with_its_kind() {
-        let mut cache = listed(vec![with_spec("bad", 1, json!({"http": 7})), seen("good", 2)], 2);
-        let why = |cache: &Cache| cache.store().require(KIND, &Key::new("shop", "bad")).unwrap_err();
-        assert_eq!(names(cache.store().all()), ["good@2"]);
-        assert!(why(&cache).contains("cannot be read"));
-
-        cache.apply(News::Unserved(KIND));
-        assert!(cache.take_changed().absences && why(&cache).contains("serves no such kind"));
-        cache.apply(News::Changed(KIND, Change::Listed(Vec::new(), 5)));
-        assert!(cache.take_changed().absences && why(&cache).contains("not found; create it"));
+        held.chain(unreadable).chain(self.bystanders.of_kind(kind)).cloned().collect()
     }
 }
