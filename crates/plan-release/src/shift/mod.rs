@@ -157,6 +157,17 @@ impl Ground<'_> {
         }
     }
 
+    /// When a revision's pods are to go, as stamped or else as last asked.
+    fn deadline(&self, hash: &str) -> Option<Timestamp> {
+        let asked = match self.handoffs.sizing.want().sets.get(hash).map(|set| set.size) {
+            Some(Size::RetireAt(at)) => Some(at),
+            _ => None,
+        };
+        // A report from before the retirement was asked for may be from before the pods were, too.
+        let may_have_pods = self.size(hash) > 0 || (asked.is_some() && !self.handoffs.sizing.is_answered());
+        self.sets.get(hash).and_then(|set| set.deadline).or(asked).filter(|_| may_have_pods)
+    }
+
     fn has_pods(&self, hash: &str) -> bool {
         self.size(hash) > 0 || self.sets.get(hash).is_some_and(|set| set.size > 0)
     }
@@ -181,10 +192,13 @@ impl Ground<'_> {
     }
 
     /// A preview keeps its pods until the preview Service has left it. It needs no drain, as that Service moves on
-    /// to a revision that may have no pod yet.
+    /// to a revision that may have no pod yet. One that is retiring goes at its deadline, whatever points at it.
     fn earlier_preview(&self) -> SideReach {
         let selected = self.handoffs.routing.seen().into_iter().flat_map(|seen| &seen.live.canary.hashes);
-        let hashes = selected.filter(|hash| self.old().any(|old| old == *hash)).cloned().collect();
+        let hashes = selected
+            .filter(|hash| self.old().any(|old| old == *hash) && self.deadline(hash).is_none())
+            .cloned()
+            .collect();
         SideReach { hashes, weight: 100, ..SideReach::default() }
     }
 

@@ -192,15 +192,8 @@ impl Planner<'_> {
         let claimant = |least, wish, retire| Claimant { hash: hash.clone(), part, least, wish, retire };
         let retiring = |at| claimant(size, size, Some(Size::RetireAt(at)));
 
-        let asked = match ground.handoffs.sizing.want().sets.get(hash).map(|set| set.size) {
-            Some(Size::RetireAt(at)) => Some(at),
-            _ => None,
-        };
-        // A report from before the retirement was asked for may be from before the pods were, too.
-        let may_have_pods = size > 0 || (asked.is_some() && !ground.handoffs.sizing.is_answered());
-        let deadline = ground.sets.get(hash).and_then(|set| set.deadline).or(asked).filter(|_| may_have_pods);
         let is_released = self.held.is_some() && kept == 0;
-        match (deadline, keep) {
+        match (ground.deadline(hash), keep) {
             (Some(at), _) if target.frozen || self.held.is_none() => retiring(at),
             _ if target.frozen => claimant(size.max(kept), size, None),
             (_, Keep::ForEver) => claimant(kept, if target.replicas == 0 { 0 } else { size }, None),
