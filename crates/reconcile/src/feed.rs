@@ -11,6 +11,7 @@ use tracing::{info, warn};
 
 use crate::{
     api::{Api, Resource, found, version_of},
+    decode::decode,
     failure::{Failure, one_line},
     item::Item,
     watch::{Change, Pacer, Query},
@@ -33,7 +34,7 @@ impl Sighting {
         Self {
             key: Key::new(text("namespace"), text("name")),
             version: version_of(json),
-            object: Object::decode(kind, json).map(Arc::new).map_err(|error| one_line(&error.to_string())),
+            object: decode(kind, json).map_err(|error| one_line(&error.to_string())),
         }
     }
 

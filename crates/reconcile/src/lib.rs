@@ -1,6 +1,7 @@
 //! Runs a [`Controller`] against a real cluster. It makes no decision of its own.
 //!
-//! - `watch` lists and watches, one `item` at a time; `feed` does so for each kind, and `cache` fills the store.
+//! - `watch` lists and watches, one `item` at a time; `feed` does so for each kind, `decode` reduces what it
+//!   finds, and `cache` fills the store.
 //! - `lease` elects the leader, and issues the permit that every write and message needs.
 //! - `driver` holds the controller for a term, and runs its passes in the order of its `queue`.
 //! - `writer` carries out requests, with bodies from `patch`; `events` records Kubernetes Events.
@@ -9,6 +10,7 @@
 
 mod api;
 mod cache;
+mod decode;
 mod driver;
 mod events;
 mod failure;

@@ -38,23 +38,46 @@ impl Rollout {
     /// Fails only on unreadable metadata. Whatever else is wrong becomes `problem`.
     pub fn from_json(json: &Value) -> serde_json::Result<Self> {
         let metadata = Meta::deserialize(&json["metadata"])?;
-        let status = RolloutStatus::deserialize(&json["status"]).unwrap_or_default();
         let template = pod_template(json);
         let (spec, unreadable) = read_spec(&json["spec"]);
-        let mut rollout = Self {
+        let mut rollout =
+            Self::assemble(metadata, spec.into(), template.map(|it| Template::of(it).into()), json);
+        let problem = unreadable.or_else(|| validate::rollout(&rollout, template).err());
+        rollout.problem = problem.map(|problem| problem.to_string());
+        Ok(rollout)
+    }
+
+    /// Reads another version of this Rollout. Most change only status or metadata, and then the spec need not be
+    /// hashed and judged again.
+    pub fn reread(&self, json: &Value) -> serde_json::Result<Self> {
+        let (metadata, known) = (Meta::deserialize(&json["metadata"])?, &self.metadata);
+        let is_same_spec = (&metadata.uid, metadata.generation) == (&known.uid, known.generation);
+        if !is_same_spec || known.generation == 0 || self.problem.is_some() {
+            return Self::from_json(json);
+        }
+        let mut rollout = Self::assemble(metadata, self.spec.clone(), self.template.clone(), json);
+        rollout.problem = validate::annotations(&rollout).err().map(|problem| problem.to_string());
+        Ok(rollout)
+    }
+
+    fn assemble(
+        metadata: Meta,
+        spec: Arc<RolloutSpec>,
+        template: Option<Arc<Template>>,
+        json: &Value,
+    ) -> Self {
+        let status = RolloutStatus::deserialize(&json["status"]).unwrap_or_default();
+        Self {
             // A new step hash restarts the steps and clears an abort, which a typo must not do.
             step_hash: step_hash(&spec, &status.current_step_hash)
                 .unwrap_or_else(|| status.current_step_hash.clone()),
             has_foreign_status: has_foreign_status(json),
-            template: template.map(|template| Arc::new(Template::of(template))),
-            spec: Arc::new(spec),
+            template,
+            spec,
             metadata,
             status,
             problem: None,
-        };
-        let problem = unreadable.or_else(|| validate::rollout(&rollout, template).err());
-        rollout.problem = problem.map(|problem| problem.to_string());
-        Ok(rollout)
+        }
     }
 
     /// As `problem`, for what can be judged only beside the target of `workloadRef`.

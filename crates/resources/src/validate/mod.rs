@@ -101,7 +101,7 @@ fn numbers(spec: &RolloutSpec) -> Verdict {
     Ok(())
 }
 
-fn annotations(rollout: &Rollout) -> Verdict {
+pub fn annotations(rollout: &Rollout) -> Verdict {
     let written = |key| rollout.metadata.annotation(key).map(|text| (key, text, quoted(text)));
     if let Some((key, _, value)) = written(keys::DRAIN) {
         require!(
