@@ -12,7 +12,7 @@ use sluice_resources::{PodHash, Rollout, RolloutStatus};
 
 use crate::{
     handoffs::Handoffs,
-    target::{Lever, Target},
+    target::{Keep, Lever, Target},
     wait::WaitingOn,
 };
 
@@ -29,6 +29,8 @@ pub struct Ground<'a> {
     pub rollout: &'a Rollout,
     pub target: &'a Target<'a>,
     pub handoffs: &'a Handoffs,
+    /// Traffic is waiting for more of stable's pods.
+    pub is_stable_awaited: bool,
     pub now: Timestamp,
 }
 
@@ -41,7 +43,7 @@ impl Restarter {
         routing: &mut Routing,
         sizing: &mut Sizing,
     ) -> Option<WaitingOn> {
-        let Ground { rollout, target, handoffs, now } = *ground;
+        let Ground { rollout, target, handoffs, now, .. } = *ground;
         let (asked, asked_traffic) = (handoffs.sizing.want(), &handoffs.routing.want().traffic);
         if !dips(asked) && handoffs.sizing.is_answered() && handoffs.sizing.is_sealed() {
             self.may_dip = false;
@@ -137,7 +139,9 @@ impl Planner<'_> {
         let Ground { rollout, target, handoffs, .. } = *self.ground;
         let size = self.size(hash);
         let at_once = rollout.spec.unavailable(target.replicas).max(1);
-        let least = self.need(hash).max(size.saturating_sub(at_once));
+        // The pod that a move has been waiting for must not be traded for an eviction.
+        let is_awaited = self.ground.is_stable_awaited && *hash == target.stable && !self.is_rolling();
+        let least = self.need(hash).max(size.saturating_sub(if is_awaited { 0 } else { at_once }));
 
         // Without a router, all ReplicaSets share `maxUnavailable`.
         let shared = self
@@ -148,14 +152,25 @@ impl Planner<'_> {
             least.max(others.fold(shared.unwrap_or(0), u32::saturating_sub))
         };
         let must_grow = !self.is_rolling() || least_beside(&|other| self.size(other)) >= size;
-        let may_grow = *hash == target.stable || target.is_canary(hash);
+        let is_kept_up = *hash == target.newest && target.keep_aborted == Keep::ForEver && least >= size;
+        let may_grow = *hash == target.stable || target.is_canary(hash) || is_kept_up;
         let earlier =
             handoffs.sizing.want().turn().filter(|turn| turn.hash == *hash).map_or(0, |turn| turn.spare);
-        let spare =
-            if must_grow && may_grow { left.max(earlier).min(at_once).min(size).min(self.room()) } else { 0 };
-
         let available = |other: &PodHash| self.sets[other].available.min(self.size(other));
-        let keep = if spare > 0 { size } else { least_beside(&available).min(size) };
+        // While other revisions are short of pods, a spare could neither be evicted for nor be taken back.
+        let is_of_use = earlier > 0 || !self.is_rolling() || least_beside(&available) <= size;
+        let spare = if must_grow && may_grow && is_of_use {
+            left.max(earlier).min(at_once).min(size).min(self.room())
+        } else {
+            0
+        };
+
+        let keep = match spare {
+            0 => least_beside(&available).min(size),
+            // A spare that makes up for another revision's missing pods is no pod too many.
+            _ if self.is_rolling() => least_beside(&available).max(size),
+            _ => size,
+        };
         Turn { hash: hash.clone(), spare, keep }
     }
 

@@ -119,7 +119,7 @@ impl Duty for Replicas {
         let known = orphans.iter().chain(sets.iter().rev());
         seen.sets.extend(known.map(|owned| (owned.hash.into(), owned.seen(rollout))));
 
-        let mut resize = Resize::new(rollout, want, &sets, now);
+        let mut resize = Resize::new(rollout, want, &sets.iter().chain(&orphans).collect::<Vec<_>>(), now);
         let (mut shrinks, mut grows, mut others, mut pods) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for owned in &sets {
             let mut after = owned.set.clone();

@@ -19,7 +19,8 @@ pub struct Resize<'a> {
 }
 
 impl<'a> Resize<'a> {
-    pub fn new(rollout: &'a Rollout, want: Option<&'a Sizing>, sets: &[Owned<'_>], now: Timestamp) -> Self {
+    /// `sets` are all whose pods count against the cap, those that have yet to be adopted too.
+    pub fn new(rollout: &'a Rollout, want: Option<&'a Sizing>, sets: &[&Owned<'_>], now: Timestamp) -> Self {
         let pods = sets.iter().map(|owned| owned.set.spec.replicas.max(owned.set.status.replicas));
         let room = want.and_then(|want| cap(want, sets)).map(|cap| pods.fold(cap, u32::saturating_sub));
         Self { rollout, want, now, room, deferred: false, next_deadline: None }
@@ -79,7 +80,7 @@ impl<'a> Resize<'a> {
 }
 
 /// Capacity comes before budget, so sizes that together pass the cap are still reached.
-fn cap(want: &Sizing, sets: &[Owned<'_>]) -> Option<u32> {
+fn cap(want: &Sizing, sets: &[&Owned<'_>]) -> Option<u32> {
     let sizes = sets.iter().filter_map(|owned| match want.size_of(owned.hash)? {
         Size::Pods(size) => Some(size),
         Size::RetireAt(_) => Some(owned.set.spec.replicas),

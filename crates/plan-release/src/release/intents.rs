@@ -67,7 +67,8 @@ impl Release {
                 .filter(|_| hold != Hold::Frozen),
             restart: None,
         };
-        let ground = restart::Ground { rollout, target: &target, handoffs, now };
+        let is_stable_awaited = shift.stable_lacks.is_some();
+        let ground = restart::Ground { rollout, target: &target, handoffs, is_stable_awaited, now };
         shift.gap = self.restart.join(&ground, &mut routing, &mut sizing).or(shift.gap);
         let seal = shift.moving || sizing.restart.is_some();
         self.handoffs.ask(routing, sizing, seal);

@@ -52,6 +52,12 @@ fn sets<'a>(ground: &'a Ground<'_>) -> Vec<Set<'a>> {
         staying: ground.handoffs.capacity(hash),
     };
     let mut old: Vec<_> = ground.old().collect();
+    // An order to go stands until it is answered, as the last report may be from before the pods came.
+    let sizing = &ground.handoffs.sizing;
+    let unanswered = sizing.want().sets.keys().filter(|_| !sizing.is_answered() || !sizing.is_sealed());
+    old.extend(unanswered.filter(|hash| {
+        ![&target.stable, &target.newest].contains(hash) && ground.old().all(|it| it != *hash)
+    }));
     old.sort_by_key(|hash| Reverse(ground.sets.get(*hash).map(|set| set.revision)));
     let mut sets: Vec<_> = old.into_iter().map(|hash| set(hash, Part::Old, 0)).collect();
     if target.newest != target.stable {

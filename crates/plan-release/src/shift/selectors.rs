@@ -86,9 +86,10 @@ impl Side<'_> {
     /// Moves to `wanted` or else to stable, whichever it is on already or can move to.
     fn point(&self, wanted: &PodHash, can_take: impl Fn(&PodHash) -> bool) -> Pointer {
         let (target, handoffs) = (self.pods.ground.target, self.pods.ground.handoffs);
-        // A move that still waits, and whose pods have died meanwhile, is taken back.
+        // A move that still waits, and whose pods have died or been superseded meanwhile, is taken back.
         let is_withdrawn = |hash: &PodHash| {
-            handoffs.sizing.is_sealed() && !self.lately.hashes.contains(hash) && !can_take(hash)
+            let is_sound = [wanted, &target.stable].contains(&hash) && can_take(hash);
+            handoffs.sizing.is_sealed() && !self.lately.hashes.contains(hash) && !is_sound
         };
         let present = match &self.asked {
             Some(hash) if is_withdrawn(hash) => self.live.only_hash(),

@@ -40,8 +40,9 @@ fn a_seed_always_gives_the_same_history() {
 const RARE: &[(Family, &[u64])] = &[
     (Family::Istio, RARE_ON_ISTIO),
     (Family::IstioFeatures, &[1_451, 2_282]),
-    (Family::Plain, &[1_212, 1_252, 1_573, 1_629, 1_922, 2_407]),
-    (Family::BlueGreen, &[1_560]),
+    (Family::Plain, &[1_212, 1_252, 1_573, 1_629, 1_922, 2_407, 40_000_522, 40_001_167]),
+    (Family::BlueGreen, &[1_560, 40_001_523]),
+    (Family::Restarts, &[40_000_334, 40_000_619, 40_001_319]),
     (Family::Analysis, &[15, 108]),
 ];
 
