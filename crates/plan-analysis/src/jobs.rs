@@ -95,12 +95,15 @@ impl JobWatch {
     /// The Job never says why its pods do not start. They are asked, less often as it ages.
     pub fn look_at_pods(&mut self, started: Timestamp, turn: &mut Turn) -> Option<Ask> {
         turn.store.get(Kind::Job, &self.key)?;
-        let age = self.last_look.duration_since(started).as_secs().max(0);
-        let pause = SignedDuration::from_secs((2 * age).isqrt().max(1));
-        turn.has_come(after(self.last_look, pause)).then(|| {
+        turn.has_come(self.next_look(started)).then(|| {
             self.last_look = turn.now;
             Ask::JobPods(self.key.name.to_string())
         })
+    }
+
+    pub fn next_look(&self, started: Timestamp) -> Timestamp {
+        let age = self.last_look.duration_since(started).as_secs().max(0);
+        after(self.last_look, SignedDuration::from_secs((2 * age).isqrt().max(1)))
     }
 
     pub fn request(&self, store: &Store) -> Option<Request> {

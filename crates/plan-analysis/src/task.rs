@@ -99,7 +99,10 @@ impl Task {
             (Stage::Asked(spec), Some(answer)) => {
                 Some(reading::judge(spec, &plan.spec, answer, &self.secrets, turn.now))
             }
-            (Stage::Job(job), answer) => job.finding(plan, answer, turn),
+            (Stage::Job(job), answer) => job.finding(plan, answer, turn).map(|found| {
+                let resume_at = (found.phase == AnalysisPhase::Running).then(|| job.next_look(self.started));
+                Measurement { resume_at, ..found }
+            }),
             _ => None,
         };
         match found {

@@ -30,8 +30,11 @@ fn a_job_belongs_to_its_run_and_its_end_is_the_measurement() {
             (Running, &format!("{UID}.smoke.1"))
         );
 
+        assert!(open.resume_at > open.started_at, "{open:?}");
+
         bench.end_job("smoke.1", condition);
         assert_eq!((bench.status().phase, bench.result().measurements.len()), (phase, 1));
+        assert_eq!(bench.result().measurements[0].resume_at, None);
         assert_eq!(bench.jobs(), ["smoke.1"], "its logs should outlast it");
         assert!(bench.is_at_rest());
     }

@@ -93,6 +93,9 @@ pub struct Measurement {
     /// `None` while it is in flight.
     #[serde(skip_serializing_if = "is_zero")]
     pub finished_at: Option<Timestamp>,
+    /// When a running Job's pods are next looked at.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub resume_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "is_zero")]
     pub value: String,
     #[serde(skip_serializing_if = "is_zero")]
