@@ -185,6 +185,8 @@ impl Planner<'_> {
         let is_pointed_at = [&held.stable, &held.canary].iter().any(|side| side.hashes.contains(hash));
         let target = self.ground.target;
         let share = match target.lever {
+            // With no room for a spare, `maxUnavailable` alone decides, as it does in an update.
+            Lever::Pods { .. } if self.room() == 0 => return 0,
             Lever::Pods { .. } => 0,
             _ if held.stable.unpinned && *target.stable == *hash => 100,
             Lever::Selector if held.stable.hashes.contains(hash) => 100,

@@ -54,7 +54,7 @@ fn sets<'a>(ground: &'a Ground<'_>) -> Vec<Set<'a>> {
     let mut old: Vec<_> = ground.old().collect();
     // An order to go stands until it is answered, as the last report may be from before the pods came.
     let sizing = &ground.handoffs.sizing;
-    let unanswered = sizing.want().sets.keys().filter(|_| !sizing.is_answered() || !sizing.is_sealed());
+    let unanswered = sizing.want().sets.keys().filter(|_| !sizing.is_answered());
     old.extend(unanswered.filter(|hash| {
         ![&target.stable, &target.newest].contains(hash) && ground.old().all(|it| it != *hash)
     }));

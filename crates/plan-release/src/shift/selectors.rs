@@ -91,10 +91,10 @@ impl Side<'_> {
             let is_sound = [wanted, &target.stable].contains(&hash) && can_take(hash);
             handoffs.sizing.is_sealed() && !self.lately.hashes.contains(hash) && !is_sound
         };
-        let present = match &self.asked {
-            Some(hash) if is_withdrawn(hash) => self.live.only_hash(),
-            asked => asked.as_ref(),
-        };
+        // The move may have landed all the same, so until the router has answered that, the side is left where it points.
+        let live =
+            self.live.only_hash().filter(|_| handoffs.routing.is_answered() && handoffs.routing.is_sealed());
+        let present = self.asked.as_ref().map_or(live, |hash| Some(hash).filter(|hash| !is_withdrawn(hash)));
         if present.is_none() && target.replicas == 0 {
             // Whatever has the traffic keeps it, as we have no pod to give it to.
             return Pointer::default();

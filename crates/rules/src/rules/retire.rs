@@ -178,6 +178,10 @@ impl Retirement {
         let stamped_at = if skipped_drain { Timestamp::MIN } else { self.deadlines[0].from };
         // By the router's clock the drain may still be running when it has ended by another.
         let drain_start = before(case.drain_start(), case.clock.limits.slack * 2);
+        // A router that went away within the skipped drain has not reported its end.
+        let unheard =
+            if skipped_drain { case.now.duration_since(case.horizon) } else { SignedDuration::ZERO };
+        let drain_start = before(drain_start, unheard);
         let routed_since = case.horizon.min(drain_start).max(stamped_at);
         states[known..].iter().any(|state| state.wants(&set.hash))
             || case
