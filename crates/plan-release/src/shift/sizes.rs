@@ -173,7 +173,7 @@ impl Planner<'_> {
                 return self.leaving(hash, Part::Old, Keep::No, true);
             }
             let has_place = places > 0;
-            places = places.saturating_sub(1);
+            places = places.saturating_sub(ground.sets.get(hash).is_some_and(|set| set.size > 0).into());
             self.leaving(
                 hash,
                 Part::Old,
