@@ -21,5 +21,5 @@ FROM ${BASE_IMAGE}
 COPY --from=programs /out/ /usr/local/bin/
 # A number, so that the kubelet can tell that it is not root.
 USER 65532:65532
-EXPOSE 8090
+EXPOSE 3100 8090
 CMD ["sluice", "--help"]

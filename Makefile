@@ -6,8 +6,14 @@ build:
 demo up manifests test-install test-compose: build
 	@$(or $(CARGO_TARGET_DIR),target)/debug/sluice-e2e $@
 
-lint:
+WEB_CHECKERS = services/dashboard/node_modules/.package-lock.json
+
+$(WEB_CHECKERS): services/dashboard/package-lock.json
+	npm --prefix services/dashboard ci --ignore-scripts --no-audit --no-fund --loglevel=error
+
+lint: $(WEB_CHECKERS)
 	cargo fmt --all --check
+	npm --prefix services/dashboard run --silent lint
 	cargo clippy --workspace --all-targets -- -D warnings
 
 test: lint build

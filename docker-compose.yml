@@ -56,7 +56,19 @@ services:
     command: [sluice-notifier, --nats-user=sluice-notifier, --nats-password-file=/passwords/sluice-notifier]
     environment:
       <<: *environment
-      SLUICE_TRACE_URL: http://localhost:16686/trace/{traceId}
+      SLUICE_TRACE_URL: &trace-url http://localhost:16686/trace/{traceId}
+
+  # It takes only the API server's address from the kubeconfig, and asks each user for a token.
+  dashboard:
+    <<: *service
+    command: [sluice-dashboard]
+    depends_on: [passwords]
+    volumes: []
+    ports: ["127.0.0.1:3100:3100"]
+    environment:
+      KUBECONFIG: /run/secrets/kubeconfig
+      SLUICE_NAMESPACE:
+      SLUICE_TRACE_URL: *trace-url
 
   # Draws the bus's passwords at the first start. It also builds the image that all services use.
   passwords:

@@ -37,6 +37,10 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install 1.95 --profile default && rustup default 1.95
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 22
+      # The runner comes with Chrome and its ChromeDriver.
       - run: make test
 
   # Each on its own architecture: under emulation the compiler takes hours.

@@ -90,6 +90,17 @@ notifier:
   # NetworkPolicy rules for reaching Slack and webhooks. Default: anywhere.
   egress: [{}]
 
+# It has no rights of its own; see docs/dashboard.md.
+dashboard:
+  enabled: false
+  replicaCount: 2
+  resources: {requests: {cpu: 10m, memory: 64Mi}}
+  env: []
+  # A header in which your proxy passes each user's token, if that is not Authorization.
+  tokenHeader: ""
+  # Such as https://jaeger.example.com/trace/{traceId}. Default: notifier.traceUrl.
+  traceUrl: ""
+
 events:
   # Set it to false for a NATS without JetStream. The notifier goes too.
   enabled: true
@@ -135,6 +146,8 @@ networkPolicy:
   metricsFrom: [{namespaceSelector: {}}]
   # Which outside tools may reach the bundled NATS. Default: none.
   readersFrom: []
+  # Who may reach the dashboard, such as your ingress or proxy. Default: nobody, except by kubectl port-forward.
+  dashboardFrom: []
 
 podMonitor:
   # Needs the Prometheus Operator.

@@ -13,7 +13,7 @@ use anyhow::Result;
 use clap::Parser;
 
 use crate::{
-    cluster::{Cluster, Options},
+    cluster::{Cluster, Dashboard, Options},
     history::View,
     scene::{Example, Scene},
     tools,
@@ -46,7 +46,8 @@ fn start_cluster(settings: Settings) -> Result<Arc<Cluster>> {
 pub fn up(settings: Settings) -> Result<()> {
     let kubectl = tools::KUBECTL.path()?;
     let cluster = start_cluster(settings)?;
-    println!("\nThe cluster is up. In another terminal:\n");
+    let dashboard = Dashboard::local(&cluster.plane, &[])?;
+    println!("\nThe cluster is up, and its dashboard is at {}. In another terminal:\n", dashboard.url(""));
     println!("  export KUBECONFIG={}", cluster.plane.kubeconfig().display());
     println!("  alias kubectl={}", kubectl.display());
     println!("  kubectl apply -f examples/1-superseded-header-routes.yaml");

@@ -8,6 +8,7 @@
 //! | [`node`] | Plays scheduler and kubelet, so pods become ready without containers. |
 //! | [`history`] | Reads every write from the audit log and puts it before the rule checker. |
 //! | [`scene`] | The vocabulary of scenarios: manifests, a user's acts, and waits. |
+//! | [`browser`] | Drives a headless Chromium, for the dashboard's scenarios. |
 //! | [`scenarios`], [`suite`] | The scenarios, and the runner that plays several at once. |
 //! | [`faults`] | Kills, freezes and cuts off those processes under 20 moving Rollouts; `make soak`. |
 //! | [`demo`] | `make demo` and `make up`. |
@@ -19,6 +20,7 @@
 
 pub mod argo;
 pub mod background;
+pub mod browser;
 pub mod chart;
 pub mod cluster;
 pub mod collector;

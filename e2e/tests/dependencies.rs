@@ -21,7 +21,7 @@ fn may_use(name: &str) -> &'static [&'static str] {
         "sim" => &["plan-release", "plan-routes", "plan-replicas", "plan-analysis", "rules"],
         "service" => &["bus"],
         "reconcile" => &["service"],
-        "cli" => &["client", "sim", "bus", "subscriptions"],
+        "cli" => &["client", "dashboard", "sim", "bus", "subscriptions"],
         "orchestrator" => &["reconcile", "plan-release"],
         "router" => &["reconcile", "plan-routes"],
         "replicas" => &["reconcile", "plan-replicas"],

@@ -112,6 +112,17 @@ impl Kubectl {
         Ok(Session { cluster: Cluster::new(client, timeout).reached_with(self.for_a_shell()), namespace })
     }
 
+    /// What the user calls the cluster, if anything.
+    pub fn cluster_name(&self) -> Option<String> {
+        let current = || {
+            let file = self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from);
+            file.ok()?.current_context
+        };
+        let server = self.server.as_ref().and_then(|url| url.host()).map(String::from);
+        let chosen = [server, self.cluster.clone(), self.context.clone()];
+        chosen.into_iter().flatten().find(|name| !name.is_empty()).or_else(current)
+    }
+
     /// The flags that chose the cluster and the user, less any credential.
     fn for_a_shell(&self) -> String {
         let flags = [

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use kube::{
     Client,
-    api::{GetParams, ListParams, Patch, PatchParams},
+    api::{GetParams, ListParams, Patch, PatchParams, PostParams},
     core::Request,
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 use sluice_resources::Key;
 
 use crate::{Error, Resource, Result, resource::segment};
@@ -59,6 +59,21 @@ impl Cluster {
         self.list_by(resource, namespace, params).await
     }
 
+    /// Fails as `list` would, at the cost of one object.
+    pub async fn try_listing(&self, resource: Resource, namespace: Option<&str>) -> Result<()> {
+        self.call(resource, namespace, |objects| objects.list(&ListParams::default().limit(1)))
+            .await
+            .map(drop)
+    }
+
+    /// The name by which the API server knows the caller.
+    pub async fn user(&self) -> Result<String> {
+        let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": Resource::SELF_REVIEW.kind});
+        let ask = |reviews: &Request| reviews.create(&PostParams::default(), review.to_string().into());
+        let answer = self.call(Resource::SELF_REVIEW, None, ask).await?;
+        Ok(answer["status"]["userInfo"]["username"].as_str().unwrap_or_default().to_owned())
+    }
+
     pub(crate) async fn list_by(
         &self,
         resource: Resource,
@@ -98,7 +113,7 @@ impl Cluster {
 
     /// Writes the whole object, unless it has changed since its `resourceVersion`.
     pub async fn replace(&self, resource: Resource, key: &Key, object: &Value) -> Result<Value> {
-        let params = kube::api::PostParams { field_manager: as_sluice().field_manager, dry_run: false };
+        let params = PostParams { field_manager: as_sluice().field_manager, dry_run: false };
         self.call_on(resource, key, |objects, name| objects.replace(name, &params, object.to_string().into()))
             .await
     }

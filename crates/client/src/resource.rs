@@ -30,6 +30,9 @@ impl Resource {
     pub const POD: Self = Self::new("Pod", "", &["v1"], "pods");
     pub const POD_TEMPLATE: Self = Self::new("PodTemplate", "", &["v1"], "podtemplates");
     pub const SERVICE: Self = Self::new("Service", "", &["v1"], "services");
+    pub const EVENT: Self = Self::new("Event", "", &["v1"], "events");
+    pub const SELF_REVIEW: Self =
+        Self::new("SelfSubjectReview", "authentication.k8s.io", &["v1"], "selfsubjectreviews");
     pub const LEASE: Self = Self::new("Lease", "coordination.k8s.io", &["v1"], "leases");
     pub const VIRTUAL_SERVICE: Self = Self::new("VirtualService", ISTIO, ISTIO_VERSIONS, "virtualservices");
     pub const DESTINATION_RULE: Self =

@@ -36,6 +36,10 @@ impl fmt::Display for ObjectRef {
     }
 }
 
+/// The services' Leases, by which [`Snapshot::why`] tells that one is down.
+#[derive(Clone, Debug, Default)]
+pub struct Leases(Vec<Value>);
+
 #[derive(Clone, Debug)]
 pub struct Snapshot {
     pub rollout: Rollout,
@@ -52,6 +56,11 @@ impl Snapshot {
         let mut snapshot = Self { rollout, objects: Vec::new(), gaps: Vec::new(), flags: String::new() };
         snapshot.add(Ok(objects.into_iter().collect()));
         snapshot
+    }
+
+    pub fn with_leases(mut self, leases: Leases) -> Self {
+        self.add(Ok(leases.0));
+        self
     }
 
     fn add(&mut self, answer: Result<Vec<Value>>) {
@@ -137,12 +146,12 @@ impl Cluster {
         Ok(snapshot)
     }
 
-    /// Adds the services' Leases, by which [`Snapshot::why`] tells that one is down. Few users may read them.
-    pub async fn add_leases(&self, snapshot: &mut Snapshot) {
-        let instance = snapshot.rollout.metadata.instance();
+    /// Those that the caller may read, which for most users is none.
+    pub async fn leases(&self, rollout: &Rollout) -> Leases {
+        let instance = rollout.metadata.instance();
         let mut names = SERVICES.map(|service| keys::lease_name(service, instance)).to_vec();
         names.push(keys::argo_lease_name(instance));
-        let leases = names.iter().map(async |name| {
+        let leases = names.into_iter().map(|name| async move {
             let named = ListParams::default().fields(&format!("metadata.name={name}"));
             match self.list_by(Resource::LEASE, None, named.clone()).await {
                 Err(Error::Refused { code: 403, .. }) => {
@@ -151,7 +160,7 @@ impl Cluster {
                 answer => answer,
             }
         });
-        snapshot.add(Ok(join_all(leases).await.into_iter().flatten().flatten().collect()));
+        Leases(join_all(leases).await.into_iter().flatten().flatten().collect())
     }
 
     /// Lowest revision first.

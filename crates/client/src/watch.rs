@@ -4,22 +4,28 @@ use std::time::Duration;
 
 use futures::{StreamExt, stream::BoxStream};
 use kube::{
-    Api,
+    Api, ResourceExt,
     api::{ApiResource, DynamicObject, GroupVersionKind},
     runtime::{WatchStreamExt, watcher},
 };
+use serde_json::Value;
 use sluice_resources::{Key, Rollout};
 
-use crate::{Cluster, Resource};
+use crate::{Cluster, Error, Resource, Summary};
+
+/// A page is in memory whole, and the dashboard may be listing for many users at once.
+const PAGE: u32 = 100;
 
 /// It connects again by itself, and then tells of every Rollout once more.
 pub struct Watch(BoxStream<'static, watcher::Result<watcher::Event<DynamicObject>>>);
 
 pub enum Change {
-    Put(Box<Rollout>),
+    Put(Box<Summary>),
     Deleted(Key),
+    /// Every Rollout has been told of.
+    Listed,
     /// Why the watch has broken, for now.
-    Trouble(String),
+    Trouble(Error),
 }
 
 impl Cluster {
@@ -37,6 +43,7 @@ impl Cluster {
         let config = watcher::Config {
             field_selector: name.map(|name| format!("metadata.name={name}")),
             label_selector: labels.map(String::from),
+            page_size: Some(PAGE),
             ..watcher::Config::default()
         };
         Watch(watcher(api, config).default_backoff().boxed())
@@ -49,13 +56,15 @@ impl Watch {
             let (object, is_gone) = match event {
                 Ok(watcher::Event::Apply(object) | watcher::Event::InitApply(object)) => (object, false),
                 Ok(watcher::Event::Delete(object)) => (object, true),
-                Ok(watcher::Event::Init | watcher::Event::InitDone) => continue,
-                Err(error) => return Change::Trouble(error.to_string()),
+                Ok(watcher::Event::Init) => continue,
+                Ok(watcher::Event::InitDone) => return Change::Listed,
+                Err(error) => return Change::Trouble(trouble(error)),
             };
-            return match serde_json::to_value(object).and_then(|json| Rollout::from_json(&json)) {
-                Ok(rollout) if is_gone => Change::Deleted(rollout.metadata.key),
-                Ok(rollout) => Change::Put(Box::new(rollout)),
-                Err(error) => Change::Trouble(error.to_string()),
+            let key = Key::new(&object.namespace().unwrap_or_default(), &object.name_any());
+            return match summary(object) {
+                _ if is_gone => Change::Deleted(key),
+                Ok(summary) => Change::Put(Box::new(summary)),
+                Err(cause) => Change::Trouble(Error::Unreadable { kind: Resource::ROLLOUT.kind, key, cause }),
             };
         }
         std::future::pending().await
@@ -67,5 +76,26 @@ impl Watch {
         if tokio::time::timeout(at_most, self.next()).await.is_ok() {
             tokio::time::timeout(BURST, self.0.by_ref().count()).await.ok();
         }
+    }
+}
+
+fn summary(object: DynamicObject) -> serde_json::Result<Summary> {
+    let DynamicObject { mut metadata, data: mut json, .. } = object;
+    // No summary shows these, so they need not be converted or validated.
+    metadata.managed_fields = None;
+    if let Some(Value::Object(spec)) = json.get_mut("spec") {
+        spec.remove("template");
+    }
+    json["metadata"] = serde_json::to_value(metadata)?;
+    Ok(Summary::of(&Rollout::from_json(&json)?))
+}
+
+fn trouble(error: watcher::Error) -> Error {
+    use watcher::Error::{InitialListFailed, WatchFailed, WatchStartFailed};
+    match error {
+        InitialListFailed(cause) | WatchStartFailed(cause) | WatchFailed(cause) => {
+            Error::of_call(Resource::ROLLOUT, &cause)
+        }
+        other => Error::Unanswered(other.to_string()),
     }
 }

@@ -15,9 +15,8 @@ pub struct Flags {
     #[arg(long, env = "SLUICE_NATS_OWN_SUBJECTS")]
     nats_own_subjects: bool,
 
-    /// Where to serve /healthz, /readyz and /metrics
-    #[arg(long, env = "SLUICE_LISTEN", value_name = "ADDR", default_value = "0.0.0.0:8090", value_parser = address)]
-    pub(crate) listen: SocketAddr,
+    #[command(flatten)]
+    pub(crate) process: ProcessFlags,
 
     /// Watch only this namespace [default: all]
     #[arg(long, env = "SLUICE_NAMESPACE", value_parser = namespace)]
@@ -34,6 +33,14 @@ pub struct Flags {
     /// Write nothing while Argo's controller for the same instance holds its Lease here [default: argo-rollouts]
     #[arg(long, env = "SLUICE_ARGO_LEASE_NAMESPACE", value_name = "NAMESPACE", value_parser = namespace)]
     argo_lease_namespace: Option<String>,
+}
+
+// For every service, on the bus or not.
+#[derive(Clone, clap::Args)]
+pub struct ProcessFlags {
+    /// Where to serve /healthz, /readyz and /metrics
+    #[arg(long, env = "SLUICE_LISTEN", value_name = "ADDR", default_value = "0.0.0.0:8090", value_parser = address)]
+    pub(crate) listen: SocketAddr,
 
     /// How to write logs; RUST_LOG sets their level
     #[arg(long, env = "SLUICE_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
@@ -86,7 +93,7 @@ fn given(value: &Option<String>) -> Option<&str> {
     value.as_deref().filter(|text| !text.is_empty())
 }
 
-fn address(text: &str) -> Result<SocketAddr, &'static str> {
+pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
     let any_host = if text.starts_with(':') { "0.0.0.0" } else { "" };
     [any_host, text]
         .concat()
@@ -101,7 +108,7 @@ fn cluster_name(text: &str) -> Result<String, &'static str> {
     name.ok_or("give 1 to 253 of A-Z, a-z, 0-9, '-', '_', '.' and ':'")
 }
 
-fn namespace(text: &str) -> Result<String, &'static str> {
+pub fn namespace(text: &str) -> Result<String, &'static str> {
     label(text, |c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-')
         .ok_or("give one namespace: at most 63 of a-z, 0-9 and '-', with a letter or digit at each end")
 }
@@ -143,7 +150,7 @@ mod tests {
     fn good_values_are_kept() {
         let flags = parse(&["--namespace=shop-1", "--instance-id=Team_a.1", "--listen=:9000"]).unwrap();
         assert_eq!((flags.namespace(), flags.instance()), (Some("shop-1"), Some("Team_a.1")));
-        assert_eq!(flags.listen.to_string(), "0.0.0.0:9000");
+        assert_eq!(flags.process.listen.to_string(), "0.0.0.0:9000");
     }
 
     #[test]

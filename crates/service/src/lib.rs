@@ -2,7 +2,7 @@
 //!
 //! [`run`] takes the common [`Flags`], sets up logs and trace export (`telemetry`), serves `/healthz`,
 //! `/readyz` and `/metrics` (`health`), starts connecting to NATS, and hands the work a [`Service`].
-//! [`Span`] records a piece of that work under a W3C `traceparent`.
+//! [`run_without_bus`] does the same, less NATS. [`Span`] records a piece of that work under a W3C `traceparent`.
 
 mod flags;
 mod health;
@@ -13,7 +13,7 @@ mod telemetry;
 use std::process::ExitCode;
 
 use anyhow::Context;
-pub use flags::{ClusterFlag, Flags, LogFormat};
+pub use flags::{ClusterFlag, Flags, LogFormat, ProcessFlags, address, namespace};
 pub use health::Readiness;
 use prometheus::Registry;
 use sluice_bus::Connection;
@@ -31,6 +31,13 @@ const WORKER_THREADS: usize = 2;
 pub struct Service {
     pub bus: Connection,
     /// Whatever is registered here appears on `/metrics`.
+    pub registry: Registry,
+    pub readiness: Readiness,
+    pub shutdown: Shutdown,
+}
+
+/// The same, for work that needs no NATS.
+pub struct Process {
     pub registry: Registry,
     pub readiness: Readiness,
     pub shutdown: Shutdown,
@@ -63,6 +70,20 @@ impl Shutdown {
 
 /// Runs `work` on this thread, until it returns. `name` is the binary's.
 pub fn run(name: &str, flags: &Flags, work: impl AsyncFnOnce(Service) -> anyhow::Result<()>) -> ExitCode {
+    run_without_bus(name, &flags.process, async |Process { registry, readiness, shutdown }| {
+        let servers = flags.nats.servers().context("--nats-url")?;
+        let bus = Connection::open(name, &servers, flags.nats_security(), &registry)
+            .await
+            .context("setting up NATS from the --nats-* flags")?;
+        work(Service { bus, registry, readiness, shutdown }).await
+    })
+}
+
+pub fn run_without_bus(
+    name: &str,
+    flags: &ProcessFlags,
+    work: impl AsyncFnOnce(Process) -> anyhow::Result<()>,
+) -> ExitCode {
     // This fails only if a provider is installed already.
     rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
     telemetry::start_logs(flags.log_format);
@@ -77,10 +98,9 @@ pub fn run(name: &str, flags: &Flags, work: impl AsyncFnOnce(Service) -> anyhow:
 
 fn try_run(
     name: &str,
-    flags: &Flags,
-    work: impl AsyncFnOnce(Service) -> anyhow::Result<()>,
+    flags: &ProcessFlags,
+    work: impl AsyncFnOnce(Process) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
-    let servers = flags.nats.servers().context("--nats-url")?;
     let _export =
         telemetry::TraceExport::start(name).context("setting up tracing from the OTEL_* variables")?;
     let runtime =
@@ -93,10 +113,7 @@ fn try_run(
                 format!("cannot listen on {}; choose another address with --listen", flags.listen)
             })?;
         info!(version = env!("CARGO_PKG_VERSION"), listen = %address, "{name} is starting");
-        let bus = Connection::open(name, &servers, flags.nats_security(), &registry)
-            .await
-            .context("setting up NATS from the --nats-* flags")?;
-        work(Service { bus, registry, readiness, shutdown }).await
+        work(Process { registry, readiness, shutdown }).await
     });
     // A name lookup that hangs must not hold up the exit.
     runtime.shutdown_background();

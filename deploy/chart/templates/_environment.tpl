@@ -4,10 +4,11 @@
 {{- $service := last . }}
 {{- $values := $root.Values }}
 {{- $nats := $values.nats -}}
-OTEL_EXPORTER_OTLP_ENDPOINT: {{ quote $values.otlpEndpoint }}
 SLUICE_NAMESPACE: {{ quote $values.watchNamespace }}
-SLUICE_INSTANCE_ID: {{ quote $values.instanceId }}
 SLUICE_LOG_FORMAT: {{ $values.logFormat }}
+{{- if ne $service "dashboard" }}
+OTEL_EXPORTER_OTLP_ENDPOINT: {{ quote $values.otlpEndpoint }}
+SLUICE_INSTANCE_ID: {{ quote $values.instanceId }}
 SLUICE_NATS_URL: {{ include "sluice.natsUrl" $root | quote }}
 SLUICE_NATS_OWN_SUBJECTS: {{ $nats.ownSubjects }}
 {{- if eq $nats.login "password" }}
@@ -26,6 +27,7 @@ SLUICE_NATS_TLS_KEY: /etc/sluice/nats/tls.key
 {{- if ne $service "notifier" }}
 SLUICE_ARGO_LEASE_NAMESPACE: {{ quote $values.argoLeaseNamespace }}
 {{- end }}
+{{- end }}
 {{- if eq $service "orchestrator" }}
 SLUICE_CLUSTER_NAME: {{ quote $values.clusterName }}
 SLUICE_NO_EVENTS: {{ not $values.events.enabled }}
@@ -43,5 +45,9 @@ SLUICE_CLUSTER_NAME: {{ quote $values.clusterName }}
 SLUICE_CONFIG_NAMESPACE: {{ quote $values.notifier.configNamespace }}
 SLUICE_SELF_SERVICE_NOTIFICATION_ENABLED: {{ $values.notifier.selfService }}
 SLUICE_TRACE_URL: {{ quote $values.notifier.traceUrl }}
+{{- else if eq $service "dashboard" }}
+SLUICE_CLUSTER_NAME: {{ quote $values.clusterName }}
+SLUICE_TOKEN_HEADER: {{ quote $values.dashboard.tokenHeader }}
+SLUICE_TRACE_URL: {{ $values.dashboard.traceUrl | default $values.notifier.traceUrl | quote }}
 {{- end }}
 {{- end }}

@@ -5,11 +5,16 @@
 {{- $name -}}
 {{- end }}
 
-{{/* The services that run, separated by spaces. */}}
+{{/* The services that have roles and a login to the bus, separated by spaces. */}}
 {{- define "sluice.services" -}}
 orchestrator router replicas
 {{- if .Values.analysis.enabled }} analysis{{ end }}
 {{- if and .Values.notifier.enabled .Values.events.enabled }} notifier{{ end }}
+{{- end }}
+
+{{/* All that have a Deployment. */}}
+{{- define "sluice.deployments" -}}
+{{ include "sluice.services" . }}{{ if .Values.dashboard.enabled }} dashboard{{ end }}
 {{- end }}
 
 {{/* The next four take (list $ component). */}}

@@ -1,4 +1,4 @@
-{{- $components := splitList " " (include "sluice.services" .) }}
+{{- $components := splitList " " (include "sluice.deployments" .) }}
 {{- if not .Values.nats.url }}{{ $components = append $components "nats" }}{{ end }}
 {{- range $components }}
 ---

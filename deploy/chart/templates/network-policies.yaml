@@ -44,6 +44,30 @@ spec:
     {{- end }}
 {{- end }}
 
+{{- if .Values.dashboard.enabled }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  {{- include "sluice.metadata" (list $ "dashboard") | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "sluice.selector" (list $ "dashboard") | nindent 6 }}
+  policyTypes: [Ingress, Egress]
+  {{- $ingress := list }}
+  {{- range $port, $from := dict "3100" $policy.dashboardFrom "8090" $policy.metricsFrom }}
+  {{- if $from }}{{ $ingress = append $ingress (dict "ports" (list (dict "port" (int $port))) "from" $from) }}{{ end }}
+  {{- end }}
+  ingress: {{ toJson $ingress }}
+  egress:
+    - ports: [{port: 53, protocol: UDP}, {port: 53}]
+    - ports: [{{ range $policy.apiServerPorts }}{port: {{ . }}}, {{ end }}]
+      {{- with $policy.apiServerTo }}
+      to: {{ toJson . }}
+      {{- end }}
+{{- end }}
+
 {{- if not .Values.nats.url }}
 ---
 apiVersion: networking.k8s.io/v1

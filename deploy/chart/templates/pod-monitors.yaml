@@ -1,5 +1,5 @@
 {{- if .Values.podMonitor.enabled }}
-{{- range splitList " " (include "sluice.services" .) }}
+{{- range splitList " " (include "sluice.deployments" .) }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor

@@ -1,4 +1,4 @@
-{{- range $service := splitList " " (include "sluice.services" .) }}
+{{- range $service := splitList " " (include "sluice.deployments" .) }}
 {{- $it := list $ $service }}
 {{- $values := get $.Values $service }}
 ---
@@ -40,6 +40,9 @@ spec:
             {{- end }}
           ports:
             - {name: metrics, containerPort: 8090}
+            {{- if eq $service "dashboard" }}
+            - {name: http, containerPort: 3100}
+            {{- end }}
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
             timeoutSeconds: 5
@@ -53,6 +56,18 @@ spec:
             {{- toYaml $values.resources | nindent 12 }}
           {{- include "sluice.containerSecurity" $ | nindent 10 }}
           terminationMessagePolicy: FallbackToLogsOnError
+          {{- if eq $service "dashboard" }}
+          # All that a pod is usually given there, less the token.
+          volumeMounts:
+            - {name: cluster, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
+      volumes:
+        - name: cluster
+          projected:
+            sources:
+              - configMap: {name: kube-root-ca.crt}
+              - downwardAPI:
+                  items: [{path: namespace, fieldRef: {fieldPath: metadata.namespace}}]
+          {{- else }}
           volumeMounts:
             - {name: nats, mountPath: /etc/sluice/nats, readOnly: true}
             {{- if $values.caConfigMap }}
@@ -78,4 +93,5 @@ spec:
                   name: {{ . }}
                   items: [{key: tls.crt, path: tls.crt}, {key: tls.key, path: tls.key}]
               {{- end }}
+          {{- end }}
 {{- end }}

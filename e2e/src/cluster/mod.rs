@@ -3,6 +3,7 @@
 mod api;
 mod control_plane;
 mod credentials;
+mod dashboard;
 pub mod istio;
 mod nats;
 mod process;
@@ -18,6 +19,7 @@ pub use self::{
     api::{Api, Collection},
     control_plane::{ControlPlane, SERVICE_ADDRESS},
     credentials::Certificate,
+    dashboard::Dashboard,
     nats::{Nats, NatsNode},
     process::{Process, Readiness, answers_ok, run_to_end},
     run::{Run, free_address},

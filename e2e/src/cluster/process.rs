@@ -136,7 +136,7 @@ pub fn answers_ok(address: SocketAddr, path: &'static str) -> Readiness {
     let status_line = move || -> Result<String> {
         let mut stream = TcpStream::connect(address)?;
         stream.set_read_timeout(Some(Duration::from_secs(5)))?;
-        stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes())?;
+        stream.write_all(format!("GET {path} HTTP/1.0\r\nHost: {address}\r\n\r\n").as_bytes())?;
         Ok(BufReader::new(stream).lines().next().context("no answer")??)
     };
     Box::new(move || status_line().is_ok_and(|line| line.contains(" 200 ")))

@@ -11,7 +11,7 @@ use futures::StreamExt;
 use serde_json::{Value, json};
 use sluice_protocol::events::STREAM;
 
-use super::{HOST, SERVICES, act, images, sandbox::Sandbox};
+use super::{HOST, SERVICES, act, dashboard_signs_in, images, sandbox::Sandbox};
 use crate::{
     background::block_on,
     chart,
@@ -20,8 +20,9 @@ use crate::{
     tools, wait,
 };
 
-/// Where `docker-compose.yml` publishes it.
+// Where `docker-compose.yml` publishes them.
 const NATS: &str = "127.0.0.1:4222";
+const DASHBOARD: &str = "127.0.0.1:3100";
 
 pub fn start_engine(run: &Arc<Run>, _: &Sandbox) -> Result<Process> {
     // In place of the machine's own settings. An engine before version 23 would write its key to /etc.
@@ -58,7 +59,7 @@ pub fn play(s: &Scene) -> Result<()> {
         )
     };
     // No image of the trace viewer can be assembled, so spans go nowhere.
-    let up = format!("up --detach --no-build nats {}", SERVICES.join(" "));
+    let up = format!("up --detach --no-build nats dashboard {}", SERVICES.join(" "));
 
     act("the Dockerfile builds, and its image runs with a read-only root", || {
         for image in [images::base()?, images::build_output()?, images::nats()?] {
@@ -87,9 +88,10 @@ pub fn play(s: &Scene) -> Result<()> {
         let ids = compose("ps --quiet")?;
         let restarts =
             docker(&format!("inspect --format {{{{.RestartCount}}}} {}", ids.trim().replace('\n', " ")))?;
-        ensure!(restarts == "0\n".repeat(SERVICES.len() + 1), "{}", compose("logs --tail=10")?);
+        ensure!(restarts == "0\n".repeat(SERVICES.len() + 2), "{}", compose("logs --tail=10")?);
         Ok(())
     })?;
+    act("the dashboard asks for a token", || dashboard_signs_in(s, DASHBOARD.parse()?))?;
     act("the bus refuses a stranger, and gives the reader its events", || {
         assert!(block_on(async_nats::connect(NATS)).is_err());
         let file = run.path("reader");

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use sluice_protocol::events::STREAM;
 
 use super::{
-    SERVICES, act, images,
+    SERVICES, act, dashboard_signs_in, images,
     pods::{self, Pod},
     sizing,
 };
@@ -199,6 +199,11 @@ fn install_for_one_namespace(s: &Scene) -> Result<()> {
     let values = format!("--set={values},watchNamespace={}", s.namespace());
     run_to_end(helm(s, "install")?.args(["--wait", &values]))?;
     pods::settled(s, PODS - 2)?;
+    let dashboard = ["--reset-then-reuse-values", "--wait", "--set", "dashboard.enabled=true"];
+    run_to_end(helm(s, "upgrade")?.args(dashboard))?;
+    let pods = pods::settled(s, PODS)?;
+    let dashboard = pods.iter().find(|pod| pod.component() == "dashboard").context("no dashboard runs")?;
+    dashboard_signs_in(s, dashboard.address(3100)?)?;
     let roles = run_to_end(s.cluster.plane.kubectl()?.args(["get", "clusterroles", "--output=name"]))?;
     ensure!(!roles.contains("sluice"), "{roles}");
     Ok(())

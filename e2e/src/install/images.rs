@@ -71,7 +71,8 @@ pub fn web() -> Result<Image> {
 }
 
 fn programs() -> Result<Vec<PathBuf>> {
-    let services = SERVICES.iter().chain(&["passwords"]).map(|service| format!("sluice-{service}"));
+    let services =
+        SERVICES.iter().chain(&["dashboard", "passwords"]).map(|service| format!("sluice-{service}"));
     services.chain(["sluice".to_owned()]).map(|name| built(&name)).collect()
 }
 

@@ -34,13 +34,25 @@ use crate::{
     cluster::{Cluster, ControlPlane, Options, SERVICE_ADDRESS},
     scene::Scene,
     suite::Scenario,
-    tools,
+    tools, wait,
 };
 
 const SERVICES: [&str; 5] = ["orchestrator", "router", "replicas", "analysis", "notifier"];
 
 /// The machine's one address, which containers can reach. It is also that of the Service `kubernetes`.
 const HOST: Ipv4Addr = SERVICE_ADDRESS;
+
+/// A dashboard turns a stranger away, and knows a user by their token.
+fn dashboard_signs_in(s: &Scene, address: SocketAddr) -> Result<()> {
+    let (token, http) = (s.token_of("visitor", &["get"])?, reqwest::Client::builder().no_proxy().build()?);
+    let session = || http.get(format!("http://{address}/api/session")).timeout(wait::patience());
+    let refused =
+        s.find("the dashboard to answer", || Ok(block_on(async { session().send().await }).ok()))?;
+    assert_eq!(refused.status(), 401);
+    let answer = block_on(async { session().bearer_auth(token).send().await?.text().await })?;
+    assert!(answer.contains(":visitor"), "{answer}");
+    Ok(())
+}
 
 pub fn chart() -> Result<ExitCode> {
     let tools = [tools::HELM, tools::KUBELET, tools::SCHEDULER, tools::COREDNS];

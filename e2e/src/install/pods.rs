@@ -67,9 +67,13 @@ impl Pod {
         self.0["metadata"]["labels"]["app.kubernetes.io/component"].as_str().unwrap_or_default()
     }
 
-    pub fn get(&self, port: u16, path: &str) -> Result<String> {
+    pub fn address(&self, port: u16) -> Result<SocketAddr> {
         let address = self.0["status"]["podIP"].as_str().context("the pod has no address")?;
-        fetch(SocketAddr::new(address.parse()?, port), path)
+        Ok(SocketAddr::new(address.parse()?, port))
+    }
+
+    pub fn get(&self, port: u16, path: &str) -> Result<String> {
+        fetch(self.address(port)?, path)
     }
 
     /// The folder of its container's cgroup for a controller.

@@ -8,6 +8,7 @@ mod boundaries;
 mod cases;
 mod cli;
 mod commands;
+mod dashboard;
 mod drift;
 mod gates;
 mod harness;
@@ -39,6 +40,7 @@ pub fn all() -> Vec<Scenario> {
         observability::all(),
         operation::all(),
         notifications::all(),
+        dashboard::all(),
         cli::all(),
         bad_input::all(),
         boundaries::all(),

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use sluice_resources::{Kind, keys};
 
 use super::{Manifest, Scene, image, manifest::canary_patch, yaml};
-use crate::wait;
+use crate::{cluster::run_to_end, wait};
 
 impl Scene {
     /// Applies a manifest and waits until its first revision serves.
@@ -136,6 +136,27 @@ impl Scene {
         wait::until("the quota to be in force", || {
             Ok(self.all("ResourceQuota").get("pods")?["status"]["used"]["pods"].is_string())
         })
+    }
+
+    /// The token of a new account, which may do `verbs` to Rollouts in the scene's namespace, and nothing else.
+    pub fn token_of(&self, account: &str, verbs: &[&str]) -> Result<String> {
+        let (plane, rbac) = (&self.cluster.plane, "rbac.authorization.k8s.io");
+        let (metadata, version) =
+            (json!({"namespace": self.namespace(), "name": account}), format!("{rbac}/v1"));
+        let rule = json!({"apiGroups": ["argoproj.io"], "resources": ["rollouts", "rollouts/status"], "verbs": verbs});
+        plane.api.apply(&json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}))?;
+        plane
+            .api
+            .apply(&json!({"apiVersion": version, "kind": "Role", "metadata": metadata, "rules": [rule]}))?;
+        plane.api.apply(&json!({
+            "apiVersion": version,
+            "kind": "RoleBinding",
+            "metadata": metadata,
+            "roleRef": {"apiGroup": rbac, "kind": "Role", "name": account},
+            "subjects": [{"kind": "ServiceAccount", "namespace": self.namespace(), "name": account}],
+        }))?;
+        let token = run_to_end(plane.kubectl()?.args(["-n", self.namespace(), "create", "token", account]))?;
+        Ok(token.trim().to_owned())
     }
 
     fn recorded(&self, answer: &Value) -> Result<()> {

@@ -95,11 +95,37 @@ fn your_own_nats_and_secret_replace_the_bundled_ones() -> Result<()> {
 }
 
 #[test]
+fn the_dashboard_is_off_until_asked_for_and_then_has_no_rights() -> Result<()> {
+    assert!(!chart::read("install.yaml")?.contains("dashboard"));
+    let objects = render(
+        "dashboard.enabled=true,dashboard.tokenHeader=X-Token,\
+         networkPolicy.dashboardFrom[0].podSelector.matchLabels.app=proxy",
+    )?;
+    let own = objects.iter().filter(|object| object.to_string().to_lowercase().contains("dashboard"));
+    let mut kinds: Vec<_> = own.filter_map(|object| object["kind"].as_str()).collect();
+    kinds.sort();
+    assert_eq!(kinds, ["Deployment", "NetworkPolicy", "PodDisruptionBudget", "Service", "ServiceAccount"]);
+
+    let dashboard = |kind| named(&objects, kind, "sluice-dashboard");
+    assert_eq!(dashboard("ServiceAccount")?["automountServiceAccountToken"], false);
+    assert_eq!(variable(dashboard("Deployment")?, "SLUICE_TOKEN_HEADER"), Some("X-Token"));
+    let pod = &dashboard("Deployment")?["spec"]["template"]["spec"];
+    assert!(!pod.to_string().to_lowercase().contains("nats"), "{pod}");
+    assert_eq!(pod["containers"][0]["securityContext"]["readOnlyRootFilesystem"], true);
+    assert_eq!(
+        dashboard("NetworkPolicy")?["spec"]["ingress"][0],
+        json!({"ports": [{"port": 3100}], "from": [{"podSelector": {"matchLabels": {"app": "proxy"}}}]})
+    );
+    Ok(())
+}
+
+#[test]
 fn bad_values_are_refused_by_name() {
     let cases = [
         ("router.replicaCont=3", "replicaCont"),
         ("router.resources.requests.memroy=1Gi", "memroy"),
         ("router.drain=15", "/router/drain"),
+        ("dashboard.traceUrl=https://jaeger.example.com", "/dashboard/traceUrl"),
         ("nats.nodes=2", "/nats/nodes"),
         ("nats.url=nats://bus", "needs nats.existingSecret"),
         ("nats.login=creds", "set nats.login to password"),

@@ -17,7 +17,7 @@ fn compose_and_the_chart_run_every_service_from_the_same_images() -> Result<()> 
     compose.env_clear().current_dir(chart::path(".."));
     compose.args(["--file=docker-compose.yml", "--file=deploy/compose-kind.yml", "config", "--format=json"]);
     let config: Value = serde_json::from_str(&run_to_end(&mut compose)?)?;
-    let manifests = chart::objects_in(&chart::read("install.yaml")?)?;
+    let manifests = chart::objects_in(&chart::render(&["--set=dashboard.enabled=true"])?)?;
     let containers = manifests.iter().map(|object| &object["spec"]["template"]["spec"]["containers"][0]);
 
     let mut in_the_chart = BTreeSet::new();

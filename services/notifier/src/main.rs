@@ -33,13 +33,13 @@ use std::{process::ExitCode, sync::Arc};
 use anyhow::{Context, bail};
 use clap::Parser;
 use jiff::SignedDuration;
+use sluice_client::TraceUrl;
 use sluice_service::{ClusterFlag, Flags, Service};
 use tokio::sync::mpsc;
 
 use crate::{
     cluster::Cluster,
     http::Http,
-    message::TraceUrl,
     metrics::Metrics,
     store::{Scope, Store},
     warnings::Warnings,

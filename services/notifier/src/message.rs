@@ -1,38 +1,7 @@
 //! The built-in messages, as plain text: what happened, why, and where to look.
 
-use std::str::FromStr;
-
-use reqwest::Url;
+use sluice_client::TraceUrl;
 use sluice_protocol::events::{AnalysisRef, Event, EventData, EventKind};
-
-const TRACE_ID: &str = "{traceId}";
-
-/// Leaves room for escaping in one of Slack's text objects.
-const LONGEST_PATTERN: usize = 1500;
-
-/// The value of `--trace-url`. Empty for no links.
-#[derive(Clone, Default)]
-pub struct TraceUrl(String);
-
-impl FromStr for TraceUrl {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let pattern = Self(text.to_owned());
-        let is_valid = text.contains(TRACE_ID) && text.len() <= LONGEST_PATTERN && pattern.to("0").is_some();
-        (is_valid || text.is_empty())
-            .then_some(pattern)
-            .ok_or("give an http or https URL of at most 1500 bytes, with {traceId} where the id belongs")
-    }
-}
-
-impl TraceUrl {
-    fn to(&self, id: &str) -> Option<String> {
-        let url = Url::parse(&self.0.replace(TRACE_ID, id)).ok()?;
-        // A bar would end the URL in a Slack link.
-        matches!(url.scheme(), "http" | "https").then(|| url.as_str().replace('|', "%7C"))
-    }
-}
 
 pub struct Message {
     pub symbol: &'static str,

@@ -84,8 +84,8 @@ impl List {
     ) -> Result<()> {
         loop {
             match watch.next().await {
-                Change::Put(rollout) => {
-                    let summary = Summary::of(&rollout);
+                Change::Put(summary) => {
+                    let summary = *summary;
                     if known.insert(summary.key.clone(), summary.clone()).as_ref() == Some(&summary) {
                         continue;
                     }
@@ -99,6 +99,7 @@ impl List {
                     known.remove(&key);
                     terminal.complain([Line::from(format!("Rollout {key} is gone."))]);
                 }
+                Change::Listed => {}
                 Change::Trouble(cause) => {
                     terminal.complain([Line::toned(Tone::Warning, "warning: ").plain(cause)])
                 }

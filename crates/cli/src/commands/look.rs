@@ -83,7 +83,7 @@ impl Why {
 }
 
 pub async fn with_leases(cluster: &Cluster, key: &Key) -> sluice_client::Result<Snapshot> {
-    let mut snapshot = cluster.snapshot(key).await?;
-    cluster.add_leases(&mut snapshot).await;
-    Ok(snapshot)
+    let snapshot = cluster.snapshot(key).await?;
+    let leases = cluster.leases(&snapshot.rollout).await;
+    Ok(snapshot.with_leases(leases))
 }

@@ -1,5 +1,6 @@
 //! The commands.
 
+mod dashboard;
 mod events;
 mod follow;
 mod list;
@@ -29,6 +30,8 @@ pub enum Command {
     Status(status::Status),
     /// Say what a release is waiting for, and what to do next
     Why(look::Why),
+    /// Serve the dashboard on this machine, with your own rights
+    Dashboard(dashboard::Dashboard),
     /// Print the public events, from NATS
     Events(events::Events),
     #[command(flatten)]
@@ -59,6 +62,7 @@ impl Command {
             Self::Get(get) => get.run(kubectl, terminal).await?,
             Self::Status(status) => return status.run(kubectl, terminal).await,
             Self::Why(why) => why.run(kubectl, terminal).await?,
+            Self::Dashboard(dashboard) => dashboard.run(kubectl, terminal).await?,
             Self::Events(events) => events.run(kubectl, terminal).await?,
             Self::Steer(steer) => return steer.run(kubectl, terminal).await,
             Self::Plan(plan) => return plan.run(kubectl, terminal),

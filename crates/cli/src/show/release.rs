@@ -124,7 +124,7 @@ fn pod(pod: &PodView, now: Timestamp) -> Node {
 fn run(run: &RunView, now: Timestamp) -> Node {
     let metrics = run.metrics.iter().map(|metric| {
         let name = format!("metric {}{}", metric.name, if metric.dry_run { " (dry run)" } else { "" });
-        Node::leaf(vec![name.into(), verdict(metric.phase), metric.tally().into()])
+        Node::leaf(vec![name.into(), verdict(metric.phase), metric.tally.as_str().into()])
     });
     let name = format!("AnalysisRun {}", run.name);
     let cells =

@@ -20,8 +20,7 @@ pub fn causes(why: &Why) -> Vec<Line> {
     let mut lines = Vec::new();
     for cause in &why.causes {
         let title = format!("{}: ", cause.object);
-        let message = cause.message.strip_prefix(&title).unwrap_or(&cause.message);
-        lines.extend([Line::default(), Line::toned(Tone::Strong, title).plain(message)]);
+        lines.extend([Line::default(), Line::toned(Tone::Strong, title).plain(&cause.message)]);
         lines.extend(cause.next.iter().map(|next| Line::toned(Tone::Faint, "  next: ").plain(next)));
     }
     lines.extend(gaps(&why.gaps));

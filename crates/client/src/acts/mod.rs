@@ -1,6 +1,7 @@
 //! What a person does to a release. The writes are those of `kubectl argo rollouts`, so either controller obeys.
 
 mod hold;
+mod offers;
 mod template;
 
 use std::time::Duration;
@@ -11,7 +12,10 @@ use serde_json::{Value, json};
 use sluice_resources::{AnalysisPhase, Key, Rollout};
 use tokio::time::Instant;
 
-pub use self::hold::{Held, HoldReport};
+pub use self::{
+    hold::{Held, HoldReport},
+    offers::{Act, Offer},
+};
 use crate::{Cluster, Error, Resource, Result, Snapshot};
 
 /// How often a write is tried while the object keeps changing under it.
@@ -19,6 +23,8 @@ const TRIES: u32 = 10;
 
 /// How long an act waits for the controller to see an edit that came just before it.
 const OBSERVED_WITHIN: Duration = Duration::from_secs(10);
+
+const MOVED_ON: &str = "has moved on meanwhile, and was not promoted";
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Done {
@@ -41,12 +47,19 @@ impl Done {
 impl Cluster {
     /// Ends the pause or, if there is none, skips the step. `full` skips all steps and analysis.
     pub async fn promote(&self, key: &Key, full: bool) -> Result<Done> {
+        self.promote_from(key, full, None).await
+    }
+
+    async fn promote_from(&self, key: &Key, full: bool, from: Option<&str>) -> Result<Done> {
         let snapshot = self.observed(key).await?;
         let meant = snapshot.rollout.clone();
         if !snapshot.is_observed() && !meant.spec.paused {
             return Err(Error::Pointless(format!(
                 "the controller has not seen the latest edit of Rollout {key}, so there is no telling what would be promoted"
             )));
+        }
+        if from.is_some_and(|from| from != offers::as_offered(&meant, full)) {
+            return Ok(Done::nothing(MOVED_ON));
         }
         let done = self.promote_status(&meant, full).await?;
         if !meant.spec.paused {
@@ -59,10 +72,6 @@ impl Cluster {
     /// What was meant for one step of one revision must not reach the next.
     async fn promote_status(&self, meant: &Rollout, full: bool) -> Result<Done> {
         let key = &meant.metadata.key;
-        let place = |it: &Rollout| {
-            let step = (it.status.current_step_hash.clone(), it.status.current_step_index);
-            (it.status.current_pod_hash.clone(), it.status.abort, (!full).then_some(step))
-        };
         let mut rollout = meant.clone();
         for _ in 0..TRIES {
             let (status, done) = promotion(&rollout, full)?;
@@ -75,8 +84,8 @@ impl Cluster {
                 Err(error) if error.is_conflict() => rollout = self.rollout(key).await?,
                 answer => return answer.map(|_| done),
             }
-            if place(&rollout) != place(meant) {
-                return Ok(Done::nothing("has moved on meanwhile, and was not promoted"));
+            if place(&rollout, full) != place(meant, full) {
+                return Ok(Done::nothing(MOVED_ON));
             }
         }
         Err(keeps_changing(Resource::ROLLOUT, key))
@@ -146,6 +155,14 @@ impl Cluster {
             watch.until_changed(Duration::from_secs(1)).await;
         }
     }
+}
+
+/// The attempt that a promotion is for and, unless it is in full, the step.
+fn place(rollout: &Rollout, full: bool) -> String {
+    let status = &rollout.status;
+    let attempt = format!("{}/{}", status.current_pod_hash.as_deref().unwrap_or_default(), status.abort);
+    let index = status.current_step_index.unwrap_or(0);
+    if full { attempt } else { format!("{attempt}/{}/{index}", status.current_step_hash) }
 }
 
 fn keeps_changing(resource: Resource, key: &Key) -> Error {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use sluice_resources::{Fingerprint, Key, ReplicaSet, Rollout, Template, keys, remove_injected};
 
 use super::{Done, TRIES, keeps_changing};
-use crate::{Cluster, Error, Resource, Result};
+use crate::{Cluster, Error, Resource, Result, Snapshot};
 
 impl Cluster {
     /// Each pair is a container's name, or `*` for all, and its image.
@@ -19,14 +19,11 @@ impl Cluster {
     pub async fn undo(&self, key: &Key, revision: Option<u64>) -> Result<Done> {
         let snapshot = self.glance(key).await?;
         let (rollout, sets) = (&snapshot.rollout, self.replica_sets(&snapshot.rollout).await?);
-        // An edit that is refused, or not yet seen, has no ReplicaSet. Then the highest is the one before it.
-        let is_taken_up = snapshot.is_observed() && rollout.status.condition("InvalidSpec").is_none();
-        let is_present = |hash: Option<&String>| {
-            is_taken_up && hash.map(String::as_str) == rollout.status.current_pod_hash.as_deref()
-        };
         let chosen = match revision {
             Some(number) => sets.iter().find(|(meta, _)| meta.revision() == number),
-            None => sets.iter().rfind(|(meta, _)| !is_present(meta.labels.get(keys::POD_HASH))),
+            None => {
+                sets.iter().rfind(|(meta, _)| !snapshot.is_present_revision(meta.labels.get(keys::POD_HASH)))
+            }
         };
         let Some((meta, set)) = chosen else {
             let kept =
@@ -77,6 +74,15 @@ impl Cluster {
             }
         }
         Err(keeps_changing(resource, &key))
+    }
+}
+
+impl Snapshot {
+    /// An edit that is refused, or not yet seen, has no ReplicaSet. Then the highest is the one before it.
+    pub(super) fn is_present_revision(&self, hash: Option<&String>) -> bool {
+        let status = &self.rollout.status;
+        let is_taken_up = self.is_observed() && status.condition("InvalidSpec").is_none();
+        is_taken_up && hash.map(String::as_str) == status.current_pod_hash.as_deref()
     }
 }
 

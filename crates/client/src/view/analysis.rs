@@ -3,7 +3,11 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sluice_resources::{AnalysisPhase, AnalysisRun, MetricResult, Rollout, keys};
+use sluice_resources::{AnalysisPhase, AnalysisRun, MetricPlan, MetricResult, Rollout, keys};
+
+use super::measurements::{MeasurementView, shortened, threshold};
+
+const MOST_MEASUREMENTS: usize = 100;
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -37,6 +41,14 @@ pub struct MetricView {
     pub last_message: String,
     /// The Job of the last measurement.
     pub job: Option<String>,
+    /// Such as `2 of 5 measured, 1 failed; last 0.93`.
+    pub tally: String,
+    pub success_condition: String,
+    pub failure_condition: String,
+    /// The numbers that those conditions compare the result with.
+    pub thresholds: Vec<f64>,
+    /// The latest that status keeps, oldest first.
+    pub measurements: Vec<MeasurementView>,
 }
 
 impl RunView {
@@ -58,10 +70,7 @@ impl RunView {
             let plan = plans.get(index);
             let name = plan.map_or(metric.name(), |plan| &plan.spec.name);
             let unmeasured = MetricResult { name: name.to_owned(), ..MetricResult::default() };
-            MetricView::of(
-                run.status.result(name).unwrap_or(&unmeasured),
-                plan.and_then(|it| it.limits.count),
-            )
+            MetricView::of(run.status.result(name).unwrap_or(&unmeasured), plan)
         });
         Some(Self {
             name: meta.key.name.to_string(),
@@ -76,9 +85,13 @@ impl RunView {
 }
 
 impl MetricView {
-    fn of(result: &MetricResult, count: Option<u32>) -> Self {
+    fn of(result: &MetricResult, plan: Option<&MetricPlan>) -> Self {
         let last = result.measurements.last();
-        Self {
+        let conditions =
+            plan.map(|it| [it.spec.success_condition.clone(), it.spec.failure_condition.clone()]);
+        let [success_condition, failure_condition] = conditions.unwrap_or_default();
+        let older = result.measurements.len().saturating_sub(MOST_MEASUREMENTS);
+        let view = Self {
             name: result.name.clone(),
             phase: result.phase,
             dry_run: result.dry_run,
@@ -86,16 +99,24 @@ impl MetricView {
             failed: result.failed,
             inconclusive: result.inconclusive,
             errors: result.error,
-            count,
+            count: plan.and_then(|it| it.limits.count),
             last_phase: last.map(|it| it.phase),
             last_value: last.map(|it| it.value.clone()).unwrap_or_default(),
             last_message: last.map(|it| it.message.clone()).unwrap_or_default(),
             job: last.and_then(|it| it.metadata.get("job-name").cloned()),
-        }
+            tally: String::new(),
+            thresholds: [&success_condition, &failure_condition]
+                .iter()
+                .filter_map(|it| threshold(it))
+                .collect(),
+            success_condition,
+            failure_condition,
+            measurements: result.measurements.iter().skip(older).map(MeasurementView::of).collect(),
+        };
+        Self { tally: view.in_words(), ..view }
     }
 
-    /// Such as `2 of 5 measured, 1 failed; last 0.93`.
-    pub fn tally(&self) -> String {
+    fn in_words(&self) -> String {
         let measured = self.successful.saturating_add(self.failed).saturating_add(self.inconclusive);
         let of = self.count.map(|count| format!(" of {count}")).unwrap_or_default();
         let mut text = format!("{measured}{of} measured");
@@ -112,9 +133,4 @@ impl MetricView {
             last => format!("{text}; last {last}"),
         }
     }
-}
-
-/// A web metric's value may be a whole document.
-fn shortened(text: &str) -> String {
-    text.char_indices().nth(200).map_or_else(|| text.to_owned(), |(cut, _)| format!("{}...", &text[..cut]))
 }

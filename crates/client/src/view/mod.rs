@@ -1,6 +1,7 @@
 //! A release as people look at it.
 
 mod analysis;
+mod measurements;
 mod pods;
 mod routes;
 mod summary;
@@ -12,11 +13,12 @@ use sluice_resources::{Action, Meta, Promotion, ReplicaSet, Rollout, Template};
 
 pub use self::{
     analysis::{MetricView, RunView},
+    measurements::MeasurementView,
     pods::PodView,
     routes::{RouteView, Target},
     summary::{Pods, StepView, Strategy, Summary},
 };
-use crate::{ObjectRef, Resource, Snapshot};
+use crate::{ObjectRef, Resource, Snapshot, trace::trace_id};
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -31,6 +33,8 @@ pub struct View {
     pub deadlines: Vec<Deadline>,
     /// The objects that are annotated `sluice.dev/hands-off`.
     pub held: Vec<ObjectRef>,
+    /// Of the latest release.
+    pub trace_id: Option<String>,
     /// Why parts of the release are missing from this view.
     pub gaps: Vec<String>,
 }
@@ -96,6 +100,7 @@ impl Snapshot {
             routes: routes::of(self, &revisions),
             deadlines: deadlines(rollout, sets.iter().map(|(set, _)| set)),
             held: held.map(|(resource, meta)| ObjectRef::new(resource, &meta.key)).collect(),
+            trace_id: trace_id(&rollout.metadata),
             gaps: self.gaps.clone(),
             revisions,
         }

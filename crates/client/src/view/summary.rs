@@ -17,6 +17,8 @@ pub struct Summary {
     pub message: String,
     pub revision: u64,
     pub aborted: bool,
+    /// Something other than a pause has held it up for a while, and the message says what.
+    pub waiting: bool,
     /// The step that is under way.
     pub step: Option<StepView>,
     /// The router's weight for a revision that is not stable.
@@ -83,6 +85,7 @@ impl Summary {
             message: message.to_owned(),
             revision: rollout.metadata.revision(),
             aborted: status.abort,
+            waiting: status.condition("Waiting").is_some(),
             step,
             weight: weights.map(|weights| weights.canary.weight),
             pods: Pods {

@@ -56,6 +56,12 @@ impl Snapshot {
         if causes.is_empty() {
             causes.extend(case.ordinary_progress());
         }
+        for cause in &mut causes {
+            // Whoever shows a cause names its object first.
+            if let Some(rest) = cause.message.strip_prefix(&format!("{}: ", cause.object)) {
+                cause.message = rest.to_owned();
+            }
+        }
         Why { summary: case.view.summary, causes, gaps: case.view.gaps }
     }
 }

@@ -56,7 +56,7 @@ impl Case<'_> {
             troubled
         };
         let tallies: Vec<_> =
-            shown.iter().map(|metric| format!("metric {}: {}", metric.name, metric.tally())).collect();
+            shown.iter().map(|metric| format!("metric {}: {}", metric.name, metric.tally)).collect();
         let detail = if tallies.is_empty() { run.message.clone() } else { tallies.join("; ") };
         let look = match shown.iter().find_map(|metric| metric.job.as_ref()) {
             Some(job) => format!("read its Job's log: {}", self.kubectl(&format!("logs job/{job}"))),

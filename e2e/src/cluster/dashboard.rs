@@ -1,0 +1,42 @@
+//! The dashboard, in either of its forms. Each is given the administrator's kubeconfig.
+
+use std::{net::SocketAddr, process::Command};
+
+use anyhow::Result;
+
+use super::{ControlPlane, Process, answers_ok, built, free_address};
+
+pub struct Dashboard {
+    pub address: SocketAddr,
+    pub process: Process,
+}
+
+impl Dashboard {
+    /// `sluice dashboard`, which acts with that kubeconfig.
+    pub fn local(plane: &ControlPlane, flags: &[&str]) -> Result<Self> {
+        let (address, mut command) = (free_address()?, Command::new(built("sluice")?));
+        command.args(["dashboard", "--port", &address.port().to_string()]).args(flags);
+        Self::start(plane, command, address)
+    }
+
+    /// `sluice-dashboard`, which must take only the API server's address from it. Also returns where its
+    /// metrics are.
+    pub fn shared(plane: &ControlPlane, flags: &[&str]) -> Result<(Self, SocketAddr)> {
+        let (address, metrics) = (free_address()?, free_address()?);
+        let mut command = Command::new(built("sluice-dashboard")?);
+        command.args([format!("--serve={address}"), format!("--listen={metrics}")]).args(flags);
+        Ok((Self::start(plane, command, address)?, metrics))
+    }
+
+    fn start(plane: &ControlPlane, mut command: Command, address: SocketAddr) -> Result<Self> {
+        command.env_clear().env("KUBECONFIG", plane.kubeconfig());
+        let name = format!("dashboard-{}", address.port());
+        let process = Process::new(&plane.run, &name, command, answers_ok(address, "/"))?;
+        process.start()?;
+        Ok(Self { address, process })
+    }
+
+    pub fn url(&self, path: &str) -> String {
+        format!("http://{}/{path}", self.address)
+    }
+}

@@ -1,0 +1,215 @@
+//! What a person sees and does in the browser.
+
+use std::net::Ipv4Addr;
+
+use anyhow::{Context, Result};
+use axum::{Json, Router, routing::get};
+use serde_json::{Value, json};
+use sluice_resources::Kind;
+use tokio::net::TcpListener;
+
+use super::{READ, STEER};
+use crate::{
+    background::{Task, block_on},
+    browser::{Browser, ENTER, ESCAPE},
+    cluster::Dashboard,
+    scene::{Example, Manifest, Scene, yaml},
+    suite::Scenario,
+};
+
+pub fn all() -> Vec<Scenario> {
+    vec![
+        Scenario::new(a_canary_is_followed_and_promoted),
+        Scenario::new(each_user_has_only_their_own_rights),
+        Scenario::new(the_fleet_stays_text_and_says_when_it_is_stale),
+    ]
+}
+
+fn browse(s: &Scene, dashboard: &Dashboard) -> Result<Browser> {
+    let browser = Browser::start(&s.cluster.plane.run, s.namespace())?;
+    browser.open(&dashboard.url(""))?;
+    Ok(browser)
+}
+
+/// Presses an act's button, and confirms a question that holds `effect`.
+fn confirm(browser: &Browser, offer: &str, effect: &str) -> Result<()> {
+    browser.click(&format!("[data-offer={offer}]"))?;
+    browser.shows("dialog", &[effect])?;
+    browser.click("#confirm")
+}
+
+fn fits_a_phone(browser: &Browser) -> Result<()> {
+    browser.resize(360, 740)?;
+    let excess = "const page = document.documentElement; return page.scrollWidth - page.clientWidth";
+    assert!(browser.evaluate(excess, json!([]))?.as_i64().context("no width")? <= 0);
+    browser.resize(1280, 1000)
+}
+
+/// A template whose one metric is 0.99 every second, for as long as the task lasts.
+fn success_rate() -> Result<(Manifest, Task)> {
+    let listener = block_on(TcpListener::bind((Ipv4Addr::LOCALHOST, 0)))?;
+    let template = yaml(&format!(
+        "apiVersion: argoproj.io/v1alpha1
+kind: AnalysisTemplate
+metadata: {{name: success-rate}}
+spec:
+  metrics:
+    - name: success-rate
+      interval: 1s
+      count: 3
+      successCondition: result >= 0.95
+      provider: {{web: {{url: 'http://{}'}}}}",
+        listener.local_addr()?
+    ));
+    let server = axum::serve(listener, Router::new().route("/", get(async || Json(0.99))));
+    Ok((Manifest { objects: vec![template] }, Task::spawn(async { drop(server.await) })))
+}
+
+fn a_canary_is_followed_and_promoted(s: &Scene) -> Result<()> {
+    let (template, _endpoint) = success_rate()?;
+    let canary = "{scaleDownDelaySeconds: 1, analysis: {templates: [{templateName: success-rate}]}}";
+    let manifest = Example::SupersededHeaderRoutes.manifest().canary(canary);
+    let pause = "[{op: replace, path: /spec/strategy/canary/steps/5/pause/duration, value: 1h}]";
+    s.start(&template.and(manifest))?;
+    s.patch("Rollout", "web", pause)?;
+    let flags = ["-n", s.namespace(), "--trace-url", "https://traces.example/{traceId}"];
+    let dashboard = Dashboard::local(&s.cluster.plane, &flags)?;
+    let browser = browse(s, &dashboard)?;
+    browser.shows("#fleet tr", &["web", "Healthy", "2/2"])?;
+    browser.click("#fleet a")?;
+    browser.shows("#why", &["waiting for nothing"])?;
+
+    s.deploy("v2")?;
+    browser.shows("#steps [aria-current]", &["3", "pause", "until promoted"])?;
+    browser.lists("#traffic li", &["26% Revision 2 · canary", "74% Revision 1 · stable"])?;
+    browser.shows(".route", &["by-agent", "managed", "User-Agent", "web-canary"])?;
+    let pod = s.pods("v2")?.remove(0);
+    browser.shows(".revision", &["web:v2", pod["name"].as_str().context("no name")?, "Running"])?;
+    browser.shows("#events", &["RolloutPaused"])?;
+    browser.shows(".metric", &["success-rate", "3 of 3 measured", "result >= 0.95"])?;
+    assert_eq!(
+        [".chart circle", ".chart .threshold"].map(|it| browser.texts(it).map_or(0, |all| all.len())),
+        [3, 1]
+    );
+    says_what_the_cli_says(s, &browser)?;
+    fits_a_phone(&browser)?;
+
+    // By keyboard alone, and first with a change of mind.
+    browser.tab_to("[data-offer=promote]")?;
+    browser.press(ENTER)?;
+    browser.shows("dialog", &["Ends the pause", "revision 2"])?;
+    browser.press(ESCAPE)?;
+    browser.lists("dialog", &[])?;
+    assert_eq!(s.view()?.step(), 2);
+    browser.press(ENTER)?;
+    browser.tab_to("#confirm")?;
+    browser.press(ENTER)?;
+    browser.shows("#toast", &["web promoted"])?;
+    s.paused("v2", 5)?;
+    browser.shows("#traffic .new", &["50%"])?;
+    let left = browser.shows("#deadlines", &["The pause ends", "in 59m"])?;
+    s.find("the countdown to move", || Ok((browser.shows("#deadlines", &[])? != left).then_some(())))?;
+
+    confirm(&browser, "promote", "Ends the pause")?;
+    s.finished("v2")?;
+    browser.lists("#phase", &["Healthy"])?;
+    browser.lists("#traffic li", &["100% Revision 2 · stable"])?;
+    browser.lists(".route h3", &["primary"])?;
+    browser.ensure_no_error()
+}
+
+fn says_what_the_cli_says(s: &Scene, browser: &Browser) -> Result<()> {
+    let why: Value = serde_json::from_str(&s.cli("why web -o json")?)?;
+    let cause = why["causes"][0]["message"].as_str().context("no cause")?;
+    assert!(browser.shows("#why", &["sluice promote web"])?.to_lowercase().contains(cause), "{cause}");
+
+    let link = browser.evaluate("return document.querySelector('#trace').href", json!([]))?;
+    let trace = link.as_str().and_then(|link| link.strip_prefix("https://traces.example/"));
+    let field = format!(r#""traceId": "{}""#, trace.context("no link to the trace")?);
+    s.cli_says("events web --since 1h -o json", &["weight-changed", &field]).map(drop)
+}
+
+fn each_user_has_only_their_own_rights(s: &Scene) -> Result<()> {
+    let (viewer, owner) = (s.token_of("viewer", READ)?, s.token_of("owner", STEER)?);
+    s.start(&Manifest::subsets().steps("[{setWeight: 50}, {pause: {}}, {pause: {}}]"))?;
+    s.deploy_to_pause("v2")?;
+    let (dashboard, _) = Dashboard::shared(&s.cluster.plane, &[])?;
+    let browser = browse(s, &dashboard)?;
+    browser.fill("#token", &format!("not-a-token{ENTER}"))?;
+    browser.shows("#problem", &["does not accept that token"])?;
+
+    browser.fill("#token", &format!("{viewer}{ENTER}"))?;
+    browser.shows("main", &["You may not list these Rollouts", "at the cluster scope"])?;
+    browser.fill("#namespace", &format!("{}{ENTER}", s.namespace()))?;
+    browser.click("#fleet a")?;
+    browser.shows("#why", &["pauses until a person promotes it", "could not be read"])?;
+    confirm(&browser, "promote", "Ends the pause")?;
+    browser.shows("dialog .problem", &["Refused", "viewer", r#"cannot patch resource "rollouts/status""#])?;
+    assert!(s.view()?.is_paused() && s.view()?.step() == 1);
+    browser.click("#cancel")?;
+
+    browser.click("#sign-out")?;
+    browser.fill("#token", &format!("{owner}{ENTER}"))?;
+    // Someone else promotes while the question is open. The answer must not end the next pause.
+    browser.click("[data-offer=promote]")?;
+    s.promote()?;
+    s.paused("v2", 2)?;
+    browser.click("#confirm")?;
+    browser.shows("dialog .problem", &["has moved on meanwhile"])?;
+    assert!(s.view()?.is_paused());
+    browser.click("#cancel")?;
+
+    confirm(&browser, "abort", "back to stable")?;
+    s.aborted_to("v1")?;
+    browser.lists("#phase", &["Degraded"])?;
+    confirm(&browser, "retry", "again")?;
+    s.paused("v2", 1)?;
+    browser.lists("#phase", &["Paused"])?;
+    confirm(&browser, "promote-full", "Skips all steps")?;
+    s.finished("v2")?;
+    browser.ensure_no_error()
+}
+
+fn the_fleet_stays_text_and_says_when_it_is_stale(s: &Scene) -> Result<()> {
+    const MARKUP: &str = "<img src=x onerror=alert(1)><b>bold</b>";
+    let (api, docs) = (s.about("api"), s.about("docs"));
+    let plain = || Example::PlainCanary.manifest().steps("[]");
+    s.apply(&plain().renamed("api").and(plain().renamed("docs")))?;
+    s.start(&plain())?;
+    api.finished("v1")?;
+    docs.finished("v1")?;
+    let dashboard = Dashboard::local(&s.cluster.plane, &["-n", s.namespace()])?;
+    let browser = browse(s, &dashboard)?;
+    browser.lists("#fleet a", &["api", "docs", "web"])?;
+
+    s.edit_spec(&json!({"template": {"spec": {MARKUP: true}}}).to_string())?;
+    browser.lists("#fleet a", &["web", "api", "docs"])?;
+    browser.shows("#fleet tr", &["web", "Degraded", MARKUP])?;
+    browser.lists("main :is(img, b)", &[])?;
+    fits_a_phone(&browser)?;
+    browser.press("/DOC")?;
+    browser.lists("#fleet a", &["docs"])?;
+    browser.fill("#search", "")?;
+    browser.click("[data-phase=Healthy]")?;
+    browser.lists("#fleet a", &["api", "docs"])?;
+    browser.click("[data-phase='']")?;
+
+    browser.lists("#connection", &["Live"])?;
+    dashboard.process.kill()?;
+    browser.shows("#banner", &["Connection lost", "out of date"])?;
+    browser.lists("#fleet a", &["web", "api", "docs"])?;
+    docs.delete(Kind::Rollout, "docs")?;
+    dashboard.process.start()?;
+    browser.lists("#fleet a", &["web", "api"])?;
+    browser.lists("#connection, #banner", &["Live", ""])?;
+
+    browser.click("#fleet a")?;
+    for place in ["#message", "#why", "#events"] {
+        browser.shows(place, &[MARKUP])?;
+    }
+    browser.lists("main :is(img, b)", &[])?;
+    confirm(&browser, "undo-1", "revision 1 (example.test/web:v1)")?;
+    s.stops_complaining("InvalidSpec")?;
+    browser.lists("#phase", &["Healthy"])?;
+    browser.ensure_no_error()
+}

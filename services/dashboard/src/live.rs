@@ -1,0 +1,111 @@
+//! Carries news to a page as server-sent events, for as long as the page listens.
+
+use std::{convert::Infallible, sync::Arc, time::Duration};
+
+use axum::{
+    http::StatusCode,
+    response::{
+        IntoResponse, Response,
+        sse::{Event, Sse},
+    },
+};
+use jiff::Timestamp;
+use prometheus::IntGauge;
+use serde::Serialize;
+use serde_json::Value;
+use sluice_client::{Error, Summary};
+use sluice_resources::Key;
+use tokio::sync::{Semaphore, mpsc};
+
+use crate::failure::Failure;
+
+/// A page that hears nothing for several of these says that its connection is lost.
+const HEARTBEAT: Duration = Duration::from_secs(5);
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "camelCase")]
+pub enum News {
+    /// The page counts down by this clock, as its own may be wrong.
+    Clock {
+        now: Timestamp,
+    },
+    /// `complete` once every Rollout has been told of.
+    Rollouts {
+        put: Vec<Summary>,
+        deleted: Vec<Key>,
+        complete: bool,
+    },
+    Release {
+        release: Value,
+    },
+    /// The stream ends with this.
+    Failure {
+        message: String,
+    },
+}
+
+#[derive(Clone)]
+pub struct Page(mpsc::Sender<News>);
+
+impl Page {
+    /// Waits for a page that is slow, so nothing piles up for it.
+    pub async fn tell(&self, news: News) {
+        // A page that has left ends its feed by `Streams::open`.
+        self.0.send(news).await.ok();
+    }
+
+    async fn beat(&self) -> Infallible {
+        loop {
+            self.tell(News::Clock { now: Timestamp::now() }).await;
+            tokio::time::sleep(HEARTBEAT).await;
+        }
+    }
+}
+
+pub struct Streams {
+    most: u16,
+    free: Arc<Semaphore>,
+    open: IntGauge,
+}
+
+impl Streams {
+    pub fn new(most: u16, open: IntGauge) -> Self {
+        Self { most, free: Arc::new(Semaphore::new(most.into())), open }
+    }
+
+    /// `feed` runs until it fails or the page leaves. A page then connects again, and is told all afresh.
+    pub fn open<F>(&self, feed: impl FnOnce(Page) -> F) -> Result<Response, Failure>
+    where
+        F: Future<Output = Error> + Send + 'static,
+    {
+        let place = self.free.clone().try_acquire_owned().map_err(|_| {
+            let message =
+                format!("no more than {} pages may be live; close one, or raise --max-streams", self.most);
+            Failure::new(StatusCode::SERVICE_UNAVAILABLE, message)
+        })?;
+        let (sender, mut receiver) = mpsc::channel(2);
+        let (page, open) = (Page(sender), self.open.clone());
+        let feed = feed(page.clone());
+        open.inc();
+        tokio::spawn(async move {
+            let error = tokio::select! {
+                biased;
+                () = page.0.closed() => None,
+                never = page.beat() => match never {},
+                error = feed => Some(error),
+            };
+            if let Some(error) = error {
+                page.tell(News::Failure { message: error.to_string() }).await;
+            }
+            open.dec();
+            drop(place);
+        });
+        let events = futures::stream::poll_fn(move |context| {
+            receiver.poll_recv(context).map(|news| {
+                news.map(|news| serde_json::to_string(&news).map(|json| Event::default().data(json)))
+            })
+        });
+        // nginx would otherwise hold the news back until it has a buffer full.
+        Ok(([("x-accel-buffering", "no")], Sse::new(events)).into_response())
+    }
+}
