@@ -95,7 +95,7 @@ fn name_of(act: &Act) -> &'static str {
         Act::Promote { full: false, .. } => "promote",
         Act::Promote { full: true, .. } => "promote_full",
         Act::Abort => "abort",
-        Act::Retry => "retry",
+        Act::Retry { .. } => "retry",
         Act::Undo { .. } => "undo",
     }
 }

@@ -1,6 +1,6 @@
 //! Carries news to a page as server-sent events, for as long as the page listens.
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use axum::{
     http::StatusCode,
@@ -21,6 +21,9 @@ use crate::failure::Failure;
 
 /// A page that hears nothing for several of these says that its connection is lost.
 const HEARTBEAT: Duration = Duration::from_secs(5);
+
+/// A page that takes nothing for this long loses its place.
+const PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
@@ -54,9 +57,9 @@ impl Page {
         self.0.send(news).await.ok();
     }
 
-    async fn beat(&self) -> Infallible {
-        loop {
-            self.tell(News::Clock { now: Timestamp::now() }).await;
+    /// Returns once the page has stopped reading.
+    async fn beat(&self, patience: Duration) {
+        while self.0.send_timeout(News::Clock { now: Timestamp::now() }, patience).await.is_ok() {
             tokio::time::sleep(HEARTBEAT).await;
         }
     }
@@ -66,11 +69,12 @@ pub struct Streams {
     most: u16,
     free: Arc<Semaphore>,
     open: IntGauge,
+    patience: Duration,
 }
 
 impl Streams {
     pub fn new(most: u16, open: IntGauge) -> Self {
-        Self { most, free: Arc::new(Semaphore::new(most.into())), open }
+        Self { most, free: Arc::new(Semaphore::new(most.into())), open, patience: PATIENCE }
     }
 
     /// `feed` runs until it fails or the page leaves. A page then connects again, and is told all afresh.
@@ -84,18 +88,18 @@ impl Streams {
             Failure::new(StatusCode::SERVICE_UNAVAILABLE, message)
         })?;
         let (sender, mut receiver) = mpsc::channel(2);
-        let (page, open) = (Page(sender), self.open.clone());
+        let (page, open, patience) = (Page(sender), self.open.clone(), self.patience);
         let feed = feed(page.clone());
         open.inc();
         tokio::spawn(async move {
             let error = tokio::select! {
                 biased;
                 () = page.0.closed() => None,
-                never = page.beat() => match never {},
+                () = page.beat(patience) => None,
                 error = feed => Some(error),
             };
             if let Some(error) = error {
-                page.tell(News::Failure { message: error.to_string() }).await;
+                page.0.send_timeout(News::Failure { message: error.to_string() }, patience).await.ok();
             }
             open.dec();
             drop(place);
@@ -107,5 +111,22 @@ impl Streams {
         });
         // nginx would otherwise hold the news back until it has a buffer full.
         Ok(([("x-accel-buffering", "no")], Sse::new(events)).into_response())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_page_that_reads_nothing_loses_its_place() {
+        let gauge = IntGauge::new("open", "Open streams").unwrap();
+        let streams = Streams { patience: Duration::from_millis(10), ..Streams::new(1, gauge) };
+        let endless = async |page: Page| loop {
+            page.tell(News::Release { release: Value::Null }).await;
+        };
+        let unread = streams.open(endless);
+        assert!(unread.is_ok() && streams.open(endless).is_err());
+        assert!(tokio::time::timeout(12 * HEARTBEAT, streams.free.acquire()).await.is_ok());
     }
 }

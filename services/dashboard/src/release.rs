@@ -41,7 +41,7 @@ fn describe(snapshot: Snapshot, surroundings: &Surroundings, traces: &TraceUrl) 
     json!({
         "causes": snapshot.why(Timestamp::now()).causes,
         "offers": snapshot.offers(&view),
-        "events": surroundings.events,
+        "events": surroundings.gap.is_none().then_some(&surroundings.events),
         "traceUrl": view.trace_id.as_deref().and_then(|id| traces.to(id)),
         "view": view,
     })

@@ -122,7 +122,7 @@ export interface EventView {
 export type Act =
   | { act: "promote"; full: boolean; from: string }
   | { act: "abort" }
-  | { act: "retry" }
+  | { act: "retry"; from: string }
   | { act: "undo"; revision: number };
 
 export interface Offer {
@@ -139,7 +139,8 @@ export interface Release {
   view: View;
   causes: Cause[];
   offers: Offer[];
-  events: EventView[];
+  /** `null` if they cannot be read. */
+  events: EventView[] | null;
   traceUrl: string | null;
 }
 

@@ -118,8 +118,16 @@ impl Cluster {
 
     /// Starts an aborted update again, from its first step.
     pub async fn retry(&self, key: &Key) -> Result<Done> {
-        if !self.rollout(key).await?.status.abort {
+        self.retry_from(key, None).await
+    }
+
+    async fn retry_from(&self, key: &Key, from: Option<&str>) -> Result<Done> {
+        let rollout = self.rollout(key).await?;
+        if !rollout.status.abort {
             return Ok(Done::nothing("is not aborted"));
+        }
+        if from.is_some_and(|from| from != attempt(&rollout)) {
+            return Ok(Done::nothing("has moved on meanwhile, and was not retried"));
         }
         self.patch_status(Resource::ROLLOUT, key, &json!({"status": {"abort": false}})).await?;
         Ok(Done::changed("retried"))
@@ -157,12 +165,17 @@ impl Cluster {
     }
 }
 
-/// The attempt that a promotion is for and, unless it is in full, the step.
+/// The revision that is being released, and whether it is aborted.
+fn attempt(rollout: &Rollout) -> String {
+    format!("{}/{}", rollout.status.current_pod_hash.as_deref().unwrap_or_default(), rollout.status.abort)
+}
+
+/// The attempt that a promotion is for and, unless it is in full, the step and whether analysis has halted it.
 fn place(rollout: &Rollout, full: bool) -> String {
-    let status = &rollout.status;
-    let attempt = format!("{}/{}", status.current_pod_hash.as_deref().unwrap_or_default(), status.abort);
+    let (status, attempt) = (&rollout.status, attempt(rollout));
     let index = status.current_step_index.unwrap_or(0);
-    if full { attempt } else { format!("{attempt}/{}/{index}", status.current_step_hash) }
+    let is_halted = status.pause_conditions.iter().any(|pause| pause.reason == "InconclusiveAnalysisRun");
+    if full { attempt } else { format!("{attempt}/{}/{index}/{is_halted}", status.current_step_hash) }
 }
 
 fn keeps_changing(resource: Resource, key: &Key) -> Error {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use sluice_resources::{Key, Rollout};
 
-use super::{Done, is_promoted, place, promotion};
+use super::{Done, attempt, is_promoted, place, promotion};
 use crate::{Cluster, Result, Snapshot, View};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -15,8 +15,12 @@ pub enum Act {
         /// Where the release was when this was offered. If it has moved on since, nothing is done.
         from: Option<String>,
     },
+    /// It stops whichever update is under way: nobody who wants traffic back on stable should have to ask twice.
     Abort,
-    Retry,
+    Retry {
+        /// As that of `Promote`.
+        from: Option<String>,
+    },
     Undo {
         revision: Option<u64>,
     },
@@ -34,7 +38,7 @@ impl Cluster {
         match act {
             Act::Promote { full, from } => self.promote_from(key, *full, from.as_deref()).await,
             Act::Abort => self.abort(key).await,
-            Act::Retry => self.retry(key).await,
+            Act::Retry { from } => self.retry_from(key, from.as_deref()).await,
             Act::Undo { revision } => self.undo(key, *revision).await,
         }
     }
@@ -58,11 +62,10 @@ impl Snapshot {
             offer(promote(true), effect);
         }
         if is_updating && status.abort {
-            offer(Act::Retry, format!("Starts the update to revision {newest} again, from its beginning."));
+            let effect = format!("Starts the update to revision {newest} again, from its beginning.");
+            offer(Act::Retry { from: Some(attempt(rollout)) }, effect);
         } else if is_updating && status.stable_rs.is_some() {
-            let effect =
-                format!("Stops the update to revision {newest}, and sends all traffic back to stable.");
-            offer(Act::Abort, effect);
+            offer(Act::Abort, "Stops the update, and sends all traffic back to stable.".to_owned());
         }
         for earlier in view.revisions.iter().filter(|it| !self.is_present_revision(Some(&it.hash))) {
             let (number, images) = (earlier.number, earlier.images.join(", "));
@@ -89,8 +92,8 @@ impl Snapshot {
 /// All that decides what a promotion does. A pause that ends while a person reads the question must not turn
 /// their answer into skipping the next step.
 pub(super) fn as_offered(rollout: &Rollout, full: bool) -> String {
-    let is_paused = rollout.spec.paused || !rollout.status.pause_conditions.is_empty();
-    format!("{}/{}", place(rollout, full), is_paused && !full)
+    let pauses = (rollout.spec.paused, !rollout.status.pause_conditions.is_empty());
+    if full { place(rollout, full) } else { format!("{}/{pauses:?}", place(rollout, full)) }
 }
 
 #[cfg(test)]
@@ -136,6 +139,23 @@ mod tests {
             .map(|(hash, index)| offers(json!({"currentPodHash": hash, "currentStepIndex": index})));
         assert_ne!(first[0].request, second[0].request);
         assert_eq!(first[1].request, second[1].request);
+        assert_ne!(first[1].request, other[1].request);
+    }
+
+    #[test]
+    fn ending_a_pause_does_not_end_a_halt_by_analysis_that_came_later() {
+        let (step, halt) =
+            (json!({"reason": "CanaryPauseStep"}), json!({"reason": "InconclusiveAnalysisRun"}));
+        let [paused, halted] = [json!([step]), json!([step, halt])]
+            .map(|pauses| offers(json!({"currentStepIndex": 1, "pauseConditions": pauses})));
+        assert_ne!(paused[0].request, halted[0].request);
+    }
+
+    #[test]
+    fn a_retry_is_for_one_revision() {
+        let [first, other] =
+            ["new", "newer"].map(|hash| offers(json!({"currentPodHash": hash, "abort": true})));
+        assert!(matches!(first[1].request, Act::Retry { .. }));
         assert_ne!(first[1].request, other[1].request);
     }
 }

@@ -65,7 +65,7 @@ function layout(release) {
       "div",
       { class: "columns", "data-key": "columns" },
       html("div", {}, why(release), traffic(view), analysis(view), revisions(release)),
-      html("div", {}, deadlines(view), routes(view), events(release.events)),
+      html("div", {}, deadlines(view), routes(view), release.events !== null && events(release.events)),
     ),
   ];
 }

@@ -12,7 +12,7 @@ const STATES = { done: "done", current: "under way", ahead: "to come" };
 /** @param {View} view */
 export function steps(view) {
   // With no step under way they are all done, unless the update was stopped or has not begun.
-  const isOver = !view.aborted && view.revisions.length > 0;
+  const isOver = !view.aborted && view.revision > 0;
   const current = view.step?.number ?? (isOver ? Infinity : 0);
   const items = view.steps.map((step, index) => {
     const number = index + 1;
