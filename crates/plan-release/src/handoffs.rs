@@ -71,7 +71,14 @@ impl Handoffs {
     /// Restates the traffic that was asked for, where a new topology would give it another meaning.
     pub fn carry_over_to(&mut self, topology: &Option<Topology>) {
         let asked = self.routing.want();
-        let (Some(new), Some(old), Some(traffic)) = (topology, &asked.topology, &asked.traffic) else {
+        let (Some(new), Some(old)) = (topology, &asked.topology) else { return };
+        let Some(traffic) = &asked.traffic else {
+            if new.swaps(old) {
+                // What the router has found so far has the sides the wrong way round.
+                let routing = Routing { topology: topology.clone(), ..asked.clone() };
+                self.applied_weights = None;
+                self.ask(routing, self.sizing.want().clone(), self.sizing.seals());
+            }
             return;
         };
         if old.virtual_services.is_empty() && !new.virtual_services.is_empty() {
@@ -179,6 +186,13 @@ impl Handoffs {
             let has_no_sides = self.routing.want().topology.as_ref().is_some_and(Topology::is_empty);
             (*live != Reach::default() || has_no_sides).then_some(found)
         })
+    }
+
+    /// The router's report, if no traffic has been asked for yet and the VirtualServices have different weights.
+    pub fn disagreement(&self) -> Option<&RoutingSeen> {
+        self.routing
+            .seen()
+            .filter(|seen| self.routing.want().traffic.is_none() && seen.lagging_weight.is_some())
     }
 
     pub fn silent_owner(&self, now: Timestamp) -> Option<Role> {

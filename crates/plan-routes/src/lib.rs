@@ -80,8 +80,14 @@ impl Duty for Routes {
         let repairs = memory.drift.review(want, &mut writes, &stakes, now);
 
         let (mut live, mut routes) = (Reach::default(), BTreeSet::new());
+        let mut least_weight = 100;
         for stake in &stakes {
-            stake.read(stake.object, &mut live, &mut routes);
+            let mut own = Reach::default();
+            stake.read(stake.object, &mut own, &mut routes);
+            if own.stable.weight + own.canary.weight > 0 {
+                least_weight = least_weight.min(own.canary.weight);
+            }
+            live.widen(&own);
         }
         // A namesake's hashes will go as soon as their object may be written, so nothing may go on from them.
         let is_namesakes = |stake: &Stake<'_>| {
@@ -104,6 +110,7 @@ impl Duty for Routes {
             deferred: repairs.deferred,
             wake_at: earliest([draining.next_change, repairs.wake_at]),
             seen: RoutingSeen {
+                lagging_weight: Some(least_weight).filter(|least| *least < live.canary.weight),
                 live,
                 held: draining.held,
                 blind: draining.blind,

@@ -83,6 +83,9 @@ impl ManagedRoute {
 pub struct RoutingSeen {
     /// What the objects say now.
     pub live: Reach,
+    /// The canary's weight in the VirtualService that gives it the least, where that is less than in another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lagging_weight: Option<u32>,
     /// What proxies may hold: `live`, and all that has not drained.
     pub held: Reach,
     /// The router has watched for less than a drain, so proxies may hold more than `held`.
@@ -169,6 +172,12 @@ impl Routing {
 }
 
 impl RoutingSeen {
+    /// The weight that every route gives the canary, at least.
+    pub fn least_canary_weight(&self) -> u32 {
+        let Reach { stable, canary } = &self.live;
+        self.lagging_weight.unwrap_or(100).min(canary.weight).min(100 - stable.weight)
+    }
+
     pub(crate) fn out_of_range(&self) -> Option<&'static str> {
         let sides = [&self.live.stable, &self.live.canary, &self.held.stable, &self.held.canary];
         sides.iter().any(|side| side.weight > 100).then_some("a weight above 100")

@@ -114,8 +114,11 @@ impl World<'_> {
         let waits_for = status.condition("Waiting").map(|condition| condition.reason.as_str());
 
         // With stable dead and an earlier canary serving, a third revision may not fit under the cap.
-        let is_capped = !stable_is_sound && waits_for == Some("SurgeCap");
-        let can_finish = if status.abort { stable_is_sound } else { newest_is_sound && !is_capped };
+        // Nor does a restart's spare pod, beside an aborted canary that the user wants kept for ever.
+        let keeps_aborted = self.spec.strategy.get("abortScaleDownDelaySeconds").is_some_and(|it| *it == 0);
+        let is_crowded = status.abort && keeps_aborted && rollout.pending_restart().is_some();
+        let is_capped = (!stable_is_sound || is_crowded) && waits_for == Some("SurgeCap");
+        let can_finish = !is_capped && if status.abort { stable_is_sound } else { newest_is_sound };
         if !can_finish {
             let says_why = waits_for.is_some() && status.phase != Some(Phase::Progressing) || is_capped;
             return if says_why || is_idle {

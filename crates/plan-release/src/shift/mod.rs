@@ -71,7 +71,9 @@ pub fn next(ground: &Ground<'_>) -> Shift {
         || found.as_ref().map_or(!target.frozen, |it| !is_home(it));
     // A report that is not sealed may be behind the objects, and going on from it would undo newer work.
     let is_known = handoffs.routing.want().traffic.is_some() || handoffs.routing.is_sealed() || !moving;
-    let present = found.filter(|_| is_known);
+    // Only the pods can say which of several weights to go on from.
+    let can_choose = handoffs.disagreement().is_none() || handoffs.sizing.is_sealed();
+    let present = found.filter(|_| is_known && can_choose);
     let held = handoffs.held();
 
     let sets = match target.lever {
@@ -202,9 +204,10 @@ impl Ground<'_> {
         SideReach { hashes, weight: 100, ..SideReach::default() }
     }
 
-    /// Whether the canary is to take a superseded one's share directly, as stable cannot take it back.
+    /// Whether the canary is to take its side's share directly from what has it now, as stable cannot take it back.
     fn takes_over(&self, traffic: &Traffic) -> bool {
-        self.starved && self.target.canary.is_some() && self.superseded(traffic).is_some()
+        let is_unclaimed = traffic.canary.is_none() && traffic.weight > 0;
+        self.starved && self.target.canary.is_some() && (is_unclaimed || self.superseded(traffic).is_some())
     }
 
     /// A stable side that names no hash yet is served by stable's pods, among others.

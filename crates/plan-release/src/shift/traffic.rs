@@ -1,7 +1,7 @@
 //! The next traffic. Proxies may hold any mix of old and new objects, so each move is allowed only if every
 //! revision that gains by it, in any mix, has the pods.
 
-use sluice_protocol::{ManagedRoute, Reach, SideReach, Traffic};
+use sluice_protocol::{ManagedRoute, Reach, RoutingSeen, SideReach, Traffic};
 use sluice_resources::PodHash;
 
 use super::Pods;
@@ -18,6 +18,11 @@ pub struct Moved {
 pub fn plan(pods: &Pods<'_>, present: Traffic, held: Option<Reach>) -> Moved {
     let mut mover =
         Mover { pods, held: held.clone().unwrap_or_default(), next: present, waits_for_stable: false };
+    // A new term has found VirtualServices that disagree, and its first intent must not spread the wrong weight.
+    if let Some(seen) = pods.ground.handoffs.disagreement() {
+        mover.held.widen(&seen.live);
+        mover.withdraw_weight(seen);
+    }
     if !pods.ground.target.frozen {
         let moves: &[fn(&mut Mover<'_>)] = match held {
             Some(_) => &[
@@ -145,9 +150,21 @@ impl Mover<'_> {
             }
         }
 
+        if !held.canary.hashes.iter().all(|hash| pods.has_one(hash)) {
+            self.next
+                .routes
+                .iter_mut()
+                .for_each(|routes| routes.retain(|route| seen.routes.contains(route.name())));
+        }
+        self.withdraw_weight(seen);
+    }
+
+    /// Goes back toward a weight that is live somewhere, as far as the gaining side lacks the pods.
+    fn withdraw_weight(&mut self, seen: &RoutingSeen) {
+        let (pods, live, held) = (self.pods, &seen.live, &self.held);
         let (canary_cover, stable_cover) =
             (self.cover(&held.canary, &held.stable), self.cover(&held.stable, &held.canary));
-        let most = canary_cover.max(live.canary.weight.min(100 - live.stable.weight));
+        let most = canary_cover.max(seen.least_canary_weight());
         let stable_need = pods.ground.target.least_for(100 - most);
         // With stable at 0, only foreign destinations keep the canary below what was asked.
         if live.stable.weight > 0 && held.stable.hashes.iter().all(|hash| pods.capacity(hash) >= stable_need)
@@ -156,13 +173,6 @@ impl Mover<'_> {
         }
         self.next.weight =
             self.next.weight.max((100 - stable_cover).min(live.canary.weight).min(canary_cover));
-
-        if !held.canary.hashes.iter().all(|hash| pods.has_one(hash)) {
-            self.next
-                .routes
-                .iter_mut()
-                .for_each(|routes| routes.retain(|route| seen.routes.contains(route.name())));
-        }
     }
 
     fn remove_routes(&mut self) {

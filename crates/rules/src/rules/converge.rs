@@ -189,8 +189,9 @@ fn left_nothing_behind(case: &Case) -> Verdict {
         for pointer in references.pointers.iter().filter(|pointer| pointer.object == id) {
             require!(pointer.hash(Some(object)).is_none(), "{} still selects a hash", pointer.name);
         }
-        // The router may have let go just before ping and pong swapped, or just after.
-        let has_swapped = case.release.states.iter().any(|state| state.ping_is_stable);
+        // The router may have let go just before ping and pong swapped, or just after, or for a namesake.
+        let mut states = routing.referrers.iter().flat_map(|it| case.of(*it).release.states.iter());
+        let has_swapped = states.any(|state| state.ping_is_stable);
         no_weight(case, references, id, |it| if has_swapped { it.canary.min(it.stable) } else { it.canary })?;
     }
     Ok(())

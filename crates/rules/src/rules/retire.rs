@@ -84,7 +84,10 @@ pub fn follow(
     match (&mut retirement, edit.new.copy) {
         _ if set.size() == 0 => return Ok(None),
         (Some(retirement), _) => retirement.take_in(case, edit),
-        (None, Some(deadline)) if ours => retirement = Some(Retirement::new(case, set, edit, deadline)),
+        // An orphan that we adopt may carry a person's time, which we have yet to copy.
+        (None, Some(copy)) if ours => {
+            retirement = Some(Retirement::new(case, set, edit, edit.new.public.unwrap_or(copy)));
+        }
         (None, _) => {}
     }
     Ok(retirement)

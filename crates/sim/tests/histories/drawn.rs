@@ -39,7 +39,8 @@ fn a_seed_always_gives_the_same_history() {
 /// Each is a corner that few seeds reach. They mean the same only while their family draws the same.
 const RARE: &[(Family, &[u64])] = &[
     (Family::Istio, RARE_ON_ISTIO),
-    (Family::IstioFeatures, &[1_451, 2_282]),
+    (Family::IstioFeatures, &[1_451, 2_282, 40_006_564]),
+    (Family::PingPong, &[40_002_644, 40_004_372, 40_007_389, 40_008_902, 40_008_952]),
     (
         Family::Plain,
         &[
@@ -47,8 +48,11 @@ const RARE: &[(Family, &[u64])] = &[
             40_008_576,
         ],
     ),
-    (Family::BlueGreen, &[1_560, 40_001_353, 40_001_523, 40_003_557, 40_010_447]),
-    (Family::Restarts, &[40_000_334, 40_000_619, 40_001_319, 40_002_059, 40_002_093, 40_002_151, 40_004_949]),
+    (Family::BlueGreen, &[1_560, 40_001_353, 40_001_523, 40_003_557, 40_008_946, 40_010_447]),
+    (
+        Family::Restarts,
+        &[40_000_334, 40_000_619, 40_001_319, 40_002_059, 40_002_093, 40_002_151, 40_004_949, 40_008_513],
+    ),
     (Family::Analysis, &[15, 108, 40_003_747]),
 ];
 
