@@ -18,8 +18,8 @@ use crate::{
 
 #[derive(Default)]
 pub struct Restarter {
-    /// An intent that allows a dip may be in force.
-    may_dip: bool,
+    /// An intent that allows a dip may be in force, until a later one is sealed.
+    pub may_dip: bool,
     /// What the restart is waiting for, while it runs.
     pub wait: Option<WaitingOn>,
 }
@@ -169,7 +169,7 @@ impl Planner<'_> {
             0 => least_beside(&available).min(size),
             // A spare that makes up for another revision's missing pods is no pod too many.
             _ if self.is_rolling() => least_beside(&available).max(size),
-            _ => size,
+            _ => size.max(self.draining_need(hash)),
         };
         Turn { hash: hash.clone(), spare, keep }
     }
@@ -193,6 +193,13 @@ impl Planner<'_> {
             _ => held.share(hash),
         };
         target.least_for(share).max(is_pointed_at.into())
+    }
+
+    /// After `replicas` has risen, traffic that is leaving may need more pods than a revision was given.
+    fn draining_need(&self, hash: &str) -> u32 {
+        let Ground { target, handoffs, .. } = *self.ground;
+        let is_pinned = *target.stable != *hash && (target.pin(hash).is_some() || target.threshold.is_some());
+        if is_pinned || !handoffs.knows_what_is_held() { 0 } else { self.need(hash) }
     }
 
     fn size(&self, hash: &str) -> u32 {

@@ -20,12 +20,18 @@ pub fn orphans<'a>(rollout: &'a Rollout, store: &'a Store) -> Vec<Owned<'a>> {
     neighbours.filter_map(Owned::new).filter(is_adoptable).collect()
 }
 
-pub fn may_inherit(rollout: &Rollout, store: &Store) -> bool {
-    store.dependents(Kind::Rollout, &rollout.metadata.key).filter_map(Owned::new).any(|owned| {
+/// Those of an earlier Rollout of the same name, which are about to be deleted or orphaned.
+pub fn inheritable<'a>(rollout: &Rollout, store: &'a Store) -> Vec<Owned<'a>> {
+    let is_namesakes = |owned: &Owned<'_>| {
         let meta = &owned.set.metadata;
         meta.deletion_timestamp.is_none()
             && meta.controller().is_some_and(|it| it.uid != rollout.metadata.uid)
-    })
+    };
+    store
+        .dependents(Kind::Rollout, &rollout.metadata.key)
+        .filter_map(Owned::new)
+        .filter(is_namesakes)
+        .collect()
 }
 
 /// Whether a ReplicaSet has been relabelled out of its Rollout. One that the selector has left behind, as when

@@ -112,14 +112,15 @@ impl Duty for Replicas {
         let (strays, sets): (Vec<_>, Vec<_>) = Owned::all(rollout, store)
             .into_iter()
             .partition(|owned| adoption::is_stray(owned, rollout, store));
-        let mut seen =
-            SizingSeen { may_inherit: adoption::may_inherit(rollout, store), ..SizingSeen::default() };
+        let inheritable = adoption::inheritable(rollout, store);
+        let mut seen = SizingSeen { may_inherit: !inheritable.is_empty(), ..SizingSeen::default() };
         // Orphans count from the first report, or the orchestrator would take their revisions for missing.
         let orphans = adoption::orphans(rollout, store);
         let known = orphans.iter().chain(sets.iter().rev());
         seen.sets.extend(known.map(|owned| (owned.hash.into(), owned.seen(rollout))));
 
-        let mut resize = Resize::new(rollout, want, &sets.iter().chain(&orphans).collect::<Vec<_>>(), now);
+        let counted: Vec<_> = sets.iter().chain(&orphans).chain(&inheritable).collect();
+        let mut resize = Resize::new(rollout, want, &counted, now);
         let (mut shrinks, mut grows, mut others, mut pods) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for owned in &sets {
             let mut after = owned.set.clone();

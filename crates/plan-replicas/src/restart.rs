@@ -23,10 +23,19 @@ pub struct Evictions {
 struct Census<'a> {
     pods: u32,
     available: u32,
-    /// The pods to restart, each with whether it is ready. They are in order of name, so a new
-    /// leader picks the pod that the last one may have been evicting.
-    stale: Vec<(&'a Arc<Object>, bool)>,
+    /// Those that would be available, but for an eviction that may still land.
+    doubted: u32,
+    /// The pods to restart. They are in order of name, so a new leader picks the pod that the last one may have
+    /// been evicting.
+    stale: Vec<(&'a Arc<Object>, Standing)>,
     changes_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Standing {
+    Unready,
+    Doubted,
+    Ready,
 }
 
 impl Evictions {
@@ -94,17 +103,22 @@ impl Evictions {
                 continue;
             }
             let is_in_doubt = self.doubts.get(&meta.key) == Some(&meta.resource_version);
-            let ready_since = pod.ready_since.filter(|_| !is_in_doubt);
+            let standing = match pod.ready_since {
+                None => Standing::Unready,
+                Some(_) if is_in_doubt => Standing::Doubted,
+                Some(_) => Standing::Ready,
+            };
             // As in Kubernetes, no clock has a say unless `minReadySeconds` is set.
-            let available_at = ready_since.and_then(|since| {
+            let available_at = pod.ready_since.and_then(|since| {
                 if min_ready.is_zero() { Some(now) } else { since.checked_add(min_ready).ok() }
             });
             let is_available = available_at.is_some_and(|at| at <= now);
             census.pods += 1;
-            census.available += u32::from(is_available);
+            census.available += u32::from(is_available && !is_in_doubt);
+            census.doubted += u32::from(is_available && is_in_doubt);
             census.changes_at = earliest([census.changes_at, available_at.filter(|_| !is_available)]);
             if meta.creation_timestamp < at {
-                census.stale.push((object, ready_since.is_some()));
+                census.stale.push((object, standing));
             }
         }
         census
@@ -116,12 +130,18 @@ impl<'a> Census<'a> {
     /// budget that refuses one would refuse the next too.
     fn next(&self, turn: Option<&Turn>, owned: &Owned<'_>) -> impl Iterator<Item = &'a Arc<Object>> {
         // A shrink that is under way may take available pods too.
-        let available = self.available.saturating_sub(self.pods.saturating_sub(owned.set.spec.replicas));
-        let has_one_over = turn.is_some_and(|turn| available > turn.keep);
-        let first = |serves: bool| {
-            let pods = self.stale.iter().filter(|(_, it)| *it == serves).map(|(pod, _)| *pod);
+        let size = owned.set.spec.replicas;
+        let staying = |pods: u32| pods.saturating_sub(self.pods.saturating_sub(size));
+        let has_one_over = |pods| turn.is_some_and(|turn| staying(pods) > turn.keep);
+        // Only an eviction ends a doubt, but the pod may well be serving. So with none over, they go one at a time.
+        let at_best = self.available + self.doubted;
+        let may_end_doubt = has_one_over(at_best) || staying(at_best) >= size;
+        let first = |standing| {
+            let pods = self.stale.iter().filter(|(_, it)| *it == standing).map(|(pod, _)| *pod);
             pods.min_by_key(|pod| pod.meta().is_hands_off())
         };
-        [first(false), first(true).filter(|_| has_one_over)].into_iter().flatten()
+        let doubted = first(Standing::Doubted).filter(|_| may_end_doubt);
+        let ready = first(Standing::Ready).filter(|_| has_one_over(self.available));
+        [first(Standing::Unready), doubted, ready].into_iter().flatten()
     }
 }

@@ -44,6 +44,8 @@ impl Release {
 /// One version of a Rollout.
 pub struct State {
     pub spec: Arc<RolloutSpec>,
+    /// `restartAt` has yet to be carried out.
+    pub restarting: bool,
     /// The spec that the status answers, which the step index counts in.
     pub answered: Arc<RolloutSpec>,
     pub references: Arc<References>,
@@ -116,6 +118,7 @@ impl State {
             ]);
         Self {
             spec: spec.clone(),
+            restarting: rollout.pending_restart().is_some(),
             answered: answered.clone(),
             references,
             generation: metadata.generation,

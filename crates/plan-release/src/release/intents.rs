@@ -62,7 +62,7 @@ impl Release {
             newest: reading.newest.clone().or(reading.refused.clone()),
             sets: std::mem::take(&mut shift.sets),
             replicas: reading.replicas,
-            cap: target.cap.filter(|_| shift.moving),
+            cap: target.cap.filter(|_| shift.moving || seen.may_inherit),
             workload_limit: workload::limit(rollout, handoffs.routing.seen())
                 .filter(|_| hold != Hold::Frozen),
             restart: None,
@@ -70,7 +70,7 @@ impl Release {
         let is_stable_awaited = shift.stable_lacks.is_some();
         let ground = restart::Ground { rollout, target: &target, handoffs, is_stable_awaited, now };
         shift.gap = self.restart.join(&ground, &mut routing, &mut sizing).or(shift.gap);
-        let seal = shift.moving || sizing.restart.is_some();
+        let seal = shift.moving || sizing.restart.is_some() || self.restart.may_dip;
         self.handoffs.ask(routing, sizing, seal);
         Some(shift)
     }

@@ -165,7 +165,9 @@ impl Release {
         let Handoffs { routing, sizing, .. } = &self.handoffs;
         let seen = sizing.seen().filter(|_| sizing.is_answered() && sizing.is_sealed());
         let is_sized = seen.is_some_and(|seen| has_its_size(seen, sizing.want()));
-        shift.gap.is_none() && is_sized && routing.is_applied() && routing.is_sealed()
+        // The cap holds a size back only once the other revisions have taken their room.
+        let is_final = shift.held_back.is_none() || sizing.is_applied();
+        shift.gap.is_none() && is_sized && is_final && routing.is_applied() && routing.is_sealed()
     }
 }
 

@@ -63,8 +63,8 @@ pub fn next(ground: &Ground<'_>) -> Shift {
     let is_home =
         |traffic: &Traffic| ground.is_home(traffic) || (target.frozen && target.stable == target.newest);
     let has_others = ground.sets.keys().any(|hash| *hash != target.stable && ground.has_pods(hash));
-    // A move that has not been answered may have made a ReplicaSet that we have yet to hear of.
-    let may_have_others = handoffs.sizing.seals() && !handoffs.sizing.is_answered();
+    // A move that is still under way may have made a ReplicaSet that we have yet to hear of.
+    let may_have_others = handoffs.sizing.seals() && !handoffs.sizing.is_applied();
     let moving = target.canary.is_some()
         || has_others
         || may_have_others
@@ -151,12 +151,20 @@ impl Ground<'_> {
         let Target { stable, newest, canary, .. } = self.target;
         if canary.as_ref().is_some_and(|canary| canary.pods > 0) { newest } else { stable }
     }
+
     /// The size that the latest intent gives a revision, or else the one that it has.
     fn size(&self, hash: &str) -> u32 {
         match self.handoffs.sizing.want().sets.get(hash).map(|set| set.size) {
             Some(Size::Pods(size)) => size,
             _ => self.sets.get(hash).map_or(0, |set| set.size),
         }
+    }
+
+    /// Sizes that cannot be written are planned afresh from this one, as pods that were to go may be needed again.
+    fn size_if_held_up(&self, hash: &str) -> Option<u32> {
+        let sizing = &self.handoffs.sizing;
+        let is_held_up = sizing.is_answered() && sizing.blocked().is_some();
+        is_held_up.then(|| self.sets.get(hash).map_or(0, |set| set.size))
     }
 
     /// When a revision's pods are to go, as stamped or else as last asked.
@@ -206,7 +214,10 @@ impl Ground<'_> {
 
     /// Whether the canary is to take its side's share directly from what has it now, as stable cannot take it back.
     fn takes_over(&self, traffic: &Traffic) -> bool {
-        let is_unclaimed = traffic.canary.is_none() && traffic.weight > 0;
+        let stable = Some(&self.target.stable);
+        // A promoted canary may have died before the stable side could follow it.
+        let is_stranded = traffic.canary.as_ref() == stable && traffic.stable.as_ref() != stable;
+        let is_unclaimed = (traffic.canary.is_none() || is_stranded) && traffic.weight > 0;
         self.starved && self.target.canary.is_some() && (is_unclaimed || self.superseded(traffic).is_some())
     }
 

@@ -42,20 +42,19 @@ pub fn plan(ground: &Ground<'_>, least_available: u32) -> BTreeMap<PodHash, SetW
 
 /// In the order in which they give up pods: old ones, the latest first; then the newest; then stable.
 fn sets<'a>(ground: &'a Ground<'_>) -> Vec<Set<'a>> {
-    let target = ground.target;
+    let (target, sizing) = (ground.target, &ground.handoffs.sizing);
     let set = |hash: &'a PodHash, part, wish| Set {
         hash,
         part,
-        size: ground.size(hash),
+        size: ground.size_if_held_up(hash).unwrap_or(ground.size(hash)),
         wish,
         available: ground.sets.get(hash).map_or(0, |set| set.available),
         staying: ground.handoffs.capacity(hash),
     };
     let mut old: Vec<_> = ground.old().collect();
-    // An order to go stands until it is answered, as the last report may be from before the pods came.
-    let sizing = &ground.handoffs.sizing;
-    let unanswered = sizing.want().sets.keys().filter(|_| !sizing.is_answered());
-    old.extend(unanswered.filter(|hash| {
+    // An order to go stands until it is carried out, as the last report may be from before the pods came.
+    let pending = sizing.want().sets.keys().filter(|_| !sizing.is_applied());
+    old.extend(pending.filter(|hash| {
         ![&target.stable, &target.newest].contains(hash) && ground.old().all(|it| it != *hash)
     }));
     old.sort_by_key(|hash| Reverse(ground.sets.get(*hash).map(|set| set.revision)));

@@ -95,7 +95,7 @@ impl Side<'_> {
         let live =
             self.live.only_hash().filter(|_| handoffs.routing.is_answered() && handoffs.routing.is_sealed());
         let present = self.asked.as_ref().map_or(live, |hash| Some(hash).filter(|hash| !is_withdrawn(hash)));
-        if present.is_none() && target.replicas == 0 {
+        if present.is_none() && self.live.only_hash().is_none() && target.replicas == 0 {
             // Whatever has the traffic keeps it, as we have no pod to give it to.
             return Pointer::default();
         }

@@ -54,6 +54,10 @@ pub fn serving(ground: &Ground<'_>, present: &Traffic) -> Reach {
         reach.stable.weight = reach.stable.weight.min(stable);
         reach.canary.weight = reach.canary.weight.min(canary);
     }
+    // Which of several weights stays has yet to be chosen, and the others are no reason to pass the cap.
+    if let Some(seen) = ground.handoffs.disagreement() {
+        reach.canary.weight = reach.canary.weight.min(seen.least_canary_weight());
+    }
     reach
 }
 
@@ -95,11 +99,7 @@ impl Planner<'_> {
     /// The pods that may not go yet. This never adds one: traffic that is leaving is no reason to grow.
     fn kept(&self, hash: &str) -> u32 {
         let need = self.held.map_or(self.ground.target.replicas, |held| self.ground.need(hash, held));
-        let sizing = &self.ground.handoffs.sizing;
-        // A shrink that cannot be written is taken back if its pods are needed again meanwhile.
-        let is_held_up = self.held.is_some() && sizing.is_answered() && sizing.blocked().is_some();
-        let seen = self.ground.sets.get(hash).filter(|_| is_held_up);
-        need.min(seen.map_or(self.sure_size(hash), |set| set.size))
+        need.min(self.held.and(self.ground.size_if_held_up(hash)).unwrap_or(self.sure_size(hash)))
     }
 
     /// What a revision that is staying must have, even if that means growing past the cap.

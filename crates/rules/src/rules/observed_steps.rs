@@ -104,10 +104,13 @@ pub fn counts_held(case: &Case, weight: u32) -> Verdict {
     let (Some(canary), Some(stable)) = (state.current.as_deref(), state.stable.as_deref()) else {
         return Ok(());
     };
-    let had_size = |hash, size| {
+    // A restart adds spare pods, as many as it replaces at once.
+    let spare = case.most(|it| if it.restarting { it.spec.unavailable(it.replicas()).max(1) } else { 0 });
+    let had_size = |hash, size: u32| {
+        let sizes = size..=size.saturating_add(spare.min(size));
         case.release
             .set(hash)
-            .map_or(size == 0, |set| set.pods.ever_since(case.horizon, |it| it.size == size))
+            .map_or(size == 0, |set| set.pods.ever_since(case.horizon, |it| sizes.contains(&it.size)))
     };
     // A stable that is short of pods blocks no step, so the other revisions keep what it cannot replace.
     let is_short =

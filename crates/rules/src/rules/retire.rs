@@ -20,6 +20,8 @@ pub struct Retirement {
     deadlines: Timeline<Timestamp>,
     /// The first state of the Rollout that can call it off. Earlier ones led to it.
     first_state: usize,
+    /// The oldest news that it may rest on.
+    horizon: Timestamp,
     stamp: Stamp,
     stamp_changed_at: Timestamp,
     /// When another's edit left neither annotation with the deadline.
@@ -131,6 +133,7 @@ impl Retirement {
         Self {
             deadlines: Timeline::new(case.now, edit.change.by, deadline),
             first_state: cause.map_or(known, |offset| known + offset),
+            horizon: case.horizon,
             stamp: edit.new,
             stamp_changed_at: case.now,
             wiped_at: None,
@@ -176,8 +179,7 @@ impl Retirement {
         let states = &case.release.states;
         let known = states.position(case.horizon).max(self.first_state);
         // With no replicas nothing waits for a drain. Once there are some again, what has not drained counts.
-        let skipped_drain =
-            states.ever_since(before(self.deadlines[0].from, case.clock.limits.lag), |it| it.replicas() == 0);
+        let skipped_drain = states.ever_since(self.horizon, |it| it.replicas() == 0);
         let stamped_at = if skipped_drain { Timestamp::MIN } else { self.deadlines[0].from };
         // By the router's clock the drain may still be running when it has ended by another.
         let drain_start = before(case.drain_start(), case.clock.limits.slack * 2);
