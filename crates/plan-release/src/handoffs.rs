@@ -72,36 +72,28 @@ impl Handoffs {
     pub fn carry_over_to(&mut self, topology: &Option<Topology>) {
         let asked = self.routing.want();
         let (Some(new), Some(old)) = (topology, &asked.topology) else { return };
-        let Some(traffic) = &asked.traffic else {
-            if new.swaps(old) {
-                // What the router has found so far has the sides the wrong way round.
-                let routing = Routing { topology: topology.clone(), ..asked.clone() };
-                self.applied_weights = None;
-                self.ask(routing, self.sizing.want().clone(), self.sizing.seals());
-            }
-            return;
-        };
-        if old.virtual_services.is_empty() && !new.virtual_services.is_empty() {
+        let gains_router = old.virtual_services.is_empty() && !new.virtual_services.is_empty();
+        let traffic = match &asked.traffic {
             // Our weight of 0 meant nothing, so the release goes on from the weights that the router finds.
-            let routing = Routing { topology: topology.clone(), traffic: None, ..asked.clone() };
-            self.applied_weights = None;
-            return self.ask(routing, self.sizing.want().clone(), true);
-        }
-        if !new.swaps(old) {
-            return;
-        }
-        // Where the two Services swap roles, as under `pingPong`, each keeps its revision and its weight.
-        let traffic = Traffic {
-            stable: traffic.canary.clone(),
-            canary: traffic.stable.clone(),
-            weight: if new.virtual_services.is_empty() { 0 } else { 100 - traffic.weight },
-            // They would follow the canary side to its new revision.
-            routes: Some(Vec::new()),
-            stable_takes_all: false,
+            Some(_) if gains_router => None,
+            _ if !new.swaps(old) => return,
+            // What the router has found so far has the sides the wrong way round.
+            None => None,
+            // Where the two Services swap roles, as under `pingPong`, each keeps its revision and its weight.
+            Some(traffic) => Some(Traffic {
+                stable: traffic.canary.clone(),
+                canary: traffic.stable.clone(),
+                weight: if new.virtual_services.is_empty() { 0 } else { 100 - traffic.weight },
+                // They would follow the canary side to its new revision.
+                routes: Some(Vec::new()),
+                stable_takes_all: false,
+            }),
         };
-        let routing = Routing { topology: topology.clone(), traffic: Some(traffic), ..asked.clone() };
-        self.applied_weights = self.applied_weights.map(|(stable, canary)| (canary, stable));
-        self.ask(routing, self.sizing.want().clone(), true);
+        let seal = asked.traffic.is_some() || self.sizing.seals();
+        self.applied_weights =
+            self.applied_weights.filter(|_| traffic.is_some()).map(|(stable, canary)| (canary, stable));
+        let routing = Routing { topology: topology.clone(), traffic, ..asked.clone() };
+        self.ask(routing, self.sizing.want().clone(), seal);
     }
 
     fn count_latest_intents(&mut self) {

@@ -129,8 +129,8 @@ impl<'a> Census<'a> {
     /// A pod that serves nobody, which costs nothing, and one that does if the turn allows it. A disruption
     /// budget that refuses one would refuse the next too.
     fn next(&self, turn: Option<&Turn>, owned: &Owned<'_>) -> impl Iterator<Item = &'a Arc<Object>> {
-        // A shrink that is under way may take available pods too.
         let size = owned.set.spec.replicas;
+        // A shrink that is under way may take available pods too.
         let staying = |pods: u32| pods.saturating_sub(self.pods.saturating_sub(size));
         let has_one_over = |pods| turn.is_some_and(|turn| staying(pods) > turn.keep);
         // Only an eviction ends a doubt, but the pod may well be serving. So with none over, they go one at a time.

@@ -216,8 +216,8 @@ impl Ground<'_> {
     fn takes_over(&self, traffic: &Traffic) -> bool {
         let stable = Some(&self.target.stable);
         // A promoted canary may have died before the stable side could follow it.
-        let is_stranded = traffic.canary.as_ref() == stable && traffic.stable.as_ref() != stable;
-        let is_unclaimed = (traffic.canary.is_none() || is_stranded) && traffic.weight > 0;
+        let is_half_promoted = traffic.canary.as_ref() == stable && traffic.stable.as_ref() != stable;
+        let is_unclaimed = (traffic.canary.is_none() || is_half_promoted) && traffic.weight > 0;
         self.starved && self.target.canary.is_some() && (is_unclaimed || self.superseded(traffic).is_some())
     }
 

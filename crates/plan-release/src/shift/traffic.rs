@@ -205,6 +205,7 @@ impl Mover<'_> {
             // The new revision gets nothing that was meant for an earlier one, unless stable cannot take it.
             let is_clear =
                 held.canary.weight == 0 || (takes_over && pods.cover(&target.newest) >= held.canary.weight);
+            // A stable with no pods never gets its side, so that would never drain.
             let may_part = self.stable_has_drained() || (takes_over && held.stable.weight == 0);
             let may_move = is_clear && !held.canary.routed && may_part;
             if self.is_on_canary() || (may_move && pods.has_one(&target.newest)) {
