@@ -6,6 +6,8 @@ metadata:
   name: APP
   labels: {app.kubernetes.io/name: APP, app.kubernetes.io/part-of: storefront, app.kubernetes.io/managed-by: Helm}
 spec:
+  # Allocating an address takes the API server longer with every Service, and a copy could not share one.
+  clusterIP: None
   selector: {app: APP}
   ports: [{name: http, port: 80, targetPort: http}]
 ---

@@ -5,7 +5,10 @@ use std::{net::SocketAddr, path::PathBuf, process::Command, sync::Arc, time::Dur
 use anyhow::{Context, Result};
 use serde_json::json;
 
-use super::usage::{self, Memory};
+use super::{
+    copies,
+    usage::{self, Memory},
+};
 use crate::{
     background::block_on,
     cluster::{
@@ -87,6 +90,26 @@ impl Contender {
         let namespace = if self.is_peer { PEER_NAMESPACE } else { SYSTEM_NAMESPACE };
         let leases = self.cluster.plane.api.all("Lease", Some(namespace));
         leases.list()?.iter().try_for_each(|it| leases.delete(it["metadata"]["name"].as_str().unwrap_or("")))
+    }
+
+    /// Copies all that a stopped contender has stored, until there are `size` apps.
+    pub fn copy_fleet(&self, size: usize) -> Result<()> {
+        let (plane, nats) = (&self.cluster.plane, &self.cluster.sluice.nats);
+        let programs = [&plane.api_server, &plane.controller_manager];
+        programs.into_iter().try_for_each(Process::kill)?;
+        copies::copy_objects(plane.etcd_address, size)?;
+        if !self.is_peer {
+            nats.start()?;
+            copies::copy_events(&nats.url(), size)?;
+            nats.nodes.iter().try_for_each(|node| node.process.terminate().map(drop))?;
+        }
+        programs.into_iter().try_for_each(Process::start)
+    }
+
+    /// Of the API server and the controller manager.
+    pub fn control_plane_cpu(&self) -> Result<Duration> {
+        let plane = &self.cluster.plane;
+        [&plane.api_server, &plane.controller_manager].into_iter().map(|it| usage::cpu(running(it)?)).sum()
     }
 
     /// Of all its processes, since they started. Fails if one has ended.

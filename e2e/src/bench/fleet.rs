@@ -17,6 +17,7 @@ use serde_json::json;
 use sluice_resources::Key;
 
 use super::{
+    copies,
     manifests::{App, HISTORY},
     progress::{Progress, State},
 };
@@ -42,9 +43,9 @@ pub struct Fleet {
 pub struct Wave(Vec<(Key, Option<String>)>);
 
 impl Fleet {
-    /// Creates `size` apps with their history. `parked` of them will pause at half the traffic.
+    /// Creates `size` apps with their history, and `parked` more that will pause at half the traffic.
     pub fn create(api: &Api, size: usize, parked: usize) -> Result<Self> {
-        let (apps, version) = (numbered(api, "team", size - parked)?, HISTORY + 1);
+        let (apps, version) = (numbered(api, "team", size)?, HISTORY + 1);
         create_namespace(api, PARKED)?;
         let parked = (0..parked).map(|n| Key::new(PARKED, &format!("app-{n:05}"))).collect();
         let fleet = Self { api: api.clone(), progress: Progress::follow(api), apps, parked, version };
@@ -59,9 +60,19 @@ impl Fleet {
 
     /// Waits for every app's first pods, and then brings the parked ones to their pause.
     pub fn settle(&mut self) -> Result<()> {
-        self.wait("Healthy", &self.all(), |_, state| state.is_promoted && state.is_lean)?;
+        self.wait_until_healthy(&self.all())?;
         self.update(&self.parked.clone())?;
         self.wait("Paused", &self.parked, |_, state| state.is_paused)
+    }
+
+    /// Waits for the copies of the apps, and takes them in.
+    pub fn include_copies(&mut self, size: usize) -> Result<()> {
+        let copies: Vec<_> = copies::numbers(size)
+            .flat_map(|number| self.apps.iter().map(move |key| copies::key_of_copy(key, number)))
+            .collect();
+        self.wait_until_healthy(&copies)?;
+        self.apps.extend(copies);
+        Ok(())
     }
 
     /// Gives `count` apps, evenly spread over the fleet, a new image.
@@ -124,6 +135,10 @@ impl Fleet {
 
     fn all(&self) -> Vec<Key> {
         [&self.apps[..], &self.parked].concat()
+    }
+
+    fn wait_until_healthy(&self, keys: &[Key]) -> Result<()> {
+        self.wait("Healthy", keys, |_, state| state.is_promoted && state.is_lean)
     }
 
     fn wait(&self, what: &str, keys: &[Key], holds: impl Fn(usize, State) -> bool) -> Result<()> {

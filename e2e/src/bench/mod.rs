@@ -1,10 +1,12 @@
 //! `make bench`: the same workloads for Sluice and for a peer controller, each on a fresh cluster.
 //!
 //! - `workloads` are the scripts. They drive a `fleet` of Rollouts, made of `manifests`, whose `progress` is watched.
+//!   Most of a fleet is `copies`.
 //! - `contender` is the controller under test. `usage` reads what its processes cost, and `requests` what it asks for.
 //! - `report` keeps the figures as JSON, and prints their medians.
 
 mod contender;
+mod copies;
 mod fleet;
 mod manifests;
 mod progress;

@@ -9,6 +9,7 @@ use anyhow::Result;
 
 use super::{
     contender::{Contender, DEFAULT_DRAIN, Entrant},
+    copies,
     fleet::{Fleet, PARKED},
     report::{Sample, median},
     requests::Meter,
@@ -28,6 +29,8 @@ const INTO_THE_WAVE: Duration = Duration::from_secs(1);
 
 /// A contender is quiet once it has made no request for this long, and used under a twentieth of a core.
 const QUIET: Duration = Duration::from_secs(3);
+
+const PATIENCE: Duration = Duration::from_mins(30);
 
 /// Longer than a drain, so that what a restarted router still has to do falls within it.
 const REST: Duration = Duration::from_secs(20);
@@ -81,7 +84,6 @@ impl Workload {
 }
 
 fn fleet(stage: &mut Stage<'_>) -> Result<()> {
-    stage.note_memory("built")?;
     stage.cold_start()?;
     stage.rest()?;
     stage.abort_alone()?;
@@ -112,14 +114,31 @@ struct Stage<'a> {
 }
 
 impl<'a> Stage<'a> {
-    /// The contender itself makes each Rollout's first pods.
+    /// The contender itself makes each original Rollout's first pods.
     fn set(contender: &'a Contender, sample: &'a mut Sample, size: usize, parked: usize) -> Result<Self> {
-        let mut fleet = Fleet::create(&contender.cluster.plane.api, size, parked)?;
+        let mut fleet = Fleet::create(&contender.cluster.plane.api, size.min(copies::ORIGINALS), parked)?;
         contender.start()?;
         fleet.settle()?;
-        let stage = Self { contender, fleet, sample };
+        let mut stage = Self { contender, fleet, sample };
         stage.wait_until_quiet()?;
+        if size > copies::ORIGINALS {
+            stage.multiply(size)?;
+        }
         Ok(stage)
+    }
+
+    /// The contender runs once on the copies before it is measured, as its notifier has yet to see their events.
+    fn multiply(&mut self, size: usize) -> Result<()> {
+        self.contender.stop()?;
+        self.contender.copy_fleet(size)?;
+        self.fleet.include_copies(size)?;
+        wait::find("the control plane to have read the copies", PATIENCE, || {
+            let cpu = self.contender.control_plane_cpu()?;
+            thread::sleep(QUIET);
+            Ok((self.contender.control_plane_cpu()? - cpu < QUIET / 4).then_some(()))
+        })?;
+        self.contender.start()?;
+        self.wait_until_quiet()
     }
 
     fn cold_start(&mut self) -> Result<()> {
@@ -208,7 +227,7 @@ impl<'a> Stage<'a> {
     }
 
     fn wait_until_quiet(&self) -> Result<()> {
-        wait::find("the controller to be quiet", Duration::from_mins(30), || {
+        wait::find("the controller to be quiet", PATIENCE, || {
             let (meter, cpu) = (self.meter()?, self.contender.cpu()?);
             thread::sleep(QUIET);
             Ok((self.contender.cpu()? - cpu < QUIET / 20 && meter.read(None)?.work() == 0).then_some(()))

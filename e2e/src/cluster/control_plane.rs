@@ -28,6 +28,7 @@ pub struct ControlPlane {
     pub controller_manager: Process,
     pub api_server: Process,
     pub etcd: Process,
+    pub etcd_address: SocketAddr,
     /// Has an administrator's rights.
     pub api: Api,
     pub certificate: Certificate,
@@ -55,7 +56,17 @@ impl ControlPlane {
 
         etcd.start()?;
         api_server.start()?;
-        Ok(Self { address, controller_manager, api_server, etcd, api, certificate, run: run.clone(), users })
+        Ok(Self {
+            address,
+            controller_manager,
+            api_server,
+            etcd,
+            etcd_address,
+            api,
+            certificate,
+            run: run.clone(),
+            users,
+        })
     }
 
     /// An administrator's.

@@ -57,6 +57,10 @@ impl Lifecycle {
 
     /// Never returns.
     async fn live(&mut self, script: &Script) {
+        // One that has an address is the copy of a running pod, as in the benchmark.
+        if self.pod.borrow().status.as_ref().is_some_and(|status| status.pod_ip.is_some()) {
+            return future::pending().await;
+        }
         // The API server deletes an unbound pod at once, without its grace period.
         if self.spec.node_name.is_none() {
             let binding = json!({"metadata": {"name": self.name}, "target": {"name": NODE}}).to_string();
