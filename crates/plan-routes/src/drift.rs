@@ -3,10 +3,10 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use jiff::{SignedDuration, Timestamp};
-use sluice_protocol::{Purpose, Reach, Request, Routing, Verb, earliest};
+use sluice_protocol::{Notice, Purpose, Reach, Request, Routing, Verb, earliest};
 use sluice_resources::{Object, keys};
 
-use crate::edit::Stake;
+use crate::edit::{Stake, UPDATED};
 
 /// So many resets within [`WINDOW`] are a fight.
 const RESETS: usize = 3;
@@ -49,6 +49,7 @@ impl Drift {
         if has_settled {
             for write in writes.iter_mut().filter(|write| write.purpose != Purpose::Release) {
                 write.purpose = Purpose::RepairDrift;
+                write.notices.extend(repair_notice(write));
                 write.before().into_iter().for_each(|object| self.note(object, now));
             }
         } else {
@@ -88,6 +89,18 @@ impl Drift {
             self.resets.drain(..self.resets.len().saturating_sub(RESETS));
         }
     }
+}
+
+/// For a VirtualService whose repair no other Event tells of.
+fn repair_notice(write: &Request) -> Option<Notice> {
+    let Verb::Update { before, after } = &write.verb else { return None };
+    let (Object::VirtualService(before), Object::VirtualService(after)) = (&**before, &**after) else {
+        return None;
+    };
+    (write.notices.is_empty() && before.spec != after.spec).then(|| {
+        let name = &after.metadata.key.name;
+        Notice::normal(UPDATED, format!("VirtualService `{name}` set back, after someone else changed it"))
+    })
 }
 
 /// Such a write may be what restores capacity, so it never waits.

@@ -7,6 +7,9 @@ use sluice_resources::{Key, Kind, Object, Uid, VirtualService, keys};
 
 use crate::{claim::Claim, istio, pointers, resolve::Wanted};
 
+/// The reason of an Event about a VirtualService. Argo's has the space too.
+pub const UPDATED: &str = "Updated VirtualService";
+
 /// An object that a Rollout has marked, or is to mark.
 pub struct Stake<'a> {
     pub object: &'a Arc<Object>,
@@ -158,13 +161,13 @@ impl Edit<'_> {
             *purpose = Purpose::RemoveRoutes;
         }
 
-        let unchanged = matches!(&**stake.object, Object::VirtualService(before) if before.spec == *spec);
-        (!unchanged).then(|| {
+        // The orchestrator records each change of weights.
+        (had != has).then(|| {
             let weight = if kept.splits.is_empty() { 0 } else { traffic.weight };
             let name = &service.metadata.key.name;
             let message =
                 format!("VirtualService `{name}` set to desiredWeight '{weight}', managed routes {has:?}");
-            Notice::normal("Updated VirtualService", message)
+            Notice::normal(UPDATED, message)
         })
     }
 }

@@ -1,10 +1,10 @@
 //! Reads the public events in order, and queues a job for each subscriber. It waits for no endpoint.
 
-use std::{sync::Arc, time::Duration};
+use std::{cell::Cell, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use async_nats::jetstream::Message;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use sluice_bus::{Throttle, retry_delay};
 use sluice_protocol::events::{Event, EventKind, RolloutRef};
 use sluice_resources::Pairs;
@@ -27,8 +27,12 @@ const LONGEST_RETRY: Duration = Duration::from_secs(2);
 /// Far more than an event needs, and far less than NATS takes, so that its job can always be queued.
 const LARGEST_EVENT: usize = 128 * 1024;
 
+/// Bounds what a difference between the orchestrator's clock and ours can do to [`Reading::serves`].
+const READING_LASTS: SignedDuration = SignedDuration::from_secs(1);
+
 pub async fn run(notifier: &Notifier, wake: mpsc::Sender<Queue>) {
-    let dispatcher = Dispatcher { notifier, wake, complaints: Throttle::default() };
+    let dispatcher =
+        Dispatcher { notifier, wake, complaints: Throttle::default(), last_reading: Cell::default() };
     let (complaints, mut failures) = (Throttle::default(), 0);
     loop {
         let Err(error) = dispatcher.drain().await else {
@@ -48,6 +52,22 @@ struct Dispatcher<'a> {
     /// Tells this replica's deliverer of a queue that has a new job.
     wake: mpsc::Sender<Queue>,
     complaints: Throttle,
+    last_reading: Cell<Option<Reading>>,
+}
+
+/// A Rollout's annotations. Its events come several at a time, and one read does for those.
+struct Reading {
+    uid: String,
+    asked_at: Timestamp,
+    annotations: Pairs,
+}
+
+impl Reading {
+    fn serves(&self, event: &Event, now: Timestamp) -> bool {
+        self.uid == event.data.rollout.uid
+            && event.time <= self.asked_at
+            && now.duration_since(self.asked_at).abs() < READING_LASTS
+    }
 }
 
 impl Dispatcher<'_> {
@@ -83,7 +103,7 @@ impl Dispatcher<'_> {
     async fn fan_out(&self, kind: EventKind, event: &Event) -> Result<()> {
         let Notifier { store, cluster, warnings, metrics, .. } = self.notifier;
         let rollout = &event.data.rollout;
-        let (annotations, own) = tokio::try_join!(self.annotations(rollout), self.own_config(rollout))?;
+        let (annotations, own) = tokio::try_join!(self.annotations(event), self.own_config(rollout))?;
         let sources = [(None, &*cluster.central_config()), (Some(rollout.namespace.as_str()), &*own)];
         let audience = Audience::of(kind, &rollout.labels, &annotations, &sources);
         for warning in audience.warnings.iter().filter(|_| kind != EventKind::Deleted) {
@@ -107,11 +127,21 @@ impl Dispatcher<'_> {
     }
 
     /// As they are now, or else as they were at the Rollout's last event.
-    async fn annotations(&self, rollout: &RolloutRef) -> Result<Pairs> {
+    async fn annotations(&self, event: &Event) -> Result<Pairs> {
         let Notifier { store, cluster, .. } = self.notifier;
+        let (rollout, now) = (&event.data.rollout, Timestamp::now());
+        let keep = |reading: Reading| {
+            let annotations = reading.annotations.clone();
+            self.last_reading.set(Some(reading));
+            Ok(annotations)
+        };
+        if let Some(reading) = self.last_reading.take().filter(|it| it.serves(event, now)) {
+            return keep(reading);
+        }
         let failure = match cluster.annotations(rollout).await {
             Ok(Some(annotations)) => {
-                return store.remember(&rollout.uid, &annotations).await.map(|()| annotations);
+                store.remember(&rollout.uid, &annotations).await?;
+                return keep(Reading { uid: rollout.uid.clone(), asked_at: now, annotations });
             }
             Ok(None) => None,
             Err(error) => Some(error),
@@ -157,4 +187,22 @@ fn decode(payload: &[u8]) -> Option<Event> {
     let event: Event = serde_json::from_slice(Some(payload).filter(|it| it.len() <= LARGEST_EVENT)?).ok()?;
     let RolloutRef { namespace, name, .. } = &event.data.rollout;
     (is_object_name(namespace) && is_object_name(name)).then_some(event)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures::event;
+
+    #[test]
+    fn a_reading_serves_its_own_rollout_s_earlier_events_for_a_moment() {
+        let event = event(EventKind::Aborted);
+        let (own, at) = (&*event.data.rollout.uid, |ms| event.time + SignedDuration::from_millis(ms));
+        for (uid, asked, now, want) in
+            [(own, 5, 10, true), ("other", 5, 10, false), (own, -5, 10, false), (own, 5, 1005, false)]
+        {
+            let reading = Reading { uid: uid.to_owned(), asked_at: at(asked), annotations: Pairs::new() };
+            assert_eq!(reading.serves(&event, at(now)), want, "{uid} {asked} {now}");
+        }
+    }
 }

@@ -22,6 +22,10 @@ use crate::trace::Traceparent;
 /// Published events stay this long, in the hope that a write which is needed anyway takes them out.
 const TRIM_AFTER: SignedDuration = SignedDuration::from_secs(1);
 
+/// The same while the release waits for something, so that such a write is sure to come. It is well within the
+/// time for which the stream knows an event again.
+const TRIM_IN_A_WAIT_AFTER: SignedDuration = SignedDuration::from_secs(60);
+
 /// How long a journal that cannot be written may hold up a release.
 pub const PATIENCE: SignedDuration = SignedDuration::from_secs(2);
 
@@ -36,7 +40,8 @@ pub struct Keeper {
     text: String,
     /// The last event that is known to have been stored. Only then is its number certain to be its own.
     stored: u64,
-    trim_at: Option<Timestamp>,
+    /// Set while the annotation holds events that have been published.
+    published_at: Option<Timestamp>,
     /// The last write was reported done, which the next pass checks.
     has_written: bool,
     failing: Option<(Timestamp, Backoff)>,
@@ -57,7 +62,7 @@ impl Keeper {
             text: record.encode(&mut Vec::new()),
             record,
             stored,
-            trim_at: None,
+            published_at: None,
             has_written: false,
             failing: None,
             prepared: None,
@@ -94,14 +99,16 @@ impl Keeper {
     }
 
     fn catch_up(&mut self, pass: &mut Pass, view: &View<'_>, now: Timestamp) {
-        let known = self.record.clone();
+        let mut known = self.record.clone();
         self.read_annotation();
         let newest = view.rollout.status.current_pod_hash.as_ref();
         let prepared =
             self.prepared.take_if(|(hash, _)| Some(&*hash) == newest).map(|(_, timeline)| timeline);
         pass.observations.extend(self.record.catch_up(view, prepared.as_ref(), now));
+        // Where this changes with no event, the next leader hears as much from its first report.
+        known.announced.running.clone_from(&self.record.announced.running);
         if self.record != known {
-            (self.text, self.trim_at) = (self.record.encode(&mut pass.observations), None);
+            (self.text, self.published_at) = (self.record.encode(&mut pass.observations), None);
         }
         if self.record != known || self.span.is_none() {
             self.span = self.record.present_span();
@@ -157,15 +164,17 @@ impl Keeper {
 
     /// The journal goes before the next status write, so that a crash can hide no state from the next leader.
     fn write(&mut self, pass: &mut Pass, rollout: &Rollout, now: Timestamp) {
-        if pass.request.is_none() && self.trim_at.take_if(|at| now >= *at).is_some() {
-            self.text = self.record.encode(&mut pass.observations);
+        let delay = if pass.wake_at.is_some() { TRIM_IN_A_WAIT_AFTER } else { TRIM_AFTER };
+        let trim_at = self.published_at.map(|at| at + delay);
+        if pass.request.is_none() && trim_at.is_some_and(|at| now >= at) {
+            (self.text, self.published_at) = (self.record.encode(&mut pass.observations), None);
         }
         let stored = rollout.metadata.annotation(keys::JOURNAL);
         // A Rollout at rest needs no journal, so taking over a cluster writes none.
         let is_needed = stored.is_some() || pass.request.is_some() || self.unpublished() > 0;
         if !is_needed || stored == Some(&self.text) {
             self.failing = None;
-            pass.wake_at = earliest([pass.wake_at, self.trim_at.filter(|at| *at > now)]);
+            pass.wake_at = earliest([pass.wake_at, trim_at.filter(|at| *at > now)]);
             return;
         }
         if let Some((since, backoff)) = &self.failing {
@@ -209,7 +218,7 @@ impl Keeper {
 
     pub fn acknowledge(&mut self, sequence: u64, now: Timestamp) {
         self.record.outbox.acknowledge(sequence);
-        self.trim_at = Some(now + TRIM_AFTER);
+        self.published_at = Some(now);
     }
 
     /// The Rollout is gone. Returns all that is left to say of it, which nothing can store any more.

@@ -3,12 +3,15 @@
 use std::sync::Arc;
 
 use fastrand::Rng;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use sluice_protocol::{Outcome, Purpose, Request, Retries, Verb, earliest};
 use sluice_resources::{Object, Rollout, RolloutStatus, keys};
 
 use super::{Context, Input};
 use crate::{analysis, inheritance, status, wait::WaitingOn};
+
+/// Pods come and go many times a second in an update. Their counts wait this long for a write that says more.
+const COUNTS_WAIT: SignedDuration = SignedDuration::from_secs(1);
 
 /// Annotations and status back off apart, as a policy may refuse the one and allow the other.
 #[derive(Default)]
@@ -16,6 +19,7 @@ pub struct Writes {
     annotations: Retries,
     status: Retries,
     refusal: Option<String>,
+    counts_due: Option<Timestamp>,
 }
 
 impl Writes {
@@ -26,6 +30,7 @@ impl Writes {
             self.refusal = outcome.failure().map(|cause| format!("cannot annotate {kind} {key}: {cause}"));
         } else {
             self.status.record(request, outcome, now, rng);
+            self.counts_due = None;
         }
     }
 
@@ -47,11 +52,13 @@ impl Writes {
         if context.input.rollout.metadata.is_hands_off() {
             return (None, None);
         }
-        let mut retry_at = None;
-        for (write, retries) in
-            [(annotation, &self.annotations), (write_status(context, status), &self.status)]
-        {
-            match write.map(|write| (retries.held_until(&write, context.input.now), write)) {
+        let Input { rollout, now, .. } = *context.input;
+        self.counts_due = status::is_recount(&rollout.status, &status)
+            .then(|| self.counts_due.unwrap_or(now + COUNTS_WAIT));
+        let mut retry_at = self.counts_due.filter(|due| now < *due);
+        let status = if retry_at.is_some() { None } else { write_status(context, status) };
+        for (write, retries) in [(annotation, &self.annotations), (status, &self.status)] {
+            match write.map(|write| (retries.held_until(&write, now), write)) {
                 Some((None, write)) => return (Some(write), retry_at),
                 held => retry_at = earliest([retry_at, held.and_then(|(until, _)| until)]),
             }

@@ -90,6 +90,27 @@ pub fn is_updating(status: &RolloutStatus) -> bool {
     status.stable_rs != status.current_pod_hash && !status.abort
 }
 
+/// Whether all that has changed is how many pods an update has got to.
+pub fn is_recount(before: &RolloutStatus, after: &RolloutStatus) -> bool {
+    let less_counts = |status: &RolloutStatus| {
+        let mut rest = RolloutStatus {
+            replicas: 0,
+            updated_replicas: 0,
+            ready_replicas: 0,
+            available_replicas: 0,
+            hpa_replicas: 0,
+            message: String::new(),
+            ..status.clone()
+        };
+        rest.conditions.retain(|it| it.kind != PROGRESSING || it.status != "True");
+        rest
+    };
+    before != after
+        && is_updating(after)
+        && after.phase == Some(Phase::Progressing)
+        && less_counts(before) == less_counts(after)
+}
+
 /// Sets conditions, phase and message.
 pub fn describe(status: &mut RolloutStatus, facts: &Facts<'_>) {
     status.blue_green.get_or_insert_default();

@@ -260,3 +260,34 @@ fn a_threshold_does_not_let_the_canary_grow_past_the_cap() {
         json!({"dynamicStableScale": true, "replicaProgressThreshold": {"type": "Pods", "value": 2}});
     assert_eq!(release(100, strategy, json!([{"setWeight": 90}])).run().peak(), 125);
 }
+
+#[test]
+fn counts_of_pods_are_written_once_a_second_and_are_no_more_behind() {
+    let story =
+        release(100, json!({}), json!([{"setWeight": 100}, {"pause": {}}])).image(1, Image::Starts(5)).run();
+    let coming_up = story.since(30.0).filter(|it| (1..100).contains(&it.available[1]));
+    let mut counts: Vec<_> = coming_up.map(|it| it.status.available_replicas).collect();
+    counts.dedup();
+    assert!((3..=6).contains(&counts.len()), "{counts:?}");
+    for moment in story.since(30.0).filter(|it| it.sizes[0] == 100 && it.weight == 0) {
+        let later = story.at(moment.at + 1.2);
+        assert!(later.status.available_replicas >= moment.available.iter().sum(), "at {}", moment.at);
+    }
+}
+
+#[test]
+fn a_weight_has_one_event_and_so_has_its_repair() {
+    let reset = Fault::Reset { kind: Kind::VirtualService, replaces: false };
+    let story = release(4, json!({}), json!([{"setWeight": 50}, {"pause": {}}])).fault(80.0, reset).run();
+    let told = story
+        .notices
+        .iter()
+        .filter(|it| it.message.contains("VirtualService") || it.message.contains("to 50"));
+    assert_eq!(
+        told.map(|it| it.message.as_str()).collect::<Vec<_>>(),
+        [
+            "Traffic weight updated from 0 to 50",
+            "VirtualService `web` set back, after someone else changed it"
+        ]
+    );
+}

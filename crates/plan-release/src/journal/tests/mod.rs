@@ -137,6 +137,26 @@ fn a_rollout_at_rest_is_not_written_with_or_without_a_journal() {
 }
 
 #[test]
+fn published_events_stay_through_a_short_wait_and_not_through_a_long_one() {
+    let mut world = after(first_deploy());
+    let is_trimmed = |world: &World| world.journal().unwrap().contains(r#""entries":[]"#);
+    world.is_waiting = true;
+    assert!(!is_trimmed(world.play(to_pause("v2"))));
+    world.now += jiff::SignedDuration::from_secs(50);
+    assert!(is_trimmed(world.play([])));
+}
+
+#[test]
+fn pods_that_start_cost_no_write_and_their_end_is_still_announced_after_a_crash() {
+    let mut world = after(first_deploy());
+    let writes = world.journal_writes;
+    assert_eq!(world.play([Running(&[("v1", false), ("v2", false)])]).journal_writes, writes);
+    world.restart();
+    world.play([Running(&[("v1", false)])]);
+    assert_eq!(told(&world.stream[2..]), ["1 scale-down-done NoLongerNeeded"]);
+}
+
+#[test]
 fn troubles_are_announced_once_each() {
     let with = |kind, reason, message| Status(json!({"conditions": condition(kind, reason, message)}));
     let mut world = after([first_deploy(), to_pause("v2")[..2].to_vec()].concat());
@@ -162,6 +182,15 @@ fn troubles_are_announced_once_each() {
         "3 rolled-back ReturnedToStable",
     ];
     assert_eq!(told(&world.stream[3..]), want);
+}
+
+#[test]
+fn a_pause_that_an_abort_ends_is_not_resumed_when_its_condition_follows() {
+    let mut world = after([first_deploy(), to_pause("v2")].concat());
+    let before = world.stream.len();
+    let aborted = json!({"abort": true, "abortedAt": "2027-01-15T08:00:00Z", "controllerPause": false});
+    world.play([Status(aborted), Status(json!({"conditions": []}))]);
+    assert_eq!(told(&world.stream[before..]), ["2 aborted Requested"]);
 }
 
 #[test]

@@ -31,6 +31,8 @@ pub struct World {
     pub actions: usize,
     pub is_stream_down: bool,
     pub refuses_journal: bool,
+    /// The release waits for something, and so has a timer of its own.
+    pub is_waiting: bool,
     pub stream: Vec<Event>,
     pub observations: Vec<Observation>,
     pub notices: Vec<Notice>,
@@ -73,6 +75,7 @@ impl World {
             actions: 0,
             is_stream_down: false,
             refuses_journal: false,
+            is_waiting: false,
             stream: Vec::new(),
             observations: Vec::new(),
             notices: Vec::new(),
@@ -146,7 +149,8 @@ impl World {
     /// Returns the timer, unless something was done that calls for another pass.
     fn turn(&mut self) -> Option<Option<Timestamp>> {
         self.survive()?;
-        let mut pass = Pass { request: self.status_write(), ..Pass::default() };
+        let wake_at = self.is_waiting.then(|| self.now + SignedDuration::from_secs(4));
+        let mut pass = Pass { request: self.status_write(), wake_at, ..Pass::default() };
         let is_ours = self.store.rollout(&key()).is_some_and(|it| it.metadata.instance().is_none());
         let reports = is_ours.then_some((Some(&self.routing), Some(&self.sizing)));
         self.journals.join(&mut pass, &key(), &self.store, reports, self.now);
