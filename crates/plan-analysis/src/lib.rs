@@ -26,7 +26,7 @@ use jiff::{SignedDuration, Timestamp};
 use sluice_protocol::{
     Answer, Controller, Message, Observation, Outcome, Pass, Request, Retries, Store, Term, earliest,
 };
-use sluice_resources::{AnalysisRun, Key, Kind, Object, Uid};
+use sluice_resources::{AnalysisRun, Detail, Id, Key, Kind, Object, Uid};
 
 use crate::{desk::Desk, hand_back::HandBack};
 
@@ -73,6 +73,10 @@ impl Controller for Analyst {
         &[Kind::AnalysisRun, Kind::Job, Kind::Rollout]
     }
 
+    fn detail() -> Detail {
+        Detail::Metadata
+    }
+
     fn parent_kind() -> Kind {
         Kind::AnalysisRun
     }
@@ -89,6 +93,12 @@ impl Controller for Analyst {
             }
             _ => Vec::new(),
         }
+    }
+
+    fn needs(&self, parent: &Key, store: &Store) -> Vec<Id> {
+        let run = store.run(parent).filter(|run| self.is_ours(run) && !run.status.phase.is_final());
+        let owner = run.and_then(|run| run.metadata.controller());
+        Vec::from_iter(owner.map(|owner| (Kind::Rollout, parent.sibling(&owner.name))))
     }
 
     fn receive(&mut self, _: Message) {}

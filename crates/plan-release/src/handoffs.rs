@@ -3,14 +3,13 @@
 //! An intent that was sent may be obeyed until a later one is reported. So the facts that a shift stands on
 //! are the last reports, made worse by every intent since.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use fastrand::Rng;
 use jiff::Timestamp;
 use sluice_protocol::{
-    Body, Link, Reach, Role, Routing, RoutingSeen, Size, Sizing, Topology, Traffic, earliest,
+    Body, ByRevision, Link, Reach, Role, Routing, RoutingSeen, Size, Sizing, Topology, Traffic, earliest,
 };
-use sluice_resources::PodHash;
 
 use crate::wait::WaitingOn;
 
@@ -20,7 +19,7 @@ pub struct Handoffs {
     /// Covers the traffic of every routing intent that may be in force.
     asked_reach: Reach,
     /// The least size in any sizing intent that may be in force.
-    least_sizes: BTreeMap<PodHash, u32>,
+    least_sizes: ByRevision<u32>,
     /// The router has reported on the present topology.
     topology_checked: bool,
     /// Stable's and the canary's weight when the router last had nothing left to write.
@@ -35,7 +34,7 @@ impl Handoffs {
             routing: Link::new(epoch, Routing::default()),
             sizing: Link::new(epoch, Sizing::default()),
             asked_reach: Reach::default(),
-            least_sizes: BTreeMap::new(),
+            least_sizes: ByRevision::new(),
             topology_checked: false,
             applied_weights: None,
             has_weighted_traffic: false,

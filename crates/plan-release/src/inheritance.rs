@@ -42,7 +42,7 @@ fn testimony(rollout: &Rollout, store: &Store) -> Option<String> {
 
 fn sets<'a>(rollout: &'a Rollout, store: &'a Store) -> impl Iterator<Item = &'a ReplicaSet> {
     store.dependents(Kind::Rollout, &rollout.metadata.key).filter_map(|object| match &**object {
-        Object::ReplicaSet(set) if set.metadata.controller()?.uid == rollout.metadata.uid => Some(set),
+        Object::ReplicaSet(set) if set.metadata.controller()?.uid == rollout.metadata.uid => Some(&**set),
         _ => None,
     })
 }

@@ -30,7 +30,7 @@ mod wait;
 mod warnings;
 mod workload;
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use fastrand::Rng;
 use jiff::Timestamp;
@@ -45,8 +45,8 @@ pub struct Orchestrator {
     term: Term,
     rng: Rng,
     bus_connected: bool,
-    /// Boxed, as a map's nodes are often half empty.
-    releases: BTreeMap<Key, Box<Release>>,
+    /// Boxed, as a map's table is often half empty.
+    releases: HashMap<Key, Box<Release>>,
     journals: Option<Journals>,
 }
 
@@ -56,7 +56,7 @@ impl Orchestrator {
             rng: Rng::with_seed(term.epoch),
             term,
             bus_connected: true,
-            releases: BTreeMap::new(),
+            releases: HashMap::new(),
             journals: None,
         }
     }

@@ -4,10 +4,8 @@
 //! `shift` counts on. Where the budget offers no spare, or lets pods be unavailable, it *dips* below its size
 //! instead. A dip and a move of the release exclude each other, and the move goes first.
 
-use std::collections::BTreeMap;
-
 use jiff::Timestamp;
-use sluice_protocol::{Restart, RestartSeen, Role, Routing, SetSeen, Size, Sizing, Turn};
+use sluice_protocol::{ByRevision, Restart, RestartSeen, Role, Routing, SetSeen, Size, Sizing, Turn};
 use sluice_resources::{PodHash, Rollout, RolloutStatus};
 
 use crate::{
@@ -100,7 +98,7 @@ fn dips(sizing: &Sizing) -> bool {
 struct Planner<'a> {
     ground: &'a Ground<'a>,
     sizing: &'a Sizing,
-    sets: &'a BTreeMap<PodHash, SetSeen>,
+    sets: &'a ByRevision<SetSeen>,
 }
 
 impl Planner<'_> {
@@ -182,14 +180,14 @@ impl Planner<'_> {
     /// The pods that a revision's traffic needs.
     fn need(&self, hash: &str) -> u32 {
         let Some(held) = self.ground.handoffs.held() else { return u32::MAX };
-        let is_pointed_at = [&held.stable, &held.canary].iter().any(|side| side.hashes.contains(hash));
+        let is_pointed_at = [&held.stable, &held.canary].iter().any(|side| side.selects(hash));
         let target = self.ground.target;
         let share = match target.lever {
             // With no room for a spare, `maxUnavailable` alone decides, as it does in an update.
             Lever::Pods { .. } if self.room() == 0 => return 0,
             Lever::Pods { .. } => 0,
             _ if held.stable.unpinned && *target.stable == *hash => 100,
-            Lever::Selector if held.stable.hashes.contains(hash) => 100,
+            Lever::Selector if held.stable.selects(hash) => 100,
             _ => held.share(hash),
         };
         target.least_for(share).max(is_pointed_at.into())

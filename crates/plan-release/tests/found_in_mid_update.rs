@@ -54,7 +54,9 @@ impl Bench {
         let set =
             |revision, size| SetSeen { revision, size, pods: size, available: size, ..SetSeen::default() };
         let fingerprint = rollout.template.as_ref().map(|template| template.fingerprint).unwrap_or_default();
-        let sets = [("old".into(), set(1, 2)), ("new".into(), SetSeen { fingerprint, ..set(2, 1) })].into();
+        let sets = [("old".into(), set(1, 2)), ("new".into(), SetSeen { fingerprint, ..set(2, 1) })]
+            .into_iter()
+            .collect();
         let live = Traffic {
             stable: Some("old".into()),
             canary: Some("new".into()),

@@ -14,10 +14,9 @@ pub fn orphans<'a>(rollout: &'a Rollout, store: &'a Store) -> Vec<Owned<'a>> {
     };
     let is_adoptable = |owned: &Owned<'_>| {
         let meta = &owned.set.metadata;
-        meta.controller().is_none() && meta.deletion_timestamp.is_none() && selector.matches(&meta.labels)
+        meta.deletion_timestamp.is_none() && selector.matches(&meta.labels)
     };
-    let neighbours = store.in_namespace(Kind::ReplicaSet, &rollout.metadata.key.namespace);
-    neighbours.filter_map(Owned::new).filter(is_adoptable).collect()
+    store.orphans_beside(&rollout.metadata.key).filter_map(Owned::new).filter(is_adoptable).collect()
 }
 
 /// Those of an earlier Rollout of the same name, which are about to be deleted or orphaned.

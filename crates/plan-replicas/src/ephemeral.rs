@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use sluice_protocol::{Part, Purpose, Request, Retries, Store};
-use sluice_resources::{Kind, Object, Overridden, Pod, PodMetadata, ReplicaSet, Rollout, keys, set_pair};
+use sluice_resources::{Kind, Overridden, PodMetadata, ReplicaSet, Rollout, keys, set_pair};
 
 use crate::Owned;
 
@@ -49,8 +49,8 @@ pub fn next_pod(owned: &Owned<'_>, store: &Store, retries: &Retries, now: Timest
     }
     let (overridden, template) = (owned.set.overridden(), &owned.set.spec.template.metadata);
     let mut writes = Vec::new();
-    for object in pods {
-        let Object::Pod(Pod { metadata: pod, ready_since }) = &**object else { continue };
+    for object in pods.filter(|object| object.kind() == Kind::Pod) {
+        let pod = object.meta();
         let differs = overridden.labels.keys().any(|key| pod.labels.get(key) != template.labels.get(key))
             || overridden
                 .annotations
@@ -60,18 +60,15 @@ pub fn next_pod(owned: &Owned<'_>, store: &Store, retries: &Retries, now: Timest
         if !differs || !is_ours || pod.deletion_timestamp.is_some() || pod.is_hands_off() {
             continue;
         }
-        let mut metadata = pod.clone();
+        let mut after = (**object).clone();
+        let metadata = after.meta_mut();
         for key in overridden.labels.keys() {
             set_pair(&mut metadata.labels, key, template.labels.get(key).cloned());
         }
         for key in overridden.annotations.keys() {
             set_pair(&mut metadata.annotations, key, template.annotations.get(key).cloned());
         }
-        let write = Request::update(
-            Purpose::UpdatePod,
-            object,
-            Object::Pod(Pod { metadata, ready_since: *ready_since }),
-        );
+        let write = Request::update(Purpose::UpdatePod, object, after);
         let is_held = retries.held_until(&write, now).is_some();
         writes.push(write);
         if !is_held {

@@ -80,7 +80,7 @@ impl<'a> Owned<'a> {
             ready: status.ready_replicas,
             available: status.available_replicas,
             deadline: self.deadline(rollout),
-            failure: failure.cloned(),
+            failure: failure.cloned().map(Box::new),
         }
     }
 }
@@ -146,8 +146,9 @@ impl Duty for Replicas {
                 Ordering::Equal => &mut others,
             };
             let (purpose, notice) = change.unwrap_or((Purpose::UpdateReplicaSet, None));
-            queue
-                .push(Request::update(purpose, owned.object, Object::ReplicaSet(after)).with_notices(notice));
+            queue.push(
+                Request::update(purpose, owned.object, Object::ReplicaSet(after.into())).with_notices(notice),
+            );
         }
 
         let mut writes = shrinks;

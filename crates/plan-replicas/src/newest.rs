@@ -25,7 +25,7 @@ pub fn create(rollout: &Rollout, want: &Sizing, newest: &Newest, store: &Store) 
     if let Some(holder) = store.get(Kind::ReplicaSet, &key) {
         let meta = holder.meta();
         let namesake =
-            meta.controller().filter(|owner| owner.kind == "Rollout" && *owner.name == *parent.name);
+            meta.controller().filter(|owner| &*owner.kind == "Rollout" && *owner.name == *parent.name);
         let frees_itself = namesake
             .is_some_and(|owner| owner.uid != rollout.metadata.uid || meta.deletion_timestamp.is_some());
         return if frees_itself { Creation::NotYet } else { Creation::NameTaken };
@@ -54,9 +54,9 @@ pub fn create(rollout: &Rollout, want: &Sizing, newest: &Newest, store: &Store) 
 
 pub fn owner_reference(rollout: &Rollout) -> OwnerReference {
     OwnerReference {
-        api_version: "argoproj.io/v1alpha1".to_owned(),
-        kind: Kind::Rollout.to_string(),
-        name: rollout.metadata.key.name.to_string(),
+        api_version: "argoproj.io/v1alpha1".into(),
+        kind: Kind::Rollout.to_string().into(),
+        name: rollout.metadata.key.name.clone(),
         uid: rollout.metadata.uid.clone(),
         controller: true,
         block_owner_deletion: true,

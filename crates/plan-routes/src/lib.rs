@@ -25,7 +25,7 @@ use jiff::SignedDuration;
 use sluice_protocol::{
     Duty, Leftover, Plan, Purpose, Reach, Request, Routing, RoutingSeen, Situation, Store, Traffic, earliest,
 };
-use sluice_resources::{Id, Key, Kind, Object, Uid};
+use sluice_resources::{Detail, Id, Key, Kind, Object, Uid};
 
 pub struct Routes {
     default_drain: SignedDuration,
@@ -48,6 +48,7 @@ impl Duty for Routes {
     type Memory = Memory;
     const WATCHES: &'static [Kind] =
         &[Kind::Rollout, Kind::Service, Kind::VirtualService, Kind::DestinationRule];
+    const DETAIL: Detail = Detail::Routing;
 
     fn concerned(object: &Object, _: &Store) -> Vec<Key> {
         Store::rollouts_over(object).collect()

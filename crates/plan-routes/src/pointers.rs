@@ -24,7 +24,7 @@ fn hash_in(labels: &Pairs) -> &str {
 pub fn read(labels: &Pairs, side: Side, reach: &mut Reach) {
     let side = if side == Side::Stable { &mut reach.stable } else { &mut reach.canary };
     match labels.get(keys::POD_HASH) {
-        Some(hash) => drop(side.hashes.insert(hash.as_str().into())),
+        Some(hash) => side.add(hash.as_str().into()),
         None => side.unpinned = true,
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use sluice_resources::{Id, Key, Kind, Object};
+use sluice_resources::{Detail, Id, Key, Kind, Object};
 
 use crate::{Answer, Message, Observation, Outcome, Probe, Request, Store, Summary, events::Event};
 
@@ -57,6 +57,14 @@ pub trait Controller: Send {
     where
         Self: Sized;
 
+    /// How much of each Rollout the store must hold.
+    fn detail() -> Detail
+    where
+        Self: Sized,
+    {
+        Detail::Release
+    }
+
     /// The kind of the parents that passes are about.
     fn parent_kind() -> Kind
     where
@@ -69,7 +77,7 @@ pub trait Controller: Send {
     fn concerned(&self, object: &Object, store: &Store) -> Vec<Key>;
 
     /// The Services and workloads that the next pass will look up by name. A store need not hold others, unless
-    /// a Rollout controls or has marked them.
+    /// a Rollout controls or has marked them. With [`Detail::Metadata`], the same goes for Rollouts.
     fn needs(&self, parent: &Key, store: &Store) -> Vec<Id> {
         Vec::from_iter(store.rollout(parent).map(Store::source_id))
     }

@@ -1,27 +1,38 @@
 //! Which objects have to do with which.
 
-use std::collections::BTreeSet;
+use std::collections::{HashMap, hash_map::Entry};
 
 use sluice_resources::{Id, Key, Kind};
 
-/// One flat set, as a set for each object would take several times the memory.
+/// Each list is in order, so that a pass does the same every time.
 #[derive(Debug, Default)]
-pub struct Index(BTreeSet<(Id, Option<Id>)>);
+pub struct Index(HashMap<Id, Vec<Id>>);
 
 impl Index {
     pub fn add(&mut self, from: impl IntoIterator<Item = Id>, to: &Id) {
-        self.0.extend(from.into_iter().map(|from| (from, Some(to.clone()))));
+        for from in from {
+            let list = self.0.entry(from).or_default();
+            if let Err(place) = list.binary_search(to) {
+                // Most lists are short, and there is one for each Rollout and ReplicaSet.
+                list.reserve_exact(1);
+                list.insert(place, to.clone());
+            }
+        }
     }
 
     pub fn remove(&mut self, from: impl IntoIterator<Item = Id>, to: &Id) {
         for from in from {
-            self.0.remove(&(from, Some(to.clone())));
+            let Entry::Occupied(mut list) = self.0.entry(from) else { continue };
+            if let Ok(place) = list.get().binary_search(to) {
+                list.get_mut().remove(place);
+            }
+            if list.get().is_empty() {
+                list.remove();
+            }
         }
     }
 
     pub fn of<'a>(&'a self, kind: Kind, key: &Key) -> impl Iterator<Item = &'a Id> + use<'a> {
-        let id = (kind, key.clone());
-        let links = self.0.range((id.clone(), None)..);
-        links.take_while(move |(from, _)| *from == id).filter_map(|(_, to)| to.as_ref())
+        self.0.get(&(kind, key.clone())).into_iter().flatten()
     }
 }

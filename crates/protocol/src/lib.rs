@@ -22,6 +22,7 @@ mod probe;
 mod request;
 mod routing;
 mod run_draft;
+mod shelves;
 mod sizing;
 mod store;
 
@@ -36,5 +37,7 @@ pub use probe::{Answer, Ask, Probe, Reading, StuckPod, TimeRange};
 pub use request::{Outcome, Purpose, ReplicaSetDraft, Request, Verb};
 pub use routing::{ManagedRoute, Reach, Routing, RoutingSeen, SideReach, Topology, Traffic};
 pub use run_draft::*;
-pub use sizing::{Newest, Part, Restart, RestartSeen, SetSeen, SetWant, Size, Sizing, SizingSeen, Turn};
+pub use sizing::{
+    ByRevision, Newest, Part, Restart, RestartSeen, SetSeen, SetWant, Size, Sizing, SizingSeen, Turn,
+};
 pub use store::{Source, Store};

@@ -109,7 +109,8 @@ pub struct Reach {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SideReach {
-    pub hashes: BTreeSet<PodHash>,
+    /// In order, each once.
+    pub hashes: Vec<PodHash>,
     /// The side may name no hash, and so select pods of every revision and of a Deployment.
     pub unpinned: bool,
     /// Its highest weight.
@@ -119,8 +120,18 @@ pub struct SideReach {
 }
 
 impl SideReach {
+    pub fn add(&mut self, hash: PodHash) {
+        if let Err(place) = self.hashes.binary_search(&hash) {
+            self.hashes.insert(place, hash);
+        }
+    }
+
+    pub fn selects(&self, hash: &str) -> bool {
+        self.hashes.iter().any(|it| **it == *hash)
+    }
+
     pub fn widen(&mut self, other: &Self) {
-        self.hashes.extend(other.hashes.iter().cloned());
+        other.hashes.iter().for_each(|hash| self.add(hash.clone()));
         self.unpinned |= other.unpinned;
         self.weight = self.weight.max(other.weight);
         self.routed |= other.routed;
@@ -141,7 +152,7 @@ impl Reach {
     /// The most traffic, in percent, that one revision can get.
     pub fn share(&self, hash: &str) -> u32 {
         let sides = [&self.stable, &self.canary];
-        sides.iter().filter(|side| side.hashes.contains(hash)).map(|side| side.weight).sum::<u32>().min(100)
+        sides.iter().filter(|side| side.selects(hash)).map(|side| side.weight).sum::<u32>().min(100)
     }
 }
 

@@ -3,11 +3,13 @@
 //! It names sizes only. The owner reads whatever shapes a pod, such as the template and ephemeral metadata,
 //! from Kubernetes, so a bus credential cannot start a pod of its choice.
 
-use std::collections::BTreeMap;
-
 use jiff::Timestamp;
+use litemap::LiteMap;
 use serde::{Deserialize, Serialize};
 use sluice_resources::{Fingerprint, PodHash, ReplicaSetCondition};
+
+/// A sorted list: a Rollout has few revisions, and a `BTreeMap` takes room for eleven.
+pub type ByRevision<T> = LiteMap<PodHash, T>;
 
 /// The default only observes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -15,7 +17,7 @@ pub struct Sizing {
     /// Absent while the spec is invalid.
     pub newest: Option<Newest>,
     /// Any other ReplicaSet keeps its size, and is history once empty.
-    pub sets: BTreeMap<PodHash, SetWant>,
+    pub sets: ByRevision<SetWant>,
     /// The parent's `spec.replicas`.
     pub replicas: u32,
     /// The most pods to ask for at any moment on the way to these sizes.
@@ -91,7 +93,7 @@ pub enum Part {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SizingSeen {
-    pub sets: BTreeMap<PodHash, SetSeen>,
+    pub sets: ByRevision<SetSeen>,
     /// A hash whose ReplicaSet name belongs to someone else.
     pub name_taken: Option<PodHash>,
     /// An earlier Rollout of this name still has ReplicaSets, which may yet be orphaned and adopted.
@@ -110,7 +112,7 @@ pub struct SizingSeen {
 pub struct RestartSeen {
     pub at: Timestamp,
     /// How many older pods each ReplicaSet still has, if any.
-    pub left: BTreeMap<PodHash, u32>,
+    pub left: ByRevision<u32>,
     /// Why the next eviction does not happen.
     pub refusal: Option<String>,
 }
@@ -128,5 +130,5 @@ pub struct SetSeen {
     pub available: u32,
     pub deadline: Option<Timestamp>,
     /// Why pods cannot be created.
-    pub failure: Option<ReplicaSetCondition>,
+    pub failure: Option<Box<ReplicaSetCondition>>,
 }

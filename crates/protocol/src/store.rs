@@ -8,16 +8,18 @@ use std::{
 use serde::Deserialize;
 use sluice_resources::{AnalysisRun, Id, Key, Kind, LabelSelector, Object, Rollout, Template, keys};
 
-use crate::index::Index;
+use crate::{index::Index, shelves::Shelves};
 
 /// Filled by watches and by the answers to our own requests, so a pass always sees its own writes. An
 /// object never goes back to an older version.
 #[derive(Debug, Default)]
 pub struct Store {
-    objects: BTreeMap<Id, Arc<Object>>,
+    objects: Shelves,
     dependents: Index,
     /// From a workload to the Rollouts whose `workloadRef` names it.
     borrowers: Index,
+    /// From a namespace to its ReplicaSets that have a pod hash and no controller.
+    orphans: Index,
     /// The `resourceVersion` that each kind's watch has reached.
     watched: BTreeMap<Kind, u64>,
     unserved: BTreeSet<Kind>,
@@ -73,11 +75,12 @@ impl Store {
     pub fn forget(&mut self, kind: Kind, key: &Key, version: u64) -> Option<Arc<Object>> {
         let id = (kind, key.clone());
         self.unreadable.remove(&id);
-        self.objects.get(&id).filter(|held| held.meta().resource_version <= version)?;
-        let held = self.objects.remove(&id)?;
+        self.objects.get(kind, key).filter(|held| held.meta().resource_version <= version)?;
+        let held = self.objects.remove(kind, key)?;
         self.edits += 1;
         self.dependents.remove(parents(&held), &id);
         self.borrowers.remove(lender(&held), &id);
+        self.orphans.remove(orphanage(&held), &id);
         Some(held)
     }
 
@@ -103,7 +106,7 @@ impl Store {
     }
 
     pub fn get(&self, kind: Kind, key: &Key) -> Option<&Arc<Object>> {
-        self.objects.get(&(kind, key.clone()))
+        self.objects.get(kind, key)
     }
 
     /// The object, or why it is not to be had and what to do about it.
@@ -142,23 +145,28 @@ impl Store {
         }
     }
 
+    /// In no order.
     pub fn all(&self) -> impl Iterator<Item = &Arc<Object>> {
-        self.objects.values()
+        self.objects.all()
     }
 
+    /// By name.
     pub fn in_namespace<'a>(
         &'a self,
         kind: Kind,
-        namespace: &'a str,
-    ) -> impl Iterator<Item = &'a Arc<Object>> {
-        let from = self.objects.range((kind, Key::new(namespace, ""))..);
-        from.take_while(move |((k, key), _)| *k == kind && &*key.namespace == namespace)
-            .map(|(_, object)| object)
+        namespace: &str,
+    ) -> impl Iterator<Item = &'a Arc<Object>> + use<'a> {
+        self.objects.in_namespace(kind, namespace).into_iter()
+    }
+
+    /// The ReplicaSets in a Rollout's namespace that have a pod hash and no controller, by name.
+    pub fn orphans_beside(&self, rollout: &Key) -> impl Iterator<Item = &Arc<Object>> {
+        self.orphans.of(Kind::ReplicaSet, &rollout.sibling("")).filter_map(|(kind, key)| self.get(*kind, key))
     }
 
     /// The objects that are controlled or marked by an object of this name, whatever its UID.
     pub fn dependents(&self, kind: Kind, key: &Key) -> impl Iterator<Item = &Arc<Object>> {
-        self.dependents.of(kind, key).filter_map(|id| self.objects.get(id))
+        self.dependents.of(kind, key).filter_map(|(kind, key)| self.get(*kind, key))
     }
 
     /// The Rollouts that control or have marked an object.
@@ -231,17 +239,18 @@ impl Store {
     pub fn put(&mut self, object: Arc<Object>) -> Option<Arc<Object>> {
         let id = (object.kind(), object.meta().key.clone());
         let version = object.meta().resource_version;
-        match self.objects.get_mut(&id) {
+        match self.objects.get(id.0, &id.1) {
             Some(held) if held.meta().resource_version >= version => return None,
             Some(held) if differ_in_status_only(held, &object) => {
-                return Some(std::mem::replace(held, object));
+                return self.objects.insert(object);
             }
             _ => self.edits += 1,
         }
         let held = self.forget(id.0, &id.1, version);
         self.dependents.add(parents(&object), &id);
         self.borrowers.add(lender(&object), &id);
-        self.objects.insert(id, object);
+        self.orphans.add(orphanage(&object), &id);
+        self.objects.insert(object);
         held
     }
 }
@@ -258,6 +267,12 @@ fn lender(object: &Object) -> Option<Id> {
     Some(Store::source_id(rollout)).filter(|(kind, _)| *kind != Kind::Rollout)
 }
 
+fn orphanage(object: &Object) -> Option<Id> {
+    let Object::ReplicaSet(set) = object else { return None };
+    let is_orphan = set.metadata.controller().is_none() && set.hash().is_some();
+    is_orphan.then(|| (Kind::ReplicaSet, set.metadata.key.sibling("")))
+}
+
 /// An object's controller, and the Rollouts that have marked it.
 fn parents(object: &Object) -> impl Iterator<Item = Id> {
     #[derive(Deserialize)]
@@ -267,13 +282,13 @@ fn parents(object: &Object) -> impl Iterator<Item = Id> {
 
     let meta = object.meta();
     let controller = meta.controller().and_then(|owner| {
-        let kind = match owner.kind.as_str() {
+        let kind = match &*owner.kind {
             "Rollout" => Kind::Rollout,
             "ReplicaSet" => Kind::ReplicaSet,
             "AnalysisRun" => Kind::AnalysisRun,
             _ => return None,
         };
-        Some((kind, meta.key.sibling(&owner.name)))
+        Some((kind, Key { name: owner.name.clone(), ..meta.key.clone() }))
     });
     let marks = meta.annotations.iter().filter(|(key, _)| key.starts_with(keys::OWNER_PREFIX));
     let marks = marks.filter_map(|(_, text)| serde_json::from_str::<Mark>(text).ok());

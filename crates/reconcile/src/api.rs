@@ -114,7 +114,7 @@ impl Api {
         .map_err(kube::core::request::Error::BuildRequest)
     }
 
-    pub async fn get(&self, kind: Kind, key: &Key) -> Result<Option<Value>, Failure> {
+    pub async fn get<T: DeserializeOwned>(&self, kind: Kind, key: &Key) -> Result<Option<T>, Failure> {
         found(self.send(self.collection(kind, &key.namespace).get(&key.name, &Default::default())).await)
     }
 

@@ -3,17 +3,14 @@
 use std::{sync::Arc, time::Duration};
 
 use prometheus::IntGauge;
-use serde_json::Value;
 use sluice_bus::{Throttle, retry_delay};
-use sluice_resources::{Key, Kind, Object, keys};
+use sluice_resources::{Detail, Key, Kind, Object, Outline, keys};
 use tokio::sync::mpsc;
 use tracing::{info, warn};
 
 use crate::{
-    api::{Api, Resource, found, version_of},
-    decode::decode,
+    api::{Api, Resource, found},
     failure::{Failure, one_line},
-    item::Item,
     watch::{Change, Pacer, Query},
 };
 
@@ -29,114 +26,119 @@ pub struct Sighting {
 }
 
 impl Sighting {
-    pub fn of(kind: Kind, json: &Value) -> Self {
-        let text = |field| json["metadata"][field].as_str().unwrap_or_default();
+    /// `known` is what the store holds under its name, which spares most of the work.
+    pub fn of(kind: Kind, outline: Outline, detail: Detail, known: Option<&Arc<Object>>) -> Self {
         Self {
-            key: Key::new(text("namespace"), text("name")),
-            version: version_of(json),
-            object: decode(kind, json).map_err(|error| one_line(&error.to_string())),
+            key: outline.key(),
+            version: outline.version(),
+            object: outline.decode(kind, detail, known).map_err(|error| one_line(&error.to_string())),
         }
-    }
-
-    fn of_item(kind: Kind, item: &Item) -> Self {
-        let seen = Self::of(kind, &item.json);
-        Self { object: item.fault.clone().map_or(seen.object, Err), ..seen }
     }
 }
 
 pub enum News {
-    Changed(Kind, Change<Sighting>),
+    /// Everything that there was at this version.
+    Listed(Kind, Vec<Sighting>, u64),
+    Changed(Kind, Box<Change<Outline>>),
     /// The cluster has no such kind.
     Unserved(Kind),
 }
 
-/// Runs for as long as anyone listens. `up` is 0 until the first list, and from a failure to the next list.
-pub async fn run(api: Api, kind: Kind, namespace: Option<String>, cache: mpsc::Sender<News>, up: IntGauge) {
-    let needed_by = match kind {
-        Kind::VirtualService | Kind::DestinationRule => Some("Istio"),
-        Kind::AnalysisTemplate | Kind::ClusterAnalysisTemplate | Kind::AnalysisRun => Some("analysis"),
-        _ => None,
-    };
-    // An installation in one namespace need not have a cluster role, nor one without analysis the rules for it.
-    // Once a list has succeeded, a refusal is a fault like any other, and the cache keeps what it has.
-    let mut may_be_forbidden = needed_by == Some("analysis");
-    let mut refusals = 0;
-    let namespace = namespace.filter(|_| !kind.is_cluster_scoped());
-    let (mut pacer, complaints, mut unserved) = (Pacer::default(), Throttle::default(), false);
-    while !cache.is_closed() {
-        let ended = match list(&api, kind, namespace.as_deref()).await {
-            Ok(Some((query, items, version))) => {
-                pacer.note_list();
-                may_be_forbidden = false;
-                up.set(1);
-                if std::mem::take(&mut unserved) {
-                    info!("the cluster now serves {kind}s");
-                }
-                cache.send(News::Changed(kind, Change::Listed(items, version))).await.ok();
-                let report = |change: Change<Item>| {
-                    News::Changed(kind, change.map(|item| Sighting::of_item(kind, item)))
-                };
-                query.watch(&api, version, &cache, report).await
-            }
-            Ok(None) => {
-                up.set(1);
-                let was_served = !std::mem::replace(&mut unserved, true);
-                if let Some(feature) = needed_by.filter(|_| was_served) {
-                    info!("the cluster serves no {kind}s; Rollouts that use {feature} wait for its CRDs");
-                    cache.send(News::Unserved(kind)).await.ok();
-                } else if needed_by.is_none() && (complaints.allows() || was_served) {
-                    warn!("the cluster serves no {kind}s; waiting for `sluice crds | kubectl apply -f -`");
-                }
-                Ok(())
-            }
-            Err(failure) if may_be_forbidden && failure.code() == 403 => {
-                up.set(1);
-                if !std::mem::replace(&mut unserved, true) {
-                    info!("may not list {kind}s; Rollouts cannot use them");
-                    cache.send(News::Unserved(kind)).await.ok();
-                }
-                // Rules that were applied together with the service arrive within moments.
-                refusals += 1;
-                tokio::time::sleep(retry_delay(refusals, FORBIDDEN_RETRY)).await;
-                Ok(())
-            }
-            Err(failure) => Err(failure),
-        };
-        if let Err(failure) = ended
-            && !failure.is_expired()
-            && !failure.is_not_found()
-        {
-            up.set(0);
-            if complaints.allows() {
-                warn!(cause = %failure, "cannot watch {kind}s; retrying");
-            }
-        }
-        pacer.wait().await;
-    }
+pub struct Feed {
+    pub kind: Kind,
+    pub detail: Detail,
+    pub namespace: Option<String>,
 }
 
-/// Lists the best version that is served, if any is.
-async fn list(
-    api: &Api,
-    kind: Kind,
-    namespace: Option<&str>,
-) -> Result<Option<(Query, Vec<Sighting>, u64)>, Failure> {
-    let resource = Resource::of(kind);
-    for served in resource.versions {
-        let query = Query {
-            collection: resource.collection(Some(served), namespace),
-            labels: match kind {
-                Kind::Pod => Some(keys::POD_HASH.to_owned()),
-                Kind::Job => Some(keys::RUN_UID.to_owned()),
-                _ => None,
-            },
-            // A pod that has ended stays until it is collected, and is no part of its ReplicaSet.
-            fields: (kind == Kind::Pod).then(|| "status.phase!=Failed,status.phase!=Succeeded".to_owned()),
+impl Feed {
+    /// Runs for as long as anyone listens. `up` is 0 until the first list, and from a failure to the next list.
+    pub async fn run(self, api: Api, cache: mpsc::Sender<News>, up: IntGauge) {
+        let kind = self.kind;
+        let needed_by = match kind {
+            Kind::VirtualService | Kind::DestinationRule => Some("Istio"),
+            Kind::AnalysisTemplate | Kind::ClusterAnalysisTemplate | Kind::AnalysisRun => Some("analysis"),
+            _ => None,
         };
-        if let Some((items, version)) = found(query.list(api, |item| Sighting::of_item(kind, item)).await)? {
-            api.use_version(kind, served);
-            return Ok(Some((query, items, version)));
+        // An installation in one namespace need not have a cluster role, nor one without analysis the rules for it.
+        // Once a list has succeeded, a refusal is a fault like any other, and the cache keeps what it has.
+        let mut may_be_forbidden = needed_by == Some("analysis");
+        let mut refusals = 0;
+        let (mut pacer, complaints, mut unserved) = (Pacer::default(), Throttle::default(), false);
+        while !cache.is_closed() {
+            let ended = match self.list(&api).await {
+                Ok(Some((query, items, version))) => {
+                    pacer.note_list();
+                    may_be_forbidden = false;
+                    up.set(1);
+                    if std::mem::take(&mut unserved) {
+                        info!("the cluster now serves {kind}s");
+                    }
+                    cache.send(News::Listed(kind, items, version)).await.ok();
+                    query.watch(&api, version, &cache, |change| News::Changed(kind, Box::new(change))).await
+                }
+                Ok(None) => {
+                    up.set(1);
+                    let was_served = !std::mem::replace(&mut unserved, true);
+                    if let Some(feature) = needed_by.filter(|_| was_served) {
+                        info!("the cluster serves no {kind}s; Rollouts that use {feature} wait for its CRDs");
+                        cache.send(News::Unserved(kind)).await.ok();
+                    } else if needed_by.is_none() && (complaints.allows() || was_served) {
+                        warn!(
+                            "the cluster serves no {kind}s; waiting for `sluice crds | kubectl apply -f -`"
+                        );
+                    }
+                    Ok(())
+                }
+                Err(failure) if may_be_forbidden && failure.code() == 403 => {
+                    up.set(1);
+                    if !std::mem::replace(&mut unserved, true) {
+                        info!("may not list {kind}s; Rollouts cannot use them");
+                        cache.send(News::Unserved(kind)).await.ok();
+                    }
+                    // Rules that were applied together with the service arrive within moments.
+                    refusals += 1;
+                    tokio::time::sleep(retry_delay(refusals, FORBIDDEN_RETRY)).await;
+                    Ok(())
+                }
+                Err(failure) => Err(failure),
+            };
+            if let Err(failure) = ended
+                && !failure.is_expired()
+                && !failure.is_not_found()
+            {
+                up.set(0);
+                if complaints.allows() {
+                    warn!(cause = %failure, "cannot watch {kind}s; retrying");
+                }
+            }
+            pacer.wait().await;
         }
     }
-    Ok(None)
+
+    /// Lists the best version that is served, if any is.
+    async fn list(&self, api: &Api) -> Result<Option<(Query, Vec<Sighting>, u64)>, Failure> {
+        let (kind, detail) = (self.kind, self.detail);
+        let namespace = self.namespace.as_deref().filter(|_| !kind.is_cluster_scoped());
+        let resource = Resource::of(kind);
+        for served in resource.versions {
+            let query = Query {
+                collection: resource.collection(Some(served), namespace),
+                labels: match kind {
+                    Kind::Pod => Some(keys::POD_HASH.to_owned()),
+                    Kind::Job => Some(keys::RUN_UID.to_owned()),
+                    _ => None,
+                },
+                // A pod that has ended stays until it is collected, and is no part of its ReplicaSet.
+                fields: (kind == Kind::Pod)
+                    .then(|| "status.phase!=Failed,status.phase!=Succeeded".to_owned()),
+                is_metadata_only: (kind, detail) == (Kind::Rollout, Detail::Metadata),
+            };
+            let listed = query.list(api, |outline| Sighting::of(kind, outline, detail, None)).await;
+            if let Some((items, version)) = found(listed)? {
+                api.use_version(kind, served);
+                return Ok(Some((query, items, version)));
+            }
+        }
+        Ok(None)
+    }
 }

@@ -1,7 +1,6 @@
 //! Runs a [`Controller`] against a real cluster. It makes no decision of its own.
 //!
-//! - `watch` lists and watches, one `item` at a time; `feed` does so for each kind, `decode` reduces what it
-//!   finds, and `cache` fills the store.
+//! - `watch` lists and watches, `feed` does so for each kind, and `cache` fills the store with what it finds.
 //! - `lease` elects the leader, and issues the permit that every write and message needs.
 //! - `driver` holds the controller for a term, and runs its passes in the order of its `queue`.
 //! - `writer` carries out requests, with bodies from `patch`; `events` records Kubernetes Events.
@@ -10,12 +9,10 @@
 
 mod api;
 mod cache;
-mod decode;
 mod driver;
 mod events;
 mod failure;
 mod feed;
-mod item;
 mod lease;
 mod metrics;
 mod patch;
@@ -37,13 +34,14 @@ use crate::{
     cache::Cache,
     driver::{Driver, Inputs, Outputs},
     events::Events,
+    feed::Feed,
     lease::Candidacy,
     metrics::Metrics,
     writer::Writer,
 };
 
 /// Watches wait when the driver is this many changes behind.
-const CHANGE_QUEUE: usize = 1024;
+const CHANGE_QUEUE: usize = 64;
 
 /// How long requests under way may take to end, before the Lease is released all the same. A standby must
 /// lead within 2 s of SIGTERM, also on a busy machine.
@@ -116,9 +114,10 @@ async fn serve<C: Controller>(
     let (changed, mut changes) = mpsc::channel(CHANGE_QUEUE);
     for kind in C::watches() {
         let up = metrics.watch_up.with_label_values(&[kind.to_string()]);
-        tasks.spawn(feed::run(api.clone(), *kind, flags.namespace().map(String::from), changed.clone(), up));
+        let feed = Feed { kind: *kind, detail: C::detail(), namespace: flags.namespace().map(String::from) };
+        tasks.spawn(feed.run(api.clone(), changed.clone(), up));
     }
-    let mut cache = Cache::new(flags.namespace(), C::watches());
+    let mut cache = Cache::new(flags.namespace(), C::watches(), C::detail());
     tokio::select! {
         () = cache.warm_up(&mut changes) => {}
         () = shutdown.requested() => return Ok(()),
@@ -129,11 +128,12 @@ async fn serve<C: Controller>(
     let events = Events::start(api.clone(), metrics.clone());
     let (candidacy, leadership) = Candidacy::start(&api, flags, readiness, &metrics, &mut tasks);
 
+    let writer = Writer::new(api, C::detail(), metrics.clone());
     let mut driver = Driver::new(
         |epoch| controller(Term { epoch, instance: flags.instance().map(String::from) }),
         cache,
         Inputs { changes, messages, connected: bus.connected(), leadership },
-        Outputs { handoffs, stream, prober, events, writer: Writer::new(api, metrics.clone()), metrics },
+        Outputs { handoffs, stream, prober, events, writer, metrics },
     );
     let result = tokio::select! {
         biased;

@@ -10,9 +10,10 @@ use kube::{
     api::{ListParams, WatchEvent, WatchParams},
     core::Request as Collection,
 };
-use serde::Deserialize;
-use serde_json::{Value, value::RawValue};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
 use sluice_bus::retry_delay;
+use sluice_resources::Outline;
 use tokio::{
     sync::mpsc,
     time::{Instant, sleep, sleep_until, timeout},
@@ -21,7 +22,6 @@ use tokio::{
 use crate::{
     api::{Api, version_in, version_of, within},
     failure::Failure,
-    item::Item,
 };
 
 const PAGE: u32 = 250;
@@ -40,39 +40,53 @@ pub struct Query {
     pub collection: Collection,
     pub labels: Option<String>,
     pub fields: Option<String>,
+    pub is_metadata_only: bool,
+}
+
+/// One version of one object.
+pub trait Item: Clone + DeserializeOwned {
+    fn version(&self) -> u64;
+}
+
+impl Item for Value {
+    fn version(&self) -> u64 {
+        version_of(self)
+    }
+}
+
+impl Item for Outline {
+    fn version(&self) -> u64 {
+        self.version()
+    }
 }
 
 pub enum Change<T> {
-    /// Everything that there was at this version.
-    Listed(Vec<T>, u64),
     Put(T),
     Deleted(T),
 }
 
 #[derive(Deserialize)]
-struct Page {
-    /// Parsed one at a time, as a parsed object takes ten times the room.
-    items: Option<Vec<Box<RawValue>>>,
+struct Page<I> {
+    items: Option<Vec<I>>,
     #[serde(default)]
     metadata: Value,
 }
 
 impl Query {
     /// Reduces each page with `read` before it fetches the next. Returns the list's version too.
-    pub async fn list<T>(&self, api: &Api, read: impl Fn(&Item) -> T) -> Result<(Vec<T>, u64), Failure> {
+    pub async fn list<I: Item, T>(&self, api: &Api, read: impl Fn(I) -> T) -> Result<(Vec<T>, u64), Failure> {
         let mut params = ListParams {
             label_selector: self.labels.clone(),
             field_selector: self.fields.clone(),
             limit: Some(PAGE),
             ..ListParams::default()
         };
+        let list = if self.is_metadata_only { Collection::list_metadata } else { Collection::list };
         let mut items = Vec::new();
         loop {
-            let call = self.collection.list(&params).map_err(kube::Error::BuildRequest)?;
-            let page: Page = api.send_within(LIST_TIMEOUT, call).await?;
-            for text in page.items.iter().flatten() {
-                items.push(read(&Item::parse(text).map_err(kube::Error::SerdeError)?));
-            }
+            let call = list(&self.collection, &params).map_err(kube::Error::BuildRequest)?;
+            let page: Page<I> = api.send_within(LIST_TIMEOUT, call).await?;
+            items.extend(page.items.into_iter().flatten().map(&read));
             match page.metadata["continue"].as_str() {
                 None | Some("") => return Ok((items, version_in(&page.metadata))),
                 Some(token) => params.continue_token = Some(token.to_owned()),
@@ -82,12 +96,12 @@ impl Query {
 
     /// Sends what `report` makes of each change after `version`. Returns `Ok` once nobody listens, and after
     /// a failure the caller must list again.
-    pub async fn watch<M>(
+    pub async fn watch<I: Item, M>(
         &self,
         api: &Api,
         mut version: u64,
         listener: &mpsc::Sender<M>,
-        report: impl Fn(Change<Item>) -> M,
+        report: impl Fn(Change<I>) -> M,
     ) -> Result<(), Failure> {
         let params = WatchParams {
             label_selector: self.labels.clone(),
@@ -95,18 +109,19 @@ impl Query {
             timeout: Some(WATCH_SECONDS),
             ..WatchParams::default()
         };
+        let watch = if self.is_metadata_only { Collection::watch_metadata } else { Collection::watch };
         loop {
             let started = Instant::now();
             let call =
-                self.collection.watch(&params, &version.to_string()).map_err(kube::Error::BuildRequest)?;
-            let mut events = pin!(within(SILENCE, api.client.request_events::<Item>(call)).await?);
+                watch(&self.collection, &params, &version.to_string()).map_err(kube::Error::BuildRequest)?;
+            let mut events = pin!(within(SILENCE, api.client.request_events::<I>(call)).await?);
             while let Ok(Some(event)) = timeout(SILENCE, events.next()).await {
                 let change;
                 (version, change) = match event? {
                     WatchEvent::Added(item) | WatchEvent::Modified(item) => {
-                        (version_of(&item.json), Change::Put(item))
+                        (item.version(), Change::Put(item))
                     }
-                    WatchEvent::Deleted(item) => (version_of(&item.json), Change::Deleted(item)),
+                    WatchEvent::Deleted(item) => (item.version(), Change::Deleted(item)),
                     WatchEvent::Bookmark(mark) => {
                         version = mark.metadata.resource_version.parse().unwrap_or(version);
                         continue;
@@ -118,16 +133,6 @@ impl Query {
                 }
             }
             sleep_until(started + SHORTEST_WATCH).await;
-        }
-    }
-}
-
-impl<T> Change<T> {
-    pub fn map<U>(self, read: impl Fn(&T) -> U) -> Change<U> {
-        match self {
-            Self::Listed(items, version) => Change::Listed(items.iter().map(read).collect(), version),
-            Self::Put(item) => Change::Put(read(&item)),
-            Self::Deleted(item) => Change::Deleted(read(&item)),
         }
     }
 }

@@ -3,28 +3,34 @@
 use std::{sync::Arc, time::Instant};
 
 use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
+use serde::{
+    Deserialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
 use serde_json::{Value, json};
 use sluice_protocol::{Outcome, Purpose, ReplicaSetDraft, Request, RunDraft, Verb};
-use sluice_resources::{Key, Kind};
+use sluice_resources::{Detail, Key, Kind, Outline};
 use sluice_service::{Span, trace_id};
 use tracing::{debug, info, warn};
 
 use crate::{
-    api::{Api, Call, version_of},
+    api::{Api, Call},
     cache::Finding,
     failure::Failure,
     feed::Sighting,
     lease::Permit,
     metrics::Metrics,
-    patch::{self, Part},
+    patch::MergePatch,
 };
 
+const DROPPED: &str = "the API server dropped the change; check the kind's CRD and mutating webhooks";
 const UNDONE: &str = "the API server took the write but undid the change; check the mutating webhooks";
 const SET_BACK: &str = "its resourceVersion went back, as after a restore of etcd; restart Sluice's services";
 
 #[derive(Clone)]
 pub struct Writer {
     api: Api,
+    detail: Detail,
     metrics: Arc<Metrics>,
 }
 
@@ -46,15 +52,16 @@ pub struct Finished {
 }
 
 impl Writer {
-    pub fn new(api: Api, metrics: Arc<Metrics>) -> Self {
-        Self { api, metrics }
+    pub fn new(api: Api, detail: Detail, metrics: Arc<Metrics>) -> Self {
+        Self { api, detail, metrics }
     }
 
     pub async fn carry_out(self, job: Job) -> Finished {
         let span = Span::start(job.request.purpose.name(), job.trace.as_deref());
         let started = Instant::now();
-        let (outcome, finding) = match self.attempt(&job).await {
-            Ok(answer) => job.done(answer),
+        let patch = MergePatch::of(&job.request.verb);
+        let (outcome, finding) = match self.attempt(&job, patch.as_ref()).await {
+            Ok(answer) => job.done(answer.map(|it| self.sighting(&job, it)), patch),
             Err(failure) if failure.is_stale() => self.catch_up(&job, failure).await,
             Err(failure) => (failure.into_outcome(), None),
         };
@@ -63,24 +70,18 @@ impl Writer {
     }
 
     /// Returns the object as it is now, if it still is.
-    async fn attempt(&self, job: &Job) -> Result<Option<Value>, Failure> {
+    async fn attempt(&self, job: &Job, patch: Option<&MergePatch>) -> Result<Option<Outline>, Failure> {
         let (kind, key) = job.request.target();
         let collection = self.api.collection(kind, &key.namespace);
         let params = PatchParams { field_manager: Some(self.api.name.to_string()), ..PatchParams::default() };
+        let body = Patch::Merge(patch.map(MergePatch::body));
         let call = match &job.request.verb {
             Verb::Read(..) => return self.api.get(kind, &key).await,
-            Verb::Update { before, after } => {
-                let patch = Patch::Merge(patch::between(before, after, Part::AllButStatus));
-                collection.patch(&key.name, &params, &patch)
+            // An AnalysisRun has no status subresource.
+            Verb::UpdateStatus { .. } if kind != Kind::AnalysisRun => {
+                collection.patch_subresource("status", &key.name, &params, &body)
             }
-            Verb::UpdateStatus { before, after } => {
-                let patch = Patch::Merge(patch::between(before, after, Part::Status));
-                match kind {
-                    // It has no status subresource.
-                    Kind::AnalysisRun => collection.patch(&key.name, &params, &patch),
-                    _ => collection.patch_subresource("status", &key.name, &params, &patch),
-                }
-            }
+            Verb::Update { .. } | Verb::UpdateStatus { .. } => collection.patch(&key.name, &params, &body),
             Verb::Delete(before) => {
                 let (uid, version) =
                     (before.meta().uid.to_string(), before.meta().resource_version.to_string());
@@ -89,7 +90,8 @@ impl Writer {
                     collection.delete(&key.name, &DeleteParams::background().preconditions(preconditions));
                 // Only an object that finalizers hold back is still there.
                 let is_held = |answer: &Value| answer["metadata"]["finalizers"].is_array();
-                return Ok(Some(self.write(job, call).await?).filter(is_held));
+                let held = Some(self.write(job, call).await?).filter(is_held);
+                return Ok(held.map(Outline::deserialize).transpose().map_err(kube::Error::SerdeError)?);
             }
             Verb::Evict(pod) => {
                 let (uid, version) = (&pod.meta().uid, pod.meta().resource_version.to_string());
@@ -100,7 +102,7 @@ impl Writer {
                     "deleteOptions": {"preconditions": {"uid": uid, "resourceVersion": version}},
                 });
                 let body = eviction.to_string().into_bytes();
-                self.write(
+                self.write::<IgnoredAny>(
                     job,
                     collection.create_subresource("eviction", &key.name, &Default::default(), body),
                 )
@@ -115,7 +117,7 @@ impl Writer {
         self.write(job, call).await.map(Some)
     }
 
-    async fn write(&self, job: &Job, call: Call) -> Result<Value, Failure> {
+    async fn write<T: DeserializeOwned>(&self, job: &Job, call: Call) -> Result<T, Failure> {
         // The process may have been stopped for any length of time since the pass.
         job.permit.check()?;
         let answer = self.api.send(call).await;
@@ -124,7 +126,7 @@ impl Writer {
 
     async fn complete(&self, draft: &ReplicaSetDraft) -> Result<Value, Failure> {
         let (kind, key) = &draft.source;
-        let body = match self.api.get(*kind, key).await {
+        let body = match self.api.get::<Value>(*kind, key).await {
             Ok(Some(source)) => draft.complete(&source),
             Ok(None) => Err(format!("{kind} {key}, which holds the pod template, is gone")),
             Err(failure) => Err(format!("cannot read the pod template of {kind} {key}: {failure}")),
@@ -145,13 +147,19 @@ impl Writer {
 
     async fn catch_up(&self, job: &Job, conflict: Failure) -> (Outcome, Option<Finding>) {
         let (kind, key) = job.request.target();
-        match self.api.get(kind, &key).await {
+        match self.api.get::<Outline>(kind, &key).await {
             Err(failure) => (Outcome::Refused(failure.to_string()), None),
-            Ok(Some(live)) if is_set_back(&live, job.held) => (Outcome::Refused(SET_BACK.to_owned()), None),
+            Ok(Some(live)) if is_set_back(live.version(), job.held) => {
+                (Outcome::Refused(SET_BACK.to_owned()), None)
+            }
             // The store was right, so the same request would only meet the same answer.
-            Ok(live) if live.as_ref().map(version_of) == job.held => (conflict.into_outcome(), None),
-            Ok(live) => job.finding(Outcome::Stale, live),
+            Ok(live) if live.as_ref().map(Outline::version) == job.held => (conflict.into_outcome(), None),
+            Ok(live) => job.finding(Outcome::Stale, live.map(|it| self.sighting(job, it))),
         }
+    }
+
+    fn sighting(&self, job: &Job, answer: Outline) -> Sighting {
+        Sighting::of(job.request.target().0, answer, self.detail, job.request.before())
     }
 
     fn record(&self, job: &Job, outcome: &Outcome, span: &Span, started: Instant) {
@@ -188,25 +196,21 @@ impl Writer {
 }
 
 impl Job {
-    fn done(&self, answer: Option<Value>) -> (Outcome, Option<Finding>) {
-        let is_update = matches!(self.request.verb, Verb::Update { .. } | Verb::UpdateStatus { .. });
+    fn done(&self, answer: Option<Sighting>, patch: Option<MergePatch>) -> (Outcome, Option<Finding>) {
+        let Some((seen, patch)) = answer.as_ref().zip(patch) else {
+            return self.finding(Outcome::Done, answer);
+        };
         // Calling this done would have the controller plan the same write again at once, for ever.
-        if is_update && answer.as_ref().map(version_of) == self.held {
-            let why = "the API server dropped the change; check the kind's CRD and mutating webhooks";
-            return (Outcome::Refused(why.to_owned()), None);
+        if Some(seen.version) == self.held {
+            return (Outcome::Refused(DROPPED.to_owned()), None);
         }
-        match self.finding(Outcome::Done, answer) {
-            // The same loop, where our stamp alone has moved the version.
-            (_, Some(Finding::Present(seen))) if was_undone(&self.request.verb, &seen) => {
-                (Outcome::Refused(UNDONE.to_owned()), Some(Finding::Present(seen)))
-            }
-            result => result,
-        }
+        // The same loop, where our stamp alone has moved the version.
+        let was_undone = seen.object.as_ref().is_ok_and(|object| patch.was_undone(object));
+        self.finding(if was_undone { Outcome::Refused(UNDONE.to_owned()) } else { Outcome::Done }, answer)
     }
 
-    fn finding(&self, outcome: Outcome, live: Option<Value>) -> (Outcome, Option<Finding>) {
-        let Some(json) = live else { return (outcome, Some(Finding::Absent(self.held.unwrap_or(0)))) };
-        let seen = Sighting::of(self.request.target().0, &json);
+    fn finding(&self, outcome: Outcome, live: Option<Sighting>) -> (Outcome, Option<Finding>) {
+        let Some(seen) = live else { return (outcome, Some(Finding::Absent(self.held.unwrap_or(0)))) };
         // An unreadable object is missing from the store, which must not pass for the truth.
         let outcome = match &seen.object {
             Err(cause) if self.request.before().is_none() => {
@@ -224,18 +228,9 @@ pub fn log_names(kind: Kind, parent: &Key) -> (Option<String>, Option<String>) {
     if kind == Kind::AnalysisRun { (None, name) } else { (name, None) }
 }
 
-fn was_undone(verb: &Verb, answer: &Sighting) -> bool {
-    let (before, after, part) = match verb {
-        Verb::Update { before, after } => (before, after, Part::AllButStatus),
-        Verb::UpdateStatus { before, after } => (before, after, Part::Status),
-        _ => return false,
-    };
-    answer.object.as_ref().is_ok_and(|answer| patch::was_undone(before, after, part, answer))
-}
-
 /// The store takes no version below the one that it holds, so every further write would conflict too.
-fn is_set_back(live: &Value, held: Option<u64>) -> bool {
-    held.is_some_and(|held| version_of(live) < held)
+fn is_set_back(live: u64, held: Option<u64>) -> bool {
+    held.is_some_and(|held| live < held)
 }
 
 fn verb_name(verb: &Verb) -> &'static str {
@@ -261,43 +256,11 @@ fn outcome_name(outcome: &Outcome) -> &'static str {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-    use sluice_resources::Object;
-
     use super::*;
-
-    fn replica_set(version: u64, size: u32, stamp: &str) -> Value {
-        let metadata = json!({
-            "namespace": "shop",
-            "name": "web",
-            "resourceVersion": version.to_string(),
-            "annotations": {"sluice.dev/stamp": stamp},
-        });
-        json!({"metadata": metadata, "spec": {"replicas": size}})
-    }
-
-    #[test]
-    fn a_write_of_which_only_our_stamp_shows_was_undone() {
-        let object = |size, stamp| Object::decode(Kind::ReplicaSet, &replica_set(7, size, stamp)).unwrap();
-        let cases = [
-            ("undone", 5, 2, true),
-            ("taken", 5, 5, false),
-            ("altered", 5, 3, false),
-            ("only a stamp", 2, 2, false),
-        ];
-        for (name, asked, answered, want) in cases {
-            let verb = Verb::Update { before: object(2, "old").into(), after: object(asked, "new").into() };
-            let answer = Sighting::of(Kind::ReplicaSet, &replica_set(8, answered, "new"));
-            assert_eq!(was_undone(&verb, &answer), want, "{name}");
-        }
-    }
 
     #[test]
     fn only_a_version_below_the_one_held_is_set_back() {
-        let live = replica_set(7, 1, "");
-        assert_eq!(
-            [None, Some(6), Some(7), Some(8)].map(|held| is_set_back(&live, held)),
-            [false, false, false, true]
-        );
+        let held = [None, Some(6), Some(7), Some(8)];
+        assert_eq!(held.map(|held| is_set_back(7, held)), [false, false, false, true]);
     }
 }

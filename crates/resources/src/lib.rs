@@ -4,7 +4,8 @@
 //! - `template` reduces a pod template to Argo's hash and a fingerprint.
 //! - `workloads` and `routing` hold the parts of other kinds that Sluice needs; `object` is any of them.
 //! - `analysis` is templates, runs and their Jobs.
-//! - `meta`, `pairs` and `keys` are the metadata that all of them share.
+//! - `meta`, `head`, `pairs` and `keys` are the metadata that all of them have, in `shared` text.
+//! - `outline` decodes what a watch delivers, with no more work than the change calls for.
 //! - `crd` is the CustomResourceDefinition.
 
 mod affinity;
@@ -13,14 +14,17 @@ mod crd;
 mod duration;
 mod field_path;
 mod hash;
+mod head;
 pub mod keys;
 mod meta;
 mod object;
+mod outline;
 mod pairs;
 mod resolve;
 mod rollout;
 mod routing;
 mod selector;
+mod shared;
 mod spec;
 mod status;
 mod template;
@@ -35,6 +39,7 @@ pub use duration::parse_duration;
 pub use field_path::*;
 pub use meta::*;
 pub use object::*;
+pub use outline::*;
 pub use pairs::*;
 pub use resolve::*;
 pub use rollout::*;

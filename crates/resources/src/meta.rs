@@ -3,9 +3,9 @@
 use std::{fmt, sync::Arc};
 
 use jiff::Timestamp;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 
-use crate::{Pairs, keys, set_pair};
+use crate::{Pairs, head::Head, keys, set_pair, shared};
 
 /// The kinds that Sluice reads or writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -72,19 +72,18 @@ pub type Uid = Arc<str>;
 pub type PodHash = Arc<str>;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[serde(from = "Head", rename_all = "camelCase")]
 pub struct Meta {
     #[serde(flatten)]
     pub key: Key,
     pub uid: Uid,
     /// Rises with every write to the object, so a cache can tell the newer of two copies.
-    #[serde(deserialize_with = "decimal", skip_serializing)]
+    #[serde(skip_serializing)]
     pub resource_version: u64,
     pub generation: i64,
     pub creation_timestamp: Timestamp,
     pub deletion_timestamp: Option<Timestamp>,
     pub labels: Pairs,
-    #[serde(deserialize_with = "without_last_applied")]
     pub annotations: Pairs,
     pub owner_references: Vec<OwnerReference>,
 }
@@ -92,9 +91,13 @@ pub struct Meta {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct OwnerReference {
-    pub api_version: String,
-    pub kind: String,
-    pub name: String,
+    #[serde(deserialize_with = "shared::name")]
+    pub api_version: Arc<str>,
+    #[serde(deserialize_with = "shared::name")]
+    pub kind: Arc<str>,
+    #[serde(deserialize_with = "shared::name")]
+    pub name: Arc<str>,
+    #[serde(deserialize_with = "shared::name")]
     pub uid: Uid,
     pub controller: bool,
     pub block_owner_deletion: bool,
@@ -128,15 +131,4 @@ impl Meta {
     pub fn revision(&self) -> u64 {
         self.annotation(keys::REVISION).and_then(|text| text.parse().ok()).unwrap_or(0)
     }
-}
-
-fn decimal<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
-    String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
-}
-
-/// kubectl's copy of the manifest holds the pod template, which no cache keeps.
-fn without_last_applied<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Pairs, D::Error> {
-    let mut annotations = Pairs::deserialize(deserializer)?;
-    annotations.remove(keys::LAST_APPLIED);
-    Ok(annotations)
 }

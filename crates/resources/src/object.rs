@@ -10,23 +10,23 @@ use crate::{
 
 /// The part of a Kubernetes object that Sluice needs.
 ///
-/// It serialises to the object's own shape, so the difference of two is a merge patch.
+/// It serialises to the object's own shape, so the difference of two is a merge patch. Each kind is boxed,
+/// or all would take the room of the largest.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(untagged)]
 pub enum Object {
-    /// Boxed, or each of its far more numerous pods would take as much room.
     Rollout(Box<Rollout>),
-    ReplicaSet(ReplicaSet),
-    Pod(Pod),
-    Deployment(Workload),
-    PodTemplate(Workload),
-    Service(Service),
-    VirtualService(VirtualService),
-    DestinationRule(DestinationRule),
-    AnalysisTemplate(AnalysisTemplate),
-    ClusterAnalysisTemplate(AnalysisTemplate),
+    ReplicaSet(Box<ReplicaSet>),
+    Pod(Box<Pod>),
+    Deployment(Box<Workload>),
+    PodTemplate(Box<Workload>),
+    Service(Box<Service>),
+    VirtualService(Box<VirtualService>),
+    DestinationRule(Box<DestinationRule>),
+    AnalysisTemplate(Box<AnalysisTemplate>),
+    ClusterAnalysisTemplate(Box<AnalysisTemplate>),
     AnalysisRun(Box<AnalysisRun>),
-    Job(Job),
+    Job(Box<Job>),
 }
 
 macro_rules! with_inner {
@@ -51,19 +51,19 @@ impl Object {
     pub fn decode(kind: Kind, json: &Value) -> serde_json::Result<Self> {
         Ok(match kind {
             Kind::Rollout => Self::Rollout(Rollout::from_json(json)?.into()),
-            Kind::ReplicaSet => Self::ReplicaSet(ReplicaSet::from_json(json)?),
-            Kind::Pod => Self::Pod(Pod::from_json(json)?),
-            Kind::Deployment => Self::Deployment(Workload::from_json(json)?),
-            Kind::PodTemplate => Self::PodTemplate(Workload::from_json(json)?),
-            Kind::Service => Self::Service(Service::deserialize(json)?),
-            Kind::VirtualService => Self::VirtualService(VirtualService::deserialize(json)?),
-            Kind::DestinationRule => Self::DestinationRule(DestinationRule::deserialize(json)?),
-            Kind::AnalysisTemplate => Self::AnalysisTemplate(AnalysisTemplate::from_json(json)?),
+            Kind::ReplicaSet => Self::ReplicaSet(ReplicaSet::from_json(json)?.into()),
+            Kind::Pod => Self::Pod(Pod::from_json(json)?.into()),
+            Kind::Deployment => Self::Deployment(Workload::from_json(json)?.into()),
+            Kind::PodTemplate => Self::PodTemplate(Workload::from_json(json)?.into()),
+            Kind::Service => Self::Service(Box::deserialize(json)?),
+            Kind::VirtualService => Self::VirtualService(Box::deserialize(json)?),
+            Kind::DestinationRule => Self::DestinationRule(Box::deserialize(json)?),
+            Kind::AnalysisTemplate => Self::AnalysisTemplate(AnalysisTemplate::from_json(json)?.into()),
             Kind::ClusterAnalysisTemplate => {
-                Self::ClusterAnalysisTemplate(AnalysisTemplate::from_json(json)?)
+                Self::ClusterAnalysisTemplate(AnalysisTemplate::from_json(json)?.into())
             }
             Kind::AnalysisRun => Self::AnalysisRun(Box::deserialize(json)?),
-            Kind::Job => Self::Job(Job::deserialize(json)?),
+            Kind::Job => Self::Job(Box::deserialize(json)?),
         })
     }
 

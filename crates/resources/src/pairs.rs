@@ -1,14 +1,10 @@
 //! Labels and annotations, which are most of what a cache holds.
 
-use std::{
-    cell::RefCell,
-    fmt,
-    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
-    iter, slice,
-    sync::Arc,
-};
+use std::{fmt, iter, slice, sync::Arc};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use crate::shared;
 
 /// A map of text to text, in the order of its keys.
 ///
@@ -57,6 +53,7 @@ impl Pairs {
 
     pub fn retain(&mut self, mut keep: impl FnMut(&String, &String) -> bool) {
         self.0.retain(|(key, value)| keep(key, value));
+        self.0.shrink_to_fit();
     }
 
     pub fn iter(&self) -> <&Self as IntoIterator>::IntoIter {
@@ -153,35 +150,14 @@ impl<'de> Deserialize<'de> for Pairs {
 
             fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<Pairs, A::Error> {
                 let entries = iter::from_fn(|| map.next_entry().transpose());
-                let entries = entries.map(|entry| entry.map(|(key, value)| (shared(key), shared(value))));
+                let entries = entries
+                    .map(|entry| entry.map(|(key, value)| (shared::string(key), shared::string(value))));
                 entries.collect::<Result<_, _>>().map(Pairs::sorted)
             }
         }
 
         deserializer.deserialize_map(Entries)
     }
-}
-
-/// Longer text, such as a copy of a manifest, is seldom seen twice.
-const LONGEST_SHARED: usize = 128;
-const RECENT: usize = 1024;
-
-/// The copy of `text` that this thread read lately, if there is one. A newcomer takes the place of whatever
-/// hashes as it does, so the table needs no cleaning.
-fn shared(text: String) -> Arc<String> {
-    thread_local! {
-        static TABLE: RefCell<Vec<Arc<String>>> = RefCell::new(vec![Arc::default(); RECENT]);
-    }
-    if text.len() > LONGEST_SHARED {
-        return text.into();
-    }
-    let place = BuildHasherDefault::<DefaultHasher>::new().hash_one(&text) as usize % RECENT;
-    TABLE.with_borrow_mut(|table| {
-        if *table[place] != text {
-            table[place] = text.into();
-        }
-        table[place].clone()
-    })
 }
 
 /// Sets a label or annotation, or removes it for `None`.

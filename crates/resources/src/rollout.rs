@@ -10,8 +10,10 @@ use crate::{
     Meta, RolloutSpec, RolloutStatus, Step, Template, Workload,
     duration::parse_duration,
     hash::ShortHash,
-    keys, pod_template,
+    head::Head,
+    keys,
     validate::{self, read_spec},
+    wire::is_hollow,
 };
 
 /// Serialises to the parts that Sluice writes.
@@ -37,44 +39,46 @@ pub struct Rollout {
 impl Rollout {
     /// Fails only on unreadable metadata. Whatever else is wrong becomes `problem`.
     pub fn from_json(json: &Value) -> serde_json::Result<Self> {
-        let metadata = Meta::deserialize(&json["metadata"])?;
-        let template = pod_template(json);
-        let (spec, unreadable) = read_spec(&json["spec"]);
-        let mut rollout =
-            Self::assemble(metadata, spec.into(), template.map(|it| Template::of(it).into()), json);
-        let problem = unreadable.or_else(|| validate::rollout(&rollout, template).err());
-        rollout.problem = problem.map(|problem| problem.to_string());
-        Ok(rollout)
+        let status = RolloutStatus::deserialize(&json["status"]).unwrap_or_default();
+        Ok(Self::judged(Head::deserialize(&json["metadata"])?, &json["spec"], status))
     }
 
-    /// Reads another version of this Rollout. Most change only status or metadata, and then the spec need not be
-    /// hashed and judged again.
-    pub fn reread(&self, json: &Value) -> serde_json::Result<Self> {
-        let (metadata, known) = (Meta::deserialize(&json["metadata"])?, &self.metadata);
-        let is_same_spec = (&metadata.uid, metadata.generation) == (&known.uid, known.generation);
-        if !is_same_spec || known.generation == 0 || self.problem.is_some() {
-            return Self::from_json(json);
-        }
-        let mut rollout = Self::assemble(metadata, self.spec.clone(), self.template.clone(), json);
+    pub(crate) fn judged(head: Head, spec: &Value, status: RolloutStatus) -> Self {
+        let template = Some(&spec["template"]).filter(|template| !is_hollow(template));
+        let (spec, unreadable) = read_spec(spec);
+        let mut rollout =
+            Self::assemble(head, spec.into(), template.map(|it| Template::of(it).into()), status);
+        let problem = unreadable.or_else(|| validate::rollout(&rollout, template).err());
+        rollout.problem = problem.map(|problem| problem.to_string());
+        rollout
+    }
+
+    /// With no template, and whatever is wrong with the spec.
+    pub(crate) fn unjudged(head: Head, spec: &Value, status: RolloutStatus) -> Self {
+        Self::assemble(head, read_spec(spec).0.into(), None, status)
+    }
+
+    /// Another version of a Rollout that has no `problem`, so that its spec need not be hashed and judged again.
+    pub(crate) fn with_spec_kept(&self, head: Head, status: RolloutStatus) -> Self {
+        let mut rollout = Self::assemble(head, self.spec.clone(), self.template.clone(), status);
         rollout.problem = validate::annotations(&rollout).err().map(|problem| problem.to_string());
-        Ok(rollout)
+        rollout
     }
 
     fn assemble(
-        metadata: Meta,
+        head: Head,
         spec: Arc<RolloutSpec>,
         template: Option<Arc<Template>>,
-        json: &Value,
+        status: RolloutStatus,
     ) -> Self {
-        let status = RolloutStatus::deserialize(&json["status"]).unwrap_or_default();
         Self {
             // A new step hash restarts the steps and clears an abort, which a typo must not do.
             step_hash: step_hash(&spec, &status.current_step_hash)
                 .unwrap_or_else(|| status.current_step_hash.clone()),
-            has_foreign_status: has_foreign_status(json),
+            has_foreign_status: head.has_foreign_status(),
             template,
             spec,
-            metadata,
+            metadata: head.into(),
             status,
             problem: None,
         }
@@ -133,15 +137,4 @@ fn earlier_spellings(steps: &[Step]) -> impl Iterator<Item = Vec<Step>> {
         }
         steps
     })
-}
-
-/// A field's manager is whoever last changed its value.
-fn has_foreign_status(json: &Value) -> bool {
-    let is_generations = |entry: &&Value| {
-        let fields = &entry["fieldsV1"]["f:status"];
-        ["f:observedGeneration", "f:workloadObservedGeneration"].iter().any(|it| fields.get(it).is_some())
-    };
-    let mut managers =
-        json["metadata"]["managedFields"].as_array().into_iter().flatten().filter(is_generations).peekable();
-    managers.peek().is_some() && managers.all(|entry| entry["manager"] != "sluice-orchestrator")
 }

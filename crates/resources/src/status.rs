@@ -65,7 +65,7 @@ pub struct RolloutStatus {
     #[serde(deserialize_with = "lenient", skip_serializing_if = "is_zero")]
     pub blue_green: Option<BlueGreenStatus>,
     #[serde(deserialize_with = "lenient", skip_serializing_if = "is_zero")]
-    pub duration: Option<ReleaseTimes>,
+    pub duration: Option<Box<ReleaseTimes>>,
 }
 
 impl RolloutStatus {

@@ -30,7 +30,9 @@ pub fn lenient_text<'de, D: Deserializer<'de>, T: From<String>>(from: D) -> Resu
 /// Keeps the entries that can be read.
 pub fn lenient_list<'de, D: Deserializer<'de>, T: DeserializeOwned>(from: D) -> Result<Vec<T>, D::Error> {
     let entries: Vec<Value> = lenient(from)?;
-    Ok(entries.into_iter().filter_map(|entry| T::deserialize(entry).ok()).collect())
+    let mut list = Vec::with_capacity(entries.len());
+    list.extend(entries.into_iter().filter_map(|entry| T::deserialize(entry).ok()));
+    Ok(list)
 }
 
 /// Drops every field that is `null`, as the API server does.

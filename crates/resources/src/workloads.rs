@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::{
     Avoidance, Fingerprint, LabelSelector, Meta, Pairs, PodMetadata, Template, keys, set_pair,
-    wire::is_hollow,
+    wire::{is_hollow, lenient},
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -85,15 +85,22 @@ impl Overridden {
 
 impl ReplicaSet {
     pub(crate) fn from_json(json: &Value) -> serde_json::Result<Self> {
-        let mut set = Self::deserialize(json)?;
-        let mut own_metadata = set.spec.template.metadata.clone();
-        set.overridden().restore(&mut own_metadata);
-        let template =
-            serde_json::json!({"metadata": own_metadata, "spec": json["spec"]["template"]["spec"]});
-        set.fingerprint = Fingerprint::of(&template);
-        set.spec.template.avoidance = Avoidance::found_in(&template["spec"]);
-        set.lent_template = set.hash().is_none().then(|| Arc::new(Template::of(&json["spec"]["template"])));
-        Ok(set)
+        Ok(Self::deserialize(json)?.with_template(&json["spec"]["template"]))
+    }
+
+    /// Adds what is kept of the whole pod template.
+    pub(crate) fn with_template(mut self, template: &Value) -> Self {
+        let mut own_metadata = self.spec.template.metadata.clone();
+        self.overridden().restore(&mut own_metadata);
+        self.fingerprint = Fingerprint::of_parts(&serde_json::json!(own_metadata), &template["spec"]);
+        self.spec.template.avoidance = Avoidance::found_in(&template["spec"]);
+        self.lent_template = self.hash().is_none().then(|| Arc::new(Template::of(template)));
+        self
+    }
+
+    /// Whether the metadata of both gives one pod template the same meaning.
+    pub(crate) fn reads_its_template_as(&self, other: &Self) -> bool {
+        self.hash() == other.hash() && self.overridden() == other.overridden()
     }
 
     pub fn hash(&self) -> Option<&str> {
@@ -134,13 +141,31 @@ pub struct Pod {
     pub ready_since: Option<Timestamp>,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct PodStatus {
+    conditions: Vec<PodCondition>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PodCondition {
+    #[serde(rename = "type")]
+    kind: String,
+    status: String,
+    #[serde(deserialize_with = "lenient")]
+    last_transition_time: Timestamp,
+}
+
 impl Pod {
     pub(crate) fn from_json(json: &Value) -> serde_json::Result<Self> {
-        let mut conditions = json["status"]["conditions"].as_array().into_iter().flatten();
-        let ready = conditions.find(|it| it["type"] == "Ready" && it["status"] == "True");
-        let ready_since =
-            ready.map(|it| Timestamp::deserialize(&it["lastTransitionTime"]).unwrap_or_default());
-        Ok(Self { ready_since, ..Self::deserialize(json)? })
+        let status = PodStatus::deserialize(&json["status"]).unwrap_or_default();
+        Ok(Self::new(Self::deserialize(json)?.metadata, status))
+    }
+
+    pub(crate) fn new(metadata: Meta, status: PodStatus) -> Self {
+        let ready = status.conditions.iter().find(|it| it.kind == "Ready" && it.status == "True");
+        Self { metadata, ready_since: ready.map(|it| it.last_transition_time) }
     }
 }
 

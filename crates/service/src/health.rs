@@ -49,9 +49,11 @@ async fn ready(State(readiness): State<Readiness>) -> impl IntoResponse {
     }
 }
 
+/// On a thread of its own, as the series of a large fleet would hold up an abort.
 async fn metrics(State(registry): State<Registry>) -> impl IntoResponse {
-    TextEncoder::new()
-        .encode_to_string(&registry.gather())
+    let encode = move || TextEncoder::new().encode_to_string(&registry.gather());
+    let text = async { anyhow::Ok(tokio::task::spawn_blocking(encode).await??) };
+    text.await
         .map(|text| ([(CONTENT_TYPE, TEXT_FORMAT)], text))
         .map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))
 }

@@ -24,8 +24,9 @@ use tokio::{
 };
 use tracing::{error, info};
 
-/// The work is light and mostly waits, so more threads on a large node would only cost memory.
-const WORKER_THREADS: usize = 2;
+/// Caches hold many small values, which it packs tighter than the C library does, and it gives memory back.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// What a service's work is given.
 pub struct Service {
@@ -103,8 +104,8 @@ fn try_run(
 ) -> anyhow::Result<()> {
     let _export =
         telemetry::TraceExport::start(name).context("setting up tracing from the OTEL_* variables")?;
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().worker_threads(WORKER_THREADS).enable_all().build()?;
+    // The work comes in small pieces, and handing one to another thread costs more than doing it.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let result = runtime.block_on(async {
         let shutdown = Shutdown::listen().context("listening for signals")?;
         let (registry, readiness) = (Registry::new(), Readiness::default());

@@ -43,8 +43,8 @@ impl Cluster {
         let Some(Object::ReplicaSet(set)) = set.as_deref() else { return };
         for at in unshown {
             let owner = OwnerReference {
-                kind: Kind::ReplicaSet.to_string(),
-                name: key.name.to_string(),
+                kind: Kind::ReplicaSet.to_string().into(),
+                name: key.name.clone(),
                 uid: set.metadata.uid.clone(),
                 controller: true,
                 ..OwnerReference::default()
@@ -59,7 +59,7 @@ impl Cluster {
             };
             metadata.annotate(READY_AT, Some(at.to_string()));
             self.put(
-                Object::Pod(Pod { metadata, ready_since: (at <= now).then(|| time(at)) }),
+                Object::Pod(Pod { metadata, ready_since: (at <= now).then(|| time(at)) }.into()),
                 Writer::Other,
                 now,
             );

@@ -117,7 +117,7 @@ impl Stage {
             Verb::CreateReplicaSet(draft) => {
                 let mut set = draft.set.clone();
                 set.metadata.labels.extend(self.pod_labels.clone());
-                Object::ReplicaSet(set)
+                Object::ReplicaSet(set.into())
             }
             Verb::CreateRun(draft) => Object::AnalysisRun(Box::new(draft.run.clone())),
             Verb::Create(_, _, manifest) => Object::decode(kind, manifest).ok()?,

@@ -25,8 +25,10 @@ impl Cluster {
 
     /// By revision.
     fn sets(&self) -> Vec<&ReplicaSet> {
-        let sets =
-            self.0.iter().filter_map(|it| if let Object::ReplicaSet(it) = &**it { Some(it) } else { None });
+        let sets = self
+            .0
+            .iter()
+            .filter_map(|it| if let Object::ReplicaSet(it) = &**it { Some(&**it) } else { None });
         let mut sets: Vec<_> = sets.collect();
         sets.sort_by_key(|set| set.metadata.revision());
         sets

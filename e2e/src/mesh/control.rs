@@ -52,7 +52,7 @@ fn release_slow_pods(s: &Scene) -> Result<()> {
 
 fn call_every_pod_available(message: &mut Message) {
     let Body::SizingReport(report) = &mut message.body else { return };
-    for set in report.seen.iter_mut().flat_map(|seen| seen.sets.values_mut()) {
+    for (_, set) in report.seen.iter_mut().flat_map(|seen| &mut seen.sets) {
         (set.pods, set.ready, set.available) = (set.size, set.size, set.size);
     }
 }

@@ -69,9 +69,9 @@ pub fn of(scene: &Scene<'_>, opening: Opening<'_>, key: Key) -> Result<RunDraft,
     }
     metadata.annotate(keys::REVISION, Some(scene.revision.to_string()));
     metadata.owner_references.push(OwnerReference {
-        api_version: "argoproj.io/v1alpha1".to_owned(),
-        kind: Kind::Rollout.to_string(),
-        name: rollout.metadata.key.name.to_string(),
+        api_version: "argoproj.io/v1alpha1".into(),
+        kind: Kind::Rollout.to_string().into(),
+        name: rollout.metadata.key.name.clone(),
         uid: rollout.metadata.uid.clone(),
         controller: true,
         block_owner_deletion: true,

@@ -16,7 +16,7 @@ mod snapshot;
 mod tests;
 mod timeline;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
@@ -38,7 +38,7 @@ pub type Reports<'a> = (Option<&'a RoutingSeen>, Option<&'a SizingSeen>);
 pub struct Journals {
     origin: Origin,
     rng: Rng,
-    names: BTreeMap<Key, Name>,
+    names: HashMap<Key, Name>,
     /// The UIDs whose deletion this term has seen, until the stream's last events have been recalled.
     deleted: Option<BTreeSet<String>>,
 }
@@ -63,7 +63,7 @@ impl Journals {
         Self {
             origin: Origin { cluster: cluster.to_owned(), instance: term.instance.clone() },
             rng: Rng::with_seed(term.epoch),
-            names: BTreeMap::new(),
+            names: HashMap::new(),
             deleted: Some(BTreeSet::new()),
         }
     }

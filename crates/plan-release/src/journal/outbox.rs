@@ -74,6 +74,7 @@ impl Outbox {
         self.published = self.published.max(sequence.min(self.sequence));
         let left = usize::try_from(self.sequence - self.published).unwrap_or(usize::MAX);
         self.entries.drain(..self.len().saturating_sub(left));
+        self.entries.shrink_to_fit();
     }
 
     /// Whether `earlier` is how this outbox once was.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sluice_protocol::{
-    RoutingSeen, SizingSeen, Store,
+    ByRevision, RoutingSeen, SizingSeen, Store,
     events::{Split, StepRef},
 };
 use sluice_resources::{Action, AnalysisPhase, Kind, Object, PodHash, Promotion, Rollout, Step, keys};
@@ -54,7 +54,7 @@ pub struct Snapshot {
     /// This and the next are absent until their owner has reported.
     pub routes: Option<BTreeSet<String>>,
     /// The ReplicaSets that are not at 0, and their deadlines.
-    pub running: Option<BTreeMap<PodHash, Option<Timestamp>>>,
+    pub running: Option<ByRevision<Option<Timestamp>>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -72,7 +72,9 @@ impl Snapshot {
         let status = &view.rollout.status;
         let index = status.current_step_index.unwrap_or(0);
         let is_same_step = status.current_step_hash == self.step_hash && index == self.index;
-        let has_paused = status.condition(PAUSED).is_some_and(|it| it.status == "True");
+        // A new leader records an abort before it knows enough to set the conditions.
+        let has_paused = status.condition(PAUSED).is_some_and(|it| it.status == "True")
+            && (status.aborted_at.is_none() || view.rollout.spec.paused);
         let promotion = view.rollout.spec.blue_green().map(|strategy| strategy.promotion());
         let pause = has_paused.then(|| match view.steps().get(index as usize).and_then(Step::action) {
             _ if analysis::is_inconclusive(status) => Pause::Inconclusive,

@@ -13,10 +13,8 @@ mod selectors;
 mod sizes;
 mod traffic;
 
-use std::collections::BTreeMap;
-
 use jiff::Timestamp;
-use sluice_protocol::{Reach, SetSeen, SetWant, SideReach, Size, Traffic};
+use sluice_protocol::{ByRevision, Reach, SetSeen, SetWant, SideReach, Size, Traffic};
 use sluice_resources::PodHash;
 
 use crate::{
@@ -26,7 +24,7 @@ use crate::{
 };
 
 pub struct Shift {
-    pub sets: BTreeMap<PodHash, SetWant>,
+    pub sets: ByRevision<SetWant>,
     /// Absent until we know for certain what it is now.
     pub traffic: Option<Traffic>,
     /// Traffic or pods have yet to move, so the owners must shut out writes that could land late.
@@ -46,7 +44,7 @@ pub struct Shift {
 pub struct Ground<'a> {
     pub target: &'a Target<'a>,
     pub handoffs: &'a Handoffs,
-    pub sets: &'a BTreeMap<PodHash, SetSeen>,
+    pub sets: &'a ByRevision<SetSeen>,
     /// The newest revision's number, which its ReplicaSet may not carry yet.
     pub revision: u64,
     /// Stable has gained no needed pod for so long that the release goes on without it.
@@ -230,10 +228,10 @@ impl Ground<'_> {
     /// The fewest pods that a revision needs for what `reach` can send it.
     fn need(&self, hash: &str, reach: &Reach) -> u32 {
         let target = self.target;
-        let on_stable_side = reach.stable.hashes.contains(hash);
+        let on_stable_side = reach.stable.selects(hash);
         // Callers reach a side by ways of their own too, so it points at a pod. Only a stable that the user has
         // asked to shrink with its weight goes to 0 under its side.
-        let is_routed = reach.canary.hashes.contains(hash)
+        let is_routed = reach.canary.selects(hash)
             || (on_stable_side && (reach.stable.routed || *target.stable != *hash));
         let need = target.least_for(self.share(hash, reach)).max(u32::from(is_routed && target.replicas > 0));
         target.pin(hash).filter(|_| !on_stable_side).map_or(need, |pin| need.min(pin.max(1)))
@@ -243,7 +241,7 @@ impl Ground<'_> {
 /// The pods that traffic can count on once the new sizes are sent.
 struct Pods<'a> {
     ground: &'a Ground<'a>,
-    sets: &'a BTreeMap<PodHash, SetWant>,
+    sets: &'a ByRevision<SetWant>,
     /// The most weight that proxies may give the canary side.
     held_weight: u32,
 }

@@ -1,8 +1,8 @@
 //! Sizes where traffic follows the pod counts. No route holds a pod; `maxSurge` and `maxUnavailable` set the pace.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::cmp::Reverse;
 
-use sluice_protocol::{Part, SetWant, Size};
+use sluice_protocol::{ByRevision, Part, SetWant, Size};
 use sluice_resources::PodHash;
 
 use super::Ground;
@@ -24,7 +24,7 @@ impl Set<'_> {
     }
 }
 
-pub fn plan(ground: &Ground<'_>, least_available: u32) -> BTreeMap<PodHash, SetWant> {
+pub fn plan(ground: &Ground<'_>, least_available: u32) -> ByRevision<SetWant> {
     let mut sets = sets(ground);
     if ground.target.frozen {
         follow_replicas(&mut sets, ground.target.replicas);

@@ -89,7 +89,7 @@ impl Side<'_> {
         // A move that still waits, and whose pods have died or been superseded meanwhile, is taken back.
         let is_withdrawn = |hash: &PodHash| {
             let is_sound = [wanted, &target.stable].contains(&hash) && can_take(hash);
-            handoffs.sizing.is_sealed() && !self.lately.hashes.contains(hash) && !is_sound
+            handoffs.sizing.is_sealed() && !self.lately.selects(hash) && !is_sound
         };
         // The move may have landed all the same, so until the router has answered that, the side is left where it points.
         let live =

@@ -1,8 +1,8 @@
 //! The size of each ReplicaSet: first what capacity demands, then what the budget leaves of each wish.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::cmp::Reverse;
 
-use sluice_protocol::{Part, Reach, SetWant, Size, Traffic};
+use sluice_protocol::{ByRevision, Part, Reach, SetWant, Size, Traffic};
 use sluice_resources::PodHash;
 
 use super::Ground;
@@ -24,7 +24,7 @@ pub fn plan(
     present: Option<&Traffic>,
     serving: Option<Reach>,
     held: Option<&Reach>,
-) -> BTreeMap<PodHash, SetWant> {
+) -> ByRevision<SetWant> {
     let target = ground.target;
     let planner = Planner { ground, present, serving, held };
 

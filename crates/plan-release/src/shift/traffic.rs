@@ -141,7 +141,7 @@ impl Mover<'_> {
         ];
         for (asked, live, lately, weight) in sides {
             // A hash that was there a moment ago has been reset, and is to be repaired.
-            let is_waiting = |hash: &&PodHash| !lately.hashes.contains(*hash);
+            let is_waiting = |hash: &&PodHash| !lately.selects(hash);
             let lacks_pods = |hash: &PodHash| !pods.has_one(hash) || pods.cover(hash) < weight;
             if asked.as_ref().filter(is_waiting).is_some_and(lacks_pods)
                 && live.hashes.iter().all(|it| pods.has_one(it))

@@ -23,8 +23,8 @@ pub fn keep_time(status: &mut RolloutStatus, facts: &Facts<'_>) {
         // A rollback in mid-update is the end of that update, so its clock runs on.
         let times = running.filter(|_| completion_status.is_some());
         let times =
-            times.unwrap_or(ReleaseTimes { rollout_started_at: Some(now), ..ReleaseTimes::default() });
-        running = Some(ReleaseTimes { completion_status, ..times });
+            times.map_or(ReleaseTimes { rollout_started_at: Some(now), ..ReleaseTimes::default() }, |it| *it);
+        running = Some(Box::new(ReleaseTimes { completion_status, ..times }));
     }
     let Some(mut times) = running else { return };
 

@@ -70,7 +70,7 @@ fn only_the_injected_rule_is_left_out_of_a_fingerprint() {
 fn a_first_revision_avoids_nothing() {
     let (mut owner, mut want) = (with_sets(&[]), want(Pods(0), Pods(10)));
     owner.patch(Rollout, "web", asking_for(&json!({REQUIRED: {}})));
-    want.sets = [("v2".into(), SetWant { size: Pods(10), part: Part::Stable })].into();
+    want.sets = [("v2".into(), SetWant { size: Pods(10), part: Part::Stable })].into_iter().collect();
     owner.ask(want);
     assert_eq!(size(&owner, "web-v2"), 10);
     assert_eq!(owner.get(ReplicaSet, "web-v2")["spec"]["template"]["spec"], json!(null));

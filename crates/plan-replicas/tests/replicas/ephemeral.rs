@@ -26,7 +26,7 @@ fn labelled(labels: Value) -> Value {
 
 fn playing(part: Part) -> Sizing {
     let mut want = want(Pods(0), Pods(2));
-    want.sets = [("v2".into(), SetWant { size: Pods(2), part })].into();
+    want.sets = [("v2".into(), SetWant { size: Pods(2), part })].into_iter().collect();
     want
 }
 

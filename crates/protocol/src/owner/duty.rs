@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use sluice_resources::{Id, Key, Kind, Object, Rollout, Uid};
+use sluice_resources::{Detail, Id, Key, Kind, Object, Rollout, Uid};
 
 use crate::{Handoff, Outcome, Request, Retries, Store};
 
@@ -13,6 +13,8 @@ pub trait Duty: Send {
     /// Kept per parent for one term.
     type Memory: Default + Send;
     const WATCHES: &'static [Kind];
+    /// How much of its Rollout a plan may look at.
+    const DETAIL: Detail = Detail::Pods;
 
     /// The parents that depend on an object, other than a Rollout, whatever their intents name.
     fn concerned(object: &Object, store: &Store) -> Vec<Key>;

@@ -5,14 +5,14 @@ mod guard;
 mod mailbox;
 mod sweep;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::HashMap, sync::Arc};
 
 pub use duty::{Duty, Leftover, Plan, Situation};
 use fastrand::Rng;
 use guard::Guard;
 use jiff::Timestamp;
 use mailbox::Mailbox;
-use sluice_resources::{Id, Key, Kind, Object, Rollout, keys};
+use sluice_resources::{Detail, Id, Key, Kind, Object, Rollout, keys};
 use sweep::Sweep;
 
 use crate::{
@@ -24,11 +24,11 @@ pub struct Owner<D: Duty> {
     duty: D,
     term: Term,
     rng: Rng,
-    /// Boxed, as a map's nodes are often half empty.
-    parents: BTreeMap<Key, Box<Served<D>>>,
+    /// Boxed, as a map's table is often half empty.
+    parents: HashMap<Key, Box<Served<D>>>,
     /// From an object to the parents whose intents name it.
     naming: Index,
-    sweeps: BTreeMap<Key, (Sweep, Retries)>,
+    sweeps: HashMap<Key, (Sweep, Retries)>,
 }
 
 /// One live parent.
@@ -52,7 +52,7 @@ struct Choice {
 impl<D: Duty> Owner<D> {
     pub fn new(duty: D, term: Term) -> Self {
         let rng = Rng::with_seed(term.epoch);
-        Self { duty, term, rng, parents: BTreeMap::new(), naming: Index::default(), sweeps: BTreeMap::new() }
+        Self { duty, term, rng, parents: HashMap::new(), naming: Index::default(), sweeps: HashMap::new() }
     }
 
     fn named_by(&self, parent: &Key) -> Vec<Id> {
@@ -191,6 +191,10 @@ fn choose(writes: Vec<Request>, retries: &Retries, now: Timestamp) -> Choice {
 impl<D: Duty> Controller for Owner<D> {
     fn watches() -> &'static [Kind] {
         D::WATCHES
+    }
+
+    fn detail() -> Detail {
+        D::DETAIL
     }
 
     fn concerned(&self, object: &Object, store: &Store) -> Vec<Key> {

@@ -1,4 +1,5 @@
 //! The Services and workloads that have nothing to do with any Rollout, which are most of a cluster's.
+//! To a service whose parents are not Rollouts, the Rollouts are bystanders too.
 //!
 //! A cache keeps only their names. When a pass needs one, the driver reads it first, so planners cannot tell.
 
@@ -8,7 +9,7 @@ use std::{
 };
 
 use sluice_protocol::Store;
-use sluice_resources::{Id, Key, Kind, Object, keys};
+use sluice_resources::{Detail, Id, Key, Kind, Object, keys};
 
 /// Between reads that fail. Passes go on meanwhile, so that an abort works and status gives the cause.
 pub const RETRY: Duration = Duration::from_secs(2);
@@ -20,11 +21,12 @@ pub struct Bystanders {
     failures: BTreeMap<Id, Instant>,
 }
 
-pub fn is_one(object: &Object, store: &Store) -> bool {
+pub fn is_one(object: &Object, store: &Store, detail: Detail) -> bool {
     let may_be_ours = match object {
         Object::Service(service) => service.metadata.annotation(keys::MANAGED_BY).is_some(),
         Object::ReplicaSet(set) => set.hash().is_some(),
         Object::Deployment(_) | Object::PodTemplate(_) => false,
+        Object::Rollout(_) => detail != Detail::Metadata,
         _ => true,
     };
     !may_be_ours

@@ -7,7 +7,7 @@ mod tests;
 use std::{collections::BTreeSet, sync::Arc};
 
 use sluice_protocol::Store;
-use sluice_resources::{Id, Key, Kind, Object};
+use sluice_resources::{Detail, Id, Key, Kind, Object};
 use tokio::sync::mpsc;
 use tracing::warn;
 
@@ -19,6 +19,7 @@ use crate::{
 
 pub struct Cache {
     store: Store,
+    detail: Detail,
     bystanders: Bystanders,
     cold: BTreeSet<Kind>,
     unserved: BTreeSet<Kind>,
@@ -43,9 +44,10 @@ pub enum Finding {
 }
 
 impl Cache {
-    pub fn new(namespace: Option<&str>, kinds: &[Kind]) -> Self {
+    pub fn new(namespace: Option<&str>, kinds: &[Kind], detail: Detail) -> Self {
         Self {
             store: Store::within(namespace.map(String::from)),
+            detail,
             bystanders: Bystanders::default(),
             cold: kinds.iter().copied().collect(),
             unserved: BTreeSet::new(),
@@ -86,9 +88,17 @@ impl Cache {
 
     pub fn apply(&mut self, news: News) {
         match news {
-            News::Changed(kind, Change::Put(seen)) => self.watched(kind, seen),
-            News::Changed(kind, Change::Deleted(seen)) => self.delete(kind, &seen.key, seen.version),
-            News::Changed(kind, Change::Listed(items, version)) => {
+            News::Changed(kind, change) => match *change {
+                Change::Put(outline) => {
+                    let known = self.store.get(kind, &outline.key());
+                    let seen = Sighting::of(kind, outline, self.detail, known);
+                    // The store may keep an earlier version that says the same.
+                    self.store.advance(kind, seen.version);
+                    self.watched(kind, seen);
+                }
+                Change::Deleted(outline) => self.delete(kind, &outline.key(), outline.version()),
+            },
+            News::Listed(kind, items, version) => {
                 let listed: BTreeSet<_> = items.iter().map(|seen| seen.key.clone()).collect();
                 for key in self.keys(kind).difference(&listed) {
                     self.delete(kind, key, version);
@@ -129,7 +139,9 @@ impl Cache {
     fn watched(&mut self, kind: Kind, seen: Sighting) {
         let is_new = self.store.get(kind, &seen.key).is_none() && !self.cold.contains(&Kind::Rollout);
         match seen.object {
-            Ok(object) if is_new && bystanders::is_one(&object, &self.store) => self.set_aside(object),
+            Ok(object) if is_new && bystanders::is_one(&object, &self.store, self.detail) => {
+                self.set_aside(object)
+            }
             _ => {
                 self.bystanders.forget(&(kind, seen.key.clone()), u64::MAX);
                 self.put(kind, seen, Store::watched);
@@ -139,7 +151,7 @@ impl Cache {
 
     /// Only with the Rollouts listed can it be told which workloads they name.
     fn shed_bystanders(&mut self) {
-        let found = self.store.all().filter(|object| bystanders::is_one(object, &self.store));
+        let found = self.store.all().filter(|object| bystanders::is_one(object, &self.store, self.detail));
         found.cloned().collect::<Vec<_>>().into_iter().for_each(|object| self.set_aside(object));
     }
 

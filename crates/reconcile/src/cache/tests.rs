@@ -1,12 +1,21 @@
 use serde_json::{Value, json};
 
 use super::*;
+use sluice_resources::Outline;
 
 const KIND: Kind = Kind::VirtualService;
 
-fn with_spec(name: &str, version: u64, spec: Value) -> Sighting {
+fn outline(name: &str, version: u64, spec: Value) -> Outline {
     let metadata = json!({"namespace": "shop", "name": name, "resourceVersion": version.to_string()});
-    Sighting::of(KIND, &json!({"metadata": metadata, "spec": spec}))
+    serde_json::from_value(json!({"metadata": metadata, "spec": spec})).unwrap()
+}
+
+fn put(kind: Kind, name: &str, version: u64) -> News {
+    News::Changed(kind, Box::new(Change::Put(outline(name, version, json!({})))))
+}
+
+fn with_spec(name: &str, version: u64, spec: Value) -> Sighting {
+    Sighting::of(KIND, outline(name, version, spec), Detail::Release, None)
 }
 
 fn seen(name: &str, version: u64) -> Sighting {
@@ -14,8 +23,8 @@ fn seen(name: &str, version: u64) -> Sighting {
 }
 
 fn listed(items: Vec<Sighting>, version: u64) -> Cache {
-    let mut cache = Cache::new(None, &[KIND]);
-    cache.apply(News::Changed(KIND, Change::Listed(items, version)));
+    let mut cache = Cache::new(None, &[KIND], Detail::Release);
+    cache.apply(News::Listed(KIND, items, version));
     cache.take_changed();
     cache
 }
@@ -28,13 +37,19 @@ fn names<'a>(objects: impl IntoIterator<Item = &'a Arc<Object>>) -> Vec<String> 
     objects.into_iter().map(|it| format!("{}@{}", it.meta().key.name, it.meta().resource_version)).collect()
 }
 
+fn held(cache: &Cache) -> Vec<String> {
+    let mut objects: Vec<_> = cache.store().all().collect();
+    objects.sort_by_key(|it| (it.kind(), it.meta().key.clone()));
+    names(objects)
+}
+
 #[test]
 fn a_relist_drops_what_is_gone_but_not_what_we_wrote_since() {
     let mut cache = listed(vec![seen("gone", 1), seen("same", 2), seen("edited", 3)], 3);
     fetch(&mut cache, seen("ours", 11));
     cache.take_changed();
-    cache.apply(News::Changed(KIND, Change::Listed(vec![seen("same", 2), seen("edited", 7)], 10)));
-    assert_eq!(names(cache.store().all()), ["edited@7", "ours@11", "same@2"]);
+    cache.apply(News::Listed(KIND, vec![seen("same", 2), seen("edited", 7)], 10));
+    assert_eq!(held(&cache), ["edited@7", "ours@11", "same@2"]);
     assert_eq!(names(&cache.take_changed().objects), ["gone@1", "edited@3", "edited@7"]);
 }
 
@@ -50,7 +65,7 @@ fn the_echo_of_our_own_write_changes_nothing() {
     let mut cache = listed(vec![seen("web", 1)], 1);
     fetch(&mut cache, seen("web", 2));
     assert_eq!(names(&cache.take_changed().objects), ["web@1", "web@2"]);
-    cache.apply(News::Changed(KIND, Change::Put(seen("web", 2))));
+    cache.apply(put(KIND, "web", 2));
     assert!(cache.take_changed().objects.is_empty());
 }
 
@@ -58,35 +73,38 @@ fn the_echo_of_our_own_write_changes_nothing() {
 fn an_unreadable_object_harms_no_other_and_is_forgotten_with_its_kind() {
     let mut cache = listed(vec![with_spec("bad", 1, json!({"http": 7})), seen("good", 2)], 2);
     let why = |cache: &Cache| cache.store().require(KIND, &Key::new("shop", "bad")).unwrap_err();
-    assert_eq!(names(cache.store().all()), ["good@2"]);
+    assert_eq!(held(&cache), ["good@2"]);
     assert!(why(&cache).contains("cannot be read"));
 
     cache.apply(News::Unserved(KIND));
     assert!(cache.take_changed().absences && why(&cache).contains("serves no such kind"));
-    cache.apply(News::Changed(KIND, Change::Listed(Vec::new(), 5)));
+    cache.apply(News::Listed(KIND, Vec::new(), 5));
     assert!(cache.take_changed().absences && why(&cache).contains("not found; create it"));
 }
 
 fn workload(name: &str, version: u64) -> Sighting {
-    let metadata = json!({"namespace": "shop", "name": name, "resourceVersion": version.to_string()});
-    Sighting::of(Kind::Deployment, &json!({"metadata": metadata}))
+    Sighting::of(Kind::Deployment, outline(name, version, json!({})), Detail::Release, None)
 }
 
 fn borrower(of: &str, version: u64) -> Sighting {
-    let metadata = json!({"namespace": "shop", "name": "web", "resourceVersion": version.to_string()});
     let lender = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": of});
-    Sighting::of(Kind::Rollout, &json!({"metadata": metadata, "spec": {"workloadRef": lender}}))
+    Sighting::of(
+        Kind::Rollout,
+        outline("web", version, json!({"workloadRef": lender})),
+        Detail::Release,
+        None,
+    )
 }
 
 /// A Rollout that names the Deployment `lent`, beside the Deployment `other`.
 fn with_a_bystander(rollouts_first: bool) -> (Cache, Id) {
-    let mut cache = Cache::new(None, &[Kind::Rollout, Kind::Deployment]);
+    let mut cache = Cache::new(None, &[Kind::Rollout, Kind::Deployment], Detail::Release);
     let mut lists = vec![
         (Kind::Deployment, vec![workload("lent", 1), workload("other", 2)]),
         (Kind::Rollout, vec![borrower("lent", 3)]),
     ];
     lists.rotate_left(rollouts_first.into());
-    lists.into_iter().for_each(|(kind, items)| cache.apply(News::Changed(kind, Change::Listed(items, 5))));
+    lists.into_iter().for_each(|(kind, items)| cache.apply(News::Listed(kind, items, 5)));
     cache.take_changed();
     (cache, (Kind::Deployment, Key::new("shop", "other")))
 }
@@ -95,7 +113,7 @@ fn with_a_bystander(rollouts_first: bool) -> (Cache, Id) {
 fn only_the_workloads_that_a_rollout_names_are_kept_whichever_list_comes_first() {
     for rollouts_first in [false, true] {
         let (cache, other) = with_a_bystander(rollouts_first);
-        assert_eq!(names(cache.store().all()), ["web@3", "lent@1"]);
+        assert_eq!(held(&cache), ["web@3", "lent@1"]);
         assert_eq!(cache.bystanders().version_of(&other), Some(2));
     }
 }
@@ -103,15 +121,15 @@ fn only_the_workloads_that_a_rollout_names_are_kept_whichever_list_comes_first()
 #[test]
 fn a_bystander_is_taken_in_by_a_read_that_is_not_behind_the_watch_and_then_stays() {
     let (mut cache, other) = with_a_bystander(false);
-    cache.apply(News::Changed(Kind::Deployment, Change::Put(workload("other", 7))));
+    cache.apply(put(Kind::Deployment, "other", 7));
     assert_eq!(names(&cache.take_changed().objects), ["other@7"], "an intent may wait for it");
     cache.learn(other.0, &other.1, Finding::Present(workload("other", 2)));
     cache.learn(other.0, &other.1, Finding::Absent(2));
     assert_eq!((cache.bystanders().version_of(&other), cache.store().all().count()), (Some(7), 2));
 
     cache.learn(other.0, &other.1, Finding::Present(workload("other", 7)));
-    cache.apply(News::Changed(Kind::Deployment, Change::Put(workload("other", 8))));
-    assert_eq!(names(cache.store().all()), ["web@3", "lent@1", "other@8"]);
+    cache.apply(put(Kind::Deployment, "other", 8));
+    assert_eq!(held(&cache), ["web@3", "lent@1", "other@8"]);
     assert_eq!(cache.bystanders().version_of(&other), None);
 }
 
@@ -122,6 +140,29 @@ fn a_bystander_that_cannot_be_read_says_why_until_it_is_gone() {
     cache.fetch_failed(other.clone(), "forbidden");
     assert!(why(&cache).contains("cannot be read: forbidden"), "{}", why(&cache));
 
-    cache.apply(News::Changed(Kind::Deployment, Change::Listed(vec![workload("lent", 1)], 9)));
+    cache.apply(News::Listed(Kind::Deployment, vec![workload("lent", 1)], 9));
     assert!(why(&cache).contains("not found") && cache.bystanders().version_of(&other).is_none());
+}
+
+#[test]
+fn a_version_that_says_nothing_new_wakes_nobody_and_shuts_out_a_late_answer() {
+    let mut cache = Cache::new(None, &[Kind::Rollout], Detail::Routing);
+    cache.apply(News::Listed(Kind::Rollout, Vec::new(), 1));
+    cache.apply(put(Kind::Rollout, "web", 2));
+    cache.take_changed();
+    cache.apply(put(Kind::Rollout, "web", 5));
+    cache.learn(Kind::Rollout, &Key::new("shop", "web"), Finding::Present(borrower("since-dropped", 4)));
+    assert_eq!(held(&cache), ["web@2"]);
+    assert!(cache.take_changed().objects.is_empty());
+}
+
+#[test]
+fn a_service_that_needs_only_a_rollout_s_metadata_keeps_none_until_it_asks() {
+    let mut cache = Cache::new(None, &[Kind::Rollout], Detail::Metadata);
+    cache.apply(News::Listed(Kind::Rollout, vec![borrower("lent", 2)], 2));
+    let id = (Kind::Rollout, Key::new("shop", "web"));
+    assert_eq!((cache.bystanders().version_of(&id), cache.store().all().count()), (Some(2), 0));
+    cache.learn(id.0, &id.1, Finding::Present(borrower("lent", 2)));
+    cache.apply(put(Kind::Rollout, "web", 3));
+    assert_eq!(held(&cache), ["web@3"]);
 }

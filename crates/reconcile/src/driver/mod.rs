@@ -30,7 +30,7 @@ use crate::{
 
 /// How much of each input is taken in before passes run, and how many run before the next look.
 const INPUT_BATCH: usize = 256;
-const PASS_BATCH: usize = 64;
+const PASS_BATCH: usize = 16;
 
 /// Timers are by the wall clock, which can jump during a sleep.
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);

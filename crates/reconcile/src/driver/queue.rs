@@ -1,10 +1,15 @@
 //! Which parent gets the next pass.
 
-use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
+use sluice_protocol::earliest;
 use sluice_resources::Key;
 
+/// How many requests may be new at once. More would only queue in a busy API server, ahead of an abort.
+const NEW_AT_ONCE: usize = 4;
+/// A request that takes longer is waiting for something else, such as a webhook, and makes way.
+const NEW_FOR: SignedDuration = SignedDuration::from_millis(500);
 /// How many parents may have a request under way.
 const CONCURRENCY: usize = 32;
 /// How many more for aborts, so that slow requests cannot hold one up.
@@ -22,7 +27,8 @@ pub struct Queue {
     aborts: VecDeque<Key>,
     normal: VecDeque<Key>,
     waiting: HashMap<Key, Lane>,
-    busy: HashSet<Key>,
+    /// With when each request stops being new, unless it has.
+    busy: HashMap<Key, Option<Timestamp>>,
     timers: BTreeSet<(Timestamp, Key)>,
     timer_of: HashMap<Key, Timestamp>,
 }
@@ -31,7 +37,7 @@ impl Queue {
     /// Does nothing for a busy parent, as the end of its request brings a pass anyway.
     pub fn push(&mut self, parent: Key, lane: Lane) {
         match (self.waiting.get(&parent), lane) {
-            (None, _) if !self.busy.contains(&parent) => {}
+            (None, _) if !self.busy.contains_key(&parent) => {}
             (Some(Lane::Normal), Lane::Abort) => self.normal.retain(|other| *other != parent),
             _ => return,
         }
@@ -59,8 +65,8 @@ impl Queue {
         self.waiting.len()
     }
 
-    pub fn request_started(&mut self, parent: Key) {
-        self.busy.insert(parent);
+    pub fn request_started(&mut self, parent: Key, now: Timestamp) {
+        self.busy.insert(parent, Some(now + NEW_FOR));
     }
 
     pub fn request_ended(&mut self, parent: &Key) {
@@ -78,7 +84,12 @@ impl Queue {
     }
 
     pub fn next_timer(&self) -> Option<Timestamp> {
-        self.timers.first().map(|(at, _)| *at)
+        let makes_way = self.busy.values().flatten().min().filter(|_| !self.normal.is_empty());
+        earliest([self.timers.first().map(|(at, _)| *at), makes_way.copied()])
+    }
+
+    pub fn age_requests(&mut self, now: Timestamp) {
+        self.busy.values_mut().for_each(|new_until| *new_until = new_until.filter(|until| now < *until));
     }
 
     /// Clears one timer that has run out, and returns its parent.
@@ -92,7 +103,8 @@ impl Queue {
         if !self.aborts.is_empty() && self.busy.len() < CONCURRENCY + ABORT_RESERVE {
             return Some(Lane::Abort);
         }
-        (!self.normal.is_empty() && self.busy.len() < CONCURRENCY).then_some(Lane::Normal)
+        let has_room = self.busy.len() < CONCURRENCY && self.busy.values().flatten().count() < NEW_AT_ONCE;
+        (!self.normal.is_empty() && has_room).then_some(Lane::Normal)
     }
 }
 
@@ -102,6 +114,10 @@ mod tests {
 
     fn key(name: &str) -> Key {
         Key::new("shop", name)
+    }
+
+    fn at(second: i64) -> Timestamp {
+        Timestamp::from_second(second).unwrap()
     }
 
     fn drain(queue: &mut Queue) -> Vec<String> {
@@ -123,7 +139,7 @@ mod tests {
     #[test]
     fn a_parent_gets_no_pass_while_its_request_is_under_way() {
         let mut queue = Queue::default();
-        queue.request_started(key("a"));
+        queue.request_started(key("a"), at(0));
         queue.push(key("a"), Lane::Abort);
         assert_eq!(queue.pop(), None);
         queue.request_ended(&key("a"));
@@ -134,7 +150,8 @@ mod tests {
     #[test]
     fn only_an_abort_gets_past_a_full_house() {
         let mut queue = Queue::default();
-        (0..CONCURRENCY).for_each(|n| queue.request_started(key(&n.to_string())));
+        (0..CONCURRENCY).for_each(|n| queue.request_started(key(&n.to_string()), at(0)));
+        queue.age_requests(at(1));
         queue.push(key("normal"), Lane::Normal);
         queue.push(key("abort"), Lane::Abort);
         assert_eq!(drain(&mut queue), ["abort"]);
@@ -143,8 +160,23 @@ mod tests {
     }
 
     #[test]
+    fn a_few_new_requests_hold_back_all_but_an_abort_until_they_end_or_grow_old() {
+        let mut queue = Queue::default();
+        (0..NEW_AT_ONCE).for_each(|n| queue.request_started(key(&n.to_string()), at(0)));
+        assert_eq!(queue.next_timer(), None, "nobody waits");
+        queue.push(key("normal"), Lane::Normal);
+        queue.push(key("abort"), Lane::Abort);
+        queue.age_requests(at(0));
+        assert_eq!(
+            (drain(&mut queue), queue.next_timer()),
+            (vec!["abort".to_owned()], Some(at(0) + NEW_FOR))
+        );
+        queue.age_requests(at(0) + NEW_FOR);
+        assert_eq!((queue.next_timer(), drain(&mut queue)), (None, vec!["normal".to_owned()]));
+    }
+
+    #[test]
     fn a_timer_replaces_the_last_and_never_fires_early() {
-        let at = |second| Timestamp::from_second(second).unwrap();
         let mut queue = Queue::default();
         queue.set_timer(&key("a"), Some(at(1)));
         queue.set_timer(&key("a"), Some(at(5)));

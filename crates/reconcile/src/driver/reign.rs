@@ -109,6 +109,7 @@ impl<C: Controller> Reign<C> {
 
     pub fn fire_timers(&mut self, store: &Store) {
         let now = Timestamp::now();
+        self.queue.age_requests(now);
         while let Some(parent) = self.queue.take_due(now) {
             self.wake(parent, store);
         }
@@ -179,7 +180,7 @@ impl<C: Controller> Reign<C> {
     }
 
     fn start(&mut self, parent: Key, request: Request, trace: Option<String>, held: Option<u64>) -> Job {
-        self.queue.request_started(parent.clone());
+        self.queue.request_started(parent.clone(), Timestamp::now());
         Job { parent, parent_kind: C::parent_kind(), request, permit: self.permit.clone(), trace, held }
     }
 

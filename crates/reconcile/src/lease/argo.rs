@@ -18,7 +18,6 @@ use tracing::{info, warn};
 use crate::{
     api::{Api, Resource, version_of},
     failure::Failure,
-    item::Item,
     watch::{Change, Pacer, Query},
 };
 
@@ -106,15 +105,15 @@ impl Guard {
             collection: Resource::LEASES.collection(None, Some(&self.lease.namespace)),
             labels: None,
             fields: Some(format!("metadata.name={}", self.lease.name)),
+            is_metadata_only: false,
         };
         let api = self.api.clone();
-        let (leases, version) = query.list(&api, |item| item.json.clone()).await?;
+        let (leases, version) = query.list(&api, |lease: Value| lease).await?;
         pacer.note_list();
         self.see(leases.first().unwrap_or(&Value::Null));
 
         let (report, mut sightings) = mpsc::channel(16);
-        let sighting =
-            |change: Change<Item>| if let Change::Put(item) = change { item.json } else { Value::Null };
+        let sighting = |change| if let Change::Put(lease) = change { lease } else { Value::Null };
         let mut watching = pin!(query.watch(&api, version, &report, sighting));
         loop {
             let lapses_at = self.hold.as_ref().filter(|_| !*self.clear.borrow()).map(|hold| hold.lapses_at);

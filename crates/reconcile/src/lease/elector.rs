@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::api::PostParams;
 use serde::Deserialize;
+use serde_json::Value;
 use sluice_bus::{Throttle, retry_delay};
 use sluice_service::Readiness;
 use tokio::{
@@ -22,7 +23,6 @@ use super::{
 use crate::{
     api::{Api, Resource, found, version_of, within},
     failure::Failure,
-    item::Item,
     watch::{Change, Pacer, Query},
 };
 
@@ -87,6 +87,7 @@ impl Elector {
             collection: Resource::LEASES.collection(None, Some(&self.namespace)),
             labels: None,
             fields: Some(format!("metadata.name={}", self.name)),
+            is_metadata_only: false,
         };
         let (report, sightings) = mpsc::channel(16);
         tasks.spawn(follow(self.api.clone(), query, report, readiness));
@@ -212,20 +213,17 @@ impl Elector {
 }
 
 async fn follow(api: Api, query: Query, elector: mpsc::Sender<Sighting>, readiness: Readiness) {
-    let sighting = |change: Change<Item>| match change {
-        Change::Listed(items, version) => {
-            (items.first().and_then(|item| Lease::deserialize(&item.json).ok()), version)
-        }
-        Change::Put(Item { json, .. }) => (Lease::deserialize(&json).ok(), version_of(&json)),
-        Change::Deleted(Item { json, .. }) => (None, version_of(&json)),
+    let sighting = |change: Change<Value>| match change {
+        Change::Put(json) => (Lease::deserialize(&json).ok(), version_of(&json)),
+        Change::Deleted(json) => (None, version_of(&json)),
     };
     let (mut pacer, complaints) = (Pacer::default(), Throttle::default());
     while !elector.is_closed() {
         let ended = async {
-            let (items, version) = query.list(&api, Item::clone).await?;
+            let (leases, version) = query.list(&api, |json: Value| Lease::deserialize(json).ok()).await?;
             pacer.note_list();
             readiness.mark_ready();
-            elector.send(sighting(Change::Listed(items, version))).await.ok();
+            elector.send((leases.into_iter().flatten().next(), version)).await.ok();
             query.watch(&api, version, &elector, sighting).await
         };
         if let Err(failure) = ended.await

@@ -8,7 +8,7 @@ use std::{
 
 use jiff::{SignedDuration, Timestamp};
 use prometheus::{
-    Histogram, HistogramOpts, HistogramVec,
+    HistogramOpts, HistogramVec,
     core::{Collector, Desc},
     exponential_buckets,
     proto::{MetricFamily, MetricType},
@@ -17,7 +17,7 @@ use sluice_protocol::{Role, Store};
 use sluice_resources::{AnalysisPhase, AnalysisRun, AnalysisTemplate, Key, Kind, Metric, Object};
 
 use super::{
-    rollouts::pass_histogram,
+    passes::Passes,
     series::{Family, Scrape, gauge},
 };
 
@@ -26,6 +26,8 @@ const PHASE: Family = gauge("analysis_run_phase", "Whether a run is in a phase. 
 const METRIC_TYPE: Family = gauge("analysis_run_metric_type", "The provider of a run's metric.");
 const METRIC_PHASE: Family = gauge("analysis_run_metric_phase", "Whether a run's metric is in a phase.");
 const ERRORS: Family = Family("analysis_run_reconcile_error", MetricType::COUNTER, "Requests that failed.");
+const PASSES: Family =
+    Family("analysis_run_reconcile", MetricType::HISTOGRAM, "Time that a run's passes took.");
 const TEMPLATE: Family = gauge("analysis_template_info", "A template. A cluster template has no namespace.");
 const TEMPLATE_METRIC: Family =
     gauge("analysis_template_metric_info", "The provider of a template's metric.");
@@ -42,7 +44,7 @@ pub struct Analyses {
 struct Tracked {
     object: Arc<Object>,
     errors: u32,
-    passes: Option<Histogram>,
+    passes: Passes,
 }
 
 impl Analyses {
@@ -66,14 +68,14 @@ impl Analyses {
             _ => return,
         };
         let mut objects = self.objects();
-        let (errors, passes) = objects.remove(&id).map_or((0, None), |known| (known.errors, known.passes));
+        let (errors, passes) =
+            objects.remove(&id).map(|known| (known.errors, known.passes)).unwrap_or_default();
         objects.extend(stored.map(|object| (id, Tracked { object: object.clone(), errors, passes })));
     }
 
     pub fn count_pass(&self, run: &Key, took: Duration) {
         if let Some(Tracked { passes, .. }) = self.objects().get_mut(&(Kind::AnalysisRun, run.clone())) {
-            let first = || pass_histogram("analysis_run_reconcile", "Time that a run's passes took.", run);
-            *passes = passes.take().or_else(first).inspect(|passes| passes.observe(took.as_secs_f64()));
+            passes.count(took);
         }
     }
 
@@ -114,7 +116,7 @@ impl Collector for Analyses {
                 }
                 _ => {}
             }
-            families.extend(passes.iter().flat_map(Histogram::collect));
+            scrape.add_passes(&PASSES, &object.meta().key, passes);
         }
         families.extend(scrape.families());
         families

@@ -2,6 +2,7 @@
 //! `analysis` for those of runs and templates.
 
 mod analysis;
+mod passes;
 mod rollouts;
 mod series;
 

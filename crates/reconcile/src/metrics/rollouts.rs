@@ -8,16 +8,17 @@ use std::{
 
 use jiff::Timestamp;
 use prometheus::{
-    Histogram, HistogramOpts, IntCounterVec, Opts,
+    IntCounterVec, Opts,
     core::{Collector, Desc},
     proto::MetricFamily,
 };
 use sluice_protocol::{Notice, Store, Summary};
 use sluice_resources::{Key, Kind, Object, Rollout};
 
-use super::series::{Scrape, waiting};
-
-const RECONCILE_BUCKETS: [f64; 5] = [0.01, 0.15, 0.25, 0.5, 1.0];
+use super::{
+    passes::Passes,
+    series::{Scrape, waiting},
+};
 
 #[derive(Clone)]
 pub struct Rollouts {
@@ -28,7 +29,7 @@ pub struct Rollouts {
 
 #[derive(Clone, Default)]
 struct State {
-    rollouts: BTreeMap<Key, Tracked>,
+    rollouts: HashMap<Key, Tracked>,
     hands_off: BTreeSet<(Kind, Key)>,
 }
 
@@ -40,7 +41,7 @@ pub struct Tracked {
     /// By whether they are warnings, and by reason.
     pub notices: BTreeMap<(bool, &'static str), u32>,
     pub errors: u32,
-    passes: Option<Histogram>,
+    pub passes: Passes,
 }
 
 impl Rollouts {
@@ -75,7 +76,9 @@ impl Rollouts {
                 }
                 Tracked { object, summary, ..known }
             }
-            None => Tracked { object, summary, notices: BTreeMap::new(), errors: 0, passes: None },
+            None => {
+                Tracked { object, summary, notices: BTreeMap::new(), errors: 0, passes: Passes::default() }
+            }
         };
         state.rollouts.insert(key.clone(), tracked);
     }
@@ -90,12 +93,9 @@ impl Rollouts {
     }
 
     pub fn count_pass(&self, key: &Key, took: Duration) {
-        let mut state = self.state();
-        let Some(Tracked { passes, summary: Some(_), .. }) = state.rollouts.get_mut(key) else { return };
-        if passes.is_none() {
-            *passes = pass_histogram("rollout_reconcile", "Time that the orchestrator's passes took.", key);
+        if let Some(Tracked { passes, summary: Some(_), .. }) = self.state().rollouts.get_mut(key) {
+            passes.count(took);
         }
-        passes.iter().for_each(|passes| passes.observe(took.as_secs_f64()));
     }
 
     pub fn count_notice(&self, key: &Key, notice: &Notice) {
@@ -132,20 +132,10 @@ impl Collector for Rollouts {
         hands_off.iter().for_each(|(kind, key)| scrape.hands_off(*kind, key));
         for tracked in rollouts.values() {
             rollout(&tracked.object).into_iter().for_each(|rollout| scrape.rollout(rollout, tracked));
-            families.extend(tracked.passes.iter().flat_map(Histogram::collect));
         }
         families.extend(scrape.families());
         families
     }
-}
-
-pub fn pass_histogram(name: &str, help: &str, parent: &Key) -> Option<Histogram> {
-    let labels = [("namespace", &parent.namespace), ("name", &parent.name)];
-    let labels = HashMap::from(labels.map(|(label, value)| (label.to_owned(), value.to_string())));
-    Histogram::with_opts(
-        HistogramOpts::new(name, help).const_labels(labels).buckets(RECONCILE_BUCKETS.into()),
-    )
-    .ok()
 }
 
 fn rollout(object: &Arc<Object>) -> Option<&Rollout> {

@@ -7,7 +7,7 @@ use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricT
 use sluice_protocol::Summary;
 use sluice_resources::{Condition, Key, Kind, Rollout};
 
-use super::rollouts::Tracked;
+use super::{passes::Passes, rollouts::Tracked};
 
 pub struct Family(pub &'static str, pub MetricType, pub &'static str);
 
@@ -23,6 +23,8 @@ const DESIRED: Family = gauge("rollout_info_replicas_desired", "spec.replicas.")
 const UPDATED: Family = gauge("rollout_info_replicas_updated", "Pods of the newest revision.");
 const EVENTS: Family = Family("rollout_events_total", MetricType::COUNTER, "Kubernetes Events.");
 const ERRORS: Family = Family("rollout_reconcile_error", MetricType::COUNTER, "Requests that failed.");
+const PASSES: Family =
+    Family("rollout_reconcile", MetricType::HISTOGRAM, "Time that the orchestrator's passes took.");
 const WEIGHT: Family = gauge("sluice_canary_weight", "The canary's share of traffic, in percent.");
 const WAITING: Family = gauge("sluice_waiting_seconds", "How long status has shown a wait.");
 const ABORT: Family = gauge("sluice_abort_pending", "Whether an abort has yet to take the canary's traffic.");
@@ -70,6 +72,7 @@ impl Scrape {
             );
         }
         self.add(&ERRORS, key, &[], tracked.errors);
+        self.add_passes(&PASSES, key, &tracked.passes);
         // Every service says this much, so that it is said when the orchestrator is the one that is down.
         self.add(&ABORT, key, &[], is_abort_pending(rollout, tracked.summary));
         if let Some(summary) = tracked.summary {
@@ -108,22 +111,9 @@ impl Scrape {
         }
     }
 
-    pub fn add(
-        &mut self,
-        Family(name, kind, help): &Family,
-        key: &Key,
-        labels: &[(&str, &str)],
-        value: impl Into<f64>,
-    ) {
-        let pair = |&(name, value): &(&str, &str)| {
-            let mut pair = LabelPair::default();
-            pair.set_name(name.to_owned());
-            pair.set_value(value.to_owned());
-            pair
-        };
-        let owner = [("name", &*key.name), ("namespace", &*key.namespace)];
-        let mut metric = Metric::from_label(owner.iter().chain(labels).map(pair).collect());
-        if *kind == MetricType::COUNTER {
+    pub fn add(&mut self, family: &Family, key: &Key, labels: &[(&str, &str)], value: impl Into<f64>) {
+        let mut metric = labelled(key, labels);
+        if family.1 == MetricType::COUNTER {
             let mut counter = Counter::default();
             counter.set_value(value.into());
             metric.set_counter(counter);
@@ -132,6 +122,17 @@ impl Scrape {
             gauge.set_value(value.into());
             metric.set_gauge(gauge);
         }
+        self.push(family, metric);
+    }
+
+    pub fn add_passes(&mut self, family: &Family, key: &Key, passes: &Passes) {
+        let Some(histogram) = passes.histogram() else { return };
+        let mut metric = labelled(key, &[]);
+        metric.set_histogram(histogram);
+        self.push(family, metric);
+    }
+
+    fn push(&mut self, Family(name, kind, help): &Family, metric: Metric) {
         let family = self.families.entry(name).or_insert_with(|| {
             let mut family = MetricFamily::default();
             family.set_name((*name).to_owned());
@@ -141,6 +142,17 @@ impl Scrape {
         });
         family.mut_metric().push(metric);
     }
+}
+
+fn labelled(key: &Key, labels: &[(&str, &str)]) -> Metric {
+    let pair = |&(name, value): &(&str, &str)| {
+        let mut pair = LabelPair::default();
+        pair.set_name(name.to_owned());
+        pair.set_value(value.to_owned());
+        pair
+    };
+    let owner = [("name", &*key.name), ("namespace", &*key.namespace)];
+    Metric::from_label(owner.iter().chain(labels).map(pair).collect())
 }
 
 pub fn waiting(rollout: &Rollout) -> Option<&Condition> {

@@ -50,11 +50,7 @@ pub struct AnalysisTemplateSpec {
 
 impl AnalysisTemplate {
     pub fn from_json(json: &Value) -> serde_json::Result<Self> {
-        let mut metadata = json["metadata"].clone();
-        if let Some(fields) = metadata.as_object_mut() {
-            fields.entry("namespace").or_insert_with(|| json!(""));
-        }
-        Ok(Self { metadata: Meta::deserialize(metadata)?, spec: null_as_zero(&json["spec"])? })
+        Ok(Self { metadata: null_as_zero(&json["metadata"])?, spec: null_as_zero(&json["spec"])? })
     }
 
     /// The first thing that is wrong whatever the arguments are: `<field path>: <what is wrong>; <the fix>`.

@@ -39,12 +39,12 @@ impl RolloutSpec {
     /// As in Argo, a block that names no template is no gate.
     pub fn analysis_at(&self, gate: Gate) -> Option<&Analysis> {
         let block = match gate {
-            Gate::Step(index) => &self.canary()?.steps.get(index as usize)?.analysis,
-            Gate::Background => &self.canary()?.analysis,
-            Gate::PrePromotion => &self.blue_green()?.pre_promotion_analysis,
-            Gate::PostPromotion => &self.blue_green()?.post_promotion_analysis,
+            Gate::Step(index) => self.canary()?.steps.get(index as usize)?.analysis.as_deref(),
+            Gate::Background => self.canary()?.analysis.as_deref(),
+            Gate::PrePromotion => self.blue_green()?.pre_promotion_analysis.as_ref(),
+            Gate::PostPromotion => self.blue_green()?.post_promotion_analysis.as_ref(),
         };
-        block.as_ref().filter(|analysis| !analysis.templates.is_empty())
+        block.filter(|analysis| !analysis.templates.is_empty())
     }
 
     pub fn analyses(&self) -> impl Iterator<Item = (Gate, &Analysis)> {

@@ -28,7 +28,7 @@ pub struct CanaryStrategy {
     pub min_pods_per_replica_set: Option<i32>,
     pub replica_progress_threshold: Option<Threshold>,
     /// Runs in the background.
-    pub analysis: Option<Analysis>,
+    pub analysis: Option<Box<Analysis>>,
     pub anti_affinity: Option<AntiAffinity>,
     pub ping_pong: Option<PingPong>,
 }

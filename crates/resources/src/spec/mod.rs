@@ -76,7 +76,7 @@ impl RolloutSpec {
 
     /// `None` beside a canary too, which is invalid.
     pub fn blue_green(&self) -> Option<&BlueGreenStrategy> {
-        self.strategy.blue_green.as_ref().filter(|_| self.strategy.canary.is_none())
+        self.strategy.blue_green.as_deref().filter(|_| self.strategy.canary.is_none())
     }
 
     /// `stableMetadata` or `activeMetadata`.
@@ -123,11 +123,12 @@ impl RolloutSpec {
     }
 }
 
+/// Here and below, what is large and often absent is boxed, as every cached Rollout would have room for it.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
 pub struct Strategy {
     pub canary: Option<CanaryStrategy>,
-    pub blue_green: Option<BlueGreenStrategy>,
+    pub blue_green: Option<Box<BlueGreenStrategy>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]

@@ -24,13 +24,13 @@ pub struct Step {
     #[serde(skip_serializing_if = "is_zero")]
     pub experiment: Unsupported,
     #[serde(skip_serializing_if = "is_zero")]
-    pub analysis: Option<Analysis>,
+    pub analysis: Option<Box<Analysis>>,
     #[serde(skip_serializing_if = "is_zero")]
     pub set_canary_scale: Option<ScaleStep>,
     #[serde(skip_serializing_if = "is_zero")]
-    pub set_header_route: Option<HeaderRoute>,
+    pub set_header_route: Option<Box<HeaderRoute>>,
     #[serde(skip_serializing_if = "is_zero")]
-    pub set_mirror_route: Option<MirrorRoute>,
+    pub set_mirror_route: Option<Box<MirrorRoute>>,
     #[serde(skip_serializing_if = "is_zero")]
     pub plugin: Unsupported,
 }
@@ -71,8 +71,8 @@ impl Step {
         if let Some(scale) = &self.set_canary_scale {
             return scale.scale().map(Action::SetCanaryScale);
         }
-        let header = self.set_header_route.as_ref().map(Action::SetHeaderRoute);
-        header.or(self.set_mirror_route.as_ref().map(Action::SetMirrorRoute))
+        let header = self.set_header_route.as_deref().map(Action::SetHeaderRoute);
+        header.or(self.set_mirror_route.as_deref().map(Action::SetMirrorRoute))
     }
 
     /// The names of the fields that are set.

@@ -16,7 +16,11 @@ pub struct Fingerprint(u128);
 
 impl Fingerprint {
     pub fn of(template: &Value) -> Self {
-        let digest = Sha256::digest(normalise(template).to_string());
+        Self::of_parts(&template["metadata"], &template["spec"])
+    }
+
+    pub(crate) fn of_parts(metadata: &Value, spec: &Value) -> Self {
+        let digest = Sha256::digest(serde_json::to_vec(&normalise(metadata, spec)).unwrap_or_default());
         Self(digest.iter().take(16).fold(0, |bits, byte| bits << 8 | u128::from(*byte)))
     }
 }

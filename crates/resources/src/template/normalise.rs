@@ -1,5 +1,7 @@
 //! One spelling for all the pod templates that the API server stores alike.
 
+use std::borrow::Cow;
+
 use serde_json::{Map, Value, json};
 
 use super::{
@@ -8,15 +10,17 @@ use super::{
 };
 use crate::{affinity, keys};
 
-pub fn normalise(template: &Value) -> Value {
-    let mut labels = template["metadata"]["labels"].clone();
+pub fn normalise(metadata: &Value, spec: &Value) -> Value {
+    let mut labels = metadata["labels"].clone();
     if let Some(labels) = labels.as_object_mut() {
         labels.remove(keys::POD_HASH);
     }
     // The rest of a template's metadata never reaches a pod.
-    let metadata = json!({"labels": labels, "annotations": template["metadata"]["annotations"]});
-    let mut spec = template["spec"].clone();
-    affinity::remove_injected(&mut spec);
+    let metadata = json!({"labels": labels, "annotations": metadata["annotations"]});
+    let mut spec = Cow::Borrowed(spec);
+    if spec.get("affinity").is_some() {
+        affinity::remove_injected(spec.to_mut());
+    }
     let spec = normal_struct(&spec, "PodSpec");
     Value::Array(vec![normal_struct(&metadata, "ObjectMeta"), spec])
 }

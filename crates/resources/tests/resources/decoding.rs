@@ -135,24 +135,3 @@ fn a_threshold_never_asks_for_more_than_the_desired_pods() {
         assert!(threshold.is_met(least, 10) && !threshold.is_met(least - 1, 10), "{threshold:?}");
     }
 }
-
-#[test]
-fn rereading_gives_what_reading_afresh_would_and_reuses_an_unchanged_spec() {
-    let at = |generation: u32| manifest().with("/metadata/generation", json!(generation));
-    let scaled = |generation| at(generation).with("/spec/replicas", json!(9));
-    let bad_drain = || at(1).with("/metadata/annotations", json!({"sluice.dev/drain": "soon"}));
-    let cases = [
-        ("status", at(1), at(1).with("/status", json!({"abort": true})), true),
-        ("a bad annotation", at(1), bad_drain(), true),
-        ("a mended annotation", bad_drain(), at(1), false),
-        ("a new generation", at(1), scaled(2), false),
-        ("a namesake", at(1), scaled(1).with("/metadata/uid", json!("other")), false),
-        ("no generation", at(0), scaled(0), false),
-    ];
-    for (name, before, after, is_reused) in cases {
-        let before = before.decode();
-        let reread = before.reread(&after.0).unwrap();
-        assert_eq!(reread, after.decode(), "{name}");
-        assert_eq!(std::sync::Arc::ptr_eq(&reread.spec, &before.spec), is_reused, "{name}");
-    }
-}

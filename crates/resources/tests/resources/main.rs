@@ -3,6 +3,7 @@
 mod crd;
 mod decoding;
 mod hashes;
+mod outlines;
 mod resolving;
 mod templates;
 mod validation;

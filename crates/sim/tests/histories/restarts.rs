@@ -26,7 +26,7 @@ impl Tamper for Restart {
     fn change(&mut self, change: &Change) {
         self.story.change(change);
         if let Some(Object::Pod(pod)) = change.object.as_deref() {
-            let set = pod.metadata.owner_references[0].name.clone();
+            let set = pod.metadata.owner_references[0].name.to_string();
             let is_old = pod.metadata.creation_timestamp < time(ASKED as i64 * 1000);
             self.pods.insert(change.key.clone(), (set, pod.ready_since.is_some(), is_old));
         } else if change.kind == Kind::Pod

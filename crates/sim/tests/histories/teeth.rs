@@ -115,7 +115,7 @@ impl Tamper for NoCapacityGate {
             report
                 .seen
                 .iter_mut()
-                .flat_map(|seen| seen.sets.values_mut())
+                .flat_map(|seen| seen.sets.iter_mut().map(|(_, set)| set))
                 .for_each(|set| set.available = set.size);
         }
     }

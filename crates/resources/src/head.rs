@@ -1,0 +1,100 @@
+//! Metadata as the API server sends it.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Deserializer, de::IgnoredAny};
+
+use crate::{Key, Meta, OwnerReference, Pairs, Uid, keys, shared, wire::null_as_zero};
+
+/// Flat, unlike [`Meta`]: `#[serde(flatten)]` would buffer `managedFields`, which is half of an object.
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Head {
+    name: Arc<str>,
+    #[serde(default, deserialize_with = "shared::name")]
+    namespace: Arc<str>,
+    #[serde(default)]
+    uid: Uid,
+    #[serde(default, deserialize_with = "decimal")]
+    pub resource_version: u64,
+    #[serde(default)]
+    generation: i64,
+    #[serde(default)]
+    creation_timestamp: Timestamp,
+    deletion_timestamp: Option<Timestamp>,
+    #[serde(default)]
+    labels: Pairs,
+    #[serde(default)]
+    annotations: Pairs,
+    #[serde(default)]
+    owner_references: Vec<OwnerReference>,
+    #[serde(default, deserialize_with = "null_as_zero")]
+    managed_fields: Vec<Manager>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Manager {
+    manager: String,
+    fields_v1: Fields,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+struct Fields {
+    #[serde(rename = "f:status")]
+    status: StatusFields,
+}
+
+#[derive(Clone, Default, Deserialize)]
+struct StatusFields {
+    #[serde(rename = "f:observedGeneration")]
+    generation: Option<IgnoredAny>,
+    #[serde(rename = "f:workloadObservedGeneration")]
+    workload_generation: Option<IgnoredAny>,
+}
+
+impl Head {
+    pub fn key(&self) -> Key {
+        Key { namespace: self.namespace.clone(), name: self.name.clone() }
+    }
+
+    /// Whether this is the object that `known` describes, with the same spec.
+    pub fn has_spec_of(&self, known: &Meta) -> bool {
+        (&self.uid, self.generation) == (&known.uid, known.generation) && known.generation != 0
+    }
+
+    /// A field's manager is whoever last changed its value.
+    pub fn has_foreign_status(&self) -> bool {
+        let has_generations = |entry: &&Manager| {
+            let fields = &entry.fields_v1.status;
+            fields.generation.or(fields.workload_generation).is_some()
+        };
+        let mut managers = self.managed_fields.iter().filter(has_generations).peekable();
+        managers.peek().is_some() && managers.all(|entry| entry.manager != "sluice-orchestrator")
+    }
+}
+
+impl From<Head> for Meta {
+    fn from(mut head: Head) -> Self {
+        // kubectl's copy of the manifest holds the pod template, which no cache keeps.
+        head.annotations.remove(keys::LAST_APPLIED);
+        head.owner_references.shrink_to_fit();
+        Self {
+            key: head.key(),
+            uid: head.uid,
+            resource_version: head.resource_version,
+            generation: head.generation,
+            creation_timestamp: head.creation_timestamp,
+            deletion_timestamp: head.deletion_timestamp,
+            labels: head.labels,
+            annotations: head.annotations,
+            owner_references: head.owner_references,
+        }
+    }
+}
+
+fn decimal<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+    String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+}

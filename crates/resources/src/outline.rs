@@ -1,0 +1,175 @@
+//! An object straight from the API server, parsed no further than a cache needs.
+//!
+//! Most versions of an object change only its status or metadata, and most of its bytes are a pod template.
+
+use std::sync::Arc;
+
+use serde::{
+    Deserialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
+use serde_json::{Map, Result, Value, value::RawValue};
+
+use crate::{
+    Key, Kind, Object, Pod, ReplicaSet, ReplicaSetSpec, ReplicaSetStatus, Rollout, RolloutStatus, head::Head,
+    keys,
+};
+
+/// What a cache is for, and so how much it keeps of each Rollout.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    /// All of it. Of its ReplicaSets only the owner, hash, fingerprint, size and deadline.
+    Release,
+    /// Not the steps or the journal. Of status only the revisions and weights, an abort and a restart.
+    Pods,
+    /// Nor the pod template, nor what is wrong with the spec.
+    Routing,
+    /// Nor any of spec and status.
+    Metadata,
+}
+
+/// The API server has checked the metadata against its own types. All else stays text, so that whatever
+/// is wrong with it spoils no other object of a list or a watch.
+#[derive(Clone, Deserialize)]
+pub struct Outline {
+    metadata: Head,
+    spec: Part,
+    status: Part,
+    template: Part,
+}
+
+type Part = Option<Box<RawValue>>;
+
+#[derive(Default, Deserialize)]
+struct LessTemplate {
+    #[serde(rename = "template")]
+    _template: Option<IgnoredAny>,
+    #[serde(flatten)]
+    rest: Map<String, Value>,
+}
+
+impl Outline {
+    pub fn key(&self) -> Key {
+        self.metadata.key()
+    }
+
+    pub fn version(&self) -> u64 {
+        self.metadata.resource_version
+    }
+
+    /// As [`Object::decode`]. `known` is any version of an object of this name, decoded in the same detail.
+    /// Its spec is used again if that has not changed, and it is itself returned if nothing has.
+    pub fn decode(self, kind: Kind, detail: Detail, known: Option<&Arc<Object>>) -> Result<Arc<Object>> {
+        if let Some(same) = known.filter(|it| it.meta().resource_version == self.version()) {
+            return Ok(same.clone());
+        }
+        let with_same_spec = known.filter(|it| self.metadata.has_spec_of(it.meta())).map(|it| &**it);
+        let mut object = match kind {
+            Kind::Rollout => Object::Rollout(self.rollout(detail, with_same_spec)?.into()),
+            Kind::ReplicaSet => Object::ReplicaSet(self.replica_set(with_same_spec)?.into()),
+            Kind::Pod => Object::Pod(Pod::new(self.metadata.into(), parsed(&self.status)?).into()),
+            _ => self.other(kind)?,
+        };
+        match (&mut object, detail) {
+            (Object::Rollout(rollout), Detail::Pods | Detail::Routing | Detail::Metadata) => {
+                abridge_rollout(rollout)
+            }
+            (Object::ReplicaSet(set), Detail::Release) if set.hash().is_some() => abridge_set(set),
+            _ => return Ok(object.into()),
+        }
+        // Nobody writes to what they hold in part, so they need not have its latest `resourceVersion`.
+        let same = known.filter(|known| {
+            let mut object = object.clone();
+            object.meta_mut().resource_version = known.meta().resource_version;
+            object == ***known
+        });
+        Ok(same.cloned().unwrap_or_else(|| object.into()))
+    }
+
+    fn rollout(self, detail: Detail, with_same_spec: Option<&Object>) -> Result<Rollout> {
+        let Self { metadata, spec, status, .. } = self;
+        let status = if detail == Detail::Metadata { RolloutStatus::default() } else { parsed(&status)? };
+        Ok(match (with_same_spec, detail) {
+            (Some(Object::Rollout(known)), _) if known.problem.is_none() => {
+                known.with_spec_kept(metadata, status)
+            }
+            (_, Detail::Release | Detail::Pods) => Rollout::judged(metadata, &parsed(&spec)?, status),
+            (_, Detail::Routing) => {
+                Rollout::unjudged(metadata, &parsed::<LessTemplate>(&spec)?.rest.into(), status)
+            }
+            (_, Detail::Metadata) => Rollout::unjudged(metadata, &Value::Null, status),
+        })
+    }
+
+    fn replica_set(self, with_same_spec: Option<&Object>) -> Result<ReplicaSet> {
+        let (metadata, status) = (self.metadata.into(), parsed(&self.status)?);
+        let set = ReplicaSet { metadata, status, ..ReplicaSet::default() };
+        if let Some(Object::ReplicaSet(known)) = with_same_spec
+            && known.reads_its_template_as(&set)
+        {
+            let (spec, lent_template) = (known.spec.clone(), known.lent_template.clone());
+            return Ok(ReplicaSet { spec, fingerprint: known.fingerprint, lent_template, ..set });
+        }
+        let spec: Value = parsed(&self.spec)?;
+        let typed = Option::<ReplicaSetSpec>::deserialize(&spec)?.unwrap_or_default();
+        Ok(ReplicaSet { spec: typed, ..set }.with_template(&spec["template"]))
+    }
+
+    fn other(self, kind: Kind) -> Result<Object> {
+        let mut json = Map::new();
+        for (name, part) in [("spec", &self.spec), ("status", &self.status), ("template", &self.template)] {
+            if part.is_some() {
+                json.insert(name.to_owned(), parsed(part)?);
+            }
+        }
+        let mut object = Object::decode(kind, &json.into())?;
+        *object.meta_mut() = self.metadata.into();
+        Ok(object)
+    }
+}
+
+/// A part of the wrong type counts as absent. It fails on nesting beyond serde_json's 128 levels, which the API
+/// server allows.
+fn parsed<T: Default + DeserializeOwned>(part: &Part) -> Result<T> {
+    match part.as_ref().map(|text| serde_json::from_str(text.get())) {
+        Some(Err(error)) if error.is_data() => Ok(T::default()),
+        parsed => parsed.transpose().map(Option::unwrap_or_default),
+    }
+}
+
+fn abridge_rollout(rollout: &mut Rollout) {
+    rollout.metadata.annotations.remove(keys::JOURNAL);
+    rollout.step_hash = String::new();
+    // A spec that is shared comes from a version that was abridged.
+    if let Some(canary) = Arc::get_mut(&mut rollout.spec).and_then(|spec| spec.strategy.canary.as_mut()) {
+        canary.steps = Vec::new();
+    }
+    let whole = std::mem::take(&mut rollout.status);
+    rollout.status = RolloutStatus {
+        current_pod_hash: whole.current_pod_hash,
+        stable_rs: whole.stable_rs,
+        updated_replicas: whole.updated_replicas,
+        canary: whole.canary,
+        abort: whole.abort,
+        aborted_at: whole.aborted_at,
+        restarted_at: whole.restarted_at,
+        ..RolloutStatus::default()
+    };
+}
+
+fn abridge_set(set: &mut ReplicaSet) {
+    const KEPT: [&str; 6] = [
+        keys::POD_HASH,
+        keys::SCALE_DOWN_DEADLINE,
+        keys::RETIRE_AT,
+        keys::HANDS_OFF,
+        // The fingerprint depends on these.
+        keys::OVERRIDDEN,
+        keys::EPHEMERAL_METADATA,
+    ];
+    for pairs in [&mut set.metadata.labels, &mut set.metadata.annotations] {
+        pairs.retain(|key, _| KEPT.contains(&key.as_str()));
+    }
+    set.spec = ReplicaSetSpec { replicas: set.spec.replicas, ..ReplicaSetSpec::default() };
+    set.status = ReplicaSetStatus::default();
+}
