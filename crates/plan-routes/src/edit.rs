@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, collections::BTreeSet, sync::Arc};
 
 use sluice_protocol::{Notice, Purpose, Reach, Request, Stamp, Store, Topology, Traffic};
-use sluice_resources::{Key, Kind, Object, Uid, VirtualService, keys};
+use sluice_resources::{Key, Kind, Object, Route, Uid, VirtualService, keys};
 
 use crate::{claim::Claim, istio, pointers, resolve::Wanted};
 
@@ -162,7 +162,10 @@ impl Edit<'_> {
         }
 
         // The orchestrator records each change of weights.
-        (had != has).then(|| {
+        let is_managed = |route: &&Route| route.name.as_ref().is_some_and(|name| owned.routes.contains(name));
+        let are_routes_unchanged = matches!(&**stake.object, Object::VirtualService(before)
+            if before.spec.http.iter().filter(is_managed).eq(spec.http.iter().filter(is_managed)));
+        (!are_routes_unchanged).then(|| {
             let weight = if kept.splits.is_empty() { 0 } else { traffic.weight };
             let name = &service.metadata.key.name;
             let message =

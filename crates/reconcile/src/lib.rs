@@ -24,8 +24,8 @@ use std::{process::ExitCode, sync::Arc, time::Duration};
 use anyhow::{Context, bail};
 use sluice_bus::{EventStream, Handoffs};
 use sluice_protocol::{Controller, Role, Term};
-use sluice_service::Service;
 pub use sluice_service::{ClusterFlag, Flags};
+use sluice_service::{Service, Threads};
 use tokio::{sync::mpsc, task::JoinSet};
 
 pub use crate::driver::Prober;
@@ -86,7 +86,9 @@ fn start<C: Controller>(
     controller: impl FnMut(Term) -> C,
 ) -> ExitCode {
     let name = format!("sluice-{role}");
-    sluice_service::run(&name, &flags, async |service| {
+    // Its passes evaluate users' conditions.
+    let threads = if role == Role::Analysis { Threads::Several } else { Threads::One };
+    sluice_service::run(&name, &flags, threads, async |service| {
         serve(&name, role, &flags, extra, service, controller).await
     })
 }

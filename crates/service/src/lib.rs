@@ -19,6 +19,7 @@ use prometheus::Registry;
 use sluice_bus::Connection;
 pub use span::{Span, trace_id};
 use tokio::{
+    runtime::Builder,
     signal::unix::{SignalKind, signal},
     sync::watch,
 };
@@ -27,6 +28,15 @@ use tracing::{error, info};
 /// Caches hold many small values, which it packs tighter than the C library does, and it gives memory back.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Where the tasks run that a service's work spawns.
+#[derive(Clone, Copy)]
+pub enum Threads {
+    /// On the work's own thread. A task that is small costs more to hand to another thread than to do.
+    One,
+    /// On two others, for work that may compute for so long that a Lease or a health check would suffer.
+    Several,
+}
 
 /// What a service's work is given.
 pub struct Service {
@@ -70,8 +80,13 @@ impl Shutdown {
 }
 
 /// Runs `work` on this thread, until it returns. `name` is the binary's.
-pub fn run(name: &str, flags: &Flags, work: impl AsyncFnOnce(Service) -> anyhow::Result<()>) -> ExitCode {
-    run_without_bus(name, &flags.process, async |Process { registry, readiness, shutdown }| {
+pub fn run(
+    name: &str,
+    flags: &Flags,
+    threads: Threads,
+    work: impl AsyncFnOnce(Service) -> anyhow::Result<()>,
+) -> ExitCode {
+    run_without_bus(name, &flags.process, threads, async |Process { registry, readiness, shutdown }| {
         let servers = flags.nats.servers().context("--nats-url")?;
         let bus = Connection::open(name, &servers, flags.nats_security(), &registry)
             .await
@@ -83,12 +98,13 @@ pub fn run(name: &str, flags: &Flags, work: impl AsyncFnOnce(Service) -> anyhow:
 pub fn run_without_bus(
     name: &str,
     flags: &ProcessFlags,
+    threads: Threads,
     work: impl AsyncFnOnce(Process) -> anyhow::Result<()>,
 ) -> ExitCode {
     // This fails only if a provider is installed already.
     rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
     telemetry::start_logs(flags.log_format);
-    match try_run(name, flags, work) {
+    match try_run(name, flags, threads, work) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             error!("{error:#}");
@@ -100,12 +116,15 @@ pub fn run_without_bus(
 fn try_run(
     name: &str,
     flags: &ProcessFlags,
+    threads: Threads,
     work: impl AsyncFnOnce(Process) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
     let _export =
         telemetry::TraceExport::start(name).context("setting up tracing from the OTEL_* variables")?;
-    // The work comes in small pieces, and handing one to another thread costs more than doing it.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = match threads {
+        Threads::One => Builder::new_current_thread().enable_all().build()?,
+        Threads::Several => Builder::new_multi_thread().worker_threads(2).enable_all().build()?,
+    };
     let result = runtime.block_on(async {
         let shutdown = Shutdown::listen().context("listening for signals")?;
         let (registry, readiness) = (Registry::new(), Readiness::default());

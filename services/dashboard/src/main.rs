@@ -46,7 +46,12 @@ struct Command {
 fn main() -> ExitCode {
     let command = Command::parse();
     let flags = command.process.clone();
-    sluice_service::run_without_bus("sluice-dashboard", &flags, async |process| serve(command, process).await)
+    sluice_service::run_without_bus(
+        "sluice-dashboard",
+        &flags,
+        sluice_service::Threads::Several,
+        async |process| serve(command, process).await,
+    )
 }
 
 async fn serve(command: Command, mut process: Process) -> anyhow::Result<()> {

@@ -34,7 +34,7 @@ use anyhow::{Context, bail};
 use clap::Parser;
 use jiff::SignedDuration;
 use sluice_client::TraceUrl;
-use sluice_service::{ClusterFlag, Flags, Service};
+use sluice_service::{ClusterFlag, Flags, Service, Threads};
 use tokio::sync::mpsc;
 
 use crate::{
@@ -109,7 +109,7 @@ struct Notifier {
 
 fn main() -> ExitCode {
     let Command { flags, options } = Command::parse();
-    sluice_service::run(NAME, &flags, async |service| serve(&flags, options, service).await)
+    sluice_service::run(NAME, &flags, Threads::One, async |service| serve(&flags, options, service).await)
 }
 
 async fn serve(flags: &Flags, options: Options, service: Service) -> anyhow::Result<()> {

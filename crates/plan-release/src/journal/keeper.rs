@@ -22,8 +22,8 @@ use crate::trace::Traceparent;
 /// Published events stay this long, in the hope that a write which is needed anyway takes them out.
 const TRIM_AFTER: SignedDuration = SignedDuration::from_secs(1);
 
-/// The same while the release waits for something, so that such a write is sure to come. It is well within the
-/// time for which the stream knows an event again.
+/// The same while the release waits for something, so that such a write is sure to come. A next leader sends them
+/// again, so it is well within the time for which the stream drops a repeat.
 const TRIM_IN_A_WAIT_AFTER: SignedDuration = SignedDuration::from_secs(60);
 
 /// How long a journal that cannot be written may hold up a release.
@@ -99,14 +99,12 @@ impl Keeper {
     }
 
     fn catch_up(&mut self, pass: &mut Pass, view: &View<'_>, now: Timestamp) {
-        let mut known = self.record.clone();
+        let known = self.record.clone();
         self.read_annotation();
         let newest = view.rollout.status.current_pod_hash.as_ref();
         let prepared =
             self.prepared.take_if(|(hash, _)| Some(&*hash) == newest).map(|(_, timeline)| timeline);
         pass.observations.extend(self.record.catch_up(view, prepared.as_ref(), now));
-        // Where this changes with no event, the next leader hears as much from its first report.
-        known.announced.running.clone_from(&self.record.announced.running);
         if self.record != known {
             (self.text, self.published_at) = (self.record.encode(&mut pass.observations), None);
         }

@@ -4,6 +4,7 @@ mod probes;
 mod queue;
 mod reign;
 mod traces;
+mod urgency;
 
 use std::{convert::Infallible, ops::ControlFlow, sync::Arc, time::Duration};
 

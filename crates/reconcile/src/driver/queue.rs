@@ -9,22 +9,23 @@ use sluice_resources::Key;
 /// How many requests may be new at once. More would only queue in a busy API server, ahead of an abort.
 const NEW_AT_ONCE: usize = 4;
 /// A request that takes longer is waiting for something else, such as a webhook, and makes way.
-const NEW_FOR: SignedDuration = SignedDuration::from_millis(500);
+const NEW_FOR: SignedDuration = SignedDuration::from_millis(250);
 /// How many parents may have a request under way.
 const CONCURRENCY: usize = 32;
-/// How many more for aborts, so that slow requests cannot hold one up.
-const ABORT_RESERVE: usize = 32;
+/// How many more for what is urgent, so that slow requests cannot hold that up.
+const URGENT_RESERVE: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lane {
-    Abort,
+    /// An abort, the failed run that will cause one, or a scale-down deadline.
+    Urgent,
     Normal,
 }
 
 /// First come, first served within a lane. A parent waits in one lane, once.
 #[derive(Default)]
 pub struct Queue {
-    aborts: VecDeque<Key>,
+    urgent: VecDeque<Key>,
     normal: VecDeque<Key>,
     waiting: HashMap<Key, Lane>,
     /// With when each request stops being new, unless it has.
@@ -38,19 +39,19 @@ impl Queue {
     pub fn push(&mut self, parent: Key, lane: Lane) {
         match (self.waiting.get(&parent), lane) {
             (None, _) if !self.busy.contains_key(&parent) => {}
-            (Some(Lane::Normal), Lane::Abort) => self.normal.retain(|other| *other != parent),
+            (Some(Lane::Normal), Lane::Urgent) => self.normal.retain(|other| *other != parent),
             _ => return,
         }
         self.waiting.insert(parent.clone(), lane);
         match lane {
-            Lane::Abort => self.aborts.push_back(parent),
+            Lane::Urgent => self.urgent.push_back(parent),
             Lane::Normal => self.normal.push_back(parent),
         }
     }
 
     pub fn pop(&mut self) -> Option<Key> {
         let parent = match self.open_lane()? {
-            Lane::Abort => self.aborts.pop_front(),
+            Lane::Urgent => self.urgent.pop_front(),
             Lane::Normal => self.normal.pop_front(),
         }?;
         self.waiting.remove(&parent);
@@ -100,8 +101,8 @@ impl Queue {
     }
 
     fn open_lane(&self) -> Option<Lane> {
-        if !self.aborts.is_empty() && self.busy.len() < CONCURRENCY + ABORT_RESERVE {
-            return Some(Lane::Abort);
+        if !self.urgent.is_empty() && self.busy.len() < CONCURRENCY + URGENT_RESERVE {
+            return Some(Lane::Urgent);
         }
         let has_room = self.busy.len() < CONCURRENCY && self.busy.values().flatten().count() < NEW_AT_ONCE;
         (!self.normal.is_empty() && has_room).then_some(Lane::Normal)
@@ -130,7 +131,7 @@ mod tests {
         for name in ["a", "b", "a", "c"] {
             queue.push(key(name), Lane::Normal);
         }
-        queue.push(key("c"), Lane::Abort);
+        queue.push(key("c"), Lane::Urgent);
         queue.push(key("c"), Lane::Normal);
         assert_eq!(queue.depth(), 3);
         assert_eq!(drain(&mut queue), ["c", "a", "b"]);
@@ -140,7 +141,7 @@ mod tests {
     fn a_parent_gets_no_pass_while_its_request_is_under_way() {
         let mut queue = Queue::default();
         queue.request_started(key("a"), at(0));
-        queue.push(key("a"), Lane::Abort);
+        queue.push(key("a"), Lane::Urgent);
         assert_eq!(queue.pop(), None);
         queue.request_ended(&key("a"));
         queue.push(key("a"), Lane::Normal);
@@ -153,7 +154,7 @@ mod tests {
         (0..CONCURRENCY).for_each(|n| queue.request_started(key(&n.to_string()), at(0)));
         queue.age_requests(at(1));
         queue.push(key("normal"), Lane::Normal);
-        queue.push(key("abort"), Lane::Abort);
+        queue.push(key("abort"), Lane::Urgent);
         assert_eq!(drain(&mut queue), ["abort"]);
         queue.request_ended(&key("0"));
         assert_eq!(drain(&mut queue), ["normal"]);
@@ -165,7 +166,7 @@ mod tests {
         (0..NEW_AT_ONCE).for_each(|n| queue.request_started(key(&n.to_string()), at(0)));
         assert_eq!(queue.next_timer(), None, "nobody waits");
         queue.push(key("normal"), Lane::Normal);
-        queue.push(key("abort"), Lane::Abort);
+        queue.push(key("abort"), Lane::Urgent);
         queue.age_requests(at(0));
         assert_eq!(
             (drain(&mut queue), queue.next_timer()),

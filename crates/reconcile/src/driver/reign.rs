@@ -16,6 +16,7 @@ use super::{
     probes::{Probed, Probes},
     queue::{Lane, Queue},
     traces::{HandoffSpans, follow_deadline},
+    urgency,
 };
 use crate::{
     cache::{Cache, Changed, bystanders},
@@ -111,7 +112,8 @@ impl<C: Controller> Reign<C> {
         let now = Timestamp::now();
         self.queue.age_requests(now);
         while let Some(parent) = self.queue.take_due(now) {
-            self.wake(parent, store);
+            let is_urgent = urgency::has_overdue_pods(&parent, store, now);
+            self.enqueue(parent, is_urgent, store);
         }
     }
 
@@ -219,16 +221,17 @@ impl<C: Controller> Reign<C> {
             Store::rollouts_over(object).for_each(|parent| self.summarise(&parent, store, metrics));
         }
         for parent in self.controller.concerned(object, store) {
-            self.wake(parent, store);
+            self.enqueue(parent, urgency::may_cause_an_abort(object), store);
         }
     }
 
     fn wake(&mut self, parent: Key, store: &Store) {
-        // An abort has settled once it is on record and the canary has no pods left.
-        let aborting = store.rollout(&parent).map(|rollout| &rollout.status).is_some_and(|status| {
-            status.abort && (status.aborted_at.is_none() || status.updated_replicas > 0)
-        });
-        self.queue.push(parent, if aborting { Lane::Abort } else { Lane::Normal });
+        self.enqueue(parent, false, store);
+    }
+
+    fn enqueue(&mut self, parent: Key, is_urgent: bool, store: &Store) {
+        let is_urgent = is_urgent || urgency::is_aborting(&parent, store);
+        self.queue.push(parent, if is_urgent { Lane::Urgent } else { Lane::Normal });
     }
 }
 

@@ -147,13 +147,12 @@ fn published_events_stay_through_a_short_wait_and_not_through_a_long_one() {
 }
 
 #[test]
-fn pods_that_start_cost_no_write_and_their_end_is_still_announced_after_a_crash() {
-    let mut world = after(first_deploy());
-    let writes = world.journal_writes;
-    assert_eq!(world.play([Running(&[("v1", false), ("v2", false)])]).journal_writes, writes);
+fn the_end_of_pods_is_announced_by_a_leader_that_never_saw_them() {
+    let mut world = after([first_deploy(), vec![Running(&[("v1", false), ("v2", false)])]].concat());
+    world.script.push_back(Running(&[("v1", false)]));
+    world.act();
     world.restart();
-    world.play([Running(&[("v1", false)])]);
-    assert_eq!(told(&world.stream[2..]), ["1 scale-down-done NoLongerNeeded"]);
+    assert_eq!(told(&world.play([]).stream[2..]), ["1 scale-down-done NoLongerNeeded"]);
 }
 
 #[test]

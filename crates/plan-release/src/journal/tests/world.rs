@@ -185,7 +185,7 @@ impl World {
         Some(())
     }
 
-    fn act(&mut self) {
+    pub fn act(&mut self) {
         match self.script.pop_front().unwrap() {
             Beat::Deploy(tag) => {
                 self.json["spec"]["template"] = template(tag);
