@@ -218,9 +218,11 @@ impl World<'_> {
         })
     }
 
+    /// A scenario that was written by hand means the one that is named as the Rollout is, if there is one.
     pub fn any(&mut self, kind: Kind) -> Option<Key> {
-        let objects = self.cluster.all(kind);
-        self.rng.choice(objects).map(|object| object.meta().key.clone())
+        let keys: Vec<_> = self.cluster.all(kind).iter().map(|object| object.meta().key.clone()).collect();
+        let meant = keys.iter().find(|key| self.is_scripted && &*key.name == crate::manifests::NAME).cloned();
+        meant.or_else(|| self.rng.choice(keys))
     }
 }
 

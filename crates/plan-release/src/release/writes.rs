@@ -19,7 +19,13 @@ pub struct Writes {
     annotations: Retries,
     status: Retries,
     refusal: Option<String>,
-    counts_due: Option<Timestamp>,
+    recount: Option<Box<Recount>>,
+}
+
+/// A status that waits.
+struct Recount {
+    status: RolloutStatus,
+    due: Timestamp,
 }
 
 impl Writes {
@@ -30,7 +36,7 @@ impl Writes {
             self.refusal = outcome.failure().map(|cause| format!("cannot annotate {kind} {key}: {cause}"));
         } else {
             self.status.record(request, outcome, now, rng);
-            self.counts_due = None;
+            self.recount = None;
         }
     }
 
@@ -53,9 +59,7 @@ impl Writes {
             return (None, None);
         }
         let Input { rollout, now, .. } = *context.input;
-        self.counts_due = status::is_recount(&rollout.status, &status)
-            .then(|| self.counts_due.unwrap_or(now + COUNTS_WAIT));
-        let mut retry_at = self.counts_due.filter(|due| now < *due);
+        let (status, mut retry_at) = self.put_off_counts(&rollout.status, status, now);
         let status = if retry_at.is_some() { None } else { write_status(context, status) };
         for (write, retries) in [(annotation, &self.annotations), (status, &self.status)] {
             match write.map(|write| (retries.held_until(&write, now), write)) {
@@ -64,6 +68,26 @@ impl Writes {
             }
         }
         (None, retry_at)
+    }
+
+    /// Returns the status to write, and when, if not now.
+    fn put_off_counts(
+        &mut self,
+        stored: &RolloutStatus,
+        mut status: RolloutStatus,
+        now: Timestamp,
+    ) -> (RolloutStatus, Option<Timestamp>) {
+        let waiting = self.recount.take();
+        if !status::is_recount(stored, &status) {
+            return (status, None);
+        }
+        let due = waiting.as_ref().map_or(now + COUNTS_WAIT, |it| it.due);
+        // The progress deadline counts from when the pods came, and not from when that is written.
+        if let Some(waiting) = waiting.filter(|it| status::is_restatement(&it.status, &status)) {
+            status = waiting.status;
+        }
+        self.recount = Some(Box::new(Recount { status: status.clone(), due }));
+        (status, Some(due).filter(|due| now < *due))
     }
 }
 

@@ -111,6 +111,16 @@ pub fn is_recount(before: &RolloutStatus, after: &RolloutStatus) -> bool {
         && less_counts(before) == less_counts(after)
 }
 
+/// Whether two say the same, if at different times.
+pub fn is_restatement(before: &RolloutStatus, after: &RolloutStatus) -> bool {
+    let timeless = |status: &RolloutStatus| {
+        let mut status = status.clone();
+        status.conditions.iter_mut().for_each(|it| it.last_update_time = Timestamp::default());
+        status
+    };
+    timeless(before) == timeless(after)
+}
+
 /// Sets conditions, phase and message.
 pub fn describe(status: &mut RolloutStatus, facts: &Facts<'_>) {
     status.blue_green.get_or_insert_default();

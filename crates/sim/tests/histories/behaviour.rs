@@ -4,7 +4,7 @@ use serde_json::json;
 use sluice_resources::{Kind, Phase};
 use sluice_sim::{Act, Fault, Image};
 
-use crate::script::{Moment, assert_took, release};
+use crate::script::{Moment, Story, assert_took, release};
 
 #[test]
 fn a_cap_is_climbed_in_increments() {
@@ -262,17 +262,15 @@ fn a_threshold_does_not_let_the_canary_grow_past_the_cap() {
 }
 
 #[test]
-fn counts_of_pods_are_written_once_a_second_and_are_no_more_behind() {
-    let story =
-        release(100, json!({}), json!([{"setWeight": 100}, {"pause": {}}])).image(1, Image::Starts(5)).run();
-    let coming_up = story.since(30.0).filter(|it| (1..100).contains(&it.available[1]));
-    let mut counts: Vec<_> = coming_up.map(|it| it.status.available_replicas).collect();
-    counts.dedup();
-    assert!((3..=6).contains(&counts.len()), "{counts:?}");
-    for moment in story.since(30.0).filter(|it| it.sizes[0] == 100 && it.weight == 0) {
-        let later = story.at(moment.at + 1.2);
-        assert!(later.status.available_replicas >= moment.available.iter().sum(), "at {}", moment.at);
-    }
+fn counts_of_pods_wait_a_second_for_a_write_that_says_more() {
+    let steps = || json!([{"setWeight": 50}, {"pause": {}}]);
+    let updated_at = |story: &Story| story.first(30.0, |it| it.status.updated_replicas == 5);
+    let slow = release(10, json!({}), steps()).image(1, Image::Starts(20)).run();
+    let delay = updated_at(&slow) - slow.first(30.0, |it| it.sizes[1] == 5);
+    assert!((1.0..1.2).contains(&delay), "{delay}");
+
+    let quick = release(10, json!({}), steps()).image(1, Image::Starts(0)).run();
+    assert_eq!(quick.at(updated_at(&quick)).status.available_replicas, 15);
 }
 
 #[test]
