@@ -6,7 +6,9 @@ use sluice_resources::*;
 use crate::{Manifest, manifest};
 
 fn read(kind: Kind, json: &Value, detail: Detail, known: Option<&Arc<Object>>) -> Arc<Object> {
-    serde_json::from_str::<Outline>(&json.to_string()).unwrap().decode(kind, detail, known).unwrap()
+    let text = json.to_string();
+    let outline: Outline = serde_json::from_str(&text).expect("it is an object");
+    outline.decode(kind, detail, known).expect("the metadata is readable")
 }
 
 fn rollout(object: &Object) -> &Rollout {
