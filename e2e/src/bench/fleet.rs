@@ -35,6 +35,7 @@ pub struct Fleet {
     progress: Progress,
     apps: Vec<Key>,
     parked: Vec<Key>,
+    aborted: Vec<Key>,
     /// Of the last image that any app was given.
     version: usize,
 }
@@ -48,7 +49,8 @@ impl Fleet {
         let (apps, version) = (numbered(api, "team", size)?, HISTORY + 1);
         create_namespace(api, PARKED)?;
         let parked = (0..parked).map(|n| Key::new(PARKED, &format!("app-{n:05}"))).collect();
-        let fleet = Self { api: api.clone(), progress: Progress::follow(api), apps, parked, version };
+        let progress = Progress::follow(api);
+        let fleet = Self { api: api.clone(), progress, apps, parked, aborted: Vec::new(), version };
         each(&fleet.all(), |key| {
             let App { service, routing, rollout } = app(key, version)?;
             routing.iter().chain([&service]).try_for_each(|object| api.apply(object).map(drop))?;
@@ -110,7 +112,12 @@ impl Fleet {
         self.api.all("Rollout", Some(PARKED)).patch_status(&key.name, &json!({"status": {"abort": true}}))?;
         then()?;
         while next_weight()? > 0 {}
+        self.aborted.push(key);
         Ok(start.elapsed())
+    }
+
+    pub fn wait_until_aborted_pods_are_gone(&self) -> Result<()> {
+        self.wait("rid of its canary", &self.aborted, |_, state| state.is_lean)
     }
 
     /// Creates Deployments and Services that no Rollout names, and waits for the Deployments' ReplicaSets.

@@ -149,7 +149,8 @@ impl<'a> Stage<'a> {
         self.wait_until_quiet()?;
         self.sample.note("cold_start.cpu_s", self.contender.cpu()?.as_secs_f64());
         self.sample.requests.insert("cold_start".into(), meter.read(None)?);
-        Ok(())
+        // The fleet is not at rest before that, and Sluice keeps those pods for two drains.
+        self.fleet.wait_until_aborted_pods_are_gone()
     }
 
     fn rest(&mut self) -> Result<()> {
@@ -171,7 +172,7 @@ impl<'a> Stage<'a> {
             thread::sleep(Duration::from_millis(500));
         }
         self.sample.note("abort.alone_ms", median(times).unwrap_or(f64::NAN));
-        thread::sleep(DEFAULT_DRAIN);
+        self.fleet.wait_until_aborted_pods_are_gone()?;
         self.wait_until_quiet()
     }
 
