@@ -53,7 +53,7 @@ enum Figure {
     Of(Workload, &'static str),
     /// In KiB, between the two sizes of fleet.
     MemoryPerRollout,
-    /// In percent.
+    /// In percent of the memory before.
     MemoryGrowth(Workload),
     /// At the large fleet, as a multiple of that at the small one.
     Scaling(&'static str),
@@ -61,14 +61,16 @@ enum Figure {
 
 impl Figure {
     fn of(&self, runs: &Runs) -> Option<f64> {
-        let settled = |workload| runs.median(workload, "settled.memory_mib");
+        // Differences leave out the programs' pages. A kernel that drops idle ones would hide growth.
+        let settled = |workload| runs.median(workload, "settled.anonymous_mib");
         Some(match *self {
             Self::Of(workload, name) => runs.median(workload, name)?,
             Self::MemoryPerRollout => {
                 (settled(Workload::Large)? - settled(Workload::Fleet)?) * 1024.0 / (LARGE - SMALL) as f64
             }
             Self::MemoryGrowth(workload) => {
-                100.0 * (runs.median(workload, "after.memory_mib")? / settled(workload)? - 1.0)
+                let growth = runs.median(workload, "after.anonymous_mib")? - settled(workload)?;
+                100.0 * growth / runs.median(workload, "settled.memory_mib")?
             }
             Self::Scaling(name) => {
                 runs.median(Workload::Large, name)? / runs.median(Workload::Fleet, name)?
@@ -209,6 +211,7 @@ mod tests {
             for (run, figure) in figures.iter().enumerate() {
                 let mut sample = Sample::default();
                 sample.note_parts("settled.memory_mib", [("a", 1.0), ("b", figure - 1.0)].into_iter());
+                sample.note("settled.anonymous_mib", figure - 20.0);
                 results.record(contender, workload, run, sample).unwrap();
             }
         }
@@ -221,5 +224,16 @@ mod tests {
             "Memory for each further Rollout, KiB 10.2 - -",
         ];
         assert_eq!(rows, want);
+    }
+
+    #[test]
+    fn dropped_pages_of_a_program_hide_no_growth() {
+        let mut sample = Sample::default();
+        for (moment, resident, anonymous) in [("settled", 200.0, 100.0), ("after", 160.0, 130.0)] {
+            sample.note(&format!("{moment}.memory_mib"), resident);
+            sample.note(&format!("{moment}.anonymous_mib"), anonymous);
+        }
+        let runs = Runs([(Workload::Churn.to_string(), vec![sample])].into());
+        assert_eq!(Figure::MemoryGrowth(Workload::Churn).of(&runs), Some(15.0));
     }
 }

@@ -8,10 +8,12 @@ use anyhow::{Context, Result};
 const TICK: Duration = Duration::from_millis(10);
 
 /// Resident memory in MiB, the program's own pages included.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Memory {
     pub now: f64,
     pub peak: f64,
+    /// The part of `now` that no file holds, and that the kernel therefore cannot drop.
+    pub anonymous: f64,
 }
 
 impl Memory {
@@ -22,7 +24,7 @@ impl Memory {
             let kibibytes = line.with_context(|| format!("process {pid} has no {field}"))?;
             anyhow::Ok(kibibytes.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
         };
-        Ok(Self { now: mebibytes("VmRSS:")?, peak: mebibytes("VmHWM:")? })
+        Ok(Self { now: mebibytes("VmRSS:")?, peak: mebibytes("VmHWM:")?, anonymous: mebibytes("RssAnon:")? })
     }
 }
 
@@ -44,7 +46,7 @@ mod tests {
     fn work_and_memory_show_in_a_process_s_figures() {
         let (pid, held) = (process::id(), black_box(vec![1_u8; 64 << 20]));
         let (before, memory) = (cpu(pid).unwrap(), Memory::of(pid).unwrap());
-        assert!(memory.now >= 64.0 && memory.peak >= memory.now, "{} {}", memory.now, memory.peak);
+        assert!([64.0, memory.anonymous, memory.now, memory.peak].is_sorted(), "{memory:?}");
         wait::until("the CPU time to rise", || Ok(black_box(&held).contains(&0) || cpu(pid)? > before))
             .unwrap();
     }

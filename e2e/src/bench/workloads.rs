@@ -224,6 +224,7 @@ impl<'a> Stage<'a> {
         let parts = |figure: fn(&Memory) -> f64| memory.iter().map(move |(name, it)| (*name, figure(it)));
         self.sample.note_parts(&format!("{moment}.memory_mib"), parts(|it| it.now));
         self.sample.note_parts(&format!("{moment}.peak_mib"), parts(|it| it.peak));
+        self.sample.note_parts(&format!("{moment}.anonymous_mib"), parts(|it| it.anonymous));
         Ok(())
     }
 
