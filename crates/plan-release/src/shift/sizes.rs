@@ -193,12 +193,21 @@ impl Planner<'_> {
         let retiring = |at| claimant(size, size, Some(Size::RetireAt(at)));
 
         let is_released = self.held.is_some() && kept == 0;
+        // Pods that have been asked for, and not yet reported, are kept for the drain once they are.
+        let may_be_kept = ground.size_if_held_up(hash).is_none()
+            && self.held.is_some_and(|held| ground.need(hash, held) > 0);
         match (ground.deadline(hash), keep) {
             (Some(at), _) if target.frozen || self.held.is_none() => retiring(at),
             _ if target.frozen => claimant(size.max(kept), size, None),
             (_, Keep::ForEver) => claimant(kept, if target.replicas == 0 { 0 } else { size }, None),
             (Some(at), _) if is_released && may_wait => retiring(at),
-            (_, Keep::Until(at)) if is_released && at > ground.now && size > 0 => retiring(at),
+            (_, Keep::Until(at)) if is_released && at > ground.now && size > 0 => {
+                if may_be_kept {
+                    claimant(0, size, None)
+                } else {
+                    retiring(at)
+                }
+            }
             _ if is_released => claimant(0, 0, None),
             (_, Keep::Until(_)) => claimant(kept, size, None),
             (_, Keep::No) => claimant(kept, self.comfortable(hash), None),

@@ -142,7 +142,11 @@ impl Mover<'_> {
         for (asked, live, lately, weight) in sides {
             // A hash that was there a moment ago has been reset, and is to be repaired.
             let is_waiting = |hash: &&PodHash| !lately.selects(hash);
-            let lacks_pods = |hash: &PodHash| !pods.has_one(hash) || pods.cover(hash) < weight;
+            // Once the move is asked for, the cap may leave no more than the least. That is no loss of pods.
+            let least = pods.ground.target.least_for(weight);
+            let lacks_pods = |hash: &PodHash| {
+                !pods.has_one(hash) || (pods.cover(hash) < weight && pods.capacity(hash) < least)
+            };
             if asked.as_ref().filter(is_waiting).is_some_and(lacks_pods)
                 && live.hashes.iter().all(|it| pods.has_one(it))
             {

@@ -39,10 +39,13 @@ fn a_seed_always_gives_the_same_history() {
 /// Each is a corner that few seeds reach. They mean the same only while their family draws the same.
 const RARE: &[(Family, &[u64])] = &[
     (Family::Istio, RARE_ON_ISTIO),
-    (Family::IstioFeatures, &[1_451, 2_282, 40_006_564]),
+    (Family::IstioFeatures, &[1_451, 2_282, 40_006_564, 50_012_062]),
     (
         Family::PingPong,
-        &[40_002_644, 40_004_372, 40_007_389, 40_008_902, 40_008_952, 50_004_085, 50_010_630, 50_021_901],
+        &[
+            40_002_644, 40_004_372, 40_007_389, 40_008_902, 40_008_952, 50_004_085, 50_010_630, 50_021_901,
+            50_027_391,
+        ],
     ),
     (
         Family::Plain,
