@@ -40,7 +40,7 @@ priorityClassName: ""
 # docs/install.md#sizing says how the requests were measured.
 orchestrator:
   replicaCount: 2
-  resources: {requests: {cpu: 100m, memory: 64Mi}}
+  resources: {requests: {cpu: 100m, memory: 96Mi}}
   env: []
   serviceAccountAnnotations: {}
 
