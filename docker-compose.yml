@@ -22,7 +22,6 @@ x-environment: &environment
   KUBECONFIG: /run/secrets/kubeconfig
   OTEL_EXPORTER_OTLP_ENDPOINT: http://traces:4318
   SLUICE_NATS_URL: nats://nats:4222
-  SLUICE_NATS_OWN_SUBJECTS: "true"
   SLUICE_NAMESPACE:
   SLUICE_INSTANCE_ID:
   SLUICE_DRAIN:

@@ -392,7 +392,6 @@ data:
               "$JS.API.CONSUMER.MSG.NEXT.SLUICE_EVENTS.*"
             ]
             subscribe: [
-              "sluice.handoff._default.orchestrator"
               "sluice.handoff._default.orchestrator.*"
               "_INBOX.sluice-orchestrator.>"
             ]
@@ -805,7 +804,6 @@ spec:
             - {name: SLUICE_CLUSTER_NAME, value: "default"}
             - {name: SLUICE_EVENTS_REPLICAS, value: "3"}
             - {name: SLUICE_LOG_FORMAT, value: "json"}
-            - {name: SLUICE_NATS_OWN_SUBJECTS, value: "true"}
             - {name: SLUICE_NATS_PASSWORD_FILE, value: "/etc/sluice/nats/login"}
             - {name: SLUICE_NATS_URL, value: "nats://sluice-nats-0.sluice-nats.sluice-system.svc:4222,nats://sluice-nats-1.sluice-nats.sluice-system.svc:4222,nats://sluice-nats-2.sluice-nats.sluice-system.svc:4222"}
             - {name: SLUICE_NATS_USER, value: "sluice-orchestrator"}
@@ -896,7 +894,6 @@ spec:
           env:
             - {name: SLUICE_DRAIN, value: "15s"}
             - {name: SLUICE_LOG_FORMAT, value: "json"}
-            - {name: SLUICE_NATS_OWN_SUBJECTS, value: "true"}
             - {name: SLUICE_NATS_PASSWORD_FILE, value: "/etc/sluice/nats/login"}
             - {name: SLUICE_NATS_URL, value: "nats://sluice-nats-0.sluice-nats.sluice-system.svc:4222,nats://sluice-nats-1.sluice-nats.sluice-system.svc:4222,nats://sluice-nats-2.sluice-nats.sluice-system.svc:4222"}
             - {name: SLUICE_NATS_USER, value: "sluice-router"}
@@ -986,7 +983,6 @@ spec:
           command: [sluice-replicas]
           env:
             - {name: SLUICE_LOG_FORMAT, value: "json"}
-            - {name: SLUICE_NATS_OWN_SUBJECTS, value: "true"}
             - {name: SLUICE_NATS_PASSWORD_FILE, value: "/etc/sluice/nats/login"}
             - {name: SLUICE_NATS_URL, value: "nats://sluice-nats-0.sluice-nats.sluice-system.svc:4222,nats://sluice-nats-1.sluice-nats.sluice-system.svc:4222,nats://sluice-nats-2.sluice-nats.sluice-system.svc:4222"}
             - {name: SLUICE_NATS_USER, value: "sluice-replicas"}
@@ -1076,7 +1072,6 @@ spec:
           command: [sluice-analysis]
           env:
             - {name: SLUICE_LOG_FORMAT, value: "json"}
-            - {name: SLUICE_NATS_OWN_SUBJECTS, value: "true"}
             - {name: SLUICE_NATS_PASSWORD_FILE, value: "/etc/sluice/nats/login"}
             - {name: SLUICE_NATS_URL, value: "nats://sluice-nats-0.sluice-nats.sluice-system.svc:4222,nats://sluice-nats-1.sluice-nats.sluice-system.svc:4222,nats://sluice-nats-2.sluice-nats.sluice-system.svc:4222"}
             - {name: SLUICE_NATS_USER, value: "sluice-analysis"}
@@ -1167,7 +1162,6 @@ spec:
           env:
             - {name: SLUICE_CLUSTER_NAME, value: "default"}
             - {name: SLUICE_LOG_FORMAT, value: "json"}
-            - {name: SLUICE_NATS_OWN_SUBJECTS, value: "true"}
             - {name: SLUICE_NATS_PASSWORD_FILE, value: "/etc/sluice/nats/login"}
             - {name: SLUICE_NATS_URL, value: "nats://sluice-nats-0.sluice-nats.sluice-system.svc:4222,nats://sluice-nats-1.sluice-nats.sluice-system.svc:4222,nats://sluice-nats-2.sluice-nats.sluice-system.svc:4222"}
             - {name: SLUICE_NATS_USER, value: "sluice-notifier"}
@@ -1230,7 +1224,7 @@ spec:
         sidecar.istio.io/inject: "false"
         istio.io/dataplane-mode: none
       annotations:
-        sluice.dev/config: 37021cc50dc3b41d547251f5da0c339eb6ee14512d689c64581cc3ebd5f5f5ad
+        sluice.dev/config: 067e8db8b40e94f44840a3989323b62a55de915b486a8cfa81f301430aface55
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false

@@ -114,8 +114,6 @@ nats:
   existingSecret: ""
   # What those keys hold: password or, for your own NATS, nkey or creds.
   login: password
-  # Set it to false while an orchestrator without --nats-own-subjects may lead; see docs/upgrading.md.
-  ownSubjects: true
   # Outside tools. Each may read the public events through one durable consumer, named as the user is.
   readers: [reader]
   tls:

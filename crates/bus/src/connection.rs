@@ -25,8 +25,6 @@ pub struct Security {
     pub ca: Option<PathBuf>,
     /// A client certificate and its key.
     pub identity: Option<(PathBuf, PathBuf)>,
-    /// An owner reports on a subject that is its alone, which an older orchestrator does not hear.
-    pub own_subjects: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -46,7 +44,6 @@ pub enum ConnectError {
 #[derive(Clone)]
 pub struct Connection {
     pub(crate) client: Client,
-    pub(crate) own_subjects: bool,
     connected: watch::Receiver<bool>,
 }
 
@@ -81,7 +78,7 @@ impl Connection {
                 std::future::ready(())
             });
         let client = options.connect(&servers.addresses).await?;
-        Ok(Self { client, own_subjects: security.own_subjects, connected })
+        Ok(Self { client, connected })
     }
 
     /// For the public events.

@@ -61,7 +61,6 @@ impl NatsFlags {
         ];
         Security {
             login: logins.into_iter().flatten().next(),
-            own_subjects: false,
             ca: self.nats_tls_ca.clone(),
             identity: self.nats_tls_cert.clone().zip(self.nats_tls_key.clone()),
         }

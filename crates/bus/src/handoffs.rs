@@ -1,8 +1,8 @@
 //! Intents, reports and acknowledgements, over core NATS.
 //!
-//! A service's inbox is `sluice.handoff.<instance>.<recipient>`. The orchestrator also hears each owner on
-//! `<its inbox>.<owner>`, and takes only that owner's reports there. So where NATS lets each owner publish
-//! to that subject alone, none can speak for another.
+//! An owner's inbox is `sluice.handoff.<instance>.<owner>`. The orchestrator has one for each owner,
+//! `sluice.handoff.<instance>.orchestrator.<owner>`, and takes only that owner's reports there. So where NATS
+//! lets each owner publish to that subject alone, none can speak for another.
 
 use std::{fmt::Display, sync::Arc};
 
@@ -45,7 +45,7 @@ impl Handoffs {
         let (deliver, inbox) = mpsc::channel(QUEUE);
         let (outbox, outgoing) = mpsc::channel(QUEUE);
         let inboxes: &[Option<Role>] = match role {
-            Role::Orchestrator => &[None, Some(Role::Router), Some(Role::Replicas)],
+            Role::Orchestrator => &[Some(Role::Router), Some(Role::Replicas)],
             Role::Router | Role::Replicas => &[None],
             Role::Analysis => &[],
         };
@@ -54,10 +54,9 @@ impl Handoffs {
             let subscription = connection.client.subscribe(source.subject.clone()).await?;
             tokio::spawn(receive(subscription, source, deliver.clone(), tally.clone()));
         }
-        let (instance, own_subjects) = (instance.map(String::from), connection.own_subjects);
-        let address = move |message: &Message| {
-            subject(instance.as_deref(), message.recipient(), reporter(message).filter(|_| own_subjects))
-        };
+        let instance = instance.map(String::from);
+        let address =
+            move |message: &Message| subject(instance.as_deref(), message.recipient(), reporter(message));
         tokio::spawn(publish(connection.client.clone(), address, outgoing, tally.clone()));
         Ok((Self { outbox, connected: connection.connected(), tally, _deliver: deliver }, inbox))
     }

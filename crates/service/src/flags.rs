@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 
-use sluice_bus::{NatsFlags, Security};
+use sluice_bus::NatsFlags;
 
 const LONGEST_LABEL: usize = 63;
 
@@ -10,10 +10,6 @@ const LONGEST_LABEL: usize = 63;
 pub struct Flags {
     #[command(flatten)]
     pub(crate) nats: NatsFlags,
-
-    /// Report on a subject of this service's own, so that NATS can keep services from speaking for each other; upgrade the orchestrator first
-    #[arg(long, env = "SLUICE_NATS_OWN_SUBJECTS")]
-    nats_own_subjects: bool,
 
     #[command(flatten)]
     pub(crate) process: ProcessFlags,
@@ -81,10 +77,6 @@ impl Flags {
 
     pub fn argo_lease_namespace(&self) -> Option<&str> {
         given(&self.argo_lease_namespace)
-    }
-
-    pub(crate) fn nats_security(&self) -> Security {
-        Security { own_subjects: self.nats_own_subjects, ..self.nats.security() }
     }
 }
 

@@ -88,7 +88,7 @@ pub fn run(
 ) -> ExitCode {
     run_without_bus(name, &flags.process, threads, async |Process { registry, readiness, shutdown }| {
         let servers = flags.nats.servers().context("--nats-url")?;
-        let bus = Connection::open(name, &servers, flags.nats_security(), &registry)
+        let bus = Connection::open(name, &servers, flags.nats.security(), &registry)
             .await
             .context("setting up NATS from the --nats-* flags")?;
         work(Service { bus, registry, readiness, shutdown }).await

@@ -19,7 +19,6 @@ authorization {
           "$JS.API.CONSUMER.MSG.NEXT.SLUICE_EVENTS.*"
         ]
         subscribe: [
-          "{{ $handoff }}.orchestrator"
           "{{ $handoff }}.orchestrator.*"
           "_INBOX.sluice-orchestrator.>"
         ]
@@ -30,7 +29,7 @@ authorization {
       user: sluice-{{ $owner }}
       password: $SLUICE_{{ upper $owner }}_PASSWORD
       permissions: {
-        publish: ["{{ $handoff }}.orchestrator.{{ $owner }}"{{ if not $.Values.nats.ownSubjects }}, "{{ $handoff }}.orchestrator"{{ end }}]
+        publish: ["{{ $handoff }}.orchestrator.{{ $owner }}"]
         subscribe: ["{{ $handoff }}.{{ $owner }}"]
       }
     }

@@ -10,7 +10,6 @@ SLUICE_LOG_FORMAT: {{ $values.logFormat }}
 OTEL_EXPORTER_OTLP_ENDPOINT: {{ quote $values.otlpEndpoint }}
 SLUICE_INSTANCE_ID: {{ quote $values.instanceId }}
 SLUICE_NATS_URL: {{ include "sluice.natsUrl" $root | quote }}
-SLUICE_NATS_OWN_SUBJECTS: {{ $nats.ownSubjects }}
 {{- if eq $nats.login "password" }}
 SLUICE_NATS_USER: sluice-{{ $service }}
 SLUICE_NATS_PASSWORD_FILE: /etc/sluice/nats/login

@@ -45,14 +45,15 @@ metadata:
 {{- end }}
 {{- end }}
 
-{{- /* Argo's namespace may not exist, so only an install that has no cluster role gets a Role there. */}}
-{{- if or .Values.argoLeaseNamespace (not .Values.watchNamespace) }}
-{{- $rule := merge (dict "verbs" $read) $lease }}
+{{- /* A list or watch that selects the Lease by metadata.name is allowed by this rule, across namespaces too. */}}
+{{- $argoLease := merge (dict "verbs" $read) $lease }}
 {{- if not .Values.rbac.sharedLeases }}
-{{- $_ := set $rule "resourceNames" (list (list "argo-rollouts-controller-lock" .Values.instanceId | compact | join "-")) }}
+{{- $_ := set $argoLease "resourceNames" (list (list "argo-rollouts-controller-lock" .Values.instanceId | compact | join "-")) }}
 {{- end }}
-{{- $namespace := ternary "" .Values.argoLeaseNamespace (empty .Values.watchNamespace) }}
-{{- include "sluice.grant" (dict "root" $ "name" "argo-lease" "namespace" $namespace "rules" (list $rule) "components" $controllers) }}
+{{- /* An install that has no cluster role gets a Role in each namespace that is known to exist. */}}
+{{- $known := list .Values.watchNamespace .Release.Namespace .Values.argoLeaseNamespace | compact | uniq }}
+{{- range $namespace := ternary (list "") $known (empty .Values.watchNamespace) }}
+{{- include "sluice.grant" (dict "root" $ "name" "argo-lease" "namespace" $namespace "rules" (list $argoLease) "components" $controllers) }}
 {{- end }}
 
 {{- if has "notifier" $services }}

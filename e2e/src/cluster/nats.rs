@@ -74,14 +74,13 @@ impl Nats {
         self.run.write(&format!("{}.access.conf", self.name), config).map(drop)
     }
 
-    /// Has a service connect as the chart would have it.
+    /// Gives a service its user and password, and no other flag.
     pub fn log_in(&self, command: &mut Command, binary: &str) -> Result<()> {
         let password = self.password_file(binary);
         if !password.exists() {
             fs::write(&password, binary)?;
         }
         command.env("SLUICE_NATS_USER", binary).env("SLUICE_NATS_PASSWORD_FILE", password);
-        command.env("SLUICE_NATS_OWN_SUBJECTS", "true");
         Ok(())
     }
 

@@ -101,7 +101,8 @@ async fn forward(
     recipient: Role,
     edit: fn(&mut Message),
 ) -> Result<()> {
-    let mut deliveries = from.subscribe(format!("sluice.handoff.*.{recipient}")).await?;
+    let sender = if recipient == Role::Orchestrator { ".*" } else { "" };
+    let mut deliveries = from.subscribe(format!("sluice.handoff.*.{recipient}{sender}")).await?;
     while let Some(delivery) = deliveries.next().await {
         let mut message = Message::decode(&delivery.payload)?;
         edit(&mut message);

@@ -24,8 +24,10 @@ pub fn all() -> Vec<Scenario> {
     ]
 }
 
+/// The orchestrator has an inbox for each owner. This is the router's.
 fn subject(s: &Scene, service: Service) -> String {
-    format!("sluice.handoff.{}.{}", s.namespace(), service.binary().trim_start_matches("sluice-"))
+    let sender = if service == Service::Orchestrator { ".router" } else { "" };
+    format!("sluice.handoff.{}.{}{sender}", s.namespace(), service.binary().trim_start_matches("sluice-"))
 }
 
 fn connect(nats: &Nats) -> Result<Client> {
@@ -58,14 +60,13 @@ fn bad_messages_hold_nothing_up(s: &Scene) -> Result<()> {
 
 /// The orchestrator has a NATS of its own, so all that it hears and says is in another version's words.
 fn neighbouring_versions_are_understood(s: &Scene) -> Result<()> {
-    // With no login, as the owners then report on the subject that every release's orchestrator hears.
-    let owners = s.own_sluice(SluiceOptions { logs_in: false, ..SluiceOptions::default() })?;
+    let owners = s.own_sluice(SluiceOptions::default())?;
     let plane = &s.cluster.plane;
     let apart = Nats::new(&plane.run, &format!("{}-apart", s.namespace()), 1)?;
     apart.start()?;
     owners.nats.start()?;
     let _relays = [
-        relay(&owners.nats, &apart, subject(s, Service::Orchestrator))?,
+        relay(&owners.nats, &apart, format!("sluice.handoff.{}.orchestrator.*", s.namespace()))?,
         relay(&apart, &owners.nats, subject(s, Service::Router))?,
         relay(&apart, &owners.nats, subject(s, Service::Replicas))?,
     ];
@@ -89,7 +90,7 @@ fn neighbouring_versions_are_understood(s: &Scene) -> Result<()> {
 /// Passes messages on as the next version or the last, with fields that this one does not know.
 fn relay(from: &Nats, to: &Nats, subject: String) -> Result<Task> {
     let (from, to) = (connect(from)?, connect(to)?);
-    let mut deliveries = block_on(from.subscribe(subject.clone()))?;
+    let mut deliveries = block_on(from.subscribe(subject))?;
     Ok(Task::spawn(async move {
         // A resend must not get through as the other version, so a message's version follows from its text.
         while let Some(delivery) = deliveries.next().await {
@@ -101,7 +102,7 @@ fn relay(from: &Nats, to: &Nats, subject: String) -> Result<Task> {
             for content in message["body"].as_object_mut().into_iter().flat_map(|body| body.values_mut()) {
                 content["novelty"] = json!({"of": "a later release"});
             }
-            to.publish(subject.clone(), message.to_string().into()).await.expect("NATS should take it");
+            to.publish(delivery.subject, message.to_string().into()).await.expect("NATS should take it");
         }
     }))
 }

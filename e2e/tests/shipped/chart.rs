@@ -66,6 +66,25 @@ fn one_namespace_needs_nothing_of_the_cluster() -> Result<()> {
 }
 
 #[test]
+fn argos_lease_may_be_read_wherever_the_install_has_rights() -> Result<()> {
+    let cases = [
+        ("watchNamespace=", json!([null])),
+        ("watchNamespace=shop", json!(["shop", "sluice-system"])),
+        ("watchNamespace=sluice-system,argoLeaseNamespace=argo", json!(["sluice-system", "argo"])),
+    ];
+    for (values, want) in cases {
+        let mut roles = render(values)?;
+        roles.retain(|it| it["metadata"]["name"] == "sluice-argo-lease" && it["rules"].is_array());
+        assert_eq!(Value::from_iter(roles.iter().map(|it| it["metadata"]["namespace"].clone())), want);
+        for role in roles {
+            assert_eq!(role["rules"][0]["verbs"], json!(["get", "list", "watch"]));
+            assert_eq!(role["rules"][0]["resourceNames"], json!(["argo-rollouts-controller-lock"]));
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn your_own_nats_and_secret_replace_the_bundled_ones() -> Result<()> {
     let objects = render(
         "nats.url=tls://bus:7222,nats.existingSecret=logins,nats.login=creds,events.enabled=false,\

@@ -83,7 +83,7 @@ pub fn each_user_is_kept_to_its_subjects(s: &Scene) -> Result<()> {
     }
 
     let [orchestrator, router, replicas, _, notifier, reader] = USERS;
-    let cases: [(&str, &str, &[&str]); 25] = [
+    let cases: [(&str, &str, &[&str]); 26] = [
         ("publish", "sluice.handoff._default.router", &[orchestrator]),
         ("publish", "sluice.handoff._default.replicas", &[orchestrator]),
         ("publish", "sluice.handoff._default.orchestrator.router", &[router]),
@@ -105,6 +105,7 @@ pub fn each_user_is_kept_to_its_subjects(s: &Scene) -> Result<()> {
         ("publish", "$JS.ACK.SLUICE_EVENTS.sluice-notifier.1.1.1.1.0", &[notifier]),
         ("subscribe", "sluice.handoff._default.router", &[router]),
         ("subscribe", "sluice.handoff._default.orchestrator.replicas", &[orchestrator]),
+        ("subscribe", "sluice.handoff._default.orchestrator", &[]),
         ("subscribe", "sluice.handoff.>", &[]),
         ("subscribe", "_INBOX.sluice-notifier.>", &[notifier]),
         ("subscribe", "_INBOX.>", &[]),

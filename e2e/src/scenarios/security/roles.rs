@@ -10,7 +10,7 @@ const SERVICES: [&str; 5] = ["orchestrator", "router", "replicas", "analysis", "
 pub fn each_service_is_kept_to_its_own(s: &Scene) -> Result<()> {
     let here = s.namespace();
     // A namespace, `verb group/resource/subresource/name`, and all who may.
-    let cases: [(&str, &str, &[&str]); 22] = [
+    let cases: [(&str, &str, &[&str]); 25] = [
         (here, "patch argoproj.io/rollouts", &["orchestrator"]),
         (here, "patch argoproj.io/rollouts/status", &["orchestrator"]),
         (here, "delete argoproj.io/rollouts", &[]),
@@ -33,6 +33,9 @@ pub fn each_service_is_kept_to_its_own(s: &Scene) -> Result<()> {
         (SYSTEM_NAMESPACE, "watch /secrets//argo-rollouts-notification-secret", &["notifier"]),
         (SYSTEM_NAMESPACE, "update coordination.k8s.io/leases//sluice-router", &["router"]),
         (SYSTEM_NAMESPACE, "update coordination.k8s.io/leases//sluice-orchestrator", &["orchestrator"]),
+        ("", "list coordination.k8s.io/leases//argo-rollouts-controller-lock", &SERVICES[..4]),
+        ("", "watch coordination.k8s.io/leases//argo-rollouts-controller-lock", &SERVICES[..4]),
+        ("", "list coordination.k8s.io/leases", &[]),
     ];
     for (namespace, request, want) in cases {
         let parts =
