@@ -17,15 +17,30 @@ use axum::{
     routing::get,
 };
 use prometheus::{Registry, TEXT_FORMAT, TextEncoder};
-use tokio::net::TcpListener;
+use tokio::{net::TcpListener, sync::watch};
 
 /// What `/readyz` says.
 #[derive(Clone, Default)]
-pub struct Readiness(Arc<AtomicBool>);
+pub struct Readiness {
+    has_started: Arc<AtomicBool>,
+    awaits_bus: Arc<AtomicBool>,
+}
 
 impl Readiness {
     pub fn mark_ready(&self) {
-        self.0.store(true, Ordering::Relaxed);
+        self.has_started.store(true, Ordering::Relaxed);
+    }
+
+    /// Withholds readiness until NATS has accepted one login, so that an install or upgrade with a wrong
+    /// address or login fails. A later outage changes nothing, and the service works on without NATS either way.
+    pub(crate) fn await_bus(&self, mut connected: watch::Receiver<bool>) {
+        let awaits_bus = self.awaits_bus.clone();
+        awaits_bus.store(true, Ordering::Relaxed);
+        tokio::spawn(async move {
+            if connected.wait_for(|connected| *connected).await.is_ok() {
+                awaits_bus.store(false, Ordering::Relaxed);
+            }
+        });
     }
 }
 
@@ -42,10 +57,12 @@ pub async fn serve(address: SocketAddr, registry: Registry, readiness: Readiness
 }
 
 async fn ready(State(readiness): State<Readiness>) -> impl IntoResponse {
-    if readiness.0.load(Ordering::Relaxed) {
-        (StatusCode::OK, "ok\n")
-    } else {
+    if !readiness.has_started.load(Ordering::Relaxed) {
         (StatusCode::SERVICE_UNAVAILABLE, "still starting; the log says what is missing\n")
+    } else if readiness.awaits_bus.load(Ordering::Relaxed) {
+        (StatusCode::SERVICE_UNAVAILABLE, "has not reached NATS; check its address, login and certificate\n")
+    } else {
+        (StatusCode::OK, "ok\n")
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod bus;
 mod logins;
+mod readiness;
 mod roles;
 
 use crate::suite::Scenario;
@@ -11,6 +12,7 @@ pub fn all() -> Vec<Scenario> {
         Scenario::new(logins::passwords_rotate_in_mid_canary),
         Scenario::new(logins::nkeys_and_certificates_rotate_in_mid_canary),
         Scenario::new(logins::credentials_files_rotate_in_mid_canary),
+        Scenario::new(readiness::ready_only_once_nats_has_accepted_the_login),
         Scenario::new(bus::each_user_is_kept_to_its_subjects),
         Scenario::new(bus::no_service_speaks_for_another),
         Scenario::new(roles::each_service_is_kept_to_its_own),
