@@ -21,7 +21,7 @@ spec:
     - ports: [{port: 8090}]
       from: [{"namespaceSelector":{}}]
   egress:
-    - ports: [{port: 53, protocol: UDP}, {port: 53}, {port: 443}, {port: 6443}, {port: 8443}]
+    - ports: [{port: 53, protocol: UDP}, {port: 53}, {port: 5353, protocol: UDP}, {port: 5353}, {port: 443}, {port: 6443}, {port: 8443}]
     - ports: [{port: 4222}]
       to:
         - podSelector:
@@ -50,7 +50,7 @@ spec:
     - ports: [{port: 8090}]
       from: [{"namespaceSelector":{}}]
   egress:
-    - ports: [{port: 53, protocol: UDP}, {port: 53}, {port: 443}, {port: 6443}, {port: 8443}]
+    - ports: [{port: 53, protocol: UDP}, {port: 53}, {port: 5353, protocol: UDP}, {port: 5353}, {port: 443}, {port: 6443}, {port: 8443}]
     - ports: [{port: 4222}]
       to:
         - podSelector:
@@ -79,7 +79,7 @@ spec:
     - ports: [{port: 8090}]
       from: [{"namespaceSelector":{}}]
   egress:
-    - ports: [{port: 53, protocol: UDP}, {port: 53}, {port: 443}, {port: 6443}, {port: 8443}]
+    - ports: [{port: 53, protocol: UDP}, {port: 53}, {port: 5353, protocol: UDP}, {port: 5353}, {port: 443}, {port: 6443}, {port: 8443}]
     - ports: [{port: 4222}]
       to:
         - podSelector:
@@ -108,7 +108,7 @@ spec:
     - ports: [{port: 8090}]
       from: [{"namespaceSelector":{}}]
   egress:
-    - ports: [{port: 53, protocol: UDP}, {port: 53}, {port: 443}, {port: 6443}, {port: 8443}]
+    - ports: [{port: 53, protocol: UDP}, {port: 53}, {port: 5353, protocol: UDP}, {port: 5353}, {port: 443}, {port: 6443}, {port: 8443}]
     - ports: [{port: 4222}]
       to:
         - podSelector:
@@ -138,7 +138,7 @@ spec:
     - ports: [{port: 8090}]
       from: [{"namespaceSelector":{}}]
   egress:
-    - ports: [{port: 53, protocol: UDP}, {port: 53}, {port: 443}, {port: 6443}, {port: 8443}]
+    - ports: [{port: 53, protocol: UDP}, {port: 53}, {port: 5353, protocol: UDP}, {port: 5353}, {port: 443}, {port: 6443}, {port: 8443}]
     - ports: [{port: 4222}]
       to:
         - podSelector:
@@ -177,7 +177,7 @@ spec:
               app.kubernetes.io/instance: "sluice"
               app.kubernetes.io/component: nats
   egress:
-    - ports: [{port: 53, protocol: UDP}, {port: 53}]
+    - ports: [{port: 53, protocol: UDP}, {port: 53}, {port: 5353, protocol: UDP}, {port: 5353}]
     - ports: [{port: 6222}]
       to:
         - podSelector:
@@ -364,6 +364,8 @@ data:
       # Of a volume's Gi, the 7% beyond as many G are left to the file system.
       max_file_store: 2G
     }
+    pid_file: /run/nats/pid
+    tls {cert_file: /run/nats/node.pem, key_file: /run/nats/node.pem}
     cluster {
       name: sluice
       port: 6222
@@ -372,6 +374,7 @@ data:
       advertise: $ROUTE_ADDRESS
       routes: $ROUTES
       authorization {user: sluice-routes, password: $SLUICE_ROUTES_PASSWORD}
+      tls {cert_file: /run/nats/node.pem, key_file: /run/nats/node.pem, ca_file: /run/nats/ca.crt}
     }
     include users.conf
   users.conf: |
@@ -805,6 +808,7 @@ spec:
             - {name: SLUICE_EVENTS_REPLICAS, value: "3"}
             - {name: SLUICE_LOG_FORMAT, value: "json"}
             - {name: SLUICE_NATS_PASSWORD_FILE, value: "/etc/sluice/nats/login"}
+            - {name: SLUICE_NATS_TLS_CA, value: "/etc/sluice/nats/ca.crt"}
             - {name: SLUICE_NATS_URL, value: "nats://sluice-nats-0.sluice-nats.sluice-system.svc:4222,nats://sluice-nats-1.sluice-nats.sluice-system.svc:4222,nats://sluice-nats-2.sluice-nats.sluice-system.svc:4222"}
             - {name: SLUICE_NATS_USER, value: "sluice-orchestrator"}
           ports:
@@ -836,6 +840,9 @@ spec:
               - secret:
                   name: sluice-nats
                   items: [{key: sluice-orchestrator, path: login}]
+              - secret:
+                  name: sluice-nats-authority
+                  items: [{key: ca.crt, path: ca.crt}]
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -895,6 +902,7 @@ spec:
             - {name: SLUICE_DRAIN, value: "15s"}
             - {name: SLUICE_LOG_FORMAT, value: "json"}
             - {name: SLUICE_NATS_PASSWORD_FILE, value: "/etc/sluice/nats/login"}
+            - {name: SLUICE_NATS_TLS_CA, value: "/etc/sluice/nats/ca.crt"}
             - {name: SLUICE_NATS_URL, value: "nats://sluice-nats-0.sluice-nats.sluice-system.svc:4222,nats://sluice-nats-1.sluice-nats.sluice-system.svc:4222,nats://sluice-nats-2.sluice-nats.sluice-system.svc:4222"}
             - {name: SLUICE_NATS_USER, value: "sluice-router"}
           ports:
@@ -926,6 +934,9 @@ spec:
               - secret:
                   name: sluice-nats
                   items: [{key: sluice-router, path: login}]
+              - secret:
+                  name: sluice-nats-authority
+                  items: [{key: ca.crt, path: ca.crt}]
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -984,6 +995,7 @@ spec:
           env:
             - {name: SLUICE_LOG_FORMAT, value: "json"}
             - {name: SLUICE_NATS_PASSWORD_FILE, value: "/etc/sluice/nats/login"}
+            - {name: SLUICE_NATS_TLS_CA, value: "/etc/sluice/nats/ca.crt"}
             - {name: SLUICE_NATS_URL, value: "nats://sluice-nats-0.sluice-nats.sluice-system.svc:4222,nats://sluice-nats-1.sluice-nats.sluice-system.svc:4222,nats://sluice-nats-2.sluice-nats.sluice-system.svc:4222"}
             - {name: SLUICE_NATS_USER, value: "sluice-replicas"}
           ports:
@@ -1015,6 +1027,9 @@ spec:
               - secret:
                   name: sluice-nats
                   items: [{key: sluice-replicas, path: login}]
+              - secret:
+                  name: sluice-nats-authority
+                  items: [{key: ca.crt, path: ca.crt}]
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -1073,6 +1088,7 @@ spec:
           env:
             - {name: SLUICE_LOG_FORMAT, value: "json"}
             - {name: SLUICE_NATS_PASSWORD_FILE, value: "/etc/sluice/nats/login"}
+            - {name: SLUICE_NATS_TLS_CA, value: "/etc/sluice/nats/ca.crt"}
             - {name: SLUICE_NATS_URL, value: "nats://sluice-nats-0.sluice-nats.sluice-system.svc:4222,nats://sluice-nats-1.sluice-nats.sluice-system.svc:4222,nats://sluice-nats-2.sluice-nats.sluice-system.svc:4222"}
             - {name: SLUICE_NATS_USER, value: "sluice-analysis"}
           ports:
@@ -1104,6 +1120,9 @@ spec:
               - secret:
                   name: sluice-nats
                   items: [{key: sluice-analysis, path: login}]
+              - secret:
+                  name: sluice-nats-authority
+                  items: [{key: ca.crt, path: ca.crt}]
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -1163,6 +1182,7 @@ spec:
             - {name: SLUICE_CLUSTER_NAME, value: "default"}
             - {name: SLUICE_LOG_FORMAT, value: "json"}
             - {name: SLUICE_NATS_PASSWORD_FILE, value: "/etc/sluice/nats/login"}
+            - {name: SLUICE_NATS_TLS_CA, value: "/etc/sluice/nats/ca.crt"}
             - {name: SLUICE_NATS_URL, value: "nats://sluice-nats-0.sluice-nats.sluice-system.svc:4222,nats://sluice-nats-1.sluice-nats.sluice-system.svc:4222,nats://sluice-nats-2.sluice-nats.sluice-system.svc:4222"}
             - {name: SLUICE_NATS_USER, value: "sluice-notifier"}
           ports:
@@ -1194,6 +1214,9 @@ spec:
               - secret:
                   name: sluice-nats
                   items: [{key: sluice-notifier, path: login}]
+              - secret:
+                  name: sluice-nats-authority
+                  items: [{key: ca.crt, path: ca.crt}]
 ---
 apiVersion: apps/v1
 kind: StatefulSet
@@ -1224,7 +1247,7 @@ spec:
         sidecar.istio.io/inject: "false"
         istio.io/dataplane-mode: none
       annotations:
-        sluice.dev/config: 067e8db8b40e94f44840a3989323b62a55de915b486a8cfa81f301430aface55
+        sluice.dev/config: bfa9f456f57f1622ec160f851c804f34bc9b820750d56f208c74ff1e13b17693
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
@@ -1251,6 +1274,25 @@ spec:
               app.kubernetes.io/name: sluice
               app.kubernetes.io/instance: "sluice"
               app.kubernetes.io/component: nats
+      # Lets the container `certificate` send SIGHUP to NATS.
+      shareProcessNamespace: true
+      initContainers:
+        - name: first-certificate
+          image: "sluice:0.1.0"
+          imagePullPolicy: IfNotPresent
+          command: [sluice-passwords]
+          args: ["certificate","--secret=/etc/nats-tls","--out=/run/nats","--host=*.sluice-nats.sluice-system.svc","--host=sluice-nats","--host=sluice-nats.sluice-system","--host=sluice-nats.sluice-system.svc","--host=sluice-nats.sluice-system.svc.cluster.local","--host=localhost","--host=127.0.0.1"]
+          resources:
+            requests: {cpu: 10m, memory: 16Mi}
+            limits: {cpu: 500m, memory: 128Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - {name: tls, mountPath: /etc/nats-tls, readOnly: true}
+            - {name: run, mountPath: /run/nats}
       containers:
         - name: nats
           image: "nats:2.14.10-scratch"
@@ -1318,8 +1360,27 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /etc/nats-config, readOnly: true}
             - {name: data, mountPath: /data}
+            - {name: run, mountPath: /run/nats}
+        - name: certificate
+          image: "sluice:0.1.0"
+          imagePullPolicy: IfNotPresent
+          command: [sluice-passwords]
+          args: ["certificate","--secret=/etc/nats-tls","--out=/run/nats","--pid-file=/run/nats/pid","--host=*.sluice-nats.sluice-system.svc","--host=sluice-nats","--host=sluice-nats.sluice-system","--host=sluice-nats.sluice-system.svc","--host=sluice-nats.sluice-system.svc.cluster.local","--host=localhost","--host=127.0.0.1"]
+          resources:
+            requests: {cpu: 10m, memory: 16Mi}
+            limits: {cpu: 500m, memory: 128Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - {name: tls, mountPath: /etc/nats-tls, readOnly: true}
+            - {name: run, mountPath: /run/nats}
       volumes:
         - {name: config, configMap: {name: sluice-nats}}
+        - {name: tls, secret: {secretName: sluice-nats-authority}}
+        - {name: run, emptyDir: {medium: Memory, sizeLimit: 4Mi}}
   volumeClaimTemplates:
     - apiVersion: v1
       kind: PersistentVolumeClaim
@@ -1338,7 +1399,7 @@ metadata:
     app.kubernetes.io/instance: "sluice"
     app.kubernetes.io/component: passwords
   annotations:
-    helm.sh/hook: pre-install,pre-upgrade
+    helm.sh/hook: pre-install,pre-upgrade,pre-rollback
     helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
 spec:
   podSelector:
@@ -1348,7 +1409,7 @@ spec:
       app.kubernetes.io/component: passwords
   policyTypes: [Ingress, Egress]
   egress:
-    - ports: [{port: 53, protocol: UDP}, {port: 53}, {port: 443}, {port: 6443}, {port: 8443}]
+    - ports: [{port: 53, protocol: UDP}, {port: 53}, {port: 5353, protocol: UDP}, {port: 5353}, {port: 443}, {port: 6443}, {port: 8443}]
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -1360,26 +1421,28 @@ metadata:
     app.kubernetes.io/instance: "sluice"
     app.kubernetes.io/component: passwords
   annotations:
-    helm.sh/hook: pre-install,pre-upgrade
+    helm.sh/hook: pre-install,pre-upgrade,pre-rollback
     helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   annotations:
-    helm.sh/hook: pre-install,pre-upgrade
+    helm.sh/hook: pre-install,pre-upgrade,pre-rollback
     helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
   name: sluice-passwords
   namespace: sluice-system
 rules:
+  - {"apiGroups": ["apps"], "resourceNames": ["sluice-nats"], "resources": ["statefulsets"], "verbs": ["get"]}
+  - {"apiGroups": [""], "resourceNames": ["data-sluice-nats-0", "data-sluice-nats-1", "data-sluice-nats-2", "data-sluice-nats-3", "data-sluice-nats-4"], "resources": ["persistentvolumeclaims"], "verbs": ["get"]}
   - {"apiGroups": [""], "resources": ["secrets"], "verbs": ["create"]}
-  - {"apiGroups": [""], "resourceNames": ["sluice-nats"], "resources": ["secrets"], "verbs": ["get", "update"]}
+  - {"apiGroups": [""], "resourceNames": ["sluice-nats", "sluice-nats-authority"], "resources": ["secrets"], "verbs": ["get", "update"]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   annotations:
-    helm.sh/hook: pre-install,pre-upgrade
+    helm.sh/hook: pre-install,pre-upgrade,pre-rollback
     helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
   name: sluice-passwords
   namespace: sluice-system
@@ -1397,12 +1460,15 @@ metadata:
     app.kubernetes.io/instance: "sluice"
     app.kubernetes.io/component: passwords
   annotations:
-    helm.sh/hook: pre-install,pre-upgrade
+    helm.sh/hook: pre-install,pre-upgrade,pre-rollback
     helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
     helm.sh/hook-weight: "1"
+    helm.sh/hook-output-log-policy: hook-failed
 spec:
   # A Job cannot be changed, so it must be gone before plain manifests are applied again.
   ttlSecondsAfterFinished: 120
+  podFailurePolicy:
+    rules: [{action: FailJob, onExitCodes: {containerName: nodes, operator: In, values: [3]}}]
   template:
     metadata:
       labels:
@@ -1413,7 +1479,7 @@ spec:
         istio.io/dataplane-mode: none
     spec:
       serviceAccountName: sluice-passwords
-      restartPolicy: OnFailure
+      restartPolicy: Never
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
@@ -1439,10 +1505,36 @@ spec:
         - name: passwords
           image: "sluice:0.1.0"
           imagePullPolicy: IfNotPresent
-          command: [sluice-passwords, secret, sluice-nats]
-          args: ["sluice-routes","sluice-orchestrator","sluice-router","sluice-replicas","sluice-analysis","sluice-notifier","reader"]
+          command: [sluice-passwords]
+          args: ["secret","sluice-nats","sluice-routes","sluice-orchestrator","sluice-router","sluice-replicas","sluice-analysis","sluice-notifier","reader"]
           resources:
-            requests: {cpu: 10m, memory: 32Mi}
+            requests: {cpu: 10m, memory: 16Mi}
+            limits: {cpu: 500m, memory: 128Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          terminationMessagePolicy: FallbackToLogsOnError
+        - name: authority
+          image: "sluice:0.1.0"
+          imagePullPolicy: IfNotPresent
+          command: [sluice-passwords]
+          args: ["authority","sluice-nats-authority"]
+          resources:
+            requests: {cpu: 10m, memory: 16Mi}
+            limits: {cpu: 500m, memory: 128Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          terminationMessagePolicy: FallbackToLogsOnError
+        - name: nodes
+          image: "sluice:0.1.0"
+          imagePullPolicy: IfNotPresent
+          command: [sluice-passwords]
+          args: ["nodes","sluice-nats","3","--persistent"]
+          resources:
+            requests: {cpu: 10m, memory: 16Mi}
             limits: {cpu: 500m, memory: 128Mi}
           securityContext:
             allowPrivilegeEscalation: false

@@ -117,12 +117,14 @@ nats:
   # Outside tools. Each may read the public events through one durable consumer, named as the user is.
   readers: [reader]
   tls:
+    # Make and renew a certificate for the bundled NATS, unless secretName has one. With neither, there is no TLS.
+    generate: true
     # A Secret with ca.crt. With tls.crt and tls.key too, it is the bundled NATS's certificate.
     secretName: ""
     # A Secret with tls.crt and tls.key, which the services present to your own NATS.
     clientSecretName: ""
 
-  # The rest is for the bundled NATS. Use one node for trials.
+  # The rest is for the bundled NATS. Use one node only for trials: of all changes, only 3 to 5 is accepted.
   nodes: 3
   image: nats:2.14.10-scratch
   resources: {requests: {cpu: 50m, memory: 128Mi}}

@@ -16,7 +16,7 @@ SLUICE_NATS_PASSWORD_FILE: /etc/sluice/nats/login
 {{- else }}
 SLUICE_NATS_{{ upper $nats.login }}: /etc/sluice/nats/login
 {{- end }}
-{{- if $nats.tls.secretName }}
+{{- if include "sluice.tlsSecret" $root }}
 SLUICE_NATS_TLS_CA: /etc/sluice/nats/ca.crt
 {{- end }}
 {{- if $nats.tls.clientSecretName }}

@@ -77,6 +77,11 @@ securityContext:
   capabilities: {drop: [ALL]}
 {{- end }}
 
+{{/* A NetworkPolicy goes by the port of the DNS pod, which on OpenShift is 5353. */}}
+{{- define "sluice.dnsPorts" -}}
+{port: 53, protocol: UDP}, {port: 53}, {port: 5353, protocol: UDP}, {port: 5353}
+{{- end }}
+
 {{- define "sluice.image" -}}
 image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
@@ -84,6 +89,31 @@ imagePullPolicy: {{ .Values.image.pullPolicy }}
 
 {{- define "sluice.secret" -}}
 {{ .Values.nats.existingSecret | default (printf "%s-nats" (include "sluice.name" .)) }}
+{{- end }}
+
+{{/* The Secret of the authority that the chart makes, if it makes one. */}}
+{{- define "sluice.ownAuthority" -}}
+{{- if and .Values.nats.tls.generate (not .Values.nats.tls.secretName) (not .Values.nats.url) }}
+{{- include "sluice.name" . }}-nats-authority
+{{- end }}
+{{- end }}
+
+{{/* The Secret whose ca.crt the services trust. Empty without TLS. */}}
+{{- define "sluice.tlsSecret" -}}
+{{ .Values.nats.tls.secretName | default (include "sluice.ownAuthority" .) }}
+{{- end }}
+
+{{/* A container of sluice-passwords. Takes (list $ name arguments). */}}
+{{- define "sluice.passwordsContainer" -}}
+name: {{ index . 1 }}
+{{ include "sluice.image" (first .) }}
+command: [sluice-passwords]
+args: {{ toJson (last .) }}
+resources:
+  requests: {cpu: 10m, memory: 16Mi}
+  limits: {cpu: 500m, memory: 128Mi}
+{{ include "sluice.containerSecurity" . }}
+terminationMessagePolicy: FallbackToLogsOnError
 {{- end }}
 
 {{/* The bundled nodes' names, separated by spaces. */}}

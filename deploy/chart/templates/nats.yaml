@@ -2,6 +2,7 @@
 {{- $it := list $ "nats" }}
 {{- $name := printf "%s-nats" (include "sluice.name" .) }}
 {{- $nats := .Values.nats }}
+{{- $tls := include "sluice.tlsSecret" . }}
 {{- $config := include "sluice.natsConfig" . }}
 {{- $users := include "sluice.authorization" . }}
 apiVersion: v1
@@ -49,6 +50,12 @@ spec:
     spec:
       automountServiceAccountToken: false
       {{- include "sluice.podSpec" $it | nindent 6 }}
+      {{- if $tls }}
+      # Lets the container `certificate` send SIGHUP to NATS.
+      shareProcessNamespace: true
+      initContainers:
+        - {{ include "sluice.certificateContainer" (list $ "first-certificate" list) | indent 10 | trim }}
+      {{- end }}
       containers:
         - name: nats
           image: {{ quote $nats.image }}
@@ -95,13 +102,15 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /etc/nats-config, readOnly: true}
             - {name: data, mountPath: /data}
-            {{- if $nats.tls.secretName }}
-            - {name: tls, mountPath: /etc/nats-tls, readOnly: true}
-            {{- end }}
+        {{- if $tls }}
+            - {name: run, mountPath: /run/nats}
+        - {{ include "sluice.certificateContainer" (list $ "certificate" (list "--pid-file=/run/nats/pid")) | indent 10 | trim }}
+        {{- end }}
       volumes:
         - {name: config, configMap: {name: {{ $name }}}}
-        {{- with $nats.tls.secretName }}
+        {{- with $tls }}
         - {name: tls, secret: {secretName: {{ . }}}}
+        - {name: run, emptyDir: {medium: Memory, sizeLimit: 4Mi}}
         {{- end }}
         {{- if not $nats.storage.persistent }}
         - {name: data, emptyDir: {sizeLimit: {{ $nats.storage.size }}}}

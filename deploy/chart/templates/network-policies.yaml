@@ -27,7 +27,7 @@ spec:
       from: {{ toJson . }}
   {{- end }}
   egress:
-    - ports: [{port: 53, protocol: UDP}, {port: 53}{{ range toStrings $ports | uniq }}, {port: {{ . }}}{{ end }}]
+    - ports: [{{ include "sluice.dnsPorts" $ }}{{ range toStrings $ports | uniq }}, {port: {{ . }}}{{ end }}]
     {{- with $policy.apiServerTo }}
     - ports: [{{ range $policy.apiServerPorts }}{port: {{ . }}}, {{ end }}]
       to: {{ toJson . }}
@@ -61,7 +61,7 @@ spec:
   {{- end }}
   ingress: {{ toJson $ingress }}
   egress:
-    - ports: [{port: 53, protocol: UDP}, {port: 53}]
+    - ports: [{{ include "sluice.dnsPorts" $ }}]
     - ports: [{{ range $policy.apiServerPorts }}{port: {{ . }}}, {{ end }}]
       {{- with $policy.apiServerTo }}
       to: {{ toJson . }}
@@ -93,7 +93,7 @@ spec:
             matchLabels:
               {{- include "sluice.selector" (list $ "nats") | nindent 14 }}
   egress:
-    - ports: [{port: 53, protocol: UDP}, {port: 53}]
+    - ports: [{{ include "sluice.dnsPorts" $ }}]
     - ports: [{port: 6222}]
       to:
         - podSelector:

@@ -1,11 +1,23 @@
-{{- /* The passwords are drawn in the cluster, so that rendering is deterministic and no manifest holds one. */}}
-{{- if not .Values.nats.existingSecret }}
+{{- /*
+This Job works in the cluster, so that rendering is deterministic, needs no `lookup`, and holds no password or key.
+It draws the passwords, makes the certificate authority, and refuses a number of nodes that would lose the streams.
+*/}}
+{{- if not .Values.nats.url }}
 {{- $it := list $ "passwords" }}
-{{- $hook := dict "helm.sh/hook" "pre-install,pre-upgrade" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
-{{- $secret := dict "apiGroups" (list "") "resources" (list "secrets") }}
+{{- $hook := dict "helm.sh/hook" "pre-install,pre-upgrade,pre-rollback" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
+{{- $nats := printf "%s-nats" (include "sluice.name" .) }}
+{{- $passwords := ternary $nats "" (empty .Values.nats.existingSecret) }}
+{{- $authority := include "sluice.ownAuthority" . }}
+{{- $claims := list }}
+{{- range until 5 }}{{ $claims = append $claims (printf "data-%s-%d" $nats .) }}{{ end }}
 {{- $rules := list
-  (merge (dict "verbs" (list "create")) $secret)
-  (merge (dict "verbs" (list "get" "update") "resourceNames" (list (include "sluice.secret" .))) $secret) }}
+  (dict "apiGroups" (list "apps") "resources" (list "statefulsets") "resourceNames" (list $nats) "verbs" (list "get"))
+  (dict "apiGroups" (list "") "resources" (list "persistentvolumeclaims") "resourceNames" $claims "verbs" (list "get")) }}
+{{- with compact (list $passwords $authority) }}
+{{- $secret := dict "apiGroups" (list "") "resources" (list "secrets") }}
+{{- $rules = append $rules (merge (dict "verbs" (list "create")) $secret) }}
+{{- $rules = append $rules (merge (dict "verbs" (list "get" "update") "resourceNames" .) $secret) }}
+{{- end }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -27,7 +39,7 @@ spec:
       {{- include "sluice.selector" $it | nindent 6 }}
   policyTypes: [Ingress, Egress]
   egress:
-    - ports: [{port: 53, protocol: UDP}, {port: 53}{{ range .Values.networkPolicy.apiServerPorts }}, {port: {{ . }}}{{ end }}]
+    - ports: [{{ include "sluice.dnsPorts" $ }}{{ range .Values.networkPolicy.apiServerPorts }}, {port: {{ . }}}{{ end }}]
 {{- end }}
 ---
 apiVersion: batch/v1
@@ -37,9 +49,12 @@ metadata:
   annotations:
     {{- toYaml $hook | nindent 4 }}
     helm.sh/hook-weight: "1"
+    helm.sh/hook-output-log-policy: hook-failed
 spec:
   # A Job cannot be changed, so it must be gone before plain manifests are applied again.
   ttlSecondsAfterFinished: 120
+  podFailurePolicy:
+    rules: [{action: FailJob, onExitCodes: {containerName: nodes, operator: In, values: [3]}}]
   template:
     metadata:
       labels:
@@ -49,16 +64,16 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: {{ include "sluice.name" . }}-passwords
-      restartPolicy: OnFailure
+      restartPolicy: Never
       {{- include "sluice.podSpec" $it | nindent 6 }}
       containers:
-        - name: passwords
-          {{- include "sluice.image" . | nindent 10 }}
-          command: [sluice-passwords, secret, {{ include "sluice.secret" . }}]
-          args: {{ splitList " " (include "sluice.natsUsers" .) | toJson }}
-          resources:
-            requests: {cpu: 10m, memory: 32Mi}
-            limits: {cpu: 500m, memory: 128Mi}
-          {{- include "sluice.containerSecurity" . | nindent 10 }}
-          terminationMessagePolicy: FallbackToLogsOnError
+        {{- with $passwords }}
+        {{- $arguments := concat (list "secret" .) (splitList " " (include "sluice.natsUsers" $)) }}
+        - {{ include "sluice.passwordsContainer" (list $ "passwords" $arguments) | indent 10 | trim }}
+        {{- end }}
+        {{- with $authority }}
+        - {{ include "sluice.passwordsContainer" (list $ "authority" (list "authority" .)) | indent 10 | trim }}
+        {{- end }}
+        {{- $arguments := list "nodes" $nats (toString .Values.nats.nodes) (ternary "--persistent" "" .Values.nats.storage.persistent) }}
+        - {{ include "sluice.passwordsContainer" (list $ "nodes" (compact $arguments)) | indent 10 | trim }}
 {{- end }}

@@ -83,7 +83,7 @@ spec:
               - secret:
                   name: {{ include "sluice.secret" $ }}
                   items: [{key: sluice-{{ $service }}, path: login}]
-              {{- with $.Values.nats.tls.secretName }}
+              {{- with include "sluice.tlsSecret" $ }}
               - secret:
                   name: {{ . }}
                   items: [{key: ca.crt, path: ca.crt}]

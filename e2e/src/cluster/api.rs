@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use base64::{Engine, prelude::BASE64_STANDARD};
 use kube::{
     Client, Config, Resource,
     api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams, PostParams},
@@ -82,6 +83,13 @@ impl Api {
 impl Collection<'_> {
     pub fn get(&self, name: &str) -> Result<Value> {
         self.send("reading", name, self.request.get(name, &Default::default())?)
+    }
+
+    /// One value of a Secret.
+    pub fn secret(&self, name: &str, key: &str) -> Result<Vec<u8>> {
+        let secret = self.get(name)?;
+        let value = secret["data"][key].as_str().with_context(|| format!("Secret {name} lacks {key}"))?;
+        Ok(BASE64_STANDARD.decode(value)?)
     }
 
     pub fn list(&self) -> Result<Vec<Value>> {

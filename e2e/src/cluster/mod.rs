@@ -9,6 +9,7 @@ mod nats;
 mod process;
 mod run;
 mod services;
+mod tls;
 
 use std::{env, fs, path::PathBuf, sync::Arc};
 
@@ -24,6 +25,7 @@ pub use self::{
     process::{Process, Readiness, answers_ok, run_to_end},
     run::{Run, free_address},
     services::{Replica, SYSTEM_NAMESPACE, Service, Sluice, SluiceOptions, built},
+    tls::nats_certificate,
 };
 use crate::{
     background::Task,

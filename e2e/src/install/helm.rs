@@ -1,35 +1,43 @@
 //! The life of an installation, while one Rollout goes from revision to revision.
 
-use std::process::Command;
+use std::{process::Command, time::Instant};
 
 use anyhow::{Context, Result, ensure};
-use serde_json::{Value, json};
-use sluice_protocol::events::STREAM;
+use serde_json::json;
 
 use super::{
-    SERVICES, act, dashboard_signs_in, images,
+    SERVICES, act, bus, dashboard_signs_in, images, migrating,
     pods::{self, Pod},
-    sizing,
+    released, sizing,
 };
 use crate::{
     chart,
     cluster::{SYSTEM_NAMESPACE, run_to_end},
     scene::{Manifest, Scene, yaml},
+    tools,
 };
 
 /// By default: two of each service, and three of NATS.
-const PODS: usize = 2 * SERVICES.len() + 3;
+pub const PODS: usize = 2 * SERVICES.len() + 3;
 
 const LAST_PAUSE: i64 = 4;
 
 pub fn play(s: &Scene) -> Result<()> {
-    act("install under the restricted level, with three NATS nodes and TLS", || install(s))?;
-    act("a canary with a Job's analysis completes, and its events are stored and read", || {
-        s.start(&manifest())?;
-        s.deploy_to_pause("v2")?;
-        finish(s, "v2")?;
-        events_are_delivered(s)
+    let first_event =
+        act("the last release is installed under the restricted level, and a canary pauses", || {
+            install_last_release(s)?;
+            s.start(&manifest())?;
+            s.deploy_to_pause("v2")?;
+            bus::events_are_delivered(s)
+        })?;
+    act("an upgrade turns TLS on while that canary moves on, and keeps its events", || {
+        replace(s, "image.tag=", || step_amid_two_releases(s))?;
+        bus::serves_certificate_of(s, bus::AUTHORITY)?;
+        s.promote_to_end("v2")?;
+        assert_eq!(bus::events_are_delivered(s)?, first_event);
+        Ok(())
     })?;
+    act("an install with a wrong NATS address or login fails", || bus::mistakes_fail_the_install(s))?;
     act("the API server takes the quickstart's manifests", || {
         let mut apply = s.cluster.plane.kubectl()?;
         apply
@@ -38,22 +46,29 @@ pub fn play(s: &Scene) -> Result<()> {
         run_to_end(&mut apply).map(drop)
     })?;
     act("view, edit and admin cover Rollouts", || roles_aggregate(s))?;
-    act("an upgrade replaces every service pod while a canary moves on", || {
+    act("an upgrade replaces every pod while a canary moves on", || {
         s.deploy_to_pause("v3")?;
-        let before = pods::all(s)?.into_iter().filter(|pod| pod.component() != "nats").collect();
-        replace(s, before, &format!("image.tag={}", images::NEXT_TAG), || {
+        replace(s, &format!("image.tag={}", images::NEXT_TAG), || {
             s.promote()?;
             s.paused("v3", LAST_PAUSE).map(drop)
         })
     })?;
-    act("every password and every pod is replaced while that canary completes", || {
+    act("every password and the authority are replaced while that canary completes", || {
         let secrets = s.cluster.plane.api.all("Secret", Some(SYSTEM_NAMESPACE));
-        let old = secrets.get("sluice-nats")?;
-        secrets.delete("sluice-nats")?;
-        replace(s, pods::all(s)?, "podAnnotations.rotated=once", || s.promote_to_end("v3").map(drop))?;
-        assert_ne!(secrets.get("sluice-nats")?["data"]["sluice-router"], old["data"]["sluice-router"]);
-        events_are_delivered(s)
+        let values = || {
+            anyhow::Ok([
+                secrets.secret("sluice-nats", "sluice-router")?,
+                secrets.secret(bus::AUTHORITY, "ca.key")?,
+            ])
+        };
+        let old = values()?;
+        ["sluice-nats", bus::AUTHORITY].into_iter().try_for_each(|name| secrets.delete(name))?;
+        replace(s, "podAnnotations.rotated=once", || s.promote_to_end("v3").map(drop))?;
+        assert!(values()?.iter().all(|new| !old.contains(new)));
+        assert_eq!(bus::events_are_delivered(s)?, first_event);
+        Ok(())
     })?;
+    act("one NATS node is refused, and five keep the streams", || bus::change_nodes(s))?;
     act("uninstalling in mid-canary leaves the Rollout and its pods", || {
         s.deploy_to_pause("v4")?;
         s.settle()?;
@@ -65,18 +80,30 @@ pub fn play(s: &Scene) -> Result<()> {
     })?;
     act("an install for one namespace, with no cluster role, completes that canary", || {
         install_for_one_namespace(s)?;
+        bus::write_own_certificate(s)?;
         finish(s, "v4")?;
-        s.settle()?;
+        s.settle()
+    })?;
+    act("its NATS has taken up a renewed certificate of the user's, with no restart", || {
+        bus::serves_certificate_of(s, bus::OWN_CERTIFICATE)?;
+        pods::ensure_no_trouble(&pods::all(s)?)?;
         uninstall(s)
     })?;
+    act("the commands of docs/migrating.md move a canary to Sluice, back and over again", || {
+        let claims = ["delete", "persistentvolumeclaims", "--all", "--namespace", SYSTEM_NAMESPACE];
+        run_to_end(s.cluster.plane.kubectl()?.args(claims))?;
+        migrating::play(s, "v5")
+    })?;
     act("the plain manifests draw new passwords and complete a canary", || {
-        s.cluster.plane.api.all("Secret", Some(SYSTEM_NAMESPACE)).delete("sluice-nats")?;
+        let secrets = s.cluster.plane.api.all("Secret", Some(SYSTEM_NAMESPACE));
+        ["sluice-nats", bus::AUTHORITY].into_iter().try_for_each(|name| secrets.delete(name))?;
         run_to_end(
             s.cluster.plane.kubectl()?.args(["apply", "--filename"]).arg(chart::path("install.yaml")),
         )?;
         pods::settled(s, PODS)?;
-        s.deploy_to_pause("v5")?;
-        finish(s, "v5")
+        bus::serves_certificate_of(s, bus::AUTHORITY)?;
+        s.deploy_to_pause("v6")?;
+        finish(s, "v6")
     })?;
     act("sizing", || sizing::measure(s))
 }
@@ -110,38 +137,52 @@ fn manifest() -> Manifest {
 }
 
 /// From the first pause.
-fn finish(s: &Scene, tag: &str) -> Result<()> {
+pub fn finish(s: &Scene, tag: &str) -> Result<()> {
     s.promote()?;
     s.paused(tag, LAST_PAUSE)?;
     s.promote_to_end(tag)?;
     pods::ensure_no_trouble(&pods::all(s)?)
 }
 
-fn helm(s: &Scene, verb: &str) -> Result<Command> {
+pub fn helm(s: &Scene, verb: &str) -> Result<Command> {
     let mut command = chart::helm(verb)?;
-    command
-        .env("KUBECONFIG", s.cluster.plane.kubeconfig())
-        .env("KUBECACHEDIR", s.cluster.plane.run.path("kubectl"));
+    s.aim(&mut command)?;
     Ok(command)
 }
 
-fn install(s: &Scene) -> Result<()> {
-    let api = &s.cluster.plane.api;
+fn install_last_release(s: &Scene) -> Result<()> {
     let level = json!({"pod-security.kubernetes.io/enforce": "restricted"});
-    api.all("Namespace", None).patch(SYSTEM_NAMESPACE, &json!({"metadata": {"labels": level}}))?;
-    let made = rcgen::generate_simple_self_signed([format!("*.sluice-nats.{SYSTEM_NAMESPACE}.svc")])?;
-    api.apply(&json!({
-        "apiVersion": "v1",
-        "kind": "Secret",
-        "metadata": {"name": "nats-tls", "namespace": SYSTEM_NAMESPACE},
-        "stringData": {"ca.crt": made.cert.pem(), "tls.crt": made.cert.pem(), "tls.key": made.signing_key.serialize_pem()},
-    }))?;
-    run_to_end(helm(s, "install")?.args(["--wait", "--set=nats.tls.secretName=nats-tls"]))?;
+    s.cluster
+        .plane
+        .api
+        .all("Namespace", None)
+        .patch(SYSTEM_NAMESPACE, &json!({"metadata": {"labels": level}}))?;
+    let mut helm = Command::new(tools::HELM.path()?);
+    s.aim(&mut helm)?.args(["install", "sluice", "--namespace", SYSTEM_NAMESPACE]).arg(released::chart());
+    run_to_end(helm.args(["--wait", &format!("--set=image.tag={}", images::RELEASED_TAG)]))?;
     pods::settled(s, PODS).map(drop)
 }
 
-/// Upgrades the release with `values`, does something meanwhile, and checks that the pods `before` are gone.
-fn replace(s: &Scene, before: Vec<Pod>, values: &str, meanwhile: impl FnOnce() -> Result<()>) -> Result<()> {
+/// The worst moment is when the first new pod leads, as it cannot hear the old leaders on the old NATS nodes.
+fn step_amid_two_releases(s: &Scene) -> Result<()> {
+    s.find("a new pod to lead", || {
+        let mut new = pods::all(s)?;
+        new.retain(|pod| !pod.image().ends_with(images::RELEASED_TAG));
+        Ok((pods::leases_held(s, &new)? > 0).then_some(()))
+    })?;
+    let start = Instant::now();
+    s.promote()?;
+    s.paused("v2", LAST_PAUSE)?;
+    println!(
+        "   {:>4} s  from the first new leader, through an analysis and a weight",
+        start.elapsed().as_secs()
+    );
+    Ok(())
+}
+
+/// Upgrades the release with `values`, does something meanwhile, and checks that every pod was replaced.
+fn replace(s: &Scene, values: &str, meanwhile: impl FnOnce() -> Result<()>) -> Result<()> {
+    let before = pods::all(s)?;
     s.disturbed(|| {
         run_to_end(helm(s, "upgrade")?.args(["--reset-then-reuse-values", "--set", values]))?;
         meanwhile()?;
@@ -150,29 +191,6 @@ fn replace(s: &Scene, before: Vec<Pod>, values: &str, meanwhile: impl FnOnce() -
         ensure!(left.is_none(), "{:?} was not replaced", left.map(Pod::name));
         Ok(())
     })
-}
-
-/// Each node has a copy of the last event, and the notifier has acknowledged it.
-fn events_are_delivered(s: &Scene) -> Result<()> {
-    let nodes: Vec<_> = pods::all(s)?.into_iter().filter(|pod| pod.component() == "nats").collect();
-    let items = |list: &Value| list.as_array().cloned().unwrap_or_default();
-    let mut copies = Vec::new();
-    s.find("every NATS node to hold the events, and the notifier to have read them", || {
-        copies.clear();
-        for node in &nodes {
-            let report: Value = serde_json::from_str(&node.get(8222, "/jsz?accounts=true&consumers=true")?)?;
-            let streams =
-                items(&report["account_details"]).into_iter().flat_map(|it| items(&it["stream_detail"]));
-            copies.extend(streams.filter(|stream| stream["name"] == STREAM));
-        }
-        // Only a consumer's leader reports its place.
-        let consumers = copies.iter().flat_map(|copy| items(&copy["consumer_detail"]));
-        let notifiers = consumers.filter(|consumer| consumer["name"] == "sluice-notifier");
-        let read = notifiers.filter_map(|it| it["ack_floor"]["stream_seq"].as_u64()).max().unwrap_or(0);
-        let complete = copies.iter().filter(|copy| copy["state"]["last_seq"] == read).count();
-        Ok((read > 0 && complete == nodes.len()).then_some(()))
-    })
-    .with_context(|| format!("the nodes report {}", json!(copies)))
 }
 
 fn roles_aggregate(s: &Scene) -> Result<()> {
@@ -189,14 +207,16 @@ fn roles_aggregate(s: &Scene) -> Result<()> {
     Ok(())
 }
 
-fn uninstall(s: &Scene) -> Result<()> {
+pub fn uninstall(s: &Scene) -> Result<()> {
     run_to_end(helm(s, "uninstall")?.arg("--wait"))?;
     s.find("Sluice's pods to go", || Ok(pods::all(s)?.is_empty().then_some(())))
 }
 
 fn install_for_one_namespace(s: &Scene) -> Result<()> {
     let values = "crds.install=false,nats.nodes=1,nats.storage.persistent=false";
-    let values = format!("--set={values},watchNamespace={}", s.namespace());
+    let (certificate, namespace) = (bus::OWN_CERTIFICATE, s.namespace());
+    let values = format!("--set={values},watchNamespace={namespace},nats.tls.secretName={certificate}");
+    bus::write_own_certificate(s)?;
     run_to_end(helm(s, "install")?.args(["--wait", &values]))?;
     pods::settled(s, PODS - 2)?;
     let dashboard = ["--reset-then-reuse-values", "--wait", "--set", "dashboard.enabled=true"];

@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::{SERVICES, on_path};
+use super::{SERVICES, on_path, released};
 use crate::{
     chart,
     cluster::{Run, built, run_to_end},
@@ -22,6 +22,9 @@ use crate::{
 pub const SLUICE: &str = concat!("sluice:", env!("CARGO_PKG_VERSION"));
 /// The same programs under another name, to upgrade to.
 pub const NEXT_TAG: &str = "next";
+/// And under the name that the docs push them to.
+pub const PUSHED: &str = concat!("registry.example.com/sluice:", env!("CARGO_PKG_VERSION"));
+pub const RELEASED_TAG: &str = "released";
 pub const PAUSE: &str = "example.test/pause:1";
 pub const BASE: &str = "example.test/base:1";
 pub const PROGRAMS: &str = "example.test/programs:1";
@@ -37,20 +40,28 @@ pub struct Image {
 
 /// What the Dockerfile makes, from the programs that cargo has built.
 pub fn sluice() -> Result<Image> {
-    let mut image = Image::new([SLUICE, &format!("sluice:{NEXT_TAG}")], json!({"User": "65532:65532"}));
+    of_programs(&[SLUICE, PUSHED, &format!("sluice:{NEXT_TAG}")], built)
+}
+
+pub fn released() -> Result<Image> {
+    of_programs(&[&format!("sluice:{RELEASED_TAG}")], released::program)
+}
+
+fn of_programs(names: &[&str], find: fn(&str) -> Result<PathBuf>) -> Result<Image> {
+    let mut image = Image::new(names.iter().copied(), json!({"User": "65532:65532"}));
     image.files = base()?.files;
-    Ok(programs()?.iter().fold(image, |image, program| image.with("/usr/local/bin", program)))
+    Ok(programs(find)?.iter().fold(image, |image, program| image.with("/usr/local/bin", program)))
 }
 
 /// CA certificates and shared libraries, with no shell.
 pub fn base() -> Result<Image> {
     let image = Image::new([BASE], json!({})).with("/etc/ssl/certs", AUTHORITIES.as_ref());
-    programs()?.iter().try_fold(image, |image, program| image.with_libraries_of(program))
+    programs(built)?.iter().try_fold(image, |image, program| image.with_libraries_of(program))
 }
 
 /// What the Dockerfile's build stage leaves.
 pub fn build_output() -> Result<Image> {
-    Ok(programs()?
+    Ok(programs(built)?
         .iter()
         .fold(Image::new([PROGRAMS], json!({})), |image, program| image.with("/out", program)))
 }
@@ -64,16 +75,16 @@ pub fn nats() -> Result<Image> {
 /// A web server, which also serves as every pod's pause container.
 pub fn web() -> Result<Image> {
     let busybox = on_path("busybox").context("busybox is not on PATH")?;
-    let names = (1..=5).map(|revision| image(&format!("v{revision}"))).chain([PAUSE.to_owned()]);
+    let names = (1..=6).map(|revision| image(&format!("v{revision}"))).chain([PAUSE.to_owned()]);
     Image::new(names, json!({"Entrypoint": ["/busybox", "sleep", "inf"], "StopSignal": "SIGKILL"}))
         .with("/", &busybox)
         .with_libraries_of(&busybox)
 }
 
-fn programs() -> Result<Vec<PathBuf>> {
+fn programs(find: fn(&str) -> Result<PathBuf>) -> Result<Vec<PathBuf>> {
     let services =
         SERVICES.iter().chain(&["dashboard", "passwords"]).map(|service| format!("sluice-{service}"));
-    services.chain(["sluice".to_owned()]).map(|name| built(&name)).collect()
+    services.chain(["sluice".to_owned()]).map(|name| find(&name)).collect()
 }
 
 impl Image {

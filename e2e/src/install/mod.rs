@@ -6,14 +6,20 @@
 //! | `images` | Assembles images from local programs, as none can be pulled there. |
 //! | `node` | containerd, the kubelet, the scheduler and CoreDNS. |
 //! | `helm` | Installs, upgrades and uninstalls the chart under releases; `pods` looks at what it runs. |
+//! | `released` | Builds the last release, to upgrade from. |
+//! | `bus` | Checks the bundled NATS's streams and certificate, and installs that cannot reach it. |
+//! | `migrating` | Runs the commands of `docs/migrating.md`. |
 //! | `sizing` | Measures the services' memory and CPU. |
 //! | `compose` | Builds the Dockerfile, and runs a canary on the Compose file. |
 
+mod bus;
 mod compose;
 mod helm;
 mod images;
+mod migrating;
 mod node;
 mod pods;
+mod released;
 mod sandbox;
 mod sizing;
 
@@ -57,7 +63,7 @@ fn dashboard_signs_in(s: &Scene, address: SocketAddr) -> Result<()> {
 pub fn chart() -> Result<ExitCode> {
     let tools = [tools::HELM, tools::KUBELET, tools::SCHEDULER, tools::COREDNS];
     let programs = [("containerd", "containerd"), ("runc", "runc"), ("busybox", "busybox-static")];
-    sandbox::run(&tools, &programs, |sandbox| {
+    sandbox::run(&tools, &programs, released::prepare, |sandbox| {
         let options = Options { real_node: true, more_controllers: vec!["*"], ..Options::default() };
         let cluster = Cluster::start_without_sluice(options)?;
         let _door = open_api_server(&cluster.plane, sandbox)?;
@@ -68,12 +74,17 @@ pub fn chart() -> Result<ExitCode> {
 
 pub fn compose() -> Result<ExitCode> {
     let programs = [("dockerd", "docker.io"), ("docker", "docker.io"), ("iptables", "iptables")];
-    sandbox::run(&[tools::COMPOSE], &programs, |sandbox| {
-        let cluster = Cluster::start_without_sluice(Options::default())?;
-        let _door = open_api_server(&cluster.plane, sandbox)?;
-        let _engine = compose::start_engine(&cluster.plane.run, sandbox)?;
-        Scenario::new(compose::play).play(&Scene::new(&cluster, "shop", None)?)
-    })
+    sandbox::run(
+        &[tools::COMPOSE],
+        &programs,
+        || Ok(()),
+        |sandbox| {
+            let cluster = Cluster::start_without_sluice(Options::default())?;
+            let _door = open_api_server(&cluster.plane, sandbox)?;
+            let _engine = compose::start_engine(&cluster.plane.run, sandbox)?;
+            Scenario::new(compose::play).play(&Scene::new(&cluster, "shop", None)?)
+        },
+    )
 }
 
 /// Relays [`HOST`]'s port 443 to the API server. The chart needs no other Service address, so there is no kube-proxy.

@@ -23,7 +23,7 @@ impl Node {
         };
         let is_up = || run_to_end(Command::new("ctr").arg("version")).is_ok();
         let mut processes = vec![start("containerd", containerd(plane)?, Box::new(is_up))?];
-        for image in [images::web()?, images::nats()?, images::sluice()?] {
+        for image in [images::web()?, images::nats()?, images::sluice()?, images::released()?] {
             image.load(&plane.run, Command::new("ctr").args(["--namespace=k8s.io", "images", "import"]))?;
         }
         let others = [("kubelet", kubelet(plane)?), ("scheduler", scheduler(plane)?), ("dns", dns(plane)?)];
@@ -35,7 +35,8 @@ impl Node {
             let nodes = plane.api.all("Node", None).list()?;
             Ok(nodes.iter().any(|node| node["spec"]["taints"].is_null()))
         })?;
-        (0..3).try_for_each(|number| add_volume(plane, number))?;
+        // A volume is bound only once: five for a grown cluster, and three for a later install.
+        (0..8).try_for_each(|number| add_volume(plane, number))?;
         Ok(Self { _processes: processes })
     }
 }

@@ -15,7 +15,11 @@ pub struct Pod(Value);
 
 /// Those of the services and NATS, terminating or not.
 pub fn all(s: &Scene) -> Result<Vec<Pod>> {
-    let pods = s.cluster.plane.api.all("Pod", Some(SYSTEM_NAMESPACE)).list()?.into_iter().map(Pod);
+    in_namespace(s, SYSTEM_NAMESPACE)
+}
+
+pub fn in_namespace(s: &Scene, namespace: &str) -> Result<Vec<Pod>> {
+    let pods = s.cluster.plane.api.all("Pod", Some(namespace)).list()?.into_iter().map(Pod);
     Ok(pods.filter(|pod| pod.component() != "passwords").collect())
 }
 
@@ -27,19 +31,23 @@ pub fn settled(s: &Scene, count: usize) -> Result<Vec<Pod>> {
     run_to_end(status.arg(SYSTEM_NAMESPACE))?;
     let pods = s.find(&format!("{count} pods"), || Ok(Some(all(s)?).filter(|pods| pods.len() == count)))?;
     s.find("the new pods to hold every Lease", || {
-        let leases = s.cluster.plane.api.all("Lease", Some(SYSTEM_NAMESPACE)).list()?;
-        let holders = leases.iter().filter_map(|lease| lease["spec"]["holderIdentity"].as_str());
-        let held = holders.filter(|holder| pods.iter().any(|pod| holder.starts_with(pod.name())));
-        Ok((held.count() == Service::ALL.len()).then_some(()))
+        Ok((leases_held(s, &pods)? == Service::ALL.len()).then_some(()))
     })?;
     ensure_no_trouble(&pods).map(|()| pods)
+}
+
+pub fn leases_held(s: &Scene, pods: &[Pod]) -> Result<usize> {
+    let leases = s.cluster.plane.api.all("Lease", Some(SYSTEM_NAMESPACE)).list()?;
+    let holders = leases.iter().filter_map(|lease| lease["spec"]["holderIdentity"].as_str());
+    Ok(holders.filter(|holder| pods.iter().any(|pod| holder.starts_with(pod.name()))).count())
 }
 
 /// No crash, and nothing refused by RBAC or by NATS's permissions.
 pub fn ensure_no_trouble(pods: &[Pod]) -> Result<()> {
     for pod in pods {
-        let restarts = &pod.0["status"]["containerStatuses"][0]["restartCount"];
-        ensure!(restarts == 0, "{} has restarted: {}", pod.name(), pod.0["status"]);
+        let containers = pod.0["status"]["containerStatuses"].as_array().context("the pod has no status")?;
+        let has_restarted = containers.iter().any(|container| container["restartCount"] != 0);
+        ensure!(!has_restarted, "{} has restarted: {}", pod.name(), pod.0["status"]);
         let log = pod.log()?;
         let is_refusal = |line: &&str| {
             let is_complaint = ["WARN", "ERR"].iter().any(|level| line.contains(level));
@@ -67,6 +75,10 @@ impl Pod {
         self.0["metadata"]["labels"]["app.kubernetes.io/component"].as_str().unwrap_or_default()
     }
 
+    pub fn image(&self) -> &str {
+        self.0["spec"]["containers"][0]["image"].as_str().unwrap_or_default()
+    }
+
     pub fn address(&self, port: u16) -> Result<SocketAddr> {
         let address = self.0["status"]["podIP"].as_str().context("the pod has no address")?;
         Ok(SocketAddr::new(address.parse()?, port))
@@ -78,7 +90,9 @@ impl Pod {
 
     /// The folder of its container's cgroup for a controller.
     pub fn cgroup(&self, controller: &str) -> Result<String> {
-        let id = self.0["status"]["containerStatuses"][0]["containerID"].as_str().context("no container")?;
+        let mut containers = self.0["status"]["containerStatuses"].as_array().into_iter().flatten();
+        let main = containers.find(|container| container["name"] == self.component());
+        let id = main.and_then(|container| container["containerID"].as_str()).context("no container")?;
         Ok(format!("/sys/fs/cgroup/{controller}/k8s.io/{}", id.trim_start_matches("containerd://")))
     }
 

@@ -37,9 +37,11 @@ const TUNABLES: [(&str, u32); 6] = [
 pub struct Sandbox(());
 
 /// Runs this same command again inside, where it gets to `test`. `programs` are named with their Debian packages.
+/// `prepare` runs first, outside.
 pub fn run(
     tools: &[Tool],
     programs: &[(&str, &str)],
+    prepare: impl FnOnce() -> Result<()>,
     test: impl FnOnce(&Sandbox) -> Result<()>,
 ) -> Result<ExitCode> {
     if let Some(folder) = env::var_os(FOLDER) {
@@ -53,6 +55,7 @@ pub fn run(
     // Nothing can be fetched from inside.
     let always = [tools::ETCD, tools::API_SERVER, tools::CONTROLLER_MANAGER, tools::KUBECTL, tools::NATS];
     always.iter().chain(tools).try_for_each(|tool| tool.path().map(drop))?;
+    prepare()?;
 
     // Ctrl-C ends what is inside, and this process then clears up.
     let _interrupts = block_on(async { signal(SignalKind::interrupt()) })?;

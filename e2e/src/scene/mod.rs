@@ -4,6 +4,7 @@
 
 mod acts;
 mod cli;
+mod kubeconfig;
 mod manifest;
 mod verdict;
 mod waits;

@@ -108,8 +108,57 @@ fn your_own_nats_and_secret_replace_the_bundled_ones() -> Result<()> {
         super::items(&named(&objects, "NetworkPolicy", "sluice-router")?["spec"]["egress"][0]["ports"]);
     assert_eq!(
         Value::from_iter(ports.map(|it| it["port"].clone())),
-        json!([53, 53, 443, 6443, 8443, 7222, 4318])
+        json!([53, 53, 5353, 5353, 443, 6443, 8443, 7222, 4318])
     );
+    Ok(())
+}
+
+#[test]
+fn every_pod_may_reach_dns_also_on_openshift() -> Result<()> {
+    let objects = render("dashboard.enabled=true")?;
+    assert_eq!(of_kind(&objects, "NetworkPolicy").count(), 8);
+    for policy in of_kind(&objects, "NetworkPolicy") {
+        let rule = &policy["spec"]["egress"][0];
+        for port in [53, 5353] {
+            for want in [json!({"port": port}), json!({"port": port, "protocol": "UDP"})] {
+                let is_open = rule["to"].is_null() && super::items(&rule["ports"]).any(|it| *it == want);
+                assert!(is_open, "{} lacks {want}", policy["metadata"]["name"]);
+            }
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn the_bundled_nats_has_tls_unless_that_is_turned_off() -> Result<()> {
+    let (own, all) = (Some("sluice-nats-authority"), ["passwords", "authority", "nodes"]);
+    // Values, the Secret that the services trust, and what the Job does.
+    let cases: [(&str, Option<&str>, &[&str]); 4] = [
+        ("nats.nodes=3", own, &all),
+        ("nats.existingSecret=logins", own, &all[1..]),
+        ("nats.tls.secretName=mine", Some("mine"), &["passwords", "nodes"]),
+        ("nats.tls.generate=false", None, &["passwords", "nodes"]),
+    ];
+    for (values, secret, jobs) in cases {
+        let objects = render(values)?;
+        assert_eq!(of_kind(&objects, "Secret").count(), 0, "{values}");
+        for service in of_kind(&objects, "Deployment") {
+            let sources = &service["spec"]["template"]["spec"]["volumes"][0]["projected"]["sources"];
+            let mount = |name| json!({"name": name, "items": [{"key": "ca.crt", "path": "ca.crt"}]});
+            assert_eq!(sources[1]["secret"], json!(secret.map(mount)), "{values}");
+            assert_eq!(variable(service, "SLUICE_NATS_TLS_CA").is_some(), secret.is_some(), "{values}");
+        }
+        let config = named(&objects, "ConfigMap", "sluice-nats")?["data"]["nats.conf"].to_string();
+        let [clients, nodes] = config.split("cluster {").collect::<Vec<_>>()[..] else { panic!("{config}") };
+        assert_eq!([clients, nodes].map(|part| part.contains("tls {")), [secret.is_some(); 2], "{values}");
+
+        let containers = |kind, name| {
+            let pod = &named(&objects, kind, name)?["spec"]["template"]["spec"];
+            anyhow::Ok(Value::from_iter(super::items(&pod["containers"]).map(|it| it["name"].clone())))
+        };
+        assert_eq!(containers("Job", "sluice-passwords")?, json!(jobs), "{values}");
+        assert_eq!(containers("StatefulSet", "sluice-nats")?[1], json!(secret.map(|_| "certificate")));
+    }
     Ok(())
 }
 

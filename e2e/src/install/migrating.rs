@@ -1,0 +1,129 @@
+//! Every command of `docs/migrating.md`, as it is written there. A Deployment and a Lease stand in for Argo.
+
+use std::{collections::VecDeque, env, process::Command};
+
+use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use sluice_resources::keys;
+
+use super::{
+    helm::{PODS, finish, uninstall},
+    images, pods,
+};
+use crate::{
+    chart,
+    cluster::{SYSTEM_NAMESPACE, built, run_to_end},
+    scene::{Scene, image},
+    tools,
+};
+
+const ARGO: &str = "argo-rollouts";
+
+/// The commands that have not been run yet.
+struct Page<'a> {
+    scene: &'a Scene,
+    commands: VecDeque<String>,
+}
+
+impl<'a> Page<'a> {
+    fn read(scene: &'a Scene) -> Result<Self> {
+        let text = chart::read("../docs/migrating.md")?.replace("\\\n", "").replace("&&\n", "&&");
+        let blocks = text.split("```sh\n").skip(1).filter_map(|rest| rest.split("```").next());
+        let lines = blocks.flat_map(str::lines).map(str::trim).filter(|line| !line.is_empty());
+        Ok(Self { scene, commands: lines.map(String::from).collect() })
+    }
+
+    /// Runs the next command, which must hold `words`.
+    fn run(&mut self, words: &str) -> Result<()> {
+        let line = self.commands.pop_front().unwrap_or_default();
+        ensure!(line.contains(words), "the page's next command should have {words:?}, but is {line:?}");
+        let programs = [tools::HELM.path()?, tools::KUBECTL.path()?, built("sluice")?];
+        let folders = programs.iter().filter_map(|program| program.parent()).map(Into::into);
+        let path =
+            env::join_paths(folders.chain(env::split_paths(&env::var_os("PATH").unwrap_or_default())))?;
+        let mut shell = Command::new("bash");
+        self.scene.aim(&mut shell)?.env("PATH", path).current_dir(chart::path(".."));
+        run_to_end(shell.args(["-c", &line])).map(drop)
+    }
+}
+
+/// With no Sluice installed, and the Rollout at rest. It ends in the same way, at revision `tag`.
+pub fn play(s: &Scene, tag: &str) -> Result<()> {
+    install_argo(s)?;
+    let mut page = Page::read(s)?;
+    page.run("sluice migrate check")?;
+    page.run("sluice migrate check -n")?;
+
+    page.run("instanceId=sluice")?;
+    ensure_installed(s)?;
+    s.disturbed(|| page.run("# to Sluice").and_then(|()| s.deploy_to_pause(tag)))?;
+    s.settle()?;
+    page.run("# back to Argo")?;
+    uninstall(s)?;
+
+    s.disturbed(|| {
+        page.run("--replicas=0")?;
+        ensure_installed(s)?;
+        assert_eq!(s.cluster.plane.api.all("Deployment", Some(ARGO)).get(ARGO)?["spec"]["replicas"], 0);
+        set_argos_lease(s, "")?;
+        pods::settled(s, PODS)?;
+        finish(s, tag)
+    })?;
+    s.settle()?;
+    page.run("scale deployment --all")?;
+    page.run("wait pod")?;
+    ensure!(pods::all(s)?.iter().all(|pod| pod.component() == "nats"), "a service would run beside Argo");
+    page.run("--replicas=1")?;
+
+    for words in ["annotate crd", "delete deployment", "delete clusterrolebinding"] {
+        page.run(words)?;
+    }
+    ensure!(page.commands.is_empty(), "these were not run: {:?}", page.commands);
+    s.finished(tag)?;
+    uninstall(s)
+}
+
+/// It waits for nothing, as the page's command must have.
+fn ensure_installed(s: &Scene) -> Result<()> {
+    let deployments = s.cluster.plane.api.all("Deployment", Some(SYSTEM_NAMESPACE));
+    for deployment in deployments.list()? {
+        assert_eq!(deployment["status"]["readyReplicas"], 2, "{}", deployment["metadata"]["name"]);
+        assert_eq!(container(&deployment)["image"], images::PUSHED);
+    }
+    let notifier = deployments.get("sluice-notifier")?;
+    let want = json!({"name": "SLUICE_CONFIG_NAMESPACE", "value": ARGO});
+    let variables = container(&notifier)["env"].as_array().context("the notifier has no variables")?;
+    ensure!(variables.contains(&want), "the notifier does not read Argo's settings");
+    Ok(())
+}
+
+fn container(deployment: &Value) -> &Value {
+    &deployment["spec"]["template"]["spec"]["containers"][0]
+}
+
+fn install_argo(s: &Scene) -> Result<()> {
+    let objects = [
+        format!("namespace {ARGO}"),
+        format!("serviceaccount {ARGO}"),
+        format!("deployment {ARGO} --image={}", image("v1")),
+        format!("service clusterip {ARGO}-metrics --tcp=8090"),
+        format!("clusterrole {ARGO} --verb=get --resource=pods"),
+        format!("clusterrolebinding {ARGO} --clusterrole={ARGO} --serviceaccount={ARGO}:{ARGO}"),
+    ];
+    for object in objects {
+        run_to_end(s.cluster.plane.kubectl()?.args(["--namespace", ARGO, "create"]).args(object.split(' ')))?;
+    }
+    set_argos_lease(s, "argo")
+}
+
+fn set_argos_lease(s: &Scene, holder: &str) -> Result<()> {
+    let now = format!("{:.6}", Timestamp::now());
+    let lease = json!({
+        "apiVersion": "coordination.k8s.io/v1",
+        "kind": "Lease",
+        "metadata": {"name": keys::argo_lease_name(None), "namespace": ARGO},
+        "spec": {"holderIdentity": holder, "leaseDurationSeconds": 3600, "renewTime": now},
+    });
+    s.cluster.plane.api.apply(&lease).map(drop)
+}
