@@ -11,6 +11,7 @@ pub enum Writer {
     Orchestrator,
     Router,
     Replicas,
+    Analysis,
     /// A person, a tool or Kubernetes itself.
     Other,
 }
@@ -27,6 +28,7 @@ impl fmt::Display for Writer {
             Self::Orchestrator => "orchestrator",
             Self::Router => "router",
             Self::Replicas => "replicas",
+            Self::Analysis => "analysis",
             Self::Other => "other",
         })
     }

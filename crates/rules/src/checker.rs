@@ -13,6 +13,7 @@ use crate::{
         Verdict, budget, capacity, converge, current_routes, eviction, evidence, no_silent_wait,
         observed_steps, own_only, promotion, retire, valid_routes,
     },
+    run,
     world::{ReleaseId, Subject, World},
 };
 
@@ -61,7 +62,7 @@ impl Checker {
         self.world.record(subject, &change, previous.as_deref());
         self.log.push(Entry { change: change.clone(), previous: previous.clone(), subject });
 
-        self.resting &= change.by.is_ours();
+        self.resting &= change.by.is_ours() && !run::is_news(&change, previous.as_deref());
         if change.by.is_ours() {
             self.judge_write(subject, &change, previous.as_deref())?;
         }
@@ -118,7 +119,7 @@ impl Checker {
         let fail = |rule, message| self.breach(concerned.last().copied(), &change.key, rule, message);
         own_only::write(&self.world, subject, change, old).map_err(|message| fail(Rule::OwnOnly, message))?;
         valid_routes::write(old, new).map_err(|message| fail(Rule::ValidRoutes, message))?;
-        if self.resting {
+        if self.resting && !run::is_measuring(change, old) {
             return Err(fail(Rule::Converge, format!("{} wrote after all had settled", change.by)));
         }
         match subject {

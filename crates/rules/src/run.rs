@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use sluice_resources::{AnalysisPhase, AnalysisRun, Gate, Key, Object, PodHash, Uid, keys};
 
-use crate::{Change, timeline::Timeline};
+use crate::{Change, Writer, timeline::Timeline};
 
 pub struct Run {
     pub key: Key,
@@ -22,7 +22,7 @@ pub struct Run {
     pub findings: Timeline<Option<Finding>>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Finding {
     pub phase: AnalysisPhase,
     /// Every metric that counts has a successful measurement.
@@ -56,12 +56,7 @@ impl Run {
 
     pub fn record(&mut self, change: &Change) {
         let finding = match change.object.as_deref() {
-            Some(Object::AnalysisRun(run)) => {
-                let AnalysisRun { spec, status, .. } = &**run;
-                let measured = status.metric_results.iter().filter(|it| it.dry_run || it.successful > 0);
-                let is_measured = measured.count() >= spec.metrics.len().max(1);
-                Some(Finding { phase: status.phase, is_measured, is_terminated: spec.terminate })
-            }
+            Some(Object::AnalysisRun(run)) => Some(Finding::of(run)),
             _ => None,
         };
         self.findings.push(change.at, change.by, finding);
@@ -73,7 +68,49 @@ impl Run {
 }
 
 impl Finding {
+    fn of(AnalysisRun { spec, status, .. }: &AnalysisRun) -> Self {
+        let measured = status.metric_results.iter().filter(|it| it.dry_run || it.successful > 0);
+        let is_measured = measured.count() >= spec.metrics.len().max(1);
+        Self { phase: status.phase, is_measured, is_terminated: spec.terminate }
+    }
+
     pub fn has_failed(&self) -> bool {
         matches!(self.phase, AnalysisPhase::Failed | AnalysisPhase::Error)
+    }
+}
+
+fn as_run(object: Option<&Object>) -> Option<&AnalysisRun> {
+    if let Some(Object::AnalysisRun(run)) = object { Some(run) } else { None }
+}
+
+/// Whether the analysis service is at work on a run that had not ended. It may be while all else rests.
+pub fn is_measuring(change: &Change, old: Option<&Object>) -> bool {
+    change.by == Writer::Analysis && as_run(old).is_some_and(|run| !run.status.phase.is_final())
+}
+
+/// Whether a measurement has found something that the orchestrator may have to act on.
+pub fn is_news(change: &Change, old: Option<&Object>) -> bool {
+    let finding = |object| as_run(object).map(Finding::of);
+    is_measuring(change, old) && finding(old) != finding(change.object.as_deref())
+}
+
+/// What the analysis service has done beyond its part, which is Jobs and a run's status, instance and expiry.
+pub fn overstep(old: Option<&Object>, new: Option<&Object>) -> Option<&'static str> {
+    let rest = |run: &AnalysisRun| {
+        let mut labels = run.metadata.labels.clone();
+        labels.remove(keys::INSTANCE_ID);
+        (labels, run.metadata.annotations.clone(), run.spec.clone())
+    };
+    match (as_run(old), as_run(new)) {
+        (None, None) => None,
+        (None, Some(_)) => Some("created it"),
+        (Some(old), None) => (old.spec.ttl_strategy.is_none() || !old.status.phase.is_final())
+            .then_some("deleted it, though no ttlStrategy applies"),
+        (Some(old), Some(new)) if old.status.phase.is_final() && old.status != new.status => {
+            Some("changed its status after its verdict")
+        }
+        (Some(old), Some(new)) => {
+            (rest(old) != rest(new)).then_some("changed more than its status and instance")
+        }
     }
 }

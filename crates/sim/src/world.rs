@@ -285,7 +285,7 @@ impl<'a> World<'a> {
                 Role::Orchestrator => Writer::Orchestrator,
                 Role::Router => Writer::Router,
                 Role::Replicas => Writer::Replicas,
-                Role::Analysis => Writer::Other,
+                Role::Analysis => Writer::Analysis,
             };
             let at = self.now + self.rng.i64(1..=15);
             self.at(at, Event::Request(id, by, Arc::new(request)));

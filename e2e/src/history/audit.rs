@@ -94,8 +94,14 @@ impl Event {
             Some(Service::Orchestrator) => Writer::Orchestrator,
             Some(Service::Router) => Writer::Router,
             Some(Service::Replicas) => Writer::Replicas,
-            Some(Service::Analysis) | None => Writer::Other,
+            Some(Service::Analysis) => Writer::Analysis,
+            None => Writer::Other,
         }
+    }
+
+    /// Whether it records a measurement of a run that goes on. An endless run does so while all else rests.
+    pub fn is_measurement(&self) -> bool {
+        self.writer() == Writer::Analysis && self.response_object["status"]["phase"] == "Running"
     }
 
     pub fn took_effect(&self) -> bool {

@@ -96,7 +96,7 @@ impl Recorder {
         self.gather(namespaces, |record| record.refusals.clone())
     }
 
-    /// When a service last tried to write, with or without effect. Leases aside.
+    /// When a service last tried to write, with or without effect. Leases and measurements aside.
     pub fn our_last_request(&self, namespaces: &[String]) -> Result<Option<Timestamp>> {
         Ok(self.gather(namespaces, |record| Vec::from_iter(record.our_last_request))?.into_iter().max())
     }
@@ -150,7 +150,7 @@ impl Log {
     fn record(&mut self, event: Event) {
         let record = self.namespaces.entry(event.object_ref.namespace.clone()).or_default();
         let (by, key) = (event.writer(), event.key());
-        if by.is_ours() && event.object_ref.resource != "leases" {
+        if by.is_ours() && event.object_ref.resource != "leases" && !event.is_measurement() {
             record.our_last_request = record.our_last_request.max(Some(event.received));
         }
         self.our_requests.extend(by.is_ours().then_some((event.received, event.answered)));

@@ -2,6 +2,8 @@
 //!
 //! A run is an attempt's if it was created during it, whatever status says.
 
+mod deadline;
+
 use std::ops::RangeInclusive;
 
 use sluice_resources::{AnalysisPhase, Gate};
@@ -24,10 +26,11 @@ pub fn write(case: &Case) -> Verdict {
         return Ok(());
     }
     let attempt = || attempt_until(case, case.release.states.len() - 2);
-    if new.aborted && !old.spec.progress_deadline_abort {
-        let has_failed =
-            runs_of(case, attempt()).any(|run| run.never_ends || run.was_ever(Finding::has_failed));
-        require!(has_failed, "the release was aborted, though no run of this attempt has failed");
+    if new.aborted && !runs_of(case, attempt()).any(|run| run.never_ends || run.was_ever(Finding::has_failed))
+    {
+        deadline::has_passed(case, attempt()).map_err(|why| {
+            format!("the release was aborted, though no run of this attempt has failed and {why}")
+        })?;
     }
     if new.index > old.index && !observed_steps::skips_steps(case, old, new) {
         require!(!old.halted, "a step advanced while an inconclusive run had paused the release");

@@ -10,6 +10,7 @@ use super::{Verdict, require};
 use crate::{
     Change, Writer,
     references::{References, RoutingId, route_lists},
+    run,
     world::{Subject, World},
 };
 
@@ -19,10 +20,9 @@ pub fn write(world: &World, subject: Subject, change: &Change, old: Option<&Obje
         Kind::Rollout => Writer::Orchestrator,
         Kind::Service | Kind::VirtualService | Kind::DestinationRule => Writer::Router,
         Kind::ReplicaSet | Kind::Pod | Kind::Deployment => Writer::Replicas,
-        Kind::AnalysisRun => Writer::Orchestrator,
-        Kind::PodTemplate | Kind::AnalysisTemplate | Kind::ClusterAnalysisTemplate | Kind::Job => {
-            Writer::Other
-        }
+        Kind::AnalysisRun if *by != Writer::Analysis => Writer::Orchestrator,
+        Kind::AnalysisRun | Kind::Job => Writer::Analysis,
+        Kind::PodTemplate | Kind::AnalysisTemplate | Kind::ClusterAnalysisTemplate => Writer::Other,
     };
     require!(*by == owner, "{by} wrote {kind} {key}, a kind that it does not own");
     require!(
@@ -30,6 +30,7 @@ pub fn write(world: &World, subject: Subject, change: &Change, old: Option<&Obje
         "{by} wrote {kind} {key}, which is hands-off"
     );
     let overstep = match (old, change.object.as_deref(), subject) {
+        (old, new, _) if *by == Writer::Analysis => run::overstep(old, new),
         (_, Some(Object::ReplicaSet(new)), Subject::Set(id, _)) => {
             let rollout = world.latest(Kind::Rollout, &world.releases[id].key);
             let copied = rollout.is_some_and(|it| copies_our_annotation(it.meta(), old, &new.metadata));

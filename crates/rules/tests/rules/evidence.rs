@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 use sluice_resources::{Kind, keys};
 use sluice_rules::{
-    Rule::{Evidence, OwnOnly},
-    Writer::{Orchestrator, Other, Router},
+    Rule::{Converge, Evidence, OwnOnly},
+    Writer::{Analysis, Orchestrator, Other, Router},
 };
 
 use crate::history::{History, twins};
@@ -50,7 +50,7 @@ impl History {
     fn end_run(self, name: &str, phase: &str, successes: u32) -> Self {
         let results = json!([{"name": "errors", "phase": phase, "count": 3, "successful": successes}]);
         self.patch(
-            Other,
+            Analysis,
             Kind::AnalysisRun,
             name,
             json!({"status": {"phase": phase, "metricResults": results}}),
@@ -146,4 +146,52 @@ fn the_orchestrator_writes_no_verdict() {
         json!({"status": {"phase": "Successful"}}),
         |patch| at_the_gate().start_run("Step").patch(Orchestrator, Kind::AnalysisRun, "Step", patch),
     );
+}
+
+#[test]
+fn the_analysis_service_writes_status_and_never_after_its_verdict() {
+    let verdict = || json!({"status": {"phase": "Successful"}});
+    for bad in
+        [json!({"spec": {"terminate": true}}), json!({"metadata": {"labels": {"a": "b"}}}), Value::Null]
+    {
+        twins(OwnOnly, verdict(), bad, |patch| {
+            at_the_gate().start_run("Step").patch(Analysis, Kind::AnalysisRun, "Step", patch)
+        });
+    }
+    twins(OwnOnly, "Running", "Failed", |phase| {
+        let history = at_the_gate().start_run("Step").end_run("Step", phase, 1);
+        history.patch(Analysis, Kind::AnalysisRun, "Step", verdict())
+    });
+    twins(OwnOnly, Orchestrator, Analysis, |by| {
+        at_the_gate().patch(by, Kind::Rollout, "web", json!({"status": {"message": "measuring"}}))
+    });
+}
+
+#[test]
+fn one_more_measurement_does_not_end_the_rest() {
+    twins(Converge, "Failed", "Running", |phase| {
+        let history =
+            at_the_gate().name_the_step_run().start_run("Step").end_run("Step", "Running", 1).rest();
+        history.end_run("Step", phase, 2).status(json!({"replicas": 13}))
+    });
+}
+
+/// At step 0, since 20 s. The deadline is 60 s.
+fn with_a_deadline() -> History {
+    before_the_gate().user(json!({"spec": {"progressDeadlineSeconds": 60, "progressDeadlineAbort": true}}))
+}
+
+#[test]
+fn the_deadline_aborts_only_once_it_has_passed_since_the_last_progress() {
+    let abort = |history: History| history.status(json!({"abort": true}));
+    twins(Evidence, 40, 39, |wait| abort(with_a_deadline().wait(wait)));
+    twins(Evidence, 60, 59, |wait| abort(with_a_deadline().step(1).wait(wait)));
+    // A pod that comes back is no progress, and one more than ever is.
+    twins(Evidence, 3, 4, |pods| {
+        abort(with_a_deadline().size("v2", 5).available("v2", 2).wait(10).available("v2", pods).wait(40))
+    });
+    twins(Evidence, 0, 3, |pods| {
+        let history = with_a_deadline().step(1).name_the_step_run().start_run("Step");
+        abort(history.available("v2", pods).wait(90))
+    });
 }
