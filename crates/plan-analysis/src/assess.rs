@@ -36,7 +36,7 @@ pub fn due(plan: &MetricPlan, result: &MetricResult, run_started: Timestamp) -> 
     let last = result.measurements.iter().rev().find_map(|it| Some((it.finished_at?, it.phase)));
     match last {
         None => after(run_started, plan.limits.initial_delay),
-        Some((ended, Error)) => after(ended, ERROR_RETRY),
+        Some((ended, Error | Pending)) => after(ended, ERROR_RETRY),
         Some((ended, _)) => after(ended, plan.limits.interval.unwrap_or_default().max(LEAST_INTERVAL)),
     }
 }

@@ -50,7 +50,9 @@ impl Desk {
         for (index, plan) in plans.iter().enumerate() {
             let result = run.status.result(&plan.spec.name);
             let current = result.filter(|it| !it.phase.is_final()).map(assess::ordinal);
-            if self.tasks.get(&index).is_some_and(|task| Some(task.ordinal) != current) {
+            let is_spent =
+                |task: &Task| Some(task.ordinal) != current || result.is_some_and(|it| task.is_stored_in(it));
+            if self.tasks.get(&index).is_some_and(is_spent) {
                 turn.pass.dropped_probes.extend(self.tasks.remove(&index).and_then(|task| task.probe()));
             }
             if let Some(task) = result.and_then(|result| Task::resume(plan, result, turn)) {

@@ -8,7 +8,7 @@ use sluice_resources::{
     AnalysisPhase, AnalysisRun, Measurement, Metric, MetricPlan, MetricResult, MetricSpec, Provider,
 };
 
-use crate::{assess, jobs::JobWatch, reading, record, secrets::Secrets};
+use crate::{assess, jobs::JobWatch, reading, record, secrets::Secrets, warm_up};
 
 /// What one pass over a run has at hand.
 pub struct Turn<'a> {
@@ -70,6 +70,14 @@ impl Task {
         Some(Self { stage: Stage::Job(job), ..Self::new(assess::ordinal(result), started) })
     }
 
+    /// Whether status has its measurement. One that is not counted leaves the ordinal as it was.
+    pub fn is_stored_in(&self, result: &MetricResult) -> bool {
+        let is_last = |it: &Measurement| {
+            result.measurements.last().is_some_and(|last| last.finished_at == it.finished_at)
+        };
+        matches!(&self.stage, Stage::Done(it) if it.phase == AnalysisPhase::Pending && is_last(it))
+    }
+
     pub fn probe(&self) -> Option<u64> {
         self.probe
     }
@@ -97,7 +105,8 @@ impl Task {
                 Some(reading::error(format!("Unable to resolve metric arguments: {cause}")))
             }
             (Stage::Asked(spec), Some(answer)) => {
-                Some(reading::judge(spec, &plan.spec, answer, &self.secrets, turn.now))
+                let found = reading::judge(spec, &plan.spec, answer, &self.secrets, turn.now);
+                Some(warm_up::discount(found, turn.run, self.started))
             }
             (Stage::Job(job), answer) => job.finding(plan, answer, turn).map(|found| {
                 let resume_at = (found.phase == AnalysisPhase::Running).then(|| job.next_look(self.started));

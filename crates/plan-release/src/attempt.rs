@@ -104,20 +104,25 @@ fn rewind_to(status: &mut RolloutStatus, step: Option<u32>) {
     clear_pause(status);
 }
 
-/// Whether `hash` came before stable and still has its pods. Its deadline is no guide: that is stamped only after a
+/// Whether `hash` was stable before and still has its pods. Its deadline is no guide: that is stamped only after a
 /// drain, and the most urgent rollbacks come sooner.
 fn is_waiting_out_its_delay(hash: &str, stable: &str, seen: &SizingSeen) -> bool {
     let sets = seen.sets.get(hash).zip(seen.sets.get(stable));
     sets.is_some_and(|(set, stable)| set.size > 0 && set.revision < stable.revision)
-        // A return to stable renumbers it, which must not make an aborted revision look like a former stable.
+        // A rollback renumbers its revision, which must not make going forward again look like going back.
         && is_within_window(hash, stable, seen, u32::MAX)
 }
 
-/// Whether `hash` is older than stable, with fewer than `window` revisions in between.
+/// Whether a return to `hash` is a rollback that may skip the gates: it was once stable, so it has passed them, and
+/// fewer than `window` revisions lie between it and stable. A ReplicaSet with no record of that runs the steps.
 pub fn is_within_window(hash: &str, stable: &str, seen: &SizingSeen, window: u32) -> bool {
+    seen.sets.get(hash).is_some_and(|set| set.was_stable)
+        && revisions_between(hash, stable, seen).is_some_and(|count| count < window as usize)
+}
+
+/// `None` unless `hash` is older than stable.
+pub fn revisions_between(hash: &str, stable: &str, seen: &SizingSeen) -> Option<usize> {
     let age = |set: &SetSeen| (set.created, set.revision);
-    let (Some(from), Some(to)) = (seen.sets.get(hash).map(age), seen.sets.get(stable).map(age)) else {
-        return false;
-    };
-    from < to && seen.sets.values().filter(|set| from < age(set) && age(set) < to).count() < window as usize
+    let (from, to) = (age(seen.sets.get(hash)?), age(seen.sets.get(stable)?));
+    (from < to).then(|| seen.sets.values().filter(|set| from < age(set) && age(set) < to).count())
 }

@@ -3,7 +3,7 @@
 use sluice_protocol::{Newest, Source, Store, Topology};
 use sluice_resources::Rollout;
 
-use crate::{analysis::Templates, attempt, handoffs::Handoffs};
+use crate::{analysis::Templates, attempt, handoffs::Handoffs, workload};
 
 pub struct Reading<'a> {
     pub source: Option<Source<'a>>,
@@ -46,14 +46,10 @@ impl<'a> Reading<'a> {
                 |_| format!("spec.template: Kubernetes refuses it: {cause}; correct the pod template");
             problem = problem.or(refused.as_ref().map(refusal));
         }
-        // A count that cannot be read is no reason to scale.
-        let is_unreadable =
-            rollout.problem.is_some() && rollout.spec.replicas.is_none_or(|replicas| replicas < 0);
-        let stable = || sizes?.sets.get(rollout.status.stable_rs.as_ref()?).map(|set| set.size);
         Self {
             undecided: problem.is_none() && newest.is_none(),
             revision: newest.as_ref().map_or(rollout.metadata.revision(), |newest| newest.revision),
-            replicas: if is_unreadable { stable().unwrap_or(0) } else { rollout.spec.replicas() },
+            replicas: workload::replicas(rollout, store, handoffs),
             source,
             topology,
             problem,

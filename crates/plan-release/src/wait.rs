@@ -39,6 +39,11 @@ pub enum WaitingOn {
     Fight(String),
     /// A run is measuring.
     Analysis(Key),
+    /// A metric of the background run has yet to succeed, and the promotion is next.
+    FirstSuccess {
+        run: Key,
+        metric: String,
+    },
     AnalysisSilent {
         run: Key,
         has_begun: bool,
@@ -65,7 +70,7 @@ impl WaitingOn {
             Self::Bus => "BusDown",
             Self::Write(_) => "WriteBlocked",
             Self::Fight(_) => "Drift",
-            Self::Analysis(_) => "Analysis",
+            Self::Analysis(_) | Self::FirstSuccess { .. } => "Analysis",
             Self::AnalysisSilent { .. } => "AnalysisSilent",
             Self::RestartAt(_) => "RestartScheduled",
             Self::Restart { reason, .. } => reason,
@@ -102,6 +107,10 @@ impl WaitingOn {
                 "sluice-orchestrator cannot reach NATS; check the NATS servers and --nats-url".to_owned()
             }
             Self::Analysis(run) => format!("AnalysisRun {run} is measuring"),
+            Self::FirstSuccess { run, metric } => format!(
+                "the promotion waits for the metric {metric:?} of AnalysisRun {run} to succeed once; \
+                 to go on without that, promote with --full"
+            ),
             Self::AnalysisSilent { run, has_begun } => {
                 let what = if *has_begun { "has stopped measuring" } else { "has not picked up" };
                 format!(
@@ -121,7 +130,7 @@ impl WaitingOn {
             Self::Restart { .. } => owner == Role::Replicas,
             Self::Drain | Self::Fight(_) => owner == Role::Router,
             Self::Answer(_) | Self::Silence(_) | Self::Bus | Self::Write(_) => true,
-            Self::Analysis(_) | Self::AnalysisSilent { .. } => false,
+            Self::Analysis(_) | Self::FirstSuccess { .. } | Self::AnalysisSilent { .. } => false,
         }
     }
 
@@ -135,6 +144,7 @@ impl WaitingOn {
                 | Self::RestartAt(_)
                 | Self::Restart { .. }
                 | Self::Analysis(_)
+                | Self::FirstSuccess { .. }
                 | Self::AnalysisSilent { .. }
                 | Self::Budget { until: Some(_), .. }
         )

@@ -4,7 +4,7 @@
 //! - `ephemeral` keeps `canaryMetadata` and `stableMetadata` on templates and on live pods.
 //! - `affinity` keeps the newest revision's pods away from stable's; `restart` evicts pods for `restartAt`.
 //! - `adoption` takes in orphans and lets relabelled ReplicaSets go.
-//! - `upkeep` prunes history and scales a referenced Deployment down.
+//! - `upkeep` marks and prunes history; `workload` scales a referenced Deployment down, and back up.
 
 mod adoption;
 mod affinity;
@@ -13,6 +13,7 @@ mod newest;
 mod restart;
 mod sizes;
 mod upkeep;
+mod workload;
 
 use std::{cmp::Ordering, sync::Arc};
 
@@ -21,9 +22,10 @@ use jiff::Timestamp;
 use restart::Evictions;
 use sizes::Resize;
 use sluice_protocol::{
-    Duty, Outcome, Part, Plan, Purpose, Request, SetSeen, Situation, Sizing, SizingSeen, Store, earliest,
+    Duty, Leftover, Outcome, Part, Plan, Purpose, Request, SetSeen, Situation, Sizing, SizingSeen, Store,
+    earliest,
 };
-use sluice_resources::{Key, Kind, Object, ReplicaSet, Rollout, keys};
+use sluice_resources::{Key, Kind, Object, ReplicaSet, Rollout, Uid, keys};
 
 pub struct Replicas;
 
@@ -80,6 +82,7 @@ impl<'a> Owned<'a> {
             ready: status.ready_replicas,
             available: status.available_replicas,
             deadline: self.deadline(rollout),
+            was_stable: metadata.annotation(keys::WAS_STABLE) == Some("true"),
             failure: failure.cloned().map(Box::new),
         }
     }
@@ -103,7 +106,7 @@ impl Duty for Replicas {
                 neighbours.map(|rollout| rollout.meta().key.clone()).collect()
             }
             Object::ReplicaSet(_) => Store::rollouts_over(object).collect(),
-            _ => store.rollouts_borrowing(object).collect(),
+            _ => store.rollouts_borrowing(object).chain(Store::rollouts_over(object)).collect(),
         }
     }
 
@@ -120,6 +123,7 @@ impl Duty for Replicas {
         seen.sets.extend(known.map(|owned| (owned.hash.into(), owned.seen(rollout))));
 
         let counted: Vec<_> = sets.iter().chain(&orphans).chain(&inheritable).collect();
+        seen.sized_for = upkeep::sized_for(rollout, &counted);
         let mut resize = Resize::new(rollout, want, &counted, now);
         let (mut shrinks, mut grows, mut others, mut pods) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for owned in &sets {
@@ -131,6 +135,7 @@ impl Duty for Replicas {
             {
                 let part = want.sets.get(owned.hash).map_or(Part::Old, |set| set.part);
                 ephemeral::inject(&mut after, rollout, part);
+                upkeep::mark_stable(&mut after, rollout, newest);
                 if *newest.hash == *owned.hash {
                     newest::annotate(&mut after, rollout, newest.revision);
                     affinity::renew(&mut after, rollout, want);
@@ -173,7 +178,8 @@ impl Duty for Replicas {
             }
             others.extend(memory.adoption.requests(rollout, &orphans));
             others.extend(strays.iter().map(|stray| adoption::release(stray, rollout)));
-            others.extend(upkeep::workload(rollout, want, store));
+            others.extend(workload::scale_down(rollout, want, store));
+            others.extend(workload::no_longer_referenced(rollout, store));
             others.extend(upkeep::prunings(rollout, want, &sets));
         }
         // Under a cap, a growth that could still land would be pods that nobody has counted.
@@ -196,5 +202,9 @@ impl Duty for Replicas {
     fn finished(memory: &mut Memory, request: &Request, outcome: &Outcome) {
         memory.adoption.finished(request, outcome);
         memory.evictions.finished(request, outcome);
+    }
+
+    fn leftovers(&self, parent: &Key, live: Option<&Uid>, store: &Store) -> Vec<Leftover> {
+        workload::leftovers(parent, live, store)
     }
 }

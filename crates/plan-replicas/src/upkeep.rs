@@ -1,7 +1,7 @@
-//! Work that no release waits for: history, and a referenced Deployment.
+//! A Rollout's history: what its ReplicaSets have on record, and pruning them.
 
-use sluice_protocol::{Notice, Purpose, Request, Sizing, Store, Verb};
-use sluice_resources::{Object, Rollout, ScaleDown};
+use sluice_protocol::{Newest, Purpose, Request, Sizing, Verb};
+use sluice_resources::{ReplicaSet, Rollout, keys};
 
 use crate::Owned;
 
@@ -22,18 +22,19 @@ pub fn prunings(rollout: &Rollout, want: &Sizing, sets: &[Owned<'_>]) -> Vec<Req
     doomed.map(|owned| Request::new(Purpose::PruneHistory, Verb::Delete(owned.object.clone()))).collect()
 }
 
-pub fn workload(rollout: &Rollout, want: &Sizing, store: &Store) -> Option<Request> {
-    // Whoever moves back to the Deployment sets `never`, and an intent from before that may still be in force.
-    rollout.spec.workload_ref.as_ref().filter(|workload| workload.scale_down() != ScaleDown::Never)?;
-    let (kind, key) = Store::source_id(rollout);
-    let object = store.get(kind, &key)?;
-    let Object::Deployment(deployment) = &**object else { return None };
-    let (from, to) = (deployment.spec.replicas, want.workload_limit?);
-    (to < from).then(|| {
-        let mut after = deployment.clone();
-        after.spec.replicas = to;
-        let message = format!("Scaled down Deployment {} from {from} to {to}", key.name);
-        Request::update(Purpose::ScaleDownWorkload, object, Object::Deployment(after))
-            .with_notices([Notice::normal("ScalingDeployment", message)])
-    })
+/// Marks stable once a newer revision is under way. A Rollout at rest is thus taken over without a write.
+pub fn mark_stable(set: &mut ReplicaSet, rollout: &Rollout, newest: &Newest) {
+    let is_being_replaced =
+        set.hash() == rollout.status.stable_rs.as_deref() && set.hash() != Some(&newest.hash);
+    if is_being_replaced && !set.metadata.is_hands_off() {
+        set.metadata.annotate(keys::WAS_STABLE, Some("true".to_owned()));
+    }
+}
+
+/// The `spec.replicas` that the running ReplicaSets were last sized for. In mid-release no one of them need have it.
+pub fn sized_for(rollout: &Rollout, sets: &[&Owned<'_>]) -> Option<u32> {
+    let running =
+        sets.iter().filter(|owned| owned.set.spec.replicas > 0 && owned.deadline(rollout).is_none());
+    let recorded = |set: &ReplicaSet| set.metadata.annotation(keys::DESIRED_REPLICAS)?.parse().ok();
+    running.map(|owned| recorded(owned.set).unwrap_or(owned.set.spec.replicas)).max()
 }

@@ -22,6 +22,7 @@ mod probe;
 mod request;
 mod routing;
 mod run_draft;
+mod scaled_down;
 mod shelves;
 mod sizing;
 mod store;
@@ -37,6 +38,7 @@ pub use probe::{Answer, Ask, Probe, Reading, StuckPod, TimeRange};
 pub use request::{Outcome, Purpose, ReplicaSetDraft, Request, Verb};
 pub use routing::{ManagedRoute, Reach, Routing, RoutingSeen, SideReach, Topology, Traffic};
 pub use run_draft::*;
+pub use scaled_down::ScaledDown;
 pub use sizing::{
     ByRevision, Newest, Part, Restart, RestartSeen, SetSeen, SetWant, Size, Sizing, SizingSeen, Turn,
 };

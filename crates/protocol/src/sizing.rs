@@ -94,6 +94,9 @@ pub enum Part {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SizingSeen {
     pub sets: ByRevision<SetSeen>,
+    /// The `spec.replicas` that the running ReplicaSets were sized for, a namesake's and orphans included.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sized_for: Option<u32>,
     /// A hash whose ReplicaSet name belongs to someone else.
     pub name_taken: Option<PodHash>,
     /// An earlier Rollout of this name still has ReplicaSets, which may yet be orphaned and adopted.
@@ -129,6 +132,9 @@ pub struct SetSeen {
     pub ready: u32,
     pub available: u32,
     pub deadline: Option<Timestamp>,
+    /// It is on record as a former stable, so a return to it is a rollback.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_stable: bool,
     /// Why pods cannot be created.
     pub failure: Option<Box<ReplicaSetCondition>>,
 }

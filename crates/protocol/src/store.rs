@@ -8,7 +8,7 @@ use std::{
 use serde::Deserialize;
 use sluice_resources::{AnalysisRun, Id, Key, Kind, LabelSelector, Object, Rollout, Template, keys};
 
-use crate::{index::Index, shelves::Shelves};
+use crate::{ScaledDown, index::Index, shelves::Shelves};
 
 /// Filled by watches and by the answers to our own requests, so a pass always sees its own writes. An
 /// object never goes back to an older version.
@@ -292,5 +292,7 @@ fn parents(object: &Object) -> impl Iterator<Item = Id> {
     });
     let marks = meta.annotations.iter().filter(|(key, _)| key.starts_with(keys::OWNER_PREFIX));
     let marks = marks.filter_map(|(_, text)| serde_json::from_str::<Mark>(text).ok());
-    controller.into_iter().chain(marks.map(|mark| (Kind::Rollout, mark.rollout)))
+    // Kubernetes copies a Deployment's annotations to its ReplicaSets, where the record means nothing.
+    let scaler = ScaledDown::read(meta).filter(|_| object.kind() == Kind::Deployment).map(|it| it.rollout);
+    controller.into_iter().chain(marks.map(|mark| mark.rollout).chain(scaler).map(|key| (Kind::Rollout, key)))
 }

@@ -31,6 +31,8 @@ pub const PREFIX: &str = "sluice.dev/";
 pub const HANDS_OFF: &str = "sluice.dev/hands-off";
 pub const DRAIN: &str = "sluice.dev/drain";
 pub const INHERIT_ROUTE: &str = "sluice.dev/inherit-route";
+/// On an AnalysisRun: for how long after its revision began to serve an empty result does not count.
+pub const WARM_UP: &str = "sluice.dev/warm-up";
 /// On a Rollout: the W3C trace context of the job that starts its next release.
 pub const TRACEPARENT: &str = "sluice.dev/traceparent";
 
@@ -45,6 +47,12 @@ pub const RETIRE_TRACE: &str = "sluice.dev/retire-trace";
 pub const RETIRE_AT: &str = "sluice.dev/retire-at";
 /// On a ReplicaSet: the template's own values of the keys that ephemeral metadata has set.
 pub const OVERRIDDEN: &str = "sluice.dev/overridden";
+/// On a ReplicaSet: `true` if it was stable when a later release began.
+pub const WAS_STABLE: &str = "sluice.dev/was-stable";
+/// On a Deployment: the Rollout that has scaled it down, and the size to give back.
+pub const SCALED_DOWN: &str = "sluice.dev/scaled-down";
+/// On an AnalysisRun: when the revision that it measures began to serve, or that it has yet to.
+pub const SERVING_SINCE: &str = "sluice.dev/serving-since";
 /// Followed by a Rollout's UID: the fence of the last write on that Rollout's behalf.
 pub const FENCE_PREFIX: &str = "sluice.dev/fence-";
 /// Followed by a Rollout's UID: what that Rollout owns in a routing object.

@@ -11,7 +11,7 @@ use crate::{
     clock::Clock,
     rules::{
         Verdict, budget, capacity, converge, current_routes, eviction, evidence, no_silent_wait,
-        observed_steps, own_only, promotion, retire, valid_routes,
+        observed_steps, own_only, promotion, retire, valid_routes, workload,
     },
     run,
     world::{ReleaseId, Subject, World},
@@ -25,6 +25,7 @@ pub struct Checker {
     clock: Clock,
     world: World,
     pods: eviction::Census,
+    scaled_down: workload::ScaledDown,
     log: Vec<Entry>,
     now: Timestamp,
     /// Whether the caller has declared all settled, and nobody else has written since.
@@ -44,6 +45,7 @@ impl Checker {
             clock,
             world,
             pods: eviction::Census::default(),
+            scaled_down: workload::ScaledDown::default(),
             log: Vec::new(),
             now: Timestamp::MIN,
             resting: false,
@@ -62,6 +64,7 @@ impl Checker {
         self.world.record(subject, &change, previous.as_deref());
         self.log.push(Entry { change: change.clone(), previous: previous.clone(), subject });
 
+        self.scaled_down.observe(&change, previous.as_deref());
         self.resting &= change.by.is_ours() && !run::is_news(&change, previous.as_deref());
         if change.by.is_ours() {
             self.judge_write(subject, &change, previous.as_deref())?;
@@ -91,6 +94,7 @@ impl Checker {
             let settled = Case { horizon: Timestamp::MAX, ..self.case(id) };
             self.blame(id, Rule::CurrentRoutes, current_routes::at_rest(&settled))?;
             self.blame(id, Rule::Evidence, evidence::at_rest(&settled))?;
+            self.blame(id, Rule::Converge, self.scaled_down.at_rest(&settled))?;
             self.blame(id, Rule::Converge, converge::at_rest(&settled))
         })
     }
@@ -124,6 +128,7 @@ impl Checker {
         }
         match subject {
             Subject::Rollout(id) if old.is_some() => {
+                self.blame(id, Rule::Capacity, workload::write(&self.case(id), old))?;
                 self.blame(id, Rule::ObservedSteps, observed_steps::write(&self.case(id)))?;
                 self.blame(id, Rule::Evidence, evidence::write(&self.case(id)))?;
                 self.blame(id, Rule::ObservedSteps, promotion::write(&self.case(id)))
@@ -132,6 +137,14 @@ impl Checker {
                 let case = self.case(id);
                 self.blame(id, Rule::Capacity, capacity::resize(&case, &case.release.sets[index]))?;
                 self.blame(id, Rule::Budget, budget::resize(&case, &case.release.sets[index]))
+            }
+            Subject::Run(id, index) => {
+                let case = self.case(id);
+                self.blame(
+                    id,
+                    Rule::Evidence,
+                    evidence::warm_up::write(&case, &case.release.runs[index], old, new),
+                )
             }
             Subject::Routing(object) => {
                 for position in 0..concerned.len() {

@@ -117,7 +117,13 @@ impl State {
                 &status.canary.current_background_analysis_run_status,
             ]);
         Self {
-            spec: spec.clone(),
+            // To take `replicas` out of a manifest is not to ask for fewer pods.
+            spec: match last.and_then(|(_, state)| state.spec.replicas).filter(|pods| *pods > 0) {
+                replicas @ Some(_) if spec.replicas.is_none() => {
+                    Arc::new(RolloutSpec { replicas, ..(**spec).clone() })
+                }
+                _ => spec.clone(),
+            },
             restarting: rollout.pending_restart().is_some(),
             answered: answered.clone(),
             references,

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
-use sluice_resources::{AnalysisPhase, AnalysisRun, Gate, Key, Object, PodHash, Uid, keys};
+use jiff::{SignedDuration, Timestamp};
+use sluice_resources::{AnalysisPhase, AnalysisRun, Gate, Key, Object, PodHash, Provider, Uid, keys};
 
 use crate::{Change, Writer, timeline::Timeline};
 
@@ -15,6 +15,8 @@ pub struct Run {
     pub hash: Option<PodHash>,
     /// Its gate waits for it and it has no end, which is as good as an error.
     pub never_ends: bool,
+    /// The longest time between two measurements that its spec allows. `None` if a Job may take any time.
+    pub longest_gap: Option<SignedDuration>,
     pub created_at: Timestamp,
     /// The position of the Rollout's state that was current then.
     pub created_in: usize,
@@ -48,6 +50,7 @@ impl Run {
             gate,
             hash: label(keys::POD_HASH).map(Arc::from),
             never_ends: gate != Some(Gate::Background) && is_endless(),
+            longest_gap: longest_gap(run),
             created_at: change.at,
             created_in,
             findings: Timeline::new(change.at, change.by, None),
@@ -77,6 +80,18 @@ impl Finding {
     pub fn has_failed(&self) -> bool {
         matches!(self.phase, AnalysisPhase::Failed | AnalysisPhase::Error)
     }
+}
+
+fn longest_gap(run: &AnalysisRun) -> Option<SignedDuration> {
+    run.spec.plan().ok()?.iter().try_fold(SignedDuration::ZERO, |longest, plan| {
+        let timeout = match &plan.spec.provider {
+            Provider::Prometheus(prometheus) => prometheus.timeout.unwrap_or(0),
+            Provider::Web(web) => web.timeout_seconds,
+            Provider::Job(job) => job.spec["activeDeadlineSeconds"].as_i64()?,
+        };
+        let wait = plan.limits.initial_delay.max(plan.limits.interval.unwrap_or_default());
+        Some(longest.max(wait.saturating_add(SignedDuration::from_secs(timeout))))
+    })
 }
 
 fn as_run(object: Option<&Object>) -> Option<&AnalysisRun> {

@@ -96,7 +96,8 @@ impl World<'_> {
                 self.spec.strategy.clear();
             }
             Act::Deploy(version) => self.spec.version = *version,
-            Act::Scale(replicas) => self.spec.replicas = *replicas,
+            Act::Scale(replicas) => (self.spec.replicas, self.spec.omits_replicas) = (*replicas, false),
+            Act::UnsetReplicas => self.spec.omits_replicas = true,
             Act::Pause => drop(self.spec.options.insert("paused".to_owned(), true.into())),
             Act::Promote => self.promote(),
             Act::PromoteFull => {

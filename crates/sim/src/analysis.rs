@@ -9,7 +9,7 @@ use sluice_plan_analysis::Analyst;
 use sluice_protocol::{
     Answer, Ask, Controller, Message, Outcome, Pass, Probe, Reading, Request, Store, Term, earliest,
 };
-use sluice_resources::{AnalysisPhase, AnalysisRun, Key, Kind, Object, keys};
+use sluice_resources::{AnalysisPhase, AnalysisRun, Key, Kind, Object, Serving, keys};
 use sluice_rules::{Change, Writer};
 
 use crate::{
@@ -69,11 +69,17 @@ fn templates() -> [(Kind, Value); 3] {
 }
 
 /// Whether a change is only one more measurement of background analysis, which goes on while all else rests.
+/// A revision that serves and has no data is on its way to a verdict.
 pub fn is_routine(change: &Change) -> bool {
     matches!(change.object.as_deref(), Some(Object::AnalysisRun(run))
         if run.status.phase == AnalysisPhase::Running
             && !run.spec.terminate
+            && (run.serving() == Some(Serving::NotYet) || !lacks_data(run))
             && run.metadata.labels.get(keys::RUN_TYPE).is_some_and(|it| it == "Background"))
+}
+
+fn lacks_data(run: &AnalysisRun) -> bool {
+    run.status.metric_results.iter().filter_map(|it| it.measurements.last()).any(|it| it.value == "[]")
 }
 
 impl World<'_> {
@@ -102,7 +108,8 @@ impl World<'_> {
         };
         let series = |values: &[f64]| Ok(Answer::Reading(Reading::Series(values.to_vec()), Vec::new()));
         let answer = match health {
-            Health::Good => series(&[0.99]),
+            Health::ScrapedLate if !self.is_scraped() => series(&[]),
+            Health::Good | Health::ScrapedLate => series(&[0.99]),
             Health::Unclear => series(&[0.7]),
             Health::Bad => series(&[0.2]),
             Health::NoData => series(&[]),
@@ -110,6 +117,18 @@ impl World<'_> {
         };
         let at = self.now + self.rng.i64(1..=400);
         self.at(at, Event::To(id, Input::Probed(probe.id, answer)));
+    }
+
+    /// Whether the newest revision has had a ready pod for long enough to show in a rate.
+    fn is_scraped(&mut self) -> bool {
+        let newest = self.rollout().and_then(|rollout| rollout.status.current_pod_hash.clone());
+        let sets = self.cluster.all(Kind::ReplicaSet);
+        let set = sets
+            .iter()
+            .map(|set| set.meta())
+            .find(|it| it.labels.get(keys::POD_HASH).map(String::as_str) == newest.as_deref());
+        let first_ready = set.and_then(|set| self.cluster.ready_times(&set.uid)?.first().copied());
+        first_ready.is_some_and(|at| at <= self.now - 90_000)
     }
 
     /// One that has yet to end.

@@ -69,6 +69,10 @@ impl World<'_> {
         self.settle(last_incident)?;
         self.faults.defuse();
         self.health.fill(Health::Good);
+        // A release may be waiting for its first good measurement.
+        if self.is_analysed() {
+            self.settle(self.now)?;
+        }
         // One promotion for each pause, one for `spec.paused`, and one for an inconclusive run.
         for _ in 0..self.spec.steps.len().max(1) + 2 {
             let is_paused =

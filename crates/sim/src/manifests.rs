@@ -31,7 +31,9 @@ pub fn workload(spec: &Spec) -> Option<(Kind, Value)> {
             lender["template"] = template;
             return (Kind::PodTemplate, lender);
         }
-        let body = json!({"replicas": 2, "selector": {"matchLabels": {"app": NAME}}, "template": template});
+        let replicas = if spec.omits_replicas { spec.replicas } else { 2 };
+        let body =
+            json!({"replicas": replicas, "selector": {"matchLabels": {"app": NAME}}, "template": template});
         (
             if spec.lender == Lender::ReplicaSet { Kind::ReplicaSet } else { Kind::Deployment },
             object(NAME, body),
@@ -96,7 +98,9 @@ fn routed_canary(spec: &Spec, routing: Routing) -> Value {
 
 pub fn rollout(spec: &Spec, routing: Routing) -> Value {
     let mut body = Value::Object(spec.options.clone());
-    body["replicas"] = spec.replicas.into();
+    if !spec.omits_replicas {
+        body["replicas"] = spec.replicas.into();
+    }
     body["selector"] = json!({"matchLabels": {"app": NAME}});
     body["strategy"] = strategy(spec, routing);
     if spec.uses_workload_ref {

@@ -14,7 +14,7 @@ use sluice_plan_replicas::Replicas;
 use sluice_plan_routes::Routes;
 use sluice_protocol::{Controller, Notice, Owner, Role, Store, Term};
 use sluice_resources::{
-    AnalysisPhase, AnalysisRun, Key, Kind, Metric, MetricResult, Object, Rollout, RolloutStatus,
+    AnalysisPhase, AnalysisRun, Key, Kind, MetricPlan, MetricResult, Object, Rollout, RolloutStatus,
 };
 use sluice_rules::Writer;
 
@@ -25,6 +25,9 @@ pub const MOST_PODS: u32 = 100_000;
 
 /// Services that pass so often without a write are waiting for what will never come.
 const MOST_IDLE_PASSES: u32 = 1000;
+
+/// It keeps the clock within the range of a time.
+const LONGEST: SignedDuration = SignedDuration::from_hours(24 * 365);
 
 pub struct Rehearsal {
     cluster: Cluster,
@@ -215,31 +218,32 @@ impl Rehearsal {
         Ok(())
     }
 
-    /// Returns when the run will end, if it will.
+    /// Returns when a metric will first have succeeded, or else when the run will end, if it will.
     fn measure(&mut self, run: &AnalysisRun) -> Option<i64> {
         let created = run.metadata.creation_timestamp.duration_since(time(0));
-        let end = least_length(run).map(|length| created.saturating_add(length).as_millis() as i64);
-        let is_over = run.spec.terminate || end.is_some_and(|end| end <= self.now);
-        self.cluster.edit(Kind::AnalysisRun, &run.metadata.key, self.now, |object| {
+        let after = |length: SignedDuration| created.saturating_add(length.min(LONGEST)).as_millis() as i64;
+        let (now, end, plans) = (self.now, least_length(run).map(after), run.spec.plan().unwrap_or_default());
+        let is_over = run.spec.terminate || end.is_some_and(|end| end <= now);
+        let first_success = |plan: &MetricPlan| after(plan.limits.initial_delay);
+        self.cluster.edit(Kind::AnalysisRun, &run.metadata.key, now, |object| {
             if let Object::AnalysisRun(run) = object {
                 run.status.phase = if is_over { AnalysisPhase::Successful } else { AnalysisPhase::Running };
-                let passed = |metric: &Metric| MetricResult {
-                    name: metric.name().to_owned(),
-                    successful: 1,
+                let result = |plan: &MetricPlan| MetricResult {
+                    name: plan.spec.name.clone(),
+                    dry_run: plan.dry_run,
+                    successful: u32::from(is_over || first_success(plan) <= now),
                     ..MetricResult::default()
                 };
-                run.status.metric_results = run.spec.metrics.iter().filter(|_| is_over).map(passed).collect();
+                run.status.metric_results = plans.iter().map(result).collect();
             }
         });
-        end.filter(|_| !is_over)
+        let awaited = plans.iter().filter(|plan| !plan.dry_run).map(first_success);
+        awaited.chain(end).filter(|at| *at > now && !is_over).min()
     }
 }
 
 /// How long a run takes if every measurement is good. `None` is for ever.
 fn least_length(run: &AnalysisRun) -> Option<SignedDuration> {
-    /// It keeps the clock within the range of a time.
-    const LONGEST: SignedDuration = SignedDuration::from_hours(24 * 365);
-
     run.spec.plan().unwrap_or_default().iter().try_fold(SignedDuration::ZERO, |longest, metric| {
         let limits = metric.limits;
         let count = limits.count.into_iter().chain(limits.consecutive_successes).min()?;

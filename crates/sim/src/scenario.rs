@@ -41,6 +41,8 @@ pub struct Spec {
     pub shape: Shape,
     pub version: usize,
     pub replicas: u32,
+    /// The manifest leaves `replicas` out. A workload then has that many.
+    pub omits_replicas: bool,
     pub steps: Vec<Value>,
     /// Further fields of the strategy.
     pub strategy: serde_json::Map<String, Value>,
@@ -100,6 +102,8 @@ pub enum Health {
     Unclear,
     Bad,
     NoData,
+    /// No data until a pod has been ready for 90 s, and then good.
+    ScrapedLate,
     Unreachable,
     /// Mostly good, and now and then ill.
     Flaky,
@@ -119,6 +123,8 @@ pub enum Incident {
 pub enum Act {
     Deploy(usize),
     Scale(u32),
+    /// Takes `spec.replicas` out of the manifest.
+    UnsetReplicas,
     /// Both in one apply.
     DeployAndScale(usize, u32),
     Pause,

@@ -28,6 +28,7 @@ pub fn all() -> Vec<Scenario> {
     vec![
         Scenario::new(case_2_with_a_job_after_its_pause),
         Scenario::new(case_4_with_background_analysis),
+        Scenario::new(promotion_waits_for_background_analysis_and_says_so),
         Scenario::new(blue_green_before_and_after_promotion),
         Scenario::new(one_namespace_needs_no_cluster_role).on_own_cluster(Options::default),
         Scenario::new(templates_that_cannot_run_are_named),
@@ -190,6 +191,27 @@ fn case_4_with_background_analysis(s: &Scene) -> Result<()> {
     let now = s.aborted_to("v2")?;
     assert!(now.message().contains("Background analysis phase error/failed: Metric \"latency\""), "{now}");
     Ok(())
+}
+
+fn promotion_waits_for_background_analysis_and_says_so(s: &Scene) -> Result<()> {
+    let gauges = Gauges::start()?;
+    let mut metric = gauges.metric("errors");
+    metric["initialDelay"] = "1h".into();
+    let manifest = Manifest::subsets()
+        .steps("[{setWeight: 50}, {pause: {duration: 1s}}]")
+        .canary("analysis: {templates: [{templateName: errors}]}");
+    s.start(&template("AnalysisTemplate", "errors", &json!({"metrics": [metric]})).and(manifest))?;
+    s.deploy("v2")?;
+    let now = s.complains("Waiting", &["the promotion waits for the metric \"errors\""])?;
+    assert_eq!((now.stable(), now.weights()), (Some("v1"), vec![50, 50]));
+    let why = s.cli("why web")?;
+    assert!(why.contains("to succeed once") && !why.contains("pauses until"), "{why}");
+
+    let run = now.all(Kind::AnalysisRun).next().context("there is no run")?;
+    let since = run["metadata"]["annotations"][keys::SERVING_SINCE].as_str().unwrap_or_default();
+    assert!(since.parse::<jiff::Timestamp>().is_ok(), "{run}");
+    s.promote_full()?;
+    s.finished("v2").map(drop)
 }
 
 fn blue_green_before_and_after_promotion(s: &Scene) -> Result<()> {

@@ -23,6 +23,7 @@ mod situations;
 mod status;
 mod strategies;
 mod takeover;
+mod workloads;
 
 use crate::suite::Scenario;
 
@@ -36,6 +37,7 @@ pub fn all() -> Vec<Scenario> {
         analysis::all(),
         takeover::all(),
         migrate_check::all(),
+        workloads::all(),
         drift::all(),
         observability::all(),
         operation::all(),

@@ -1,12 +1,8 @@
 //! Valid Rollouts that would not do what their authors probably mean. Each is seen in the release as played.
 
-use jiff::SignedDuration;
 use sluice_resources::{Action, CanaryStrategy, Rollout};
 
-use crate::{
-    plan::{Plan, Stage},
-    show::span,
-};
+use crate::plan::{Plan, Stage};
 
 const CANARY: &str = "spec.strategy.canary";
 
@@ -19,7 +15,7 @@ pub fn of(rollout: &Rollout, plan: &Plan) -> Vec<String> {
         traps.extend(no_traffic(canary, plan));
         traps.extend(idle_steps(canary, plan));
     }
-    traps.extend(unmeasured(canary, plan));
+    traps.extend(unmeasured(canary));
     traps
 }
 
@@ -78,26 +74,12 @@ fn idle_steps(canary: &CanaryStrategy, plan: &Plan) -> Vec<String> {
     idle.collect()
 }
 
-fn unmeasured(canary: &CanaryStrategy, plan: &Plan) -> Option<String> {
+fn unmeasured(canary: &CanaryStrategy) -> Option<String> {
     let analysis = canary.analysis.as_ref().filter(|analysis| !analysis.templates.is_empty())?;
-    let start = Stage::Step(analysis.starting_step() as usize);
-    let Some(metrics) = &plan.background else {
-        return Some(format!(
-            "{CANARY}.analysis: it never starts, as the steps end first; add steps, or lower startingStep"
-        ));
-    };
-    let (earlier, watched): (Vec<_>, Vec<_>) =
-        plan.stages.iter().filter(|row| row.stage != Stage::Retirement).partition(|row| row.stage < start);
-    let lasts =
-        SignedDuration::from_secs(watched.last()?.seconds - earlier.last().map_or(0, |row| row.seconds));
-    let late = metrics.iter().filter(|it| !it.dry_run).max_by_key(|it| it.limits.initial_delay)?;
-    (lasts < late.limits.initial_delay && !watched.iter().any(|row| row.by_hand)).then(|| {
+    (1..=analysis.starting_step() as usize).contains(&canary.steps.len()).then(|| {
         format!(
-            "{CANARY}.analysis: the release can end {} after it starts, but the metric {} first measures after {}; \
-             add a pause, or lower initialDelay",
-            span(lasts),
-            late.spec.name,
-            span(late.limits.initial_delay)
+            "{CANARY}.analysis: it starts only after the last step, as the new revision takes all traffic; \
+             lower startingStep, which counts from 0"
         )
     })
 }

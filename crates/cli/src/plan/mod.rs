@@ -12,7 +12,7 @@ use jiff::SignedDuration;
 use serde::Serialize;
 use sluice_client::{RouteView, Strategy};
 use sluice_protocol::Notice;
-use sluice_resources::{Key, MetricPlan, Object, keys};
+use sluice_resources::Key;
 
 use self::player::Player;
 pub use self::{cast::Cast, player::install, stage::Stage};
@@ -35,9 +35,6 @@ pub struct Plan {
     /// The controller's Warning events.
     #[serde(skip)]
     pub notices: Vec<Notice>,
-    /// The metrics of the background analysis, if it has started.
-    #[serde(skip)]
-    pub background: Option<Vec<MetricPlan>>,
 }
 
 /// The state at the end of a stage.
@@ -107,12 +104,6 @@ impl Plan {
         }
         // Without a router, no pod outlasts the promotion.
         stages.dedup_by(|row, before| row.stage == Stage::Retirement && before.old_pods == 0);
-        let background = player.objects().find_map(|object| match object {
-            Object::AnalysisRun(run) if run.metadata.labels.get(keys::RUN_TYPE)? == "Background" => {
-                run.spec.plan().ok()
-            }
-            _ => None,
-        });
         Ok(Self {
             key: rollout.metadata.key.clone(),
             strategy: Strategy::of(rollout),
@@ -121,7 +112,6 @@ impl Plan {
             peak_pods,
             peak_pods_with_dynamic_stable_scale: None,
             notices: player.take_warnings(),
-            background,
         })
     }
 

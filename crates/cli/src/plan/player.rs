@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 use serde_json::json;
 use sluice_client::{Snapshot, View};
 use sluice_protocol::Notice;
-use sluice_resources::{Object, PodHash, Rollout};
+use sluice_resources::{Object, PodHash, Rollout, keys};
 use sluice_sim::Rehearsal;
 
 use super::{Cast, Stage};
@@ -22,6 +22,8 @@ pub struct Player {
     uncounted: SignedDuration,
     /// When it last changed by itself.
     last_move: SignedDuration,
+    /// The least time at which each metric of the background analysis can have succeeded.
+    first_success: Option<SignedDuration>,
 }
 
 /// Both revisions' pods.
@@ -62,7 +64,7 @@ impl Player {
         rehearsal.take_warnings();
         rehearsal.apply(&cast.objects)?;
         let now = rehearsal.clock();
-        Ok(Self { rehearsal, old, moves: 0, uncounted: now, last_move: now })
+        Ok(Self { rehearsal, old, moves: 0, uncounted: now, last_move: now, first_success: None })
     }
 
     /// False once the release is at rest.
@@ -76,7 +78,30 @@ impl Player {
             // The controller adds a second to a timed pause, of which real clocks have used some or all.
             self.uncounted += SignedDuration::from_secs(1);
         }
+        self.count_the_wait_for_background_analysis();
         Ok(true)
+    }
+
+    /// The time that pauses are not charged for, an `initialDelay` takes all the same.
+    fn count_the_wait_for_background_analysis(&mut self) {
+        let Some(run) = self.objects().find_map(|object| match object {
+            Object::AnalysisRun(run) if run.metadata.labels.get(keys::RUN_TYPE)? == "Background" => Some(run),
+            _ => None,
+        }) else {
+            return;
+        };
+        let has_succeeded = run.status.metric_results.iter().all(|it| it.dry_run || it.successful > 0);
+        let first_success = self.first_success.unwrap_or_else(|| {
+            let plans = run.spec.plan().unwrap_or_default();
+            let delay = plans.iter().filter(|it| !it.dry_run).map(|it| it.limits.initial_delay).max();
+            self.elapsed().saturating_add(delay.unwrap_or_default())
+        });
+        if self.first_success.replace(first_success).is_some()
+            && has_succeeded
+            && self.stage() >= Some(Stage::Promotion)
+        {
+            self.uncounted = self.uncounted.min(self.last_move - first_success);
+        }
     }
 
     /// `since` is when the pause began: how long a person takes is not ours to say.

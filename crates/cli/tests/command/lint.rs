@@ -36,7 +36,7 @@ fn the_examples_have_no_error() {
 fn sound_manifests_have_no_finding() {
     let inputs = [
         case_5_with_steps("[{setWeight: 0}, {setWeight: 10}, {pause: {}}]"),
-        background("", "[{setWeight: 25}, {pause: {duration: 5m}}]"),
+        background("", "[{setWeight: 25}, {pause: {duration: 1m}}]"),
         background("", "[{setWeight: 25}, {pause: {}}]"),
         template(
             "up",
@@ -121,7 +121,6 @@ fn warnings() {
             ),
             ("an ignored maxSurge", edited(&weighted, "dynamicStableScale: true", "maxSurge: 10%")),
             ("metrics that never fail", never_failing.concat()),
-            ("steps that end too soon", background("", "[{setWeight: 25}, {pause: {duration: 1m}}]")),
             (
                 "analysis that starts too late",
                 background("startingStep: 5", "[{setWeight: 25}, {pause: {}}]")

@@ -40,6 +40,19 @@ fn a_canary_without_a_router_and_with_analysis() {
 }
 
 #[test]
+fn the_last_step_lasts_until_background_analysis_has_first_measured() {
+    for (pause, seconds) in [("{duration: 10s}", 300), ("{}", 300), ("{duration: 2h}", 7200)] {
+        let strategy = format!(
+            "canary:\n  analysis: {{templates: [{{templateName: up}}]}}\n  steps: [{{setWeight: 25}}, {{pause: {pause}}}]"
+        );
+        let metric = "initialDelay: 5m, interval: 1m, successCondition: 'result[0] > 0'";
+        let plan = planned("-f -", &(rollout(&strategy) + &template("up", metric)));
+        let times = [0, 1, 2].map(|row| &plan["stages"][row]["seconds"]);
+        assert_eq!(json!(times), json!([0, seconds, seconds]), "{pause}");
+    }
+}
+
+#[test]
 fn blue_green_with_its_gates() {
     let strategy = "blueGreen:\n  activeService: web\n  previewService: next\n  previewReplicaCount: 1\n  \
                     autoPromotionEnabled: false\n  abortScaleDownDelaySeconds: 0\n  \

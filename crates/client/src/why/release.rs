@@ -113,10 +113,13 @@ impl Case<'_> {
     pub(super) fn pause(&self) -> Option<Cause> {
         let rollout = &self.snapshot.rollout;
         let end = self.view.deadlines.iter().find(|it| it.kind == DeadlineKind::PauseEnd);
+        let is_held = rollout.status.condition("Waiting").is_some_and(|it| it.reason.starts_with("Analysis"));
         let until = end.map_or("a person promotes it".to_owned(), |end| format!("{:.0}", end.at));
         let (reason, message) = match rollout.status.pause_conditions.first().map(|it| it.reason.as_str()) {
             _ if rollout.spec.paused => ("ManualPause", "spec.paused is set".to_owned()),
             None => return None,
+            // The pause is over, and background analysis holds the step. `Waiting` says how.
+            Some("CanaryPauseStep") if end.is_some_and(|end| end.at < self.now) && is_held => return None,
             Some(reason @ "CanaryPauseStep") => {
                 let step = self.view.summary.step.as_ref().map_or(0, |step| step.number);
                 (reason, format!("step {step} pauses until {until}"))

@@ -4,7 +4,7 @@ use std::{cmp::Reverse, sync::Arc};
 
 use jiff::Timestamp;
 use sluice_protocol::{Purpose, Request, Verb, earliest};
-use sluice_resources::{AnalysisPhase, AnalysisRun, Kind, Object, keys, set_pair};
+use sluice_resources::{AnalysisPhase, AnalysisRun, Kind, Object, Serving, keys, set_pair};
 
 use super::{Gates, Scene, Slot, draft, is_measured};
 
@@ -30,7 +30,10 @@ impl Gates {
         let rollout = scene.rollout;
         let read = |key: &_| Request::new(Purpose::FindRun, Verb::Read(Kind::AnalysisRun, Clone::clone(key)));
         let mut chores: Vec<_> = self.unsure.iter().map(read).collect();
-        chores.extend(Slot::ALL.into_iter().filter_map(|slot| create(scene, slot)));
+        chores.extend(
+            Slot::ALL.into_iter().filter_map(|slot| create(scene, slot, self.serving_at_start(slot, scene))),
+        );
+        chores.extend(self.tell_background_run(scene));
 
         let runs =
             scene.store.dependents(Kind::Rollout, &rollout.metadata.key).filter_map(
@@ -65,7 +68,7 @@ impl Gates {
     }
 }
 
-fn create(scene: &Scene<'_>, slot: Slot) -> Option<Request> {
+fn create(scene: &Scene<'_>, slot: Slot, serving: Option<Serving>) -> Option<Request> {
     let status = &scene.rollout.status;
     let named = slot.get(status).filter(|run| run.status == AnalysisPhase::Pending && is_measured(status))?;
     let (key, opening) = (scene.key(&named.name), scene.opening(slot)?);
@@ -74,7 +77,8 @@ fn create(scene: &Scene<'_>, slot: Slot) -> Option<Request> {
         return None;
     }
     // A gate is open only under a valid spec, whose templates merge.
-    let draft = draft::of(scene, opening, key).ok()?;
+    let mut draft = draft::of(scene, opening, key).ok()?;
+    draft.run.metadata.annotate(keys::SERVING_SINCE, serving.map(|it| it.to_string()));
     Some(Request::new(Purpose::CreateRun, Verb::CreateRun(Box::new(draft))))
 }
 

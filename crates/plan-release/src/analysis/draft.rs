@@ -10,16 +10,23 @@ use sluice_resources::{
 
 use super::{Opening, Scene, Slot, templates};
 
+/// An object's name has at most 253 characters, and `.` and an ordinal take up to 11.
+const LONGEST_STEM: usize = 242;
+
 /// The name of a gate's first run. Later ones add `.1`, `.2` and so on.
 pub fn stem(scene: &Scene<'_>, gate: Gate) -> String {
     let hash = scene.rollout.status.current_pod_hash.as_deref().unwrap_or_default();
-    let release = format!("{}-{hash}-{}", scene.rollout.metadata.key.name, scene.revision);
-    match gate {
+    let release = format!("-{hash}-{}", scene.revision);
+    let suffix = match gate {
         Gate::Step(index) => format!("{release}-{index}"),
         Gate::Background => release,
         Gate::PrePromotion => format!("{release}-pre"),
         Gate::PostPromotion => format!("{release}-post"),
-    }
+    };
+    // Two Rollouts whose names are cut to the same get different ordinals.
+    let name = &scene.rollout.metadata.key.name;
+    let kept = &name[..name.floor_char_boundary(LONGEST_STEM.saturating_sub(suffix.len()))];
+    format!("{}{suffix}", kept.trim_end_matches('.'))
 }
 
 /// Which of a gate's runs a name is, if it is one.

@@ -8,10 +8,13 @@
 //! - `slots` is where status names the runs, and `verdict` is what a run's end does to the release.
 //! - `templates` looks up what a Rollout refers to, and `draft` makes a run of it.
 //! - `chores` are the writes to runs: creating, terminating, relabelling, pruning.
+//! - `background` holds a release back for its background run, and `serving` tells runs when data can have come.
 //! - `watch` says what the release is waiting for.
 
+mod background;
 mod chores;
 mod draft;
+mod serving;
 mod slots;
 mod templates;
 mod verdict;
@@ -31,6 +34,7 @@ use sluice_resources::{
 };
 
 pub use self::{
+    serving::Exposure,
     slots::{Slot, is_inconclusive, notices},
     templates::{Templates, rollouts_concerned},
     verdict::{INCONCLUSIVE, has_passed, is_halted},
@@ -56,6 +60,10 @@ pub struct Scene<'a> {
     pub revision: u64,
     /// `None` while the spec is not known to be valid: runs then go on and may end the release, but none starts.
     pub open: Option<Vec<Opening<'a>>>,
+    /// Of the newest revision. Absent until both owners have reported.
+    pub exposure: Option<Exposure>,
+    /// The owners report all that the stored status asks for.
+    pub reached: bool,
     pub now: Timestamp,
 }
 
@@ -74,6 +82,10 @@ pub struct Gates {
     plans: BTreeMap<Slot, (Arc<AnalysisRunSpec>, Vec<MetricPlan>)>,
     retries: Retries,
     refusal: Option<WaitingOn>,
+    /// Why background analysis has kept this pass from taking a step.
+    held: Option<WaitingOn>,
+    /// Since when we have seen the newest revision serve. Losing it only makes a gate's warm-up longer.
+    serving_since: Option<Timestamp>,
 }
 
 impl Gates {
@@ -82,12 +94,15 @@ impl Gates {
     pub fn follow(&mut self, status: &mut RolloutStatus, scene: &Scene<'_>) {
         let stored = &scene.rollout.status;
         self.unsure.clear();
+        self.held = None;
         if self.free.0 != scene.rollout.metadata.resource_version {
             self.free = (scene.rollout.metadata.resource_version, BTreeSet::new());
         }
         let is_new_attempt = status.current_pod_hash != stored.current_pod_hash
             || status.current_step_hash != stored.current_step_hash
             || (stored.aborted_at.is_some() && status.aborted_at.is_none());
+        let is_serving = scene.exposure == Some(Exposure::Serving) && !is_new_attempt && is_measured(status);
+        self.serving_since = is_serving.then(|| self.serving_since.unwrap_or(scene.now));
         if is_new_attempt {
             return Slot::ALL.into_iter().for_each(|slot| slot.set(status, None));
         }
@@ -165,7 +180,14 @@ impl Gates {
             (Purpose::FindRun, Outcome::Done) => drop(self.free.1.insert(key.clone())),
             (Purpose::ConfirmRunsUnused, Outcome::Done) => self.strays = std::mem::take(&mut self.suspects),
             (Purpose::FindRun | Purpose::ConfirmRunsUnused, _) => {}
-            (Purpose::CreateRun | Purpose::TerminateRun | Purpose::RelabelRun | Purpose::DeleteRun, _) => {}
+            (
+                Purpose::CreateRun
+                | Purpose::TerminateRun
+                | Purpose::RelabelRun
+                | Purpose::AnnotateRun
+                | Purpose::DeleteRun,
+                _,
+            ) => {}
             _ => return false,
         }
         self.retries.record(request, outcome, now, rng);

@@ -36,7 +36,7 @@ pub fn of(run: &AnalysisRun, plans: &[MetricPlan], slot: Slot) -> CurrentRun {
     let is_endless = slot != Slot::Background && plans.iter().any(|plan| plan.limits.count.is_none());
     let (status, message) = match run.status.phase {
         // A run also calls itself successful if it is stopped early, or its limits tolerate every measurement.
-        AnalysisPhase::Successful if slot != Slot::Background && !has_evidence(run) => {
+        AnalysisPhase::Successful if unproven_metric(run).is_some() => {
             (AnalysisPhase::Inconclusive, UNPROVEN)
         }
         phase if is_endless && !phase.is_final() => (AnalysisPhase::Error, ENDLESS),
@@ -46,9 +46,11 @@ pub fn of(run: &AnalysisRun, plans: &[MetricPlan], slot: Slot) -> CurrentRun {
     CurrentRun { name: run.metadata.key.name.to_string(), status, message }
 }
 
-fn has_evidence(run: &AnalysisRun) -> bool {
-    let results = run.status.metric_results.iter();
-    results.filter(|it| it.dry_run || it.successful > 0).count() >= run.spec.metrics.len()
+/// The first metric that decides something and has no successful measurement. Results are in the metrics' order.
+pub fn unproven_metric(run: &AnalysisRun) -> Option<&str> {
+    let results = &run.status.metric_results;
+    let unproven = results.iter().find(|it| !it.dry_run && it.successful == 0).map(|it| it.name.as_str());
+    unproven.or_else(|| run.spec.metrics.get(results.len()).map(|metric| metric.name()))
 }
 
 pub fn enforce(status: &mut RolloutStatus, scene: &Scene<'_>) {

@@ -13,11 +13,10 @@ const PICK_UP: SignedDuration = SignedDuration::from_secs(10);
 /// How late a measurement may be, on top of its request's time-out.
 const GRACE: SignedDuration = SignedDuration::from_secs(60);
 
-#[derive(Default)]
 pub struct Watch {
     /// A gate's run, which the release cannot go on without.
     pub gate: Option<WaitingOn>,
-    /// A fault that holds nothing up, but leaves the release unguarded or a run behind.
+    /// A fault that holds nothing up yet, but leaves the release unguarded or a run behind.
     pub aside: Option<WaitingOn>,
     /// When a run will have been silent for too long.
     pub changes_at: Option<Timestamp>,
@@ -25,18 +24,13 @@ pub struct Watch {
 
 impl Gates {
     pub fn watch(&self, status: &RolloutStatus, scene: &Scene<'_>) -> Watch {
-        let mut watch = Watch { aside: self.refusal.clone(), ..Watch::default() };
+        let mut watch = Watch { gate: self.held.clone(), aside: self.refusal.clone(), changes_at: None };
         for slot in Slot::ALL {
             let Some(named) = slot.get(status).filter(|run| !run.status.is_final()) else { continue };
             let key = scene.key(&named.name);
             let run = scene.store.run(&key);
-            let due = run.zip(self.plans.get(&slot)).and_then(|(run, (_, plans))| due(run, plans));
-            let silence = run.filter(|_| due.is_some_and(|due| scene.now >= due)).map(|run| {
-                WaitingOn::AnalysisSilent {
-                    run: key.clone(),
-                    has_begun: run.status.phase != AnalysisPhase::Pending,
-                }
-            });
+            let due = run.and_then(|run| self.due(slot, run));
+            let silence = run.and_then(|run| self.silence(slot, run, scene));
             watch.changes_at = earliest([watch.changes_at, due.filter(|due| *due > scene.now)]);
             if slot == Slot::Background {
                 watch.aside = silence.or(watch.aside);
@@ -47,15 +41,24 @@ impl Gates {
         }
         watch
     }
-}
 
-/// When sluice-analysis must have written to the run again.
-fn due(run: &AnalysisRun, plans: &[MetricPlan]) -> Option<Timestamp> {
-    if run.status.phase == AnalysisPhase::Pending {
-        // Its creation is stored in whole seconds.
-        return run.metadata.creation_timestamp.checked_add(PICK_UP + SignedDuration::from_secs(1)).ok();
+    /// The wait for a run that is overdue.
+    pub(super) fn silence(&self, slot: Slot, run: &AnalysisRun, scene: &Scene<'_>) -> Option<WaitingOn> {
+        self.due(slot, run).filter(|due| scene.now >= *due).map(|_| WaitingOn::AnalysisSilent {
+            run: run.metadata.key.clone(),
+            has_begun: run.status.phase != AnalysisPhase::Pending,
+        })
     }
-    earliest(plans.iter().map(|plan| next_measurement(run, plan)))
+
+    /// When sluice-analysis must have written to the run again.
+    fn due(&self, slot: Slot, run: &AnalysisRun) -> Option<Timestamp> {
+        if run.status.phase == AnalysisPhase::Pending {
+            // Its creation is stored in whole seconds.
+            return run.metadata.creation_timestamp.checked_add(PICK_UP + SignedDuration::from_secs(1)).ok();
+        }
+        let (_, plans) = self.plans.get(&slot)?;
+        earliest(plans.iter().map(|plan| next_measurement(run, plan)))
+    }
 }
 
 fn next_measurement(run: &AnalysisRun, plan: &MetricPlan) -> Option<Timestamp> {

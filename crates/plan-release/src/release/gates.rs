@@ -4,8 +4,9 @@ use sluice_resources::{Gate, RolloutStatus};
 
 use super::{Context, Input, Release};
 use crate::{
-    analysis::{Opening, Scene},
+    analysis::{Exposure, Opening, Scene, Slot},
     attempt, blue_green,
+    strategy::Strategy,
 };
 
 impl Release {
@@ -17,13 +18,39 @@ impl Release {
         // Under `spec.paused` the release stops short of what its step asks for.
         let gates = awaited(status, spec.blue_green().is_some()).map(|gate| (gate, reached && !spec.paused));
 
-        let has_begun = |from| status.current_step_index.is_none_or(|index| index >= from);
-        let background = spec.analysis_at(Gate::Background).filter(|it| has_begun(it.starting_step()));
-        let is_due = seen.sets.contains_key(&newest.hash)
-            && !attempt::is_within_window(&newest.hash, stable, seen, spec.rollback_window());
-        let gates = gates.into_iter().chain(background.map(|_| (Gate::Background, is_due)));
+        // A `startingStep` past the last step is no way round the analysis: it then runs before the promotion.
+        let steps = spec.canary().map_or(0, |canary| canary.steps.len() as u32);
+        let has_come_to = |step: u32| status.current_step_index.is_none_or(|index| index >= step.min(steps));
+        let is_fast_rollback = has_come_to(steps)
+            && Slot::Background.get(status).is_none()
+            && attempt::is_within_window(&newest.hash, stable, seen, spec.rollback_window());
+        let background = spec
+            .analysis_at(Gate::Background)
+            .filter(|it| has_come_to(it.starting_step()) && !is_fast_rollback);
+        let gates = gates
+            .into_iter()
+            .chain(background.map(|_| (Gate::Background, seen.sets.contains_key(&newest.hash))));
         let opening = |(gate, is_ready)| Some(Opening { gate, analysis: spec.analysis_at(gate)?, is_ready });
         Some(gates.filter_map(opening).collect())
+    }
+
+    /// `None` until both owners have reported.
+    fn exposure(&self, context: &Context<'_>) -> Option<Exposure> {
+        let hash = context.input.rollout.status.current_pod_hash.as_ref()?;
+        let (sizes, live) = (self.handoffs.sizing.seen()?, &self.handoffs.routing.seen()?.live);
+        // A header route is not counted, as nothing says that any request matches it.
+        let has_traffic = match context.strategy {
+            Strategy::BlueGreen(_) => live.stable.selects(hash),
+            Strategy::Canary(canary) if canary.traffic_routing.is_none() => true,
+            Strategy::Canary(_) => {
+                [&live.canary, &live.stable].iter().any(|it| it.selects(hash) && it.weight > 0)
+            }
+        };
+        Some(match sizes.sets.get(hash).map_or(0, |set| set.available) {
+            0 => Exposure::NoPod,
+            _ if has_traffic => Exposure::Serving,
+            _ => Exposure::NoTraffic,
+        })
     }
 }
 
@@ -40,6 +67,7 @@ impl<'a> Context<'a> {
         let Input { rollout, store, now, .. } = *self.input;
         let revisions = release.handoffs.sizing.seen().map(|seen| seen.sets.keys().cloned().collect());
         let open = release.open_gates(self, reached);
-        Scene { rollout, store, revisions, revision: self.reading.revision, open, now }
+        let exposure = release.exposure(self);
+        Scene { rollout, store, revisions, revision: self.reading.revision, open, exposure, reached, now }
     }
 }

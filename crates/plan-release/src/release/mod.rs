@@ -101,7 +101,9 @@ impl Release {
             if let Some(routed) = context.strategy.routed() {
                 pass.notices = self.warnings.due(routed, reading.replicas, shift);
             }
+            let unmoved = next.clone();
             pause_ends = self.advance(&mut next, &context, reached);
+            self.gates.hold_back(&mut next, unmoved, &scene);
         }
         let restart_at = restart::follow(&mut next, rollout, &self.handoffs);
         let watch = self.gates.watch(&next, &scene);

@@ -112,7 +112,7 @@ fn annotate(Context { input, reading, .. }: &Context<'_>) -> Option<Request> {
         after.metadata.annotate(keys::REVISION, Some(newest.revision.to_string()));
         after.metadata.annotate(keys::WORKLOAD_GENERATION, generation);
         if after.spec.replicas.is_none() {
-            Arc::make_mut(&mut after.spec).replicas = Some(1);
+            Arc::make_mut(&mut after.spec).replicas = Some(reading.replicas.try_into().unwrap_or(i32::MAX));
         }
         Request::update(Purpose::AnnotateRollout, input.object, Object::Rollout(Box::new(after)))
     })

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use sluice_resources::{Action, Ending, Promotion, ReleaseTimes, RolloutStatus, Step};
 
 use super::{Facts, is_promoted, newest};
-use crate::{attempt::is_within_window, blue_green, steps, strategy::Strategy};
+use crate::{attempt, blue_green, steps, strategy::Strategy};
 
 pub fn keep_time(status: &mut RolloutStatus, facts: &Facts<'_>) {
     let (before, now) = (&facts.rollout.status, facts.now);
@@ -50,9 +50,10 @@ fn rollback(status: &RolloutStatus, facts: &Facts<'_>) -> Option<Ending> {
     if newest == stable {
         return (!is_promoted(before)).then_some(Ending::FastRolledBack);
     }
-    let is_within = |window| is_within_window(newest, stable, seen, window);
-    let is_fast = status.promote_full || is_within(facts.rollout.spec.rollback_window());
-    is_within(u32::MAX).then_some(if is_fast { Ending::FastRolledBack } else { Ending::RolledBack })
+    attempt::revisions_between(newest, stable, seen)?;
+    let window = facts.rollout.spec.rollback_window();
+    let is_fast = status.promote_full || attempt::is_within_window(newest, stable, seen, window);
+    Some(if is_fast { Ending::FastRolledBack } else { Ending::RolledBack })
 }
 
 fn waits_for_a_person(status: &RolloutStatus, facts: &Facts<'_>) -> bool {

@@ -116,3 +116,26 @@ fn a_relabelled_set_is_let_go_and_one_that_the_selector_has_left_behind_is_kept(
         );
     }
 }
+
+#[test]
+fn a_deployment_that_the_rollout_has_moved_on_from_stays_down_and_loses_its_record() {
+    let mut owner = with_sets(&[10]);
+    let workload =
+        json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "app", "scaleDown": "onsuccess"});
+    owner.put(Deployment, "app", rollout(json!({"spec": {"replicas": 5, "strategy": null}})));
+    owner.patch(Rollout, "web", json!({"spec": {"workloadRef": workload, "template": null}}));
+    owner.ask(Sizing { workload_limit: Some(0), ..want(Pods(10), Pods(1)) });
+    let is_recorded = |owner: &Owner| {
+        owner.get(Deployment, "app")["metadata"]["annotations"][keys::SCALED_DOWN].is_string()
+    };
+    assert!(is_recorded(&owner));
+
+    let template = rollout(json!({}))["spec"]["template"].take();
+    owner.patch(
+        Rollout,
+        "web",
+        json!({"metadata": {"generation": 2}, "spec": {"workloadRef": null, "template": template}}),
+    );
+    assert_eq!(owner.settle(), ["release: app"]);
+    assert_eq!((is_recorded(&owner), &owner.get(Deployment, "app")["spec"]["replicas"]), (false, &json!(0)));
+}

@@ -3,7 +3,7 @@
 //! - `metric` keeps a metric as it was written, and reads it once its `placeholders` are filled.
 //! - `providers` is where a metric's measurements come from.
 //! - `plan` validates metrics, and turns a run's spec into what is to be measured.
-//! - `status` is what a run has found.
+//! - `status` is what a run has found, and `warm_up` says from when an empty result counts.
 
 mod crd;
 mod job;
@@ -12,14 +12,15 @@ mod placeholders;
 mod plan;
 mod providers;
 mod status;
+mod warm_up;
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-pub(crate) use self::crd::analysis_crds;
-pub use self::{job::*, metric::*, plan::*, providers::*, status::*};
+pub(crate) use self::{crd::analysis_crds, warm_up::parse_warm_up};
+pub use self::{job::*, metric::*, plan::*, providers::*, status::*, warm_up::Serving};
 use crate::{
     DryRun, FieldRef, Meta, Retention, TemplateRef,
     wire::{is_zero, lenient, null_as_zero},

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Verdict, at_most, not_negative, object_name, quoted, require};
-use crate::{Analysis, CallerArg, field_path::FieldPath};
+use crate::{Analysis, CallerArg, analysis::parse_warm_up, field_path::FieldPath, keys};
 
 const MAX_TEMPLATES: usize = 64;
 
@@ -27,6 +27,16 @@ fn block(path: &str, analysis: &Analysis) -> Verdict {
     at_most(&format!("{path}.templates"), analysis.templates.len(), MAX_TEMPLATES)?;
     for (index, template) in analysis.templates.iter().enumerate() {
         object_name(&format!("{path}.templates[{index}].templateName"), &template.template_name)?;
+    }
+    let key = keys::WARM_UP;
+    if let Some(text) = analysis.analysis_run_metadata.as_ref().and_then(|it| it.annotations.get(key)) {
+        let value = quoted(text);
+        require!(
+            parse_warm_up(text).is_some(),
+            "{path}.analysisRunMetadata.annotations[{key}]",
+            "Invalid value: {value}: must be a duration of at most 24h",
+            "write one such as 0s, 30s or 5m",
+        );
     }
     let mut seen = BTreeSet::new();
     for (index, each) in analysis.args.iter().enumerate() {

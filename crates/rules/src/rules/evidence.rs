@@ -2,7 +2,9 @@
 //!
 //! A run is an attempt's if it was created during it, whatever status says.
 
+mod background;
 mod deadline;
+pub mod warm_up;
 
 use std::ops::RangeInclusive;
 
@@ -22,6 +24,7 @@ type Attempt = RangeInclusive<usize>;
 /// Our write to the Rollout, if it leaves a step, promotes or aborts.
 pub fn write(case: &Case) -> Verdict {
     let (Some(old), new) = (case.release.states.previous(), case.state()) else { return Ok(()) };
+    start(case, old, new)?;
     if !case.is_live() || !old.stepping() || !old.has_release_of(new) || old.abort_seen {
         return Ok(());
     }
@@ -43,9 +46,29 @@ pub fn write(case: &Case) -> Verdict {
     }
     let has_stable =
         || old.stable.as_deref().and_then(|hash| case.release.set(hash)).is_some_and(|set| !set.is_deleted);
+    if has_stable() {
+        background::write(case, old, attempt())?;
+    }
     if new.stable != old.stable && new.promoted() && has_stable() {
         passed_if_asked(case, Gate::PostPromotion, attempt())
             .map_err(|why| format!("the revision was promoted past postPromotionAnalysis, but {why}"))?;
+    }
+    Ok(())
+}
+
+/// Only a rollback may begin past its gates. Blue-green records that as a full promotion.
+fn start(case: &Case, old: &State, new: &State) -> Verdict {
+    let is_new_release = !old.has_release_of(new);
+    let is_retried = old.abort_seen && !new.abort_seen && !old.promote_full;
+    if (is_new_release || is_retried) && !new.promoted() && (new.index > 0 || new.promote_full) {
+        require!(
+            promotion::was_stable(case, new),
+            "the attempt began past its gates, though its revision was never stable"
+        );
+        require!(
+            new.spec.blue_green().is_some() || promotion::is_within_window(case, new),
+            "the attempt began past its steps, though it is not within rollbackWindow"
+        );
     }
     Ok(())
 }
@@ -107,7 +130,7 @@ pub fn at_rest(case: &Case) -> Verdict {
             run.key
         );
     }
-    let has_begun = |from| state.steps().is_empty() || state.index >= from as usize;
+    let has_begun = |from| state.index >= state.steps().len().min(from as usize);
     let is_asked = state.spec.analysis_at(Gate::Background).is_some_and(|it| has_begun(it.starting_step()));
     let has_set = state.current.as_deref().is_some_and(|hash| case.release.set(hash).is_some());
     if is_asked && has_set && state.stepping() && !state.halted && !promotion::is_within_window(case, state) {

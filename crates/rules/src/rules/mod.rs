@@ -15,6 +15,7 @@ pub mod own_only;
 pub mod promotion;
 pub mod retire;
 pub mod valid_routes;
+pub mod workload;
 
 /// The error says how the rule is broken.
 pub type Verdict<T = ()> = Result<T, String>;

@@ -48,7 +48,11 @@ pub fn write(world: &World, subject: Subject, change: &Change, old: Option<&Obje
             (!same_rollout(old, new)).then_some("changed more than its status and annotations")
         }
         (Some(Object::Deployment(old)), Some(Object::Deployment(new)), _) => {
-            let same = old.template == new.template && old.spec.selector == new.spec.selector;
+            let same = old.template == new.template
+                && old.spec.selector == new.spec.selector
+                && same_but(&old.metadata.annotations, &new.metadata.annotations, |key| {
+                    key == keys::SCALED_DOWN
+                });
             (!same).then_some("changed more than its size")
         }
         (Some(old), Some(new), Subject::Routing(id)) => Owned { world, id }.overstep(old, new),
@@ -65,7 +69,8 @@ fn copies_our_annotation(rollout: &Meta, old: Option<&Object>, new: &Meta) -> bo
 }
 
 fn same_rollout(old: &Rollout, new: &Rollout) -> bool {
-    let defaulted = || RolloutSpec { replicas: old.spec.replicas.or(Some(1)), ..(*old.spec).clone() };
+    let defaulted =
+        || RolloutSpec { replicas: old.spec.replicas.or(new.spec.replicas), ..(*old.spec).clone() };
     let same_spec = Arc::ptr_eq(&old.spec, &new.spec) || old.spec == new.spec || defaulted() == *new.spec;
     same_spec && old.template == new.template && old.metadata.labels == new.metadata.labels
 }

@@ -89,7 +89,7 @@ fn kept_pods_since_stable(case: &Case, set: &Set, until: Timestamp) -> bool {
     })
 }
 
-/// Whether the newest revision is older than stable, with fewer than `rollbackWindow` in between.
+/// Whether the newest revision was once stable, and is older than stable with fewer than `rollbackWindow` in between.
 pub fn is_within_window(case: &Case, state: &State) -> bool {
     let created = |hash: Option<&str>| Some(case.release.set(hash?)?.created);
     let (Some(from), Some(to)) = (created(state.current.as_deref()), created(state.stable.as_deref())) else {
@@ -97,5 +97,13 @@ pub fn is_within_window(case: &Case, state: &State) -> bool {
     };
     let between =
         case.release.sets.iter().filter(|set| !set.is_deleted && from < set.created && set.created < to);
-    from <= to && between.count() < case.most(|state| state.spec.rollback_window()) as usize
+    was_stable(case, state)
+        && from <= to
+        && between.count() < case.most(|state| state.spec.rollback_window()) as usize
+}
+
+/// Whether the newest revision was stable before some other, for this Rollout or one that it was restored from.
+pub fn was_stable(case: &Case, state: &State) -> bool {
+    let namesakes = case.world.releases.iter().filter(|it| it.key == case.release.key);
+    namesakes.flat_map(|it| it.states.iter()).any(|then| then.stable == state.current && !then.promoted())
 }

@@ -6,6 +6,7 @@ mod features;
 mod istio;
 mod restarts;
 mod strategies;
+mod workloads;
 
 use std::fmt;
 
@@ -60,6 +61,7 @@ fn recast(dice: &mut Dice, seed: u64, weather: Weather, strategy: fn(&mut Dice, 
     let mut scenario = istio::draw(dice, seed, weather);
     strategy(dice, &mut scenario);
     features::add(dice, &mut scenario);
+    workloads::add(dice, &mut scenario);
     scenario
 }
 

@@ -318,7 +318,7 @@ fn the_former_revision_goes_at_its_deadline_whatever_happens_to_the_annotation()
     let story = script.fault(101.0, Fault::Crash { role: Role::Replicas, down: 3 }).run();
 
     let deadlines = story.course(47.5, |it| it.deadlines[0]);
-    let deadline = deadlines[0].expect("v0 has no deadline");
+    let deadline = story.at(47.5).deadlines[0].expect("v0 has no deadline");
     assert!(deadlines.len() > 4, "the annotation was hardly damaged: {deadlines:?}");
     assert!(deadlines.iter().flatten().all(|it| *it == deadline), "{deadlines:?}");
     assert_took(cut_over(&story), deadline, 80.0);

@@ -1,6 +1,7 @@
 //! Simulated histories: drawn ones on fixed seeds, scripted ones with exact expectations, and runs with a
 //! safeguard switched off.
 
+mod background;
 mod behaviour;
 mod blue_green;
 mod changes_of_strategy;
@@ -15,3 +16,4 @@ mod rollbacks;
 mod scaling;
 mod script;
 mod teeth;
+mod workloads;

@@ -1,9 +1,14 @@
 //! Going back to an earlier revision: when that skips the gates, and what it never skips.
 
 use serde_json::{Value, json};
-use sluice_sim::{Act, Image, Shape};
+use sluice_protocol::{Body, Message};
+use sluice_rules::Rule;
+use sluice_sim::{Act, Image, Shape, Tamper, play};
 
-use crate::script::{Moment, Script, Story, assert_took, blue_green, release};
+use crate::{
+    script::{Moment, Script, Story, assert_took, blue_green, release},
+    teeth::expect_breach,
+};
 
 /// A release that pauses for 5 s before each promotion.
 fn gated(shape: Shape, mut strategy: Value) -> Script {
@@ -141,4 +146,71 @@ fn a_fast_rollback_without_a_router_keeps_the_budget() {
     let script = gated(Shape::Plain, json!({"maxSurge": 2, "maxUnavailable": 1})).image(0, Image::Starts(25));
     let story = script.option("rollbackWindow", json!({"revisions": 1})).at(100.0, Act::Deploy(0)).run();
     assert_eq!((story.peak(), story.trough(100.0), story.end().sizes), (12, 9, [10, 0, 0, 0]));
+}
+
+#[test]
+fn a_revision_that_was_never_stable_is_no_rollback() {
+    for shape in [Shape::Istio, Shape::PingPong, Shape::Plain, Shape::BlueGreen] {
+        // It was aborted, or overtaken by the next one.
+        for act in [Act::Abort, Act::Deploy(2)] {
+            let script = gated(shape, json!({})).option("rollbackWindow", json!({"revisions": 3}));
+            let story = script.at(34.0, act).at(100.0, Act::Deploy(2)).at(250.0, Act::Deploy(1)).run();
+            assert_eq!(story.at(249.0).status.stable_rs, story.hash(2), "{shape:?}");
+            assert!(pauses_after(&story, 250.0), "{shape:?}");
+        }
+    }
+}
+
+#[test]
+fn an_aborted_preview_that_has_kept_its_pods_is_no_fast_rollback() {
+    let script =
+        gated(Shape::BlueGreen, json!({"abortScaleDownDelaySeconds": 90, "scaleDownDelaySeconds": 90}));
+    let story = script.at(34.0, Act::Abort).at(40.0, Act::Deploy(2)).at(55.0, Act::Deploy(1)).run();
+    assert_eq!(story.at(54.0).status.stable_rs, story.hash(2));
+    assert!(pauses_after(&story, 55.0));
+}
+
+#[test]
+fn a_former_stable_is_still_one_after_a_restore() {
+    let script = gated(Shape::Istio, json!({})).option("rollbackWindow", json!({"revisions": 1}));
+    let story = script.at(150.0, Act::RecreateOverOrphans).at(200.0, Act::Deploy(0)).run();
+    assert!(!pauses_after(&story, 200.0) && story.end().sizes[0] == 10);
+}
+
+/// Reports every ReplicaSet as a former stable, or none, as when Argo or an earlier Sluice has left them.
+struct OnRecord(bool);
+
+impl Tamper for OnRecord {
+    fn message(&mut self, message: &mut Message) {
+        if let Body::SizingReport(report) = &mut message.body {
+            let sets = report.seen.iter_mut().flat_map(|seen| seen.sets.iter_mut());
+            sets.for_each(|(_, set)| set.was_stable = self.0);
+        }
+    }
+}
+
+#[test]
+fn to_take_any_older_revision_for_a_rollback_breaks_evidence() {
+    for shape in [Shape::Istio, Shape::BlueGreen] {
+        let script = gated(shape, json!({})).option("rollbackWindow", json!({"revisions": 3}));
+        let script = script.at(34.0, Act::Abort).at(100.0, Act::Deploy(2)).at(250.0, Act::Deploy(1));
+        expect_breach(Rule::Evidence, script, || OnRecord(true));
+    }
+}
+
+#[test]
+fn a_replicaset_with_no_record_of_having_been_stable_runs_the_steps() {
+    for shape in [Shape::Istio, Shape::BlueGreen] {
+        let script = gated(shape, json!({})).option("rollbackWindow", json!({"revisions": 3}));
+        let pauses = |is_on_record| {
+            let run = play(
+                &Script(script.0.clone()).at(100.0, Act::Deploy(0)).0,
+                &mut OnRecord(is_on_record),
+                true,
+            );
+            assert!(run.result.is_ok(), "{shape:?}");
+            run.history.iter().filter(|line| line.contains("+status.pauseConditions")).count()
+        };
+        assert_eq!([pauses(true), pauses(false)], [1, 2], "{shape:?}");
+    }
 }

@@ -40,9 +40,9 @@ fn gated(prometheus: &Prometheus, count: u32) -> Manifest {
         .canary("{scaleDownDelaySeconds: 1, abortScaleDownDelaySeconds: 1}")
 }
 
-/// Less errors: on a busy machine Prometheus may miss every scrape of a window.
+/// Less those with no data: on a busy machine Prometheus may miss every scrape of a window.
 fn counted(run: &Value) -> Vec<&Value> {
-    measurements(run, 0).iter().filter(|it| it["phase"] != "Error").collect()
+    measurements(run, 0).iter().filter(|it| it["phase"] != "Error" && it["phase"] != "Pending").collect()
 }
 
 fn time(value: &Value) -> Result<Timestamp> {
@@ -117,7 +117,10 @@ fn rising_errors_abort_and_a_retry_starts_afresh(s: &Scene) -> Result<()> {
 fn canary_without_traffic_is_not_promoted(s: &Scene) -> Result<()> {
     let app = App::start(s, 0)?;
     let prometheus = Prometheus::start(s, &app)?;
-    s.start(&gated(&prometheus, 3))?;
+    let manifest = gated(&prometheus, 3);
+    let mut steps = manifest.spec_of("Rollout")["strategy"]["canary"]["steps"].clone();
+    steps[1]["analysis"]["analysisRunMetadata"] = json!({"annotations": {"sluice.dev/warm-up": "5s"}});
+    s.start(&manifest.steps(&steps.to_string()))?;
     s.deploy("v2")?;
     let aborted = s.aborted_to("v1")?;
     assert!(aborted.message().contains("no data"), "{}", aborted.message());

@@ -1,0 +1,52 @@
+//! Tells a run since when its revision has served. The analysis service counts no empty result until a warm-up after
+//! that, as a pod that has had no request, or has not been scraped, says nothing by having no data.
+
+use sluice_protocol::{Purpose, Request};
+use sluice_resources::{Kind, Object, Serving, keys};
+
+use super::{Gates, Scene, Slot, is_measured};
+
+/// How far the newest revision is from taking requests.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Exposure {
+    NoPod,
+    NoTraffic,
+    Serving,
+}
+
+impl Scene<'_> {
+    /// Whether the newest revision does not serve because the steps so far ask for none of that.
+    pub(super) fn is_meant_to_idle(&self) -> bool {
+        self.reached && self.exposure != Some(Exposure::Serving)
+    }
+}
+
+impl Gates {
+    /// For a run that is created now.
+    pub(super) fn serving_at_start(&self, slot: Slot, scene: &Scene<'_>) -> Option<Serving> {
+        match (self.serving_since, slot) {
+            (Some(since), _) => Some(Serving::Since(since)),
+            (None, Slot::Background) => Some(Serving::NotYet),
+            // A gate holds the release still, so the revision has all that it will get. With no pod, that is nothing.
+            (None, _) => (scene.exposure != Some(Exposure::NoPod)).then_some(Serving::Since(scene.now)),
+        }
+    }
+
+    /// Keeps the background run up to date. Pods that die do not stop its clock, or it could not catch them.
+    pub(super) fn tell_background_run(&self, scene: &Scene<'_>) -> Option<Request> {
+        let status = &scene.rollout.status;
+        let key = scene.key(&Slot::Background.get(status).filter(|_| is_measured(status))?.name);
+        let (object, run) = scene.store.get(Kind::AnalysisRun, &key).zip(scene.store.run(&key))?;
+        if !scene.owns(run) || run.status.phase.is_final() || run.metadata.is_hands_off() {
+            return None;
+        }
+        let serving = match (run.serving(), self.serving_since) {
+            (None | Some(Serving::NotYet), Some(since)) => Serving::Since(since),
+            (None | Some(Serving::Since(_)), None) if scene.is_meant_to_idle() => Serving::NotYet,
+            _ => return None,
+        };
+        let mut after = run.clone();
+        after.metadata.annotate(keys::SERVING_SINCE, Some(serving.to_string()));
+        Some(Request::update(Purpose::AnnotateRun, object, Object::AnalysisRun(Box::new(after))))
+    }
+}

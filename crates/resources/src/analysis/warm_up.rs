@@ -1,0 +1,49 @@
+//! What a run's annotations say about when its revision can have produced data.
+
+use std::fmt;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::AnalysisRun;
+use crate::{duration::parse_duration, keys};
+
+/// A rate needs two samples, and by default Prometheus scrapes once a minute.
+const DEFAULT_WARM_UP: SignedDuration = SignedDuration::from_mins(2);
+
+const LONGEST_WARM_UP: SignedDuration = SignedDuration::from_hours(24);
+
+const NOT_YET: &str = "not yet";
+
+/// Whether a revision has an available pod, and traffic to reach it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Serving {
+    NotYet,
+    Since(Timestamp),
+}
+
+impl fmt::Display for Serving {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NotYet => f.write_str(NOT_YET),
+            Self::Since(time) => time.fmt(f),
+        }
+    }
+}
+
+pub(crate) fn parse_warm_up(text: &str) -> Option<SignedDuration> {
+    parse_duration(text).filter(|length| (SignedDuration::ZERO..=LONGEST_WARM_UP).contains(length))
+}
+
+impl AnalysisRun {
+    /// `None` for a run that has no revision's pods to wait for, such as one that a person has made.
+    pub fn serving(&self) -> Option<Serving> {
+        match self.metadata.annotation(keys::SERVING_SINCE)? {
+            NOT_YET => Some(Serving::NotYet),
+            time => time.parse().ok().map(Serving::Since),
+        }
+    }
+
+    pub fn warm_up(&self) -> SignedDuration {
+        self.metadata.annotation(keys::WARM_UP).and_then(parse_warm_up).unwrap_or(DEFAULT_WARM_UP)
+    }
+}

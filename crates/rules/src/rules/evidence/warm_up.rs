@@ -1,0 +1,64 @@
+//! An empty result counts, for or against a revision, only once that revision can have produced data.
+
+use jiff::{SignedDuration, Timestamp};
+use sluice_resources::{AnalysisRun, Gate, MetricResult, Object, keys};
+
+use super::{Verdict, attempt_until, require};
+use crate::{Writer, case::Case, run::Run};
+
+const WARM_UP: SignedDuration = SignedDuration::from_mins(2);
+
+/// Our write to a run, if it counts an empty result.
+pub fn write(case: &Case, run: &Run, old: Option<&Object>, new: Option<&Object>) -> Verdict {
+    let (Some(Object::AnalysisRun(old)), Some(Object::AnalysisRun(new))) = (old, new) else { return Ok(()) };
+    let is_in_use = case.is_live() && case.state().stepping() && case.state().names(run);
+    if !is_in_use || run.findings[0].by != Writer::Orchestrator || !counts_an_empty_result(old, new) {
+        return Ok(());
+    }
+    let warm_up =
+        new.metadata.annotation(keys::WARM_UP).and_then(|text| text.parse().ok()).unwrap_or(WARM_UP);
+    let is_old = |from: Timestamp| case.may_have_reached(from, warm_up);
+    let attempt = &case.release.states[attempt_until(case, run.created_in)];
+    let began = case.clock.horizon(attempt[0].from);
+    let pods = |since| {
+        run.hash
+            .as_deref()
+            .and_then(|hash| case.release.set(hash))
+            .map_or(&[][..], |set| set.pods.since(since))
+    };
+
+    let is_background = run.gate == Some(Gate::Background);
+    let at_start = pods(case.clock.horizon(run.created_at));
+    // A gate that comes before the revision has pods measures something else, and no pod will come while it does.
+    if !is_background && at_start.iter().any(|it| it.available == 0 && it.from <= run.created_at) {
+        return Ok(());
+    }
+    require!(
+        pods(began).iter().any(|it| it.available > 0 && is_old(it.from)),
+        "AnalysisRun {} counted an empty result before its revision had had a pod for {warm_up:#}",
+        run.key
+    );
+
+    let mut services = case.release.references.iter().flat_map(|references| {
+        references.virtual_services.iter().map(move |named| (named.0, case.present(references, named)))
+    });
+    let has_had_weight = services.any(|(id, mix)| {
+        let mut versions = case.world.routing[id].versions.since(began).iter().filter(|it| is_old(it.from));
+        versions.any(|it| mix.with(id, it.as_deref()).splits().any(|split| split.canary > 0))
+    });
+    let is_routed = case.release.states.throughout(attempt[0].from, |state| state.routed().is_some());
+    require!(
+        has_had_weight || !is_background || !is_routed,
+        "AnalysisRun {} counted an empty result before its revision had had traffic for {warm_up:#}",
+        run.key
+    );
+    Ok(())
+}
+
+fn counts_an_empty_result(old: &AnalysisRun, new: &AnalysisRun) -> bool {
+    let counted = |result: &MetricResult| u64::from(result.count) + u64::from(result.error);
+    new.status.metric_results.iter().any(|result| {
+        counted(result) > old.status.result(&result.name).map_or(0, counted)
+            && result.measurements.last().is_some_and(|it| ["[]", "[NaN]", "NaN"].contains(&&*it.value))
+    })
+}
