@@ -105,6 +105,10 @@ async fn serve<C: Controller>(
     let api = Api::connect(name, &registry)
         .await
         .context("finding the cluster; set KUBECONFIG, or run in a pod")?;
+    // The analysis service sends and hears nothing on the bus.
+    if role != Role::Analysis {
+        readiness.await_bus(bus.connected());
+    }
     let metrics = Arc::new(Metrics::new(&registry, role, flags.instance())?);
     let (stream, prober) = match extra {
         Extra::None => (None, None),

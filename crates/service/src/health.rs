@@ -33,7 +33,7 @@ impl Readiness {
 
     /// Withholds readiness until NATS has accepted one login, so that an install or upgrade with a wrong
     /// address or login fails. A later outage changes nothing, and the service works on without NATS either way.
-    pub(crate) fn await_bus(&self, mut connected: watch::Receiver<bool>) {
+    pub fn await_bus(&self, mut connected: watch::Receiver<bool>) {
         let awaits_bus = self.awaits_bus.clone();
         awaits_bus.store(true, Ordering::Relaxed);
         tokio::spawn(async move {

@@ -91,7 +91,6 @@ pub fn run(
         let bus = Connection::open(name, &servers, flags.nats.security(), &registry)
             .await
             .context("setting up NATS from the --nats-* flags")?;
-        readiness.await_bus(bus.connected());
         work(Service { bus, registry, readiness, shutdown }).await
     })
 }

@@ -130,6 +130,7 @@ async fn serve(flags: &Flags, options: Options, service: Service) -> anyhow::Res
         cluster,
         metrics,
     });
+    readiness.await_bus(bus.connected());
     readiness.mark_ready();
 
     let (wake, woken) = mpsc::channel(1024);

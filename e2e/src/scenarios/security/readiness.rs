@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::{
     background::block_on,
-    cluster::{Nats, Replica, SluiceOptions},
+    cluster::{Nats, Replica, Service, SluiceOptions},
     scene::{Manifest, Scene},
 };
 
@@ -18,7 +18,7 @@ pub fn ready_only_once_nats_has_accepted_the_login(s: &Scene) -> Result<()> {
         users.try_for_each(|user| fs::write(sluice.nats.password_file(user), format!("{user}{suffix}")))
     };
     let all_blame_nats = |cause: &str| {
-        sluice.replicas.iter().try_for_each(|replica| {
+        Service::LINKED.into_iter().flat_map(|service| sluice.replicas_of(service)).try_for_each(|replica| {
             s.find(&format!("{} to be unready, and to log {cause:?}", replica.process.name()), || {
                 let is_unready = probe(replica).is_ok_and(|it| it.starts_with("503 has not reached NATS"));
                 Ok((is_unready && replica.process.log()?.to_lowercase().contains(cause)).then_some(()))
