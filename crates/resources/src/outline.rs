@@ -28,6 +28,44 @@ pub enum Detail {
     Metadata,
 }
 
+impl Detail {
+    fn abridges(self, object: &Object) -> bool {
+        match object {
+            Object::Rollout(_) => self != Self::Release,
+            Object::ReplicaSet(set) => self == Self::Release && set.hash().is_some(),
+            _ => false,
+        }
+    }
+}
+
+impl Object {
+    /// What [`Outline::decode`] would keep of an object that has been decoded whole.
+    pub fn in_detail(whole: &Arc<Self>, detail: Detail, known: Option<&Arc<Self>>) -> Arc<Self> {
+        if let Some(same) = known.filter(|it| it.meta().resource_version == whole.meta().resource_version) {
+            return same.clone();
+        }
+        if !detail.abridges(whole) {
+            return whole.clone();
+        }
+        let mut object = Self::clone(whole);
+        if let Self::Rollout(rollout) = &mut object {
+            let version = |rollout: &Rollout| (rollout.metadata.uid.clone(), rollout.metadata.generation);
+            rollout.spec = match known.map(|it| &**it) {
+                Some(Self::Rollout(known)) if version(known) == version(rollout) => known.spec.clone(),
+                _ if detail == Detail::Metadata => Arc::default(),
+                _ => Arc::new((*rollout.spec).clone()),
+            };
+            if detail != Detail::Pods {
+                (rollout.template, rollout.problem) = (None, None);
+            }
+            if detail == Detail::Metadata {
+                rollout.status = RolloutStatus::default();
+            }
+        }
+        abridged(object, known)
+    }
+}
+
 /// The API server has checked the metadata against its own types. All else stays text, so that whatever
 /// is wrong with it spoils no other object of a list or a watch.
 #[derive(Clone, Deserialize)]
@@ -64,26 +102,13 @@ impl Outline {
             return Ok(same.clone());
         }
         let with_same_spec = known.filter(|it| self.metadata.has_spec_of(it.meta())).map(|it| &**it);
-        let mut object = match kind {
+        let object = match kind {
             Kind::Rollout => Object::Rollout(self.rollout(detail, with_same_spec)?.into()),
             Kind::ReplicaSet => Object::ReplicaSet(self.replica_set(with_same_spec)?.into()),
             Kind::Pod => Object::Pod(Pod::new(self.metadata.into(), parsed(&self.status)?).into()),
             _ => self.other(kind)?,
         };
-        match (&mut object, detail) {
-            (Object::Rollout(rollout), Detail::Pods | Detail::Routing | Detail::Metadata) => {
-                abridge_rollout(rollout)
-            }
-            (Object::ReplicaSet(set), Detail::Release) if set.hash().is_some() => abridge_set(set),
-            _ => return Ok(object.into()),
-        }
-        // Nobody writes to what they hold in part, so they need not have its latest `resourceVersion`.
-        let same = known.filter(|known| {
-            let mut object = object.clone();
-            object.meta_mut().resource_version = known.meta().resource_version;
-            object == ***known
-        });
-        Ok(same.cloned().unwrap_or_else(|| object.into()))
+        Ok(if detail.abridges(&object) { abridged(object, known) } else { object.into() })
     }
 
     fn rollout(self, detail: Detail, with_same_spec: Option<&Object>) -> Result<Rollout> {
@@ -135,6 +160,24 @@ fn parsed<T: Default + DeserializeOwned>(part: &Part) -> Result<T> {
         Some(Err(error)) if error.is_data() => Ok(T::default()),
         parsed => parsed.transpose().map(Option::unwrap_or_default),
     }
+}
+
+fn abridged(mut object: Object, known: Option<&Arc<Object>>) -> Arc<Object> {
+    match &mut object {
+        Object::Rollout(rollout) => abridge_rollout(rollout),
+        Object::ReplicaSet(set) => abridge_set(set),
+        _ => {}
+    }
+    // Nobody writes to what they hold in part, so they need not have its latest `resourceVersion`.
+    let version = object.meta().resource_version;
+    if let Some(known) = known {
+        object.meta_mut().resource_version = known.meta().resource_version;
+        if object == **known {
+            return known.clone();
+        }
+    }
+    object.meta_mut().resource_version = version;
+    object.into()
 }
 
 fn abridge_rollout(rollout: &mut Rollout) {

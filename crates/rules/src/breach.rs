@@ -6,6 +6,7 @@ use sluice_resources::Key;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Rule {
+    Served,
     Capacity,
     Budget,
     ValidRoutes,
@@ -21,6 +22,7 @@ pub enum Rule {
 impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
+            Self::Served => "served",
             Self::Capacity => "capacity",
             Self::Budget => "budget",
             Self::ValidRoutes => "valid-routes",

@@ -71,7 +71,8 @@ impl<'a> Case<'a> {
     }
 
     pub fn least_available(&self, hash: &str) -> u32 {
-        self.release.set(hash).map_or(0, |set| set.least_available(self.horizon))
+        let set = self.release.set(hash).filter(|set| !self.was_unselected(set));
+        set.map_or(0, |set| set.least_available(self.horizon))
     }
 
     /// The subset, or else the Service, that decides where a side goes.

@@ -8,10 +8,10 @@ use sluice_resources::{Key, Kind, Object};
 use crate::{
     Breach, Change, Limits, Rule,
     case::Case,
-    clock::Clock,
+    clock::{Clocks, Part, Promise},
     rules::{
         Verdict, budget, capacity, converge, current_routes, eviction, evidence, no_silent_wait,
-        observed_steps, own_only, promotion, retire, valid_routes, workload,
+        observed_steps, own_only, promotion, retire, served, valid_routes, workload,
     },
     run,
     world::{ReleaseId, Subject, World},
@@ -20,9 +20,11 @@ use crate::{
 /// How many changes a breach shows.
 const SHOWN: usize = 40;
 
+type Clause = fn(&Case) -> Verdict;
+
 /// Judges one history. It keeps all of it, and is of no further use after a breach.
 pub struct Checker {
-    clock: Clock,
+    clocks: Clocks,
     world: World,
     pods: eviction::Census,
     scaled_down: workload::ScaledDown,
@@ -40,10 +42,9 @@ struct Entry {
 
 impl Checker {
     pub fn new(limits: Limits) -> Self {
-        let (clock, world) = (Clock::new(limits), World::default());
         Self {
-            clock,
-            world,
+            clocks: Clocks::new(limits),
+            world: World::default(),
             pods: eviction::Census::default(),
             scaled_down: workload::ScaledDown::default(),
             log: Vec::new(),
@@ -72,12 +73,22 @@ impl Checker {
         if let Some(set) = self.pods.observe(&change, previous.as_deref()) {
             self.judge_eviction(&set)?;
         }
-        self.follow_retirements(subject, &change, previous.as_deref())
+        self.follow_retirements(subject, &change, previous.as_deref())?;
+        for position in 0..self.world.concerned(&subject).len() {
+            let id = self.world.concerned(&subject)[position];
+            self.world.releases[id].lapses = served::follow(&self.case(id));
+        }
+        Ok(())
     }
 
     /// Declares a fault, before or while it is in force. "No later than" clauses start afresh after it.
     pub fn disturbed(&mut self, from: Timestamp, until: Timestamp) {
-        self.clock.disturb(from, until);
+        self.clocks.disturb(None, from, until);
+    }
+
+    /// As [`disturbed`](Self::disturbed), for a fault in one part. The clauses that do not need it stay in force.
+    pub fn disturbed_in(&mut self, part: Part, from: Timestamp, until: Timestamp) {
+        self.clocks.disturb(Some(part), from, until);
     }
 
     /// Judges the "no later than" clauses of every Rollout.
@@ -100,20 +111,33 @@ impl Checker {
     }
 
     fn case(&self, id: ReleaseId) -> Case<'_> {
-        let Self { world, clock, now, .. } = self;
-        Case { world, clock, release: &world.releases[id], now: *now, horizon: clock.horizon(*now) }
+        self.case_for(id, Promise::Everything)
+    }
+
+    fn case_for(&self, id: ReleaseId, promise: Promise) -> Case<'_> {
+        let (world, clock, now) = (&self.world, self.clocks.of(promise), self.now);
+        Case { world, clock, release: &world.releases[id], now, horizon: clock.horizon(now) }
     }
 
     fn judge_delays(&self, mut releases: impl Iterator<Item = ReleaseId>) -> Result<(), Breach> {
-        if self.clock.was_disturbed(self.now, self.now) {
-            return Ok(());
-        }
         releases.try_for_each(|id| {
-            let case = self.case(id);
-            self.blame(id, Rule::NoSilentWait, no_silent_wait::in_time(&case))?;
-            self.blame(id, Rule::CurrentRoutes, current_routes::in_time(&case))?;
-            self.blame(id, Rule::Evidence, evidence::in_time(&case))?;
-            self.blame(id, Rule::Retire, retire::in_time(&case))
+            // It takes the report of `replicas` to tell that a template is new, but none to tell an abort.
+            let is_aborted = self.world.releases[id].states.current().aborted;
+            let routes = if is_aborted { Promise::AbortedRoutes } else { Promise::Traffic };
+            let clauses: [(Rule, Promise, Clause); 6] = [
+                (Rule::Served, Promise::Traffic, served::in_time),
+                (Rule::NoSilentWait, Promise::Status, no_silent_wait::in_time),
+                (Rule::NoSilentWait, Promise::Traffic, no_silent_wait::spec_is_observed),
+                (Rule::CurrentRoutes, routes, current_routes::in_time),
+                (Rule::Evidence, Promise::Everything, evidence::in_time),
+                (Rule::Retire, Promise::Deadlines, retire::in_time),
+            ];
+            clauses
+                .into_iter()
+                .filter(|(_, promise, _)| !self.clocks.of(*promise).was_disturbed(self.now, self.now))
+                .try_for_each(|(rule, promise, judge)| {
+                    self.blame(id, rule, judge(&self.case_for(id, promise)))
+                })
         })
     }
 
@@ -215,7 +239,8 @@ impl Checker {
         let mut history: Vec<_> =
             lines.map(|entry| entry.change.describe(entry.previous.as_deref())).collect();
         history.reverse();
-        let (now, horizon) = (self.now.strftime("%T%.3f"), self.clock.horizon(self.now).strftime("%T%.3f"));
+        let horizon = self.clocks.of(Promise::Everything).horizon(self.now);
+        let [now, horizon] = [self.now, horizon].map(|time| time.strftime("%T%.3f"));
         Breach { rule, rollout, message: format!("{message} (at {now}, horizon {horizon})"), history }
     }
 }

@@ -13,6 +13,62 @@ pub struct Limits {
     pub slack: SignedDuration,
 }
 
+/// A part of Sluice that can fail while the others work.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Part {
+    Orchestrator,
+    Router,
+    Replicas,
+    Analysis,
+    Bus,
+}
+
+/// What a "no later than" clause promises. Only a fault in a part that it needs stops its clock.
+#[derive(Clone, Copy)]
+pub enum Promise {
+    Status,
+    AbortedRoutes,
+    Traffic,
+    Deadlines,
+    Everything,
+}
+
+impl Promise {
+    const ALL: [Self; 5] =
+        [Self::Status, Self::AbortedRoutes, Self::Traffic, Self::Deadlines, Self::Everything];
+
+    fn needs(self, part: Part) -> bool {
+        match self {
+            Self::Status => part == Part::Orchestrator,
+            Self::AbortedRoutes => matches!(part, Part::Orchestrator | Part::Router | Part::Bus),
+            Self::Traffic => part != Part::Analysis,
+            Self::Deadlines => part == Part::Replicas,
+            Self::Everything => true,
+        }
+    }
+}
+
+/// A clock for each [`Promise`].
+pub struct Clocks([Clock; Promise::ALL.len()]);
+
+impl Clocks {
+    pub fn new(limits: Limits) -> Self {
+        Self(Promise::ALL.map(|_| Clock { limits, disturbances: Vec::new() }))
+    }
+
+    pub fn of(&self, promise: Promise) -> &Clock {
+        &self.0[promise as usize]
+    }
+
+    /// With no `part`, the fault is in all of them.
+    pub fn disturb(&mut self, part: Option<Part>, from: Timestamp, until: Timestamp) {
+        for promise in Promise::ALL.into_iter().filter(|promise| part.is_none_or(|part| promise.needs(part)))
+        {
+            self.0[promise as usize].disturb(from, until);
+        }
+    }
+}
+
 pub struct Clock {
     pub limits: Limits,
     /// Sorted, and merged where they overlap.
@@ -20,11 +76,7 @@ pub struct Clock {
 }
 
 impl Clock {
-    pub fn new(limits: Limits) -> Self {
-        Self { limits, disturbances: Vec::new() }
-    }
-
-    pub fn disturb(&mut self, from: Timestamp, until: Timestamp) {
+    fn disturb(&mut self, from: Timestamp, until: Timestamp) {
         self.disturbances.push((from, until));
         self.disturbances.sort_unstable();
         self.disturbances.dedup_by(|later, earlier| {

@@ -20,7 +20,8 @@ pub fn counts(replicas: u32, weight: u32, may_surge: bool) -> [u32; 2] {
     };
     let eligible = candidates.into_iter().filter(|(.., is_eligible)| *is_eligible && replicas > 0);
     let best = eligible.min_by_key(|(pods, total, _)| distance(*pods, *total));
-    let (pods, total) = best.map_or((0, replicas), |(pods, total, _)| (pods, total));
+    // Nothing is eligible when a tie would round up to all the pods.
+    let (pods, total) = best.map_or((down, replicas), |(pods, total, _)| (pods, total));
     [pods as u32, (total - pods) as u32]
 }
 
@@ -29,20 +30,21 @@ mod tests {
     use super::counts;
 
     #[test]
-    fn the_counts_are_argos() {
-        let cases = [
-            (5, 20, true, [1, 4]),
-            (1, 50, true, [1, 1]),
-            (10, 5, true, [1, 10]),
-            (4, 90, true, [4, 1]),
-            (10, 5, false, [1, 9]),
-            (1, 50, false, [1, 0]),
-            (1, 49, false, [0, 1]),
-            (3, 100, true, [3, 0]),
-            (0, 50, true, [0, 0]),
-        ];
-        for (replicas, weight, may_surge, expected) in cases {
-            assert_eq!(counts(replicas, weight, may_surge), expected, "{weight}% of {replicas}");
+    fn the_counts_are_argos_unless_argo_leaves_the_canary_without_a_pod() {
+        let mut corrected = Vec::new();
+        for line in include_str!("argo-counts.txt").lines().filter(|line| !line.starts_with('#')) {
+            let numbers: Vec<u32> = line.split([' ', '=', '+']).map(|it| it.parse().unwrap()).collect();
+            let (replicas, may_surge) = (numbers[0], numbers[1] > 0);
+            for weight in 0..=100 {
+                let row = numbers[2..].chunks(3).rfind(|row| row[0] <= weight).unwrap();
+                let mut expected = [row[1], row[2]];
+                if expected[0] == 0 && weight > 50 && replicas > 0 {
+                    corrected.push((replicas, weight));
+                    expected = [replicas - 1, 1];
+                }
+                assert_eq!(counts(replicas, weight, may_surge), expected, "{weight}% of {line}");
+            }
         }
+        assert_eq!(corrected, [(2, 75), (5, 90), (10, 95)]);
     }
 }

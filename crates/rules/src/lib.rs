@@ -10,7 +10,7 @@
 //! - `checker` takes each `change` and answers with a `breach`; `clock` finds the horizon.
 //! - `world` remembers every `release`, `run` and routing object, each as a `timeline`.
 //! - `references` and `mix` work out where traffic goes, and `counts` where pods stand in for it.
-//! - `case` is one Rollout at one moment.
+//! - `case` is one Rollout at one moment, and `selection` counts the pods that each of its sides reaches.
 //! - `rules` has a file for each rule, and `admission` is Istio's webhook.
 
 pub mod admission;
@@ -25,10 +25,11 @@ mod references;
 mod release;
 mod rules;
 mod run;
+mod selection;
 mod timeline;
 mod world;
 
 pub use breach::{Breach, Rule};
 pub use change::{Change, Writer, edits};
 pub use checker::Checker;
-pub use clock::Limits;
+pub use clock::{Limits, Part};

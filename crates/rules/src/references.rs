@@ -206,14 +206,17 @@ impl Pointer {
 
     /// `None` selects all pods.
     pub fn hash<'a>(&self, object: Option<&'a Object>) -> Option<&'a str> {
-        let labels: &Pairs = match object? {
+        self.labels(object)?.get(keys::POD_HASH).map(String::as_str)
+    }
+
+    pub fn labels<'a>(&self, object: Option<&'a Object>) -> Option<&'a Pairs> {
+        match object? {
             Object::DestinationRule(rule) => {
-                &rule.spec.subsets.iter().find(|it| it.name == self.name)?.labels
+                Some(&rule.spec.subsets.iter().find(|it| it.name == self.name)?.labels)
             }
-            Object::Service(service) => &service.spec.selector,
-            _ => return None,
-        };
-        labels.get(keys::POD_HASH).map(String::as_str)
+            Object::Service(service) => Some(&service.spec.selector),
+            _ => None,
+        }
     }
 }
 

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use sluice_resources::{
-    Action, CanaryScale, CanaryStrategy, Key, Phase, PingOrPong, PodHash, Rollout, RolloutSpec, Step, Uid,
+    Action, CanaryScale, CanaryStrategy, Key, Pairs, Phase, PingOrPong, PodHash, Rollout, RolloutSpec, Step,
+    Uid,
 };
 
 use crate::{
@@ -12,7 +13,7 @@ use crate::{
     counts::counts,
     mix::Share,
     references::{References, RoutingId},
-    rules::retire::Retirement,
+    rules::{retire::Retirement, served::Lapse},
     run::Run,
     timeline::Timeline,
 };
@@ -28,6 +29,8 @@ pub struct Release {
     pub runs: Vec<Run>,
     /// The last change to the Rollout, its ReplicaSets or its routing.
     pub active_at: Timestamp,
+    /// The ways in which its traffic is not served at present.
+    pub lapses: Vec<Lapse>,
 }
 
 impl Release {
@@ -164,6 +167,11 @@ impl State {
         self.spec.canary().filter(|canary| canary.traffic_routing.is_none())
     }
 
+    /// Whether stable gives up pods in a release, and so has to grow back before it takes all traffic again.
+    pub fn shrinks_stable(&self) -> bool {
+        self.plain().is_some() || self.routed().is_some_and(|canary| canary.dynamic_stable_scale)
+    }
+
     /// The sizes of the canary and of stable at a weight, if there is no router.
     pub fn counts(&self, weight: u32) -> Option<[u32; 2]> {
         Some(counts(self.replicas(), weight, self.plain()?.surge(self.replicas()) > 0))
@@ -275,6 +283,8 @@ pub struct Set {
     pub hash: PodHash,
     pub created: Timestamp,
     pub is_deleted: bool,
+    /// Those of its pod template.
+    pub labels: Pairs,
     pub pods: Timeline<Pods>,
     /// When we last gave it more traffic, and so knew of its pods.
     pub loaded_at: Timestamp,

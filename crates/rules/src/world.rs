@@ -112,10 +112,13 @@ impl World {
             }
             (Subject::Rollout(id), _) => self.releases[id].deleted_at = Some(at),
             (Subject::Set(id, index), object) => {
-                self.releases[id].sets[index].is_deleted = object.is_none();
-                let timeline = &mut self.releases[id].sets[index].pods;
+                let Set { is_deleted, labels, pods: timeline, .. } = &mut self.releases[id].sets[index];
+                *is_deleted = object.is_none();
                 let pods = match object {
-                    Some(Object::ReplicaSet(set)) => pods_of(set, by, timeline.current()),
+                    Some(Object::ReplicaSet(set)) => {
+                        labels.clone_from(&set.spec.template.metadata.labels);
+                        pods_of(set, by, timeline.current())
+                    }
                     _ => Pods { sized_by_us: by.is_ours(), ..Pods::default() },
                 };
                 timeline.push(at, by, pods);
@@ -176,6 +179,7 @@ impl World {
             sets,
             runs: Vec::new(),
             active_at: change.at,
+            lapses: Vec::new(),
         });
         id
     }
@@ -256,6 +260,7 @@ fn new_set(at: Timestamp, set: &ReplicaSet) -> Option<Set> {
         hash: set.hash()?.into(),
         created: set.metadata.creation_timestamp,
         is_deleted: false,
+        labels: set.spec.template.metadata.labels.clone(),
         pods: Timeline::new(at, Writer::Other, pods_of(set, Writer::Other, &Pods::default())),
         loaded_at: Timestamp::MIN,
         demoted_at: None,

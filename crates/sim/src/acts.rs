@@ -31,7 +31,7 @@ impl World<'_> {
 
     /// `kubectl apply` of the Rollout, and of its workload if it has one.
     fn apply(&mut self) -> Result<(), Failure> {
-        let workload = manifests::workload(&self.spec);
+        let workload = manifests::workload(&self.spec, self.routing);
         for (kind, json) in
             workload.into_iter().chain([(Kind::Rollout, manifests::rollout(&self.spec, self.routing))])
         {
@@ -78,9 +78,17 @@ impl World<'_> {
                 }
                 self.delete();
             }
+            Act::DeleteStable => {
+                if let Some(stable) = self.rollout().and_then(|rollout| rollout.status.stable_rs.as_ref()) {
+                    let key = manifests::key(&format!("{NAME}-{stable}"));
+                    self.cluster.delete(Kind::ReplicaSet, &key, Writer::Other, now);
+                    self.cluster.show_pods(&key, now);
+                }
+            }
+            Act::Relabel => self.relabel(),
             Act::TakeName(version) => {
                 let collisions = self.rollout().and_then(|rollout| rollout.status.collision_count);
-                let set = decode(Kind::ReplicaSet, &manifests::namesake(*version, collisions))?;
+                let set = decode(Kind::ReplicaSet, &manifests::namesake(*version, self.routing, collisions))?;
                 if self.cluster.get(Kind::ReplicaSet, &set.meta().key).is_none() {
                     self.cluster.put(set, Writer::Other, now);
                 }
@@ -88,9 +96,7 @@ impl World<'_> {
             Act::DeployAndScale(version, replicas) => {
                 (self.spec.version, self.spec.replicas) = (*version, *replicas)
             }
-            Act::EditStrategy(field, value) => {
-                drop(self.spec.strategy.insert((*field).to_owned(), value.clone()))
-            }
+            Act::EditStrategy(field, value) => drop(self.spec.strategy.insert(field.clone(), value.clone())),
             Act::Reshape(shape) => {
                 self.spec.shape = *shape;
                 self.spec.strategy.clear();
@@ -187,6 +193,25 @@ impl World<'_> {
             }
         }
         if self.rollout().is_some() { self.apply() } else { Ok(()) }
+    }
+
+    /// The selectors' half of it. The apply that follows every act changes the template.
+    fn relabel(&mut self) {
+        self.routing.relabelled = true;
+        for object in [self.cluster.all(Kind::Service), self.cluster.all(Kind::DestinationRule)].concat() {
+            self.cluster.edit(object.kind(), &object.meta().key, self.now, |object| {
+                let selectors = match object {
+                    Object::Service(service) => vec![&mut service.spec.selector],
+                    Object::DestinationRule(rule) => {
+                        rule.spec.subsets.iter_mut().map(|it| &mut it.labels).collect()
+                    }
+                    _ => Vec::new(),
+                };
+                for labels in selectors {
+                    labels.insert("tier".to_owned(), "front".to_owned());
+                }
+            });
+        }
     }
 
     fn promote(&mut self) {

@@ -9,7 +9,7 @@ use sluice_plan_analysis::Analyst;
 use sluice_protocol::{
     Answer, Ask, Controller, Message, Outcome, Pass, Probe, Reading, Request, Store, Term, earliest,
 };
-use sluice_resources::{AnalysisPhase, AnalysisRun, Key, Kind, Object, Serving, keys};
+use sluice_resources::{AnalysisPhase, AnalysisRun, Detail, Key, Kind, Object, Serving, keys};
 use sluice_rules::{Change, Writer};
 
 use crate::{
@@ -175,6 +175,10 @@ impl EveryRun {
 impl Controller for EveryRun {
     fn watches() -> &'static [Kind] {
         Analyst::watches()
+    }
+
+    fn detail() -> Detail {
+        Analyst::detail()
     }
 
     fn concerned(&self, _: &Object, _: &Store) -> Vec<Key> {

@@ -187,6 +187,15 @@ impl Cluster {
         }
     }
 
+    /// Some of an image's pods, the available ones first, are not ready before `until`.
+    pub fn make_unready(&mut self, image: usize, percent: u32, until: i64) {
+        for Pods { ready_at, .. } in self.pods.values_mut().filter(|pods| pods.image == image) {
+            let count = (ready_at.len() * percent as usize).div_ceil(100);
+            ready_at[..count].iter_mut().for_each(|at| *at = until.max(*at));
+            ready_at.sort_unstable();
+        }
+    }
+
     pub fn ready_times(&mut self, set: &Uid) -> Option<&mut Vec<i64>> {
         self.pods.get_mut(set).map(|pods| &mut pods.ready_at)
     }

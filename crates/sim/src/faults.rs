@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use sluice_protocol::Role;
 use sluice_resources::{Key, Kind, Object, keys};
+use sluice_rules::Part;
 
 use crate::{
     Failure, Fault, Image, Shape,
@@ -52,11 +53,14 @@ impl Faults {
 }
 
 impl World<'_> {
-    /// Tells the checker of a fault from now on, and returns when it ends.
-    fn disturb(&mut self, seconds: i64, aftermath: i64) -> i64 {
+    /// Tells the checker of a fault from now on, in one part or else in all, and returns when it ends.
+    fn disturb(&mut self, part: Option<Part>, seconds: i64, aftermath: i64) -> i64 {
         let until = self.now + seconds * 1000;
         let over_at = until + aftermath + Faults::RECOVERY;
-        self.checker.disturbed(time(self.now), time(over_at));
+        match part {
+            Some(part) => self.checker.disturbed_in(part, time(self.now), time(over_at)),
+            None => self.checker.disturbed(time(self.now), time(over_at)),
+        }
         self.faults.over_at = self.faults.over_at.max(over_at);
         until
     }
@@ -67,7 +71,7 @@ impl World<'_> {
     }
 
     fn crash(&mut self, role: Role, down: i64, next_epoch: Option<u64>) {
-        let until = self.disturb(down, 0);
+        let until = self.disturb(Some(part(role)), down, 0);
         if let Some(id) = self.depose(role) {
             self.processes[id] = None;
         }
@@ -91,7 +95,7 @@ impl World<'_> {
             Fault::CrashAfterWrite { role, nth, down } => drop(self.faults.fuses.insert(role, (nth, down))),
             Fault::LeaseLost(role) => self.crash(role, 0, Some(self.processes.len() as u64)),
             Fault::TwoLeaders { role, frozen, overlap } => {
-                let until = self.disturb(frozen + overlap, 0);
+                let until = self.disturb(Some(part(role)), frozen + overlap, 0);
                 if let Some(id) = self.depose(role) {
                     self.processes[id]
                         .iter_mut()
@@ -102,22 +106,30 @@ impl World<'_> {
                 self.at(at, Event::Start(role, None));
             }
             Fault::BusDown(seconds) => {
-                self.faults.bus_down_until = self.disturb(seconds, 0).max(self.faults.bus_down_until);
+                self.faults.bus_down_until =
+                    self.disturb(Some(Part::Bus), seconds, 0).max(self.faults.bus_down_until);
                 (0..self.processes.len()).for_each(|id| self.at(now, Event::To(id, Input::Bus(false))));
                 self.at(self.faults.bus_down_until, Event::Undo(Undo::BusDown));
             }
-            Fault::BadBus(seconds) => self.faults.bad_bus_until = self.disturb(seconds, Faults::LATEST),
+            Fault::BadBus(seconds) => {
+                self.faults.bad_bus_until = self.disturb(Some(Part::Bus), seconds, Faults::LATEST)
+            }
             Fault::Partition(role, seconds) => {
-                let until = self.disturb(seconds, 0);
+                let until = self.disturb(Some(Part::Bus), seconds, 0);
                 self.faults.partitions.insert(role, until);
             }
-            Fault::ApiDown(seconds) => self.faults.api_down_until = self.disturb(seconds, 0),
-            Fault::BadApi(seconds) => self.faults.bad_api_until = self.disturb(seconds, Faults::LATEST),
+            Fault::ApiDown(seconds) => self.faults.api_down_until = self.disturb(None, seconds, 0),
+            Fault::BadApi(seconds) => self.faults.bad_api_until = self.disturb(None, seconds, Faults::LATEST),
             Fault::StaleCache { role, kind, lasts } => {
-                let until = self.disturb(lasts, 0);
+                let until = self.disturb(Some(part(role)), lasts, 0);
                 self.faults.stale_caches.push((role, kind, until));
             }
             Fault::PodsDie { version, percent } => self.kill_pods(version, percent),
+            Fault::PodsUnready { version, percent, lasts } => {
+                self.cluster.make_unready(version, percent, now + lasts * 1000);
+                self.sync_pods();
+            }
+            Fault::ImageStopsStarting(version) => self.cluster.images[version] = Image::Broken,
             Fault::ImageBreaks(version) => {
                 self.cluster.images[version] = Image::Broken;
                 self.kill_pods(version, 100);
@@ -130,6 +142,10 @@ impl World<'_> {
 
     fn kill_pods(&mut self, version: usize, percent: u32) {
         self.cluster.kill(version, percent);
+        self.sync_pods();
+    }
+
+    fn sync_pods(&mut self) {
         for set in self.cluster.all(Kind::ReplicaSet) {
             self.at(self.now, Event::SyncPods(set.meta().key.clone()));
         }
@@ -177,9 +193,18 @@ impl World<'_> {
             self.faults.damaged_claims.push((kind, key.clone(), annotation.clone()));
         }
         // A forged fence costs a new term.
-        self.disturb(0, 0);
+        self.disturb(None, 0, 0);
         self.cluster.edit(kind, key, self.now, |it: &mut Object| {
             it.meta_mut().annotate(annotation, value.map(str::to_owned))
         });
+    }
+}
+
+fn part(role: Role) -> Part {
+    match role {
+        Role::Orchestrator => Part::Orchestrator,
+        Role::Router => Part::Router,
+        Role::Replicas => Part::Replicas,
+        Role::Analysis => Part::Analysis,
     }
 }

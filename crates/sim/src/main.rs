@@ -30,6 +30,9 @@ struct Flags {
     /// Replay one seed, and print its shrunk history if it fails
     #[arg(long)]
     seed: Option<u64>,
+    /// With --seed: print the history as a named script, to be saved among the tests
+    #[arg(long, value_name = "NAME", requires = "seed")]
+    save_as: Option<String>,
     /// Draw no faults
     #[arg(long)]
     calm: bool,
@@ -39,6 +42,12 @@ fn main() -> ExitCode {
     let flags = Flags::parse();
     let weather = if flags.calm { Weather::Calm } else { Weather::Faulty };
     let families = if flags.families.is_empty() { Family::all() } else { &flags.families };
+    if let Some((name, seed)) = flags.save_as.zip(flags.seed) {
+        for family in families {
+            println!("{}", serde_json::json!([name, family.draw(seed, weather)]));
+        }
+        return ExitCode::SUCCESS;
+    }
     if let Some(seed) = flags.seed {
         let failed = families.iter().filter(|family| !replay(&family.draw(seed, weather))).count();
         return if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE };

@@ -15,17 +15,24 @@ fn object(name: &str, spec: Value) -> Value {
     json!({"metadata": {"namespace": "sim", "name": name}, "spec": spec})
 }
 
-fn template(version: usize) -> Value {
+/// What both sides select on, besides a hash.
+fn side_labels(routing: Routing) -> Value {
+    if routing.relabelled { json!({"app": NAME, "tier": "front"}) } else { json!({"app": NAME}) }
+}
+
+fn template(version: usize, routing: Routing) -> Value {
+    let mut labels = side_labels(routing);
+    labels["role"] = "plain".into();
     json!({
-        "metadata": {"labels": {"app": NAME, "role": "plain"}},
+        "metadata": {"labels": labels},
         "spec": {"containers": [{"name": NAME, "image": format!("web:v{version}")}]},
     })
 }
 
 /// The object that lends the Rollout its template, if one does.
-pub fn workload(spec: &Spec) -> Option<(Kind, Value)> {
+pub fn workload(spec: &Spec, routing: Routing) -> Option<(Kind, Value)> {
     spec.uses_workload_ref.then(|| {
-        let template = template(spec.version);
+        let template = template(spec.version, routing);
         if spec.lender == Lender::PodTemplate {
             let mut lender = object(NAME, json!({}));
             lender["template"] = template;
@@ -42,8 +49,8 @@ pub fn workload(spec: &Spec) -> Option<(Kind, Value)> {
 }
 
 /// Has the name of a version's ReplicaSet, and nothing else to do with the Rollout.
-pub fn namesake(version: usize, collision_count: Option<u32>) -> Value {
-    let hash = Template::of(&template(version)).hash(collision_count);
+pub fn namesake(version: usize, routing: Routing, collision_count: Option<u32>) -> Value {
+    let hash = Template::of(&template(version, routing)).hash(collision_count);
     object(&format!("{NAME}-{hash}"), json!({"selector": {"matchLabels": {"app": "stranger"}}}))
 }
 
@@ -114,7 +121,7 @@ pub fn rollout(spec: &Spec, routing: Routing) -> Value {
             Lender::ReplicaSet => json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": NAME}),
         };
     } else {
-        body["template"] = template(spec.version);
+        body["template"] = template(spec.version, routing);
     }
     object(NAME, body)
 }
@@ -126,7 +133,7 @@ pub fn routing_objects(shape: Shape, routing: Routing) -> Vec<(Kind, Value)> {
         Shape::BlueGreen => ["active", "preview"],
     };
     let services =
-        [stable, canary].map(|name| (Kind::Service, object(name, json!({"selector": {"app": NAME}}))));
+        [stable, canary].map(|name| (Kind::Service, object(name, json!({"selector": side_labels(routing)}))));
     if matches!(shape, Shape::Plain | Shape::BlueGreen) {
         return services.into();
     }
@@ -149,7 +156,7 @@ pub fn routing_objects(shape: Shape, routing: Routing) -> Vec<(Kind, Value)> {
     let mut objects = vec![service(NAME), service("gateway")];
     if routing.by_subset {
         let subsets =
-            ["stable", "canary", "legacy"].map(|name| json!({"name": name, "labels": {"app": NAME}}));
+            ["stable", "canary", "legacy"].map(|name| json!({"name": name, "labels": side_labels(routing)}));
         objects.push((Kind::DestinationRule, object(NAME, json!({"host": NAME, "subsets": subsets}))));
     } else {
         objects.extend(services);

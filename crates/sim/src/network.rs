@@ -6,23 +6,24 @@ use sluice_protocol::{Message, Outcome, Request, Role, events};
 use sluice_rules::Writer;
 
 use crate::{
+    Failure,
     faults::Faults,
     process::Response,
     world::{Event, Input, ProcessId, World},
 };
 
 impl World<'_> {
-    pub fn send(&mut self, from: Role, mut message: Message) {
+    pub fn send(&mut self, from: Role, message: Message) -> Result<(), Failure> {
         let to = message.recipient();
         if self.faults.is_cut_off(from, self.now) || self.faults.is_cut_off(to, self.now) {
-            return;
+            return Ok(());
         }
         // The wire format is slow next to the rest, so only a sample goes through it.
         if self.dice().chance(2) {
-            let Some(decoded) = message.encode().ok().and_then(|bytes| Message::decode(&bytes).ok()) else {
-                return;
-            };
-            message = decoded;
+            let decoded = message.encode().ok().and_then(|bytes| Message::decode(&bytes).ok());
+            if decoded.as_ref() != Some(&message) {
+                return Err(Failure::Stuck(format!("a message does not survive the wire: {message:?}")));
+            }
         }
         let is_bad = self.now < self.faults.bad_bus_until;
         for id in (0..self.processes.len()).rev() {
@@ -34,6 +35,7 @@ impl World<'_> {
                 }
             }
         }
+        Ok(())
     }
 
     /// On a bad bus the stream may take only some of the events, and acknowledge fewer.

@@ -9,7 +9,7 @@ use sluice_plan_routes::Routes;
 use sluice_protocol::{
     Answer, Controller, Message, Outcome, Owner, Pass, Request, Role, Store, Term, events::Event,
 };
-use sluice_resources::{Key, Kind, Object};
+use sluice_resources::{Detail, Key, Kind, Object};
 use sluice_rules::Change;
 
 use crate::{analysis::EveryRun, cluster::Cluster, manifests, world::time};
@@ -45,6 +45,8 @@ pub struct Process {
     pub role: Role,
     pub watches: &'static [Kind],
     controller: Box<dyn Controller>,
+    /// It keeps as little of each object as the real service does.
+    detail: Detail,
     store: Store,
     parent: Key,
     /// Milliseconds that its clock is ahead.
@@ -68,11 +70,11 @@ pub struct Response {
 
 impl Process {
     pub fn start(role: Role, epoch: u64, skew: i64, settings: Settings, cluster: &Cluster) -> Self {
-        fn boxed<C: Controller + 'static>(controller: C) -> (Box<dyn Controller>, &'static [Kind]) {
-            (Box::new(controller), C::watches())
+        fn boxed<C: Controller + 'static>(controller: C) -> (Box<dyn Controller>, &'static [Kind], Detail) {
+            (Box::new(controller), C::watches(), C::detail())
         }
         let term = Term { epoch, instance: None };
-        let (controller, watches) = match role {
+        let (controller, watches, detail) = match role {
             Role::Orchestrator if settings.announces => boxed(Orchestrator::new(term).announcing("sim")),
             Role::Orchestrator => boxed(Orchestrator::new(term)),
             Role::Router => boxed(Owner::new(Routes::new(settings.drain), term)),
@@ -81,7 +83,7 @@ impl Process {
         };
         let mut store = Store::default();
         for object in cluster.objects.values().filter(|object| watches.contains(&object.kind())) {
-            store.watched(object.clone());
+            store.watched(Object::in_detail(object, detail, None));
         }
         let parent = manifests::key(manifests::NAME);
         let dirty = store.all().any(|object| controller.concerned(object, &store).contains(&parent));
@@ -89,6 +91,7 @@ impl Process {
             role,
             watches,
             controller,
+            detail,
             store,
             parent,
             skew,
@@ -101,7 +104,8 @@ impl Process {
     }
 
     pub fn watched(&mut self, kind: Kind, key: &Key, object: Option<Arc<Object>>, version: u64) {
-        // The answer to our own write has usually come first.
+        let object = object.map(|object| Object::in_detail(&object, self.detail, self.store.get(kind, key)));
+        // The answer to our own write has usually come first, or what we keep has not changed.
         if object.as_ref().zip(self.store.get(kind, key)).is_some_and(|(new, held)| Arc::ptr_eq(new, held)) {
             return self.store.advance(kind, version);
         }
@@ -142,7 +146,9 @@ impl Process {
         if outcome.failure().is_none() {
             let (kind, key) = request.target();
             match object {
-                Some(object) => self.store.fetched(object),
+                Some(object) => {
+                    self.store.fetched(Object::in_detail(&object, self.detail, self.store.get(kind, &key)))
+                }
                 None => self.store.forget(kind, &key, version),
             };
         }

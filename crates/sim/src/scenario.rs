@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sluice_protocol::Role;
 use sluice_resources::Kind;
@@ -15,7 +16,7 @@ pub enum Weather {
     Faulty,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Scenario {
     /// `None` if it was written by hand.
     pub family: Option<Family>,
@@ -36,7 +37,8 @@ pub struct Scenario {
 }
 
 /// The Rollout, as the user has written it.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Spec {
     pub shape: Shape,
     pub version: usize,
@@ -57,7 +59,7 @@ pub struct Spec {
 }
 
 /// The strategy, and what steers its traffic.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Shape {
     #[default]
     Istio,
@@ -68,7 +70,7 @@ pub enum Shape {
 }
 
 /// What a `workloadRef` names: a Deployment with one of the `scaleDown` modes, or another kind.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Lender {
     #[default]
     OnSuccess,
@@ -79,15 +81,18 @@ pub enum Lender {
 }
 
 /// The routing objects, as the user has written them.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Routing {
     pub by_subset: bool,
     pub foreign_weight: u32,
     /// The user has routes of their own to both sides.
     pub own_routes: bool,
+    /// The template, the Services and the subsets have one more label than the first revisions had.
+    pub relabelled: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Image {
     /// Its pods take up to so many seconds to be available.
     Starts(i64),
@@ -95,7 +100,7 @@ pub enum Image {
 }
 
 /// What a version's measurements find.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Health {
     Good,
     /// It meets neither the condition of success nor that of failure.
@@ -113,13 +118,13 @@ impl Health {
     pub const ILL: [Self; 4] = [Self::Unclear, Self::Bad, Self::NoData, Self::Unreachable];
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Incident {
     Act(Act),
     Fault(Fault),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Act {
     Deploy(usize),
     Scale(u32),
@@ -133,7 +138,7 @@ pub enum Act {
     Abort,
     Retry,
     EditSteps(Vec<Value>),
-    EditStrategy(&'static str, Value),
+    EditStrategy(String, Value),
     /// Changes to another strategy, whose routing objects must exist, and drops the former one's options.
     Reshape(Shape),
     ToggleDynamic,
@@ -154,6 +159,9 @@ pub enum Act {
     Recreate,
     /// `kubectl delete --cascade=orphan`, and an apply.
     RecreateOverOrphans,
+    DeleteStable,
+    /// One apply adds a label to the template, and to the selectors of both sides.
+    Relabel,
     /// A stranger's ReplicaSet takes the name that a version's would get.
     TakeName(usize),
     /// Argo CD's `resume`, which skips no step.
@@ -167,7 +175,7 @@ pub enum Act {
 }
 
 /// Durations are in seconds.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Fault {
     Crash {
         role: Role,
@@ -202,6 +210,14 @@ pub enum Fault {
         version: usize,
         percent: u32,
     },
+    /// Some of an image's pods fail their readiness probe for a while.
+    PodsUnready {
+        version: usize,
+        percent: u32,
+        lasts: i64,
+    },
+    /// An image's pods run on, but new ones do not start.
+    ImageStopsStarting(usize),
     /// An image's pods all die, and new ones do not start.
     ImageBreaks(usize),
     /// A GitOps sync. One that replaces the object takes our annotations too.

@@ -154,7 +154,7 @@ impl<'a> World<'a> {
             Event::Incident(Incident::Act(act)) => self.act(&act)?,
             Event::Incident(Incident::Fault(fault)) => self.fault(&fault)?,
             Event::Undo(undo) => self.undo(undo)?,
-            Event::Start(role, epoch) => self.start(role, epoch),
+            Event::Start(role, epoch) => self.start(role, epoch)?,
             Event::Stop(id) => self.processes[id] = None,
             Event::SyncPods(key) => {
                 let next = self.cluster.sync(&key, self.now, &mut self.rng);
@@ -167,7 +167,7 @@ impl<'a> World<'a> {
             Event::Request(id, by, request) => self.request(id, by, request),
             Event::LateWrite(by, request) => drop(self.cluster.serve(&request.verb, by, self.now)),
             Event::Publish(id, events) => self.store_events(id, events),
-            Event::To(id, input) => self.deliver(id, input),
+            Event::To(id, input) => self.deliver(id, input)?,
         }
         self.publish()
     }
@@ -219,29 +219,31 @@ impl<'a> World<'a> {
         Ok(())
     }
 
-    fn start(&mut self, role: Role, epoch: Option<u64>) {
+    fn start(&mut self, role: Role, epoch: Option<u64>) -> Result<(), Failure> {
         let lease = self.leases.entry(role).or_default();
         // Two faults in a row may each have called for a successor.
         if lease.0.is_some_and(|holder| self.processes[holder].is_some()) {
-            return;
+            return Ok(());
         }
         let id = self.processes.len();
         lease.1 = epoch.unwrap_or(lease.1 + 1000);
         lease.0 = Some(id);
         let skew = self.rng.i64(-self.skew..=self.skew);
         self.processes.push(Some(Process::start(role, lease.1, skew, self.settings, &self.cluster)));
-        self.deliver(id, Input::Bus(self.faults.bus_down_until <= self.now));
+        self.deliver(id, Input::Bus(self.faults.bus_down_until <= self.now))?;
         if role == Role::Orchestrator && self.settings.announces {
             self.soon(Event::To(id, Input::Recall(self.stream.last_events())));
         }
+        Ok(())
     }
 
-    fn deliver(&mut self, id: ProcessId, input: Input) {
+    fn deliver(&mut self, id: ProcessId, input: Input) -> Result<(), Failure> {
         let now = self.now;
-        let Some(process) = &mut self.processes[id] else { return };
+        let Some(process) = &mut self.processes[id] else { return Ok(()) };
         if process.frozen_until > now {
             let at = process.frozen_until;
-            return self.at(at, Event::To(id, input));
+            self.at(at, Event::To(id, input));
+            return Ok(());
         }
         match input {
             Input::Watched(kind, key, object, version) => process.watched(kind, &key, object, version),
@@ -257,7 +259,7 @@ impl<'a> World<'a> {
             Input::Bus(connected) => process.bus_changed(connected),
         }
         let (role, old_timer) = (process.role, process.timer);
-        let Some(mut pass) = process.pass(now) else { return };
+        let Some(mut pass) = process.pass(now) else { return Ok(()) };
         self.tamper.pass(&mut pass);
         process.in_flight = pass.request.is_some();
 
@@ -273,9 +275,9 @@ impl<'a> World<'a> {
                 let epoch = epoch.max(recorded) + 1 + id as u64;
                 self.soon(Event::Start(role, Some(epoch)));
             }
-            return;
+            return Ok(());
         }
-        pass.messages.into_iter().for_each(|message| self.send(role, message));
+        pass.messages.into_iter().try_for_each(|message| self.send(role, message))?;
         pass.probes.iter().for_each(|probe| self.probe(id, probe));
         if !pass.publish.is_empty() {
             self.soon(Event::Publish(id, pass.publish));
@@ -290,5 +292,6 @@ impl<'a> World<'a> {
             let at = self.now + self.rng.i64(1..=15);
             self.at(at, Event::Request(id, by, Arc::new(request)));
         }
+        Ok(())
     }
 }

@@ -1,7 +1,7 @@
 //! **budget**: without a router or with `dynamicStableScale`, the pods that we ask for stay within `maxSurge`.
 //! Without a router, those that we remove stay within `maxUnavailable`.
 
-use super::{Verdict, require};
+use super::{Verdict, require, served};
 use crate::{
     case::Case,
     release::{Set, State},
@@ -20,8 +20,9 @@ fn within_unavailable(case: &Case, set: &Set) -> Verdict {
         state.plain().map_or(0, |canary| state.replicas() - canary.unavailable(state.replicas()))
     });
     let left: u32 = case.release.sets.iter().map(|set| set.most_available(case.horizon)).sum();
+    let is_taken_back = |stable: &str| *set.hash != *stable && served::lets_stable_take(case, stable, floor);
     require!(
-        left >= floor,
+        left >= floor || case.state().stable.as_deref().is_some_and(is_taken_back),
         "ReplicaSet {} shrank to {}, which leaves {left} available pods where maxUnavailable asks for {floor}",
         set.key,
         set.size()

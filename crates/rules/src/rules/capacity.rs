@@ -1,11 +1,11 @@
 //! **capacity**: in every mix that proxies may hold, each ReplicaSet has the pods for its share.
 
-use super::{Verdict, require};
+use super::{Verdict, budget, require, served};
 use crate::{
     case::Case,
     mix::Mix,
-    references::{RoutingId, Side},
-    release::Set,
+    references::{Pointer, RoutingId, Side},
+    release::{Set, State},
 };
 
 pub fn resize(case: &Case, set: &Set) -> Verdict {
@@ -22,6 +22,26 @@ pub fn resize(case: &Case, set: &Set) -> Verdict {
         old.size,
         new.size
     );
+    keeps_a_pod_behind_each_service(case, set)
+}
+
+/// Without a router nobody knows a Service's share, so all that it needs is a pod.
+fn keeps_a_pod_behind_each_service(case: &Case, set: &Set) -> Verdict {
+    // One replica and no surge is the user's order to stop the old pod before the new one starts.
+    let has_room =
+        |state: &State| state.plain().is_some() && state.replicas() > 0 && budget::limit(state) > Some(1);
+    if set.size() > 0 || !case.states().all(has_room) {
+        return Ok(());
+    }
+    for pointer in &case.references().pointers {
+        let is_named = case.states().all(|state| state.references.pointers.contains(pointer));
+        require!(
+            !is_named || case.target(pointer) != Some(&set.hash),
+            "ReplicaSet {} lost its last pod while Service {} selects it",
+            set.key,
+            pointer.name
+        );
+    }
     Ok(())
 }
 
@@ -34,6 +54,7 @@ pub fn reroute(case: &Case, written: RoutingId) -> Verdict<Vec<usize>> {
     }
     let routing = &case.world.routing[written];
     selects_pods(case, written)?;
+    stays_selected(case, written)?;
     // A repair brings back what we had before another's edit, which is no new demand.
     let earlier = routing.before_our_write();
     for mix in case.mixes(Some(written)) {
@@ -51,7 +72,8 @@ pub fn reroute(case: &Case, written: RoutingId) -> Verdict<Vec<usize>> {
             }
             require!(
                 case.states().any(|state| state.need(hash, share) == state.need(hash, former))
-                    || before.iter().any(|before| relieves(case, before, &mix, available)),
+                    || before.iter().any(|before| relieves(case, before, &mix, available))
+                    || is_ordered_by_served(case, hash, need),
                 "{} {} now sends revision {hash} traffic for {need} pods, and it has {available}{}",
                 routing.kind,
                 routing.key,
@@ -64,7 +86,7 @@ pub fn reroute(case: &Case, written: RoutingId) -> Verdict<Vec<usize>> {
     Ok(loaded)
 }
 
-/// Without a router nobody knows a Service's share, so all that it needs is a pod.
+/// Without a router, a Service moves only to a revision that has a pod.
 fn selects_pods(case: &Case, written: RoutingId) -> Verdict {
     if case.states().any(|state| state.plain().is_none() || state.replicas() == 0) {
         return Ok(());
@@ -72,18 +94,53 @@ fn selects_pods(case: &Case, written: RoutingId) -> Verdict {
     let plays_ping_pong = case.state().spec.canary().is_some_and(|canary| canary.ping_pong.is_some());
     for pointer in case.references().pointers.iter().filter(|pointer| pointer.object == written) {
         let Some(hash) = case.newly_selected(pointer) else { continue };
-        // Such a Service holds no pod, so a late write may find that the pods have gone since it was asked for.
-        let had_pods = case
-            .release
-            .set(hash)
-            .is_some_and(|set| set.pods.ever_since(case.horizon, |it| it.serving() > 0));
         require!(
-            had_pods || (plays_ping_pong && pointer.side == Side::Canary),
+            case.most_available(hash) > 0 || (plays_ping_pong && pointer.side == Side::Canary),
             "Service {} moved to revision {hash}, which has no available pod",
             pointer.name
         );
     }
     Ok(())
+}
+
+/// A pod that no Service selects loses its place in the mesh, and refuses what proxies still send it.
+fn stays_selected(case: &Case, written: RoutingId) -> Verdict {
+    let pointers = &case.references().pointers;
+    let services = || pointers.iter().filter(|pointer| !pointer.is_subset);
+    for pointer in services().filter(|it| it.object == written && case.newly_selected(it).is_some()) {
+        let Some(left) = pointer.hash(case.world.routing[written].before_our_write()[0]) else { continue };
+        // Traffic that cannot be moved off the side first, for want of pods, has to go with the selector.
+        let cannot_wait = |state: &State| {
+            state.stable.as_deref().is_none_or(|stable| case.least_available(stable) < state.replicas())
+                && state.stable.as_deref() != case.target(pointer)
+        };
+        require!(
+            case.least_available(left) == 0
+                || services().any(|other| case.target(other).is_none_or(|hash| hash == left))
+                || !may_have_weight(case, pointer)
+                || case.had_empty_side()
+                || case.states().any(cannot_wait),
+            "Service {} left revision {left} before its traffic had drained, and no other selects it",
+            pointer.name
+        );
+    }
+    Ok(())
+}
+
+fn may_have_weight(case: &Case, pointer: &Pointer) -> bool {
+    let mixes = case.mixes(Some(pointer.object));
+    let mut splits = mixes.iter().flat_map(Mix::splits);
+    splits.any(|split| if pointer.side == Side::Canary { split.canary > 0 } else { split.stable > 0 })
+}
+
+/// Too few pods serve users better than none, or than a revision that they have aborted.
+fn is_ordered_by_served(case: &Case, hash: &str, need: u32) -> bool {
+    let available = case.most_available(hash);
+    // An active Service has all the traffic or none, so a straggler would keep it on an unchecked preview.
+    let is_active_again = case.pointer(Side::Active).is_some()
+        && case.states().any(|state| state.is_stable(hash))
+        && served::lacks_only_stragglers(available, need);
+    (available > 0 && case.had_empty_side()) || is_active_again || served::lets_stable_take(case, hash, need)
 }
 
 /// Whether traffic leaves a ReplicaSet that is short of pods, other than for one that has none at all.

@@ -21,8 +21,10 @@ pub fn at_rest(case: &Case) -> Verdict {
         return Ok(());
     }
     let lacks_pods = |hash: Option<&str>| {
-        let pods = hash.and_then(|hash| case.release.set(hash)).map(|set| set.pods.current());
-        pods.is_none_or(|pods| pods.available < pods.size)
+        let set = hash.and_then(|hash| case.release.set(hash));
+        set.is_none_or(|set| {
+            set.is_deleted || set.pods.current().available < set.size() || case.was_unselected(set)
+        })
     };
     let stable_lacks_pods = lacks_pods(state.stable.as_deref());
     preview_follows(case, state)?;

@@ -2,6 +2,8 @@
 //!
 //! `write`, `resize` and `reroute` judge one of our writes, which is already recorded. `in_time` judges the
 //! "no later than" clauses, and `at_rest` the end state.
+//!
+//! A rule gains an exemption only with a reason that a user would accept, written beside it.
 
 pub mod budget;
 pub mod capacity;
@@ -14,6 +16,7 @@ pub mod observed_steps;
 pub mod own_only;
 pub mod promotion;
 pub mod retire;
+pub mod served;
 pub mod valid_routes;
 pub mod workload;
 

@@ -18,12 +18,6 @@ pub fn in_time(case: &Case) -> Verdict {
         !case.long_known(|then| then.attended && then.aborted && !then.abort_seen),
         "status.abort is set, and has been neither stamped with abortedAt nor dropped"
     );
-    require!(
-        !case.long_known(|then| then.attended && then.generation > state.observed_generation),
-        "status still answers generation {}, not {}",
-        state.observed_generation,
-        state.generation
-    );
     let silent = state.phase == Some(Phase::Progressing)
         && !state.explained
         && case.is_overdue(case.release.active_at, PATIENCE)
@@ -32,6 +26,18 @@ pub fn in_time(case: &Case) -> Verdict {
         !silent,
         "it has stood still in phase Progressing since {}, with no Waiting condition shown in status.message",
         case.release.active_at
+    );
+    Ok(())
+}
+
+pub fn spec_is_observed(case: &Case) -> Verdict {
+    let state = case.state();
+    require!(
+        !case.is_live()
+            || !case.long_known(|then| then.attended && then.generation > state.observed_generation),
+        "status still answers generation {}, not {}",
+        state.observed_generation,
+        state.generation
     );
     Ok(())
 }

@@ -1,15 +1,19 @@
 //! **observed-steps**: a step is left only once its effect has been in the cluster.
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use sluice_resources::{Action, CanaryScale, Step};
 
 use super::{Verdict, budget, promotion, require};
 use crate::{
     case::Case,
+    clock::before,
     mix::{Mix, Share},
     references::{Side, count_routes, http_routes},
-    release::{State, route_step},
+    release::{Pods, State, route_step},
 };
+
+/// How long a stable that lacks pods may hold up a step.
+const STABLE_PATIENCE: SignedDuration = SignedDuration::from_secs(60);
 
 pub fn write(case: &Case) -> Verdict {
     let (Some(old), new) = (case.release.states.previous(), case.state()) else { return Ok(()) };
@@ -29,10 +33,9 @@ pub fn write(case: &Case) -> Verdict {
 
 /// Whether this is a full promotion or a first deploy, or may be a rollback within the window.
 pub fn skips_steps(case: &Case, old: &State, new: &State) -> bool {
-    let lacks_stable =
-        old.stable.as_deref().and_then(|hash| case.release.set(hash)).is_none_or(|set| set.is_deleted);
+    let is_first_deploy = old.stable.as_deref().and_then(|hash| case.release.set(hash)).is_none();
     new.index >= new.steps().len()
-        && (lacks_stable
+        && (is_first_deploy
             || promotion::is_within_window(case, old)
             || case.states().any(|state| state.promote_full))
 }
@@ -53,14 +56,37 @@ fn pause_ended(case: &Case, index: usize, length: Option<SignedDuration>) -> Ver
     let states = case.release.states.iter().rev().skip(1);
     let mut on_step = states.take_while(|state| state.attempt == attempt && state.index == index);
     let ended = |state: &State| {
-        let timed = state.paused_at.zip(length);
-        state.resumed || timed.is_some_and(|(start, length)| case.may_have_reached(start, length))
+        let is_up = |(start, length)| case.may_have_reached(start, length + time_without_pods(case, start));
+        state.resumed || state.paused_at.zip(length).is_some_and(is_up)
     };
     require!(
         length == Some(SignedDuration::ZERO) || on_step.any(|state| ended(state)),
         "its time was not up and nobody had resumed it"
     );
     Ok(())
+}
+
+/// How long we must have known the newest revision to have none of its pods, since `start`.
+fn time_without_pods(case: &Case, start: Timestamp) -> SignedDuration {
+    let set = case.state().current.as_deref().and_then(|hash| case.release.set(hash));
+    // We cannot count an outage that came and went while we were away, or could not read the spec.
+    let was_blind = case.clock.was_disturbed(start, case.now)
+        || case.release.states.ever_since(start, |state| state.invalid || !state.attended);
+    let Some(versions) = set.filter(|_| !was_blind).map(|set| set.pods.since(start)) else {
+        return SignedDuration::ZERO;
+    };
+    let is_down = |pods: &Pods| pods.size > 0 && pods.available == 0;
+    let (mut total, mut down_since) = (SignedDuration::ZERO, None);
+    for (at, is_down) in
+        versions.iter().map(|it| (it.from.max(start), is_down(it))).chain([(case.now, false)])
+    {
+        if is_down {
+            down_since.get_or_insert(at);
+        } else if let Some(since) = down_since.take() {
+            total += (at.duration_since(since) - case.clock.limits.lag).max(SignedDuration::ZERO);
+        }
+    }
+    total
 }
 
 /// Whether every VirtualService, and the canary side, had a step's weight at some time since the horizon.
@@ -112,9 +138,11 @@ pub fn counts_held(case: &Case, weight: u32) -> Verdict {
             .set(hash)
             .map_or(size == 0, |set| set.pods.ever_since(case.horizon, |it| sizes.contains(&it.size)))
     };
-    // A stable that is short of pods blocks no step, so the other revisions keep what it cannot replace.
-    let is_short =
-        |state: &State| state.counts(weight).is_some_and(|[_, due]| case.least_available(stable) < due);
+    // A broken stable must not block its own fix for ever, so the other revisions keep what it cannot replace.
+    let is_short = |state: &State| {
+        state.counts(weight).is_some_and(|[_, due]| case.least_available(stable) < due)
+            && has_stalled(case, stable)
+    };
     let reached = |state: &State| {
         state.counts(weight).is_none_or(|[pods, stable_pods]| {
             (is_short(state) || had_size(canary, pods) && had_size(stable, stable_pods))
@@ -131,6 +159,21 @@ pub fn counts_held(case: &Case, weight: u32) -> Verdict {
         require!(was_empty || case.states().any(is_short), "ReplicaSet {} still had available pods", old.key);
     }
     Ok(())
+}
+
+/// Whether stable has been deleted, or has lacked pods for as long as a step waits for them.
+fn has_stalled(case: &Case, stable: &str) -> bool {
+    let Some(set) = case.release.set(stable) else { return true };
+    let start = before(case.now, STABLE_PATIENCE - case.clock.limits.slack);
+    let due = |state: &State| match state.counts(state.weight()) {
+        Some([_, pods]) if state.stepping() && !state.spec.paused && !state.halted => pods,
+        _ => state.replicas(),
+    };
+    let most_due =
+        case.release.states.since(before(start, case.clock.limits.lag)).iter().map(|it| due(it)).max();
+    let mut known = set.pods.since(start).iter().filter(|pods| pods.from < case.horizon);
+    let was_deleted = case.release.sets.iter().any(|it| it.hash == set.hash && it.is_deleted);
+    was_deleted || known.all(|pods| Some(pods.serving()) < most_due)
 }
 
 fn route_held(case: &Case, name: &str, present: bool) -> Verdict {

@@ -13,15 +13,21 @@ use crate::{
 /// Our write to the Rollout, if it names another revision as stable.
 pub fn write(case: &Case) -> Verdict {
     let (Some(old), new) = (case.release.states.previous(), case.state()) else { return Ok(()) };
-    let (Some(former), Some(hash)) = (old.stable.as_deref(), new.stable.as_deref()) else { return Ok(()) };
+    let Some(hash) = new.stable.as_deref() else { return Ok(()) };
+    let Some(former) = old.stable.as_deref() else { return first_stable_serves(case, hash) };
+    // A first revision that was never created has nothing to protect, so the next one is the first.
+    if case.release.set(former).is_none() {
+        return Ok(());
+    }
     let plays_ping_pong = |state: &State| state.spec.canary().is_some_and(|it| it.ping_pong.is_some());
     require!(
         (former != hash) == (old.ping_is_stable != new.ping_is_stable) || !case.states().all(plays_ping_pong),
         "stablePingPong must change with stableRS, and only then"
     );
-    if former == hash || !case.is_live() || case.release.set(former).is_none_or(|set| set.is_deleted) {
+    if former == hash || !case.is_live() {
         return Ok(());
     }
+    require!(old.index >= old.steps().len(), "revision {hash} became stable at step {}", old.index);
     let need = case.least(|state| state.enough_of(state.replicas()));
     if let Some(active) = case.pointer(Side::Active) {
         require!(
@@ -36,11 +42,26 @@ pub fn write(case: &Case) -> Verdict {
     Ok(())
 }
 
+/// A Rollout that has lost its status must not take an unproven revision for stable.
+fn first_stable_serves(case: &Case, hash: &str) -> Verdict {
+    let serves = |set: &&Set| set.pods.throughout(case.horizon, |pods| pods.serving() > 0);
+    let serving = case.release.sets.iter().filter(|set| set.retirement.is_none()).find(serves);
+    require!(
+        case.most_available(hash) > 0 || serving.is_none(),
+        "revision {hash} was taken for stable with no available pod, while another revision serves"
+    );
+    Ok(())
+}
+
 /// Our write to a Service, if it moves the active one to a revision that is not stable.
 pub fn reroute(case: &Case, written: RoutingId) -> Verdict {
     let Some(active) = case.pointer(Side::Active).filter(|it| it.object == written) else { return Ok(()) };
     let Some(hash) = case.newly_selected(active) else { return Ok(()) };
     if !case.is_live() || case.states().any(|state| state.stable.is_none() || state.is_stable(hash)) {
+        return Ok(());
+    }
+    // An unchecked revision serves users better than none. It does not become stable by that.
+    if case.had_empty_side() {
         return Ok(());
     }
     let mut why = "it is not the newest, or is aborted".to_owned();

@@ -181,7 +181,8 @@ impl Retirement {
         // With no replicas nothing waits for a drain. Once there are some again, what has not drained counts.
         let skipped_drain = states.ever_since(self.horizon, |it| it.replicas() == 0);
         let stamped_at = if skipped_drain { Timestamp::MIN } else { self.deadlines[0].from };
-        // By the router's clock the drain may still be running when it has ended by another.
+        // `drain_start` takes one slack off the drain, to be sure that it is still running. Here the question is
+        // whether it may still be, so that slack is given back and another is added.
         let drain_start = before(case.drain_start(), case.clock.limits.slack * 2);
         // A router that went away within the skipped drain has not reported its end.
         let unheard =

@@ -81,7 +81,7 @@ fn episode(dice: &mut Dice, shape: Shape) -> Vec<Act> {
                 }
                 _ => ("analysis", analysis::background(0)),
             };
-            vec![Act::EditStrategy(field, dice.pick(&[Value::Null, block]))]
+            vec![Act::EditStrategy(field.to_owned(), dice.pick(&[Value::Null, block]))]
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The draws that families share. Any change to what one of them rolls changes what every known seed means.
+//! The draws that families share.
 
 use fastrand::Rng;
 use serde_json::{Value, json};

@@ -1,4 +1,4 @@
-//! Canaries on Istio. Regression seeds and published figures depend on exactly these draws.
+//! Canaries on Istio.
 
 use super::{Dice, dice::VERSIONS};
 use crate::{Act, Image, Incident, Routing, Scenario, Weather};
@@ -6,7 +6,12 @@ use crate::{Act, Image, Incident, Routing, Scenario, Weather};
 pub fn draw(dice: &mut Dice, seed: u64, weather: Weather) -> Scenario {
     let spec = dice.spec();
     let foreign_weight = dice.pick(&[0, 0, 0, 10, 35]);
-    let routing = Routing { by_subset: dice.chance(60), foreign_weight, own_routes: dice.chance(25) };
+    let routing = Routing {
+        by_subset: dice.chance(60),
+        foreign_weight,
+        own_routes: dice.chance(25),
+        relabelled: false,
+    };
     let images = [
         Image::Starts(1),
         Image::Starts(1),

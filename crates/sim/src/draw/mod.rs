@@ -1,9 +1,10 @@
-//! Turns a seed into a scenario. New features get a new family, so that the old seeds keep their meaning.
+//! Turns a seed into a scenario. A history that has found a fault is saved as a script, so the draws may change.
 
 mod analysis;
 mod dice;
 mod features;
 mod istio;
+mod outages;
 mod restarts;
 mod strategies;
 mod workloads;
@@ -13,11 +14,12 @@ use std::fmt;
 use clap::ValueEnum;
 pub use dice::Dice;
 use fastrand::Rng;
+use serde::{Deserialize, Serialize};
 
 use crate::{Scenario, Weather};
 
 /// A kind of scenario, with seeds of its own.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum, Serialize, Deserialize)]
 pub enum Family {
     /// Canaries on Istio
     Istio,
@@ -33,6 +35,8 @@ pub enum Family {
     Restarts,
     /// Canaries and blue-green releases that are gated on analysis
     Analysis,
+    /// Any strategy, with pods that turn unready, a deleted stable, new selector labels and a lost status
+    Outages,
 }
 
 impl Family {
@@ -50,6 +54,7 @@ impl Family {
             Self::BlueGreen => recast(dice, seed, weather, strategies::blue_green),
             Self::Restarts => restarts::draw(dice, seed, weather),
             Self::Analysis => recast(dice, seed, weather, analysis::gated),
+            Self::Outages => outages::draw(dice, seed, weather),
         };
         Scenario { family: Some(self), ..scenario }
     }

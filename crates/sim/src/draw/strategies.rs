@@ -74,7 +74,7 @@ fn without_router(
             Incident::Act(act @ (Act::ToggleDynamic | Act::RenameRoutes)) => {
                 let (field, _, values) = dice.pick(editable);
                 let value = values.as_array().map(|values| dice.pick(values));
-                *act = Act::EditStrategy(field, value.unwrap_or_default());
+                *act = Act::EditStrategy(field.to_owned(), value.unwrap_or_default());
             }
             _ => {}
         }

@@ -4,7 +4,7 @@ use serde_json::json;
 use sluice_resources::{Kind, Phase};
 use sluice_sim::{Act, Fault, Image};
 
-use crate::script::{Moment, Story, assert_took, release};
+use crate::script::{Moment, Story, assert_took, header_step, release};
 
 #[test]
 fn a_cap_is_climbed_in_increments() {
@@ -185,10 +185,6 @@ fn the_revision_only_rises_however_soon_the_user_goes_back() {
         let story = release(2, json!({}), json!([{"pause": {}}])).at(30.0 + delay, Act::Deploy(0)).run();
         assert!(story.course(0.0, |it| it.revision).is_sorted(), "after {delay} s");
     }
-}
-
-fn header_step() -> serde_json::Value {
-    json!({"setHeaderRoute": {"name": "a", "match": [{"headerName": "beta", "headerValue": {"exact": "1"}}]}})
 }
 
 #[test]

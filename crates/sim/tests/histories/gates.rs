@@ -244,7 +244,8 @@ fn a_cache_that_lags_takes_no_earlier_run_for_this_attempts() {
 #[test]
 fn a_halt_that_ends_with_its_analysis_skips_no_step() {
     let script = watched(Health::Unclear, json!([{"setWeight": 0}, {"setWeight": 50}, {"pause": {}}]));
-    let story = script.image(1, Image::Starts(8)).at(90.0, Act::EditStrategy("analysis", Value::Null)).run();
+    let story =
+        script.image(1, Image::Starts(8)).at(90.0, Act::EditStrategy("analysis".into(), Value::Null)).run();
     assert_eq!((story.at(89.0).weight, story.at(89.0).status.phase), (0, Some(Phase::Paused)));
     assert_eq!(story.at(story.first(89.0, |now| now.status.current_step_index == Some(2))).weight, 50);
 }

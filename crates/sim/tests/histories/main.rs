@@ -2,12 +2,15 @@
 //! safeguard switched off.
 
 mod background;
+mod aborts;
 mod behaviour;
 mod blue_green;
 mod changes_of_strategy;
 mod drawn;
 mod duration;
+mod failover;
 mod gates;
+mod lost_stable;
 mod outages;
 mod ping_pong;
 mod plain_canary;
@@ -15,5 +18,6 @@ mod restarts;
 mod rollbacks;
 mod scaling;
 mod script;
+mod selectors;
 mod teeth;
 mod workloads;

@@ -35,6 +35,15 @@ pub fn release(replicas: u32, strategy: Value, steps: Value) -> Script {
     .at(30.0, Act::Deploy(1))
 }
 
+pub fn header_step() -> Value {
+    json!({"setHeaderRoute": {"name": "a", "match": [{"headerName": "beta", "headerValue": {"exact": "1"}}]}})
+}
+
+/// A `release` that waits at a weight until it is promoted.
+pub fn paused_at(weight: u32, replicas: u32, strategy: Value) -> Script {
+    release(replicas, strategy, json!([{"setWeight": weight}, {"pause": {}}]))
+}
+
 /// A blue-green `release` with a preview Service.
 pub fn blue_green(replicas: u32, strategy: Value) -> Script {
     release(replicas, strategy, json!([])).shape(Shape::BlueGreen)
@@ -53,6 +62,17 @@ impl Script {
     pub fn bare(mut self) -> Self {
         self.0.spec.names_second_service = false;
         self
+    }
+
+    /// Splits between two Services instead of two subsets.
+    pub fn by_services(mut self) -> Self {
+        self.0.routing.by_subset = false;
+        self
+    }
+
+    /// So many percent of a version's pods fail their readiness probe for `lasts` seconds.
+    pub fn unready(self, seconds: f64, version: usize, percent: u32, lasts: i64) -> Self {
+        self.fault(seconds, Fault::PodsUnready { version, percent, lasts })
     }
 
     pub fn workload_ref(mut self) -> Self {

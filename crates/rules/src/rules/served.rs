@@ -1,0 +1,194 @@
+//! **served**: no traffic stays on a side that has no available pod while the other side has some, and none stays
+//! on an aborted revision while stable can serve. Pods that die and users who edit are no excuse.
+//!
+//! The other rules judge our writes. This one judges what callers get.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::{Verdict, require};
+use crate::{
+    case::Case,
+    clock::before,
+    references::{Pointer, Side, http_routes},
+    release::{Pods, Set, State},
+    timeline::Version,
+};
+
+/// How long the last few pods of a stable that grows back are waited for.
+const STRAGGLER_WAIT: SignedDuration = SignedDuration::from_secs(10);
+
+/// One way in which traffic is not served, which has lasted without a break.
+#[derive(Clone, Copy)]
+pub struct Lapse {
+    kind: LapseKind,
+    since: Timestamp,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum LapseKind {
+    EmptySide(Side),
+    /// An aborted revision has a share of the traffic.
+    AbortedShare,
+    /// It has lost its share, but callers of the canary Service or subset still reach it.
+    AbortedSide,
+}
+
+/// The lapses after a change.
+pub fn follow(case: &Case) -> Vec<Lapse> {
+    let (state, references) = (case.state(), case.references());
+    // Whoever marks an object hands-off has taken the traffic into their own hands.
+    let is_held = || {
+        references.objects().any(|id| case.world.routing[id].was_hands_off(Timestamp::MAX))
+            || case.release.sets.iter().any(|set| set.pods.current().hands_off)
+    };
+    if !case.is_live() || !state.attended || state.stable.is_none() || state.replicas() == 0 || is_held() {
+        return Vec::new();
+    }
+    let empty = [Side::Stable, Side::Canary, Side::Active].into_iter().filter(|side| is_empty(case, *side));
+    let lapse = |kind| {
+        let known = case.release.lapses.iter().find(|lapse| lapse.kind == kind);
+        known.copied().unwrap_or(Lapse { kind, since: case.now })
+    };
+    empty.map(LapseKind::EmptySide).chain(aborted(case)).map(lapse).collect()
+}
+
+pub fn in_time(case: &Case) -> Verdict {
+    for Lapse { kind, since } in &case.release.lapses {
+        let drain = case.state().drain.unwrap_or(case.clock.limits.drain);
+        let (start, wait) = match kind {
+            LapseKind::EmptySide(_) => (*since, SignedDuration::ZERO),
+            LapseKind::AbortedShare => time_to_grow_back(case, *since, drain),
+            // The revision must stay behind a Service until its share has drained.
+            LapseKind::AbortedSide => (*since, drain),
+        };
+        let is_late = match wait {
+            SignedDuration::ZERO => start < case.horizon,
+            // A service that has restarted starts its waits afresh.
+            _ => {
+                case.is_overdue(start, wait)
+                    && !case.clock.was_disturbed(before(case.horizon, wait), case.now)
+            }
+        };
+        require!(!is_late, "since {}, {}", since.strftime("%T%.3f"), kind.describe());
+    }
+    Ok(())
+}
+
+impl LapseKind {
+    fn describe(self) -> String {
+        match self {
+            Self::EmptySide(side) => {
+                format!("the {side:?} side has had no available pod, and the other has some")
+            }
+            Self::AbortedShare => "the aborted revision has kept traffic that stable can serve".to_owned(),
+            Self::AbortedSide => "the canary side has stayed on the aborted revision".to_owned(),
+        }
+    }
+}
+
+fn is_empty(case: &Case, side: Side) -> bool {
+    let Some(pointer) = case.pointer(side) else { return false };
+    if case.target(pointer).is_none_or(|hash| case.reached(pointer, hash) > 0) {
+        return false;
+    }
+    let state = case.state();
+    let other = case.references().pointers.iter().find(|other| other.side != side);
+    // With no second Service to name it, the other side is the other revision of the release.
+    let revisions = [state.stable.as_deref(), state.current.as_deref().filter(|_| !state.aborted)];
+    let mut candidates = revisions.into_iter().chain([other.and_then(|other| case.target(other))]).flatten();
+    candidates.any(|hash| {
+        let is_behind = |other: &Pointer| case.target(other) == Some(hash) && case.reached(other, hash) > 0;
+        // Pods whose scale-down deadline is running are about to go, and traffic must not be sent after them.
+        case.release.set(hash).is_some_and(|set| set.retirement.is_none())
+            && (case.reached(pointer, hash) > 0 || (has_share(case, side) && other.is_some_and(is_behind)))
+    })
+}
+
+fn aborted(case: &Case) -> Option<LapseKind> {
+    let state = case.state();
+    let (stable, aborted) = (state.stable.as_deref()?, state.current.as_deref()?);
+    let pods = |hash| case.release.set(hash).map_or(0, |set| set.pods.current().serving());
+    let home = case.pointer(Side::Active).or(case.pointer(Side::Stable)).filter(|_| state.plain().is_none());
+    if !state.aborted || state.promoted() || home.map_or(pods(stable), |it| case.reached(it, stable)) == 0 {
+        return None;
+    }
+    let is_on_it = |side| case.pointer(side).is_some_and(|pointer| case.target(pointer) == Some(aborted));
+    let has_traffic = match state.plain() {
+        Some(_) => pods(aborted) > 0,
+        None => {
+            is_on_it(Side::Active)
+                || [Side::Stable, Side::Canary]
+                    .into_iter()
+                    .any(|side| is_on_it(side) && has_share(case, side))
+        }
+    };
+    let can_leave = || case.pointer(Side::Canary).is_some_and(|canary| case.reached(canary, stable) > 0);
+    let has_side = is_on_it(Side::Canary) && can_leave();
+    has_traffic.then_some(LapseKind::AbortedShare).or(has_side.then_some(LapseKind::AbortedSide))
+}
+
+/// Whether a weight or a managed route leads to a side.
+fn has_share(case: &Case, side: Side) -> bool {
+    let references = case.references();
+    references.virtual_services.iter().any(|named| {
+        let mix = case.present(references, named);
+        let mut splits = mix.splits();
+        let mut routes = http_routes(case.world.routing[named.0].object()).iter();
+        match side {
+            Side::Canary => splits.any(|it| it.canary > 0) || routes.any(|route| references.manages(route)),
+            _ => splits.any(|it| it.stable > 0),
+        }
+    })
+}
+
+/// From when, and for how long, traffic may wait for stable.
+///
+/// A stable that we shrank would fall over under all the traffic, so it grows first. Each pod that comes starts the
+/// wait again. The user's progress deadline says how long pods may take.
+fn time_to_grow_back(case: &Case, since: Timestamp, drain: SignedDuration) -> (Timestamp, SignedDuration) {
+    let state = case.state();
+    let stable = state.stable.as_deref().and_then(|hash| case.release.set(hash));
+    let Some(stable) = stable.filter(|_| case.release.states.iter().any(|it| it.shrinks_stable())) else {
+        return (since, SignedDuration::ZERO);
+    };
+    let last_change = |set: &Set| {
+        let counts = |at: usize| (set.pods[at].size, set.pods[at].available);
+        (1..set.pods.len()).rfind(|at| counts(*at) != counts(at - 1)).map(|at| set.pods[at].from)
+    };
+    // A written `maxSurge` may leave no room until another revision has met its deadline.
+    let deadlines = case.release.sets.iter().filter_map(|set| Some(set.retirement.as_ref()?.deadline()));
+    let start = case.release.sets.iter().filter_map(last_change).chain(deadlines).fold(since, Timestamp::max);
+    let pods = stable.pods.current();
+    let is_nearly_back = pods.size >= state.replicas() && lacks_only_stragglers(pods.serving(), pods.size);
+    (start, if is_nearly_back { STRAGGLER_WAIT } else { state.spec.progress_deadline().max(drain) + drain })
+}
+
+/// Most pods are there, and no more than a quarter, or one, is missing.
+pub fn lacks_only_stragglers(available: u32, wanted: u32) -> bool {
+    available * 2 > wanted && wanted.saturating_sub(available) <= (wanted / 4).max(1)
+}
+
+/// Whether this rule lets stable take more traffic than its available pods cover, from a revision that is no longer
+/// wanted. **capacity** and **budget** give way to it, as a busy stable serves users better than a bad revision.
+pub fn lets_stable_take(case: &Case, hash: &str, need: u32) -> bool {
+    let (Some(stable), available) = (case.release.set(hash), case.most_available(hash)) else { return false };
+    let replicas = case.least(State::replicas);
+    let was_never_shrunk = || {
+        let is_since_whole = |pods: &&Version<Pods>| pods.from >= case.horizon || pods.serving() < replicas;
+        stable.pods.iter().rev().take_while(is_since_whole).all(|pods| pods.size >= replicas)
+    };
+    let is_overdue = |state: &State| {
+        let earlier = case.release.states.iter().rev().skip_while(|it| !std::ptr::eq(&it.value, state));
+        let began = earlier.take_while(|it| it.aborted || it.promoted()).last();
+        began.is_some_and(|first| case.may_have_reached(first.from, state.spec.progress_deadline()))
+    };
+    available > 0
+        && case.states().filter(|state| state.is_stable(hash) && (state.aborted || state.promoted())).any(
+            |state| {
+                !state.shrinks_stable()
+                    || lacks_only_stragglers(available, need.min(stable.size()))
+                    || was_never_shrunk()
+                    || is_overdue(state)
+            },
+        )
+}

@@ -1,0 +1,60 @@
+//! The pods that a side really reaches: those of its revision that also have its other labels.
+
+use sluice_resources::{Object, keys};
+
+use crate::{
+    case::Case,
+    references::{Pointer, Side},
+    release::Set,
+};
+
+impl<'a> Case<'a> {
+    /// The revision that a pointer names now. `None` selects every revision.
+    pub fn target(&self, pointer: &Pointer) -> Option<&'a str> {
+        pointer.hash(self.world.routing[pointer.object].object())
+    }
+
+    /// The available pods that a pointer reaches, or would reach, when it names a revision.
+    pub fn reached(&self, pointer: &Pointer, hash: &str) -> u32 {
+        let object = self.world.routing[pointer.object].object();
+        let set = self.release.set(hash).filter(|set| self.selects(pointer, object, set));
+        set.map_or(0, |set| set.pods.current().serving())
+    }
+
+    /// Whether a router's side has missed a ReplicaSet's pods at some time since the horizon, for want of a label.
+    pub fn was_unselected(&self, set: &Set) -> bool {
+        let side = if self.state().is_stable(&set.hash) { Side::Stable } else { Side::Canary };
+        let pointer = self.pointer(Side::Active).or(self.pointer(side));
+        self.state().plain().is_none() && pointer.is_some_and(|pointer| self.has_missed(pointer, set))
+    }
+
+    /// Whether a side has named a revision without reaching one available pod, at some time since the horizon.
+    pub fn had_empty_side(&self) -> bool {
+        let mut pointers = self.references().pointers.iter().filter(|pointer| pointer.side != Side::Preview);
+        pointers.any(|pointer| {
+            self.world.routing[pointer.object].versions.ever_since(self.horizon, |version| {
+                pointer.hash(version.as_deref()).is_some_and(|hash| {
+                    self.release.set(hash).is_none_or(|set| {
+                        self.has_missed(pointer, set)
+                            || set.pods.ever_since(self.horizon, |it| it.serving() == 0)
+                    })
+                })
+            })
+        })
+    }
+
+    fn has_missed(&self, pointer: &Pointer, set: &Set) -> bool {
+        let versions = &self.world.routing[pointer.object].versions;
+        versions.ever_since(self.horizon, |version| !self.selects(pointer, version.as_deref(), set))
+    }
+
+    fn selects(&self, pointer: &Pointer, version: Option<&Object>, set: &Set) -> bool {
+        // Istio and webhooks add labels that subsets select on and that no template shows.
+        let is_in_a_template = |key: &str| self.release.sets.iter().any(|it| it.labels.contains_key(key));
+        pointer.labels(version).into_iter().flatten().all(|(key, value)| {
+            key == keys::POD_HASH
+                || set.labels.get(key) == Some(value)
+                || (pointer.is_subset && !is_in_a_template(key))
+        })
+    }
+}
