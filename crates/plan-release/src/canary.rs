@@ -68,6 +68,7 @@ pub fn routed_target<'a>(
     Some(Target {
         stable_pods: if dynamic { pods_for(replicas, stable_share, min_pods) } else { replicas },
         canary,
+        shrinks_stable: dynamic,
         pinned: is_updating && asked.pin.is_some(),
         // Going back to stable is urgent, so only a cap that the user wrote slows it.
         cap: (dynamic && strategy.istio().is_some() && (is_updating || strategy.max_surge.is_some()))

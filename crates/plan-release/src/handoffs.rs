@@ -154,9 +154,22 @@ impl Handoffs {
     pub fn capacity(&self, hash: &str) -> u32 {
         let set = self.sizing.seen().and_then(|seen| seen.sets.get(hash));
         let set = set.filter(|set| self.sizing.is_sealed() && set.deadline.is_none());
-        set.map_or(0, |set| {
-            set.available.min(set.size).min(self.least_sizes.get(hash).copied().unwrap_or(u32::MAX))
-        })
+        set.map_or(0, |set| set.available.min(self.least_size(hash)))
+    }
+
+    /// The least size that a revision has, or that an intent under way may give it.
+    pub fn least_size(&self, hash: &str) -> u32 {
+        let size = self.sizing.seen().and_then(|seen| seen.sets.get(hash)).map_or(0, |set| set.size);
+        size.min(self.least_sizes.get(hash).copied().unwrap_or(u32::MAX))
+    }
+
+    /// Whether a Service selects a revision now, or may once the intents under way have landed.
+    pub fn may_select(&self, hash: &str) -> bool {
+        let selects = |reach: &Reach| reach.stable.selects(hash) || reach.canary.selects(hash);
+        let is_known = self.routing.is_sealed() && self.topology_checked;
+        let has_sides = self.routing.want().topology.as_ref().is_none_or(|it| !it.is_empty());
+        selects(&self.asked_reach)
+            || self.routing.seen().filter(|_| is_known).map_or(has_sides, |seen| selects(&seen.live))
     }
 
     /// The traffic to go on from: the latest intent's or, in a new term, what the router found.

@@ -1,10 +1,13 @@
 //! The orchestrator's planner. For each Rollout, a pass (`release`) goes:
 //!
 //! 1. `reading` validates the spec, and `attempt` reacts to the user: a new revision, abort, retry, full promotion.
+//!    `first_stable` picks stable for a Rollout that has none.
 //! 2. The `strategy`, `canary` or `blue_green`, turns the progress so far into a `target`.
 //! 3. `shift` finds the next sizes and traffic that are safe, given the owners' reports in `handoffs`,
-//!    and says what it is waiting for (`wait`). `restart` adds what `restartAt` needs.
+//!    and says what it is waiting for (`wait`). `restart` adds what `restartAt` needs. `regrowth` says when an
+//!    abort stops waiting for stable's pods.
 //! 4. `analysis` gives the verdicts of the open gates, and `steps` or `blue_green` advances once the target is reached.
+//!    `outage` stops their clocks while the new revision has no pod.
 //! 5. `status` describes the result.
 //! 6. `journal` announces what is stored, as public events and as spans of the release's `trace`.
 
@@ -12,11 +15,14 @@ mod analysis;
 mod attempt;
 mod blue_green;
 mod canary;
+mod first_stable;
 mod handoffs;
 mod inheritance;
 mod journal;
+mod outage;
 mod proportion;
 mod reading;
+mod regrowth;
 mod release;
 mod restart;
 mod shift;

@@ -18,9 +18,10 @@ pub fn split(replicas: u32, weight: u32, may_surge: bool) -> (u32, u32) {
     let error = |(canary, total, _): &(u64, u64, bool)| {
         u128::from((canary * 100).abs_diff(weight * total)) * u128::from(2 * all + 1 - total)
     };
-    eligible
-        .min_by_key(error)
-        .map_or((0, replicas), |(canary, total, _)| (canary as u32, (total - canary) as u32))
+    // None is eligible where a tie would round up to all the pods.
+    eligible.min_by_key(error).map_or((down as u32, (all - down) as u32), |(canary, total, _)| {
+        (canary as u32, (total - canary) as u32)
+    })
 }
 
 #[cfg(test)]
@@ -35,6 +36,7 @@ mod tests {
             ((10, 5, true), (1, 10)),
             ((4, 90, true), (4, 1)),
             ((4, 90, false), (3, 1)),
+            ((5, 90, false), (4, 1)),
             ((1, 50, false), (1, 0)),
             ((1, 49, false), (0, 1)),
             ((3, 0, true), (0, 3)),

@@ -6,6 +6,7 @@ use sluice_resources::{Action, CanaryStrategy, Gate, PauseCondition, PingOrPong,
 use crate::{
     analysis,
     attempt::{clear_pause, restart_at},
+    outage,
     strategy::Strategy,
 };
 
@@ -75,6 +76,7 @@ pub fn pause(
         }
         return Pause::Until(None);
     };
+    let duration = duration.filter(|_| !outage::is_on(status));
     // The start is stored in whole seconds, so one more keeps the pause from being short.
     let end = duration
         .and_then(|it| started.start_time.checked_add(it.checked_add(SignedDuration::from_secs(1))?).ok());

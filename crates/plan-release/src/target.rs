@@ -18,7 +18,10 @@ pub struct Target<'a> {
     pub canary: Option<Canary>,
     /// The user chose the newest revision's size, so it is enough for any weight.
     pub pinned: bool,
-    /// No traffic moves, and sizes only follow `replicas`.
+    pub aborted: bool,
+    /// Stable gives up pods as the canary takes traffic.
+    pub shrinks_stable: bool,
+    /// No traffic moves but off a side that has no pod, and sizes only follow `replicas`.
     pub frozen: bool,
     /// `spec.paused` is set, and no abort overrides it.
     pub paused: bool,
@@ -70,6 +73,8 @@ impl Target<'_> {
             newest: status.current_pod_hash.clone()?,
             canary: None,
             pinned: false,
+            aborted: status.abort,
+            shrinks_stable: matches!(lever, Lever::Pods { .. }),
             frozen: hold == Hold::Frozen && !status.abort,
             paused: hold == Hold::Paused && !status.abort,
             cap: None,
@@ -80,6 +85,16 @@ impl Target<'_> {
             former_stable_limit: None,
         })
     }
+
+    /// With stable's ReplicaSet gone, only the canary can serve. It gets all the pods, and still has to pass its gates.
+    pub fn do_without_stable(&mut self) {
+        let Some(canary) = &mut self.canary else { return };
+        (canary.pods, self.stable_pods, self.pinned) = (self.replicas, 0, false);
+        if self.lever == Lever::Weights && self.replicas > 0 {
+            canary.weight = 100;
+        }
+    }
+
     pub fn is_canary(&self, hash: &str) -> bool {
         self.canary.is_some() && *self.newest == *hash
     }

@@ -1,7 +1,7 @@
 //! What a release is waiting for, and the clocks that run while it does.
 
 use jiff::{SignedDuration, Timestamp};
-use sluice_protocol::Role;
+use sluice_protocol::{Role, Side};
 use sluice_resources::{Key, PodHash};
 
 /// A shorter wait is not worth a write.
@@ -30,6 +30,14 @@ pub enum WaitingOn {
     Drain,
     /// Stable's ReplicaSet has been deleted, and its template with it.
     StableGone(PodHash),
+    /// A side needs labels that a revision's pods lack.
+    Unselected {
+        hash: PodHash,
+        side: Side,
+        selector: String,
+    },
+    /// An earlier Rollout of this name has left ReplicaSets.
+    Predecessor,
     /// An owner is at work on the latest intent.
     Answer(Role),
     Silence(Role),
@@ -65,6 +73,8 @@ impl WaitingOn {
             Self::Budget { .. } => "SurgeCap",
             Self::Drain => "Drain",
             Self::StableGone(_) => "StableMissing",
+            Self::Unselected { .. } => "PodsNotSelected",
+            Self::Predecessor => "EarlierRollout",
             Self::Answer(_) => "OwnerBusy",
             Self::Silence(_) => "OwnerSilent",
             Self::Bus => "BusDown",
@@ -94,7 +104,18 @@ impl WaitingOn {
             Self::Drain => format!("proxies may still hold the earlier routing of {routing}"),
             Self::StableGone(hash) => {
                 format!(
-                    "the stable ReplicaSet {name}-{hash} no longer exists; retry the update, or restore the earlier template"
+                    "the stable ReplicaSet {name}-{hash} no longer exists, so only the new revision can serve; finish or retry the update, or put the earlier template back"
+                )
+            }
+            Self::Unselected { hash, side, selector } => {
+                let side = if *side == Side::Stable { "stable or active" } else { "canary" };
+                format!(
+                    "the {side} Service or subset selects {selector}, which pods of ReplicaSet {name}-{hash} lack; label those pods, or take the label out of the selector until they are gone"
+                )
+            }
+            Self::Predecessor => {
+                format!(
+                    "an earlier Rollout {name} has left ReplicaSets that Kubernetes has yet to delete or orphan"
                 )
             }
             Self::Answer(owner) => {
@@ -126,6 +147,8 @@ impl WaitingOn {
     pub fn depends_on(&self, owner: Role) -> bool {
         match self {
             Self::Pods { .. } | Self::Budget { .. } | Self::StableGone(_) => owner == Role::Replicas,
+            Self::Predecessor => owner == Role::Replicas,
+            Self::Unselected { .. } => true,
             Self::RestartAt(_) => false,
             Self::Restart { .. } => owner == Role::Replicas,
             Self::Drain | Self::Fight(_) => owner == Role::Router,

@@ -19,6 +19,15 @@ pub fn orphans<'a>(rollout: &'a Rollout, store: &'a Store) -> Vec<Owned<'a>> {
     store.orphans_beside(&rollout.metadata.key).filter_map(Owned::new).filter(is_adoptable).collect()
 }
 
+/// Whether there are orphans that bear the Rollout's name, while its selector is not to be had.
+pub fn cannot_tell_orphans(rollout: &Rollout, store: &Store) -> bool {
+    let key = &rollout.metadata.key;
+    let bears_name =
+        |owned: Owned<'_>| *owned.set.metadata.key.name == format!("{}-{}", key.name, owned.hash);
+    (rollout.problem.is_some() || store.selector(rollout).is_none())
+        && store.orphans_beside(key).filter_map(Owned::new).any(bears_name)
+}
+
 /// Those of an earlier Rollout of the same name, which are about to be deleted or orphaned.
 pub fn inheritable<'a>(rollout: &Rollout, store: &'a Store) -> Vec<Owned<'a>> {
     let is_namesakes = |owned: &Owned<'_>| {

@@ -3,14 +3,17 @@
 //! - `sizes` resizes and retires; `newest` creates and annotates the present template's ReplicaSet.
 //! - `ephemeral` keeps `canaryMetadata` and `stableMetadata` on templates and on live pods.
 //! - `affinity` keeps the newest revision's pods away from stable's; `restart` evicts pods for `restartAt`.
-//! - `adoption` takes in orphans and lets relabelled ReplicaSets go.
 //! - `upkeep` marks and prunes history; `workload` scales a referenced Deployment down, and back up.
+//! - `adoption` takes in orphans and lets relabelled ReplicaSets go; `restore` brings back a deleted stable.
+//! - `selection` counts the pods that each side selects.
 
 mod adoption;
 mod affinity;
 mod ephemeral;
 mod newest;
 mod restart;
+mod restore;
+mod selection;
 mod sizes;
 mod upkeep;
 mod workload;
@@ -70,7 +73,7 @@ impl<'a> Owned<'a> {
         self.set.deadline().filter(|_| !(is_copy_alone && (is_in_use || rollout.has_foreign_status)))
     }
 
-    fn seen(&self, rollout: &Rollout) -> SetSeen {
+    fn seen(&self, Situation { rollout, want, store, .. }: &Situation<'_, Sizing>) -> SetSeen {
         let ReplicaSet { metadata, spec, status, fingerprint, .. } = self.set;
         let failure = status.conditions.iter().find(|it| it.kind == "ReplicaFailure" && it.status == "True");
         SetSeen {
@@ -81,6 +84,7 @@ impl<'a> Owned<'a> {
             pods: status.replicas,
             ready: status.ready_replicas,
             available: status.available_replicas,
+            selected: want.and_then(|want| selection::count(self, &want.selectors, store)),
             deadline: self.deadline(rollout),
             was_stable: metadata.annotation(keys::WAS_STABLE) == Some("true"),
             failure: failure.cloned().map(Box::new),
@@ -116,11 +120,14 @@ impl Duty for Replicas {
             .into_iter()
             .partition(|owned| adoption::is_stray(owned, rollout, store));
         let inheritable = adoption::inheritable(rollout, store);
-        let mut seen = SizingSeen { may_inherit: !inheritable.is_empty(), ..SizingSeen::default() };
+        let mut seen = SizingSeen {
+            may_inherit: !inheritable.is_empty() || adoption::cannot_tell_orphans(rollout, store),
+            ..SizingSeen::default()
+        };
         // Orphans count from the first report, or the orchestrator would take their revisions for missing.
         let orphans = adoption::orphans(rollout, store);
         let known = orphans.iter().chain(sets.iter().rev());
-        seen.sets.extend(known.map(|owned| (owned.hash.into(), owned.seen(rollout))));
+        seen.sets.extend(known.map(|owned| (owned.hash.into(), owned.seen(situation))));
 
         let counted: Vec<_> = sets.iter().chain(&orphans).chain(&inheritable).collect();
         seen.sized_for = upkeep::sized_for(rollout, &counted);
@@ -157,6 +164,7 @@ impl Duty for Replicas {
         }
 
         let mut writes = shrinks;
+        writes.extend(want.and_then(|want| restore::stable(rollout, want, store)));
         if let Some((want, newest)) = want.and_then(|want| Some((want, want.newest.as_ref()?))) {
             if !seen.sets.contains_key(&newest.hash) {
                 match newest::create(rollout, want, newest, store) {

@@ -47,7 +47,7 @@ pub fn create(rollout: &Rollout, want: &Sizing, newest: &Newest, store: &Store) 
     set.spec.template.avoidance = affinity::wanted(rollout, want);
 
     let message = format!("Created ReplicaSet {} (revision {})", set.metadata.key.name, newest.revision);
-    let draft = ReplicaSetDraft { set, source: Store::source_id(rollout) };
+    let draft = ReplicaSetDraft { set, source: Store::source_id(rollout), restored: None };
     let write = Request::new(Purpose::CreateReplicaSet, Verb::CreateReplicaSet(Box::new(draft)));
     Creation::Write(write.with_notices([Notice::normal("NewReplicaSetCreated", message)]))
 }

@@ -4,17 +4,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
+pub use sluice_protocol::Side;
 use sluice_protocol::Topology;
 use sluice_resources::{Key, Meta, Uid, keys};
 
 use crate::istio::Split;
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Side {
-    Stable,
-    Canary,
-}
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -2,8 +2,8 @@
 
 use std::{cmp::Reverse, collections::BTreeSet, sync::Arc};
 
-use sluice_protocol::{Notice, Purpose, Reach, Request, Stamp, Store, Topology, Traffic};
-use sluice_resources::{Key, Kind, Object, Route, Uid, VirtualService, keys};
+use sluice_protocol::{BySide, Notice, Purpose, Reach, Request, Side, Stamp, Store, Topology, Traffic};
+use sluice_resources::{Key, Kind, Object, Pairs, Route, Uid, VirtualService, keys};
 
 use crate::{claim::Claim, istio, pointers, resolve::Wanted};
 
@@ -38,6 +38,32 @@ impl<'a> Stake<'a> {
 
     pub fn has_dropped_splits(&self) -> bool {
         self.recorded.splits.iter().any(|split| !self.wanted.splits.contains(split))
+    }
+
+    /// Adds the labels that the object's sides need of a pod, besides a hash.
+    pub fn read_selectors(&self, template_labels: Option<&Pairs>, selectors: &mut BySide<Pairs>) {
+        let owned = self.wanted.over(&self.recorded);
+        let mut add = |side: Side, labels: &Pairs, counts: &dyn Fn(&str) -> bool| {
+            let needed = labels.iter().filter(|(key, _)| *key != keys::POD_HASH && counts(key));
+            selectors[side].extend(needed.map(|(key, value)| (key.clone(), value.clone())));
+        };
+        match &**self.object {
+            Object::Service(service) => {
+                owned.selector.into_iter().for_each(|side| add(side, &service.spec.selector, &|_| true));
+            }
+            Object::DestinationRule(rule) => {
+                // Istio gives a pod's endpoint labels that the pod does not have, such as its zone.
+                let is_a_pods = |key: &str| template_labels.is_some_and(|labels| labels.contains_key(key));
+                for subset in &rule.spec.subsets {
+                    owned
+                        .subsets
+                        .get(&subset.name)
+                        .into_iter()
+                        .for_each(|side| add(*side, &subset.labels, &is_a_pods));
+                }
+            }
+            _ => {}
+        }
     }
 
     /// Adds where a version of the object sends the Rollout's traffic, and which managed routes it has.

@@ -23,7 +23,8 @@ use claim::Claim;
 use edit::{Edit, Stake};
 use jiff::SignedDuration;
 use sluice_protocol::{
-    Duty, Leftover, Plan, Purpose, Reach, Request, Routing, RoutingSeen, Situation, Store, Traffic, earliest,
+    BySide, Duty, Leftover, Plan, Purpose, Reach, Request, Routing, RoutingSeen, Situation, Store, Traffic,
+    earliest,
 };
 use sluice_resources::{Detail, Id, Key, Kind, Object, Uid};
 
@@ -97,6 +98,8 @@ impl Duty for Routes {
         if stakes.iter().any(is_namesakes) {
             (live.stable.unpinned, live.canary.unpinned) = (true, true);
         }
+        let mut selectors = BySide::default();
+        stakes.iter().for_each(|stake| stake.read_selectors(asked.map(|it| &it.pod_labels), &mut selectors));
         let drain = want.and_then(|want| want.drain).or(rollout.drain()).unwrap_or(self.default_drain);
         let stable_drain = want.and_then(|want| want.stable_drain).unwrap_or_default().max(drain);
         let has_past = rollout.status.stable_rs.is_some();
@@ -119,6 +122,7 @@ impl Duty for Routes {
                 stranded: topology.is_some() && stakes.iter().any(Stake::has_dropped_splits),
                 problem,
                 fight: repairs.fight,
+                selectors,
             },
         }
     }

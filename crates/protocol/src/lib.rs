@@ -11,6 +11,7 @@
 
 mod backoff;
 mod controller;
+mod deleted;
 pub mod events;
 mod fence;
 mod index;
@@ -29,6 +30,7 @@ mod store;
 
 pub use backoff::{Backoff, Retries};
 pub use controller::{Controller, Notice, Pass, Role, Term, earliest};
+pub use deleted::DeletedStable;
 pub use fence::{Fence, Stamp};
 pub use link::Link;
 pub use message::{Body, DecodeError, Handoff, Intent, MAX_MESSAGE_BYTES, Message, Parent, Report, VERSION};
@@ -36,7 +38,7 @@ pub use observation::{EndedSpan, Ending, Observation, Summary};
 pub use owner::{Duty, Leftover, Owner, Plan, Situation};
 pub use probe::{Answer, Ask, Probe, Reading, StuckPod, TimeRange};
 pub use request::{Outcome, Purpose, ReplicaSetDraft, Request, Verb};
-pub use routing::{ManagedRoute, Reach, Routing, RoutingSeen, SideReach, Topology, Traffic};
+pub use routing::{BySide, ManagedRoute, Reach, Routing, RoutingSeen, Side, SideReach, Topology, Traffic};
 pub use run_draft::*;
 pub use scaled_down::ScaledDown;
 pub use sizing::{

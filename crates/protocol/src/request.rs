@@ -166,6 +166,8 @@ pub struct ReplicaSetDraft {
     pub set: ReplicaSet,
     /// The object to read the template from.
     pub source: (Kind, Key),
+    /// The template of a deleted ReplicaSet that this one restores. Then `source` is not read.
+    pub restored: Option<Arc<Value>>,
 }
 
 impl ReplicaSetDraft {
@@ -175,6 +177,10 @@ impl ReplicaSetDraft {
         let template = pod_template(source)
             .filter(|template| Fingerprint::of(template) == self.set.fingerprint)
             .ok_or_else(|| format!("the pod template of {kind} {key} has changed again"))?;
+        Ok(self.with_template(template))
+    }
+
+    pub fn with_template(&self, template: &Value) -> Value {
         let (meta, spec) = (&self.set.metadata, &self.set.spec);
         let merged = |field: &str, added| {
             let mut pairs = template["metadata"][field].as_object().cloned().unwrap_or_default();
@@ -183,7 +189,7 @@ impl ReplicaSetDraft {
         };
         let mut pod_spec = template["spec"].clone();
         spec.template.avoidance.iter().for_each(|avoidance| avoidance.add_to(&mut pod_spec));
-        Ok(json!({
+        json!({
             "apiVersion": "apps/v1",
             "kind": "ReplicaSet",
             "metadata": {
@@ -205,7 +211,7 @@ impl ReplicaSetDraft {
                     "spec": pod_spec,
                 },
             },
-        }))
+        })
     }
 }
 

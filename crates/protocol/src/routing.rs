@@ -3,7 +3,10 @@
 //! Traffic has two *sides*, stable and canary. Each points at one revision's pods, through a Service's
 //! selector or a subset's labels, and has a weight.
 
-use std::collections::BTreeSet;
+use std::{
+    collections::BTreeSet,
+    ops::{Index, IndexMut},
+};
 
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
@@ -98,6 +101,47 @@ pub struct RoutingSeen {
     pub problem: Option<String>,
     /// Someone keeps undoing the router's writes.
     pub fight: Option<String>,
+    /// The labels that each side needs of a pod, besides its hash.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub selectors: BySide<Pairs>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Side {
+    Stable,
+    Canary,
+}
+
+/// One value for each side.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct BySide<T> {
+    pub stable: T,
+    pub canary: T,
+}
+
+impl<T> BySide<T> {
+    pub fn map<U>(&self, of: impl Fn(&T) -> U) -> BySide<U> {
+        BySide { stable: of(&self.stable), canary: of(&self.canary) }
+    }
+}
+
+impl<T> Index<Side> for BySide<T> {
+    type Output = T;
+
+    fn index(&self, side: Side) -> &T {
+        if side == Side::Stable { &self.stable } else { &self.canary }
+    }
+}
+
+impl<T> IndexMut<Side> for BySide<T> {
+    fn index_mut(&mut self, side: Side) -> &mut T {
+        if side == Side::Stable { &mut self.stable } else { &mut self.canary }
+    }
+}
+
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 /// An upper bound on where traffic goes, over any mix of some versions of the routing objects.

@@ -6,7 +6,9 @@
 use jiff::Timestamp;
 use litemap::LiteMap;
 use serde::{Deserialize, Serialize};
-use sluice_resources::{Fingerprint, PodHash, ReplicaSetCondition};
+use sluice_resources::{Fingerprint, Pairs, PodHash, ReplicaSetCondition};
+
+use crate::{BySide, routing::is_default};
 
 /// A sorted list: a Rollout has few revisions, and a `BTreeMap` takes room for eleven.
 pub type ByRevision<T> = LiteMap<PodHash, T>;
@@ -25,6 +27,9 @@ pub struct Sizing {
     /// The most pods that a referenced Deployment may keep.
     pub workload_limit: Option<u32>,
     pub restart: Option<Restart>,
+    /// As the router reports them, so that the pods that each side selects can be counted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub selectors: BySide<Pairs>,
 }
 
 impl Sizing {
@@ -99,7 +104,7 @@ pub struct SizingSeen {
     pub sized_for: Option<u32>,
     /// A hash whose ReplicaSet name belongs to someone else.
     pub name_taken: Option<PodHash>,
-    /// An earlier Rollout of this name still has ReplicaSets, which may yet be orphaned and adopted.
+    /// An earlier Rollout of this name has left ReplicaSets that may yet be adopted, and are not among `sets`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub may_inherit: bool,
     /// The API server will not take this template, and why.
@@ -131,6 +136,9 @@ pub struct SetSeen {
     pub pods: u32,
     pub ready: u32,
     pub available: u32,
+    /// How many of the available pods each side selects, if one may miss some.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub selected: Option<BySide<u32>>,
     pub deadline: Option<Timestamp>,
     /// It is on record as a former stable, so a return to it is a rollback.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

@@ -8,7 +8,7 @@ use std::{
 use serde::Deserialize;
 use sluice_resources::{AnalysisRun, Id, Key, Kind, LabelSelector, Object, Rollout, Template, keys};
 
-use crate::{ScaledDown, index::Index, shelves::Shelves};
+use crate::{DeletedStable, ScaledDown, index::Index, shelves::Shelves};
 
 /// Filled by watches and by the answers to our own requests, so a pass always sees its own writes. An
 /// object never goes back to an older version.
@@ -22,6 +22,8 @@ pub struct Store {
     orphans: Index,
     /// The `resourceVersion` that each kind's watch has reached.
     watched: BTreeMap<Kind, u64>,
+    /// By their Rollout.
+    deleted_stables: BTreeMap<Key, DeletedStable>,
     unserved: BTreeSet<Kind>,
     unreadable: BTreeMap<Id, String>,
     namespace: Option<String>,
@@ -62,6 +64,23 @@ impl Store {
     pub fn watched_deletion(&mut self, kind: Kind, key: &Key, version: u64) -> Option<Arc<Object>> {
         self.advance(kind, version);
         self.forget(kind, key, version)
+    }
+
+    /// Keeps a ReplicaSet that has just been deleted, for as long as a Rollout names it as stable.
+    pub fn keep_if_stable(&mut self, deleted: DeletedStable) {
+        let mut kept = std::mem::take(&mut self.deleted_stables);
+        let is_wanted =
+            |key: &Key, it: &DeletedStable| self.rollout(key).is_some_and(|rollout| it.is_stable_of(rollout));
+        let meta = &deleted.set.metadata;
+        let rollout = meta.controller().map(|owner| meta.key.sibling(&owner.name));
+        kept.extend(rollout.filter(|key| is_wanted(key, &deleted)).map(|key| (key, deleted)));
+        kept.retain(|key, it| is_wanted(key, it));
+        self.deleted_stables = kept;
+        self.edits += 1;
+    }
+
+    pub fn deleted_stable(&self, rollout: &Rollout) -> Option<&DeletedStable> {
+        self.deleted_stables.get(&rollout.metadata.key).filter(|it| it.is_stable_of(rollout))
     }
 
     /// A request returned this version. Returns the version that it replaces.

@@ -125,6 +125,9 @@ impl Writer {
     }
 
     async fn complete(&self, draft: &ReplicaSetDraft) -> Result<Value, Failure> {
+        if let Some(template) = &draft.restored {
+            return Ok(draft.with_template(template));
+        }
         let (kind, key) = &draft.source;
         let body = match self.api.get::<Value>(*kind, key).await {
             Ok(Some(source)) => draft.complete(&source),

@@ -111,6 +111,11 @@ impl Outline {
         Ok(if detail.abridges(&object) { abridged(object, known) } else { object.into() })
     }
 
+    pub fn replica_set_with_template(self) -> Result<(ReplicaSet, Value)> {
+        let mut spec: Map<String, Value> = parsed(&self.spec)?;
+        Ok((self.replica_set(None)?, spec.remove("template").unwrap_or_default()))
+    }
+
     fn rollout(self, detail: Detail, with_same_spec: Option<&Object>) -> Result<Rollout> {
         let Self { metadata, spec, status, .. } = self;
         let status = if detail == Detail::Metadata { RolloutStatus::default() } else { parsed(&status)? };

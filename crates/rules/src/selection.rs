@@ -43,7 +43,7 @@ impl<'a> Case<'a> {
         })
     }
 
-    fn has_missed(&self, pointer: &Pointer, set: &Set) -> bool {
+    pub fn has_missed(&self, pointer: &Pointer, set: &Set) -> bool {
         let versions = &self.world.routing[pointer.object].versions;
         versions.ever_since(self.horizon, |version| !self.selects(pointer, version.as_deref(), set))
     }

@@ -21,7 +21,11 @@ pub struct Cluster {
     pub only_image: Option<usize>,
     /// Not yet told to the checker and the watches, each with its `resourceVersion`.
     pub changes: Vec<(Change, u64)>,
+    /// The ReplicaSets that those changes have deleted, by that `resourceVersion`.
+    pub deleted_sets: BTreeMap<u64, Arc<Object>>,
     pub disruption: Disruption,
+    /// The pod template of each ReplicaSet that we have created, which its deletion shows to watchers.
+    pub templates: BTreeMap<Key, Arc<Value>>,
     pods: BTreeMap<Uid, Pods>,
     version: u64,
 }
@@ -79,6 +83,7 @@ impl Cluster {
         if let Some(object) = self.objects.remove(&(kind, key.clone())) {
             self.version += 1;
             self.pods.remove(&object.meta().uid);
+            self.deleted_sets.extend((kind == Kind::ReplicaSet).then_some((self.version, object)));
             self.changes
                 .push((Change { at: time(now), by, kind, key: key.clone(), object: None }, self.version));
         }
@@ -134,7 +139,11 @@ impl Cluster {
     }
 
     fn create(&mut self, draft: &ReplicaSetDraft, by: Writer, now: i64) -> Result<(), String> {
-        let json = draft.complete(self.sources.get(&draft.source.0).ok_or("not found")?)?;
+        let json = match &draft.restored {
+            Some(template) => draft.with_template(template),
+            None => draft.complete(self.sources.get(&draft.source.0).ok_or("not found")?)?,
+        };
+        self.templates.insert(draft.set.metadata.key.clone(), json["spec"]["template"].clone().into());
         let image = json["spec"]["template"]["spec"]["containers"][0]["image"].as_str();
         let image = image.and_then(|image| image.strip_prefix("web:v")?.parse().ok());
         let image = self.only_image.or(image).ok_or("unknown image")?;

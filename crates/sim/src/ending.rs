@@ -111,9 +111,13 @@ impl World<'_> {
         };
         let (status, has_pods) = (&rollout.status, rollout.spec.replicas() > 0);
         let is_stable = |set: &&Arc<Object>| matches!(&***set, Object::ReplicaSet(set) if set.hash() == status.stable_rs.as_deref());
+        let is_selected = |set: &Object| {
+            let has_label = matches!(set, Object::ReplicaSet(set) if set.spec.template.metadata.labels.contains_key("tier"));
+            has_label || !self.routing.relabelled
+        };
         let sets = self.cluster.all(Kind::ReplicaSet);
-        let stable_is_sound =
-            !has_pods || sets.iter().find(is_stable).is_some_and(|set| self.cluster.is_sound(set));
+        let stable_is_sound = !has_pods
+            || sets.iter().find(is_stable).is_some_and(|set| self.cluster.is_sound(set) && is_selected(set));
         let newest_is_sound = !has_pods || self.cluster.images[self.spec.version] != Image::Broken;
         let waits_for = status.condition("Waiting").map(|condition| condition.reason.as_str());
 

@@ -33,6 +33,9 @@ struct Flags {
     /// With --seed: print the history as a named script, to be saved among the tests
     #[arg(long, value_name = "NAME", requires = "seed")]
     save_as: Option<String>,
+    /// With --seed: print the whole history, even if it fails
+    #[arg(long, requires = "seed")]
+    whole: bool,
     /// Draw no faults
     #[arg(long)]
     calm: bool,
@@ -49,7 +52,8 @@ fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     }
     if let Some(seed) = flags.seed {
-        let failed = families.iter().filter(|family| !replay(&family.draw(seed, weather))).count();
+        let failed =
+            families.iter().filter(|family| !replay(&family.draw(seed, weather), flags.whole)).count();
         return if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE };
     }
 
@@ -62,9 +66,6 @@ fn main() -> ExitCode {
     for (family, seed, failure) in &survey.failures {
         println!("{family} seed {seed}: {failure}");
     }
-    if let Some((family, seed, _)) = survey.failures.first() {
-        println!("\n{}", shrink(&family.draw(*seed, weather), || ()));
-    }
     println!(
         "{} histories from seed {from}, {} changes checked, {} failed, in {:.0?}",
         survey.histories,
@@ -72,14 +73,20 @@ fn main() -> ExitCode {
         survey.failures.len(),
         started.elapsed()
     );
+    if let Some((family, seed, _)) = survey.failures.first() {
+        println!("\n{}", shrink(&family.draw(*seed, weather), || ()));
+    }
     if survey.failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
 /// Prints the history, shrunk if it fails, and returns whether it passes.
-fn replay(scenario: &Scenario) -> bool {
+fn replay(scenario: &Scenario, is_whole: bool) -> bool {
     let run = play(scenario, &mut (), true);
-    match run.result {
+    match &run.result {
         Ok(()) => println!("{} passes:\n{scenario}{}", scenario.origin(), run.history.join("\n")),
+        Err(failure) if is_whole => {
+            println!("{}: {failure}\n{scenario}the changes:\n{}", scenario.origin(), run.history.join("\n"));
+        }
         Err(_) => println!("{}", shrink(scenario, || ())),
     }
     run.result.is_ok()

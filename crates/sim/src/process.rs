@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use jiff::SignedDuration;
+use serde_json::Value;
 use sluice_plan_release::Orchestrator;
 use sluice_plan_replicas::Replicas;
 use sluice_plan_routes::Routes;
 use sluice_protocol::{
-    Answer, Controller, Message, Outcome, Owner, Pass, Request, Role, Store, Term, events::Event,
+    Answer, Controller, DeletedStable, Message, Outcome, Owner, Pass, Request, Role, Store, Term,
+    events::Event,
 };
 use sluice_resources::{Detail, Key, Kind, Object};
 use sluice_rules::Change;
@@ -116,6 +118,13 @@ impl Process {
         let mut versions = old.iter().chain(&object);
         self.dirty = self.dirty
             || versions.any(|it| self.controller.concerned(it, &self.store).contains(&self.parent));
+    }
+
+    pub fn saw_deleted(&mut self, set: &Object, template: Arc<Value>) {
+        if let (Object::ReplicaSet(set), Detail::Pods) = (set, self.detail) {
+            self.store.keep_if_stable(DeletedStable { set: (**set).clone(), template });
+            self.dirty = true;
+        }
     }
 
     pub fn receive(&mut self, message: Message) {

@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
 use sluice_protocol::{Answer, Message, Request, Role, events};
 use sluice_resources::{Key, Kind, Object};
 use sluice_rules::{Checker, Limits, Writer};
@@ -50,6 +51,8 @@ pub enum Undo {
 
 pub enum Input {
     Watched(Kind, Key, Option<Arc<Object>>, u64),
+    /// What the notice of a ReplicaSet's deletion carries.
+    Deleted(Arc<Object>, Arc<Value>),
     Message(Message),
     Response(Response),
     Published(Vec<events::Event>),
@@ -188,6 +191,11 @@ impl<'a> World<'a> {
                 log.push(change.describe(self.logged.remove(&id).as_deref()));
                 self.logged.extend(change.object.clone().map(|object| (id, object)));
             }
+            let deleted = self
+                .cluster
+                .deleted_sets
+                .remove(&version)
+                .zip(self.cluster.templates.get(&change.key).cloned());
             for id in 0..self.processes.len() {
                 let Some(process) =
                     self.processes[id].as_mut().filter(|it| it.watches.contains(&change.kind))
@@ -205,6 +213,9 @@ impl<'a> World<'a> {
                         Input::Watched(change.kind, change.key.clone(), change.object.clone(), version),
                     ),
                 );
+                if let Some((set, template)) = deleted.clone() {
+                    self.at(at, Event::To(id, Input::Deleted(set, template)));
+                }
             }
             if matches!(change.object.as_deref(), Some(Object::ReplicaSet(set)) if set.status.observed_generation < set.metadata.generation)
             {
@@ -247,6 +258,7 @@ impl<'a> World<'a> {
         }
         match input {
             Input::Watched(kind, key, object, version) => process.watched(kind, &key, object, version),
+            Input::Deleted(set, template) => process.saw_deleted(&set, template),
             Input::Message(mut message) => {
                 self.tamper.message(&mut message);
                 process.receive(message);

@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 use sluice_resources::Kind;
 
 use super::{
-    following,
+    LONGEST_BATCH, following,
     load::{Exchange, Load},
     sidecar::Sidecar,
 };
@@ -99,14 +99,28 @@ impl Traffic for Callers {
 
     fn stop(&self, scene: &Scene) -> Result<()> {
         let exchanges = self.finish(scene, false)?;
-        let failures = describe_failures(&exchanges);
+        // Until Envoy has the new routes, it sends requests on their way to the pod that has died.
+        let deaths = scene.deaths();
+        let was_on_its_way = |exchange: &Exchange| {
+            deaths
+                .iter()
+                .any(|(died, rerouted)| exchange.ended >= *died && exchange.sent <= *rerouted + LONGEST_BATCH)
+        };
+        for (died, rerouted) in &deaths {
+            println!(
+                "{}: the routes left a dead side after {:#}",
+                scene.namespace(),
+                rerouted.duration_since(*died)
+            );
+        }
+        let failures = describe_failures(exchanges.iter().filter(|exchange| !was_on_its_way(exchange)));
         ensure!(failures.is_empty(), "of {} requests, these failed:{failures}", exchanges.len());
         following::check(&scene.history()?, scene.drain(), &exchanges)
     }
 }
 
 /// A line for each probe and cause, with times to look up in the logs.
-fn describe_failures(exchanges: &[Exchange]) -> String {
+fn describe_failures<'a>(exchanges: impl Iterator<Item = &'a Exchange>) -> String {
     let mut kinds = BTreeMap::new();
     for exchange in exchanges {
         let Err(cause) = &exchange.answer else { continue };

@@ -113,7 +113,7 @@ fn cluster_options() -> cluster::Options {
 fn tests() -> Vec<(String, Test)> {
     let is_chosen = |scenario: &Scenario| {
         let group = scenario.name.split("::").next();
-        scenario.serves_traffic && matches!(group, Some("cases" | "situations"))
+        scenario.serves_traffic && matches!(group, Some("cases" | "situations" | "outages"))
     };
     let shared = scenarios::all().into_iter().filter(is_chosen).enumerate().map(|(number, scenario)| {
         let name = scenario.name.clone();

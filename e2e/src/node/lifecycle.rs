@@ -14,7 +14,7 @@ use tokio::{sync::watch, time::sleep};
 
 use super::{
     NODE, NodeOptions, RETRY,
-    script::{Fate, Script, gates_are_open},
+    script::{Fate, Script, should_be_ready},
 };
 
 pub struct Lifecycle {
@@ -106,9 +106,9 @@ impl Lifecycle {
             self.containers = Some(runtime.start(&self.pod.borrow(), self.address));
         }
         loop {
-            let is_ready = gates_are_open(&self.pod.borrow());
+            let is_ready = should_be_ready(&self.pod.borrow());
             self.report("Running", &running, true, is_ready).await;
-            if self.pod.wait_for(|pod| gates_are_open(pod) != is_ready).await.is_err() {
+            if self.pod.wait_for(|pod| should_be_ready(pod) != is_ready).await.is_err() {
                 return;
             }
         }

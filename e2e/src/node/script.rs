@@ -102,8 +102,15 @@ fn sleep_in(handler: &LifecycleHandler) -> Option<i64> {
     command.split([' ', ';']).skip_while(|word| !word.ends_with("sleep")).nth(1)?.parse().ok()
 }
 
+/// A pod with this annotation fails its readiness probe.
+pub const UNREADY: &str = "test.sluice.dev/unready";
+
+pub fn should_be_ready(pod: &Pod) -> bool {
+    gates_are_open(pod) && pod.metadata.annotations.as_ref().is_none_or(|it| !it.contains_key(UNREADY))
+}
+
 /// Whether someone has set the condition of every readiness gate.
-pub fn gates_are_open(pod: &Pod) -> bool {
+fn gates_are_open(pod: &Pod) -> bool {
     let conditions = || pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
     let mut gates = pod.spec.iter().flat_map(|spec| spec.readiness_gates.iter().flatten());
     gates.all(|gate| conditions().any(|set| set.type_ == gate.condition_type && set.status == "True"))

@@ -16,6 +16,7 @@ mod migrate_check;
 mod notifications;
 mod observability;
 mod operation;
+mod outages;
 mod restart;
 mod routing;
 mod security;
@@ -48,6 +49,7 @@ pub fn all() -> Vec<Scenario> {
         boundaries::all(),
         security::all(),
         situations::all(),
+        outages::all(),
         routing::all(),
         commands::all(),
         status::all(),

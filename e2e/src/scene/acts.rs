@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use sluice_resources::{Kind, keys};
 
 use super::{Manifest, Scene, image, manifest::canary_patch, yaml};
-use crate::{cluster::run_to_end, wait};
+use crate::{cluster::run_to_end, node::UNREADY, wait};
 
 impl Scene {
     /// Applies a manifest and waits until its first revision serves.
@@ -123,6 +123,14 @@ impl Scene {
     pub fn delete(&self, kind: Kind, name: &str) -> Result<()> {
         self.all(&kind.to_string()).delete(name)?;
         self.until("the deletion to be recorded", |now| now.object(kind, name).is_null()).map(drop)
+    }
+
+    /// Makes so many of a revision's pods fail their readiness probe, and all its others pass it.
+    pub fn make_unready(&self, tag: &str, count: usize) -> Result<()> {
+        self.pods(tag)?.iter().enumerate().try_for_each(|(at, pod)| {
+            let patch = json!({"metadata": {"annotations": {UNREADY: (at < count).then_some("true")}}});
+            self.all("Pod").patch(pod["name"].as_str().unwrap_or_default(), &patch).map(drop)
+        })
     }
 
     /// Lets the namespace hold no more than this many pods.

@@ -51,14 +51,20 @@ struct Shared {
     namespaces: [String; 2],
     own_sluice: OnceLock<Sluice>,
     disturbances: Mutex<Vec<(Timestamp, Timestamp)>>,
+    deaths: Mutex<Vec<(Timestamp, Timestamp)>>,
     traffic: Option<Arc<dyn Traffic>>,
 }
 
 impl Scene {
     pub fn new(cluster: &Arc<Cluster>, namespace: &str, traffic: Option<Arc<dyn Traffic>>) -> Result<Self> {
         let namespaces = [namespace.to_owned(), format!("{namespace}-edge")];
-        let shared =
-            Shared { namespaces, own_sluice: OnceLock::new(), disturbances: Mutex::default(), traffic };
+        let shared = Shared {
+            namespaces,
+            own_sluice: OnceLock::new(),
+            disturbances: Mutex::default(),
+            deaths: Mutex::default(),
+            traffic,
+        };
         let rollout = Key::new(namespace, "web");
         let scene =
             Self { cluster: cluster.clone(), rollout, patience: wait::patience(), shared: shared.into() };
@@ -124,6 +130,15 @@ impl Scene {
 
     pub fn disturbed_since(&self, from: Timestamp) {
         lock(&self.shared.disturbances).push((from, Timestamp::now()));
+    }
+
+    /// Notes that a side lost its last pod at one time, and that the routes left it at another.
+    pub fn pods_died(&self, at: Timestamp, rerouted: Timestamp) {
+        lock(&self.shared.deaths).push((at, rerouted));
+    }
+
+    pub fn deaths(&self) -> Vec<(Timestamp, Timestamp)> {
+        lock(&self.shared.deaths).clone()
     }
 
     pub fn view(&self) -> Result<View> {

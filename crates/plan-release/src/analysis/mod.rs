@@ -35,7 +35,7 @@ use sluice_resources::{
 
 pub use self::{
     serving::Exposure,
-    slots::{Slot, is_inconclusive, notices},
+    slots::{Slot, drop_open_gates, is_inconclusive, notices},
     templates::{Templates, rollouts_concerned},
     verdict::{INCONCLUSIVE, has_passed, is_halted},
     watch::Watch,

@@ -77,6 +77,16 @@ impl Slot {
     }
 }
 
+/// Gives up the runs that are still measuring for a gate, which then starts afresh. Returns whether there was one.
+/// Background analysis goes on, as it may yet abort the release.
+pub fn drop_open_gates(status: &mut RolloutStatus) -> bool {
+    let is_open =
+        |slot: &Slot| *slot != Slot::Background && slot.get(status).is_some_and(|run| !run.status.is_final());
+    let open: Vec<_> = Slot::ALL.into_iter().filter(is_open).collect();
+    open.iter().for_each(|slot| slot.set(status, None));
+    !open.is_empty()
+}
+
 /// Whether a run that status names has ended with no verdict.
 pub fn is_inconclusive(status: &RolloutStatus) -> bool {
     Slot::ALL.iter().any(|slot| slot.get(status).is_some_and(|run| run.status == AnalysisPhase::Inconclusive))

@@ -9,6 +9,7 @@ use crate::{
     analysis::Watch,
     attempt,
     handoffs::Handoffs,
+    outage,
     shift::Shift,
     status::{self, Facts},
     wait::WaitingOn,
@@ -47,7 +48,10 @@ impl Release {
             applied.into_iter().find(|(_, applied)| !applied).map(|(owner, _)| WaitingOn::Answer(owner));
         let work =
             watch.gate.clone().or_else(|| shift?.gap.clone()).or(unapplied).or_else(|| shift?.tail.clone());
-        let work = work.or_else(|| self.restart.wait.clone());
+        let may_inherit =
+            next.stable_rs.is_none() && handoffs.sizing.seen().is_some_and(|seen| seen.may_inherit);
+        let work =
+            work.or_else(|| self.restart.wait.clone()).or(may_inherit.then_some(WaitingOn::Predecessor));
         let work = work.map(|work| handoffs.obstacle(*bus_connected, *now).unwrap_or(work));
         let fight = handoffs.routing.seen().and_then(|seen| seen.fight.clone()).map(WaitingOn::Fight);
         self.wait.update(
@@ -103,11 +107,12 @@ impl Release {
             routed_home: stays_healthy || live.is_some_and(|live| is_home(live, next, reading.replicas)),
             relabelled: stays_healthy || self.is_relabelled(next, &rollout.spec),
             waiting: shown.map(|cause| (cause.reason(), explain(cause, context))),
+            pods_came_at: self.highs.raised_at,
             now: whole_seconds(*now),
         };
         status::describe(next, &facts);
 
-        let is_judged = next.phase == Some(Phase::Progressing) && !reading.undecided;
+        let is_judged = (next.phase == Some(Phase::Progressing) || outage::is_on(next)) && !reading.undecided;
         let counted_since = self.wait.counted_since().filter(|_| is_judged);
         let deadline = counted_since.and_then(|since| status::deadline(next, rollout, since));
         // `progressDeadlineAbort` also acts on a deadline that passed before it was set.

@@ -1,11 +1,11 @@
 //! What to ask of the owners now.
 
-use sluice_protocol::{Routing, Size, Sizing};
+use sluice_protocol::{Routing, Size, Sizing, Traffic};
 use sluice_resources::{PodHash, RolloutStatus};
 
 use super::{Context, Input, Release};
 use crate::{
-    analysis, reading, restart,
+    reading, restart,
     shift::{self, Ground, Shift},
     strategy::{Hold, Standing},
     workload,
@@ -34,22 +34,38 @@ impl Release {
                 .filter(|it| it.dynamic_stable_scale)
                 .and_then(|it| it.scale_down_delay()),
         };
-        let hold = match (&reading.newest, rollout.spec.paused || analysis::is_halted(&rollout.status)) {
-            (None, _) => Hold::Frozen,
-            (_, true) => Hold::Paused,
-            _ => Hold::No,
-        };
+        let hold = context.hold();
+        // A new leader that has yet to hear from the router would take a restart's spare pod away under an eviction.
+        let is_early =
+            reading.undecided && rollout.pending_restart().is_some() && handoffs.silent_owner(*now).is_none();
+        let status = status.filter(|status| status.abort || !is_early);
         let target = status.and_then(|it| strategy.target(reading.replicas, it, hold, &self.standing(it)));
-        let (Some(target), Some(seen)) = (target, handoffs.sizing.seen()) else {
-            let (sizing, seal) = (handoffs.sizing.want().clone(), handoffs.sizing.seals());
+        let (Some(mut target), Some(seen)) = (target, handoffs.sizing.seen()) else {
+            // It takes no word of the pods to remove an aborted revision's routes.
+            let is_aborted = status.is_some_and(|status| status.abort);
+            if is_aborted && handoffs.routing.is_sealed() && handoffs.disagreement().is_none() {
+                routing.traffic =
+                    handoffs.traffic().map(|found| Traffic { routes: Some(Vec::new()), ..found });
+            }
+            let (sizing, seal) = (handoffs.sizing.want().clone(), handoffs.sizing.seals() || is_aborted);
             self.handoffs.ask(routing, sizing, seal);
             return None;
         };
 
         let (now, revision) = (*now, reading.revision);
-        let starved = self.stable.starved_from().is_some_and(|from| now >= from);
+        // Pods that stable's side does not select will not come by waiting.
+        let is_unselected = seen
+            .sets
+            .get(&target.stable)
+            .is_some_and(|set| set.available > 0 && set.selected.is_some_and(|it| it.stable == 0));
+        let starved = is_unselected || self.stable.starved_from().is_some_and(|from| now >= from);
+        if !seen.sets.contains_key(&target.stable) && !seen.may_inherit {
+            target.do_without_stable();
+        }
+        let credit = self.regrowth.follow(&target, handoffs, rollout.spec.progress_deadline(), now);
+        let sets = &seen.sets;
         let mut shift =
-            shift::next(&Ground { target: &target, handoffs, sets: &seen.sets, revision, starved, now });
+            shift::next(&Ground { target: &target, handoffs, sets, revision, starved, credit, now });
         // While an owner is unsure or away, nothing is learnt about stable.
         if handoffs.silent_owner(now).is_some() {
             self.stable.update(None, now);
@@ -66,10 +82,17 @@ impl Release {
             workload_limit: workload::limit(rollout, handoffs.routing.seen())
                 .filter(|_| hold != Hold::Frozen),
             restart: None,
+            selectors: handoffs
+                .routing
+                .seen()
+                .filter(|_| shift.moving)
+                .map(|it| it.selectors.clone())
+                .unwrap_or_default(),
         };
         let is_stable_awaited = shift.stable_lacks.is_some();
         let ground = restart::Ground { rollout, target: &target, handoffs, is_stable_awaited, now };
         shift.gap = self.restart.join(&ground, &mut routing, &mut sizing).or(shift.gap);
+        shift.failed_over.take_if(|_| routing.traffic == handoffs.routing.want().traffic);
         let seal = shift.moving || sizing.restart.is_some() || self.restart.may_dip;
         self.handoffs.ask(routing, sizing, seal);
         Some(shift)

@@ -16,13 +16,15 @@ use writes::Writes;
 
 use crate::{
     analysis::{self, Gates},
-    attempt, blue_green,
+    attempt, blue_green, first_stable,
     handoffs::Handoffs,
+    outage,
     reading::Reading,
+    regrowth::Regrowth,
     restart::{self, Restarter},
     shift::Shift,
     status, steps,
-    strategy::Strategy,
+    strategy::{Hold, Strategy},
     wait::{StableWatch, Wait},
     warnings::Warnings,
 };
@@ -37,6 +39,8 @@ pub struct Release {
     last_valid: Arc<RolloutSpec>,
     wait: Wait,
     stable: StableWatch,
+    regrowth: Regrowth,
+    highs: status::Highs,
     warnings: Warnings,
     restart: Restarter,
 }
@@ -56,6 +60,17 @@ struct Context<'a> {
     strategy: Strategy<'a>,
 }
 
+impl Context<'_> {
+    fn hold(&self) -> Hold {
+        let rollout = self.input.rollout;
+        match (&self.reading.newest, rollout.spec.paused || analysis::is_halted(&rollout.status)) {
+            (None, _) => Hold::Frozen,
+            (_, true) => Hold::Paused,
+            _ => Hold::No,
+        }
+    }
+}
+
 impl Release {
     pub fn new(rollout: &Rollout, epoch: u64) -> Self {
         Self {
@@ -66,6 +81,8 @@ impl Release {
             last_valid: rollout.spec.clone(),
             wait: Wait::default(),
             stable: StableWatch::default(),
+            regrowth: Regrowth::default(),
+            highs: status::Highs::default(),
             warnings: Warnings::default(),
             restart: Restarter::default(),
         }
@@ -83,7 +100,9 @@ impl Release {
         let mut pass = Pass::default();
 
         let mut next = rollout.status.clone();
-        if let (Some(newest), Some(seen)) = (&reading.newest, self.handoffs.sizing.seen()) {
+        if let (Some(newest), Some(seen)) = (&reading.newest, self.handoffs.sizing.seen())
+            && first_stable::choose(&mut next, rollout, newest, &self.handoffs)
+        {
             attempt::follow_spec(&mut next, rollout, newest, seen);
         }
         attempt::follow_abort(&mut next, whole_seconds(now));
@@ -94,6 +113,10 @@ impl Release {
         let reached = is_stored && shift.as_ref().is_some_and(|shift| self.has_reached(shift));
         let scene = context.scene(self, reached);
         self.gates.follow(&mut next, &scene);
+        let is_down = is_stored && shift.as_ref().is_some_and(|shift| shift.is_canary_down);
+        // Under a hold, the target is only what the canary has.
+        let is_back = reached && context.hold() == Hold::No;
+        outage::follow(&mut next, &rollout.status, is_down, is_back, whole_seconds(now));
 
         let mut pause_ends = None;
         let may_step = is_stored && reading.newest.is_some() && status::is_updating(&next);
@@ -108,8 +131,15 @@ impl Release {
         let restart_at = restart::follow(&mut next, rollout, &self.handoffs);
         let watch = self.gates.watch(&next, &scene);
         self.update_wait(&context, shift.as_ref(), &watch, &next);
+        self.highs.follow(
+            self.handoffs.sizing.seen(),
+            self.wait.counted_since().is_some(),
+            whole_seconds(now),
+        );
         let changes_at = self.describe(&mut next, &context);
 
+        pass.notices
+            .extend(shift.and_then(|shift| shift.failed_over).map(|hash| outage::notice(rollout, &hash)));
         pass.notices.extend(self.warnings.routing_error(self.handoffs.routing.blocked()));
 
         let (write, retry_at) = self.retries.next(&context, next);
@@ -121,6 +151,7 @@ impl Release {
         let timers = [
             pause_ends,
             self.stable.starved_from(),
+            self.regrowth.changes_at,
             retry_at,
             resend_at,
             restart_at,
@@ -134,14 +165,6 @@ impl Release {
 
     /// Returns when a running pause ends.
     fn advance(&self, status: &mut RolloutStatus, context: &Context<'_>, reached: bool) -> Option<Timestamp> {
-        let sizing = &self.handoffs.sizing;
-        let seen =
-            sizing.seen().filter(|seen| sizing.is_answered() && sizing.is_sealed() && !seen.may_inherit);
-        if seen.zip(status.stable_rs.as_ref()).is_some_and(|(seen, stable)| !seen.sets.contains_key(stable)) {
-            // With no stable to compare with or go back to, this is a first deploy.
-            steps::promote(status, context.strategy);
-            return None;
-        }
         // `reached` was judged under the stored status, which a halt keeps short of its step.
         let stored = context.input.rollout;
         if stored.spec.paused || analysis::is_halted(&stored.status) || analysis::is_halted(status) {
@@ -151,6 +174,7 @@ impl Release {
         // The gates protect the revision behind the active Service, and there has never been one.
         let has_never_served = status.condition(status::HEALTHY).is_none()
             && context.reading.replicas > 0
+            && status.stable_rs.as_ref().is_some_and(|stable| self.handoffs.capacity(stable) == 0)
             && self.handoffs.routing.seen().is_some_and(|seen| seen.live.stable.unpinned);
         match context.strategy {
             Strategy::BlueGreen(_) if reached && has_never_served && !blue_green::is_cleared(status) => {

@@ -1,6 +1,6 @@
 //! What lies between the present increment and the target.
 
-use sluice_protocol::{Reach, Role, Size, Traffic};
+use sluice_protocol::{Reach, Role, Side, Size, Traffic};
 use sluice_resources::PodHash;
 
 use super::{Pods, traffic::Moved};
@@ -50,6 +50,10 @@ impl Gap<'_> {
             return None;
         }
         let handoffs = ground.handoffs;
+        let wanted = [(Side::Stable, &target.stable), (Side::Canary, ground.canary_with_pods())];
+        if let Some(cause) = wanted.into_iter().find_map(|(side, hash)| self.unselected(side, hash)) {
+            return Some(cause);
+        }
         Some(if !handoffs.sizing.is_sealed() {
             WaitingOn::Answer(Role::Replicas)
         } else if !handoffs.routing.is_sealed() {
@@ -109,6 +113,14 @@ impl Gap<'_> {
                 return Some(cause);
             }
         }
+        // The release goes on, but its canary has more traffic than the steps give it.
+        let is_stable_down = ground.reached(Side::Stable, stable) == 0;
+        if ground.target.canary.is_some()
+            && is_stable_down
+            && (ground.target.stable_pods > 0 || !ground.sets.contains_key(stable))
+        {
+            return Some(self.pods_of(stable));
+        }
         let is_leaving = |hash: &PodHash| *hash != ground.target.stable && !ground.target.is_canary(hash);
         self.pods
             .sets
@@ -141,10 +153,21 @@ impl Gap<'_> {
         Some(WaitingOn::Budget { cap: target.cap?, holder: holder.clone(), until })
     }
 
+    fn unselected(&self, side: Side, hash: &PodHash) -> Option<WaitingOn> {
+        let ground = self.pods.ground;
+        ground.sets.get(hash).filter(|set| set.selected.is_some_and(|it| it[side] < set.available))?;
+        let labels = ground.handoffs.sizing.want().selectors[side].iter();
+        let selector = labels.map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(",");
+        Some(WaitingOn::Unselected { hash: hash.clone(), side, selector })
+    }
+
     fn pods_of(&self, hash: &PodHash) -> WaitingOn {
         let set = self.pods.ground.sets.get(hash);
         if set.is_none() && *hash != self.pods.ground.target.newest {
             return WaitingOn::StableGone(hash.clone());
+        }
+        if let Some(cause) = self.unselected(self.pods.ground.side_of(hash), hash) {
+            return cause;
         }
         let (available, wanted) = (set.map_or(0, |set| set.available), self.pods.granted(hash));
         if available >= wanted {

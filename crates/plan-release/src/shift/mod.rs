@@ -5,16 +5,19 @@
 //! still lies between the two and the target.
 //!
 //! Without weights, `selectors` takes the place of `traffic`. Where pod counts move the traffic, `rolling` takes
-//! that of `sizes`.
+//! that of `sizes`. `failover` has the last word on traffic: it leaves a side that has no pod.
 
+mod failover;
 mod gap;
+mod pods;
 mod rolling;
 mod selectors;
 mod sizes;
 mod traffic;
 
 use jiff::Timestamp;
-use sluice_protocol::{ByRevision, Reach, SetSeen, SetWant, SideReach, Size, Traffic};
+use pods::Pods;
+use sluice_protocol::{ByRevision, Reach, SetSeen, SetWant, Side, SideReach, Size, Traffic};
 use sluice_resources::PodHash;
 
 use crate::{
@@ -37,6 +40,10 @@ pub struct Shift {
     pub stable_lacks: Option<u32>,
     /// The cap keeps the canary below the size that it was pinned to.
     pub held_back: Option<u32>,
+    /// The canary should have pods, and has none that traffic can reach.
+    pub is_canary_down: bool,
+    /// The revision that this increment takes traffic off, as it has no pod.
+    pub failed_over: Option<PodHash>,
 }
 
 /// What one increment is planned from.
@@ -49,6 +56,8 @@ pub struct Ground<'a> {
     pub revision: u64,
     /// Stable has gained no needed pod for so long that the release goes on without it.
     pub starved: bool,
+    /// The pods that stable counts as having, once an abort has stopped waiting for the rest.
+    pub credit: Option<u32>,
     pub now: Timestamp,
 }
 
@@ -92,10 +101,11 @@ pub fn next(ground: &Ground<'_>) -> Shift {
         Lever::Pods { least_available } => rolling::plan(ground, least_available),
     };
     let pods = Pods { ground, sets: &sets, held_weight: held.as_ref().map_or(0, |held| held.canary.weight) };
-    let moved = present.map(|present| match target.lever {
+    let mut moved = present.map(|present| match target.lever {
         Lever::Weights => traffic::plan(&pods, present, held.clone()),
         _ => selectors::plan(&pods, present),
     });
+    let failed_over = moved.as_mut().and_then(|moved| failover::apply(&pods, moved));
     let (gap, tail) = gap::find(&pods, moved.as_ref(), held.as_ref());
 
     let (available, granted) = (pods.capacity(&target.stable), pods.granted(&target.stable));
@@ -119,6 +129,9 @@ pub fn next(ground: &Ground<'_>) -> Shift {
         tail,
         stable_lacks: is_lacking.then_some(available),
         held_back: is_held_back.then_some(canary_pods),
+        is_canary_down: target.canary.as_ref().is_some_and(|canary| canary.pods > 0)
+            && ground.reached(ground.side_of(&target.newest), &target.newest) == 0,
+        failed_over,
         sets,
     }
 }
@@ -142,6 +155,20 @@ impl Ground<'_> {
     fn old(&self) -> impl Iterator<Item = &PodHash> {
         let Target { stable, newest, .. } = self.target;
         self.sets.keys().filter(move |hash| *hash != stable && *hash != newest && self.has_pods(hash))
+    }
+
+    /// The side through which live traffic is to reach a revision.
+    fn side_of(&self, hash: &str) -> Side {
+        if self.target.lever == Lever::Selector || *self.target.stable == *hash {
+            Side::Stable
+        } else {
+            Side::Canary
+        }
+    }
+
+    /// The pods of a revision that were last reported as available, and that a side selects.
+    fn reached(&self, side: Side, hash: &str) -> u32 {
+        self.sets.get(hash).map_or(0, |set| set.selected.map_or(set.available, |it| it[side]).min(set.size))
     }
 
     /// The canary if it is to have pods, or else stable.
@@ -216,7 +243,9 @@ impl Ground<'_> {
         // A promoted canary may have died before the stable side could follow it.
         let is_half_promoted = traffic.canary.as_ref() == stable && traffic.stable.as_ref() != stable;
         let is_unclaimed = (traffic.canary.is_none() || is_half_promoted) && traffic.weight > 0;
-        self.starved && self.target.canary.is_some() && (is_unclaimed || self.superseded(traffic).is_some())
+        // A revision that has the stable side too gives up the canary side by weight.
+        let is_superseded = self.superseded(traffic).is_some() && traffic.stable != traffic.canary;
+        self.starved && self.target.canary.is_some() && (is_unclaimed || is_superseded)
     }
 
     /// A stable side that names no hash yet is served by stable's pods, among others.
@@ -235,54 +264,5 @@ impl Ground<'_> {
             || (on_stable_side && (reach.stable.routed || *target.stable != *hash));
         let need = target.least_for(self.share(hash, reach)).max(u32::from(is_routed && target.replicas > 0));
         target.pin(hash).filter(|_| !on_stable_side).map_or(need, |pin| need.min(pin.max(1)))
-    }
-}
-
-/// The pods that traffic can count on once the new sizes are sent.
-struct Pods<'a> {
-    ground: &'a Ground<'a>,
-    sets: &'a ByRevision<SetWant>,
-    /// The most weight that proxies may give the canary side.
-    held_weight: u32,
-}
-
-impl Pods<'_> {
-    fn granted(&self, hash: &str) -> u32 {
-        match self.sets.get(hash).map(|set| set.size) {
-            Some(Size::Pods(size)) => size,
-            _ => 0,
-        }
-    }
-
-    fn capacity(&self, hash: &str) -> u32 {
-        self.ground.handoffs.capacity(hash).min(self.granted(hash))
-    }
-
-    fn has_one(&self, hash: &str) -> bool {
-        self.capacity(hash) > 0 || self.ground.target.replicas == 0
-    }
-
-    fn meets_threshold(&self, hash: &str) -> bool {
-        let target = self.ground.target;
-        // A canary that takes over an earlier one's share is measured against that share.
-        let inherited = if self.ground.starved { target.pods_for(self.held_weight) } else { 0 };
-        let wanted = target.canary.as_ref().map_or(target.replicas, |canary| canary.pods.max(inherited));
-        let is_current = target.is_canary(hash) || (*target.newest == *hash && *target.stable == *hash);
-        is_current
-            && self.has_one(hash)
-            && target.threshold.is_some_and(|it| it.is_met(self.capacity(hash), wanted))
-    }
-
-    /// Whether the pods that were asked for have come.
-    fn is_ready(&self, hash: &str) -> bool {
-        self.capacity(hash) >= self.granted(hash) || self.meets_threshold(hash)
-    }
-
-    /// The most traffic that a revision can be given.
-    fn cover(&self, hash: &str) -> u32 {
-        let (target, capacity) = (self.ground.target, self.capacity(hash));
-        let is_enough =
-            target.pin(hash).is_some_and(|pin| capacity >= pin.max(1)) || self.meets_threshold(hash);
-        if is_enough { 100 } else { target.share_for(capacity) }
     }
 }

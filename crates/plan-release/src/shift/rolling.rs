@@ -1,4 +1,4 @@
-//! Sizes where traffic follows the pod counts. No route holds a pod; `maxSurge` and `maxUnavailable` set the pace.
+//! Sizes where traffic follows the pod counts. `maxSurge` and `maxUnavailable` set the pace.
 
 use std::cmp::Reverse;
 
@@ -16,11 +16,15 @@ struct Set<'a> {
     available: u32,
     /// Of those, the ones that are there to stay.
     staying: u32,
+    /// One if a Service selects it, as its callers would be left with no pod.
+    floor: u32,
+    /// The pods that it counts as having, if an abort has stopped waiting for them.
+    credit: u32,
 }
 
 impl Set<'_> {
     fn serving(&self) -> u32 {
-        self.staying.min(self.size)
+        self.staying.min(self.size).max(self.credit)
     }
 }
 
@@ -43,6 +47,8 @@ pub fn plan(ground: &Ground<'_>, least_available: u32) -> ByRevision<SetWant> {
 /// In the order in which they give up pods: old ones, the latest first; then the newest; then stable.
 fn sets<'a>(ground: &'a Ground<'_>) -> Vec<Set<'a>> {
     let (target, sizing) = (ground.target, &ground.handoffs.sizing);
+    // One replica and no surge means that the old pod must go before the new one starts.
+    let has_room = target.replicas > 0 && target.cap != Some(1);
     let set = |hash: &'a PodHash, part, wish| Set {
         hash,
         part,
@@ -50,6 +56,11 @@ fn sets<'a>(ground: &'a Ground<'_>) -> Vec<Set<'a>> {
         wish,
         available: ground.sets.get(hash).map_or(0, |set| set.available),
         staying: ground.handoffs.capacity(hash),
+        credit: 0,
+        floor: (has_room
+            && ground.handoffs.may_select(hash)
+            && ground.sets.get(hash).is_some_and(|set| set.available > 0))
+        .into(),
     };
     let mut old: Vec<_> = ground.old().collect();
     // An order to go stands until it is carried out, as the last report may be from before the pods came.
@@ -68,7 +79,8 @@ fn sets<'a>(ground: &'a Ground<'_>) -> Vec<Set<'a>> {
         let left = target.cap.unwrap_or(u32::MAX).saturating_sub(total(&sets, |set| set.size.max(set.wish)));
         stable.wish = stable.wish.min(stable.available.max(left));
     }
-    sets.push(stable);
+    let credit = ground.credit.filter(|_| stable.staying > 0).unwrap_or(0);
+    sets.push(Set { credit, ..stable });
     sets
 }
 
@@ -92,7 +104,7 @@ fn shrink(sets: &mut [Set<'_>], least_available: u32, is_sure: bool) {
         if set.part == Part::Old && is_sure {
             least = least.min(set.available);
         }
-        set.size = set.size.min(set.wish.max(least));
+        set.size = set.size.min(set.wish.max(least).max(set.floor));
         serving = others.saturating_add(set.serving());
     }
 }

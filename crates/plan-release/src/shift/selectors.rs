@@ -1,10 +1,10 @@
 //! The next traffic where there are no weights, only Services to point.
 
-use sluice_protocol::{SideReach, Traffic};
+use sluice_protocol::{Side, SideReach, Traffic};
 use sluice_resources::PodHash;
 
 use super::{Pods, traffic::Moved};
-use crate::target::Lever;
+use crate::{regrowth::lacks_only_stragglers, target::Lever};
 
 pub fn plan(pods: &Pods<'_>, present: Traffic) -> Moved {
     let (target, routing) = (pods.ground.target, &pods.ground.handoffs.routing);
@@ -12,8 +12,20 @@ pub fn plan(pods: &Pods<'_>, present: Traffic) -> Moved {
     else {
         return Moved { traffic: present, waits_for_stable: false, has_arrived: false };
     };
-    let stable = Side { pods, asked: present.stable, live: &seen.live.stable, lately: &seen.held.stable };
-    let canary = Side { pods, asked: present.canary, live: &seen.live.canary, lately: &seen.held.canary };
+    let stable = Service {
+        side: Side::Stable,
+        pods,
+        asked: present.stable,
+        live: &seen.live.stable,
+        lately: &seen.held.stable,
+    };
+    let canary = Service {
+        side: Side::Canary,
+        pods,
+        asked: present.canary,
+        live: &seen.live.canary,
+        lately: &seen.held.canary,
+    };
     let (stable, canary) = match target.lever {
         Lever::Selector => (stable.active(), canary.preview()),
         _ => (stable.serving(stable_or_heir(pods)), canary.serving(pods.ground.canary_with_pods())),
@@ -32,19 +44,22 @@ pub fn plan(pods: &Pods<'_>, present: Traffic) -> Moved {
     }
 }
 
-/// A stable that is to lose its last pod leaves its Service to the canary, once that has more of them.
+/// A stable that has no pod leaves its Service to the canary. So does one that is to lose its last, once the canary
+/// has more.
 fn stable_or_heir<'a>(pods: &Pods<'a>) -> &'a PodHash {
     let (target, sets) = (pods.ground.target, pods.ground.sets);
     let serving = |hash: &PodHash| sets.get(hash).map_or(0, |set| set.available.min(pods.granted(hash)));
     let is_outnumbered = serving(&target.newest) >= serving(&target.stable).max(1);
-    if target.canary.is_some() && target.stable_pods == 0 && is_outnumbered {
+    let is_lost = pods.ground.reached(Side::Stable, &target.stable) == 0 && serving(&target.newest) > 0;
+    if target.canary.is_some() && (is_lost || (target.stable_pods == 0 && is_outnumbered)) {
         &target.newest
     } else {
         &target.stable
     }
 }
 
-struct Side<'a> {
+struct Service<'a> {
+    side: Side,
     pods: &'a Pods<'a>,
     asked: Option<PodHash>,
     live: &'a SideReach,
@@ -59,13 +74,21 @@ struct Pointer {
     is_due: bool,
 }
 
-impl Side<'_> {
+impl Service<'_> {
     /// All traffic goes where it points, so that is a full set of pods.
     fn active(&self) -> Pointer {
         let target = self.pods.ground.target;
         let cuts_over = target.canary.as_ref().is_some_and(|canary| canary.weight > 0);
         let wanted = if cuts_over { &target.newest } else { &target.stable };
-        self.point(wanted, |hash| self.pods.cover(hash) == 100)
+        let (pods, is_pinned) = (self.pods, self.asked.is_some() || !self.live.unpinned);
+        // A straggler must not keep the traffic on a revision that has not passed its gates.
+        let may_return = |hash: &PodHash| {
+            pods.cover(hash) == 100 || lacks_only_stragglers(pods.capacity(hash), target.replicas)
+        };
+        let is_returning = |hash: &PodHash| is_pinned && *hash == target.stable && *hash == *wanted;
+        self.point(wanted, |hash| {
+            pods.cover_of_available(hash) == 100 || (is_returning(hash) && may_return(hash))
+        })
     }
 
     /// It has no traffic to lose, so it needs no pods.
@@ -80,7 +103,8 @@ impl Side<'_> {
     /// A Service that names no hash may be served by a Deployment, which only a whole ReplicaSet replaces.
     fn serving(&self, wanted: &PodHash) -> Pointer {
         let pods = self.pods;
-        self.point(wanted, |hash| pods.has_one(hash) && (!self.live.unpinned || pods.is_ready(hash)))
+        let has_one = |hash: &PodHash| pods.through(self.side, hash) > 0 || pods.ground.target.replicas == 0;
+        self.point(wanted, |hash| has_one(hash) && (!self.live.unpinned || pods.is_ready(hash)))
     }
 
     /// Moves to `wanted` or else to stable, whichever it is on already or can move to.

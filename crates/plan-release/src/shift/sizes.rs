@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use sluice_protocol::{ByRevision, Part, Reach, SetWant, Size, Traffic};
+use sluice_protocol::{ByRevision, Part, Reach, SetWant, Side, Size, Traffic};
 use sluice_resources::PodHash;
 
 use super::Ground;
@@ -76,7 +76,11 @@ impl Planner<'_> {
             let is_elsewhere = present.canary.as_ref() != Some(&target.newest);
             self.ground.superseded(present).is_some() || (is_elsewhere && present.weight > 0)
         });
-        target.canary.as_ref().filter(|_| !is_unwinding).map_or(0, |canary| canary.weight)
+        // A canary that has lost its pods gives its weight back as soon as stable has one.
+        let is_down = self.present.is_some_and(|present| present.weight > 0)
+            && self.ground.reached(Side::Canary, &target.newest) == 0
+            && self.ground.sets.contains_key(&target.stable);
+        target.canary.as_ref().filter(|_| !is_unwinding && !is_down).map_or(0, |canary| canary.weight)
     }
 
     fn is_returning(&self) -> bool {
@@ -119,6 +123,9 @@ impl Planner<'_> {
     fn stable(&self) -> Claimant {
         let (ground, target) = (self.ground, self.ground.target);
         let hash = &target.stable;
+        if target.canary.is_some() && !ground.sets.contains_key(hash) {
+            return Claimant { hash: hash.clone(), part: Part::Stable, least: 0, wish: 0, retire: None };
+        }
         let mut least = self.least(hash);
         if self.present.is_some_and(|present| ground.takes_over(present)) {
             least = least.min(ground.sets.get(hash).map_or(0, |set| set.available));
@@ -187,7 +194,8 @@ impl Planner<'_> {
     fn leaving(&self, hash: &PodHash, part: Part, keep: Keep, may_wait: bool) -> Claimant {
         let (ground, target) = (self.ground, self.ground.target);
         // Traffic that cannot leave needs its pods, also when `replicas` is raised.
-        let is_stuck = ground.starved || (target.frozen && !target.pinned);
+        let is_stable_down = part == Part::Canary && ground.reached(Side::Stable, &target.stable) == 0;
+        let is_stuck = ground.starved || is_stable_down || (target.frozen && !target.pinned);
         let (size, kept) = (ground.size(hash), if is_stuck { self.least(hash) } else { self.kept(hash) });
         let claimant = |least, wish, retire| Claimant { hash: hash.clone(), part, least, wish, retire };
         let retiring = |at| claimant(size, size, Some(Size::RetireAt(at)));

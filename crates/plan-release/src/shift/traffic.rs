@@ -1,7 +1,7 @@
 //! The next traffic. Proxies may hold any mix of old and new objects, so each move is allowed only if every
 //! revision that gains by it, in any mix, has the pods.
 
-use sluice_protocol::{ManagedRoute, Reach, RoutingSeen, SideReach, Traffic};
+use sluice_protocol::{ManagedRoute, Reach, RoutingSeen, Side, SideReach, Traffic};
 use sluice_resources::PodHash;
 
 use super::Pods;
@@ -38,6 +38,9 @@ pub fn plan(pods: &Pods<'_>, present: Traffic, held: Option<Reach>) -> Moved {
             // The two sides part only once the stable side has drained. So while they are apart, stable's
             // is the only hash that it can have, and an abort need not wait to learn the rest.
             None if mover.sides_are_apart() => &[|it| it.remove_routes(), |it| it.lower_weight()],
+            None if mover.is_failed_over() => {
+                &[|it| it.remove_routes(), |it| it.repoint_stable(), |it| it.lower_weight()]
+            }
             None => &[|it| it.remove_routes()],
         };
         for make in moves {
@@ -87,12 +90,58 @@ impl Mover<'_> {
             && self.next.canary.as_ref().is_some_and(|canary| canary != stable)
     }
 
+    /// Whether an abort finds both sides on its revision, where they went when stable had no pod.
+    fn is_failed_over(&self) -> bool {
+        let target = self.pods.ground.target;
+        target.aborted
+            && [&self.next.stable, &self.next.canary].iter().all(|side| side.as_ref() == Some(&target.newest))
+    }
+
+    /// Whether the canary side has the stable revision, and the stable side has yet to follow it there.
+    fn is_half_promoted(&self) -> bool {
+        let stable = &self.pods.ground.target.stable;
+        self.next.canary.as_ref() == Some(stable)
+            && self.next.stable.as_ref().is_some_and(|hash| hash != stable)
+    }
+
+    /// A pod that no Service selects loses its place in the mesh, and refuses what proxies still send it. So the last
+    /// Service stays on a revision until that side's traffic has drained.
+    fn must_stay(&self, side: Side) -> bool {
+        let (ground, next) = (self.pods.ground, &self.next);
+        let (hash, other, has_traffic) = match side {
+            Side::Stable => (&next.stable, &next.canary, self.held.stable.weight > 0),
+            Side::Canary => {
+                (&next.canary, &next.stable, self.held.canary.weight > 0 || self.held.canary.routed)
+            }
+        };
+        has_traffic
+            && self.has_services()
+            && hash != other
+            && hash.as_ref().is_some_and(|hash| ground.reached(side, hash) > 0)
+    }
+
+    /// For the same reason, the canary side gains nothing while proxies may think it on pods that it has left.
+    fn may_reach_unselected_pods(&self) -> bool {
+        let is_selected =
+            |hash| [&self.next.stable, &self.next.canary].iter().any(|side| side.as_ref() == Some(hash));
+        let mut left = self.held.canary.hashes.iter().filter(|hash| !is_selected(hash));
+        self.has_services() && left.any(|hash| self.pods.ground.reached(Side::Canary, hash) > 0)
+    }
+
+    fn has_services(&self) -> bool {
+        let topology = self.pods.ground.handoffs.routing.want().topology.as_ref();
+        topology.is_none_or(|it| it.stable_service.is_some() || it.canary_service.is_some())
+    }
+
     fn is_on_canary(&self) -> bool {
         self.next.canary.as_ref().is_some_and(|hash| self.pods.ground.target.is_canary(hash))
     }
 
     /// The weight and routes that belong to the revision that the canary side points at.
     fn due(&self) -> (u32, &[ManagedRoute]) {
+        if self.is_half_promoted() {
+            return (100, &[]);
+        }
         let canary = self.pods.ground.target.canary.as_ref().filter(|_| self.is_on_canary());
         canary.map_or((0, &[]), |canary| (canary.weight, &canary.routes))
     }
@@ -104,10 +153,19 @@ impl Mover<'_> {
         gainers.map(|hash| self.pods.cover(hash)).min().unwrap_or(100)
     }
 
-    /// A former stable may have the pods, but users who have seen its successor should not meet it again.
+    /// The most weight that the stable side can take.
     fn stable_cover(&self) -> u32 {
+        let target = self.pods.ground.target;
         match (&self.next.stable, &self.next.canary) {
-            _ if !self.stable_has_drained() => 0,
+            // The side stands in for a stable with no pod, and the newest revision must not gain by that.
+            (Some(hash), _) if *hash != target.stable && *hash == target.newest => 0,
+            // A former stable may have the pods, but users who have seen its successor should not meet it again.
+            (_, canary)
+                if !self.stable_has_drained()
+                    && canary.as_ref().is_none_or(|hash| *hash == target.stable) =>
+            {
+                0
+            }
             // The side selects every pod for now, but the canary's will go.
             (None, Some(_)) => self.pods.cover(&self.pods.ground.target.stable),
             _ => self.cover(&self.held.stable, &self.held.canary),
@@ -123,7 +181,7 @@ impl Mover<'_> {
         let stable = &self.pods.ground.target.stable;
         // A side that names no hash may be served by a Deployment, which we replace only with a full set.
         if present.is_none() && side.unpinned {
-            return self.pods.capacity(stable) > 0 && self.pods.cover(stable) == 100;
+            return self.pods.capacity(stable) > 0 && self.pods.cover_of_available(stable) == 100;
         }
         self.pods.has_one(stable) && (side.weight == 0 || self.pods.cover(stable) == 100)
     }
@@ -187,10 +245,15 @@ impl Mover<'_> {
 
     fn repoint_stable(&mut self) {
         let stable = &self.pods.ground.target.stable;
-        if self.next.stable.as_ref() != Some(stable)
-            && self.stable_can_take(&self.held.stable, self.next.stable.as_ref())
-        {
+        if self.next.stable.as_ref() == Some(stable) {
+            return;
+        }
+        // Only the canary side can take the stable side's weight, and only if it has stable's pods.
+        let must_drain = self.is_half_promoted() && self.must_stay(Side::Stable);
+        if !must_drain && self.stable_can_take(&self.held.stable, self.next.stable.as_ref()) {
             self.next.stable = Some(stable.clone());
+        } else {
+            self.waits_for_stable |= self.next.stable.is_some() && self.pods.cover(stable) < 100;
         }
     }
 
@@ -209,15 +272,18 @@ impl Mover<'_> {
             // The new revision gets nothing that was meant for an earlier one, unless stable cannot take it.
             let is_clear =
                 held.canary.weight == 0 || (takes_over && pods.cover(&target.newest) >= held.canary.weight);
-            // A stable with no pods never gets its side, so that would never drain.
-            let may_part = self.stable_has_drained() || (takes_over && held.stable.weight == 0);
+            // A stable that lacks pods may never get its side, so that would never drain.
+            let may_part = self.stable_has_drained() || pods.ground.starved;
             let may_move = is_clear && !held.canary.routed && may_part;
             if self.is_on_canary() || (may_move && pods.has_one(&target.newest)) {
                 self.next.canary = Some(target.newest.clone());
                 return;
             }
         }
-        if self.next.weight == 0 && self.next.canary.as_ref() != Some(&target.stable) {
+        if self.next.weight == 0
+            && self.next.canary.as_ref() != Some(&target.stable)
+            && !self.must_stay(Side::Canary)
+        {
             if self.stable_can_take(&held.canary, self.next.canary.as_ref()) {
                 self.next.canary = Some(target.stable.clone());
             } else {
@@ -228,20 +294,23 @@ impl Mover<'_> {
 
     fn raise_weight(&mut self) {
         let due = self.due().0;
-        if self.next.weight < due && self.pods.is_ready(&self.pods.ground.target.newest) {
+        let is_ready = self.is_half_promoted() || self.pods.is_ready(&self.pods.ground.target.newest);
+        if self.next.weight < due && is_ready && !self.may_reach_unselected_pods() {
             self.next.weight =
                 due.min(self.cover(&self.held.canary, &self.held.stable)).max(self.next.weight);
         }
     }
 
     fn add_routes(&mut self) {
-        if self.held.canary.hashes.iter().all(|hash| self.pods.has_one(hash)) {
+        if self.held.canary.hashes.iter().all(|hash| self.pods.has_one(hash))
+            && !self.may_reach_unselected_pods()
+        {
             self.next.routes = Some(self.due().1.to_vec());
         }
     }
 
     fn return_stranded(&mut self) {
         let is_stranded = self.pods.ground.handoffs.routing.seen().is_some_and(|seen| seen.stranded);
-        self.next.stable_takes_all = is_stranded && self.stable_cover() == 100;
+        self.next.stable_takes_all = is_stranded && self.stable_has_drained() && self.stable_cover() == 100;
     }
 }

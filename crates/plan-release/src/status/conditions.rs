@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use sluice_resources::{Condition, Rollout, RolloutStatus};
 
 use super::{Facts, active, is_promoted, newest};
+use crate::{blue_green, outage};
 
 pub const COMPLETED: &str = "Completed";
 pub const WAITING: &str = "Waiting";
@@ -155,35 +156,43 @@ fn progressing(conditions: &mut Conditions<'_>, status: &RolloutStatus, facts: &
     } else if reason == ABORTED {
         renew("Unknown", "RolloutRetry", "Retrying Rollout after abort");
     } else if is_paused(status, facts.rollout) && !is_promoted(status) {
-        if reason != PAUSED_REASON {
+        let is_due = if outage::is_on(before) && [PAUSED_REASON, TIMED_OUT].contains(&reason) {
+            have_pods_come(facts)
+        } else {
+            reason != PAUSED_REASON
+        };
+        if is_due {
             renew("Unknown", PAUSED_REASON, "Rollout is paused");
         }
     } else if reason == PAUSED_REASON {
         renew("Unknown", "RolloutResumed", "Rollout is resumed");
     } else if reason == SUCCEEDED {
         renew("True", "ReplicaSetNotAvailable", UNAVAILABLE);
-    } else if reason.is_empty() || (reason == CREATE_ERROR && exists) || has_progressed(before, status) {
+    } else if reason.is_empty()
+        || (reason == CREATE_ERROR && exists)
+        || have_pods_come(facts)
+        || has_advanced(before, status)
+    {
         renew("True", "ReplicaSetUpdated", &format!("ReplicaSet \"{}\" is progressing.", name()));
     }
 }
 
-fn has_progressed(before: &RolloutStatus, after: &RolloutStatus) -> bool {
-    let old_pods = |status: &RolloutStatus| status.replicas.saturating_sub(status.updated_replicas);
-    after.updated_replicas != before.updated_replicas
-        || old_pods(after) < old_pods(before)
-        || after.ready_replicas > before.ready_replicas
-        || after.available_replicas > before.available_replicas
-        || after.current_step_index != before.current_step_index
+fn have_pods_come(facts: &Facts<'_>) -> bool {
+    let noted = facts.rollout.status.condition(PROGRESSING).map(|it| it.last_update_time);
+    facts.pods_came_at > noted
+}
+
+fn has_advanced(before: &RolloutStatus, after: &RolloutStatus) -> bool {
+    after.current_step_index != before.current_step_index
         || after.current_step_hash != before.current_step_hash
         || after.stable_rs != before.stable_rs
-        || after.canary.weights != before.canary.weights
-        || after.blue_green != before.blue_green
+        || blue_green::is_cleared(after) != blue_green::is_cleared(before)
 }
 
 /// When the release times out, given that the progress clock has run since `counted_since`.
 pub fn deadline(status: &RolloutStatus, rollout: &Rollout, counted_since: Timestamp) -> Option<Timestamp> {
-    let progressing =
-        status.condition(PROGRESSING).filter(|_| failure(status).is_none() && !is_paused(status, rollout))?;
+    let is_exempt = is_paused(status, rollout) && (rollout.spec.paused || !outage::is_on(status));
+    let progressing = status.condition(PROGRESSING).filter(|_| failure(status).is_none() && !is_exempt)?;
     progressing.last_update_time.max(counted_since).checked_add(rollout.spec.progress_deadline()).ok()
 }
 

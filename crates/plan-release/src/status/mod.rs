@@ -3,6 +3,7 @@
 
 mod conditions;
 mod duration;
+mod highs;
 mod notices;
 
 pub use conditions::{
@@ -10,6 +11,7 @@ pub use conditions::{
     has_timed_out, time_out,
 };
 pub use duration::keep_time;
+pub use highs::Highs;
 use jiff::Timestamp;
 pub use notices::notices;
 use sluice_protocol::{Reach, SetSeen, SideReach, SizingSeen, Topology};
@@ -35,6 +37,8 @@ pub struct Facts<'a> {
     pub relabelled: bool,
     /// The reason and message of a wait that is long enough to show.
     pub waiting: Option<(&'static str, String)>,
+    /// When a revision last had more available pods than before in this wait.
+    pub pods_came_at: Option<Timestamp>,
     pub now: Timestamp,
 }
 

@@ -6,7 +6,7 @@ mod tests;
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use sluice_protocol::Store;
+use sluice_protocol::{DeletedStable, Store};
 use sluice_resources::{Detail, Id, Key, Kind, Object};
 use tokio::sync::mpsc;
 use tracing::warn;
@@ -96,7 +96,14 @@ impl Cache {
                     self.store.advance(kind, seen.version);
                     self.watched(kind, seen);
                 }
-                Change::Deleted(outline) => self.delete(kind, &outline.key(), outline.version()),
+                Change::Deleted(outline) => {
+                    self.delete(kind, &outline.key(), outline.version());
+                    if (kind, self.detail) == (Kind::ReplicaSet, Detail::Pods)
+                        && let Ok((set, template)) = outline.replica_set_with_template()
+                    {
+                        self.store.keep_if_stable(DeletedStable { set, template: template.into() });
+                    }
+                }
             },
             News::Listed(kind, items, version) => {
                 let listed: BTreeSet<_> = items.iter().map(|seen| seen.key.clone()).collect();

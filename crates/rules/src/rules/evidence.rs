@@ -44,8 +44,7 @@ pub fn write(case: &Case) -> Verdict {
                 .map_err(|why| format!("the analysis step {index} was left, but {why}"))?;
         }
     }
-    let has_stable =
-        || old.stable.as_deref().and_then(|hash| case.release.set(hash)).is_some_and(|set| !set.is_deleted);
+    let has_stable = || old.stable.as_deref().and_then(|hash| case.release.set(hash)).is_some();
     if has_stable() {
         background::write(case, old, attempt())?;
     }
@@ -78,6 +77,10 @@ pub fn reroute(case: &Case, written: RoutingId) -> Verdict {
     let Some(active) = case.pointer(Side::Active).filter(|it| it.object == written) else { return Ok(()) };
     let Some(hash) = case.newly_selected(active) else { return Ok(()) };
     if !case.is_live() || case.states().any(|state| state.stable.is_none() || state.is_stable(hash)) {
+        return Ok(());
+    }
+    // An unchecked revision serves users better than none. It does not become stable by that.
+    if case.had_empty_side() {
         return Ok(());
     }
     let states = &case.release.states;

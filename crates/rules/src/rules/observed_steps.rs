@@ -140,8 +140,9 @@ pub fn counts_held(case: &Case, weight: u32) -> Verdict {
     };
     // A broken stable must not block its own fix for ever, so the other revisions keep what it cannot replace.
     let is_short = |state: &State| {
-        state.counts(weight).is_some_and(|[_, due]| case.least_available(stable) < due)
-            && has_stalled(case, stable)
+        let lacks_pods = state.counts(weight).is_some_and(|[_, due]| case.least_available(stable) < due);
+        let service = case.pointer(Side::Stable).zip(case.release.set(stable));
+        (lacks_pods && has_stalled(case, stable)) || service.is_some_and(|(it, set)| case.has_missed(it, set))
     };
     let reached = |state: &State| {
         state.counts(weight).is_none_or(|[pods, stable_pods]| {

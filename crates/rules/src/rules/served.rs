@@ -108,7 +108,7 @@ fn aborted(case: &Case) -> Option<LapseKind> {
     let state = case.state();
     let (stable, aborted) = (state.stable.as_deref()?, state.current.as_deref()?);
     let pods = |hash| case.release.set(hash).map_or(0, |set| set.pods.current().serving());
-    let home = case.pointer(Side::Active).or(case.pointer(Side::Stable)).filter(|_| state.plain().is_none());
+    let home = case.pointer(Side::Active).or(case.pointer(Side::Stable));
     if !state.aborted || state.promoted() || home.map_or(pods(stable), |it| case.reached(it, stable)) == 0 {
         return None;
     }
@@ -159,7 +159,10 @@ fn time_to_grow_back(case: &Case, since: Timestamp, drain: SignedDuration) -> (T
     let deadlines = case.release.sets.iter().filter_map(|set| Some(set.retirement.as_ref()?.deadline()));
     let start = case.release.sets.iter().filter_map(last_change).chain(deadlines).fold(since, Timestamp::max);
     let pods = stable.pods.current();
-    let is_nearly_back = pods.size >= state.replicas() && lacks_only_stragglers(pods.serving(), pods.size);
+    // A router that the spec has dropped has to drain before the aborted pods may go.
+    let had_router = state.plain().is_some() && case.release.states.iter().any(|it| it.routed().is_some());
+    let is_nearly_back =
+        !had_router && pods.size >= state.replicas() && lacks_only_stragglers(pods.serving(), pods.size);
     (start, if is_nearly_back { STRAGGLER_WAIT } else { state.spec.progress_deadline().max(drain) + drain })
 }
 

@@ -152,8 +152,8 @@ fn an_annotation_sets_the_warm_up() {
         block
     };
     let script = release(4, json!({"analysis": with_warm_up("20s")}), two_pauses(5)).health(Health::NoData);
-    let mistyped = script.at(10.0, Act::EditStrategy("analysis", with_warm_up("soon")));
-    let story = mistyped.at(20.0, Act::EditStrategy("analysis", with_warm_up("20s"))).run();
+    let mistyped = script.at(10.0, Act::EditStrategy("analysis".into(), with_warm_up("soon")));
+    let story = mistyped.at(20.0, Act::EditStrategy("analysis".into(), with_warm_up("20s"))).run();
     let message = &story.at(19.0).status.message;
     assert!(message.contains("annotations[sluice.dev/warm-up]: Invalid value: \"soon\""), "{message}");
     let (serving, aborted) =

@@ -89,20 +89,30 @@ fn a_superseded_canary_goes_once_drained_while_the_new_pods_start() {
 }
 
 #[test]
-fn a_new_revision_takes_the_old_canarys_share_when_stable_stays_dead() {
+fn a_new_revision_takes_the_old_canarys_share_when_stable_cannot_grow() {
     let steps = json!([{"setWeight": 10}, {"pause": {"duration": 20}}, {"setWeight": 50}, {"pause": {}}]);
-    let script = release(10, json!({"dynamicStableScale": true}), steps);
-    let story = script.fault(120.0, Fault::ImageBreaks(0)).at(130.0, Act::Deploy(2)).run();
+    let script = release(10, json!({"dynamicStableScale": true, "maxSurge": 5}), steps);
+    let story = script.fault(120.0, Fault::ImageStopsStarting(0)).at(130.0, Act::Deploy(2)).run();
     let taken_over = story.first(130.0, |it| it.canary == Some(2));
     assert!((190.0..195.0).contains(&taken_over), "{taken_over}");
     assert_eq!((story.at(taken_over).weight, story.at(taken_over).sizes[2]), (50, 5));
 }
 
 #[test]
-fn an_abort_returns_what_stables_pods_can_cover() {
+fn with_stable_dead_a_new_revision_takes_its_steps_beside_the_old_canary() {
+    let steps = json!([{"setWeight": 10}, {"pause": {"duration": 20}}, {"setWeight": 50}, {"pause": {}}]);
+    let script = release(10, json!({"dynamicStableScale": true}), steps);
+    let story = script.fault(120.0, Fault::ImageBreaks(0)).at(130.0, Act::Deploy(2)).run();
+    let first_step = story.at(story.first(130.0, |it| it.is_paused() && it.canary == Some(2)));
+    assert_eq!((first_step.stable, first_step.weight), (Some(1), 10));
+    assert_eq!(story.end().available, [0, 0, 10, 0]);
+}
+
+#[test]
+fn only_a_stable_with_no_pod_keeps_traffic_on_an_aborted_revision() {
     let script = release(10, json!({"dynamicStableScale": true}), json!([{"setWeight": 50}, {"pause": {}}]));
     let story = script.fault(100.0, Fault::ImageBreaks(0)).at(110.0, Act::Abort).run();
-    assert_eq!(story.course(110.0, |it| (it.weight, it.sizes[1])), [(50, 5)]);
+    assert_eq!(story.course(110.0, |it| (it.weight, it.sizes[1])), [(100, 10)]);
     assert_took(110.0, story.first(110.0, |it| it.status.message.contains("0 of 10 pods")), 10.0);
 }
 

@@ -53,7 +53,7 @@ fn a_timed_pause_does_not_count_the_time_without_pods() {
     let script = with_header_route(json!({"duration": 60})).unready(60.0, 1, 100, 50);
     // The time that has been served outlives a leader.
     let story = script.fault(80.0, Fault::Crash { role: Role::Orchestrator, down: 0 }).run();
-    let lasted = story.first(30.0, |it| it.status.current_step_index == Some(3))
+    let lasted = story.first(50.0, |it| it.status.current_step_index == Some(3))
         - story.first(30.0, |it| it.is_paused());
     assert!((110.0..113.0).contains(&lasted), "{lasted}");
 }

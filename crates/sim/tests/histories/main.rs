@@ -1,8 +1,8 @@
 //! Simulated histories: drawn ones on fixed seeds, scripted ones with exact expectations, and runs with a
 //! safeguard switched off.
 
-mod background;
 mod aborts;
+mod background;
 mod behaviour;
 mod blue_green;
 mod changes_of_strategy;

@@ -119,7 +119,7 @@ fn a_shift_that_had_to_wait_is_taken_back_when_its_pods_die() {
     let hands_off = script().at(55.0, Act::HandsOff(Kind::VirtualService, 45));
     let router_away = script().fault(55.0, Fault::Crash { role: Role::Router, down: 45 });
     for story in [hands_off.run(), router_away.run()] {
-        assert_eq!(story.course(30.0, |it| it.weight), [0, 20]);
+        assert_eq!(story.course(30.0, |it| it.weight), [0, 20, 0]);
     }
 }
 
@@ -128,7 +128,7 @@ fn an_abort_that_had_to_wait_is_taken_back_when_stables_pods_die() {
     let script =
         paused_at_half().fault(55.0, Fault::Crash { role: Role::Router, down: 45 }).at(60.0, Act::Abort);
     let story = script.fault(80.0, Fault::ImageBreaks(0)).run();
-    assert_eq!(story.course(60.0, |it| (it.weight, it.canary)), [(50, Some(1))]);
+    assert_eq!(story.course(60.0, |it| (it.weight, it.canary)), [(50, Some(1)), (100, Some(1))]);
 }
 
 #[test]

@@ -227,6 +227,7 @@ impl Tamper for Story {
 
     fn pass(&mut self, pass: &mut Pass) {
         self.events.extend(pass.publish.iter().map(|event| (event.data.sequence, event.clone())));
+        self.notices.extend(pass.notices.iter().cloned());
         self.notices.extend(pass.request.iter().flat_map(|request| request.notices.clone()));
     }
 }

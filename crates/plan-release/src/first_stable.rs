@@ -1,0 +1,44 @@
+//! The stable revision of a Rollout whose status names none: a new one, or one that was restored from a backup.
+
+use std::cmp::Reverse;
+
+use sluice_protocol::Newest;
+use sluice_resources::{PingOrPong, PodHash, Rollout, RolloutStatus};
+
+use crate::{handoffs::Handoffs, status::HEALTHY};
+
+/// Names stable if status lacks one. Returns false while that cannot be told yet.
+pub fn choose(status: &mut RolloutStatus, rollout: &Rollout, newest: &Newest, handoffs: &Handoffs) -> bool {
+    let Some(seen) = handoffs.sizing.seen() else { return false };
+    let plays_ping_pong = rollout.spec.canary().is_some_and(|canary| canary.ping_pong.is_some());
+    if let Some(stable) = &status.stable_rs {
+        // A first revision that was refused never served, so the one that corrects it is the first.
+        let was_never_created = status.current_pod_hash.as_ref() == Some(stable)
+            && status.condition(HEALTHY).is_none()
+            && handoffs.sizing.is_answered()
+            && handoffs.sizing.is_sealed()
+            && seen.sets.is_empty();
+        if was_never_created {
+            status.stable_rs = Some(newest.hash.clone());
+        }
+        return true;
+    }
+    if seen.may_inherit {
+        return false;
+    }
+    // Only the lost status knew which of ping and pong was the stable side.
+    let routed =
+        handoffs.routing.seen().filter(|_| !plays_ping_pong).and_then(|it| it.live.stable.only_hash());
+    let rank = |hash: &PodHash| {
+        let set = &seen.sets[hash];
+        // Of two that serve, the later one may not have passed its gates, unless it is marked as having been stable.
+        let proven = set.was_stable.then_some(set.revision);
+        (set.available > 0, routed == Some(hash), set.deadline.is_none(), proven, Reverse(set.revision))
+    };
+    let running = seen.sets.iter().filter(|(_, set)| set.size > 0).map(|(hash, _)| hash);
+    status.stable_rs = Some(running.max_by_key(|hash| rank(hash)).unwrap_or(&newest.hash).clone());
+    if plays_ping_pong {
+        status.canary.stable_ping_pong = Some(PingOrPong::Ping);
+    }
+    true
+}

@@ -1,0 +1,63 @@
+//! Time in which the new revision has no pod says nothing good about it, so no pause and no gate counts that time.
+//!
+//! The condition [`CANARY_DOWN`] holds when it began, so that a change of leader loses nothing.
+
+use jiff::{SignedDuration, Timestamp};
+use sluice_protocol::Notice;
+use sluice_resources::{Condition, Rollout, RolloutStatus};
+
+use crate::{analysis, status};
+
+const CANARY_DOWN: &str = "CanaryDown";
+
+pub fn is_on(status: &RolloutStatus) -> bool {
+    status.condition(CANARY_DOWN).is_some()
+}
+
+/// `is_down`: the new revision has none of its pods. `is_back`: it has all that its step gives it, pods and traffic.
+pub fn follow(
+    status: &mut RolloutStatus,
+    stored: &RolloutStatus,
+    is_down: bool,
+    is_back: bool,
+    now: Timestamp,
+) {
+    let Some(since) = status.condition(CANARY_DOWN).map(|it| it.last_transition_time) else {
+        // Measurements from before the pods went and after they came back are not one unbroken run.
+        if is_down && (analysis::drop_open_gates(status) | is_paused_by_step(status)) {
+            status.conditions.push(Condition {
+                kind: CANARY_DOWN.to_owned(),
+                status: "True".to_owned(),
+                reason: "PodsUnavailable".to_owned(),
+                message: "The new revision lost all its pods; pauses and gates wait until it is back"
+                    .to_owned(),
+                last_update_time: now,
+                last_transition_time: now,
+            });
+        }
+        return;
+    };
+    let attempt =
+        |it: &RolloutStatus| (it.current_pod_hash.clone(), it.current_step_hash.clone(), it.aborted_at);
+    if is_back || !status::is_updating(status) || attempt(status) != attempt(stored) {
+        status.conditions.retain(|it| it.kind != CANARY_DOWN);
+        // Both times are cut to whole seconds, so one more keeps the pause from being short.
+        let lost = now.duration_since(since) + SignedDuration::from_secs(1);
+        for pause in status.pause_conditions.iter_mut().filter(|it| it.reason != analysis::INCONCLUSIVE) {
+            pause.start_time = pause.start_time.checked_add(lost).map_or(now, |start| start.min(now));
+        }
+    }
+}
+
+/// The Kubernetes Event for a revision that has lost its traffic with its pods.
+pub fn notice(rollout: &Rollout, hash: &str) -> Notice {
+    let name = &rollout.metadata.key.name;
+    Notice::warning(
+        "TrafficFailedOver",
+        format!("Moved traffic off ReplicaSet {name}-{hash}, which has no pod to take it"),
+    )
+}
+
+fn is_paused_by_step(status: &RolloutStatus) -> bool {
+    status.pause_conditions.iter().any(|pause| pause.reason != analysis::INCONCLUSIVE)
+}

@@ -1,0 +1,89 @@
+//! How long an aborted revision keeps its traffic while stable lacks pods.
+//!
+//! A stable that has kept its size takes all traffic back at once, whatever pods it has lost. One that we shrank would
+//! fall over, so it takes traffic as its pods come. Those that do not come are not waited for for ever.
+
+use jiff::{SignedDuration, Timestamp};
+use sluice_protocol::Size;
+use sluice_resources::PodHash;
+
+use crate::{handoffs::Handoffs, target::Target};
+
+/// How long the last few pods are waited for.
+const STRAGGLER_WAIT: SignedDuration = SignedDuration::from_secs(10);
+
+#[derive(Default)]
+pub struct Regrowth {
+    /// The stable revision, and whether it has yet to get back the pods that we took from it.
+    shrunk: Option<(PodHash, bool)>,
+    lacking: Option<Lack>,
+    /// When the answer may change with no news.
+    pub changes_at: Option<Timestamp>,
+}
+
+/// The most pods that stable has had and been asked to have, and since when neither has risen.
+#[derive(Clone, Copy)]
+struct Lack {
+    available: u32,
+    wanted: u32,
+    since: Timestamp,
+}
+
+/// Most pods are there, and no more than a quarter, or one, is missing.
+pub fn lacks_only_stragglers(available: u32, wanted: u32) -> bool {
+    available > wanted / 2 && wanted.saturating_sub(available) <= (wanted / 4).max(1)
+}
+
+impl Regrowth {
+    /// Returns how many pods stable counts as having, if that is to be more than are available.
+    /// `deadline` is how long the user lets pods take.
+    pub fn follow(
+        &mut self,
+        target: &Target<'_>,
+        handoffs: &Handoffs,
+        deadline: SignedDuration,
+        now: Timestamp,
+    ) -> Option<u32> {
+        let (stable, replicas) = (&target.stable, target.replicas);
+        let (sets, earlier) = (&handoffs.sizing.seen()?.sets, self.lacking.take());
+        self.changes_at = None;
+        let set = sets.get(stable)?;
+        let size = handoffs.least_size(stable);
+        let available = set.available.min(size);
+
+        // A new leader cannot know what the last one did.
+        let was_shrunk = self.shrunk.as_ref().filter(|(hash, _)| hash == stable).map(|(_, shrunk)| *shrunk);
+        let is_shrunk = available < replicas
+            && (was_shrunk.unwrap_or(target.shrinks_stable) || (target.shrinks_stable && size < replicas));
+        self.shrunk = Some((stable.clone(), is_shrunk));
+
+        // Putting stable's template back is an abort too.
+        let is_undone = target.newest == *stable
+            && sets
+                .iter()
+                .any(|(hash, other)| hash != stable && other.size > 0 && other.created > set.created);
+        if !(target.aborted || is_undone && !target.frozen) {
+            return None;
+        }
+        if !is_shrunk {
+            return Some(replicas);
+        }
+
+        let wanted = match handoffs.sizing.want().sets.get(stable)?.size {
+            Size::Pods(wanted) if available < wanted => wanted,
+            _ => return None,
+        };
+        let is_stuck = |lack: &Lack| available <= lack.available && wanted <= lack.wanted;
+        // While `replicas` is away, pods may come that we do not hear of.
+        let earlier = earlier.filter(|lack| is_stuck(lack) && handoffs.silent_owner(now).is_none());
+        let lack = *self.lacking.insert(earlier.unwrap_or(Lack { available, wanted, since: now }));
+        let [stragglers_end, end] =
+            [STRAGGLER_WAIT, deadline].map(|wait| lack.since.saturating_add(wait).unwrap_or(Timestamp::MAX));
+        self.changes_at = [stragglers_end, end].into_iter().filter(|at| *at > now).min();
+        if now >= end {
+            Some(replicas)
+        } else {
+            (now >= stragglers_end && lacks_only_stragglers(available, wanted)).then_some(size)
+        }
+    }
+}

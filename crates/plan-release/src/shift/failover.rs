@@ -1,0 +1,51 @@
+//! Takes traffic off a side that has no pod, if another revision has one.
+//!
+//! It outranks the steps, a pause and an invalid spec, and asks for no capacity: a few pods serve better than none.
+//! The ordinary moves bring the traffic back once the pods have returned.
+
+use sluice_protocol::{Side, SideReach};
+use sluice_resources::PodHash;
+
+use super::{Pods, traffic::Moved};
+use crate::target::Lever;
+
+/// Returns the revision that traffic leaves.
+pub fn apply(pods: &Pods<'_>, moved: &mut Moved) -> Option<PodHash> {
+    let (ground, target) = (pods.ground, pods.ground.target);
+    let live = &ground.handoffs.routing.seen().filter(|_| target.replicas > 0)?.live;
+    let (before, traffic) = (moved.traffic.clone(), &mut moved.traffic);
+    let points_at = |asked: &Option<PodHash>, live: &SideReach| asked.clone().or(live.only_hash().cloned());
+    let (stable, canary) =
+        (points_at(&traffic.stable, &live.stable), points_at(&traffic.canary, &live.canary));
+    let empty = |side, hash: &Option<PodHash>| hash.clone().filter(|hash| ground.reached(side, hash) == 0);
+    // Stable has passed its gates, so it comes first. An aborted revision is used only while a side still has it.
+    let refuge = |side, other: &Option<PodHash>| {
+        let newest = Some(&target.newest).filter(|_| !target.aborted);
+        let mut candidates = [Some(&target.stable), other.as_ref(), newest].into_iter().flatten();
+        candidates.find(|hash| pods.through(side, hash) > 0).cloned()
+    };
+    let has_pods =
+        |side, hash: &Option<PodHash>| hash.as_ref().is_some_and(|hash| pods.through(side, hash) > 0);
+
+    let empty_stable = empty(Side::Stable, &stable);
+    // A preview has no live traffic.
+    let empty_canary = empty(Side::Canary, &canary).filter(|_| target.lever != Lever::Selector);
+    let new_stable = empty_stable.as_ref().and_then(|_| refuge(Side::Stable, &canary));
+    let new_canary = empty_canary.as_ref().and_then(|_| refuge(Side::Canary, &stable));
+    traffic.stable = new_stable.clone().or(traffic.stable.take());
+    traffic.canary = new_canary.clone().or(traffic.canary.take());
+
+    if target.lever == Lever::Weights {
+        let is_unpinned = stable.is_none() && live.stable.unpinned;
+        let (stable, canary) = (new_stable.or(stable), new_canary.or(canary));
+        let is_home = stable.as_ref() == Some(&target.stable) && has_pods(Side::Stable, &stable);
+        if empty_stable.is_some() && !is_home && has_pods(Side::Canary, &canary) {
+            (traffic.weight, traffic.stable_takes_all) = (100, false);
+        } else if empty_canary.is_some() && (is_unpinned || has_pods(Side::Stable, &stable)) {
+            (traffic.weight, traffic.routes) = (0, Some(Vec::new()));
+        }
+    }
+    let has_moved = *traffic != before;
+    moved.has_arrived &= !has_moved;
+    empty_stable.or(empty_canary).filter(|_| has_moved)
+}

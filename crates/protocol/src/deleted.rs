@@ -1,0 +1,22 @@
+//! A stable ReplicaSet that someone has deleted.
+//!
+//! In mid-release it is the only place that holds stable's pod template, and no cache keeps templates. But a watch's
+//! notice of a deletion carries the whole object, so the template is kept from there.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use sluice_resources::{ReplicaSet, Rollout};
+
+#[derive(Debug)]
+pub struct DeletedStable {
+    pub set: ReplicaSet,
+    pub template: Arc<Value>,
+}
+
+impl DeletedStable {
+    pub(crate) fn is_stable_of(&self, rollout: &Rollout) -> bool {
+        self.set.metadata.controller().is_some_and(|owner| owner.uid == rollout.metadata.uid)
+            && self.set.hash().is_some_and(|hash| rollout.status.stable_rs.as_deref() == Some(hash))
+    }
+}
