@@ -13,10 +13,10 @@ const PLANNERS: [&str; 4] = ["plan-release", "plan-routes", "plan-replicas", "pl
 /// What a crate may build on, besides all that those may.
 fn may_use(name: &str) -> &'static [&'static str] {
     match name {
-        "resources" | "expr" | "passwords" => &[],
+        "expr" | "passwords" => &[],
+        "resources" => &["expr"],
         "protocol" | "client" => &["resources"],
         "rules" | "bus" | "subscriptions" => &["protocol"],
-        "plan-analysis" => &["protocol", "expr"],
         _ if PLANNERS.contains(&name) => &["protocol"],
         "sim" => &["plan-release", "plan-routes", "plan-replicas", "plan-analysis", "rules"],
         "service" => &["bus"],

@@ -32,11 +32,19 @@ pub enum Gap {
     Nil,
     #[error("no data: a value is NaN, as a ratio is when there is no traffic")]
     NaN,
+    #[error("no data: a value is infinite, as a ratio is when its divisor is 0")]
+    Infinite,
     #[error("no data: index {index} is out of range for a list of {length}")]
     OutOfRange { index: i64, length: usize },
 }
 
 impl Error {
+    /// The problem, if it is a function, method or variable that does not exist.
+    pub fn unknown_name(&self) -> Option<&str> {
+        let Self::Syntax { problem, .. } = self else { return None };
+        problem.starts_with("unknown ").then_some(problem)
+    }
+
     pub(crate) fn invalid(problem: impl ToString) -> Self {
         Self::Invalid(problem.to_string())
     }

@@ -2,19 +2,24 @@
 //!
 //! The language happily answers questions about nothing: `all([], # < 1)` and `!(NaN > 1)` are both true. So
 //! the evaluator also tracks whether an answer rests on a gap in the data, and [`judge`] never lets such an
-//! answer pass. A condition that tests for the gap (`len(result) == 0`, `isNaN`, `isNil`, `== nil`) or fills it
-//! (`default`, `??`) has dealt with it.
+//! answer pass. A condition that tests for the gap (`len(result) == 0`, `isNaN`, `isInf`, `isNil`, `== nil`)
+//! or fills it (`default`, `??`) has dealt with it.
 //!
 //! Text goes through `lexer` and `parser` to a `syntax` tree, which `evaluator` walks with the help of
-//! `operators` and `library`. All of them keep to `limits`.
+//! `operators` and `library`. All of them keep to `limits`. `picks` notes which series a condition reads by position.
+//!
+//! `json_path` is the other language of a metric: it selects `result` from a web reply.
 
 mod error;
 mod evaluator;
+mod json_path;
 mod lexer;
 mod library;
 mod limits;
 mod operators;
 mod parser;
+mod picks;
+mod sample;
 mod syntax;
 mod value;
 mod verdict;
@@ -23,10 +28,11 @@ use jiff::Timestamp;
 
 pub use self::{
     error::{Error, Gap},
-    value::Sample,
+    json_path::JsonPath,
+    sample::Sample,
     verdict::{ConditionError, Judgement, Verdict, judge},
 };
-use self::{evaluator::Evaluator, syntax::Tree, value::Value};
+use self::{evaluator::Evaluator, limits::Budget, picks::Picks, syntax::Tree, value::Value};
 
 /// An expression whose syntax, names, numbers of arguments and literal patterns are sound.
 #[derive(Clone, Debug)]
@@ -41,7 +47,8 @@ impl Expression {
 /// Evaluates a bound of a range query, such as `now() - duration("5m")`.
 pub fn time(source: &str, now: Timestamp) -> Result<Timestamp, Error> {
     let Expression(tree) = Expression::parse(source)?;
-    match Evaluator::new(&Sample::from(&serde_json::Value::Null), now).evaluate(&tree)? {
+    let nothing = Sample::from(&serde_json::Value::Null);
+    match Evaluator::new(&Picks::new(&nothing, None), &mut Budget::new(), now).evaluate(&tree)? {
         Value::Time(time) => Ok(time.timestamp()),
         other => Err(other.is_not(r#"a time, such as now() - duration("5m")"#)),
     }

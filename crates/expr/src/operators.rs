@@ -147,7 +147,7 @@ pub fn member(of: &Value, key: &Value) -> Result<Value> {
     }
 }
 
-fn from_start(index: i64, length: usize) -> i64 {
+pub fn from_start(index: i64, length: usize) -> i64 {
     if index < 0 { index.saturating_add_unsigned(length as u64) } else { index }
 }
 

@@ -7,39 +7,6 @@ use serde_json::Value as Json;
 
 use crate::error::{Error, Gap, Result};
 
-/// What a provider measured: the `result` of a condition.
-#[derive(Clone, Debug)]
-pub struct Sample {
-    pub(crate) value: Value,
-    /// It can hold only numbers, so comparing a part of it with text is a mistake.
-    pub(crate) is_numeric: bool,
-}
-
-impl From<f64> for Sample {
-    fn from(number: f64) -> Self {
-        Self { value: number.into(), is_numeric: true }
-    }
-}
-
-impl From<Vec<f64>> for Sample {
-    fn from(numbers: Vec<f64>) -> Self {
-        Self { value: numbers.into_iter().map(Value::from).collect::<Value>().measured(), is_numeric: true }
-    }
-}
-
-impl From<&str> for Sample {
-    fn from(text: &str) -> Self {
-        Self { value: Value::from(text).measured(), is_numeric: false }
-    }
-}
-
-/// Numbers become floats.
-impl From<&Json> for Sample {
-    fn from(json: &Json) -> Self {
-        Self { value: Value::from(json).measured(), is_numeric: false }
-    }
-}
-
 #[derive(Clone, Debug)]
 pub enum Value {
     Nil,
@@ -76,13 +43,17 @@ impl Value {
             Self::Nil => Some(Gap::Nil),
             Self::Blank(_) => Some(Gap::Empty),
             Self::Float(number) if number.is_nan() => Some(Gap::NaN),
+            Self::Float(number) if number.is_infinite() => Some(Gap::Infinite),
             _ => None,
         }
     }
 
-    /// Whether it, or an item of it, stands for missing data.
+    /// Whether it, or an item of it, stands for missing data. An infinite item comes last, because a condition
+    /// that accepts infinity must still meet the other gaps.
     pub fn gap_within(&self) -> Option<Gap> {
-        self.gap().or_else(|| self.list().ok()?.iter().find_map(Self::gap))
+        let in_items =
+            || self.list().ok()?.iter().filter_map(Self::gap).min_by_key(|gap| *gap == Gap::Infinite);
+        self.gap().or_else(in_items)
     }
 
     /// As `type()` gives it.

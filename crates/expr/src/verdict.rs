@@ -1,12 +1,18 @@
 //! From a metric's two conditions to the phase of a measurement.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 
 use crate::{
     Expression,
     error::{Error, Gap},
     evaluator::Evaluator,
-    value::{Sample, Value},
+    limits::Budget,
+    picks::{Picks, Replacement},
+    sample::Sample,
+    syntax::Tree,
+    value::Value,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,6 +27,9 @@ pub struct Judgement {
     pub verdict: Verdict,
     /// Says which data was missing, if a verdict other than success rests on that.
     pub note: Option<String>,
+    /// The place of a series or match that the conditions passed over, and that would not have passed them.
+    /// The verdict is then Inconclusive.
+    pub failing_other: Option<usize>,
 }
 
 /// Makes the measurement an `Error`. Its text is the whole message, cause included.
@@ -38,31 +47,90 @@ impl ConditionError {
     }
 }
 
-struct Condition {
+#[derive(Clone, Copy)]
+struct Written<'a> {
     field: &'static str,
-    source: String,
+    source: &'a str,
 }
 
-struct Answer {
-    condition: Condition,
+struct Condition<'a> {
+    written: Written<'a>,
+    tree: Tree,
+}
+
+/// For success and for failure.
+type Conditions<'a> = [Option<Condition<'a>>; 2];
+
+struct Answer<'a> {
+    condition: &'a Condition<'a>,
     holds: bool,
     doubt: Option<Gap>,
     has_met_gap: bool,
 }
 
 /// Judges one measurement. A blank condition counts as none. Success never rests on missing data, unless a
-/// condition has dealt with it.
+/// condition has dealt with it, nor on which of several series or matches came first.
 pub fn judge(
     success: Option<&str>,
     failure: Option<&str>,
     result: &Sample,
     now: Timestamp,
 ) -> Result<Judgement, ConditionError> {
-    let ask = |field, source: Option<&str>| {
-        let source = source.filter(|source| !source.trim().is_empty());
-        source.map(|source| Condition { field, source: source.to_owned() }.answer(result, now)).transpose()
+    let conditions = [
+        Condition::parse("successCondition", success, result)?,
+        Condition::parse("failureCondition", failure, result)?,
+    ];
+    let picks = Picks::new(result, None);
+    let judgement = decide(&conditions, &picks, &mut [Budget::new(), Budget::new()], now)?;
+    if judgement.verdict != Verdict::Successful || conditions.iter().all(Option::is_none) {
+        return Ok(judgement);
+    }
+    Ok(match failing_other(&conditions, result, &picks.series_read(), now)? {
+        None => judgement,
+        failing_other => Judgement { verdict: Verdict::Inconclusive, note: None, failing_other },
+    })
+}
+
+/// Tries the conditions on each match after the first, and on each series that they did not pick.
+fn failing_other(
+    conditions: &Conditions,
+    result: &Sample,
+    read: &BTreeSet<usize>,
+    now: Timestamp,
+) -> Result<Option<usize>, ConditionError> {
+    // All tries share one budget, so many series take no more time than one costly condition.
+    let mut budgets = [Budget::new(), Budget::new()];
+    let mut passes = |picks: Picks| match decide(conditions, &picks, &mut budgets, now) {
+        Err(error) if error.cause == Error::TooCostly => Err(error),
+        outcome => Ok(outcome.is_ok_and(|it| it.verdict == Verdict::Successful)),
     };
-    let (success, failure) = (ask("successCondition", success)?, ask("failureCondition", failure)?);
+    for (index, later) in result.later_matches.iter().enumerate() {
+        if !passes(Picks::new(later, None))? {
+            return Ok(Some(index + 1));
+        }
+    }
+    let is_passed_over = |series: &usize| !read.is_empty() && !read.contains(series);
+    'series: for by in (0..result.series.len()).filter(is_passed_over) {
+        // A condition that picks several series may test each for something else. One place that fits will do.
+        for &of in read {
+            if passes(Picks::new(result, Some(Replacement { of, by })))? {
+                continue 'series;
+            }
+        }
+        return Ok(Some(by));
+    }
+    Ok(None)
+}
+
+fn decide(
+    [success, failure]: &Conditions,
+    picks: &Picks,
+    [for_success, for_failure]: &mut [Budget; 2],
+    now: Timestamp,
+) -> Result<Judgement, ConditionError> {
+    let result = picks.sample;
+    let success = success.as_ref().map(|it| it.answer(picks, for_success, now)).transpose()?;
+    let failure = failure.as_ref().map(|it| it.answer(picks, for_failure, now)).transpose()?;
 
     let (verdict, grounds) = match (&success, &failure) {
         (None, None) => return without_conditions(result),
@@ -78,10 +146,15 @@ pub fn judge(
         (Some(success), Some(failure)) => (Verdict::Inconclusive, vec![success, failure]),
     };
     match grounds.into_iter().find_map(|answer| Some((answer, answer.doubt?))) {
-        Some((answer, gap)) if verdict == Verdict::Successful => {
-            Err(ConditionError { advice: advice(gap, result), ..answer.condition.error(gap.into(), result) })
-        }
-        doubt => Ok(Judgement { verdict, note: doubt.map(|(_, gap)| plainest(gap, result).to_string()) }),
+        Some((answer, gap)) if verdict == Verdict::Successful => Err(ConditionError {
+            advice: advice(gap, result),
+            ..answer.condition.written.error(gap.into(), result)
+        }),
+        doubt => Ok(Judgement {
+            verdict,
+            note: doubt.map(|(_, gap)| plainest(gap, result).to_string()),
+            failing_other: None,
+        }),
     }
 }
 
@@ -95,7 +168,7 @@ fn without_conditions(result: &Sample) -> Result<Judgement, ConditionError> {
         Some(gap) => {
             Err(ConditionError { context: String::new(), cause: plainest(gap, result).into(), advice: "" })
         }
-        None => Ok(Judgement { verdict: Verdict::Successful, note: None }),
+        None => Ok(Judgement { verdict: Verdict::Successful, note: None, failing_other: None }),
     }
 }
 
@@ -107,20 +180,38 @@ fn plainest(gap: Gap, result: &Sample) -> Gap {
 fn advice(gap: Gap, result: &Sample) -> &'static str {
     match gap {
         Gap::NaN => "; to accept that, test for it with isNaN()",
+        Gap::Infinite => "; to accept that, test for it with isInf()",
         _ if matches!(result.value, Value::Blank(_)) => "; to accept that, test for len(result) == 0",
         Gap::Empty => "; to accept that, test for it with len()",
         Gap::Nil | Gap::OutOfRange { .. } => "; to accept that, give a value with default() or ??",
     }
 }
 
-impl Condition {
-    fn answer(self, result: &Sample, now: Timestamp) -> Result<Answer, ConditionError> {
-        let Expression(tree) = Expression::parse(&self.source).map_err(|cause| self.error(cause, result))?;
-        let mut evaluator = Evaluator::new(result, now);
-        let holds = evaluator.truth(&tree).map_err(|cause| self.error(cause, result))?;
-        Ok(Answer { condition: self, holds, doubt: evaluator.doubt, has_met_gap: evaluator.has_met_gap })
+impl<'a> Condition<'a> {
+    fn parse(
+        field: &'static str,
+        source: Option<&'a str>,
+        result: &Sample,
+    ) -> Result<Option<Self>, ConditionError> {
+        let Some(source) = source.filter(|source| !source.trim().is_empty()) else { return Ok(None) };
+        let written = Written { field, source };
+        let Expression(tree) = Expression::parse(source).map_err(|cause| written.error(cause, result))?;
+        Ok(Some(Self { written, tree }))
     }
 
+    fn answer(
+        &self,
+        picks: &Picks,
+        budget: &mut Budget,
+        now: Timestamp,
+    ) -> Result<Answer<'_>, ConditionError> {
+        let mut evaluator = Evaluator::new(picks, budget, now);
+        let holds = evaluator.truth(&self.tree).map_err(|cause| self.written.error(cause, picks.sample))?;
+        Ok(Answer { condition: self, holds, doubt: evaluator.doubt, has_met_gap: evaluator.has_met_gap })
+    }
+}
+
+impl Written<'_> {
     fn error(&self, cause: Error, result: &Sample) -> ConditionError {
         let source = if cause == Error::TooLong { "..." } else { self.source.trim() };
         let cause = if let Error::NoData(gap) = cause { plainest(gap, result).into() } else { cause };

@@ -17,8 +17,9 @@ pub const JOB_NAME: &str = "job-name";
 /// A Job's name becomes a label of its pods.
 const LONGEST_NAME: usize = 63;
 
-/// A Job that went as soon as it ended would take its outcome with it, if we were restarting just then.
-const LEAST_TTL_SECONDS: i64 = 300;
+/// If Kubernetes deleted a Job while we were down, its outcome would be lost. So its own time to live is a year,
+/// and `upkeep` carries out the one that was asked for.
+const LEAST_TTL_SECONDS: i64 = 365 * 24 * 3600;
 
 const MOST_WORDS_BYTES: usize = 512;
 
@@ -38,8 +39,7 @@ impl JobWatch {
     pub fn start(job: &JobMetric, plan: &MetricPlan, ordinal: u32, turn: &Turn) -> Self {
         let key = key(turn.run, &plan.spec.name, ordinal);
         let manifest = Box::new(manifest(job, &key, &plan.spec.name, turn.run));
-        let mut creation = Request::new(Purpose::CreateJob, Verb::Create(Kind::Job, key.clone(), manifest));
-        creation.is_confidential = !plan.secrets.is_empty();
+        let creation = Request::new(Purpose::CreateJob, Verb::Create(Kind::Job, key.clone(), manifest));
         Self { key, creation: Some(Box::new(creation)), was_read: false, last_look: turn.now, stuck: None }
     }
 
@@ -64,7 +64,7 @@ impl JobWatch {
             return self.was_read.then(gone);
         };
         (self.creation, self.was_read) = (None, false);
-        // Kubernetes' words may quote the Job's spec, and a new leader has not read the Secrets to mask in them.
+        // Kubernetes' words may quote an expanded command, and a new leader has not read the Secrets to mask in them.
         let words = |reason: &str, message: &str| {
             let is_quotable = plan.secrets.is_empty() && !message.is_empty();
             shortened(

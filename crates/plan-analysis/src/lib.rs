@@ -130,10 +130,13 @@ impl Controller for Analyst {
             let mut turn = task::Turn { run, store, now, pass: &mut pass, last_probe: &mut self.last_probe };
             requests = desk.work(object, &mut turn);
         }
-        requests.extend(upkeep::spent_jobs(run, store));
-        match upkeep::expiry(run) {
-            Some(at) if at <= now => requests.push(upkeep::delete(object)),
-            expiry => pass.wake_at = earliest([pass.wake_at, expiry]),
+        let expiry = upkeep::expiry(run).map(|at| (upkeep::delete(object), at));
+        for (deletion, from) in upkeep::job_deletions(run, store).chain(expiry) {
+            if from <= now {
+                requests.push(deletion);
+            } else {
+                pass.wake_at = earliest([pass.wake_at, Some(from)]);
+            }
         }
 
         let has_work = tracked.desk.is_some() || !requests.is_empty();
@@ -183,6 +186,8 @@ fn shortened(mut text: String, most_bytes: usize) -> String {
     if text.len() > most_bytes {
         text.truncate(text.floor_char_boundary(most_bytes));
         text.push_str("...");
+        // A measurement may wait long to be stored, and must not keep the memory of its whole reply.
+        text.shrink_to_fit();
     }
     text
 }

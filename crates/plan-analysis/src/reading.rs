@@ -1,7 +1,8 @@
 //! Turns a provider's answer into a measurement.
 
 use jiff::Timestamp;
-use sluice_expr::{Sample, Verdict};
+use serde_json::Value;
+use sluice_expr::{Judgement, Sample, Verdict};
 use sluice_protocol::{Answer, Reading, TimeRange};
 use sluice_resources::{AnalysisPhase, Measurement, MetricSpec, Pairs, Provider, RangeQuery, parse_duration};
 
@@ -10,6 +11,8 @@ use crate::secrets::Secrets;
 const WORDS_WITHHELD: &str = "its words are withheld, as they may quote a Secret in the query";
 const CAUSE_WITHHELD: &str =
     "could not evaluate the conditions; the cause is withheld, as it may quote a Secret";
+const ANY_PAGE: &str = "no data: the reply is a web page or came by a redirect, and a sign-in page would pass too; \
+    give the final url with its credentials, or a successCondition that only the right reply meets";
 
 pub fn error(message: impl Into<String>) -> Measurement {
     Measurement { phase: AnalysisPhase::Error, message: message.into(), ..Measurement::default() }
@@ -37,27 +40,26 @@ pub fn judge(
     let quotable =
         |words: String| if query(spec) == query(masked) { words } else { WORDS_WITHHELD.to_owned() };
     let (reading, warnings) = match answer {
+        Ok(Answer::Large(answer, _reservation)) => return judge(spec, masked, Ok(*answer), secrets, now),
         Ok(Answer::Objection { summary, words }) => return error(format!("{summary}: {}", quotable(words))),
         Ok(Answer::Reading(reading, warnings)) => (reading, warnings),
         Ok(Answer::Secrets(_) | Answer::JobPods(_)) => return error("the provider gave no reading"),
         Err(cause) => return error(cause),
     };
-    let (value, sample) = match reading {
-        Reading::Scalar(number) => (shown(number), Sample::from(number)),
-        Reading::Series(numbers) => {
-            let texts: Vec<_> = numbers.iter().copied().map(shown).collect();
-            (format!("[{}]", texts.join(",")), Sample::from(numbers))
-        }
-        Reading::Json(json) => (json.to_string(), Sample::from(&json)),
-        Reading::Text(text) => {
-            let sample = Sample::from(text.as_str());
-            (text, sample)
-        }
+    let (value, sample) = match sample_of(&reading) {
+        Ok(both) => both,
+        Err(cause) => return error(cause),
     };
     // The evaluator's messages quote parts of both.
     let is_confidential = secrets.are_in(&value) || conditions(spec) != conditions(masked);
     let [success, failure] = conditions(spec).map(Some);
     let (phase, message) = match sluice_expr::judge(success, failure, &sample, now) {
+        Ok(Judgement { failing_other: Some(other), .. }) => {
+            (AnalysisPhase::Inconclusive, passed_over(&reading, other, query(spec) == query(masked)))
+        }
+        Ok(Judgement { verdict: Verdict::Successful, .. }) if may_be_sign_in_page(&reading, spec, now) => {
+            (AnalysisPhase::Error, ANY_PAGE.to_owned())
+        }
         Ok(judgement) => {
             let phase = match judgement.verdict {
                 Verdict::Successful => AnalysisPhase::Successful,
@@ -75,6 +77,62 @@ pub fn judge(
     let metadata =
         Pairs::from_iter((!warnings.is_empty()).then(|| ("warnings".into(), quotable(warnings.join("; ")))));
     Measurement { phase, message, value, metadata, ..Measurement::default() }
+}
+
+/// The measurement's value, and what its conditions see.
+fn sample_of(reading: &Reading) -> Result<(String, Sample), String> {
+    let listed = |numbers: &mut dyn Iterator<Item = &f64>| {
+        format!("[{}]", Vec::from_iter(numbers.copied().map(shown)).join(","))
+    };
+    Ok(match reading {
+        Reading::Scalar(number) => (shown(*number), Sample::from(*number)),
+        Reading::Series(numbers) => (listed(&mut numbers.iter()), Sample::from(numbers.clone())),
+        Reading::SeveralSeries(all) => {
+            let values = all.iter().map(|series| &series.values[..]);
+            (listed(&mut values.clone().flatten()), Sample::of_series(values))
+        }
+        Reading::Json(matches) => {
+            let trees: Result<Vec<Value>, _> =
+                matches.iter().map(|text| serde_json::from_str(text)).collect();
+            let trees = trees.map_err(|cause| format!("the reply's JSON cannot be read: {cause}"))?;
+            let (first, later) =
+                trees.split_first().ok_or("no data: jsonPath matches nothing in the reply")?;
+            (first.to_string(), Sample::of_matches(first, later))
+        }
+        Reading::Text(text) | Reading::Page { text, .. } => (text.clone(), Sample::from(text.as_str())),
+    })
+}
+
+/// Names the series or match at `other`. Labels may repeat a part of a Secret that is in the query.
+fn passed_over(reading: &Reading, other: usize, may_quote_labels: bool) -> String {
+    let place = other + 1;
+    let Reading::SeveralSeries(all) = reading else {
+        return format!(
+            "the conditions see only the first match of jsonPath, and match {place} would not pass them; \
+             narrow jsonPath, or select the list and test each item, as in all(result, .rate < 1)"
+        );
+    };
+    let name = match all.get(other).filter(|_| may_quote_labels) {
+        Some(series) => series.labels.clone(),
+        None => format!("number {place}"),
+    };
+    format!(
+        "the query gives {} series, and the conditions pass over one that would not pass them: {name}; \
+         aggregate in the query, or test each, as in all(result, # < 1)",
+        all.len()
+    )
+}
+
+/// Whether the reply is a page, and the conditions would pass whatever it said.
+fn may_be_sign_in_page(reading: &Reading, spec: &MetricSpec, now: Timestamp) -> bool {
+    let Reading::Page { was_redirected, .. } = reading else { return false };
+    let [success, failure] = conditions(spec);
+    if success.trim().is_empty() && failure.trim().is_empty() {
+        // The metric asks only that this very URL answers.
+        return *was_redirected;
+    }
+    let on_any_text = sluice_expr::judge(Some(success), Some(failure), &Sample::from("?"), now);
+    on_any_text.is_ok_and(|judgement| judgement.verdict == Verdict::Successful)
 }
 
 fn query(spec: &MetricSpec) -> Option<&str> {

@@ -148,7 +148,11 @@ impl Task {
     }
 
     fn start(&mut self, metric: &Metric, plan: &MetricPlan, turn: &Turn) -> Result<Option<Ask>, String> {
-        let spec = turn.run.spec.fill(metric, |name, _| self.secrets.value(name))?.read()?;
+        // The plan's Job refers to its Secrets. They were read only to report one that is missing.
+        let spec = match &plan.spec.provider {
+            Provider::Job(_) => plan.spec.clone(),
+            _ => turn.run.spec.fill(metric, |name, _| self.secrets.value(name))?.read()?,
+        };
         let ask = match &spec.provider {
             Provider::Web(web) => Ask::Web(Box::new(web.clone())),
             Provider::Prometheus(prometheus) => {

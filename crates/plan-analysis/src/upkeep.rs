@@ -4,21 +4,44 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use sluice_protocol::{Purpose, Request, Store, Verb};
-use sluice_resources::{AnalysisPhase, AnalysisRun, Job, Kind, Object};
+use sluice_resources::{AnalysisPhase, AnalysisRun, Job, Kind, Measurement, Object};
 
 use crate::{
     after,
     jobs::{JOB_NAME, next_key},
 };
 
-pub fn spent_jobs<'a>(run: &'a AnalysisRun, store: &'a Store) -> impl Iterator<Item = Request> {
+/// Leaves a person the time to read the logs of a Job that has failed.
+const LEAST_JOB_TTL_SECONDS: i64 = 300;
+
+/// Each Job that is to go, and from when.
+pub fn job_deletions<'a>(
+    run: &'a AnalysisRun,
+    store: &'a Store,
+) -> impl Iterator<Item = (Request, Timestamp)> {
     store.dependents(Kind::AnalysisRun, &run.metadata.key).filter_map(|object| {
         let Object::Job(job) = &**object else { return None };
         let meta = &job.metadata;
         let is_ours = meta.controller()?.uid == run.metadata.uid && !meta.is_hands_off();
-        (is_ours && meta.deletion_timestamp.is_none() && !is_wanted(job, run))
-            .then(|| Request::new(Purpose::DeleteJob, Verb::Delete(object.clone())))
+        if !is_ours || meta.deletion_timestamp.is_some() {
+            return None;
+        }
+        let from = if is_wanted(job, run) { job_expiry(job, run)? } else { Timestamp::MIN };
+        Some((Request::new(Purpose::DeleteJob, Verb::Delete(object.clone())), from))
     })
+}
+
+/// When its `ttlSecondsAfterFinished` is over. That counts from the stored measurement, so no outcome is missed.
+fn job_expiry(job: &Job, run: &AnalysisRun) -> Option<Timestamp> {
+    run.status.metric_results.iter().zip(&run.spec.metrics).find_map(|(result, metric)| {
+        let ended = result.measurements.iter().find(|it| is_of(it, job))?.finished_at?;
+        let seconds = metric.to_json()["provider"]["job"]["spec"]["ttlSecondsAfterFinished"].as_i64()?;
+        Some(after(ended, SignedDuration::from_secs(seconds.max(LEAST_JOB_TTL_SECONDS))))
+    })
+}
+
+fn is_of(measurement: &Measurement, job: &Job) -> bool {
+    measurement.metadata.get(JOB_NAME).is_some_and(|name| *name == *job.metadata.key.name)
 }
 
 /// A Job runs only for a measurement that is open, and once it has ended stays as long as that is kept.
@@ -27,10 +50,7 @@ fn is_wanted(job: &Job, run: &AnalysisRun) -> bool {
     let has_ended = job.condition("Complete").or(job.condition("Failed")).is_some();
     run.status.metric_results.iter().any(|result| {
         let is_open = !run.status.phase.is_final() && !result.phase.is_final();
-        let mut own = result
-            .measurements
-            .iter()
-            .filter(|it| it.metadata.get(JOB_NAME).is_some_and(|name| *name == *key.name));
+        let mut own = result.measurements.iter().filter(|it| is_of(it, job));
         own.any(|it| has_ended || it.finished_at.is_none()) || (is_open && next_key(run, result) == *key)
     })
 }

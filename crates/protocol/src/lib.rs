@@ -36,7 +36,7 @@ pub use link::Link;
 pub use message::{Body, DecodeError, Handoff, Intent, MAX_MESSAGE_BYTES, Message, Parent, Report, VERSION};
 pub use observation::{EndedSpan, Ending, Observation, Summary};
 pub use owner::{Duty, Leftover, Owner, Plan, Situation};
-pub use probe::{Answer, Ask, Probe, Reading, StuckPod, TimeRange};
+pub use probe::{Answer, Ask, Probe, Reading, Reservation, Series, StuckPod, TimeRange};
 pub use request::{Outcome, Purpose, ReplicaSetDraft, Request, Verb};
 pub use routing::{BySide, ManagedRoute, Reach, Routing, RoutingSeen, Side, SideReach, Topology, Traffic};
 pub use run_draft::*;

@@ -1,9 +1,8 @@
 //! Questions to the world outside the store, as data. Unlike requests, any number may be under way at once.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
 use jiff::{SignedDuration, Timestamp};
-use serde_json::Value;
 use sluice_resources::{PrometheusMetric, SecretKeyRef, WebMetric};
 
 #[derive(Clone)]
@@ -46,12 +45,25 @@ pub enum Answer {
     Secrets(Vec<String>),
     /// With what the provider warns of.
     Reading(Reading, Vec<String>),
-    /// The provider refuses the query. `words` are its own, and may quote any part of that.
+    /// The provider refuses the query, or answers only a part of it.
+    /// `words` are its own, and may quote any part of that.
     Objection {
         summary: String,
         words: String,
     },
     JobPods(Option<StuckPod>),
+    /// One that came from a large reply.
+    Large(Box<Answer>, Reservation),
+}
+
+/// A share of the memory for answers in flight. Dropping it frees the share, so it is kept until its answer is judged.
+#[derive(Clone, Debug)]
+pub struct Reservation(pub Arc<dyn fmt::Debug + Send + Sync>);
+
+impl PartialEq for Reservation {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
 }
 
 /// Why a pod does not run.
@@ -71,7 +83,22 @@ impl StuckPod {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Reading {
     Scalar(f64),
+    /// The values of one series, or of none.
     Series(Vec<f64>),
-    Json(Value),
+    SeveralSeries(Vec<Series>),
+    /// Each match of the `jsonPath`, as JSON text, which takes a fraction of the memory of a tree.
+    Json(Vec<String>),
     Text(String),
+    /// Text that may be a sign-in page instead of an answer: HTML, or what a redirect led to.
+    Page {
+        text: String,
+        was_redirected: bool,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Series {
+    /// As PromQL writes them, such as `up{pod="a"}`.
+    pub labels: String,
+    pub values: Vec<f64>,
 }

@@ -13,8 +13,6 @@ pub struct Request {
     pub purpose: Purpose,
     /// Kubernetes Events to record once it is done.
     pub notices: Vec<Notice>,
-    /// Its body holds a Secret, which the words of a refusal might quote.
-    pub is_confidential: bool,
 }
 
 /// Every change is conditional on the `resourceVersion` that it was planned from.
@@ -118,7 +116,7 @@ impl Purpose {
 
 impl Request {
     pub fn new(purpose: Purpose, verb: Verb) -> Self {
-        Self { verb, purpose, notices: Vec::new(), is_confidential: false }
+        Self { verb, purpose, notices: Vec::new() }
     }
 
     pub fn update(purpose: Purpose, before: &Arc<Object>, after: Object) -> Self {

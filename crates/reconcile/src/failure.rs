@@ -38,14 +38,6 @@ impl Failure {
         Self::new(Cause::NotSent, why)
     }
 
-    /// Without the server's words, for a call that holds a Secret.
-    pub fn withheld(self) -> Self {
-        let Cause::Answered(code) = self.cause else { return self };
-        let text =
-            format!("the API server answered {code}; its words are withheld, as they may quote a Secret");
-        Self { text, ..self }
-    }
-
     /// The HTTP status, or 0 for no answer.
     pub fn code(&self) -> u16 {
         if let Cause::Answered(code) = self.cause { code } else { 0 }

@@ -62,6 +62,13 @@ impl Writer {
         let patch = MergePatch::of(&job.request.verb);
         let (outcome, finding) = match self.attempt(&job, patch.as_ref()).await {
             Ok(answer) => job.done(answer.map(|it| self.sighting(&job, it)), patch),
+            // A refused Job counts against its release, so a busy server or a conflict must not read as a refusal.
+            Err(failure)
+                if job.request.purpose == Purpose::CreateJob
+                    && (failure.is_passing() || failure.code() == 409) =>
+            {
+                (Outcome::Unknown(failure.to_string()), None)
+            }
             Err(failure) if failure.is_stale() => self.catch_up(&job, failure).await,
             Err(failure) => (failure.into_outcome(), None),
         };
@@ -120,8 +127,7 @@ impl Writer {
     async fn write<T: DeserializeOwned>(&self, job: &Job, call: Call) -> Result<T, Failure> {
         // The process may have been stopped for any length of time since the pass.
         job.permit.check()?;
-        let answer = self.api.send(call).await;
-        answer.map_err(|failure| if job.request.is_confidential { failure.withheld() } else { failure })
+        self.api.send(call).await
     }
 
     async fn complete(&self, draft: &ReplicaSetDraft) -> Result<Value, Failure> {

@@ -5,8 +5,8 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    Analysis, AnalysisRunSpec, AnalysisTemplate, Argument, CallerArg, DryRun, Gate, IntOrString, Key, Kind,
-    Metric, Retention, Rollout, TemplateRef,
+    Analysis, AnalysisRunSpec, AnalysisTemplate, Argument, CallerArg, DryRun, FieldPath, Gate, IntOrString,
+    Key, Kind, Metric, Retention, Rollout, TemplateRef,
 };
 
 /// With those that are included.
@@ -33,7 +33,8 @@ impl<'t> Resolver<'_, 't> {
         })
     }
 
-    /// `value_of` turns each of the caller's arguments into a plain value.
+    /// `value_of` turns each of the caller's arguments into a plain value. An argument with a
+    /// [`default_field`](Argument::default_field) is left without one.
     pub fn run_spec(
         &self,
         analysis: &Analysis,
@@ -50,11 +51,15 @@ impl<'t> Resolver<'_, 't> {
             }
         }
         // A field is read only when the run is created, so its placeholder stays.
-        let spec = merge(analysis, &templates, |arg| match (arg.field_path(), &arg.value_from) {
+        let mut spec = merge(analysis, &templates, |arg| match (arg.field_path(), &arg.value_from) {
             (Some(_), _) => format!("{{{{args.{}}}}}", arg.name),
             (_, Some(_)) => SOME_HASH.to_owned(),
             _ => arg.value.clone(),
         })?;
+        let mut is_known = analysis.args.iter().all(|arg| arg.field_path().is_none());
+        for arg in spec.args.iter_mut().filter(|arg| arg.default_field().is_some()) {
+            (arg.value, is_known) = (Some(format!("{{{{args.{}}}}}", arg.name)), false);
+        }
         for (kind, template) in &templates {
             let name = &template.metadata.key.name;
             for (index, metric) in template.spec.metrics.iter().enumerate() {
@@ -63,6 +68,7 @@ impl<'t> Resolver<'_, 't> {
                 let filled =
                     filled.map_err(|cause| at(format!(": {cause}; declare the argument in args")))?;
                 filled.check().map_err(|cause| at(format!(".{cause}")))?;
+                metric.job_with_references(&spec.args).map_err(|cause| at(format!(".{cause}")))?;
                 if must_end && is_endless(&filled) {
                     return Err(format!(
                         "{kind} {name} has metric {} which runs indefinitely. Invalid value for count: 0; \
@@ -72,7 +78,6 @@ impl<'t> Resolver<'_, 't> {
                 }
             }
         }
-        let is_known = analysis.args.iter().all(|arg| arg.field_path().is_none());
         if is_known { spec.plan().map(drop) } else { Ok(()) }
     }
 
@@ -147,8 +152,29 @@ fn merge(
         if arg.value.is_none() && arg.value_from.is_none() {
             return Err(format!("args.{} was not resolved; pass it in args, or give it a value", arg.name));
         }
+        if let Some(path) = arg.default_field() {
+            let same = specs().flat_map(|spec| &spec.args).filter(|it| it.name == arg.name);
+            check_default(&arg.name, path, same.filter_map(Argument::default_field))?;
+        }
     }
     Ok(AnalysisRunSpec { metrics, args, dry_run, measurement_retention: retention, ..Default::default() })
+}
+
+/// `all` is the `fieldPath` that each template gives the argument.
+fn check_default<'a>(name: &str, path: &str, mut all: impl Iterator<Item = &'a str>) -> Result<(), String> {
+    if let Some(other) = all.find(|other| *other != path) {
+        return Err(format!(
+            "Argument `{name}` specified multiple times with different values: '{other}', '{path}'; \
+             make the templates agree"
+        ));
+    }
+    if path.is_empty() || FieldPath::parse(path).is_none() {
+        return Err(format!(
+            "args.{name}.valueFrom.fieldRef.fieldPath: Invalid value: {path:?}; \
+             name a field of the Rollout, such as metadata.name or metadata.labels['key']"
+        ));
+    }
+    Ok(())
 }
 
 fn unique<'a>(what: &str, mut names: impl Iterator<Item = &'a str>) -> Result<(), String> {

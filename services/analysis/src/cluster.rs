@@ -6,8 +6,11 @@ use k8s_openapi::api::core::v1::{Pod, PodStatus, Secret};
 use kube::{Api, Client, api::ListParams};
 use sluice_protocol::StuckPod;
 use sluice_resources::{Key, SecretKeyRef};
+use tracing::warn;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
+
+const RETRY: Duration = Duration::from_secs(2);
 
 const MOST_PODS: u32 = 20;
 
@@ -34,7 +37,16 @@ impl Cluster {
         if !is_name {
             return Err("is no valid name; name a Secret in the run's own namespace".to_owned());
         }
-        let secret = within_time(Api::<Secret>::namespaced(self.0.clone(), namespace).get_opt(name)).await?;
+        let secrets = Api::<Secret>::namespaced(self.0.clone(), namespace);
+        // An error would count against the release, so the API server's own trouble is waited out.
+        let secret = loop {
+            match within_time(secrets.get_opt(name)).await {
+                Ok(secret) => break secret,
+                Err(Unread { cause, is_passing: false }) => return Err(cause),
+                Err(Unread { cause, .. }) => warn!("Secret {namespace}/{name} {cause}; trying again"),
+            }
+            tokio::time::sleep(RETRY).await;
+        };
         let secret = secret.ok_or("not found; create it, or correct secretKeyRef.name")?;
         let value = secret.data.unwrap_or_default().remove(key);
         let value =
@@ -46,7 +58,8 @@ impl Cluster {
     pub async fn stuck_pod(&self, job: &Key) -> Result<Option<StuckPod>, String> {
         let query = ListParams::default().labels(&format!("job-name={}", job.name));
         let query = query.fields("status.phase!=Failed").limit(MOST_PODS);
-        let pods = within_time(Api::<Pod>::namespaced(self.0.clone(), &job.namespace).list(&query)).await?;
+        let pods = within_time(Api::<Pod>::namespaced(self.0.clone(), &job.namespace).list(&query)).await;
+        let pods = pods.map_err(|unread| unread.cause)?;
         if pods.items.is_empty() {
             let message = "it has no live pod; its Events say if one was refused".to_owned();
             return Ok(Some(StuckPod { reason: "NoPod".to_owned(), message }));
@@ -68,12 +81,19 @@ fn hindrances(pod: PodStatus) -> impl Iterator<Item = StuckPod> {
     })
 }
 
-async fn within_time<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, String> {
-    match tokio::time::timeout(TIMEOUT, call).await {
-        Ok(Ok(answer)) => Ok(answer),
-        Ok(Err(kube::Error::Api(status))) => Err(format!("cannot be read: {}", status.message)),
+struct Unread {
+    cause: String,
+    /// The API server was away or busy, and found no fault with the call.
+    is_passing: bool,
+}
+
+async fn within_time<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, Unread> {
+    let (cause, is_passing) = match tokio::time::timeout(TIMEOUT, call).await {
+        Ok(Ok(answer)) => return Ok(answer),
+        Ok(Err(kube::Error::Api(status))) => (status.message, matches!(status.code, 408 | 429 | 500..)),
         // The client's own words may quote the answer.
-        Ok(Err(_)) => Err("cannot be read: the call to the API server failed".to_owned()),
-        Err(_) => Err(format!("cannot be read: the API server did not answer within {TIMEOUT:?}")),
-    }
+        Ok(Err(_)) => ("the call to the API server failed".to_owned(), true),
+        Err(_) => (format!("the API server did not answer within {TIMEOUT:?}"), true),
+    };
+    Err(Unread { cause: format!("cannot be read: {cause}"), is_passing })
 }

@@ -1,21 +1,28 @@
 //! Bounds on turning replies into readings, so that one run's large replies hold up no other run.
 
+use sluice_protocol::{Answer, Reservation};
 use tokio::sync::Semaphore;
 
 /// Conditions are evaluated on the loop that serves all runs.
 const MOST_VALUES: usize = 100_000;
 
-/// A reply can take thirty times its size while it is parsed.
-static PARSING: Semaphore = Semaphore::const_new(2);
+/// A reply can take many times its size while it is parsed.
+static PARSING_LARGE: Semaphore = Semaphore::const_new(1);
+static PARSING_SMALL: Semaphore = Semaphore::const_new(2);
 
-/// Runs `parse` on a thread of its own, in its turn.
-pub async fn aside<T: Send + 'static>(
-    parse: impl FnOnce() -> Result<T, String> + Send + 'static,
-) -> Result<T, String> {
-    let turn = PARSING.acquire().await;
+/// Runs `parse` on a thread of its own, in its turn. `reservation` is that of a large reply, and goes with its answer.
+pub async fn aside(
+    reservation: Option<Reservation>,
+    parse: impl FnOnce() -> Result<Answer, String> + Send + 'static,
+) -> Result<Answer, String> {
+    let turn = if reservation.is_some() { &PARSING_LARGE } else { &PARSING_SMALL }.acquire().await;
     let parsed = tokio::task::spawn_blocking(move || {
         let _turn = turn;
-        parse()
+        let answer = parse()?;
+        Ok(match reservation {
+            Some(reservation) => Answer::Large(Box::new(answer), reservation),
+            None => answer,
+        })
     });
     parsed.await.map_err(|_| "the reply cannot be parsed")?
 }

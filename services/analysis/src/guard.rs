@@ -7,6 +7,7 @@ use std::{
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     str::FromStr,
     sync::Arc,
+    time::Duration,
 };
 
 use ipnet::IpNet;
@@ -23,6 +24,12 @@ const METADATA: [IpAddr; 7] = [
     IpAddr::V6(Ipv6Addr::new(0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x254)),
     IpAddr::V6(Ipv6Addr::new(0xfd20, 0xce, 0, 0, 0, 0, 0, 0x254)),
 ];
+
+/// Names that lead to a metadata service on a proxy's own machine, whatever they mean in the cluster.
+const METADATA_NAMES: [&str; 4] = ["metadata", "metadata.goog", "metadata.google.internal", "instance-data"];
+
+/// Behind a proxy, the cluster's resolver may never answer for an outside name.
+const LOOK_UP_BEFORE_PROXY: Duration = Duration::from_secs(2);
 
 /// The operator's allow-list. An empty one allows all but link-local addresses.
 #[derive(Clone, Debug, Default)]
@@ -52,6 +59,26 @@ impl Guard {
             Some(Host::Domain(name)) if self.admits(name) || self.networks().next().is_some() => Ok(()),
             _ => Err(Refusal::NotListed),
         }
+    }
+
+    /// A proxy looks the name up itself, so it is looked up here first.
+    pub async fn check_before_proxy(&self, url: &Url) -> Result<(), Refusal> {
+        let Some(Host::Domain(name)) = url.host() else { return Ok(()) };
+        let found = tokio::time::timeout(LOOK_UP_BEFORE_PROXY, tokio::net::lookup_host((name, 0))).await;
+        let found: Vec<_> = found.into_iter().flatten().flatten().map(|it| it.ip()).collect();
+        self.check_proxied_name(name, &found)
+    }
+
+    /// The proxy may choose any of the addresses, so all must be allowed. Without any, only the name can be judged.
+    fn check_proxied_name(&self, name: &str, found: &[IpAddr]) -> Result<(), Refusal> {
+        let name = name.trim_end_matches('.');
+        if METADATA_NAMES.contains(&name) || name.starts_with("instance-data.") {
+            return Err(Refusal::LinkLocal);
+        }
+        if found.is_empty() && !self.admits(name) {
+            return Err(Refusal::NotListed);
+        }
+        found.iter().try_for_each(|address| self.check_address(Some(name), *address))
     }
 
     fn check_address(&self, name: Option<&str>, address: IpAddr) -> Result<(), Refusal> {
@@ -194,6 +221,20 @@ mod tests {
         assert_eq!(sift("a.test", "a.test", &["169.254.0.7"]), Err(LinkLocal));
         assert_eq!(sift("", "a.test", &["169.254.0.7", "10.0.0.1"]), Ok(1));
         assert_eq!(sift("169.254.0.0/24", "a.test", &["169.254.0.7", "169.254.1.7"]), Ok(1));
+    }
+
+    #[test]
+    fn a_proxy_is_not_asked_for_a_name_that_may_lead_to_one() {
+        let proxied = |list: &str, name, addresses: &[&str]| {
+            let found: Vec<_> = addresses.iter().map(|it| it.parse().unwrap()).collect();
+            list.parse::<Guard>().unwrap().check_proxied_name(name, &found)
+        };
+        assert_eq!(proxied("", "a.test", &["10.0.0.1", "169.254.0.7"]), Err(LinkLocal));
+        assert_eq!(proxied("", "metadata.google.internal.", &[]), Err(LinkLocal));
+        assert_eq!(proxied("", "instance-data.ec2.internal", &[]), Err(LinkLocal));
+        assert_eq!(proxied("", "metadata", &["10.0.0.1"]), Err(LinkLocal));
+        assert_eq!(proxied("10.0.0.0/8", "a.test", &[]), Err(NotListed));
+        assert_eq!([proxied("", "a.test", &[]), proxied("a.test", "a.test", &[])], [Ok(()), Ok(())]);
     }
 
     #[test]

@@ -1,79 +1,86 @@
-//! One call to a provider, with its redirects. No error names a URL or a host, as those may come from a Secret.
+//! The clients that reach providers. No error names a URL or a host, as those may come from a Secret.
 
-use std::{error::Error, io, iter, time::Duration};
+use std::{error::Error, io, iter};
 
-use reqwest::{
-    Certificate, Client, Method, Request, RequestBuilder, Response, StatusCode,
-    header::{AUTHORIZATION, CONTENT_TYPE, LOCATION},
-    redirect,
-};
-use sluice_resources::MASK;
+use hyper_util::client::proxy::matcher::Matcher;
+use reqwest::{Certificate, Client, ClientBuilder, Method, Request, RequestBuilder, Response, redirect};
 use url::Url;
 
-use crate::guard::{Guard, Refusal};
-
-pub const MOST_REPLY_BYTES: usize = 4 << 20;
-const MOST_REDIRECTS: usize = 5;
+use crate::{
+    budget::Budget,
+    guard::{Guard, Refusal},
+    proxy::Proxies,
+};
 
 pub struct Http {
+    pub budget: Budget,
     guard: Guard,
+    direct: Clients,
+    /// With the matcher that says which URLs they are for.
+    proxied: Option<(Clients, Matcher)>,
+}
+
+struct Clients {
     verifying: Client,
     trusting: Client,
 }
 
-pub struct Reply {
-    pub status: StatusCode,
-    pub body: String,
+impl Http {
+    pub fn new(guard: Guard, authorities: &[Certificate], proxies: &Proxies) -> anyhow::Result<Self> {
+        let direct = Clients::new(authorities, |client| client.dns_resolver(guard.clone()))?;
+        // These look up only the proxy, which the operator chose, so their resolver is not the guard.
+        let all = proxies.all()?;
+        let through = |client| all.iter().cloned().fold(client, ClientBuilder::proxy);
+        let proxied = (!all.is_empty()).then(|| Clients::new(authorities, through)).transpose()?;
+        let proxied = proxied.map(|clients| (clients, proxies.matcher()));
+        Ok(Self { budget: Budget::default(), guard, direct, proxied })
+    }
+
+    /// Only for building. [`Self::execute`] chooses the client.
+    pub fn request(&self, method: Method, url: Url) -> RequestBuilder {
+        self.direct.verifying.request(method, url)
+    }
+
+    /// Sends one request, if the guard allows it, and follows no redirect.
+    pub async fn execute(&self, request: Request, insecure: bool) -> Result<Response, String> {
+        let url = request.url();
+        self.guard.check_url(url).map_err(|refusal| refusal.to_string())?;
+        let takes =
+            |matcher: &Matcher| url.as_str().parse().is_ok_and(|uri| matcher.intercept(&uri).is_some());
+        let Some((proxied, _)) = self.proxied.as_ref().filter(|(_, matcher)| takes(matcher)) else {
+            return self.direct.get(insecure).execute(request).await.map_err(describe);
+        };
+        self.guard.check_before_proxy(url).await.map_err(|refusal| refusal.to_string())?;
+        proxied.get(insecure).execute(request).await.map_err(|error| {
+            format!("through the proxy, {}; if the host needs no proxy, add it to NO_PROXY", describe(error))
+        })
+    }
 }
 
-impl Http {
-    pub fn new(guard: Guard, authorities: &[Certificate]) -> reqwest::Result<Self> {
+impl Clients {
+    fn new(
+        authorities: &[Certificate],
+        route: impl Fn(ClientBuilder) -> ClientBuilder,
+    ) -> reqwest::Result<Self> {
         let client = || {
-            Client::builder()
+            let client = Client::builder()
                 .user_agent(concat!("sluice-analysis/", env!("CARGO_PKG_VERSION")))
-                .dns_resolver(guard.clone())
-                // A proxy would look names up out of the guard's sight.
+                // The guard must know which requests go through a proxy, so the client does not choose one itself.
                 .no_proxy()
                 .redirect(redirect::Policy::none())
                 // A connection that the server closes as it is reused would count against the release.
-                .pool_max_idle_per_host(0)
+                .pool_max_idle_per_host(0);
+            route(client)
         };
-        let verifying = client().tls_certs_merge(authorities.iter().cloned()).build()?;
-        let trusting = client().tls_danger_accept_invalid_certs(true).build()?;
-        Ok(Self { guard, verifying, trusting })
+        Ok(Self {
+            verifying: client().tls_certs_merge(authorities.iter().cloned()).build()?,
+            trusting: client().tls_danger_accept_invalid_certs(true).build()?,
+        })
     }
 
-    pub fn request(&self, method: Method, url: Url, insecure: bool) -> RequestBuilder {
-        if insecure { &self.trusting } else { &self.verifying }.request(method, url)
+    fn get(&self, insecure: bool) -> &Client {
+        if insecure { &self.trusting } else { &self.verifying }
     }
-
-    pub async fn send(&self, request: RequestBuilder) -> Result<Reply, String> {
-        let (client, request) = request.build_split();
-        let mut request = request.map_err(describe)?;
-        let login = request.headers().get(AUTHORIZATION).and_then(|it| it.to_str().ok()).map(String::from);
-        for _ in 0..=MOST_REDIRECTS {
-            self.guard.check_url(request.url()).map_err(|refusal| refusal.to_string())?;
-            let sent = request.try_clone().ok_or("the request cannot be repeated")?;
-            let response = client.execute(sent).await.map_err(describe)?;
-            match response.headers().get(LOCATION).filter(|_| response.status().is_redirection()) {
-                Some(place) => {
-                    redirect(&mut request, response.status(), &String::from_utf8_lossy(place.as_bytes()))?
-                }
-                None => return read(response, login).await,
-            }
-        }
-        Err(format!("the endpoint redirects more than {MOST_REDIRECTS} times; give the final address"))
-    }
-}
-
-/// The limit is on the whole measurement: logging in, redirects and reading the reply.
-pub async fn within<T>(
-    seconds: u64,
-    field: &str,
-    work: impl Future<Output = Result<T, String>>,
-) -> Result<T, String> {
-    let late = |_| format!("the endpoint did not answer within {seconds}s; raise {field} if it needs longer");
-    tokio::time::timeout(Duration::from_secs(seconds), work).await.map_err(late)?
 }
 
 pub fn address(field: &str, text: &str) -> Result<Url, String> {
@@ -81,57 +88,11 @@ pub fn address(field: &str, text: &str) -> Result<Url, String> {
     url.ok_or_else(|| format!("{field} is no URL; write one such as http://name.namespace:9090"))
 }
 
-fn is_http(url: &Url) -> bool {
+pub fn is_http(url: &Url) -> bool {
     matches!(url.scheme(), "http" | "https")
 }
 
-/// Headers and bodies hold credentials, so they go only to the server that they were written for.
-fn redirect(request: &mut Request, status: StatusCode, place: &str) -> Result<(), String> {
-    let from = request.url();
-    let to = from.join(place).ok().filter(is_http).ok_or("the endpoint redirects to what is no HTTP URL")?;
-    let is_upgrade = to.host() == from.host() && to.scheme() == "https" && to.port().is_none();
-    let is_same_server = to.origin() == from.origin() || is_upgrade;
-    if !matches!(status, StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT) {
-        *request.method_mut() = Method::GET;
-        *request.body_mut() = None;
-        request.headers_mut().remove(CONTENT_TYPE);
-    }
-    if !is_same_server {
-        if request.body().is_some() {
-            return Err(
-                "the endpoint redirects the request's body to another server; give that address".into()
-            );
-        }
-        request.headers_mut().clear();
-    }
-    *request.url_mut() = to;
-    Ok(())
-}
-
-/// `login` is made from a Secret in a way that the planner's masking would not recognise.
-async fn read(mut response: Response, login: Option<String>) -> Result<Reply, String> {
-    let mut bytes = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(describe)? {
-        if bytes.len() + chunk.len() > MOST_REPLY_BYTES {
-            return Err(format!("the reply is larger than {} MiB; ask for less", MOST_REPLY_BYTES >> 20));
-        }
-        bytes.extend_from_slice(&chunk);
-    }
-    let body = String::from_utf8_lossy(&bytes);
-    let body = match login.as_deref().and_then(credential) {
-        Some(credential) => body.replace(credential, MASK),
-        None => body.into_owned(),
-    };
-    Ok(Reply { status: response.status(), body })
-}
-
-/// What follows the scheme, unless that is short enough to occur in a reply by chance.
-fn credential(login: &str) -> Option<&str> {
-    let (_, bare) = login.split_once(' ')?;
-    Some(if bare.len() < 8 { login } else { bare })
-}
-
-fn describe(error: reqwest::Error) -> String {
+pub fn describe(error: reqwest::Error) -> String {
     let causes = || iter::successors(error.source(), |cause| (*cause).source());
     if let Some(refusal) = causes().find_map(|cause| cause.downcast_ref::<Refusal>()) {
         return refusal.to_string();
@@ -143,6 +104,9 @@ fn describe(error: reqwest::Error) -> String {
             "the endpoint's TLS certificate is not trusted, or not for this name; \
             an operator can add its authority with sluice-analysis --provider-ca"
                 .into()
+        }
+        _ if mentions("tunnel error") && !mentions("dns error") => {
+            "no tunnel to the endpoint was opened".into()
         }
         _ if mentions("dns error") => "the endpoint's host name does not resolve".into(),
         Some(io::ErrorKind::InvalidData | io::ErrorKind::Other) if error.is_connect() => {

@@ -1,15 +1,18 @@
 //! `sluice-analysis`: the analysis planner, run by the common driver, and the answers to its probes.
 //!
-//! - `prometheus` and `web` ask a provider; `json_path` picks a part of a reply, and `digest` bounds that work.
-//! - `session` logs in to a provider; `http` makes each call, to where `guard` allows.
+//! - `prometheus` and `web` ask a provider. `budget` bounds the memory of their replies, and `digest` the parsing.
+//! - `session` logs in to a provider. `exchange` makes each call, with a client from `http`: to where `guard`
+//!   allows, and through a `proxy` if one is set.
 //! - `cluster` reads the Secrets and pods that no cache holds.
 
+mod budget;
 mod cluster;
 mod digest;
+mod exchange;
 mod guard;
 mod http;
-mod json_path;
 mod prometheus;
+mod proxy;
 mod session;
 #[cfg(test)]
 mod tests;
@@ -25,7 +28,7 @@ use sluice_protocol::{Answer, Ask, Probe, Role};
 use sluice_reconcile::{Flags, Prober};
 use sluice_resources::Key;
 
-use crate::{cluster::Cluster, guard::Guard, http::Http};
+use crate::{cluster::Cluster, guard::Guard, http::Http, proxy::Proxies};
 
 const ARGO_ADDRESS: &str = "ARGO_ROLLOUTS_PROMETHEUS_ADDRESS";
 
@@ -68,7 +71,11 @@ fn main() -> ExitCode {
 impl ProviderFlags {
     fn prober(self, client: kube::Client) -> anyhow::Result<Prober> {
         let authorities = self.provider_ca.map(authorities).transpose().context("--provider-ca")?;
-        let http = Http::new(self.allow_hosts.unwrap_or_default(), &authorities.unwrap_or_default())?;
+        let http = Http::new(
+            self.allow_hosts.unwrap_or_default(),
+            &authorities.unwrap_or_default(),
+            &Proxies::from_env(),
+        )?;
         let address = self.prometheus_address.filter(|it| !it.is_empty());
         let prometheus_address = address.or_else(|| env::var(ARGO_ADDRESS).ok()).unwrap_or_default();
         if !prometheus_address.is_empty() {
@@ -91,14 +98,12 @@ impl Sources {
         match ask {
             Ask::Secrets(wanted) => self.cluster.secrets(&run.namespace, &wanted).await.map(Answer::Secrets),
             Ask::JobPods(job) => self.cluster.stuck_pod(&run.sibling(&job)).await.map(Answer::JobPods),
-            Ask::Web(metric) => {
-                web::ask(&self.http, &metric, &trace).await.map(|it| Answer::Reading(it, Vec::new()))
-            }
+            Ask::Web(metric) => web::ask(&self.http, &run, &metric, &trace).await,
             Ask::Prometheus(mut metric, range) => {
                 if metric.address.trim().is_empty() {
                     metric.address.clone_from(&self.prometheus_address);
                 }
-                prometheus::ask(&self.http, &metric, range, &trace).await
+                prometheus::ask(&self.http, &run, &metric, range, &trace).await
             }
         }
     }

@@ -1,19 +1,24 @@
 //! The `prometheus` provider.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use reqwest::{Method, StatusCode};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::value::RawValue;
-use sluice_protocol::{Answer, Reading, TimeRange};
-use sluice_resources::PrometheusMetric;
+use sluice_protocol::{Answer, Reading, Series, TimeRange};
+use sluice_resources::{Key, PrometheusMetric};
 
 use crate::{
     digest,
-    http::{self, Http, Reply},
+    exchange::{Exchange, Reply},
+    http::{self, Http},
     session::{FORM, Session, form},
 };
 
 const DEFAULT_SECONDS: u64 = 30;
+
+const PARTIAL: &str = "the answer is partial, so it may lack the series that would fail";
 
 #[derive(Deserialize)]
 struct Envelope<'a> {
@@ -22,6 +27,9 @@ struct Envelope<'a> {
     data: Option<Data<'a>>,
     error: Option<String>,
     warnings: Option<Vec<String>>,
+    /// VictoriaMetrics sets it when a storage node did not answer.
+    #[serde(rename = "isPartial")]
+    is_partial: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -34,7 +42,9 @@ struct Data<'a> {
 
 /// Of a vector or a matrix.
 #[derive(Deserialize)]
-struct Series {
+struct Entry<'a> {
+    #[serde(borrow)]
+    metric: Option<&'a RawValue>,
     value: Option<Point>,
     #[serde(default)]
     values: Vec<Point>,
@@ -48,21 +58,11 @@ struct Point(IgnoredAny, String);
 
 pub async fn ask(
     http: &Http,
+    run: &Key,
     metric: &PrometheusMetric,
     range: Option<TimeRange>,
     trace: &str,
 ) -> Result<Answer, String> {
-    let seconds = metric.timeout.filter(|seconds| *seconds > 0).map_or(DEFAULT_SECONDS, i64::unsigned_abs);
-    let reply = http::within(seconds, "timeout", query(http, metric, range, trace)).await?;
-    digest::aside(move || read(&reply)).await
-}
-
-async fn query(
-    http: &Http,
-    metric: &PrometheusMetric,
-    range: Option<TimeRange>,
-    trace: &str,
-) -> Result<Reply, String> {
     if metric.address.is_empty() {
         return Err(
             "prometheus address is not configured; set address, or sluice-analysis --prometheus-address"
@@ -80,44 +80,81 @@ async fn query(
         fields.extend([("start", unix(start)), ("end", unix(end)), ("step", step.as_secs_f64().to_string())]);
     }
 
-    let session =
-        Session::open(http, metric.insecure, &metric.headers, &metric.authentication, trace).await?;
+    let seconds = metric.timeout.filter(|seconds| *seconds > 0).map_or(DEFAULT_SECONDS, i64::unsigned_abs);
+    let exchange = Exchange::new(http, run, metric.insecure, seconds, "timeout");
+    let mut session = Session::open(exchange, &metric.headers, &metric.authentication, trace).await?;
     let post = session.request(Method::POST, url.clone(), Some(FORM)).body(form(fields.clone()));
-    let reply = http.send(post).await?;
-    if !matches!(reply.status, StatusCode::METHOD_NOT_ALLOWED | StatusCode::NOT_IMPLEMENTED) {
-        return Ok(reply);
+    let mut reply = session.exchange.send(post).await?;
+    if matches!(reply.status, StatusCode::METHOD_NOT_ALLOWED | StatusCode::NOT_IMPLEMENTED) {
+        url.query_pairs_mut().extend_pairs(fields);
+        let get = session.request(Method::GET, url, None);
+        reply = session.exchange.send(get).await?;
     }
-    url.query_pairs_mut().extend_pairs(fields);
-    http.send(session.request(Method::GET, url, None)).await
+    digest::aside(session.exchange.reservation, move || read(&reply)).await
 }
 
-fn read(Reply { status, body }: &Reply) -> Result<Answer, String> {
-    let (data, warnings) = match serde_json::from_str::<Envelope>(body) {
+fn read(Reply { status, body, .. }: &Reply) -> Result<Answer, String> {
+    let (data, warnings, is_partial) = match serde_json::from_str::<Envelope>(body) {
         Ok(Envelope { error: Some(error), .. }) if !error.is_empty() => {
             return Ok(Answer::Objection { summary: format!("Prometheus answered {status}"), words: error });
         }
         _ if !status.is_success() => return Err(format!("Prometheus answered {status}")),
-        Ok(Envelope { status, data: Some(data), warnings, .. }) if status == "success" => (data, warnings),
+        Ok(Envelope { status, data: Some(data), warnings, is_partial, .. }) if status == "success" => {
+            (data, warnings.unwrap_or_default(), is_partial == Some(true))
+        }
         _ => return Err(malformed(())),
     };
+    if let Some(warning) = warnings.iter().find(|warning| !is_advice(warning)) {
+        return Ok(Answer::Objection { summary: PARTIAL.to_owned(), words: warning.clone() });
+    }
+    if is_partial {
+        return Err(format!("{PARTIAL}: the server says isPartial"));
+    }
     let reading = match data.result_type.as_str() {
         "scalar" => Reading::Scalar(number(serde_json::from_str(data.result.get()).map_err(malformed)?)?),
-        "vector" | "matrix" => {
-            let series: Option<Vec<Series>> = serde_json::from_str(data.result.get()).map_err(malformed)?;
-            let series = series.unwrap_or_default();
-            if series.iter().any(|it| it.histogram.is_some()) {
-                return Err(
-                    "the query gives a native histogram; make it a number, as histogram_quantile does".into(),
-                );
-            }
-            let points = series.into_iter().flat_map(|it| it.value.into_iter().chain(it.values));
-            let numbers: Vec<_> = points.map(number).collect::<Result<_, _>>()?;
-            digest::check_size(numbers.len(), "aggregate in the query, or lengthen its step")?;
-            Reading::Series(numbers)
-        }
+        "vector" | "matrix" => series(data.result)?,
         _ => return Err("Prometheus metric type not supported; make the query give numbers".into()),
     };
-    Ok(Answer::Reading(reading, warnings.unwrap_or_default()))
+    Ok(Answer::Reading(reading, warnings))
+}
+
+/// PromQL's remarks on a query have a fixed start, and a long list of them ends in a count of the rest. A store that
+/// did not answer is reported in any words at all, so every other warning counts as that.
+fn is_advice(warning: &str) -> bool {
+    let is_count =
+        warning.starts_with(|c: char| c.is_ascii_digit()) && warning.ends_with(" annotations omitted");
+    is_count || warning.starts_with("PromQL info") || warning.starts_with("PromQL warning")
+}
+
+fn series(result: &RawValue) -> Result<Reading, String> {
+    let entries: Option<Vec<Entry>> = serde_json::from_str(result.get()).map_err(malformed)?;
+    let (mut all, mut count) = (Vec::new(), 0);
+    for entry in entries.unwrap_or_default() {
+        if entry.histogram.is_some() {
+            return Err(
+                "the query gives a native histogram; make it a number, as histogram_quantile does".into()
+            );
+        }
+        let values: Vec<_> =
+            entry.value.into_iter().chain(entry.values).map(number).collect::<Result<_, _>>()?;
+        count += values.len();
+        digest::check_size(count, "aggregate in the query, or lengthen its step")?;
+        if !values.is_empty() {
+            all.push(Series { labels: labels(entry.metric), values });
+        }
+    }
+    Ok(match all.len() {
+        0 | 1 => Reading::Series(all.pop().map(|only| only.values).unwrap_or_default()),
+        _ => Reading::SeveralSeries(all),
+    })
+}
+
+fn labels(metric: Option<&RawValue>) -> String {
+    let labels = metric.and_then(|metric| serde_json::from_str(metric.get()).ok());
+    let mut labels: BTreeMap<String, String> = labels.unwrap_or_default();
+    let name = labels.remove("__name__").unwrap_or_default();
+    let pairs: Vec<_> = labels.iter().map(|(key, value)| format!("{key}={value:?}")).collect();
+    format!("{name}{{{}}}", pairs.join(", "))
 }
 
 fn number(Point(_, text): Point) -> Result<f64, String> {

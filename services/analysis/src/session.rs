@@ -8,7 +8,7 @@ use serde_json::Value;
 use sluice_resources::{Authentication, BasicAuth, HttpHeader, OAuth2};
 use url::{Url, form_urlencoded};
 
-use crate::http::{self, Http};
+use crate::{exchange::Exchange, http};
 
 pub const FORM: &str = "application/x-www-form-urlencoded";
 
@@ -16,8 +16,7 @@ const MOST_HEADERS: usize = 100;
 
 /// It lasts for one measurement, so no credential outlives that.
 pub struct Session<'a> {
-    http: &'a Http,
-    insecure: bool,
+    pub exchange: Exchange<'a>,
     headers: HeaderMap,
     login: Login<'a>,
 }
@@ -30,8 +29,7 @@ enum Login<'a> {
 
 impl<'a> Session<'a> {
     pub async fn open(
-        http: &'a Http,
-        insecure: bool,
+        mut exchange: Exchange<'a>,
         written: &[HttpHeader],
         authentication: &'a Authentication,
         trace: &str,
@@ -52,7 +50,7 @@ impl<'a> Session<'a> {
         let login = match (authentication.basic_auth(), authentication.oauth2()) {
             (Some(basic), _) => Login::Basic(basic),
             (_, Some(oauth2)) => {
-                let token = token(http, insecure, oauth2).await;
+                let token = token(&mut exchange, oauth2).await;
                 Login::Bearer(token.map_err(|cause| format!("cannot get an OAuth2 token: {cause}"))?)
             }
             (None, None) => Login::None,
@@ -60,7 +58,7 @@ impl<'a> Session<'a> {
         if !matches!(login, Login::None) {
             headers.remove(AUTHORIZATION);
         }
-        Ok(Self { http, insecure, headers, login })
+        Ok(Self { exchange, headers, login })
     }
 
     /// `content_type` replaces any that the metric's headers give.
@@ -69,7 +67,7 @@ impl<'a> Session<'a> {
         if let Some(content_type) = content_type {
             headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
         }
-        let request = self.http.request(method, url, self.insecure).headers(headers);
+        let request = self.exchange.request(method, url).headers(headers);
         match &self.login {
             Login::None => request,
             Login::Basic(it) => request.basic_auth(&it.username, Some(&it.password)),
@@ -79,21 +77,23 @@ impl<'a> Session<'a> {
 }
 
 /// The client-credentials grant (RFC 6749, 4.4).
-async fn token(http: &Http, insecure: bool, oauth2: &OAuth2) -> Result<String, String> {
+async fn token(exchange: &mut Exchange<'_>, oauth2: &OAuth2) -> Result<String, String> {
     let url = http::address("tokenUrl", &oauth2.token_url)?;
     let scope = oauth2.scopes.join(" ");
     let ask = |credentials: &[(&str, &str)]| {
         let grant = [("grant_type", "client_credentials"), ("scope", &scope)];
         let fields = grant.iter().chain(credentials).filter(|(_, value)| !value.is_empty());
-        let request = http.request(Method::POST, url.clone(), insecure);
+        let request = exchange.request(Method::POST, url.clone());
         request.header(CONTENT_TYPE, FORM).header(ACCEPT, "application/json").body(form(fields.copied()))
     };
     let (id, secret) = (oauth2.client_id.as_str(), oauth2.client_secret.as_str());
     let encoded = |text: &str| String::from_iter(form_urlencoded::byte_serialize(text.as_bytes()));
-    let mut reply = http.send(ask(&[]).basic_auth(encoded(id), Some(encoded(secret)))).await?;
+    let in_header = ask(&[]).basic_auth(encoded(id), Some(encoded(secret)));
+    let in_body = ask(&[("client_id", id), ("client_secret", secret)]);
+    let mut reply = exchange.send(in_header).await?;
     // The standard allows both ways, and some servers take only this one.
     if reply.status.is_client_error() {
-        reply = http.send(ask(&[("client_id", id), ("client_secret", secret)])).await?;
+        reply = exchange.send(in_body).await?;
     }
     if !reply.status.is_success() {
         return Err(format!("tokenUrl answered {}; check clientId, clientSecret and scopes", reply.status));

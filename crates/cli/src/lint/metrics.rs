@@ -1,20 +1,20 @@
-//! The conditions and limits of metrics.
+//! The conditions, paths and limits of metrics.
 
 use jiff::Timestamp;
 use serde_json::Value;
-use sluice_expr::{Expression, Sample, Verdict, judge};
-use sluice_resources::{IntOrString, Metric, MetricSpec, Provider};
+use sluice_expr::{Sample, Verdict, judge};
+use sluice_resources::{IntOrString, Kind, Metric, MetricSpec, Provider};
 
 use crate::files::{Finding, Manifest};
 
-/// Whatever holds a placeholder is let pass.
 pub fn check(manifest: &Manifest, metrics: &[Metric]) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (index, metric) in metrics.iter().enumerate() {
         let (path, Ok(spec)) = (format!("spec.metrics[{index}]"), metric.read()) else { continue };
-        for (field, source) in conditions(&spec).filter(|(_, source)| !source.contains("{{")) {
-            let fault = Expression::parse(source).err();
-            findings.extend(fault.map(|fault| manifest.error(format_args!("{path}.{field}: {fault}"))));
+        // Validation stops at the first fault, and words that of a run differently.
+        if manifest.kind() != Some(Kind::AnalysisRun) {
+            let faults = spec.expression_faults().into_iter();
+            findings.extend(faults.map(|fault| manifest.error(format_args!("{path}.{fault}"))));
         }
         findings.extend(never_fails(&spec).map(|(field, cause)| {
             manifest

@@ -77,6 +77,19 @@ fn errors_in_one_object() {
 }
 
 #[test]
+fn each_condition_and_path_that_cannot_be_evaluated_is_one_error() {
+    let conditions = "successCondition: 'avg(result) < {{args.most}}', failureCondition: 'result ='";
+    let web = "web: {url: u, jsonPath: '{range .a[*]}{end}'}";
+    let ran = run(LINT, edited(&template("up", conditions), "prometheus: {query: up}", web));
+    assert!(ran.code == 1 && ran.text.contains("3 errors"), "{}", ran.text);
+    for words in
+        ["successCondition: unknown or unsupported function avg", "failureCondition: ", "web.jsonPath: "]
+    {
+        assert!(ran.text.contains(words), "{}", ran.text);
+    }
+}
+
+#[test]
 fn errors_across_objects() {
     let sound = case_5_with_steps("[{setWeight: 10}]");
     let rival =

@@ -11,34 +11,46 @@ use crate::{
     library::{Body, Function},
     limits::Budget,
     operators::{self, Operator},
+    picks::Picks,
     syntax::{Node, Tree},
-    value::{Sample, Value},
+    value::Value,
 };
 
 /// A value, and the gap that it rests on.
 type Doubted<T = Value> = (T, Option<Gap>);
 
 pub struct Evaluator<'a> {
-    sample: &'a Sample,
+    picks: &'a Picks<'a>,
     now: Timestamp,
-    budget: Budget,
+    budget: &'a mut Budget,
     variables: Vec<(&'a str, Doubted)>,
     /// The gap that what has been evaluated so far rests on.
     pub doubt: Option<Gap>,
     /// The expression looked for a gap, and found one.
     pub has_met_gap: bool,
+    /// `isInf` has found an infinite value, so the expression knows of those.
+    expects_infinity: bool,
 }
 
 impl<'a> Evaluator<'a> {
-    pub fn new(sample: &'a Sample, now: Timestamp) -> Self {
-        Self { sample, now, budget: Budget::new(), variables: Vec::new(), doubt: None, has_met_gap: false }
+    pub fn new(picks: &'a Picks<'a>, budget: &'a mut Budget, now: Timestamp) -> Self {
+        Self {
+            picks,
+            now,
+            budget,
+            variables: Vec::new(),
+            doubt: None,
+            has_met_gap: false,
+            expects_infinity: false,
+        }
     }
 
     pub fn evaluate(&mut self, node: &'a Node) -> Result<Value> {
         self.budget.spend(1)?;
+        let picks = self.picks;
         match node {
             Node::Literal(value) => Ok(value.clone()),
-            Node::Result => Ok(self.sample.value.clone()),
+            Node::Result => Ok(picks.sample.value.clone()),
             Node::Variable(name) => Ok(self.variable(name)),
             Node::Let { name, value, body } => {
                 let value = self.apart(|this| this.evaluate(value))?;
@@ -51,7 +63,7 @@ impl<'a> Evaluator<'a> {
             Node::Map(entries) => self.map(entries),
             Node::Member { of, key, is_optional } => match self.evaluate(of)? {
                 Value::Nil if *is_optional => Ok(Value::Nil),
-                of => self.apply(&[key], |key, _| operators::member(&of, &key[0])),
+                of => self.apply(&[key], |key, _| picks.member(&of, &key[0])),
             },
             Node::Slice { of, from, to } => self.slice(of, from.as_ref(), to.as_ref()),
             Node::Not(inner) => Ok((!self.truth(inner)?).into()),
@@ -79,7 +91,7 @@ impl<'a> Evaluator<'a> {
     }
 
     fn rest_on(&mut self, gap: Option<Gap>) {
-        self.doubt = self.doubt.or(gap);
+        self.doubt = self.doubt.or(gap.filter(|gap| !(self.expects_infinity && *gap == Gap::Infinite)));
     }
 
     /// Hands back the doubts of `part` instead of keeping them.
@@ -173,7 +185,7 @@ impl<'a> Evaluator<'a> {
             gap = gap.or(value.gap());
             values.push(value.opened().clone());
         }
-        blame(compute(&values, &mut self.budget), gap)
+        blame(compute(&values, self.budget), gap)
     }
 
     /// `==` and `in`, by which a condition can also name the gap that it expects, as in `result == nil`.
@@ -187,14 +199,14 @@ impl<'a> Evaluator<'a> {
 
         // `result != 0` on a list would hold whatever was measured.
         let has_fixed_type =
-            self.sample.is_numeric || sides.iter().any(|(node, _)| matches!(node, Node::Result));
+            self.picks.sample.is_numeric || sides.iter().any(|(node, _)| matches!(node, Node::Result));
         let are_alike = left.kind() == right.kind() || left.order(&right).is_ok();
         let has_nil = sides.iter().any(|(_, value)| matches!(value, Value::Nil));
         if operator == Operator::Equal && has_fixed_type && !are_alike && !has_nil {
             return blame(Err(left.is_unlike(&right)), left.gap().or(right.gap()));
         }
 
-        let answer = blame(operator.apply(left.opened(), right.opened(), &mut self.budget), gap)?;
+        let answer = blame(operator.apply(left.opened(), right.opened(), self.budget), gap)?;
         let is_named = operator == Operator::In || sides.iter().any(|(node, _)| node.literal().is_some());
         if answer == Value::Bool(true) && is_named {
             self.has_met_gap |= gap.is_some();
@@ -224,16 +236,24 @@ impl<'a> Evaluator<'a> {
 
     /// The parser has checked the number of arguments.
     fn call(&mut self, function: &Function, arguments: &'a [Tree]) -> Result<Value> {
-        let operands: Vec<_> = arguments.iter().collect();
+        let (operands, picks) = (Vec::from_iter(arguments), self.picks);
         let value = match function.body {
             Body::Computes(compute) => self.apply(&operands, |values, _| compute(values)),
             Body::Grows(compute) => self.apply(&operands, compute),
             Body::Arranges(compute) => self.apply_minding(Value::gap, &operands, |values, _| compute(values)),
-            Body::Picks(compute) => self.apply_minding(|_| None, &operands, |values, _| compute(values)),
+            Body::Picks(key) => self.apply_minding(
+                |_| None,
+                &operands,
+                |values, _| match picks.member(&values[0], &key(values)) {
+                    Err(Error::NoData(_)) => Ok(Value::Nil),
+                    member => member,
+                },
+            ),
             Body::Loop(kind) => self.run_loop(kind, arguments),
             Body::Now => Ok(self.now.to_zoned(TimeZone::UTC).into()),
             Body::Length => self.length(&arguments[0]),
             Body::IsNaN => self.is_nan(&arguments[0]),
+            Body::IsInf => self.is_infinite(&arguments[0]),
             Body::IsNil => Ok(self.unless_nil(&arguments[0])?.is_none().into()),
             Body::Default => self.value_or(&arguments[0], &arguments[1]),
         };
@@ -251,11 +271,22 @@ impl<'a> Evaluator<'a> {
     }
 
     fn is_nan(&mut self, of: &'a Node) -> Result<Value> {
+        self.test_number(of, f64::is_nan).map(Value::from)
+    }
+
+    fn is_infinite(&mut self, of: &'a Node) -> Result<Value> {
+        let is_infinite = self.test_number(of, f64::is_infinite)?;
+        self.expects_infinity |= is_infinite;
+        Ok(is_infinite.into())
+    }
+
+    /// A test for one kind of gap deals with that kind, and with no other.
+    fn test_number(&mut self, of: &'a Node, is_gap: fn(f64) -> bool) -> Result<bool> {
         let (value, doubt) = self.apart(|this| this.evaluate(of))?;
-        let is_nan = blame(value.number(), value.gap())?.is_nan();
-        self.has_met_gap |= is_nan;
-        self.rest_on(doubt.filter(|_| !is_nan));
-        Ok(is_nan.into())
+        let is_met = is_gap(blame(value.number(), value.gap())?);
+        self.has_met_gap |= is_met;
+        self.rest_on(doubt.or(value.gap()).filter(|_| !is_met));
+        Ok(is_met)
     }
 }
 

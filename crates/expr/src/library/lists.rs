@@ -24,9 +24,9 @@ pub const FUNCTIONS: &[Function] = &[
     define("sortBy", 2..=3, Body::Loop(Loop::SortBy)),
     define("groupBy", 2..=2, Body::Loop(Loop::GroupBy)),
     define("reduce", 2..=3, Body::Loop(Loop::Reduce)),
-    define("first", 1..=1, Body::Picks(|a| get(&a[0], &Value::Int(0)))),
-    define("last", 1..=1, Body::Picks(|a| get(&a[0], &Value::Int(-1)))),
-    define("get", 2..=2, Body::Picks(|a| get(&a[0], &a[1]))),
+    define("first", 1..=1, Body::Picks(|_| Value::Int(0))),
+    define("last", 1..=1, Body::Picks(|_| Value::Int(-1))),
+    define("get", 2..=2, Body::Picks(|a| a[1].clone())),
     define("take", 2..=2, Body::Arranges(|a| operators::slice(&a[0], 0, a[1].int()?.max(0)))),
     define("reverse", 1..=1, Body::Arranges(|a| Ok(a[0].list()?.iter().rev().cloned().collect()))),
     define("concat", 1..=usize::MAX, Body::Arranges(concat)),
@@ -41,13 +41,6 @@ pub const FUNCTIONS: &[Function] = &[
     define("sort", 1..=2, Body::Computes(|a| sorted_by(a[0].list()?, a[0].list()?, a.get(1)))),
     define("uniq", 1..=1, Body::Grows(uniq)),
 ];
-
-fn get(of: &Value, key: &Value) -> Result<Value> {
-    match operators::member(of, key) {
-        Err(Error::NoData(_)) => Ok(Value::Nil),
-        member => member,
-    }
-}
 
 fn concat(lists: &[Value]) -> Result<Value> {
     Ok(Value::List(lists.iter().map(Value::list).collect::<Result<Vec<_>>>()?.concat().into()))

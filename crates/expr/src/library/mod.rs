@@ -27,13 +27,15 @@ pub enum Body {
     Grows(fn(&[Value], &mut Budget) -> Result<Value>),
     /// Moves items without reading them, so their gaps stay with them.
     Arranges(Compute),
-    /// Gives nil where there is nothing, so even that gap stays in sight.
-    Picks(Compute),
+    /// Takes from its first argument the item with the key that this gives. Where there is none the value is nil,
+    /// so even that gap stays in sight.
+    Picks(fn(&[Value]) -> Value),
     /// Its second argument is a predicate.
     Loop(Loop),
     Now,
     Length,
     IsNaN,
+    IsInf,
     IsNil,
     Default,
 }
@@ -64,6 +66,7 @@ const fn define(name: &'static str, arguments: RangeInclusive<usize>, body: Body
 const GENERAL: &[Function] = &[
     define("len", 1..=1, Body::Length),
     define("isNaN", 1..=1, Body::IsNaN),
+    define("isInf", 1..=1, Body::IsInf),
     define("isNil", 1..=1, Body::IsNil),
     define("default", 2..=2, Body::Default),
     define("type", 1..=1, Body::Arranges(|a| Ok(a[0].kind().into()))),

@@ -14,7 +14,6 @@ pub const FUNCTIONS: &[Function] = &[
     define("asInt", 1..=1, Body::Computes(int)),
     define("float", 1..=1, Body::Computes(float)),
     define("asFloat", 1..=1, Body::Computes(float)),
-    define("isInf", 1..=1, Body::Computes(|a| Ok(a[0].number()?.is_infinite().into()))),
     define("abs", 1..=1, Body::Computes(abs)),
     define("ceil", 1..=1, Body::Computes(|a| Ok(a[0].number()?.ceil().into()))),
     define("floor", 1..=1, Body::Computes(|a| Ok(a[0].number()?.floor().into()))),

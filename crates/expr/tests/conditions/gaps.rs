@@ -5,11 +5,27 @@ use sluice_expr::{Sample, Verdict, judge};
 use crate::{NOW, json, success, vector};
 
 const NAN: f64 = f64::NAN;
+const INF: f64 = f64::INFINITY;
 
 /// Each would pass, or its negation as a failure condition would, if the language had the last word.
 #[test]
 fn no_accident_passes() {
-    let cases: [(Sample, &[&str]); 9] = [
+    let cases: [(Sample, &[&str]); 13] = [
+        (
+            vector(&[INF]),
+            &[
+                "result[0] >= 0.95",
+                "isNaN(result[0]) || result[0] > 1",
+                "!isNaN(result[0])",
+                "1 / result[0] < 1",
+            ],
+        ),
+        (vector(&[0.0, -INF]), &["all(result, # < 1)", "sum(result) < 1", "max(result) < 1"]),
+        (vector(&[INF, NAN]), &["isInf(result[0]) && max(result) > 1"]),
+        (
+            json(r#"{"ok": 5, "all": 0, "text": "+Inf"}"#),
+            &["result.ok / result.all >= 0.95", "asFloat(result.text) >= 0.95"],
+        ),
         (
             vector(&[]),
             &[
@@ -62,7 +78,15 @@ fn no_accident_passes() {
 
 #[test]
 fn a_condition_can_deal_with_it() {
-    let cases: [(Sample, &[&str]); 6] = [
+    let cases: [(Sample, &[&str]); 7] = [
+        (
+            vector(&[INF, 0.5]),
+            &[
+                "isInf(result[0]) || result[0] < 1",
+                "result[0] > 1 || isInf(result[0])",
+                "all(filter(result, !isInf(#)), # < 1)",
+            ],
+        ),
         (
             vector(&[]),
             &[
@@ -132,7 +156,7 @@ fn the_message_says_that_there_was_no_data() {
 
 #[test]
 fn a_metric_without_conditions_still_needs_data() {
-    for result in [vector(&[]), vector(&[NAN]), NAN.into(), json("null")] {
+    for result in [vector(&[]), vector(&[NAN]), NAN.into(), INF.into(), json("null")] {
         assert!(judge(None, None, &result, NOW).unwrap_err().is_no_data(), "{result:?}");
     }
     assert_eq!(judge(None, None, &"".into(), NOW).unwrap().verdict, Verdict::Successful);

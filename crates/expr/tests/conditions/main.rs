@@ -3,6 +3,8 @@
 mod gaps;
 mod hostile;
 mod language;
+mod paths;
+mod several;
 
 use jiff::Timestamp;
 use sluice_expr::{Sample, Verdict, judge};

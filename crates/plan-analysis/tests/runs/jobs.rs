@@ -23,7 +23,10 @@ fn a_job_belongs_to_its_run_and_its_end_is_the_measurement() {
         let [job] = &bench.created[..] else { panic!("{:?}", bench.created) };
         assert_eq!(job["metadata"]["labels"], json!({"team": "a", keys::RUN_UID: UID}));
         assert_eq!(job["spec"]["template"]["metadata"]["labels"], json!({keys::RUN_UID: UID}));
-        assert_eq!(job["spec"]["ttlSecondsAfterFinished"], 300);
+        assert_eq!(
+            job["spec"]["ttlSecondsAfterFinished"], 31_536_000,
+            "Kubernetes must not delete it unseen"
+        );
         let open = &bench.result().measurements[0];
         assert_eq!(
             (open.phase, open.metadata.get("job-name").unwrap()),
@@ -36,6 +39,9 @@ fn a_job_belongs_to_its_run_and_its_end_is_the_measurement() {
         assert_eq!((bench.status().phase, bench.result().measurements.len()), (phase, 1));
         assert_eq!(bench.result().measurements[0].resume_at, None);
         assert_eq!(bench.jobs(), ["smoke.1"], "its logs should outlast it");
+        bench.restart();
+        bench.wait();
+        assert_eq!((bench.seconds(), bench.jobs().len(), bench.status().phase), (300, 0, phase));
         assert!(bench.is_at_rest());
     }
 }

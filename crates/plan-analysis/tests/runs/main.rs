@@ -3,5 +3,6 @@
 mod bench;
 mod jobs;
 mod limits;
+mod readings;
 mod restarts;
 mod secrets;

@@ -1,7 +1,7 @@
 //! Secrets reach the provider and nothing else.
 
 use serde_json::json;
-use sluice_protocol::{Answer, Ask, Reading};
+use sluice_protocol::{Answer, Ask, Reading, Series};
 use sluice_resources::AnalysisPhase::{Error, Successful};
 
 use crate::bench::{Bench, number};
@@ -37,17 +37,19 @@ fn a_secret_is_read_for_each_measurement_less_its_last_line_break() {
 #[test]
 fn no_status_or_span_shows_a_secret() {
     let reading = |reading, warning: &str| Ok(Answer::Reading(reading, vec![warning.to_owned()]));
+    let series = |labels: &str, value| Series { labels: labels.to_owned(), values: vec![value] };
     let answers = [
         Err(format!("bad token {SECRET}")),
         Err(format!("bad token {SECRET:?}")),
         Err("bad token hunter%222%2F%26%C3%A9".to_owned()),
         Err(format!("{}{SECRET}", "x".repeat(1018))),
-        reading(Reading::Json(json!({"echo": SECRET})), ""),
+        reading(Reading::Json(vec![json!({"echo": SECRET}).to_string()]), ""),
+        reading(Reading::SeveralSeries(vec![series("{}", 1.0), series("{t=\"hunter\"}", 2.0)]), ""),
         reading(Reading::Text(SECRET.to_owned()), SECRET),
         reading(Reading::Scalar(1.0), "hunter is no counter"),
         Ok(Answer::Objection { summary: "400".to_owned(), words: "unexpected 2 after hunter".to_owned() }),
     ];
-    for condition in ["asInt(result) == 1", "asInt(result[:6]) == 1", "{{args.token}}"] {
+    for condition in ["asInt(result) == 1", "result[0] == 1", "asInt(result[:6]) == 1", "{{args.token}}"] {
         for answer in answers.clone() {
             let provider = "provider: {prometheus: {query: 'up{t=\"{{args.token}}\"}'}}";
             let mut bench = with_secret(&format!(
@@ -62,15 +64,18 @@ fn no_status_or_span_shows_a_secret() {
 }
 
 #[test]
-fn a_condition_sees_the_secret_and_a_job_gets_it() {
+fn a_condition_sees_the_secret_and_a_job_gets_a_reference_to_it() {
     let mut web = with_secret("successCondition: 'result == {{args.token}}', provider: {web: {url: u}}");
     web.answer(found("42"));
     web.answer(number(42.0));
     assert_eq!((web.status().phase, web.result().measurements[0].value.as_str()), (Successful, "*****"));
 
-    let mut job = with_secret("provider: {job: {spec: {template: {spec: {hostname: '{{args.token}}'}}}}}");
+    let pod = "{containers: [{env: [{name: TOKEN, value: '{{args.token}}'}]}]}";
+    let mut job = with_secret(&format!("provider: {{job: {{spec: {{template: {{spec: {pod}}}}}}}}}"));
     job.answer(found(SECRET));
-    assert_eq!(job.created[0]["spec"]["template"]["spec"]["hostname"], SECRET);
+    let by_reference =
+        json!([{"name": "TOKEN", "valueFrom": {"secretKeyRef": {"name": "token", "key": "k"}}}]);
+    assert_eq!(job.created[0]["spec"]["template"]["spec"]["containers"][0]["env"], by_reference);
     job.restart();
     job.end_job("m.1", "Failed");
     assert!(job.result().measurements[0].message.ends_with("failed: Why"), "{:?}", job.result());

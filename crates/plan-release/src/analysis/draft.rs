@@ -60,7 +60,9 @@ pub fn of(scene: &Scene<'_>, opening: Opening<'_>, key: Key) -> Result<RunDraft,
     let find = |kind, key: &Key| templates::find(rollout, store, kind, key);
     let spec = Resolver { namespace: &key.namespace, find: &find }.run_spec(analysis, value_of)?;
     let declared = analysis.args.iter().filter(|arg| spec.args.iter().any(|it| it.name == arg.name));
-    let fields = declared.filter_map(|arg| Some((arg.name.clone(), arg.field_path()?.to_owned()))).collect();
+    let passed = declared.filter_map(|arg| Some((&arg.name, arg.field_path()?)));
+    let defaults = spec.args.iter().filter_map(|arg| Some((&arg.name, arg.default_field()?)));
+    let fields = passed.chain(defaults).map(|(name, path)| (name.clone(), path.to_owned())).collect();
 
     let asked = analysis.analysis_run_metadata.clone().unwrap_or_default();
     let mut metadata = Meta { key, labels: asked.labels, annotations: asked.annotations, ..Meta::default() };

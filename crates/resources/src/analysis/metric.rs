@@ -73,7 +73,7 @@ impl Metric {
         read(&self.to_json())
     }
 
-    /// With each `{{args.<name>}}` replaced by what `argument` gives for the name. Any other `{{...}}` is an error.
+    /// With each `{{args.<name>}}` replaced by what `argument` gives for the name. A mistyped one is an error.
     pub fn fill(&self, mut argument: impl FnMut(&str) -> Option<String>) -> Result<Self, String> {
         let mut bytes = 0;
         let filled = placeholders::fill(&self.to_json(), &mut |name| {

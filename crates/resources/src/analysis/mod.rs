@@ -2,11 +2,14 @@
 //!
 //! - `metric` keeps a metric as it was written, and reads it once its `placeholders` are filled.
 //! - `providers` is where a metric's measurements come from.
-//! - `plan` validates metrics, and turns a run's spec into what is to be measured.
+//! - `plan` validates metrics, and turns a run's spec into what is to be measured. `expressions` checks
+//!   their conditions and paths, and `job_secrets` passes Secrets to a Job by reference.
 //! - `status` is what a run has found, and `warm_up` says from when an empty result counts.
 
 mod crd;
+mod expressions;
 mod job;
+mod job_secrets;
 mod metric;
 mod placeholders;
 mod plan;
@@ -127,6 +130,12 @@ impl Argument {
     pub fn secret(&self) -> Option<&SecretKeyRef> {
         self.value_from.as_ref()?.secret_key_ref.as_ref()
     }
+
+    /// The field of the Rollout that gives it a value, if nothing else does.
+    pub fn default_field(&self) -> Option<&str> {
+        let field = self.value_from.as_ref()?.field_ref.as_ref()?;
+        (self.value.is_none() && self.secret().is_none()).then_some(&field.field_path)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -134,7 +143,7 @@ impl Argument {
 pub struct ArgumentSource {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret_key_ref: Option<SecretKeyRef>,
-    /// Only a Rollout's own arguments have a field to refer to.
+    /// A field of the Rollout that starts the run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub field_ref: Option<FieldRef>,
 }

@@ -15,17 +15,49 @@ pub fn fill(json: &Value, argument: &mut dyn FnMut(&str) -> Option<String>) -> R
     })
 }
 
-fn fill_text(mut rest: &str, argument: &mut dyn FnMut(&str) -> Option<String>) -> Result<String, String> {
+/// Text in braces that is meant for another tool stays as it is, apart from placeholders of ours within it.
+pub fn fill_text(mut rest: &str, argument: &mut dyn FnMut(&str) -> Option<String>) -> Result<String, String> {
     let mut filled = String::new();
-    while let Some((before, after)) = rest.split_once("{{")
-        && let Some((tag, after)) = after.split_once("}}")
-    {
-        let value = tag.trim().strip_prefix("args.").and_then(&mut *argument).ok_or_else(|| {
-            let tag: String = tag.chars().take(100).collect();
-            format!("failed to resolve {{{{{tag}}}}}")
-        })?;
+    while let Some((before, after)) = rest.split_once("{{") {
+        if !is_meant_for_us(after) {
+            // The second brace may be the first of a placeholder.
+            let (text, later) = rest.split_at(before.len() + 1);
+            filled.push_str(text);
+            rest = later;
+            continue;
+        }
+        let closed = after.split_once("}}");
+        let value = closed.and_then(|(tag, _)| argument(tag.trim().strip_prefix("args.")?));
+        let Some((value, (_, later))) = value.zip(closed) else {
+            let (tag, end) = closed.map_or((after, ""), |(tag, _)| (tag, "}}"));
+            return Err(format!("failed to resolve {{{{{}{end}", String::from_iter(tag.chars().take(100))));
+        };
         filled.extend([before, &value]);
-        rest = after;
+        rest = later;
     }
     Ok(filled + rest)
+}
+
+/// Whether the text has a placeholder, sound or mistyped.
+pub fn are_in(text: &str) -> bool {
+    fill_text(text, &mut |_| None).is_err()
+}
+
+/// The placeholder for an argument.
+pub fn of(name: &str) -> String {
+    format!("{{{{args.{name}}}}}")
+}
+
+/// Whether what follows `{{` starts as a placeholder does, or as a slip for one such as `arg.` or `.args.`.
+fn is_meant_for_us(tag: &str) -> bool {
+    let tag = tag.trim_start_matches(|c: char| c.is_whitespace() || c == '-');
+    if let Some(field) = tag.strip_prefix(['.', '$']) {
+        // Go templates have fields such as `.Args`.
+        return field.starts_with("args.");
+    }
+    let (word, after) =
+        tag.split_at(tag.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(tag.len()));
+    let word = word.to_lowercase();
+    let is_near = strsim::osa_distance(&word, "args") == 1 || matches!(&*word, "argument" | "arguments");
+    word == "args" || (is_near && after.starts_with('.'))
 }

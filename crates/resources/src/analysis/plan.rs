@@ -7,7 +7,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::SignedDuration;
 use regex::{Regex, RegexBuilder};
 
-use super::{AnalysisRunSpec, AnalysisTemplateSpec, Metric, MetricSpec, Provider, SecretKeyRef};
+use super::{
+    AnalysisRunSpec, AnalysisTemplateSpec, Metric, MetricSpec, Provider, SecretKeyRef, placeholders,
+};
 use crate::{IntOrString, duration::parse_duration};
 
 /// Stands for a Secret's value wherever that would show.
@@ -28,6 +30,7 @@ const MAX_REGEX_BYTES: usize = 256 * 1024;
 #[derive(Clone, Debug, PartialEq)]
 pub struct MetricPlan {
     /// With the run's arguments filled in, and [`MASK`] for those that come from Secrets.
+    /// A Job has references to its Secrets instead.
     pub spec: MetricSpec,
     /// The Secrets that this metric uses, by argument.
     pub secrets: BTreeMap<String, SecretKeyRef>,
@@ -76,7 +79,13 @@ impl AnalysisRunSpec {
                 )));
             }
             let at = |cause| invalid(format!("metrics[{index}]: {cause}"));
-            let spec = read(&masked).map_err(at)?;
+            let mut spec = read(&masked).map_err(at)?;
+            // A mask is no part of any expression, so these are checked with their Secrets as placeholders.
+            let open = self.fill(metric, |name, _| Some(placeholders::of(name))).and_then(|it| it.read());
+            check_expressions(&open.map_err(at)?).map_err(at)?;
+            if let Some(job) = metric.job_with_references(&self.args).map_err(at)? {
+                spec.provider = job;
+            }
             let limits = limits(&spec).map_err(at)?;
             plans.push(MetricPlan { spec, secrets, limits, dry_run: false, retention: DEFAULT_RETENTION });
         }
@@ -128,6 +137,7 @@ pub(super) fn check_template(spec: &AnalysisTemplateSpec) -> Result<(), String> 
         metric.fill(|_| Some(String::new())).map_err(|cause| {
             format!("metrics[{index}]: {cause}; write a placeholder as {{{{args.<name>}}}}")
         })?;
+        metric.job_with_references(&spec.args).map_err(|cause| format!("metrics[{index}].{cause}"))?;
     }
     for (index, rule) in spec.dry_run.iter().enumerate() {
         regex(&format!("dryRun[{index}]"), &rule.metric_name)?;
@@ -143,6 +153,7 @@ impl Metric {
     /// Finds what is wrong whatever the arguments are. An error starts with the path of a field below the metric.
     pub fn check(&self) -> Result<(), String> {
         let spec = read(self)?;
+        check_expressions(&spec)?;
         let numbers = [
             &spec.count,
             &spec.failure_limit,
@@ -152,7 +163,7 @@ impl Metric {
         ];
         let numbers = numbers.into_iter().flatten().map(ToString::to_string);
         let mut texts = numbers.chain([spec.interval.clone(), spec.initial_delay.clone()]);
-        if texts.any(|text| text.contains("{{")) { Ok(()) } else { limits(&spec).map(drop) }
+        if texts.any(|text| placeholders::are_in(&text)) { Ok(()) } else { limits(&spec).map(drop) }
     }
 }
 
@@ -165,11 +176,16 @@ fn read(metric: &Metric) -> Result<MetricSpec, String> {
         return Err(format!("provider.{}.{fault}", metric.provider()));
     }
     if let Provider::Prometheus(prometheus) = &spec.provider
-        && let Some(range) = prometheus.range_query.as_ref().filter(|range| !range.step.contains("{{"))
+        && let Some(range) =
+            prometheus.range_query.as_ref().filter(|range| !placeholders::are_in(&range.step))
     {
         duration("provider.prometheus.rangeQuery.step", &range.step)?;
     }
     Ok(spec)
+}
+
+fn check_expressions(spec: &MetricSpec) -> Result<(), String> {
+    spec.expression_faults().into_iter().next().map_or(Ok(()), Err)
 }
 
 fn limits(spec: &MetricSpec) -> Result<Limits, String> {

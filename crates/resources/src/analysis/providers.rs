@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::placeholders;
 use crate::{PodMetadata, Unsupported, wire::is_hollow};
 
 const MAX_TIMEOUT_SECONDS: i64 = 3600;
@@ -155,7 +156,7 @@ impl WebMetric {
             _ if bodies > 1 => "jsonBody: body is set too; keep one",
             "" | "GET" if bodies > 0 => "method: a GET has no body; write POST or PUT",
             "" | "GET" | "POST" | "PUT" => return None,
-            open if open.contains("{{") => return None,
+            _ if placeholders::are_in(&self.method) => return None,
             _ => "method: Unsupported value; write GET, POST or PUT",
         })
     }

@@ -73,6 +73,24 @@ fn what_cannot_run_is_refused_by_name() {
             "a: {metrics: [{name: m, WEB, interval: '{{args.x}}'}], args: [{name: x, value: soon}]}",
             "\"soon\"",
         ),
+        (
+            "a: {metrics: [{name: m, WEB, successCondition: 'result < {{args.x}}'}], args: [{name: x, value: 5m}]}",
+            "'a': spec.metrics[0].successCondition: invalid number 5m",
+        ),
+        (
+            "a: {metrics: [{name: m, WEB}], args: [{name: x, valueFrom: {fieldRef: {fieldPath: metadata.nam}}}]}",
+            "args.x.valueFrom.fieldRef.fieldPath: Invalid value",
+        ),
+        (
+            "{a: {args: [{name: x, valueFrom: {fieldRef: {fieldPath: metadata.name}}}], templates: [{templateName: b}]}, \
+              b: {args: [{name: x, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}], metrics: [{name: m, WEB}]}}",
+            "different values: 'metadata.name', 'metadata.uid'",
+        ),
+        (
+            "{a: {args: [{name: x, valueFrom: {secretKeyRef: {name: s, key: k}}}], templates: [{templateName: b}]}, \
+              b: {metrics: [{name: m, provider: {job: {spec: {template: {spec: {hostname: '{{args.x}}'}}}}}}]}}",
+            "'b': spec.metrics[0].provider.job.spec.template.spec.hostname: a Secret argument",
+        ),
         ("a: {metrics: [{name: m, WEB, interval: 1m}]}", "metric m which runs indefinitely"),
         ("a: {metrics: [{name: m, WEB}], dryRun: [{metricName: other}]}", "didn't match any metric"),
         (
@@ -90,6 +108,17 @@ fn what_cannot_run_is_refused_by_name() {
         assert!(problem.starts_with("spec.strategy.canary.steps[0].analysis.templates: "), "{problem}");
         assert!(problem.contains(words), "{templates}: {problem}");
     }
+}
+
+#[test]
+fn a_templates_field_is_the_arguments_default() {
+    let template = "a: {metrics: [{name: m, WEB, count: '{{args.x}}'}], \
+        args: [{name: x, valueFrom: {fieldRef: {fieldPath: spec.replicas}}}]}";
+    let left = resolve(Gate::Step(0), "templates: [{templateName: a}]", template).unwrap();
+    assert_eq!(left.args[0].default_field(), Some("spec.replicas"));
+    let passed = "{templates: [{templateName: a}], args: [{name: x, value: '1'}]}";
+    let passed = resolve(Gate::Step(0), passed, template).unwrap();
+    assert_eq!((passed.args[0].default_field(), passed.args[0].value.as_deref()), (None, Some("1")));
 }
 
 #[test]

@@ -31,6 +31,10 @@ fn a_run_holds_a_faithful_copy_of_a_cluster_templates_metrics() {
 #[test]
 fn a_template_is_judged_as_far_as_it_can_be_without_arguments() {
     let prometheus = |auth| json!({"provider": {"prometheus": {"query": "up", "authentication": auth}}});
+    let range = |start| {
+        let range = json!({"start": start, "end": "now()", "step": "1m"});
+        json!({"provider": {"prometheus": {"query": "up", "rangeQuery": range}}})
+    };
     let cases = [
         (json!({"count": "{{args.n}}", "interval": "{{args.i}}"}), ""),
         (prometheus(json!({"sigv4": {}, "oauth2": {}})), ""),
@@ -48,7 +52,16 @@ fn a_template_is_judged_as_far_as_it_can_be_without_arguments() {
         (json!({"count": 1, "inconclusiveLimit": 2}), "count must be >= inconclusiveLimit"),
         (json!({"failureLimit": -1}), "cannot both be disabled"),
         (json!({"failureLimit": -2}), "failureLimit: Invalid value"),
-        (json!({"successCondition": "{{ inputs.x }}"}), "failed to resolve {{ inputs.x }}"),
+        (json!({"successCondition": "{{ inputs.x }}"}), "successCondition: a {{placeholder}} that was not"),
+        (json!({"interval": "{{ .Values.interval }}"}), "interval: Invalid value"),
+        (json!({"failureCondition": "result = 1"}), "spec.metrics[0].failureCondition: expected an operator"),
+        (json!({"successCondition": "result < {{args.a}} && avg(result) > 1"}), "unsupported function avg"),
+        (json!({"successCondition": "{{args.f}}(result.{{args.key}}) {{args.op}} {{args.most}}"}), ""),
+        (json!({"successCondition": "m{{args.ax}}(result) < 1"}), ""),
+        (json!({"provider": {"web": {"url": "u", "jsonPath": "{.a}{.b}"}}}), "provider.web.jsonPath: "),
+        (json!({"provider": {"web": {"url": "u", "jsonPath": "{.a[{{args.n}}]}"}}}), ""),
+        (range("now() - duration('1d')"), "provider.prometheus.rangeQuery.start: "),
+        (range("now() - duration('{{args.window}}')"), ""),
     ];
     for (fields, want) in cases {
         let json = json!({"metadata": {"name": "t"}, "spec": {"metrics": [metric(fields.clone())]}});
@@ -71,6 +84,27 @@ fn arguments_are_filled_once_and_as_text_and_secrets_are_masked() {
     let Provider::Web(web) = &plan.spec.provider else { panic!("it has another provider") };
     assert_eq!(web.url, "\"{{args.token}}\"\n||*****|{{");
     assert_eq!(plan.secrets.keys().collect::<Vec<_>>(), ["token"]);
+}
+
+#[test]
+fn only_our_own_placeholders_are_resolved_and_a_mistyped_one_is_refused() {
+    let filled = |text: &str| {
+        let metric = metric(json!({"provider": {"web": {"url": text}}}));
+        let plans = plan(json!({"metrics": [metric], "args": [{"name": "env", "value": "prod"}]}))?;
+        let Provider::Web(web) = &plans[0].spec.provider else { panic!("it has another provider") };
+        Ok::<_, String>(web.url.clone())
+    };
+    for foreign in
+        [r#"{{ with secret "db" }}{{ .Data.password }}{{- end }}"#, "{{.Args}} {{ arg_list }} {{}} {{"]
+    {
+        assert_eq!(filled(foreign).as_deref(), Ok(foreign));
+    }
+    assert_eq!(filled(r#"{{ with secret "{{args.env}}/db" }}"#).unwrap(), r#"{{ with secret "prod/db" }}"#);
+    assert_eq!(filled("{{{args.env}}}").unwrap(), "{prod}");
+    let slips = "{{args.evn}}|{{arg.env}}|{{ Args.env }}|{{agrs.env}}|{{.args.env}}|{{args env}}|{{args['env']}}|{{args.env}";
+    for slip in slips.split('|') {
+        assert!(filled(slip).unwrap_err().contains(&format!("failed to resolve {slip}")), "{slip}");
+    }
 }
 
 #[test]

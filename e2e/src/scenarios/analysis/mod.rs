@@ -1,6 +1,8 @@
 //! Measurements from a real Prometheus, from endpoints and from Jobs.
 
 mod app;
+mod evidence;
+mod jobs;
 mod prometheus;
 mod releases;
 mod runs;
@@ -11,7 +13,7 @@ use serde_json::Value;
 use crate::{scene::Scene, suite::Scenario};
 
 pub fn all() -> Vec<Scenario> {
-    [releases::all(), runs::all()].concat()
+    [releases::all(), runs::all(), evidence::all(), jobs::all()].concat()
 }
 
 /// Waits for an AnalysisRun that is as wanted.

@@ -28,7 +28,7 @@ pub fn all() -> Vec<Scenario> {
     ]
 }
 
-fn create(s: &Scene, name: &str, spec: Value) -> Result<()> {
+pub(super) fn create(s: &Scene, name: &str, spec: Value) -> Result<()> {
     let mut metadata = json!({"namespace": s.namespace(), "name": name});
     if let Some(id) = &s.sluice().options.instance_id {
         metadata["labels"] = json!({keys::INSTANCE_ID: id});
@@ -37,7 +37,7 @@ fn create(s: &Scene, name: &str, spec: Value) -> Result<()> {
     s.cluster.plane.api.apply(&run).map(drop)
 }
 
-fn ended(s: &Scene, name: &str) -> Result<Value> {
+pub(super) fn ended(s: &Scene, name: &str) -> Result<Value> {
     run_that(s, &format!("is {name} and has ended"), |run| {
         run["metadata"]["name"] == name && run["status"]["completedAt"].is_string()
     })

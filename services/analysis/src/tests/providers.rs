@@ -1,106 +1,6 @@
-//! The HTTP providers, against servers on loopback. Queries of a real Prometheus are end-to-end scenarios.
+//! Requests, logins, redirects and replies.
 
-use std::{
-    net::{Ipv4Addr, SocketAddr, TcpListener},
-    sync::{Arc, Mutex},
-    time::Duration,
-};
-
-use axum::{
-    Router,
-    extract::Request,
-    http::{HeaderMap, StatusCode},
-    response::{IntoResponse, Redirect, Response},
-};
-use axum_server::tls_rustls::RustlsConfig;
-use jiff::{SignedDuration, Timestamp};
-use reqwest::Certificate;
-use serde_json::json;
-use sluice_protocol::{Answer, Reading, TimeRange};
-
-use crate::{
-    http::{Http, MOST_REPLY_BYTES},
-    prometheus, web,
-};
-
-const TRACE: &str = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01";
-
-#[derive(Clone, Debug)]
-struct Seen {
-    /// Such as `GET /path?query`.
-    line: String,
-    headers: HeaderMap,
-    body: String,
-}
-
-impl Seen {
-    fn header(&self, name: &str) -> &str {
-        self.headers.get(name).map_or("", |value| value.to_str().unwrap())
-    }
-}
-
-struct Server {
-    address: SocketAddr,
-    url: String,
-    seen: Arc<Mutex<Vec<Seen>>>,
-}
-
-impl Server {
-    fn start<R: IntoResponse>(answer: impl Fn(&Seen) -> R + Clone + Send + Sync + 'static) -> Self {
-        Self::start_with(None, answer)
-    }
-
-    fn start_with<R: IntoResponse>(
-        tls: Option<RustlsConfig>,
-        answer: impl Fn(&Seen) -> R + Clone + Send + Sync + 'static,
-    ) -> Self {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
-        listener.set_nonblocking(true).unwrap();
-        let (address, seen) = (listener.local_addr().unwrap(), Arc::<Mutex<Vec<Seen>>>::default());
-        let log = seen.clone();
-        let routes = Router::new().fallback(async move |request: Request| -> Response {
-            let (head, body) = request.into_parts();
-            let body = String::from_utf8(axum::body::to_bytes(body, 1 << 20).await.unwrap().into()).unwrap();
-            let seen = Seen { line: format!("{} {}", head.method, head.uri), headers: head.headers, body };
-            log.lock().unwrap().push(seen.clone());
-            answer(&seen).into_response()
-        });
-        let (routes, scheme) = (routes.into_make_service(), if tls.is_some() { "https" } else { "http" });
-        match tls {
-            Some(tls) => tokio::spawn(axum_server::from_tcp_rustls(listener, tls).unwrap().serve(routes)),
-            None => tokio::spawn(axum_server::from_tcp(listener).unwrap().serve(routes)),
-        };
-        Self { address, url: format!("{scheme}://{address}"), seen }
-    }
-
-    fn seen(&self) -> Vec<Seen> {
-        self.seen.lock().unwrap().clone()
-    }
-}
-
-fn allowing(list: &str) -> Http {
-    Http::new(list.parse().unwrap(), &[]).unwrap()
-}
-
-/// `more` is further fields in YAML.
-async fn get(http: &Http, url: &str, more: &str) -> Result<Reading, String> {
-    web::ask(http, &serde_saphyr::from_str(&format!("{{url: '{url}', {more}}}")).unwrap(), TRACE).await
-}
-
-async fn query(address: &str, more: &str, range: Option<TimeRange>) -> Result<Answer, String> {
-    let metric =
-        serde_saphyr::from_str(&format!("{{address: '{address}', query: 'a+b&c', {more}}}")).unwrap();
-    prometheus::ask(&allowing(""), &metric, range, TRACE).await
-}
-
-fn text(text: &str) -> Result<Reading, String> {
-    Ok(Reading::Text(text.to_owned()))
-}
-
-#[track_caller]
-fn assert_fails<T: std::fmt::Debug>(result: Result<T, String>, words: &str) {
-    assert!(result.as_ref().is_err_and(|error| error.contains(words)), "{result:?} lacks {words:?}");
-}
+use super::*;
 
 #[tokio::test]
 async fn a_web_metric_sends_what_it_says_and_reads_json_or_text() {
@@ -114,11 +14,8 @@ async fn a_web_metric_sends_what_it_says_and_reads_json_or_text() {
     let headers =
         "headers: [{key: X-Team, value: a}, {key: x-team, value: b}, {key: Content-Type, value: text/plain}]";
     let post = format!("method: post, jsonBody: {{v: null}}, jsonPath: '{{$.data.ok}}', {headers}");
-    assert_eq!(get(&http, url, &post).await, Ok(Reading::Json(json!(true))));
-    assert_eq!(
-        get(&http, url, "method: PUT, body: raw").await,
-        Ok(Reading::Json(json!({"data": {"ok": true}})))
-    );
+    assert_eq!(get(&http, url, &post).await, one_match("true"));
+    assert_eq!(get(&http, url, "method: PUT, body: raw").await, one_match(r#"{"data": {"ok": true}}"#));
     let [post, put] = &server.seen()[..] else { panic!("{:?}", server.seen()) };
     assert_eq!([&post.line, &post.body, &put.line, &put.body], ["POST /", r#"{"v":null}"#, "PUT /", "raw"]);
     assert_eq!(
@@ -131,7 +28,7 @@ async fn a_web_metric_sends_what_it_says_and_reads_json_or_text() {
         get(&http, &format!("{url}/text"), "jsonPath: '{.ok}'").await,
         "no data: the reply is not JSON",
     );
-    assert_eq!(get(&http, &format!("{url}/marked"), "jsonPath: '{.ok}'").await, Ok(Reading::Json(json!(1))));
+    assert_eq!(get(&http, &format!("{url}/marked"), "jsonPath: '{.ok}'").await, one_match("1"));
     assert_fails(get(&http, &format!("{url}/down"), "").await, "received non 2xx response code: 503");
     assert_fails(get(&http, url, "jsonPath: '{$.gone}'").await, "no data");
     assert_fails(
@@ -176,13 +73,13 @@ async fn credentials_follow_a_redirect_only_on_the_same_server() {
     let secret = "headers: [{key: X-Key, value: k}], authentication: {basicAuth: {username: u, password: p}}";
     let post = format!("method: POST, body: b, {secret}");
 
-    assert_eq!(get(&http, &format!("{url}/near"), &post).await, text("here"));
+    assert_eq!(get(&http, &format!("{url}/near"), &post).await, redirected("here"));
     let near = &server.seen()[1];
     assert_eq!([&near.line, &near.body, near.header("x-key")], ["POST /here", "b", "k"]);
     assert_eq!(near.header("authorization"), "Basic dTpw");
 
     assert_fails(get(&http, &format!("{url}/away"), &post).await, "body to another server");
-    assert_eq!(get(&http, &format!("{url}/away"), secret).await, text("other"));
+    assert_eq!(get(&http, &format!("{url}/away"), secret).await, redirected("other"));
     let [far] = &other.seen()[..] else { panic!("{:?}", other.seen()) };
     assert_eq!([far.header("x-key"), far.header("authorization")], ["", ""]);
     assert_fails(get(&http, &format!("{url}/round"), "").await, "more than 5 times");
@@ -205,7 +102,7 @@ async fn the_guard_judges_urls_names_redirects_and_token_urls() {
     assert_fails(get(&allowing("127.0.0.2"), &by_name, "").await, "--allow-hosts");
     assert_eq!((open.seen().len(), closed.seen().len()), (1, 0));
 
-    assert_eq!(get(&allowing("127.0.0.0/8"), &open_url, "").await, text("closed"));
+    assert_eq!(get(&allowing("127.0.0.0/8"), &open_url, "").await, redirected("closed"));
 }
 
 #[tokio::test]
@@ -220,7 +117,8 @@ async fn tls_is_verified_unless_the_metric_says_insecure() {
 
     let authority = Certificate::from_pem(made.cert.pem().as_bytes()).unwrap();
     assert_eq!(
-        get(&Http::new(Default::default(), &[authority]).unwrap(), &server.url, "").await,
+        get(&Http::new(Default::default(), &[authority], &Proxies::default()).unwrap(), &server.url, "")
+            .await,
         text("fine")
     );
 
@@ -263,21 +161,24 @@ async fn prometheus_is_asked_below_its_prefix_by_post_and_else_by_get() {
     let server = Server::start(|seen| {
         match seen.line.as_str() {
         "POST /old/api/v1/query" => StatusCode::METHOD_NOT_ALLOWED.into_response(),
-        _ => r#"{"status": "success", "warnings": ["partial"], "data": {"resultType": "scalar", "result": [1, "0.5"]}}"#
+        "POST /older/api/v1/query" => StatusCode::NOT_IMPLEMENTED.into_response(),
+        _ => r#"{"status": "success", "warnings": ["PromQL info: a"], "data": {"resultType": "scalar", "result": [1, "0.5"]}}"#
             .into_response(),
     }
     });
     let [start, end] = [60_000, 120_500].map(|it| Timestamp::from_millisecond(it).unwrap());
     let range = TimeRange { start, end, step: SignedDuration::from_secs(15) };
-    let want = Ok(Answer::Reading(Reading::Scalar(0.5), vec!["partial".to_owned()]));
+    let want = Ok(Answer::Reading(Reading::Scalar(0.5), vec!["PromQL info: a".to_owned()]));
     let tenant = "headers: [{key: X-Scope-OrgID, value: shop}]";
     assert_eq!(query(&format!("{}/new/", server.url), tenant, Some(range)).await, want);
     assert_eq!(query(&format!("{}/old", server.url), "", None).await, want);
+    assert_eq!(query(&format!("{}/older", server.url), "", None).await, want);
 
-    let [ranged, _, fallback] = &server.seen()[..] else { panic!("{:?}", server.seen()) };
+    let [ranged, _, fallback, _, second] = &server.seen()[..] else { panic!("{:?}", server.seen()) };
     assert_eq!([&ranged.line, ranged.header("x-scope-orgid")], ["POST /new/api/v1/query_range", "shop"]);
     assert_eq!(ranged.body, "query=a%2Bb%26c&start=60.000&end=120.500&step=15");
     assert_eq!(fallback.line, "GET /old/api/v1/query?query=a%2Bb%26c");
+    assert_eq!(second.line, "GET /older/api/v1/query?query=a%2Bb%26c");
 }
 
 #[tokio::test]

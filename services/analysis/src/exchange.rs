@@ -1,0 +1,141 @@
+//! The calls of one measurement, with their redirects, under one time limit.
+
+use std::time::Duration;
+
+use reqwest::{
+    Method, Request, RequestBuilder, Response, StatusCode,
+    header::{AUTHORIZATION, CONTENT_TYPE, LOCATION},
+};
+use sluice_protocol::Reservation;
+use sluice_resources::{Key, MASK};
+use tokio::time::{Instant, timeout_at};
+use url::Url;
+
+use crate::{
+    budget::SMALL_BYTES,
+    http::{Http, describe, is_http},
+};
+
+pub const MOST_REPLY_BYTES: usize = 4 << 20;
+const MOST_REDIRECTS: usize = 5;
+
+pub struct Exchange<'a> {
+    http: &'a Http,
+    run: &'a Key,
+    insecure: bool,
+    /// The limit is on the whole measurement: logging in, redirects and reading the reply.
+    pub deadline: Instant,
+    /// The error once that has passed.
+    late: String,
+    /// Set once a reply has turned out large.
+    pub reservation: Option<Reservation>,
+}
+
+pub struct Reply {
+    pub status: StatusCode,
+    pub body: String,
+    /// By its `Content-Type`.
+    pub is_html: bool,
+    /// It came from another host or path than the one asked.
+    pub was_redirected: bool,
+}
+
+impl<'a> Exchange<'a> {
+    /// `field` is where the metric sets `seconds`.
+    pub fn new(http: &'a Http, run: &'a Key, insecure: bool, seconds: u64, field: &str) -> Self {
+        let late = format!("the endpoint did not answer within {seconds}s; raise {field} if it needs longer");
+        let deadline = Instant::now() + Duration::from_secs(seconds);
+        Self { http, run, insecure, deadline, late, reservation: None }
+    }
+
+    pub fn request(&self, method: Method, url: Url) -> RequestBuilder {
+        self.http.request(method, url)
+    }
+
+    pub async fn send(&mut self, request: RequestBuilder) -> Result<Reply, String> {
+        let mut request = request.build().map_err(describe)?;
+        let login = request.headers().get(AUTHORIZATION).and_then(|it| it.to_str().ok()).map(String::from);
+        let asked = resource(request.url());
+        for _ in 0..=MOST_REDIRECTS {
+            let sent = request.try_clone().ok_or("the request cannot be repeated")?;
+            let response = self.in_time(self.http.execute(sent, self.insecure)).await??;
+            let (status, headers) = (response.status(), response.headers());
+            if let Some(place) = headers.get(LOCATION).filter(|_| status.is_redirection()) {
+                redirect(&mut request, status, &String::from_utf8_lossy(place.as_bytes()))?;
+                continue;
+            }
+            let content_type = headers.get(CONTENT_TYPE).and_then(|it| it.to_str().ok()).unwrap_or_default();
+            let is_html = content_type.to_ascii_lowercase().contains("html");
+            let mut body = self.read(response).await?;
+            // It is made from a Secret in a way that the planner's masking would not recognise.
+            if let Some(credential) = login.as_deref().and_then(credential) {
+                body = body.replace(credential, MASK);
+            }
+            return Ok(Reply { status, body, is_html, was_redirected: resource(request.url()) != asked });
+        }
+        Err(format!("the endpoint redirects more than {MOST_REDIRECTS} times; give the final address"))
+    }
+
+    async fn read(&mut self, mut response: Response) -> Result<String, String> {
+        let mut bytes = Vec::new();
+        while let Some(chunk) = self.in_time(response.chunk()).await?.map_err(describe)? {
+            let size = bytes.len() + chunk.len();
+            if size > MOST_REPLY_BYTES {
+                return Err(format!("the reply is larger than {} MiB; ask for less", MOST_REPLY_BYTES >> 20));
+            }
+            if size > SMALL_BYTES {
+                self.reserve().await;
+                bytes.reserve_exact(MOST_REPLY_BYTES - bytes.len());
+            }
+            bytes.extend_from_slice(&chunk);
+        }
+        Ok(String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into()))
+    }
+
+    /// The wait for a place is not the endpoint's doing, so it does not count against the time limit.
+    pub async fn reserve(&mut self) {
+        if self.reservation.is_none() {
+            let since = Instant::now();
+            self.reservation = Some(self.http.budget.reserve(self.run).await);
+            self.deadline += since.elapsed();
+        }
+    }
+
+    async fn in_time<T>(&self, work: impl Future<Output = T>) -> Result<T, String> {
+        timeout_at(self.deadline, work).await.map_err(|_| self.late.clone())
+    }
+}
+
+/// What a URL asks for, which a redirect to HTTPS or to a final slash leaves the same.
+fn resource(url: &Url) -> String {
+    format!("{}{}", url.host_str().unwrap_or_default(), url.path().trim_end_matches('/'))
+}
+
+/// Headers and bodies hold credentials, so they go only to the server that they were written for.
+fn redirect(request: &mut Request, status: StatusCode, place: &str) -> Result<(), String> {
+    let from = request.url();
+    let to = from.join(place).ok().filter(is_http).ok_or("the endpoint redirects to what is no HTTP URL")?;
+    let is_upgrade = to.host() == from.host() && to.scheme() == "https" && to.port().is_none();
+    let is_same_server = to.origin() == from.origin() || is_upgrade;
+    if !matches!(status, StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT) {
+        *request.method_mut() = Method::GET;
+        *request.body_mut() = None;
+        request.headers_mut().remove(CONTENT_TYPE);
+    }
+    if !is_same_server {
+        if request.body().is_some() {
+            return Err(
+                "the endpoint redirects the request's body to another server; give that address".into()
+            );
+        }
+        request.headers_mut().clear();
+    }
+    *request.url_mut() = to;
+    Ok(())
+}
+
+/// What follows the scheme, unless that is short enough to occur in a reply by chance.
+fn credential(login: &str) -> Option<&str> {
+    let (_, bare) = login.split_once(' ')?;
+    Some(if bare.len() < 8 { login } else { bare })
+}
