@@ -38,7 +38,7 @@ pub fn workload(spec: &Spec, routing: Routing) -> Option<(Kind, Value)> {
             lender["template"] = template;
             return (Kind::PodTemplate, lender);
         }
-        let replicas = if spec.omits_replicas { spec.replicas } else { 2 };
+        let replicas = if spec.omits_replicas { spec.replicas.max(1) } else { 2 };
         let body =
             json!({"replicas": replicas, "selector": {"matchLabels": {"app": NAME}}, "template": template});
         (
