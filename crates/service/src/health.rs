@@ -31,6 +31,11 @@ impl Readiness {
         self.has_started.store(true, Ordering::Relaxed);
     }
 
+    /// Whether NATS is needed and has never been reached.
+    pub fn awaits_bus(&self) -> bool {
+        self.awaits_bus.load(Ordering::Relaxed)
+    }
+
     /// Withholds readiness until NATS has accepted one login, so that an install or upgrade with a wrong
     /// address or login fails. A later outage changes nothing, and the service works on without NATS either way.
     pub fn await_bus(&self, mut connected: watch::Receiver<bool>) {
@@ -59,7 +64,7 @@ pub async fn serve(address: SocketAddr, registry: Registry, readiness: Readiness
 async fn ready(State(readiness): State<Readiness>) -> impl IntoResponse {
     if !readiness.has_started.load(Ordering::Relaxed) {
         (StatusCode::SERVICE_UNAVAILABLE, "still starting; the log says what is missing\n")
-    } else if readiness.awaits_bus.load(Ordering::Relaxed) {
+    } else if readiness.awaits_bus() {
         (StatusCode::SERVICE_UNAVAILABLE, "has not reached NATS; check its address, login and certificate\n")
     } else {
         (StatusCode::OK, "ok\n")

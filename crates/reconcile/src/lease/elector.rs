@@ -34,6 +34,8 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(4);
 const LONGEST_RETRY: Duration = Duration::from_secs(1);
 /// Two leaders that keep outranking each other start no more terms than this allows.
 const BETWEEN_TERMS: Duration = Duration::from_secs(1);
+/// A replica that has never reached NATS, as after a failed upgrade, leaves the Lease to the others for this long.
+const HEAD_START: Duration = Duration::from_secs(3);
 
 /// The Lease, or its absence, as of a `resourceVersion`.
 type Sighting = (Option<Lease>, u64);
@@ -90,8 +92,8 @@ impl Elector {
             is_metadata_only: false,
         };
         let (report, sightings) = mpsc::channel(16);
-        tasks.spawn(follow(self.api.clone(), query, report, readiness));
-        tasks.spawn(self.run(sightings, withdrawn, is_clear));
+        tasks.spawn(follow(self.api.clone(), query, report, readiness.clone()));
+        tasks.spawn(self.run(sightings, withdrawn, is_clear, readiness));
     }
 
     async fn run(
@@ -99,6 +101,7 @@ impl Elector {
         mut sightings: mpsc::Receiver<Sighting>,
         mut withdrawn: watch::Receiver<()>,
         mut is_clear: watch::Receiver<bool>,
+        readiness: Readiness,
     ) {
         loop {
             let may_lead = *is_clear.borrow_and_update();
@@ -107,9 +110,10 @@ impl Elector {
                 self.release().await;
             }
             self.review();
+            let delay = if readiness.awaits_bus() { HEAD_START } else { Duration::ZERO };
             let due = match self.current() {
                 Some(tenure) => self.write_at.min(tenure.until),
-                None => self.write_at.max(self.next_term_from).max(self.election.open_from()),
+                None => self.write_at.max(self.next_term_from).max(self.election.open_from() + delay),
             };
             tokio::select! {
                 biased;

@@ -17,6 +17,7 @@ pub fn all() -> Vec<Scenario> {
         Scenario::new(bundled::a_secret_of_the_users_is_not_made_an_authority),
         Scenario::new(bundled::a_number_of_nodes_that_loses_the_streams_is_refused),
         Scenario::new(readiness::ready_only_once_nats_has_accepted_the_login),
+        Scenario::new(readiness::a_replica_that_never_reached_nats_leads_last),
         Scenario::new(bus::each_user_is_kept_to_its_subjects),
         Scenario::new(bus::no_service_speaks_for_another),
         Scenario::new(roles::each_service_is_kept_to_its_own),

@@ -1,8 +1,11 @@
 //! What `helm install --wait` goes by.
 
-use std::fs;
+use std::{
+    fs,
+    time::{Duration, Instant},
+};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use crate::{
     background::block_on,
@@ -47,6 +50,31 @@ pub fn ready_only_once_nats_has_accepted_the_login(s: &Scene) -> Result<()> {
         assert_eq!(probe(replica)?, "200 ok\n");
     }
     sluice.nats.start()
+}
+
+/// A failed upgrade leaves such a replica beside the old ones, which take over within 2 s.
+pub fn a_replica_that_never_reached_nats_leads_last(s: &Scene) -> Result<()> {
+    let sluice = s.own_sluice(SluiceOptions { replicas: 2, ..SluiceOptions::default() })?;
+    let [old, new] = sluice.replicas_of(Service::Router).collect::<Vec<_>>()[..] else {
+        bail!("no two routers")
+    };
+    let leads = |replica: &Replica| {
+        s.find("a leader", || Ok((replica.metric("sluice_leader", "")? == 1).then_some(())))
+    };
+    sluice.nats.start()?;
+    old.process.start()?;
+    leads(old)?;
+
+    fs::write(sluice.nats.password_file(Service::Router.binary()), "wrong")?;
+    new.process.spawn()?;
+    s.find("the new replica to lack only NATS", || {
+        Ok(probe(new).ok().filter(|answer| answer.contains("has not reached NATS")))
+    })?;
+    let start = Instant::now();
+    old.process.terminate()?;
+    leads(new)?;
+    assert!(start.elapsed() >= Duration::from_secs(3), "it led after {:?}", start.elapsed());
+    Ok(())
 }
 
 /// The status and body of `/readyz`.
