@@ -31,7 +31,7 @@ pub type Call = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 #[derive(Clone)]
 pub struct Api {
     pub client: Client,
-    /// The binary's name, which is our field manager and user agent.
+    /// The binary's name, which is our user agent and, for the objects that only we write, our field manager.
     pub name: Arc<str>,
     /// The version that each kind's watch has found to be served.
     versions: Arc<Mutex<BTreeMap<Kind, &'static str>>>,

@@ -3,7 +3,7 @@
 //! - `watch` lists and watches, `feed` does so for each kind, and `cache` fills the store with what it finds.
 //! - `lease` elects the leader, and issues the permit that every write and message needs.
 //! - `driver` holds the controller for a term, and runs its passes in the order of its `queue`.
-//! - `writer` carries out requests, with bodies from `patch`; `events` records Kubernetes Events.
+//! - `writer` carries out requests, with bodies from `patch` and `field_manager`; `events` records Kubernetes Events.
 //! - `api` is the client underneath, and `failure` says what its errors mean.
 //! - `metrics` is what all of them count.
 
@@ -13,6 +13,7 @@ mod driver;
 mod events;
 mod failure;
 mod feed;
+mod field_manager;
 mod lease;
 mod metrics;
 mod patch;

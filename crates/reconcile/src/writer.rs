@@ -18,6 +18,7 @@ use crate::{
     cache::Finding,
     failure::Failure,
     feed::Sighting,
+    field_manager,
     lease::Permit,
     metrics::Metrics,
     patch::MergePatch,
@@ -88,6 +89,9 @@ impl Writer {
             Verb::UpdateStatus { .. } if kind != Kind::AnalysisRun => {
                 collection.patch_subresource("status", &key.name, &params, &body)
             }
+            Verb::Update { .. } if field_manager::is_shared(kind) => {
+                return self.patch_shared(job, &body).await.map(Some);
+            }
             Verb::Update { .. } | Verb::UpdateStatus { .. } => collection.patch(&key.name, &params, &body),
             Verb::Delete(before) => {
                 let (uid, version) =
@@ -122,6 +126,23 @@ impl Writer {
             Verb::CreateReplicaSet(draft) => self.api.create(&collection, &self.complete(draft).await?),
         };
         self.write(job, call).await.map(Some)
+    }
+
+    /// Patches an object that the user's own tools apply, and leaves it so that they still can.
+    async fn patch_shared(&self, job: &Job, body: &Patch<Option<Value>>) -> Result<Outline, Failure> {
+        let (kind, key) = job.request.target();
+        let collection = self.api.collection(kind, &key.namespace);
+        let params =
+            PatchParams { field_manager: Some(field_manager::ARGO.to_owned()), ..PatchParams::default() };
+        let mut answer: Value = self.write(job, collection.patch(&key.name, &params, body)).await?;
+        if let Some(disown) = field_manager::disown(&answer) {
+            // The change itself has been made, and the next one tries this again.
+            match self.write(job, collection.patch(&key.name, &params, &Patch::Merge(disown))).await {
+                Ok(later) => answer = later,
+                Err(cause) => warn!("{kind} {key} may conflict with its next server-side apply: {cause}"),
+            }
+        }
+        Ok(Outline::deserialize(answer).map_err(kube::Error::SerdeError)?)
     }
 
     async fn write<T: DeserializeOwned>(&self, job: &Job, call: Call) -> Result<T, Failure> {
