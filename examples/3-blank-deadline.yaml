@@ -42,7 +42,10 @@ spec:
       labels: {app: web}
     spec:
       containers:
-        - {name: web, image: "example.test/web:v1", ports: [{name: http, containerPort: 8080}]}
+        - name: web
+          image: example.test/web:v1
+          ports: [{name: http, containerPort: 8080}]
+          lifecycle: {preStop: {sleep: {seconds: 10}}}
   strategy:
     canary:
       scaleDownDelaySeconds: 10

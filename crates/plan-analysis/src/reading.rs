@@ -23,8 +23,9 @@ pub fn range(query: &RangeQuery, now: Timestamp) -> Result<TimeRange, String> {
         sluice_expr::time(source, now)
             .map_err(|cause| format!("could not evaluate rangeQuery.{field}: {cause}"))
     };
-    let step =
-        parse_duration(query.step.trim()).ok_or("rangeQuery.step is no duration; write one such as 1m")?;
+    let step = parse_duration(query.step.trim()).ok_or_else(|| {
+        format!("rangeQuery.step is no duration: {}", sluice_resources::duration_fault(query.step.trim()))
+    })?;
     Ok(TimeRange { start: time("start", &query.start)?, end: time("end", &query.end)?, step })
 }
 

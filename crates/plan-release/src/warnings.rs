@@ -1,12 +1,13 @@
-//! Advice on a surge that the user may not expect, and the router's complaints. Each is given once an attempt.
+//! Advice on a surge that the user may not expect, the router's complaints, and fields that have no effect.
 
 use std::collections::BTreeSet;
 
 use sluice_protocol::Notice;
-use sluice_resources::CanaryStrategy;
+use sluice_resources::{CanaryStrategy, Rollout};
 
 use crate::{canary, shift::Shift, wait::WaitingOn};
 
+/// Each is given once an attempt.
 #[derive(Default)]
 pub struct Warnings(BTreeSet<&'static str>);
 
@@ -44,6 +45,20 @@ impl Warnings {
     pub fn routing_error(&mut self, blocked: Option<&str>) -> Option<Notice> {
         const REASON: &str = "TrafficRoutingError";
         blocked.filter(|_| self.0.insert(REASON)).map(|cause| Notice::warning(REASON, cause.to_owned()))
+    }
+}
+
+/// The generation of the spec whose unknown fields were last warned of.
+#[derive(Default)]
+pub struct IgnoredFields(Option<i64>);
+
+impl IgnoredFields {
+    /// Once for each edit of the spec, so a change of leader repeats nothing.
+    pub fn due(&mut self, rollout: &Rollout) -> Option<Notice> {
+        let (fields, generation) = (&rollout.spec.ignored_fields, Some(rollout.metadata.generation));
+        let is_new = rollout.status.observed_generation.parse().ok() != generation
+            && std::mem::replace(&mut self.0, generation) != generation;
+        (is_new && !fields.is_empty()).then(|| Notice::warning("UnknownField", fields.join(". ")))
     }
 }
 

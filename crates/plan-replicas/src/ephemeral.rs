@@ -14,9 +14,11 @@ pub fn inject(set: &mut ReplicaSet, rollout: &Rollout, part: Part) {
         Part::Canary => rollout.spec.canary_metadata(),
         Part::Old => None,
     };
-    let wanted = wanted.unwrap_or(&none);
+    let mut wanted = wanted.cloned().unwrap_or_default();
+    // Under a `workloadRef`, an earlier revision may have another selector than the one that was validated.
+    wanted.labels.retain(|key, value| set.spec.selector.allows(key, value));
     let recorded = set.overridden();
-    if *wanted == none && recorded == Overridden::default() {
+    if wanted == none && recorded == Overridden::default() {
         return;
     }
 
@@ -34,7 +36,7 @@ pub fn inject(set: &mut ReplicaSet, rollout: &Rollout, part: Part) {
             originals.entry(key.clone()).or_insert(original);
         }
     }
-    let injected = (*wanted != none).then(|| serde_json::to_string(wanted).ok()).flatten();
+    let injected = (wanted != none).then(|| serde_json::to_string(&wanted).ok()).flatten();
     set.metadata.annotate(keys::EPHEMERAL_METADATA, injected);
     set.metadata.annotate(keys::OVERRIDDEN, serde_json::to_string(&overridden).ok());
 }

@@ -128,21 +128,31 @@ impl Edit<'_> {
     }
 
     /// Why a wanted route is not among those `present` after every write. Its step must not pass without it.
-    pub fn unbuilt_route(&self, present: &BTreeSet<String>) -> Option<String> {
+    pub fn unbuilt_route(&self, present: &BTreeSet<String>, stakes: &[Stake<'_>]) -> Option<String> {
         let (topology, wanted) = (self.topology?, self.traffic?.routes.as_ref()?);
-        let is_missing =
-            |name: &&String| wanted.iter().any(|it| it.name() == *name) && !present.contains(*name);
-        let name = topology.managed_routes.iter().find(is_missing)?;
-        let cause = if topology.inherit_route {
-            format!(
-                "its match cannot be combined with that of an HTTP route that is split; change the step, or remove {}",
-                keys::INHERIT_ROUTE
-            )
-        } else {
-            "no HTTP route is split; add one, or remove the step".to_owned()
-        };
-        let services: Vec<_> = topology.virtual_services.iter().map(|named| named.name.as_str()).collect();
-        Some(format!("route {name:?} cannot be added to VirtualService {}, as {cause}", services.join(", ")))
+        let mut routes =
+            wanted.iter().filter(|it| topology.managed_routes.iter().any(|name| name == it.name()));
+        routes.find_map(|route| {
+            let inexpressible = stakes.iter().filter(|_| topology.inherit_route).find_map(|stake| {
+                let Object::VirtualService(service) = &**stake.object else { return None };
+                let cause = istio::inexpressible(&service.spec, &stake.wanted.splits, route)?;
+                Some((service.metadata.key.name.to_string(), cause))
+            });
+            let all = || topology.virtual_services.iter().map(|it| it.name.as_str()).collect::<Vec<_>>().join(", ");
+            let fix = format!("change the step, or annotate the Rollout {}: \"false\"", keys::INHERIT_ROUTE);
+            let has_http = |stake: &Stake<'_>| {
+                matches!(&**stake.object, Object::VirtualService(it) if istio::has_sources(&it.spec, &stake.wanted.splits))
+            };
+            let (services, cause) = match inexpressible {
+                Some((service, cause)) => (service, format!("{cause}; {fix}")),
+                None if present.contains(route.name()) => return None,
+                None if stakes.iter().any(has_http) => {
+                    (all(), format!("no request with its match reaches an HTTP route that is split; {fix}"))
+                }
+                None => (all(), "no HTTP route is split; add one, or remove the step".to_owned()),
+            };
+            Some(format!("route {:?} cannot be added to VirtualService {services}, as {cause}", route.name()))
+        })
     }
 
     /// What the Rollout still owns after this write.
@@ -174,12 +184,14 @@ impl Edit<'_> {
             (None, _) => {}
             (Some(wanted), None) => istio::keep_only(spec, &owned.routes, wanted),
             (Some(wanted), Some(topology)) => {
-                let rivals = Claim::all_except(&service.metadata, Some(self.uid)).map(|(_, claim)| claim);
                 // Rollouts that share a VirtualService take their turns by name, so none keeps moving ahead.
-                let ahead =
-                    rivals.filter(|rival| rival.rollout < owned.rollout).flat_map(|rival| rival.routes);
-                let rendered = istio::render(spec, &stake.wanted.splits, wanted, topology);
-                istio::replace(spec, &owned.routes, rendered, &ahead.collect());
+                let mut rivals = istio::Rivals::default();
+                for (_, rival) in Claim::all_except(&service.metadata, Some(self.uid)) {
+                    let turn =
+                        if rival.rollout < owned.rollout { &mut rivals.ahead } else { &mut rivals.behind };
+                    turn.extend(rival.routes);
+                }
+                istio::set_routes(spec, &stake.wanted.splits, wanted, topology, &owned.routes, &rivals);
             }
         }
         let has = istio::managed_names(spec, &owned.routes);

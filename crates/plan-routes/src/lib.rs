@@ -107,7 +107,7 @@ impl Duty for Routes {
 
         let is_settled = writes.is_empty() && !repairs.deferred;
         Plan {
-            impossible: edit.unbuilt_route(&routes).filter(|_| is_settled),
+            impossible: edit.unbuilt_route(&routes, &stakes).filter(|_| is_settled),
             writes,
             once_sealed: Vec::new(),
             objects: stakes.iter().map(|stake| Arc::clone(stake.object)).collect(),

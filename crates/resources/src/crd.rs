@@ -10,7 +10,7 @@ pub fn crds() -> Vec<Value> {
     [rollout()].into_iter().chain(crate::analysis::analysis_crds()).chain([experiment]).collect()
 }
 
-fn rollout() -> Value {
+pub(crate) fn rollout() -> Value {
     let column = |name, kind, path| json!({"name": name, "type": kind, "jsonPath": path});
     let mut schema = object([
         ("apiVersion kind", string()),
@@ -87,7 +87,8 @@ pub(crate) fn pod_metadata() -> Value {
     object([("labels annotations", map(string()))])
 }
 
-/// Free-form but for the defaults of Argo's schema: they are stored, so they feed the pod hash.
+/// Free-form but for two things in Argo's schema: its defaults, which are stored and so feed the pod hash, and the
+/// keys by which a server-side apply merges lists.
 fn pod_spec() -> Value {
     let defaulting = |field, mut schema: Value, default: Value| {
         schema["default"] = default;
@@ -99,16 +100,40 @@ fn pod_spec() -> Value {
         ("fileKeyRef", defaulting("optional", boolean(), json!(false))),
     ]);
     let probe = open_object([("grpc", defaulting("service", string(), json!("")))]);
+    let named = || keyed_list("name", string(), free_form());
+    let resources = open_object([("claims", named())]);
+    let ports = keyed_list("containerPort", int(), defaulting("protocol", string(), json!("TCP")));
     let container = open_object([
-        ("env", list(open_object([("valueFrom", value_from)]))),
+        ("env", keyed_list("name", string(), open_object([("valueFrom", value_from)]))),
         ("envFrom", list(open_object([("configMapRef secretRef", reference.clone())]))),
-        ("ports", list(defaulting("protocol", string(), json!("TCP")))),
+        ("ports", merged_by(&["containerPort", "protocol"], ports)),
         ("livenessProbe readinessProbe startupProbe", probe),
+        ("resources", resources.clone()),
+        ("volumeDevices", keyed_list("devicePath", string(), free_form())),
+        ("volumeMounts", keyed_list("mountPath", string(), free_form())),
     ]);
     open_object([
-        ("containers initContainers ephemeralContainers", list(container)),
-        ("imagePullSecrets", list(reference)),
+        ("containers initContainers ephemeralContainers", keyed_list("name", string(), container)),
+        ("hostAliases", keyed_list("ip", string(), free_form())),
+        ("imagePullSecrets", merged_by(&["name"], list(reference))),
+        ("resourceClaims schedulingGates", named()),
+        ("resources", resources),
+        ("topologySpreadConstraints", keyed_list("topologyKey whenUnsatisfiable", string(), free_form())),
     ])
+}
+
+/// A list whose items must have the space-separated `keys`, and are told apart by them.
+fn keyed_list(keys: &str, key_schema: Value, mut item: Value) -> Value {
+    let keys: Vec<_> = keys.split(' ').collect();
+    keys.iter().for_each(|key| item["properties"][key] = key_schema.clone());
+    item["required"] = json!(keys);
+    merged_by(&keys, list(item))
+}
+
+fn merged_by(keys: &[&str], mut list: Value) -> Value {
+    list["x-kubernetes-list-type"] = json!("map");
+    list["x-kubernetes-list-map-keys"] = json!(keys);
+    list
 }
 
 fn canary() -> Value {

@@ -35,3 +35,32 @@ pub fn parse_duration(text: &str) -> Option<SignedDuration> {
         }
     }
 }
+
+/// Why [`parse_duration`] refuses a text, and the fix: `<cause>; <fix>`.
+pub fn duration_fault(text: &str) -> String {
+    let (cause, fix) = cause_and_fix(text);
+    format!("{cause}; {fix}")
+}
+
+pub(crate) fn cause_and_fix(text: &str) -> (String, &'static str) {
+    const EXAMPLES: &str = "write a duration such as 30s, 5m or 1h30m";
+    let is_numeric = |c: char| c.is_ascii_digit() || c == '.';
+    let unsigned = text.strip_prefix('+').unwrap_or(text);
+    let units: Vec<_> = unsigned.split(is_numeric).filter(|unit| !unit.is_empty()).collect();
+    let unknown = units.iter().find(|unit| UNITS.iter().all(|(name, _)| name != *unit));
+    let is_number = |it: &str| it.is_empty() || it.parse::<f64>().is_ok();
+    let (cause, fix) = match unknown {
+        _ if text.starts_with('-') => ("it is negative", EXAMPLES),
+        _ if text.contains(char::is_whitespace) => ("it has a space", EXAMPLES),
+        _ if !unsigned.starts_with(is_numeric) => ("it does not start with a number", EXAMPLES),
+        Some(&("d" | "w" | "y")) => ("hours are the largest unit", "write 24h for a day"),
+        Some(unit) => {
+            let unit: String = unit.chars().take(20).collect();
+            return (format!("{unit:?} is no unit"), "use h, m, s or ms, as in 1h30m");
+        }
+        None if !unsigned.split(|c| !is_numeric(c)).all(is_number) => ("a number is malformed", EXAMPLES),
+        None if unsigned.ends_with(is_numeric) => ("a number lacks its unit", EXAMPLES),
+        None => ("it is too long", "write a shorter duration"),
+    };
+    (cause.to_owned(), fix)
+}

@@ -6,13 +6,14 @@
 //! - `analysis` is templates, runs and their Jobs.
 //! - `meta`, `head`, `pairs` and `keys` are the metadata that all of them have, in `shared` text.
 //! - `outline` decodes what a watch delivers, with no more work than the change calls for.
-//! - `crd` is the CustomResourceDefinition.
+//! - `crd` is the CustomResourceDefinition, and `fields` finds what a manifest has beyond it.
 
 mod affinity;
 mod analysis;
 mod crd;
 mod duration;
 mod field_path;
+mod fields;
 mod hash;
 mod head;
 pub mod keys;
@@ -35,8 +36,9 @@ mod workloads;
 pub use affinity::*;
 pub use analysis::*;
 pub use crd::*;
-pub use duration::parse_duration;
+pub use duration::{duration_fault, parse_duration};
 pub use field_path::*;
+pub use fields::*;
 pub use meta::*;
 pub use object::*;
 pub use outline::*;

@@ -101,9 +101,9 @@ impl Rollout {
         Timestamp::from_second(second).ok().filter(|_| !is_done)
     }
 
-    /// Whether header and mirror routes take on the primary route's matches and policies.
+    /// Whether header and mirror routes take on the matches and policies of the routes that are split.
     pub fn inherits_route(&self) -> bool {
-        self.metadata.annotation(keys::INHERIT_ROUTE) == Some("true")
+        self.metadata.annotation(keys::INHERIT_ROUTE) != Some("false")
     }
 }
 

@@ -62,6 +62,26 @@ impl Route {
     pub fn destinations(&self) -> &[WeightedDestination] {
         self.route.as_deref().unwrap_or_default()
     }
+
+    /// Weights are relative: each destination gets its weight's part of this.
+    pub fn total_weight(&self) -> u64 {
+        self.destinations().iter().map(WeightedDestination::weight).sum()
+    }
+}
+
+impl WeightedDestination {
+    /// An absent weight is 0.
+    pub fn weight(&self) -> u64 {
+        self.weight.and_then(|weight| weight.try_into().ok()).unwrap_or(0)
+    }
+}
+
+/// The namespace and name of the Service that a host stands for: `name`, `name.namespace`, or `name.namespace.svc`
+/// with any cluster domain. Every other host, such as `web.example.com`, is outside the cluster.
+pub fn service_named<'a>(host: &'a str, default_namespace: &'a str) -> Option<(&'a str, &'a str)> {
+    let mut labels = host.split('.');
+    let (name, namespace) = (labels.next()?, labels.next().unwrap_or(default_namespace));
+    labels.next().is_none_or(|label| label == "svc").then_some((namespace, name))
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -42,9 +42,11 @@ impl LabelSelector {
         self.match_labels.is_empty() && self.match_expressions.is_empty()
     }
 
-    /// Whether the label `key` has a say in what matches.
-    pub fn uses(&self, key: &str) -> bool {
-        self.match_labels.contains_key(key) || self.match_expressions.iter().any(|rule| rule.key == key)
+    /// Whether pods that match still do once they have this label.
+    pub fn allows(&self, key: &str, value: &str) -> bool {
+        let label = Pairs::from([(key.to_owned(), value.to_owned())]);
+        self.match_labels.get(key).is_none_or(|wanted| wanted == value)
+            && self.match_expressions.iter().filter(|rule| rule.key == key).all(|rule| rule.matches(&label))
     }
 }
 

@@ -100,7 +100,9 @@ impl ReplicaSet {
 
     /// Whether the metadata of both gives one pod template the same meaning.
     pub(crate) fn reads_its_template_as(&self, other: &Self) -> bool {
-        self.hash() == other.hash() && self.overridden() == other.overridden()
+        let records = [keys::OVERRIDDEN, keys::EPHEMERAL_METADATA];
+        self.hash() == other.hash()
+            && records.iter().all(|key| self.metadata.annotation(key) == other.metadata.annotation(key))
     }
 
     pub fn hash(&self) -> Option<&str> {
@@ -116,14 +118,14 @@ impl ReplicaSet {
 
     pub fn overridden(&self) -> Overridden {
         let mut overridden: Overridden = self.json_annotation(keys::OVERRIDDEN);
-        // Argo records what it injected, but not what that replaced.
+        // Argo records what it injected, but not what that replaced. A ReplicaSet's own labels are those of the
+        // template before any injection.
         let injected: PodMetadata = self.json_annotation(keys::EPHEMERAL_METADATA);
-        let sides =
-            [(injected.labels, &mut overridden.labels), (injected.annotations, &mut overridden.annotations)];
-        for (pairs, originals) in sides {
-            for (key, _) in pairs {
-                originals.entry(key).or_default();
-            }
+        for (key, _) in injected.labels {
+            overridden.labels.entry(key).or_insert_with_key(|key| self.metadata.labels.get(key).cloned());
+        }
+        for (key, _) in injected.annotations {
+            overridden.annotations.entry(key).or_default();
         }
         overridden
     }

@@ -20,6 +20,8 @@ pub struct References {
     /// Subsets come first, as they decide where a destination names both a subset and a Service.
     pub pointers: Vec<Pointer>,
     pub managed_routes: Vec<String>,
+    /// Managed routes must keep within the routes that are split.
+    pub inherits_routes: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -41,8 +43,7 @@ pub struct Pointer {
     pub is_subset: bool,
 }
 
-/// The weights of one route.
-#[derive(Default)]
+/// The shares of one route's traffic, in percent. Ours are rounded up, so that no trickle reads as 0.
 pub struct Split {
     pub canary: i64,
     pub stable: i64,
@@ -52,6 +53,7 @@ pub struct Split {
 impl References {
     pub fn of(rollout: &Rollout, mut id: impl FnMut(Kind, Key) -> RoutingId) -> Self {
         let (canary, services) = (rollout.spec.canary(), services(rollout));
+        let inherits_routes = rollout.metadata.annotation(keys::INHERIT_ROUTE) != Some("false");
         let (istio, rollout) = (canary.and_then(CanaryStrategy::istio), &rollout.metadata.key);
         let listed = istio.map_or(&[][..], |istio| istio.virtual_services());
         let virtual_services = listed
@@ -78,7 +80,13 @@ impl References {
         }
         let managed_routes =
             canary.into_iter().flat_map(CanaryStrategy::managed_routes).map(str::to_owned).collect();
-        Self { namespace: rollout.namespace.clone(), virtual_services, pointers, managed_routes }
+        Self {
+            namespace: rollout.namespace.clone(),
+            virtual_services,
+            pointers,
+            managed_routes,
+            inherits_routes,
+        }
     }
 
     /// May name an object more than once.
@@ -119,11 +127,12 @@ impl References {
     }
 
     fn same_host(&self, host: &str, ours: &str) -> bool {
-        let [host, ours] = [host, ours].map(|host| {
+        let [theirs, wanted] = [host, ours].map(|host| {
             let mut labels = host.split('.');
-            (labels.next(), labels.next().unwrap_or(&self.namespace))
+            let service = (labels.next(), labels.next().unwrap_or(&self.namespace));
+            labels.next().is_none_or(|label| label == "svc").then_some(service)
         });
-        host == ours || ours.0 == Some("*")
+        host == ours || ours.starts_with('*') || theirs.is_some() && theirs == wanted
     }
 
     /// Every route of a VirtualService, and whether the Rollout sets its weights.
@@ -143,7 +152,7 @@ impl References {
         };
         let http = http.iter().enumerate().map(move |(index, route)| {
             let selected = match &route.name {
-                _ if self.manages(route) => route.mirror.is_some(),
+                _ if self.manages(route) => route.mirror.is_some() && has_both_sides(route),
                 _ if named.routes.is_empty() => has_both_sides(route),
                 Some(name) => {
                     named.routes.contains(name) && http[..index].iter().all(|it| it.name != route.name)
@@ -164,17 +173,21 @@ impl References {
     }
 
     pub fn split(&self, route: &Route, rule_host: Option<&str>) -> Split {
-        let mut split = Split::default();
-        for to in route.destinations() {
-            let weight = i64::from(to.weight.unwrap_or(0));
-            match self.side_of(&to.destination, rule_host) {
-                Some(Side::Canary) => split.canary += weight,
-                Some(_) => split.stable += weight,
-                None => split.foreign += weight,
-            }
-        }
-        split
+        let weight = |side: Option<Side>| -> i64 {
+            let on_side =
+                route.destinations().iter().filter(|to| self.side_of(&to.destination, rule_host) == side);
+            on_side.map(|to| i64::from(to.weight.unwrap_or(0).max(0))).sum()
+        };
+        let total = total_weight(route).max(1);
+        let [canary, stable] =
+            [Side::Canary, Side::Stable].map(|side| (100 * weight(Some(side)) + total - 1) / total);
+        Split { canary, stable, foreign: 100 * weight(None) / total }
     }
+}
+
+/// Istio gives each destination its weight's part of this.
+pub fn total_weight(route: &Route) -> i64 {
+    route.destinations().iter().map(|to| i64::from(to.weight.unwrap_or(0).max(0))).sum()
 }
 
 /// Ping and pong keep their places when they swap sides.

@@ -194,7 +194,8 @@ impl World {
         }
         let edited = !Arc::ptr_eq(&old.spec, &new.spec) && old.spec.strategy != new.spec.strategy;
         let swapped = old.status.canary.stable_ping_pong != new.status.canary.stable_ping_pong;
-        let fresh = (edited || swapped).then(|| self.references(id, new));
+        let annotated = old.inherits_route() != new.inherits_route();
+        let fresh = (edited || swapped || annotated).then(|| self.references(id, new));
         let release = &mut self.releases[id];
         let last = release.states.current();
         let fresh = fresh.filter(|fresh| *fresh != last.references);

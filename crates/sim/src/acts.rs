@@ -97,6 +97,7 @@ impl World<'_> {
                 (self.spec.version, self.spec.replicas) = (*version, *replicas)
             }
             Act::EditStrategy(field, value) => drop(self.spec.strategy.insert(field.clone(), value.clone())),
+            Act::EditPod(field, value) => drop(self.spec.pod.insert(field.clone(), value.clone())),
             Act::Reshape(shape) => {
                 self.spec.shape = *shape;
                 self.spec.strategy.clear();

@@ -29,10 +29,16 @@ fn template(version: usize, routing: Routing) -> Value {
     })
 }
 
+fn written_template(spec: &Spec, routing: Routing) -> Value {
+    let mut template = template(spec.version, routing);
+    spec.pod.iter().for_each(|(field, value)| template["spec"][field] = value.clone());
+    template
+}
+
 /// The object that lends the Rollout its template, if one does.
 pub fn workload(spec: &Spec, routing: Routing) -> Option<(Kind, Value)> {
     spec.uses_workload_ref.then(|| {
-        let template = template(spec.version, routing);
+        let template = written_template(spec, routing);
         if spec.lender == Lender::PodTemplate {
             let mut lender = object(NAME, json!({}));
             lender["template"] = template;
@@ -121,7 +127,7 @@ pub fn rollout(spec: &Spec, routing: Routing) -> Value {
             Lender::ReplicaSet => json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": NAME}),
         };
     } else {
-        body["template"] = template(spec.version, routing);
+        body["template"] = written_template(spec, routing);
     }
     object(NAME, body)
 }

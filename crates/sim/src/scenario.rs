@@ -50,6 +50,8 @@ pub struct Spec {
     pub strategy: serde_json::Map<String, Value>,
     /// Further fields of `spec`.
     pub options: serde_json::Map<String, Value>,
+    /// Further fields of the pod's spec.
+    pub pod: serde_json::Map<String, Value>,
     pub uses_workload_ref: bool,
     pub lender: Lender,
     /// A second VirtualService, the preview Service, or a plain canary's two Services.
@@ -139,6 +141,7 @@ pub enum Act {
     Retry,
     EditSteps(Vec<Value>),
     EditStrategy(String, Value),
+    EditPod(String, Value),
     /// Changes to another strategy, whose routing objects must exist, and drops the former one's options.
     Reshape(Shape),
     ToggleDynamic,

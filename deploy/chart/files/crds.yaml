@@ -472,6 +472,8 @@ spec:
                             env:
                               items:
                                 properties:
+                                  name:
+                                    type: string
                                   valueFrom:
                                     properties:
                                       configMapKeyRef:
@@ -497,9 +499,14 @@ spec:
                                         x-kubernetes-preserve-unknown-fields: true
                                     type: object
                                     x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                - name
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
                               type: array
+                              x-kubernetes-list-map-keys:
+                              - name
+                              x-kubernetes-list-type: map
                             envFrom:
                               items:
                                 properties:
@@ -531,15 +538,26 @@ spec:
                                   x-kubernetes-preserve-unknown-fields: true
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
+                            name:
+                              type: string
                             ports:
                               items:
                                 properties:
+                                  containerPort:
+                                    format: int32
+                                    type: integer
                                   protocol:
                                     default: TCP
                                     type: string
+                                required:
+                                - containerPort
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
                               type: array
+                              x-kubernetes-list-map-keys:
+                              - containerPort
+                              - protocol
+                              x-kubernetes-list-type: map
                             readinessProbe:
                               properties:
                                 grpc:
@@ -549,6 +567,23 @@ spec:
                                       type: string
                                   type: object
                                   x-kubernetes-preserve-unknown-fields: true
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            resources:
+                              properties:
+                                claims:
+                                  items:
+                                    properties:
+                                      name:
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  type: array
+                                  x-kubernetes-list-map-keys:
+                                  - name
+                                  x-kubernetes-list-type: map
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
                             startupProbe:
@@ -562,15 +597,48 @@ spec:
                                   x-kubernetes-preserve-unknown-fields: true
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
+                            volumeDevices:
+                              items:
+                                properties:
+                                  devicePath:
+                                    type: string
+                                required:
+                                - devicePath
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: array
+                              x-kubernetes-list-map-keys:
+                              - devicePath
+                              x-kubernetes-list-type: map
+                            volumeMounts:
+                              items:
+                                properties:
+                                  mountPath:
+                                    type: string
+                                required:
+                                - mountPath
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: array
+                              x-kubernetes-list-map-keys:
+                              - mountPath
+                              x-kubernetes-list-type: map
+                          required:
+                          - name
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
                       ephemeralContainers:
                         items:
                           properties:
                             env:
                               items:
                                 properties:
+                                  name:
+                                    type: string
                                   valueFrom:
                                     properties:
                                       configMapKeyRef:
@@ -596,9 +664,14 @@ spec:
                                         x-kubernetes-preserve-unknown-fields: true
                                     type: object
                                     x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                - name
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
                               type: array
+                              x-kubernetes-list-map-keys:
+                              - name
+                              x-kubernetes-list-type: map
                             envFrom:
                               items:
                                 properties:
@@ -630,15 +703,26 @@ spec:
                                   x-kubernetes-preserve-unknown-fields: true
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
+                            name:
+                              type: string
                             ports:
                               items:
                                 properties:
+                                  containerPort:
+                                    format: int32
+                                    type: integer
                                   protocol:
                                     default: TCP
                                     type: string
+                                required:
+                                - containerPort
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
                               type: array
+                              x-kubernetes-list-map-keys:
+                              - containerPort
+                              - protocol
+                              x-kubernetes-list-type: map
                             readinessProbe:
                               properties:
                                 grpc:
@@ -648,6 +732,23 @@ spec:
                                       type: string
                                   type: object
                                   x-kubernetes-preserve-unknown-fields: true
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            resources:
+                              properties:
+                                claims:
+                                  items:
+                                    properties:
+                                      name:
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  type: array
+                                  x-kubernetes-list-map-keys:
+                                  - name
+                                  x-kubernetes-list-type: map
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
                             startupProbe:
@@ -661,9 +762,53 @@ spec:
                                   x-kubernetes-preserve-unknown-fields: true
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
+                            volumeDevices:
+                              items:
+                                properties:
+                                  devicePath:
+                                    type: string
+                                required:
+                                - devicePath
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: array
+                              x-kubernetes-list-map-keys:
+                              - devicePath
+                              x-kubernetes-list-type: map
+                            volumeMounts:
+                              items:
+                                properties:
+                                  mountPath:
+                                    type: string
+                                required:
+                                - mountPath
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: array
+                              x-kubernetes-list-map-keys:
+                              - mountPath
+                              x-kubernetes-list-type: map
+                          required:
+                          - name
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
+                      hostAliases:
+                        items:
+                          properties:
+                            ip:
+                              type: string
+                          required:
+                          - ip
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - ip
+                        x-kubernetes-list-type: map
                       imagePullSecrets:
                         items:
                           properties:
@@ -673,12 +818,17 @@ spec:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
                       initContainers:
                         items:
                           properties:
                             env:
                               items:
                                 properties:
+                                  name:
+                                    type: string
                                   valueFrom:
                                     properties:
                                       configMapKeyRef:
@@ -704,9 +854,14 @@ spec:
                                         x-kubernetes-preserve-unknown-fields: true
                                     type: object
                                     x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                - name
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
                               type: array
+                              x-kubernetes-list-map-keys:
+                              - name
+                              x-kubernetes-list-type: map
                             envFrom:
                               items:
                                 properties:
@@ -738,15 +893,26 @@ spec:
                                   x-kubernetes-preserve-unknown-fields: true
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
+                            name:
+                              type: string
                             ports:
                               items:
                                 properties:
+                                  containerPort:
+                                    format: int32
+                                    type: integer
                                   protocol:
                                     default: TCP
                                     type: string
+                                required:
+                                - containerPort
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
                               type: array
+                              x-kubernetes-list-map-keys:
+                              - containerPort
+                              - protocol
+                              x-kubernetes-list-type: map
                             readinessProbe:
                               properties:
                                 grpc:
@@ -756,6 +922,23 @@ spec:
                                       type: string
                                   type: object
                                   x-kubernetes-preserve-unknown-fields: true
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            resources:
+                              properties:
+                                claims:
+                                  items:
+                                    properties:
+                                      name:
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  type: array
+                                  x-kubernetes-list-map-keys:
+                                  - name
+                                  x-kubernetes-list-type: map
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
                             startupProbe:
@@ -769,9 +952,100 @@ spec:
                                   x-kubernetes-preserve-unknown-fields: true
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
+                            volumeDevices:
+                              items:
+                                properties:
+                                  devicePath:
+                                    type: string
+                                required:
+                                - devicePath
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: array
+                              x-kubernetes-list-map-keys:
+                              - devicePath
+                              x-kubernetes-list-type: map
+                            volumeMounts:
+                              items:
+                                properties:
+                                  mountPath:
+                                    type: string
+                                required:
+                                - mountPath
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: array
+                              x-kubernetes-list-map-keys:
+                              - mountPath
+                              x-kubernetes-list-type: map
+                          required:
+                          - name
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
+                      resourceClaims:
+                        items:
+                          properties:
+                            name:
+                              type: string
+                          required:
+                          - name
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
+                      resources:
+                        properties:
+                          claims:
+                            items:
+                              properties:
+                                name:
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            type: array
+                            x-kubernetes-list-map-keys:
+                            - name
+                            x-kubernetes-list-type: map
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      schedulingGates:
+                        items:
+                          properties:
+                            name:
+                              type: string
+                          required:
+                          - name
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
+                      topologySpreadConstraints:
+                        items:
+                          properties:
+                            topologyKey:
+                              type: string
+                            whenUnsatisfiable:
+                              type: string
+                          required:
+                          - topologyKey
+                          - whenUnsatisfiable
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - topologyKey
+                        - whenUnsatisfiable
+                        x-kubernetes-list-type: map
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                 type: object

@@ -42,6 +42,7 @@ fn prints(s: &Scene, process: &Process, words: &str) -> Result<()> {
 
 fn a_release_is_steered_by_commands(s: &Scene) -> Result<()> {
     let manifest = Manifest::hosts().steps("[{setWeight: 50}, {pause: {}}, {setWeight: 100}, {pause: {}}]");
+    let manifest = manifest.container("lifecycle: {preStop: {sleep: {seconds: 1}}}");
     let linted = run_to_end(s.command_line("lint --strict -f")?.arg(s.save(&manifest)?))?;
     assert_eq!(linted, "1 object checked: 0 errors, 0 warnings\n");
     s.start(&manifest)?;

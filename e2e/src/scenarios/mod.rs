@@ -9,6 +9,7 @@ mod cases;
 mod cli;
 mod commands;
 mod dashboard;
+mod deploy_tools;
 mod drift;
 mod gates;
 mod harness;
@@ -17,9 +18,11 @@ mod notifications;
 mod observability;
 mod operation;
 mod outages;
+mod pod_templates;
 mod restart;
 mod routing;
 mod security;
+mod shared_routes;
 mod situations;
 mod status;
 mod strategies;
@@ -51,6 +54,9 @@ pub fn all() -> Vec<Scenario> {
         situations::all(),
         outages::all(),
         routing::all(),
+        shared_routes::all(),
+        deploy_tools::all(),
+        pod_templates::all(),
         commands::all(),
         status::all(),
         harness::all(),

@@ -12,7 +12,7 @@ use crate::{
 pub fn all() -> Vec<Scenario> {
     vec![
         Scenario::serving(mirror_route_follows_the_weights),
-        Scenario::serving(header_route_inherits_on_request),
+        Scenario::serving(header_route_inherits_unless_told_not_to),
         Scenario::serving(virtual_services_in_two_namespaces),
         Scenario::serving(tls_and_tcp_routes),
         Scenario::serving(delegate_holds_the_weights),
@@ -58,21 +58,23 @@ fn mirror_route_follows_the_weights(s: &Scene) -> Result<()> {
     Ok(())
 }
 
-fn header_route_inherits_on_request(s: &Scene) -> Result<()> {
+fn header_route_inherits_unless_told_not_to(s: &Scene) -> Result<()> {
     let policies = "match: [{uri: {prefix: /}}], timeout: 7s, retries: {attempts: 4}";
     let manifest = Manifest::hosts().with_header_route().edit(
         "VirtualService",
         &format!("spec: {{http: [{{name: primary, {policies}, route: {}}}]}}", split("web", "")),
     );
     s.start(&manifest)?;
-    let plain = s.deploy_to_pause("v2")?;
-    assert_eq!(plain.route("beta")["match"], yaml("[{headers: {beta: {exact: 'yes'}}}]"));
-    assert!(plain.route("beta")["timeout"].is_null());
-
-    s.annotate("Rollout", "web", "sluice.dev/inherit-route", Some("true"))?;
-    let now = s.until("the route to inherit", |now| now.route("beta")["timeout"] == "7s")?;
+    let now = s.deploy_to_pause("v2")?;
     assert_eq!(now.route("beta")["match"], yaml("[{uri: {prefix: /}, headers: {beta: {exact: 'yes'}}}]"));
-    assert_eq!(now.route("beta")["retries"]["attempts"], 4);
+    assert_eq!(
+        (&now.route("beta")["timeout"], &now.route("beta")["retries"]),
+        (&yaml("7s"), &yaml("attempts: 4"))
+    );
+
+    s.annotate("Rollout", "web", "sluice.dev/inherit-route", Some("false"))?;
+    let plain = s.until("the route to lose its policies", |now| now.route("beta")["timeout"].is_null())?;
+    assert_eq!(plain.route("beta")["match"], yaml("[{headers: {beta: {exact: 'yes'}}}]"));
     Ok(())
 }
 
@@ -158,10 +160,10 @@ fn two_rollouts_share_a_virtual_service(s: &Scene) -> Result<()> {
     s.deploy("v2")?;
     api.deploy_to_pause("v2")?;
     let now = s.paused("v2", 1)?;
-    assert_eq!((now.routes().as_str(), now.weights_at("web", "/http/1")), ("beta api primary", vec![50, 50]));
+    assert_eq!((now.routes().as_str(), now.weights_at("web", "/http/0")), ("api beta primary", vec![50, 50]));
 
     api.promote_to_end("v2")?;
-    assert_eq!(s.view()?.routes(), "beta api primary");
+    assert_eq!(s.view()?.routes(), "api beta primary");
     assert_eq!(*s.promote_to_end("v2")?.http(), web.spec_of("VirtualService")["http"]);
     Ok(())
 }

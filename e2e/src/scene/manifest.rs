@@ -46,7 +46,9 @@ impl Example {
             Self::PlainCanary => include_str!("../../../examples/plain-canary.yaml"),
             Self::PingPong => include_str!("../../../examples/ping-pong.yaml"),
         };
-        Manifest { objects: serde_saphyr::from_multiple(text).expect("the examples should be YAML") }
+        let objects = serde_saphyr::from_multiple(text).expect("the examples should be YAML");
+        // The test cluster's node honours a preStop sleep, which would slow every scenario.
+        Manifest { objects }.container("lifecycle: null")
     }
 }
 

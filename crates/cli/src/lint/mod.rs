@@ -1,15 +1,16 @@
 //! What is wrong with some manifests.
 //!
-//! Each `object` is judged alone first, with its `fields` and `metrics`. Then the controller itself deploys each
-//! sound Rollout in the simulator, beside the others, and its release is searched for `traps`.
+//! Each `object` is judged alone first, with its fields and `metrics`. Then the controller itself deploys each
+//! sound Rollout in the simulator, beside the others, and its release is searched for `traps`. `mesh`
+//! is what a release on Istio needs besides.
 
-mod fields;
+mod mesh;
 mod metrics;
 mod object;
 mod traps;
 
 use jiff::SignedDuration;
-use sluice_resources::Kind;
+use sluice_resources::{Kind, Treatment, correct_fields};
 use sluice_sim::Rehearsal;
 
 use crate::{
@@ -39,7 +40,10 @@ pub fn lint(mut manifests: Vec<Manifest>, setting: Setting<'_>) -> Report {
             continue;
         }
         checked += 1;
-        findings.extend(fields::correct(&mut manifest.json).iter().map(|slip| manifest.error(slip)));
+        findings.extend(correct_fields(&mut manifest.json).iter().map(|field| match field.treatment {
+            Treatment::Refused => manifest.error(field),
+            Treatment::Ignored | Treatment::LeftToApiServer => manifest.warning(field),
+        }));
         let own = object::own(manifest);
         if manifest.kind() == Some(Kind::Rollout) && !own.iter().any(Finding::is_error) {
             sound.push(index);
@@ -50,7 +54,10 @@ pub fn lint(mut manifests: Vec<Manifest>, setting: Setting<'_>) -> Report {
     let mut clusters = Vec::new();
     for manifest in sound.into_iter().map(|index| &manifests[index]) {
         match Cast::of(manifest, &manifests, setting.namespace) {
-            Ok(cast) => findings.extend(across_objects(&cast, &mut clusters, setting.drain)),
+            Ok(cast) => {
+                findings.extend(across_objects(&cast, &mut clusters, setting.drain));
+                findings.extend(mesh::check(&cast, &manifests));
+            }
             Err(cause) => findings.push(manifest.error(format_args!("metadata: {cause}"))),
         }
     }

@@ -4,10 +4,10 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sluice_resources::{
     AnalysisRunSpec, AnalysisTemplate, AnalysisTemplateSpec, DestinationRuleSpec, Kind, Meta, Rollout,
-    ServiceSpec, VirtualServiceSpec, WorkloadSpec, keys,
+    ServiceSpec, VirtualServiceSpec, WorkloadSpec, keys, nearest,
 };
 
-use super::{fields, metrics};
+use super::metrics;
 use crate::{
     files::{ARGO, Finding, KINDS, Manifest},
     names,
@@ -25,7 +25,7 @@ pub fn near_miss(manifest: &Manifest) -> Option<Finding> {
     let (kind, group) = (manifest.text("/kind"), manifest.group());
     let ours: Vec<_> =
         KINDS.iter().filter(|(_, group)| *group == ARGO).map(|(kind, _)| kind.to_string()).collect();
-    let is_misplaced = ["", "apps"].contains(&group) || fields::nearest(group, [ARGO]).is_some();
+    let is_misplaced = ["", "apps"].contains(&group) || nearest(group, [ARGO]).is_some();
     let message = if group != ARGO {
         ours.iter().find(|it| *it == kind)?;
         if !is_misplaced {
@@ -40,10 +40,7 @@ pub fn near_miss(manifest: &Manifest) -> Option<Finding> {
     } else if kind.is_empty() {
         "kind: Required value".to_owned()
     } else {
-        format!(
-            "kind: unknown kind; did you mean {}?",
-            fields::nearest(kind, ours.iter().map(String::as_str))?
-        )
+        format!("kind: unknown kind; did you mean {}?", nearest(kind, ours.iter().map(String::as_str))?)
     };
     Some(manifest.error(message))
 }

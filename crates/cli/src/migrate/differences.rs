@@ -53,12 +53,13 @@ pub fn of(rollout: &Rollout, inventory: &Inventory) -> Vec<Difference> {
         (
             "foreign-destinations",
             istio.is_some_and(|istio| has_foreign_destinations(istio, key, inventory)),
-            "other destinations and subsets are kept; their weight comes out of stable's, and caps the canary's",
+            "other destinations and subsets are kept; their share comes out of stable's, and caps the canary's",
         ),
         (
             "inherited-routes",
-            rollout.inherits_route(),
-            "header and mirror routes take on the primary route's matches and policies",
+            rollout.inherits_route() && routed.is_some_and(|canary| canary.managed_routes().next().is_some()),
+            "header and mirror routes take on the matches and policies of the routes that are split; \
+             annotate the Rollout sluice.dev/inherit-route: \"false\" to have them catch every path",
         ),
         (
             "subset-after-abort",

@@ -44,7 +44,7 @@ fn rollout(verdict: &Verdict, lines: &mut Vec<Line>) {
         lines.push(item(
             Tone::Plain,
             "Argo CD",
-            "needs the sync option RespectIgnoreDifferences=true, and this in the Application's spec:",
+            "needs the sync option ApplyOutOfSyncOnly=true, no RespectIgnoreDifferences, and this in the Application's spec:",
         ));
         let yaml = serde_saphyr::to_string(&json!({"ignoreDifferences": verdict.ignore_differences}));
         lines.extend(yaml.unwrap_or_default().lines().map(|line| Line::from(format!("{:13}{line}", ""))));

@@ -153,3 +153,12 @@ fn an_abort_by_hand() {
     let cases = [shrunk, Objects::blue_green(), plain];
     assert_snapshot!(cases.map(|it| render(by_hand(&it.snapshot().abort_by_hand()), false)).concat());
 }
+
+#[test]
+fn a_restart_at_a_fraction_of_a_second_ends() {
+    let asked = || Objects::sound().set("web", "/spec/restartAt", json!("2030-01-01T11:00:00.5Z"));
+    let is_due =
+        |objects: Objects| objects.snapshot().view().deadlines.iter().any(|it| it.what == "the pods restart");
+    assert!(is_due(asked()));
+    assert!(!is_due(asked().set("web", "/status/restartedAt", json!("2030-01-01T11:00:00Z"))));
+}

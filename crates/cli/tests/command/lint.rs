@@ -150,6 +150,46 @@ fn warnings() {
 }
 
 #[test]
+fn unknown_fields_that_argo_ignores_are_warnings() {
+    let deployments = "type: RollingUpdate\nrollingUpdate: {maxSurge: 1}\ncanary: {}";
+    let later = edited(&rollout("canary: {}"), "spec: {containers", "spec: {schedulingGroup: {}, containers");
+    insta::assert_snapshot!(
+        report(0, [("left from a Deployment", rollout(deployments)), ("a later pod field", later)])
+            + &report(
+                1,
+                [
+                    ("an empty step", rollout("canary:\n  steps:\n    - wait: 5m")),
+                    ("steps beside the canary", rollout("canary: {}\nsteps: [{pause: {}}]")),
+                    ("a router beside trafficRouting", rollout("canary:\n  trafficRouting:\n  istio: {}")),
+                ]
+            )
+    );
+}
+
+#[test]
+fn what_a_release_without_failed_requests_needs() {
+    let sound = case_5_with_steps("[{setWeight: 10}]");
+    let in_namespace = |labels: &str| {
+        format!(
+            "{sound}---\n{{apiVersion: v1, kind: Namespace, metadata: {{name: default, labels: {{{labels}}}}}}}"
+        )
+    };
+    let ambient = "istio.io/dataplane-mode: ambient";
+    let behind =
+        |gateways: &str| edited(&sound, "  hosts: [web]", &format!("  gateways: {gateways}\n  hosts: [web]"));
+    insta::assert_snapshot!(report(
+        0,
+        [
+            ("no preStop", edited(&sound, "lifecycle: {preStop: {sleep: {seconds: 10}}}", "")),
+            ("a gateway alone", behind("[edge]")),
+            ("a gateway and the mesh", behind("[edge, mesh]")),
+            ("ambient", in_namespace(ambient)),
+            ("ambient with a waypoint", in_namespace(&format!("{ambient}, istio.io/use-waypoint: waypoint"))),
+        ]
+    ));
+}
+
+#[test]
 fn strict_fails_on_a_warning_and_json_has_the_place() {
     let ran @ Ran { code, .. } = &run("lint --strict -o json -f -", template("up", "count: 1"));
     let finding = &data(ran)[0];

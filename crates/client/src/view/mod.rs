@@ -122,7 +122,10 @@ impl Snapshot {
                     subset.or(canary.services(rollout.status.canary.stable_ping_pong)[1])
                 });
                 let is_ours = |it: &&Target| {
-                    it.revision.is_some() || it.name.split('.').next() == side.map(String::as_str)
+                    it.revision.is_some()
+                        || side.is_some_and(|side| {
+                            routes::local_service(&it.name, &rollout.metadata.key.namespace) == Some(side)
+                        })
                 };
                 // A route with one destination is the user's own way to one side.
                 let splits = view.routes.iter().filter(|route| route.targets.len() > 1);
@@ -232,8 +235,7 @@ fn deadlines<'a>(rollout: &Rollout, sets: impl Iterator<Item = &'a ReplicaSet>) 
         pauses.filter_map(|it| it.start_time.checked_add(pause_length(rollout, &it.reason)?).ok()).max();
     all.extend(deadline(pause_end, DeadlineKind::PauseEnd, "the pause ends"));
 
-    let restart = spec.restart_at.filter(|at| status.restarted_at != Some(*at));
-    all.extend(deadline(restart, DeadlineKind::Restart, "the pods restart"));
+    all.extend(deadline(rollout.pending_restart(), DeadlineKind::Restart, "the pods restart"));
 
     // The orchestrator's clock also stops for reasons that status does not show, so this is the earliest.
     let waiting = status.condition("Waiting").filter(|it| it.reason.starts_with("Pods"));

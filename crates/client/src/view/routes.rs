@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sluice_resources::{Destination, DestinationRule, Route, VirtualService, keys};
+use sluice_resources::{Destination, DestinationRule, Route, VirtualService, keys, service_named};
 
 use super::Revision;
 use crate::{ObjectRef, Resource, Snapshot};
@@ -28,6 +28,7 @@ pub struct Target {
     pub name: String,
     /// The one revision that it selects.
     pub revision: Option<u64>,
+    /// Its percentage of the route's requests.
     pub weight: u32,
     /// It gets copies, and its answers are dropped.
     pub mirror: bool,
@@ -77,20 +78,23 @@ impl Reader<'_> {
 
     fn targets(&self, route: &Route) -> Vec<Target> {
         let is_alone = route.destinations().len() == 1;
+        let total = route.total_weight().max(1);
         let weighted = route.destinations().iter().map(|it| {
-            self.target(
-                &it.destination,
-                if is_alone { 100 } else { it.weight.unwrap_or(0).unsigned_abs() },
-                false,
-            )
+            // A trickle must not read as no traffic.
+            let percent = ((100 * it.weight() + total / 2) / total).max(it.weight().min(1));
+            self.target(&it.destination, if is_alone { 100 } else { percent as u32 }, false)
         });
         let share = route.rest.get("mirrorPercentage").and_then(|it| it["value"].as_f64()).unwrap_or(100.0);
         weighted.chain(route.mirror.iter().map(|it| self.target(it, share as u32, true))).collect()
     }
 
     fn target(&self, destination: &Destination, weight: u32, mirror: bool) -> Target {
-        let service = short(&destination.host);
-        let rule = self.rule.as_ref().filter(|rule| short(&rule.spec.host) == service);
+        let (host, namespace) = (&destination.host, &*self.snapshot.rollout.metadata.key.namespace);
+        let service = local_service(host, namespace);
+        let rule = self.rule.as_ref().filter(|rule| {
+            rule.spec.host == *host
+                || service.is_some() && local_service(&rule.spec.host, namespace) == service
+        });
         let subset = rule
             .iter()
             .flat_map(|it| &it.spec.subsets)
@@ -98,7 +102,7 @@ impl Reader<'_> {
         let hash = subset.and_then(|it| it.labels.get(keys::POD_HASH)).map(String::as_str);
         Target {
             name: destination.subset.as_ref().unwrap_or(&destination.host).clone(),
-            revision: hash.or_else(|| self.selected_by(service)).and_then(|hash| self.revision(hash)),
+            revision: hash.or_else(|| self.selected_by(service?)).and_then(|hash| self.revision(hash)),
             weight,
             mirror,
         }
@@ -130,8 +134,9 @@ impl Reader<'_> {
     }
 }
 
-fn short(host: &str) -> &str {
-    host.split('.').next().unwrap_or(host)
+/// The Service in `namespace` that a host names.
+pub(super) fn local_service<'a>(host: &'a str, namespace: &'a str) -> Option<&'a str> {
+    service_named(host, namespace).filter(|(its, _)| *its == namespace).map(|(_, name)| name)
 }
 
 /// Istio's match as words: `{headers: {beta: {exact: yes}}}` is `header beta exact yes`.

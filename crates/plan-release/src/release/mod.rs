@@ -26,7 +26,7 @@ use crate::{
     status, steps,
     strategy::{Hold, Strategy},
     wait::{StableWatch, Wait},
-    warnings::Warnings,
+    warnings::{IgnoredFields, Warnings},
 };
 
 /// What is remembered of a Rollout for one term. Losing it costs time, never safety.
@@ -42,6 +42,7 @@ pub struct Release {
     regrowth: Regrowth,
     highs: status::Highs,
     warnings: Warnings,
+    ignored_fields: IgnoredFields,
     restart: Restarter,
 }
 
@@ -84,6 +85,7 @@ impl Release {
             regrowth: Regrowth::default(),
             highs: status::Highs::default(),
             warnings: Warnings::default(),
+            ignored_fields: IgnoredFields::default(),
             restart: Restarter::default(),
         }
     }
@@ -141,6 +143,7 @@ impl Release {
         pass.notices
             .extend(shift.and_then(|shift| shift.failed_over).map(|hash| outage::notice(rollout, &hash)));
         pass.notices.extend(self.warnings.routing_error(self.handoffs.routing.blocked()));
+        pass.notices.extend(self.ignored_fields.due(rollout));
 
         let (write, retry_at) = self.retries.next(&context, next);
         let (chore, chore_at) = self.gates.request(&scene);

@@ -99,3 +99,25 @@ fn an_invalid_spec_strips_nothing() {
     owner.patch(Rollout, "web", json!({"spec": {"strategy": {"canary": "typo"}}}));
     assert_eq!(owner.settle(), NOTHING);
 }
+
+#[test]
+fn a_label_that_argo_repeated_from_the_template_stays() {
+    let mut owner = with_roles();
+    let injected = json!({keys::EPHEMERAL_METADATA: r#"{"labels":{"app":"web"}}"#});
+    owner.patch(
+        ReplicaSet,
+        "web-v2",
+        json!({"metadata": {"labels": {"app": "web"}, "annotations": injected}}),
+    );
+    owner.ask(playing(Part::Stable));
+    assert_eq!(owner.get(ReplicaSet, "web-v2")["spec"]["template"]["metadata"]["labels"]["app"], "web");
+    assert_eq!(owner.get(Pod, "a")["metadata"]["labels"]["app"], "web");
+}
+
+#[test]
+fn a_label_that_an_earlier_selector_needs_keeps_its_value() {
+    let mut owner = with_roles();
+    owner.patch(ReplicaSet, "web-v2", json!({"spec": {"selector": {"matchLabels": {"role": "plain"}}}}));
+    owner.ask(playing(Part::Canary));
+    assert_eq!(owner.get(ReplicaSet, "web-v2")["spec"]["template"]["metadata"]["labels"]["role"], "plain");
+}

@@ -1,71 +1,59 @@
-//! `sluice.dev/inherit-route`: a managed route takes only requests that the primary route would have taken,
-//! and treats them as the primary would.
+//! A managed route takes only requests that its source, a route that is split, would have taken, and treats them
+//! as the source would.
 
 use serde_json::Value;
 use sluice_resources::{Rest, Route};
 
-/// `None` if no request can match both routes.
-pub fn from_primary(mut route: Route, primary: &Route) -> Option<Route> {
+use super::conditions::{Inexpressible, covers, intersect};
+
+/// What stands for `route` just ahead of `source`: nothing if none of its requests get there, and several routes if
+/// its paths need different rewrites. `earlier` are the user's routes ahead of the source.
+pub fn from_source(
+    mut route: Route,
+    source: &Route,
+    earlier: &[&Route],
+) -> Result<Vec<Route>, Inexpressible> {
     // Istio refuses a route with two forms of mirroring.
     let is_mirror = route.mirror.is_some();
-    for (key, policy) in primary.rest.iter().filter(|(key, _)| !(is_mirror && key.starts_with("mirror"))) {
+    for (key, policy) in source.rest.iter().filter(|(key, _)| !(is_mirror && key.starts_with("mirror"))) {
         route.rest.insert(key.clone(), policy.clone());
     }
-    route.mirror = route.mirror.or_else(|| primary.mirror.clone());
+    route.mirror = route.mirror.or_else(|| source.mirror.clone());
 
-    let bases = primary.matches.as_deref().unwrap_or_default();
-    if bases.is_empty() {
-        return Some(route);
+    let step = route.matches.take().unwrap_or_default();
+    // A delegate may have no route for a request that its root matches.
+    let ahead = earlier.iter().filter(|it| !it.rest.contains_key("delegate"));
+    let taken: Vec<_> = ahead.flat_map(|it| entries(it)).collect();
+    let mut copies: Vec<Route> = Vec::new();
+    for base in entries(source) {
+        for own in &step {
+            let Some(entry) = intersect(&base, own)? else { continue };
+            if taken.iter().any(|wide| covers(wide, &entry)) {
+                continue;
+            }
+            let mut copy = route.clone();
+            if let Some(Value::String(path)) = copy.rest.get_mut("rewrite").and_then(|it| it.get_mut("uri")) {
+                path.push_str(narrowed_by(&base, &entry)?);
+            }
+            match copies.iter_mut().find(|known| known.rest == copy.rest) {
+                Some(known) => known.matches.get_or_insert_default().push(entry),
+                None => copies.push(Route { matches: Some(vec![entry]), ..copy }),
+            }
+        }
     }
-    let rewrites = primary.rest.get("rewrite").is_some_and(|rewrite| rewrite.get("uri").is_some());
-    let own = route.matches.take().unwrap_or_default();
-    let entries = bases.iter().flat_map(|base| own.iter().filter_map(move |own| both(base, own, rewrites)));
-    route.matches = Some(entries.collect());
-    // An empty list would match everything.
-    route.matches.iter().any(|entries| !entries.is_empty()).then_some(route)
+    Ok(copies)
 }
 
-/// One match entry for the requests that match two.
-fn both(base: &Rest, own: &Rest, rewrites: bool) -> Option<Rest> {
-    let mut entry = base.clone();
-    for (key, condition) in own {
-        let merged = match (base.get(key), condition) {
-            (None, _) => condition.clone(),
-            (Some(Value::Object(base)), Value::Object(own)) if key == "headers" => headers(base, own)?.into(),
-            (Some(base), _) if key == "uri" => path(base, condition, rewrites)?.clone(),
-            (Some(base), _) => narrower(base, condition)?.clone(),
-        };
-        entry.insert(key.clone(), merged);
-    }
-    Some(entry)
+/// A route without a match takes every request, as an empty entry does.
+fn entries(route: &Route) -> Vec<Rest> {
+    route.matches.clone().filter(|entries| !entries.is_empty()).unwrap_or_else(|| vec![Rest::new()])
 }
 
-fn path<'a>(base: &'a Value, own: &'a Value, rewrites: bool) -> Option<&'a Value> {
-    let is_any = |condition: &Value| condition["prefix"] == "/";
-    let path = is_any(own).then_some(base).or(is_any(base).then_some(own)).or(narrower(base, own))?;
-    // A rewrite replaces the matched prefix, so a narrower match would change the path.
-    (!rewrites || path == base).then_some(path)
-}
-
-fn headers(base: &Rest, own: &Rest) -> Option<Rest> {
-    let mut headers = base.clone();
-    for (name, condition) in own {
-        match base.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) {
-            Some((known, base)) => headers.insert(known.clone(), narrower(base, condition)?.clone()),
-            None => headers.insert(name.clone(), condition.clone()),
-        };
-    }
-    Some(headers)
-}
-
-/// Istio takes one condition a field, so of two the narrower stands. `None` if they exclude each other,
-/// or if a regular expression makes that unknowable: a route too few is safer than one too wide.
-fn narrower<'a>(base: &'a Value, own: &'a Value) -> Option<&'a Value> {
-    let implies = |narrow: &Value, wide: &Value| {
-        let text = narrow["exact"].as_str().or(narrow["prefix"].as_str());
-        let is_presence = wide.as_object().is_some_and(Rest::is_empty);
-        let is_prefixed = |prefix: &str| text.is_some_and(|text| text.starts_with(prefix));
-        narrow == wide || is_presence || wide["prefix"].as_str().is_some_and(is_prefixed)
-    };
-    implies(own, base).then_some(own).or(implies(base, own).then_some(base))
+/// What `entry` adds to the source's prefix. A rewrite replaces all that was matched, so it must add the same.
+fn narrowed_by<'a>(base: &Rest, entry: &'a Rest) -> Result<&'a str, Inexpressible> {
+    let (wide, narrow) = (base.get("uri"), entry.get("uri"));
+    let prefix = wide.map_or(Some("/"), |uri| uri["prefix"].as_str());
+    let Some((prefix, narrow)) = prefix.zip(narrow).filter(|_| wide != narrow) else { return Ok("") };
+    let path = narrow["exact"].as_str().or(narrow["prefix"].as_str());
+    path.and_then(|path| path.strip_prefix(prefix)).ok_or_else(|| Inexpressible("uri".to_owned()))
 }

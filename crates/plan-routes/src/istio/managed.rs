@@ -7,8 +7,9 @@ use sluice_protocol::{ManagedRoute, Topology};
 use sluice_resources::{HeaderRoute, MirrorRoute, Rest, Route, VirtualServiceSpec, WeightedDestination};
 
 use super::{
+    conditions::Inexpressible,
     inherit,
-    split::{Protocol, Split, is_among},
+    split::{Protocol, Split, is_among, title},
 };
 use crate::claim::Side;
 
@@ -23,42 +24,106 @@ pub fn keep_only(spec: &mut VirtualServiceSpec, owned: &BTreeSet<String>, wanted
     spec.http.retain(|route| !is_among(route, owned) || is_wanted(route));
 }
 
-/// Makes `routes` our only ones, and puts them first but for those named in `ahead`.
-pub fn replace(
-    spec: &mut VirtualServiceSpec,
-    owned: &BTreeSet<String>,
-    routes: Vec<Route>,
-    ahead: &BTreeSet<String>,
-) {
-    spec.http.retain(|route| !is_among(route, owned));
-    let at = spec.http.iter().take_while(|route| is_among(route, ahead)).count();
-    spec.http.splice(at..at, routes);
+/// The managed routes of the other Rollouts on a VirtualService, by whether they go ahead of ours or behind.
+#[derive(Default)]
+pub struct Rivals {
+    pub ahead: BTreeSet<String>,
+    pub behind: BTreeSet<String>,
 }
 
-/// The wanted routes in order of precedence, modelled on the first HTTP route that is split.
-pub fn render(
-    spec: &VirtualServiceSpec,
+/// Makes the wanted routes our only ones.
+///
+/// One that inherits stands just ahead of each of its sources: the first match wins, so further up it would take
+/// requests from the user's other routes. Argo's kind goes first, modelled on the first route that is split.
+pub fn set_routes(
+    spec: &mut VirtualServiceSpec,
     splits: &[Split],
     wanted: &[ManagedRoute],
     topology: &Topology,
-) -> Vec<Route> {
-    let model = splits.iter().find_map(|split| {
-        let primary = &spec.http[*split.chosen(Protocol::Http, spec).first()?];
-        Some((primary, &primary.destinations()[split.sides.find(primary, Side::Canary)?]))
-    });
-    let Some((primary, canary)) = model else { return Vec::new() };
-
+    owned: &BTreeSet<String>,
+    rivals: &Rivals,
+) {
+    spec.http.retain(|route| !is_among(route, owned));
     let in_order =
         topology.managed_routes.iter().filter_map(|name| wanted.iter().find(|it| it.name() == name));
-    let routes = in_order.map(|route| match route {
-        ManagedRoute::Header(header) => header_route(header, canary, topology.inherit_route),
-        ManagedRoute::Mirror(mirror) => mirror_route(mirror, primary, canary, topology.inherit_route),
-    });
+    let sources = sources(spec, splits);
+    let mut placed: Vec<(usize, Route)> = Vec::new();
     if topology.inherit_route {
-        routes.filter_map(|route| inherit::from_primary(route, primary)).collect()
-    } else {
-        routes.collect()
+        let place = |source: usize| {
+            source - spec.http[..source].iter().rev().take_while(|it| is_among(it, &rivals.behind)).count()
+        };
+        for route in in_order {
+            let copies = inherited(spec, &sources, route, rivals).unwrap_or_default();
+            placed.extend(copies.into_iter().map(|(source, copy)| (place(source), copy)));
+        }
+    } else if let Some(source) = sources.first() {
+        let at = spec.http.iter().take_while(|route| is_among(route, &rivals.ahead)).count();
+        placed.extend(in_order.map(|route| (at, source.model(route, spec, false))));
     }
+    // From the end, so that the places hold.
+    placed.sort_by_key(|(at, _)| *at);
+    placed.into_iter().rev().for_each(|(at, route)| spec.http.insert(at, route));
+}
+
+/// Why a route that inherits is left out of a VirtualService although some of its requests may belong there.
+pub fn inexpressible(spec: &VirtualServiceSpec, splits: &[Split], route: &ManagedRoute) -> Option<String> {
+    inherited(spec, &sources(spec, splits), route, &Rivals::default()).err()
+}
+
+pub fn has_sources(spec: &VirtualServiceSpec, splits: &[Split]) -> bool {
+    !sources(spec, splits).is_empty()
+}
+
+/// An HTTP route that is split, by its position and that of its canary destination.
+#[derive(Clone, Copy, PartialEq)]
+struct Source {
+    at: usize,
+    canary: usize,
+}
+
+/// In the order that the Rollout lists them, each once.
+fn sources(spec: &VirtualServiceSpec, splits: &[Split]) -> Vec<Source> {
+    let mut sources = Vec::new();
+    for split in splits {
+        for at in split.chosen(Protocol::Http, spec) {
+            let source = split.sides.find(&spec.http[at], Side::Canary).map(|canary| Source { at, canary });
+            sources.extend(source.filter(|source| !sources.contains(source)));
+        }
+    }
+    sources
+}
+
+impl Source {
+    fn model(self, route: &ManagedRoute, spec: &VirtualServiceSpec, inherits: bool) -> Route {
+        let source = &spec.http[self.at];
+        let canary = &source.destinations()[self.canary];
+        match route {
+            ManagedRoute::Header(header) => header_route(header, canary, inherits),
+            ManagedRoute::Mirror(mirror) => mirror_route(mirror, source, canary, inherits),
+        }
+    }
+}
+
+/// The copies of one route, each with the position of its source. It is all or none: a route that took only some of
+/// its requests would pass its step with the rest untried.
+fn inherited(
+    spec: &VirtualServiceSpec,
+    sources: &[Source],
+    route: &ManagedRoute,
+    rivals: &Rivals,
+) -> Result<Vec<(usize, Route)>, String> {
+    let mut all = Vec::new();
+    for source @ Source { at, .. } in sources {
+        let is_users = |it: &&Route| !is_among(it, &rivals.ahead) && !is_among(it, &rivals.behind);
+        let earlier: Vec<_> = spec.http[..*at].iter().filter(is_users).collect();
+        let copies = inherit::from_source(source.model(route, spec, true), &spec.http[*at], &earlier);
+        let copies = copies.map_err(|Inexpressible(field)| {
+            let title = title(&spec.http[*at], *at);
+            format!("Istio has no single match for both its condition on {field} and that of route {title}")
+        })?;
+        all.extend(copies.into_iter().map(|copy| (*at, copy)));
+    }
+    Ok(all)
 }
 
 /// A destination's own policies, such as headers, are kept only by a route that inherits.
@@ -77,12 +142,7 @@ fn header_route(header: &HeaderRoute, canary: &WeightedDestination, inherits: bo
     }
 }
 
-fn mirror_route(
-    mirror: &MirrorRoute,
-    primary: &Route,
-    canary: &WeightedDestination,
-    inherits: bool,
-) -> Route {
+fn mirror_route(mirror: &MirrorRoute, source: &Route, canary: &WeightedDestination, inherits: bool) -> Route {
     let entries = mirror.matches.iter().map(|it| {
         let headers = Some(&it.headers).filter(|headers| !headers.is_empty());
         conditions([("method", json!(it.method)), ("uri", json!(it.path)), ("headers", json!(headers))])
@@ -90,7 +150,7 @@ fn mirror_route(
     Route {
         name: Some(mirror.name.clone()),
         matches: Some(entries.collect()),
-        route: Some(primary.destinations().iter().map(|entry| copy(entry, inherits)).collect()),
+        route: Some(source.destinations().iter().map(|entry| copy(entry, inherits)).collect()),
         mirror: Some(canary.destination.clone()),
         rest: conditions([("mirrorPercentage", json!({"value": mirror.percentage.unwrap_or(100)}))]),
     }

@@ -1,10 +1,11 @@
 //! The routes of a VirtualService.
 
+mod conditions;
 mod inherit;
 mod managed;
 mod split;
 mod weights;
 
-pub use managed::{keep_only, managed_names, render, replace};
+pub use managed::{Rivals, has_sources, inexpressible, keep_only, managed_names, set_routes};
 pub use split::{Sides, Split, Subsets};
 pub use weights::{read, set_weights};

@@ -4,8 +4,12 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sluice_resources::{Destination, Route, TcpRouteRef, TlsRouteRef, VirtualServiceRef, VirtualServiceSpec};
+use sluice_resources::{
+    Destination, Route, TcpRouteRef, TlsRouteRef, VirtualServiceRef, VirtualServiceSpec, WeightedDestination,
+    service_named,
+};
 
+use super::weights::Scale;
 use crate::claim::Side;
 
 /// How to know the two sides among a route's destinations.
@@ -35,9 +39,11 @@ impl Sides {
         };
         let host = &destination.host;
         if let (Some(subsets), Some(subset)) = (&self.subsets, &destination.subset) {
-            let is_ours = *host == subsets.host
-                || subsets.host.starts_with('*')
-                || self.is_service(host, &subsets.host);
+            let is_local = || service_named(host, &self.namespace).is_some_and(|it| it.0 == self.namespace);
+            let is_ours = match subsets.host.strip_prefix('*') {
+                Some(suffix) => host.ends_with(suffix) || is_local(),
+                None => *host == subsets.host || self.is_service(host, &subsets.host),
+            };
             if is_ours {
                 return pick(*subset == subsets.stable, *subset == subsets.canary);
             }
@@ -47,10 +53,10 @@ impl Sides {
         pick(is(&self.stable_service), is(&self.canary_service))
     }
 
-    /// Whether two spellings, short or qualified, can name the same Service.
+    /// Whether two spellings, short or qualified, name the same Service.
     fn is_service(&self, host: &str, service: &str) -> bool {
-        let ((name, namespace), (wanted, wanted_namespace)) = (service_in(host), service_in(service));
-        name == wanted && namespace.is_none_or(|it| it == wanted_namespace.unwrap_or(&self.namespace))
+        let named = service_named(host, &self.namespace);
+        named.is_some() && named == service_named(service, &self.namespace)
     }
 
     /// The position of a side in a route.
@@ -70,9 +76,9 @@ impl Sides {
     }
 
     /// The weight of the destinations that are not ours.
-    pub fn foreign_weight(&self, route: &Route) -> i64 {
+    pub fn foreign_weight(&self, route: &Route) -> u64 {
         let foreign = route.destinations().iter().filter(|entry| self.of(&entry.destination).is_none());
-        foreign.map(|entry| i64::from(entry.weight.unwrap_or(0).max(0))).sum()
+        foreign.map(WeightedDestination::weight).sum()
     }
 
     /// What a destination needs besides the name that `describe` gives.
@@ -90,13 +96,6 @@ impl Sides {
             None => format!("{title} Service '{}'", service.as_deref().unwrap_or_default()),
         }
     }
-}
-
-/// The name in a host, and the namespace if the host has the form `name.namespace.svc`.
-fn service_in(host: &str) -> (&str, Option<&str>) {
-    let mut labels = host.split('.');
-    let (name, namespace) = (labels.next().unwrap_or(host), labels.next());
-    (name, namespace.filter(|_| labels.next() == Some("svc")))
 }
 
 /// The routes of one VirtualService whose weights a Rollout sets. An empty list means the sole route, which has no name.
@@ -208,6 +207,11 @@ pub fn is_among(route: &Route, names: &BTreeSet<String>) -> bool {
     route.name.as_ref().is_some_and(|name| names.contains(name))
 }
 
+/// A route as messages name it.
+pub fn title(route: &Route, at: usize) -> String {
+    route.name.as_ref().map_or_else(|| format!("#{at}"), |name| format!("'{name}'"))
+}
+
 fn has_port(route: &Route, port: Option<i64>) -> bool {
     let mut ports = route.matches.iter().flatten().filter_map(|entry| entry.get("port")?.as_i64()).peekable();
     ports.peek().is_some() == port.is_some() && ports.all(|found| Some(found) == port)
@@ -235,8 +239,8 @@ pub enum Fault {
     SideMissing(&'static str, String, String, String),
     #[error("has {0} more than once in route {1}; keep one destination for each side")]
     SideRepeated(String, String),
-    #[error("gives other destinations a weight of {0} in route {1}; bring that within 100")]
-    ForeignWeight(i64, String),
+    #[error("has weights in route {1} that total {0}, too much to split by percent; make them total 100")]
+    TotalWeight(u64, String),
     #[error("delegates route {0}; name the delegate VirtualService instead")]
     Delegated(String),
     #[error("has no route to split; add one with the stable and the canary destination")]
@@ -286,7 +290,7 @@ fn check(split: &Split, spec: &VirtualServiceSpec, is_managed: &dyn Fn(&str) -> 
 }
 
 fn check_route(sides: &Sides, protocol: &'static str, route: &Route, at: usize) -> Result<(), Fault> {
-    let title = || route.name.as_ref().map_or_else(|| format!("#{at}"), |name| format!("'{name}'"));
+    let title = || title(route, at);
     if route.rest.contains_key("delegate") {
         return Err(Fault::Delegated(title()));
     }
@@ -297,8 +301,5 @@ fn check_route(sides: &Sides, protocol: &'static str, route: &Route, at: usize) 
             _ => return Err(Fault::SideRepeated(sides.describe(side), title())),
         }
     }
-    match sides.foreign_weight(route) {
-        weight @ 101.. => Err(Fault::ForeignWeight(weight, title())),
-        _ => Ok(()),
-    }
+    Scale::of(route, sides).map(drop).ok_or_else(|| Fault::TotalWeight(route.total_weight(), title()))
 }

@@ -32,25 +32,47 @@ pub fn set_weights(spec: &mut VirtualServiceSpec, split: &Split, managed: &BTree
     }
 }
 
-/// Sets all of a route's weights together, so that they total 100, or leaves the route alone.
-fn weigh(route: &mut Route, sides: &Sides, canary: u32) {
-    let (Some(stable_at), Some(canary_at)) =
-        (sides.find(route, Side::Stable), sides.find(route, Side::Canary))
+/// The least change of a route's units by which a percent is a whole weight and foreign shares stay exact.
+pub struct Scale {
+    /// What the foreign weights are multiplied by.
+    factor: u64,
+    /// The weight of one percent.
+    percent: u64,
+}
+
+impl Scale {
+    /// `None` if the total would not fit Istio's 32 bits.
+    pub fn of(route: &Route, sides: &Sides) -> Option<Self> {
+        let total = if sides.foreign_weight(route) == 0 { 100 } else { route.total_weight() };
+        let factor = (1..=100).find(|factor| (total * factor).is_multiple_of(100))?;
+        i32::try_from(total * factor).is_ok().then_some(Self { factor, percent: total * factor / 100 })
+    }
+}
+
+/// Sets all of a route's weights together, or leaves the route alone. Foreign destinations keep their shares.
+fn weigh(route: &mut Route, sides: &Sides, percent: u32) {
+    let (Some(stable_at), Some(canary_at), Some(scale)) =
+        (sides.find(route, Side::Stable), sides.find(route, Side::Canary), Scale::of(route, sides))
     else {
         return;
     };
-    let Ok(ours @ 0..) = i32::try_from(100 - sides.foreign_weight(route)) else { return };
-    let canary = i32::try_from(canary).map_or(ours, |canary| canary.min(ours));
+    let (foreign, stable) = (sides.foreign_weight(route), route.destinations()[stable_at].weight());
+    // Other numbers for the same shares would only show as drift from Git.
+    if percent == 0 && stable > 0 && stable + foreign == route.total_weight() {
+        return;
+    }
+    let ours = 100 * scale.percent - foreign * scale.factor;
+    let canary = ours.min(u64::from(percent) * scale.percent);
     for (at, entry) in route.route.iter_mut().flatten().enumerate() {
         let weight = match at {
             _ if at == canary_at => canary,
             _ if at == stable_at => ours - canary,
             _ if sides.of(&entry.destination).is_some() => 0,
-            _ => continue,
+            _ => entry.weight() * scale.factor,
         };
-        // An absent weight is 0, and writing it out would show as drift from Git.
-        if entry.weight.unwrap_or(0) != weight {
-            entry.weight = Some(weight);
+        // An absent weight is 0, and writing it out would show as drift too.
+        if entry.weight() != weight {
+            entry.weight = weight.try_into().ok();
         }
     }
 }
@@ -58,8 +80,7 @@ fn weigh(route: &mut Route, sides: &Sides, canary: u32) {
 /// A side's part of a route's traffic, in percent, rounded up. Istio takes any total.
 fn share(route: &Route, sides: &Sides, side: Side) -> u32 {
     let is_lone = route.destinations().len() == 1;
-    let weight =
-        |entry: &WeightedDestination| if is_lone { 1 } else { entry.weight.unwrap_or(0).max(0) as u64 };
+    let weight = |entry: &WeightedDestination| if is_lone { 1 } else { entry.weight() };
     let total: u64 = route.destinations().iter().map(weight).sum();
     let ours = route.destinations().iter().filter(|entry| sides.of(&entry.destination) == Some(side));
     (ours.map(weight).sum::<u64>() * 100).div_ceil(total.max(1)) as u32

@@ -2,6 +2,7 @@
 
 #[path = "../../../protocol/tests/handoffs/bench.rs"]
 mod bench;
+mod inheriting;
 mod managed;
 mod ownership;
 mod problems;

@@ -2,12 +2,8 @@
 
 use crate::{bench::NOTHING, *};
 
-fn mirror_step(matches: Value) -> Value {
+pub fn mirror_step(matches: Value) -> Value {
     json!({"mirror": {"name": "shadow", "match": [matches]}})
-}
-
-fn inheriting(steps: Value) -> Routing {
-    intent(json!({"inherit_route": true}), 20, steps)
 }
 
 #[test]
@@ -58,95 +54,14 @@ fn copies_that_argo_left_become_one_and_unnamed_routes_stay_as_they_are() {
 }
 
 #[test]
-fn an_inheriting_route_takes_only_what_both_matches_take() {
-    let uri = |kind: &str, path| json!({"uri": {kind: path}});
-    let path = |kind: &str, path| json!({"path": {kind: path}});
-    let header = |name: &str, kind: &str, value| json!({"headers": {name: {kind: value}}});
-    let on = |matches: Value| json!({"match": [matches]});
-    let rewriting = |field: &str| json!({"match": [uri("prefix", "/api")], "rewrite": {field: "v2"}});
-    let cases = [
-        ("no match", json!({}), path("prefix", "/a"), json!([uri("prefix", "/a")])),
-        (
-            "each of two",
-            json!({"match": [{"port": 1}, {"port": 2}]}),
-            path("exact", "/a"),
-            json!([{"port": 1, "uri": {"exact": "/a"}}, {"port": 2, "uri": {"exact": "/a"}}]),
-        ),
-        ("narrower", on(uri("prefix", "/api")), path("exact", "/api/a"), json!([uri("exact", "/api/a")])),
-        ("wider", on(uri("regex", "/a+")), path("prefix", "/"), json!([uri("regex", "/a+")])),
-        ("apart", on(uri("prefix", "/api")), path("prefix", "/web"), json!(null)),
-        ("unknowable", on(uri("prefix", "/api")), path("regex", "/a.*"), json!(null)),
-        ("wider than a rewrite", rewriting("uri"), path("prefix", "/"), json!([uri("prefix", "/api")])),
-        ("narrower than a rewrite", rewriting("uri"), path("prefix", "/api/a"), json!(null)),
-        (
-            "the path is not rewritten",
-            rewriting("authority"),
-            path("exact", "/api"),
-            json!([uri("exact", "/api")]),
-        ),
-        (
-            "one header",
-            on(header("A", "prefix", "x")),
-            header("a", "exact", "xy"),
-            json!([header("A", "exact", "xy")]),
-        ),
-        ("a header is no path", on(header("a", "prefix", "/")), header("a", "exact", "x"), json!(null)),
-    ];
-    for (name, own, step, matches) in cases {
-        let mut router = router(json!({"http": [merged(primary(0), &own)]}));
-        router.ask(inheriting(json!([mirror_step(step)])));
-        let routes: Vec<Value> = parsed(http(&router));
-        let shadow = routes.iter().find(|route| route["name"] == "shadow");
-        assert_eq!(json!(shadow.map(|route| &route["match"])), matches, "{name}");
-        assert_eq!(router.report["applied"], shadow.is_some(), "{name}");
-    }
-}
-
-#[test]
-fn an_inheriting_route_has_the_primarys_policies_but_one_mirror() {
-    let policies = json!({"timeout": "3s", "mirror": {"host": "audit"}, "mirrorPercentage": {"value": 1}});
-    let mut router = router(json!({"http": [merged(primary(0), &policies)]}));
-    router.ask(inheriting(json!([header_step("beta"), mirror_step(json!({"path": {"prefix": "/"}}))])));
-    let shadow = json!({
-        "name": "shadow",
-        "match": [{"uri": {"prefix": "/"}}],
-        "route": split(20),
-        "timeout": "3s",
-        "mirror": {"host": "web", "subset": "canary"},
-        "mirrorPercentage": {"value": 100},
-    });
-    assert_eq!(
-        http(&router),
-        json!([merged(header_route("beta"), &policies), shadow, merged(primary(20), &policies)])
-    );
-    assert_eq!(router.report["seen"]["live"]["canary"]["weight"], 20, "a header route is no weight");
-}
-
-#[test]
 fn a_route_that_cannot_be_built_holds_its_step_and_says_why() {
-    let elsewhere = merged(primary(0), &json!({"match": [{"headers": {"beta": {"exact": "0"}}}]}));
-    let cases = [
-        (
-            json!({"tcp": [{"route": split(0)}]}),
-            mid_update(),
-            "no HTTP route is split; add one, or remove the step",
-        ),
-        (
-            json!({"http": [elsewhere]}),
-            inheriting(json!([header_step("beta")])),
-            "its match cannot be combined with that of an HTTP route that is split; \
-             change the step, or remove sluice.dev/inherit-route",
-        ),
-    ];
-    for (spec, intent, cause) in cases {
-        let mut router = router(spec);
-        router.ask(intent);
-        assert_eq!(router.report["applied"], false);
-        assert_eq!(
-            router.report["blocked"],
-            format!("route \"beta\" cannot be added to VirtualService web, as {cause}")
-        );
-        router.ask(weight(0));
-        assert_eq!((&router.report["applied"], &router.report["blocked"]), (&json!(true), &json!(null)));
-    }
+    let mut router = router(json!({"tcp": [{"route": split(0)}]}));
+    router.ask(mid_update());
+    assert_eq!(router.report["applied"], false);
+    assert_eq!(
+        router.report["blocked"],
+        "route \"beta\" cannot be added to VirtualService web, as no HTTP route is split; add one, or remove the step"
+    );
+    router.ask(weight(0));
+    assert_eq!((&router.report["applied"], &router.report["blocked"]), (&json!(true), &json!(null)));
 }

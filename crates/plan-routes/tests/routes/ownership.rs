@@ -26,13 +26,17 @@ fn assert_untouched(router: &Router) {
 
 /// Brings in the Rollout `api`, on the subsets `old` and `new` of the same DestinationRule.
 fn join(router: &mut Router, named: Value, weight: u32, steps: Value) {
+    join_with(router, naming(named), weight, steps);
+}
+
+pub fn join_with(router: &mut Router, topology: Value, weight: u32, steps: Value) {
     router.put(Rollout, "api", rollout(json!({})));
     router.parent = key("api");
     let own = json!({
         "destination_rule": {"stableSubsetName": "old", "canarySubsetName": "new"},
         "managed_routes": ["alpha"],
     });
-    router.ask(intent(merged(naming(named), &own), weight, steps));
+    router.ask(intent(merged(topology, &own), weight, steps));
     assert_eq!(router.report["seen"]["problem"], json!(null));
     for name in ["web", "api"] {
         router.parent = key(name);
@@ -40,7 +44,7 @@ fn join(router: &mut Router, named: Value, weight: u32, steps: Value) {
     }
 }
 
-fn shared(routes: Value) -> Router {
+pub fn shared(routes: Value) -> Router {
     let mut router = router(json!({"http": routes}));
     let subsets = ["stable", "canary", "old", "new"].map(|name| json!({"name": name}));
     router.put(DestinationRule, "web", rule(json!(subsets)));

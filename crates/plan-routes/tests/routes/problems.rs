@@ -49,7 +49,7 @@ fn a_virtual_service_that_cannot_be_split_says_why() {
         (
             sole(json!([to("web/stable", 1), to("web/canary", 0), to("a", i32::MAX), to("b", i32::MAX)])),
             json!({}),
-            "gives other destinations a weight of 4294967294 in route #0; bring that within 100",
+            "has weights in route #0 that total 4294967295, too much to split by percent; make them total 100",
         ),
         (
             json!({"http": [{"name": "root", "delegate": {"name": "inner"}}]}),

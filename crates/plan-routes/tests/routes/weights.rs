@@ -9,7 +9,7 @@ fn a_weight_changes_our_two_destinations_and_nothing_else() {
     by_both["destination_rule"] = json!({});
     // Each destination has its weight before and after.
     type Shares<'a> = &'a [(&'a str, i32, i32)];
-    let cases: [(&str, Value, u32, Shares<'_>); 11] = [
+    let cases: [(&str, Value, u32, Shares<'_>); 20] = [
         ("subsets", json!({}), 20, &[("web/stable", 100, 80), ("web/canary", 0, 20)]),
         ("canary first", json!({}), 100, &[("web/canary", 0, 100), ("web/stable", 100, 0)]),
         ("hosts", by_host(), 20, &[("stable", 100, 80), ("canary", 0, 20)]),
@@ -36,6 +36,40 @@ fn a_weight_changes_our_two_destinations_and_nothing_else() {
             &[("web/stable", 90, 70), ("web/canary", 0, 20), ("api/canary", 10, 10)],
         ),
         ("an odd total", json!({}), 0, &[("web/stable", i32::MAX, 100), ("web/canary", i32::MAX, 0)]),
+        ("a name and its namespace", by_host(), 20, &[("stable.shop", 100, 80), ("canary.shop", 0, 20)]),
+        (
+            "a foreign domain",
+            by_host(),
+            20,
+            &[("stable", 90, 70), ("canary", 0, 20), ("stable.example.com", 10, 10)],
+        ),
+        (
+            "a short foreign domain",
+            by_host(),
+            20,
+            &[("canary.com", 10, 10), ("stable", 90, 70), ("canary", 0, 20)],
+        ),
+        (
+            "a foreign domain's subset",
+            json!({}),
+            20,
+            &[("web/stable", 90, 70), ("web/canary", 0, 20), ("web.shop.example/stable", 10, 10)],
+        ),
+        ("a tenth at rest", json!({}), 0, &[("web/stable", 9, 9), ("web/canary", 0, 0), ("old", 1, 1)]),
+        ("a tenth", json!({}), 25, &[("web/stable", 9, 65), ("web/canary", 0, 25), ("old", 1, 10)]),
+        (
+            "a tenth of 1000",
+            json!({}),
+            25,
+            &[("web/stable", 900, 650), ("web/canary", 0, 250), ("old", 100, 100)],
+        ),
+        ("one in three", json!({}), 25, &[("web/stable", 2, 125), ("web/canary", 0, 75), ("old", 1, 100)]),
+        (
+            "one in three caps",
+            json!({}),
+            100,
+            &[("web/stable", 2, 0), ("web/canary", 0, 200), ("old", 1, 100)],
+        ),
     ];
     for (name, topology, weight, shares) in cases {
         let (before, after): (Vec<_>, Vec<_>) =

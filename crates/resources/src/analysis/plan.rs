@@ -233,7 +233,7 @@ fn number(field: &str, written: Option<&IntOrString>) -> Result<Option<u32>, Str
 }
 
 fn duration(field: &str, text: &str) -> Result<Option<SignedDuration>, String> {
-    let invalid = || format!("{field}: Invalid value: {text:?}; write a duration such as 30s, 5m or 1h30m");
+    let invalid = || format!("{field}: Invalid value: {text:?}: {}", crate::duration_fault(text.trim()));
     let text = Some(text.trim()).filter(|text| !text.is_empty());
     text.map(|text| parse_duration(text).ok_or_else(invalid)).transpose()
 }

@@ -46,6 +46,9 @@ pub struct RolloutSpec {
     pub analysis: Option<AnalysisHistory>,
     #[serde(skip_serializing)]
     pub strategy: Strategy,
+    /// A warning for each of the first few unknown fields that are no reason to refuse the spec.
+    #[serde(skip)]
+    pub ignored_fields: Box<[String]>,
 }
 
 impl RolloutSpec {

@@ -1,4 +1,6 @@
 //! A pod template as Go writes it after reading it into Kubernetes' types: the input of the pod hash.
+//!
+//! Fields that those types lack come last, so that a change to one makes a new revision.
 
 use serde::{Serialize, Serializer};
 use serde_json::Value;
@@ -34,13 +36,25 @@ impl<'a> GoJson<'a> {
         let shape = if field.is_pointer && value.is_null() { &Shape::Any } else { &field.shape };
         is_written.then_some((field.name, Self { value, shape, ..self }))
     }
+
+    /// Only those of a pod's spec reach a ReplicaSet.
+    fn unknown_fields(self, of_struct: &'a str) -> impl Iterator<Item = (&'a str, Self)> {
+        let fields =
+            self.value.as_object().filter(|_| !matches!(of_struct, "PodTemplateSpec" | "ObjectMeta"));
+        let is_unknown = move |(key, value): &(&String, &Value)| {
+            !value.is_null() && schema::field(of_struct, key).is_none()
+        };
+        let unknown = fields.into_iter().flatten().filter(is_unknown);
+        unknown.map(move |(key, value)| (key.as_str(), Self { value, shape: &Shape::Any, ..self }))
+    }
 }
 
 impl Serialize for GoJson<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         match (self.shape, self.value) {
             (Shape::Struct(name), _) => {
-                out.collect_map(schema::fields(name).iter().filter_map(|field| self.field(field)))
+                let known = schema::fields(name).iter().filter_map(|field| self.field(field));
+                out.collect_map(known.chain(self.unknown_fields(name)))
             }
             (Shape::List(shape), Value::Array(items)) => {
                 out.collect_seq(items.iter().map(|value| Self { value, shape, ..*self }))

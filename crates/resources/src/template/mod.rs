@@ -37,7 +37,7 @@ impl Template {
         }
     }
 
-    /// The pod hash that Argo Rollouts 1.10 gives this template.
+    /// The pod hash that Argo Rollouts 1.10 gives this template, unless it has fields that Argo drops.
     pub fn hash(&self, collision_count: Option<u32>) -> PodHash {
         salted(self.hash, collision_count)
     }
@@ -49,7 +49,7 @@ impl Template {
 }
 
 /// The fields that a pod template may have at a path such as `["spec", "containers", "0"]`.
-pub fn pod_template_fields(path: &[&str]) -> Vec<&'static str> {
+pub(crate) fn pod_template_fields(path: &[&str]) -> Vec<&'static str> {
     let shape = path.iter().try_fold(&schema::ROOT, |shape, step| match shape {
         Shape::List(inner) | Shape::Map(inner) => Some(&**inner),
         Shape::Struct(name) => Some(&schema::field(name, step)?.shape),

@@ -9,12 +9,6 @@ const MAX_TEMPLATES: usize = 64;
 
 /// Analysis that a release waits for: a step, or before or after a promotion.
 pub fn gate(path: &str, analysis: &Analysis) -> Verdict {
-    require!(
-        analysis.starting_step.is_none(),
-        "{path}.startingStep",
-        "unknown field",
-        "remove it; only background analysis has one",
-    );
     block(path, analysis)
 }
 

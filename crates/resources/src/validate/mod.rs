@@ -16,7 +16,7 @@ use std::fmt::{self, Display};
 use serde_json::Value;
 
 pub use self::{pods::borrowed_pods, read::read_spec};
-use crate::{IntOrString, Rollout, RolloutSpec, keys};
+use crate::{IntOrString, Rollout, RolloutSpec, duration, keys, parse_duration};
 
 /// Messages quote the user's input, and end up in status and in events.
 const MAX_QUOTED_CHARS: usize = 300;
@@ -103,13 +103,13 @@ fn numbers(spec: &RolloutSpec) -> Verdict {
 
 pub fn annotations(rollout: &Rollout) -> Verdict {
     let written = |key| rollout.metadata.annotation(key).map(|text| (key, text, quoted(text)));
-    if let Some((key, _, value)) = written(keys::DRAIN) {
-        require!(
-            rollout.drain().is_some(),
-            "metadata.annotations[{key}]",
-            "Invalid value: {value}: must be a duration of at most 1h",
-            "write one such as 500ms, 15s or 1m30s",
-        );
+    if let Some((key, text, value)) = written(keys::DRAIN).filter(|_| rollout.drain().is_none()) {
+        let (cause, fix) = match parse_duration(text) {
+            Some(_) => ("it is too long".to_owned(), "write at most 1h"),
+            None => duration::cause_and_fix(text),
+        };
+        let fault = format!("Invalid value: {value}: {cause}");
+        return Err(Problem::new(format_args!("metadata.annotations[{key}]"), fault, fix));
     }
     for (key, text, value) in [keys::INHERIT_ROUTE, keys::HANDS_OFF].into_iter().filter_map(written) {
         require!(

@@ -9,7 +9,7 @@ use crate::{
     LabelSelector, Operator, Rollout, RolloutSpec, Template, Workload, WorkloadRef, keys,
     template::{
         quantity::Quantity,
-        schema::{self, KUBERNETES_VERSION, Shape},
+        schema::{self, Shape},
     },
 };
 
@@ -105,12 +105,12 @@ fn selector(spec: &RolloutSpec, chosen: Option<&LabelSelector>) -> Verdict {
         None => ["canary.canaryMetadata", "canary.stableMetadata"],
     };
     for (field, metadata) in fields.into_iter().zip([spec.canary_metadata(), spec.stable_metadata()]) {
-        for key in metadata.iter().flat_map(|metadata| metadata.labels.keys()) {
+        for (key, value) in metadata.iter().flat_map(|metadata| &metadata.labels) {
             require!(
-                key != keys::POD_HASH && !chosen.is_some_and(|chosen| chosen.uses(key)),
+                key != keys::POD_HASH && chosen.is_none_or(|chosen| chosen.allows(key, value)),
                 "spec.strategy.{field}.labels[{key}]",
                 "ReplicaSets select their pods by this label, and would lose them when it changes",
-                "use another key",
+                "use another key, or the value that the pod template has",
             );
         }
     }
@@ -125,18 +125,14 @@ fn selects(path: &str, selector: Option<&LabelSelector>, template: &Template) ->
     Err(Problem::new(path, "`selector` does not match template `labels`", fix))
 }
 
-/// The API server would drop an unknown field without a word, and no hash would notice it.
+/// An unknown field may be a later Kubernetes'. If it is not, the API server refuses the ReplicaSet and names it.
 fn well_shaped(path: &str, value: &Value, shape: &Shape) -> Verdict {
     let (fits, expected) = match (shape, value) {
         (Shape::Any, _) | (_, Value::Null) => return Ok(()),
         (Shape::Struct(name), Value::Object(fields)) => {
-            return fields.iter().filter(|(_, value)| !value.is_null()).try_for_each(|(key, value)| {
-                let path = format!("{path}.{key}");
-                let field = schema::field(name, key).ok_or_else(|| {
-                    let fault = format!("unknown field in a pod template of Kubernetes {KUBERNETES_VERSION}");
-                    Problem::new(&path, fault, "correct its name, or remove it")
-                })?;
-                well_shaped(&path, value, &field.shape)
+            return fields.iter().try_for_each(|(key, value)| match schema::field(name, key) {
+                Some(field) => well_shaped(&format!("{path}.{key}"), value, &field.shape),
+                None => Ok(()),
             });
         }
         (Shape::Map(shape), Value::Object(entries)) => {

@@ -1,7 +1,7 @@
 //! Canary steps, and what Istio's webhook would refuse in the routes that they set.
 
 use super::{Problem, Verdict, analysis, at_most, canary::CANARY, not_negative, quoted, re2, require};
-use crate::{CanaryStrategy, HeaderRoute, MirrorRoute, Step, StringMatch};
+use crate::{CanaryStrategy, HeaderRoute, MirrorRoute, Step, StringMatch, duration, parse_duration};
 
 const MAX_STEPS: usize = 1000;
 /// Istio's limit.
@@ -53,14 +53,10 @@ fn step(path: &str, step: &Step, canary: &CanaryStrategy) -> Verdict {
             "write the canary's percentage of the traffic",
         );
     }
-    if let Some(duration) = step.pause.as_ref().and_then(|pause| pause.duration.as_ref()) {
-        let value = quoted(&duration.to_string());
-        require!(
-            is_readable,
-            "{path}.duration",
-            "Invalid value: {value}: Duration needs to be greater than 0",
-            "write seconds, or a duration such as 30s or 1h30m (hours are the largest unit)",
-        );
+    if let Some(duration) = step.pause.as_ref().and_then(|pause| pause.duration.as_ref())
+        && !is_readable
+    {
+        return Err(pause_length(path, &duration.to_string()));
     }
     if let Some(gate) = &step.analysis {
         require!(
@@ -85,6 +81,24 @@ fn step(path: &str, step: &Step, canary: &CanaryStrategy) -> Verdict {
         mirror_route(path, route)?;
     }
     Ok(())
+}
+
+fn pause_length(path: &str, text: &str) -> Problem {
+    let (cause, fix) = if text.starts_with('-') {
+        (
+            "Duration needs to be greater than 0".to_owned(),
+            "write seconds, or a duration such as 30s or 1h30m",
+        )
+    } else if parse_duration(text).is_some() || text.parse::<u128>().is_ok() {
+        ("it is too long".to_owned(), "keep it under 68 years, or remove it to wait for a promotion")
+    } else {
+        duration::cause_and_fix(text)
+    };
+    Problem::new(
+        format_args!("{path}.duration"),
+        format_args!("Invalid value: {}: {cause}", quoted(text)),
+        fix,
+    )
 }
 
 fn managed(path: &str, name: &str, canary: &CanaryStrategy) -> Verdict {

@@ -94,3 +94,17 @@ fn a_fingerprint_travels_as_hex() {
     assert_eq!(json!(fingerprint), hex);
     assert_eq!(serde_json::from_value::<Fingerprint>(hex).unwrap(), fingerprint);
 }
+
+#[test]
+fn a_field_of_a_later_kubernetes_changes_both_hashes() {
+    let hashes = |pointer: &str, value: Value| {
+        let rollout = manifest().with(&format!("/spec/template/spec/{pointer}"), value);
+        let template = Template::of(&rollout.0["spec"]["template"]);
+        [template.hash(None), template.legacy_hash(None)]
+    };
+    for pointer in ["later", "containers/0/later"] {
+        let all = [Value::Null, json!("a"), json!("b")].map(|value| hashes(pointer, value));
+        assert_eq!(all[0], hashes("hostname", Value::Null));
+        assert_eq!(all.iter().flatten().collect::<std::collections::BTreeSet<_>>().len(), 6, "{pointer}");
+    }
+}

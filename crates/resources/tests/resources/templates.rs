@@ -45,7 +45,7 @@ fn a_template_is_judged_as_far_as_it_can_be_without_arguments() {
         (json!({"provider": {"web": {"url": "u"}, "job": {}}}), "multiple providers"),
         (json!({"provider": {"web": {"url": "u", "body": "b"}}}), "provider.web.method: a GET has no body"),
         (json!({"intervall": "1s"}), "unknown field `intervall`"),
-        (json!({"interval": "1d"}), "metrics[0].interval: Invalid value: \"1d\""),
+        (json!({"interval": "1d"}), "metrics[0].interval: Invalid value: \"1d\": hours are the largest unit"),
         (json!({"count": 2}), "interval must be specified when count > 1"),
         (json!({"count": "two"}), "count: Invalid value"),
         (json!({"count": 1, "failureLimit": 2}), "count must be >= failureLimit"),

@@ -65,7 +65,6 @@ fn faults_in_the_spec() {
          selector = {matchLabels: {app: api}} => template.metadata.labels: `selector` does not match
          template = null => template: Required value
          template/spec = {containers: []} => template.spec.containers: Required value
-         template/spec/containers/0/imag = x => template.spec.containers[0].imag: unknown field
          template/spec/containers/0/args = [1] => template.spec.containers[0].args[0]: Invalid value: 1
          template/spec/overhead = {cpu: 1GB} => template.spec.overhead[cpu]: Invalid value: \"1GB\"
          workloadRef = {name: web} => template: template must be empty for workload reference rollout
@@ -95,7 +94,6 @@ fn faults_in_the_canary() {
          analysis = {args: [{name: a, valueFrom: {podTemplateHashValue: New}}]} => analysis.args[0].valueFrom.podTemplateHashValue: unknown variant
          analysis = {args: [{name: a, valueFrom: {fieldRef: {fieldPath: metadata.labels.a}}}]} => analysis.args[0].valueFrom.fieldRef.fieldPath: Invalid
          steps = [{analysis: {}}] => steps[0].analysis.templates: Required value
-         steps = [{analysis: {templates: [{templateName: a}], startingStep: 1}}] => steps[0].analysis.startingStep: unknown field
          antiAffinity = {} => antiAffinity: AntiAffinity must have exactly one strategy listed
          antiAffinity = {preferredDuringSchedulingIgnoredDuringExecution: {}} => antiAffinity.preferredDuringSchedulingIgnoredDuringExecution.weight: Invalid value: 0
          pingPong = {} => pingPong.pingService: Ping service and Pong service must
@@ -148,8 +146,17 @@ fn faults_in_steps() {
         (yaml("setweight: 1"), ".setweight: unknown field"),
         (yaml("setWeight: 0.5"), ".setWeight: invalid type"),
         (yaml("experiment: {}"), ".experiment: Sluice does not support"),
-        (yaml("pause: {duration: 1d}"), ".pause.duration: Invalid value: \"1d\""),
-        (yaml("pause: {duration: -1s}"), ".pause.duration: Invalid value"),
+        (yaml("pause: {duration: 1d}"), ".pause.duration: Invalid value: \"1d\": hours are the largest unit"),
+        (
+            yaml("pause: {duration: -1s}"),
+            ".pause.duration: Invalid value: \"-1s\": Duration needs to be greater than 0",
+        ),
+        (
+            yaml("pause: {duration: '1.5'}"),
+            ".pause.duration: Invalid value: \"1.5\": a number lacks its unit",
+        ),
+        (yaml("pause: {duration: 5min}"), ".pause.duration: Invalid value: \"5min\": \"min\" is no unit"),
+        (yaml("pause: {duration: 1000000h}"), ".pause.duration: Invalid value: \"1000000h\": it is too long"),
         (yaml("pause: {duration: 9999999999999h}"), ".pause.duration: Invalid value"),
         (yaml("setCanaryScale: {}"), ".setCanaryScale: Required value"),
         (yaml("setCanaryScale: {weight: 101}"), ".setCanaryScale.weight: Invalid value"),
@@ -205,6 +212,11 @@ fn input_past_a_limit_is_refused() {
 
 #[test]
 fn faults_in_annotations() {
+    let day = manifest().with("/metadata/annotations", json!({keys::DRAIN: "1d"}));
+    assert_problem(
+        day,
+        "metadata.annotations[sluice.dev/drain]: Invalid value: \"1d\": hours are the largest unit",
+    );
     let drains = ["15", "", "-1s", "1h1s", "1 m"].map(|value| (keys::DRAIN, value));
     for (key, value) in drains.into_iter().chain([(keys::INHERIT_ROUTE, "yes"), (keys::HANDS_OFF, "True")]) {
         let annotated = manifest().with("/metadata/annotations", json!({key: value}));
@@ -235,4 +247,51 @@ fn a_borrowed_template_and_selector_are_judged_with_their_workload() {
     assert!(problem(relabelled).starts_with("spec.strategy.canary.canaryMetadata.labels[app]"));
     let mismatched = manifest().with("/spec/selector/matchLabels/app", json!("api"));
     assert!(problem(mismatched).starts_with("spec.selector: `selector` does not match"));
+}
+
+#[test]
+fn ephemeral_labels_may_have_a_selectors_key_while_the_pods_stay_selected() {
+    let with = |value: &str| manifest().with_canary("canaryMetadata", json!({"labels": {"app": value}}));
+    let either = yaml("matchExpressions: [{key: app, operator: In, values: [web, next]}]");
+    assert_eq!(with("web").decode().problem, None);
+    assert_eq!(with("web").borrowing().decode().problem, None);
+    assert_eq!(with("next").with("/spec/selector", either.clone()).decode().problem, None);
+    assert_problem(
+        with("api").with("/spec/selector", either),
+        "spec.strategy.canary.canaryMetadata.labels[app]",
+    );
+}
+
+#[test]
+fn a_stray_field_changes_nothing() {
+    let gate = yaml("analysis: {templates: [{templateName: a}]}");
+    let plain = || manifest().with_step(gate.clone());
+    let strays = [
+        ("/spec/strategy/type", "RollingUpdate"),
+        ("/spec/strategy/rollingUpdate", "{maxSurge: 1}"),
+        ("/spec/serviceName", "web"),
+        ("/spec/template/metadata/owner", "me"),
+        ("/spec/strategy/canary/autoPromotionEnabled", "true"),
+        ("/spec/strategy/canary/steps/0/comment", "slowly"),
+        ("/spec/strategy/canary/steps/0/analysis/startingStep", "1"),
+        ("/spec/strategy/canary/trafficRouting/istio/gateway", "edge"),
+    ];
+    for (pointer, value) in strays {
+        let (with, without) = (plain().with(pointer, yaml(value)).decode(), plain().decode());
+        assert_eq!(with.problem, None);
+        assert_eq!((with.step_hash, with.template), (without.step_hash, without.template), "{pointer}");
+    }
+}
+
+#[test]
+fn a_stray_field_that_leaves_something_empty_is_refused() {
+    assert_problems(
+        "spec.strategy.canary",
+        "steps = [{wait: 5m}] => steps[0].wait: unknown field
+         trafficRouting = {linkerd: {}} => trafficRouting.linkerd: unknown field
+         analysis = {name: errors} => analysis.name: unknown field",
+    );
+    let misplaced =
+        manifest().with_canary("steps", Value::Null).with("/spec/strategy/steps", yaml("[{pause: {}}]"));
+    assert_problem(misplaced, "spec.strategy.steps: unknown field");
 }

@@ -1,17 +1,19 @@
 //! **current-routes**: the managed routes are those that this attempt's steps so far have set, each once.
+//!
+//! Unless the user asks for Argo's way, that is once for each route that is split, and takes no other route's requests.
 
-use sluice_resources::{Object, Route};
+use sluice_resources::{Object, Rest, Route};
 
 use super::{Verdict, require};
 use crate::{
     case::Case,
-    references::{RoutingId, Side, count_routes, http_routes},
+    references::{References, RoutingId, Side, count_routes, http_routes},
     release::State,
 };
 
 pub fn write(case: &Case, id: RoutingId, old: Option<&Object>, new: Option<&Object>) -> Verdict {
     for name in managed_names(case, id, new) {
-        let (before, after) = (count_routes(old, name), count_routes(new, name));
+        let (before, after) = (copies(case, id, old, name), copies(case, id, new, name));
         let service = &case.world.routing[id].key;
         require!(after <= before.max(1), "VirtualService {service} now has the route {name:?} {after} times");
         require!(
@@ -48,31 +50,85 @@ pub fn at_rest(case: &Case) -> Verdict {
         case.most_available(hash) > 0
             && case.pointer(Side::Canary).is_some_and(|pointer| case.pointed_at(pointer, hash, case.horizon))
     });
-    for (id, _) in &references.virtual_services {
+    for named @ (id, _) in &references.virtual_services {
         let routing = &case.world.routing[*id];
         let routes = http_routes(routing.object());
         if routes.is_empty() || routing.was_hands_off(case.horizon) {
             continue;
         }
-        let ours = routes.iter().filter(|route| references.manages(route));
-        let found: Vec<_> = ours.filter_map(|route| route.name.as_ref()).collect();
-        let due =
-            |name: &&String| found.contains(name) || is_on_a_step && canary_serves && state.sets_route(name);
-        let expected: Vec<_> = references.managed_routes.iter().filter(due).collect();
-        require!(
-            found == expected,
-            "VirtualService {} has the managed routes {found:?}, not {expected:?}",
-            routing.key
-        );
-        let managed =
-            |route: &&Route| routing.referrers.iter().any(|it| case.of(*it).references().manages(route));
-        require!(
-            !routes.iter().skip_while(managed).any(|route| references.manages(route)),
-            "VirtualService {} has a managed route behind one of the user's",
-            routing.key
-        );
+        let is_due = |name: &&String| is_on_a_step && canary_serves && state.sets_route(name);
+        let is_absent = |name: &&String| count_routes(routing.object(), name) == 0;
+        let missing: Vec<_> = references.managed_routes.iter().filter(is_due).filter(is_absent).collect();
+        require!(missing.is_empty(), "VirtualService {} lacks the managed routes {missing:?}", routing.key);
+
+        let selected = routing.object().into_iter().flat_map(|it| references.routes(&named.1, it, None));
+        let sources: Vec<_> = selected.filter(|(_, is_split)| *is_split).map(|(route, _)| route).collect();
+        for (at, run) in runs(case, *id, routes).enumerate() {
+            let source = run.last().filter(|route| sources.contains(route) && !references.manages(route));
+            let fault = misplaced(references, run, at == 0, source);
+            require!(fault.is_none(), "VirtualService {} has {}", routing.key, fault.unwrap_or_default());
+        }
     }
     Ok(())
+}
+
+/// Each route of the user's, with the managed routes that stand just ahead of it.
+fn runs<'a>(case: &Case, id: RoutingId, routes: &'a [Route]) -> impl Iterator<Item = &'a [Route]> {
+    let releases = case.world.routing[id].referrers.iter().map(|it| &case.world.releases[*it]);
+    let claims: Vec<_> = releases.flat_map(|release| release.references.iter().cloned()).collect();
+    routes.split_inclusive(move |route| !claims.iter().any(|it| it.manages(route)))
+}
+
+/// How often a managed route stands where once would do. A rewrite holds for a whole route, so paths that are
+/// rewritten differently need one each.
+fn copies(case: &Case, id: RoutingId, service: Option<&Object>, name: &str) -> usize {
+    if !case.release.references.iter().any(|it| it.inherits_routes) {
+        return count_routes(service, name);
+    }
+    let in_run = |run: &[Route]| {
+        let rewrites =
+            || run.iter().filter(|it| it.name.as_deref() == Some(name)).map(|it| it.rest.get("rewrite"));
+        rewrites().map(|rewrite| rewrites().filter(|it| *it == rewrite).count()).max()
+    };
+    runs(case, id, http_routes(service)).filter_map(in_run).max().unwrap_or(0)
+}
+
+/// What is wrong with our routes in one of the `runs`. `source` is its last route, if that is split.
+fn misplaced(
+    references: &References,
+    run: &[Route],
+    is_first: bool,
+    source: Option<&Route>,
+) -> Option<String> {
+    let ours: Vec<_> = run.iter().filter(|route| references.manages(route)).collect();
+    let rank =
+        |route: &Route| references.managed_routes.iter().position(|it| Some(it) == route.name.as_ref());
+    let is_ordered = |a: &&Route, b: &&Route| {
+        rank(a) < rank(b) || rank(a) == rank(b) && a.rest.get("rewrite") != b.rest.get("rewrite")
+    };
+    if !ours.is_sorted_by(is_ordered) {
+        let names: Vec<_> = ours.iter().filter_map(|route| route.name.as_ref()).collect();
+        return Some(format!("the managed routes {names:?}, out of order or repeated"));
+    }
+    let fault = ours.iter().find_map(|route| match source {
+        Some(source) if references.inherits_routes => (!keeps_within(route, source))
+            .then_some("a managed route that lacks its source's match or policies"),
+        _ if !is_first => Some("a managed route behind one of the user's"),
+        _ => references.inherits_routes.then_some("a managed route ahead of one that is not split"),
+    });
+    fault.map(str::to_owned)
+}
+
+/// Whether a route constrains all that its source does, and has its policies.
+fn keeps_within(route: &Route, source: &Route) -> bool {
+    let bases = source.matches.as_deref().unwrap_or_default();
+    let is_within = |entry: &Rest| {
+        let keeps = |base: &Rest| base.keys().all(|key| entry.contains_key(key) || key == "ignoreUriCase");
+        bases.is_empty() || bases.iter().any(keeps)
+    };
+    let mut policies = source.rest.keys().filter(|key| !key.starts_with("mirror"));
+    route.matches.as_ref().is_some_and(|entries| !entries.is_empty() && entries.iter().all(is_within))
+        && policies.all(|key| route.rest.contains_key(key))
 }
 
 /// The routes of a VirtualService that this Rollout manages, or once did.

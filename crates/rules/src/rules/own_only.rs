@@ -9,7 +9,7 @@ use sluice_resources::{
 use super::{Verdict, require};
 use crate::{
     Change, Writer,
-    references::{References, RoutingId, route_lists},
+    references::{References, RoutingId, route_lists, total_weight},
     run,
     world::{Subject, World},
 };
@@ -130,7 +130,10 @@ impl Owned<'_> {
     fn same_route(&self, old: &Route, new: &Route) -> bool {
         let same_destination = |a: &WeightedDestination, b: &WeightedDestination| {
             let is_ours = || self.claims().any(|it| it.pointer_of(&a.destination, None).is_some());
-            a.destination == b.destination && a.rest == b.rest && (a.weight == b.weight || is_ours())
+            // Weights are relative, so a number that stays while the total changes is another share.
+            let [before, after] = [a, b].map(|to| i128::from(to.weight.unwrap_or(0)));
+            let same_share = before * i128::from(total_weight(new)) == after * i128::from(total_weight(old));
+            a.destination == b.destination && a.rest == b.rest && (same_share || is_ours())
         };
         (&old.name, &old.matches, &old.mirror, &old.rest) == (&new.name, &new.matches, &new.mirror, &new.rest)
             && pairwise(old.destinations(), new.destinations(), same_destination)

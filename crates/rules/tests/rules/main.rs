@@ -134,6 +134,35 @@ fn the_users_routes_and_destinations_survive() {
 }
 
 #[test]
+fn a_foreign_share_survives_relative_weights() {
+    let shared = |(stable, canary, legacy)| {
+        [
+            json!({"name": "primary", "route": [to("stable", stable), to("canary", canary), to("legacy", legacy)]}),
+        ]
+    };
+    twins(OwnOnly, (70, 20, 10), (79, 20, 1), |weights| {
+        updating().routes_by(Other, shared((9, 0, 1))).routes(shared(weights))
+    });
+}
+
+#[test]
+fn a_managed_route_takes_no_request_from_a_route_that_is_not_split() {
+    let theirs = json!({"match": [{"uri": {"prefix": "/billing"}}], "route": [to("legacy", 100)]});
+    let with = |mut route: Value, field: &str, value: Value| {
+        route[field] = value;
+        route
+    };
+    let api = with(primary(70, 30), "match", json!([{"uri": {"prefix": "/api"}}]));
+    let entry = json!({"uri": {"prefix": "/api"}, "headers": {"beta": {"exact": "yes"}}});
+    let narrow = with(header_route(), "match", json!([entry]));
+    for bad in [json!([narrow, theirs, api]), json!([theirs, header_route(), api])] {
+        twins(CurrentRoutes, json!([theirs, narrow, api]), bad, |routes| {
+            History::paused().routes_by(Other, routes.as_array().cloned().unwrap_or_default()).wait(5).rest()
+        });
+    }
+}
+
+#[test]
 fn each_service_keeps_to_its_own() {
     twins(OwnOnly, Router, Replicas, |by| updating().routes_by(by, [primary(70, 30)]));
     twins(OwnOnly, Other, Orchestrator, |by| {

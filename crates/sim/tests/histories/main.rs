@@ -2,6 +2,7 @@
 //! safeguard switched off.
 
 mod aborts;
+mod accepted_specs;
 mod background;
 mod behaviour;
 mod blue_green;

@@ -171,6 +171,8 @@ pub struct Story {
     /// By their sequence.
     pub events: BTreeMap<u64, Event>,
     pub notices: Vec<Notice>,
+    /// The notices that belong to no write.
+    pub warnings: Vec<Notice>,
     hashes: BTreeMap<Arc<str>, usize>,
 }
 
@@ -229,6 +231,7 @@ impl Tamper for Story {
         self.events.extend(pass.publish.iter().map(|event| (event.data.sequence, event.clone())));
         self.notices.extend(pass.notices.iter().cloned());
         self.notices.extend(pass.request.iter().flat_map(|request| request.notices.clone()));
+        self.warnings.extend(pass.notices.iter().cloned());
     }
 }
 

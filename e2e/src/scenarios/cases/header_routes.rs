@@ -95,7 +95,7 @@ fn unnamed_user_routes_survive(s: &Scene) -> Result<()> {
     deploy_to_second_pause(s, "v2")?;
     let interrupted = deploy_to_second_pause(s, "v3")?;
 
-    let expected = ROUTES_START_OVER.map(|routes| routes.replace("primary", "(unnamed) (unnamed) primary"));
+    let expected = ROUTES_START_OVER.map(|routes| format!("(unnamed) (unnamed) {routes}"));
     assert_eq!(s.since(interrupted)?.trace(View::routes), expected);
     finish_with_routes_of(s, "v3", &manifest)
 }
