@@ -281,3 +281,16 @@ fn a_count_from_an_absent_label_aborts_and_does_not_hang() {
     let story = gated_with(Health::Good, count).run();
     assert!(story.end().status.abort && story.end().status.message.contains("a metric runs indefinitely"));
 }
+
+#[test]
+fn pods_that_a_preview_gains_put_the_deadline_off() {
+    // The seed decides when each of two waves of pods is ready. The checker judges those that are aborted.
+    let outlasts_the_deadline = |seed| {
+        let mut script = script::blue_green(30, json!({})).image(1, Image::Starts(40));
+        script.0.seed = seed;
+        let script = script.option("progressDeadlineSeconds", json!(20));
+        let story = script.option("progressDeadlineAbort", json!(true)).run();
+        story.end().is_promoted() && story.first(31.0, Moment::is_promoted) > 52.0
+    };
+    assert!((0..12).filter(|seed| outlasts_the_deadline(*seed)).count() > 0);
+}
