@@ -7,7 +7,7 @@ use crate::{
     clock::{Clock, before},
     mix::{Mix, Share},
     references::{Pointer, References, RoutingId, Side},
-    release::{Release, State},
+    release::{Release, Set, State},
     timeline::Version,
     world::{ReleaseId, World},
 };
@@ -73,6 +73,10 @@ impl<'a> Case<'a> {
     pub fn least_available(&self, hash: &str) -> u32 {
         let set = self.release.set(hash).filter(|set| !self.was_unselected(set));
         set.map_or(0, |set| set.least_available(self.horizon))
+    }
+
+    pub fn least_size(&self, set: &Set) -> u32 {
+        set.pods.since(self.horizon).iter().map(|pods| pods.size).min().unwrap_or(0)
     }
 
     /// The subset, or else the Service, that decides where a side goes.

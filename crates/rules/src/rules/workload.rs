@@ -51,7 +51,9 @@ pub fn write(case: &Case, old: Option<&Object>) -> Verdict {
     let running = match before.spec.replicas {
         Some(_) => {
             let known = case.release.states.since(case.horizon);
-            known.iter().rev().skip(1).map(|state| state.replicas()).min().unwrap_or(0)
+            let asked = known.iter().rev().skip(1).map(|state| state.replicas()).min().unwrap_or(0);
+            // A count that we never came to act on has started no pod.
+            asked.min(case.release.sets.iter().map(|set| case.least_size(set)).sum())
         }
         None => workload(case)
             .and_then(|key| deployment_size(case.world.latest(Kind::Deployment, &key)?))
