@@ -7,6 +7,7 @@ mod deadlines;
 mod ephemeral;
 mod newest;
 mod restarts;
+mod selection;
 mod sizes;
 mod upkeep;
 

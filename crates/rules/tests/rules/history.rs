@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use sluice_resources::{Key, Kind, Object, keys};
 use sluice_rules::{
-    Breach, Change, Checker, Limits, Rule,
+    Breach, Change, Checker, Limits, Part, Rule,
     Writer::{self, Orchestrator, Other, Replicas, Router},
 };
 
@@ -148,6 +148,11 @@ impl History {
 
     pub fn disturb(mut self, seconds: i64) -> Self {
         self.checker.disturbed(self.time(0), self.time(seconds));
+        self
+    }
+
+    pub fn disturb_in(mut self, part: Part, seconds: i64) -> Self {
+        self.checker.disturbed_in(part, self.time(0), self.time(seconds));
         self
     }
 

@@ -3,6 +3,7 @@
 mod admission;
 mod evidence;
 mod history;
+mod served;
 mod strategies;
 
 use history::{History, header_route, primary, to, twins};
