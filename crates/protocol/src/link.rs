@@ -94,6 +94,11 @@ impl<W: Handoff> Link<W> {
         self.answered && self.latest.as_ref().is_some_and(|report| report.applied)
     }
 
+    /// Applied, and sealed if that was asked for.
+    pub fn is_done(&self) -> bool {
+        self.is_applied() && (self.is_sealed() || !self.seals())
+    }
+
     pub fn blocked(&self) -> Option<&str> {
         self.latest.as_ref()?.blocked.as_deref()
     }

@@ -43,7 +43,7 @@ impl Release {
         }
 
         let applied =
-            [(Role::Router, handoffs.routing.is_applied()), (Role::Replicas, handoffs.sizing.is_applied())];
+            [(Role::Router, handoffs.routing.is_done()), (Role::Replicas, handoffs.sizing.is_done())];
         let unapplied =
             applied.into_iter().find(|(_, applied)| !applied).map(|(owner, _)| WaitingOn::Answer(owner));
         let work =

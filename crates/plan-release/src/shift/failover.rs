@@ -21,7 +21,8 @@ pub fn apply(pods: &Pods<'_>, moved: &mut Moved) -> Option<PodHash> {
     // Stable has passed its gates, so it comes first. An aborted revision is used only while a side still has it.
     let refuge = |side, other: &Option<PodHash>| {
         let newest = Some(&target.newest).filter(|_| !target.aborted);
-        let mut candidates = [Some(&target.stable), other.as_ref(), newest].into_iter().flatten();
+        let known = [Some(&target.stable), other.as_ref(), newest].into_iter().flatten();
+        let mut candidates = known.chain(&live.canary.hashes).chain(&live.stable.hashes);
         candidates.find(|hash| pods.through(side, hash) > 0).cloned()
     };
     let has_pods =
@@ -35,10 +36,10 @@ pub fn apply(pods: &Pods<'_>, moved: &mut Moved) -> Option<PodHash> {
     traffic.stable = new_stable.clone().or(traffic.stable.take());
     traffic.canary = new_canary.clone().or(traffic.canary.take());
 
+    // With both sides empty the pointers are enough, and a weight could outrun them to a side that is still empty.
     if target.lever == Lever::Weights {
         let is_unpinned = stable.is_none() && live.stable.unpinned;
-        let (stable, canary) = (new_stable.or(stable), new_canary.or(canary));
-        let is_home = stable.as_ref() == Some(&target.stable) && has_pods(Side::Stable, &stable);
+        let is_home = new_stable.as_ref() == Some(&target.stable);
         if empty_stable.is_some() && !is_home && has_pods(Side::Canary, &canary) {
             (traffic.weight, traffic.stable_takes_all) = (100, false);
         } else if empty_canary.is_some() && (is_unpinned || has_pods(Side::Stable, &stable)) {

@@ -131,6 +131,11 @@ impl Gap<'_> {
                 _ => self.drain(),
             })
             .flatten()
+            .or_else(|| {
+                let mut lingering =
+                    ground.sets.iter().filter(|(hash, set)| is_leaving(hash) && set.pods > set.size);
+                lingering.next().map(|_| WaitingOn::Answer(Role::Replicas))
+            })
     }
 
     fn drain(&self) -> Option<WaitingOn> {

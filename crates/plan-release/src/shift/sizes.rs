@@ -150,7 +150,14 @@ impl Planner<'_> {
             _ if target.pinned => 0,
             _ => self.comfortable(hash),
         };
-        let (least, wish) = (self.least(hash), canary.pods.max(inherited));
+        // Pods that no side reaches must not use up the cap while nothing serves.
+        let is_empty =
+            |side, hash: &Option<PodHash>| hash.as_ref().is_some_and(|it| self.ground.reached(side, it) == 0);
+        let is_down = self
+            .present
+            .is_some_and(|it| is_empty(Side::Stable, &it.stable) && is_empty(Side::Canary, &it.canary));
+        let (least, wish) =
+            (self.least(hash).max(canary.pods.min(is_down.into())), canary.pods.max(inherited));
         Some(Claimant { hash: hash.clone(), part: Part::Canary, least, wish, retire: None })
     }
 
@@ -176,7 +183,7 @@ impl Planner<'_> {
                 return self.leaving(hash, Part::Canary, target.keep_aborted, true);
             }
             // A revision above stable's was a canary that got no further, and nobody will roll back to it.
-            if revision(hash) > revision(&target.stable) {
+            if ground.sets.contains_key(&target.stable) && revision(hash) > revision(&target.stable) {
                 return self.leaving(hash, Part::Old, Keep::No, true);
             }
             let has_place = places > 0;

@@ -5,6 +5,7 @@ use sluice_protocol::{ManagedRoute, Reach, RoutingSeen, Side, SideReach, Traffic
 use sluice_resources::PodHash;
 
 use super::Pods;
+use crate::target::Target;
 
 pub struct Moved {
     pub traffic: Traffic,
@@ -38,7 +39,7 @@ pub fn plan(pods: &Pods<'_>, present: Traffic, held: Option<Reach>) -> Moved {
             // The two sides part only once the stable side has drained. So while they are apart, stable's
             // is the only hash that it can have, and an abort need not wait to learn the rest.
             None if mover.sides_are_apart() => &[|it| it.remove_routes(), |it| it.lower_weight()],
-            None if mover.is_failed_over() => {
+            None if mover.is_failed_over() && pods.ground.target.aborted => {
                 &[|it| it.remove_routes(), |it| it.repoint_stable(), |it| it.lower_weight()]
             }
             None => &[|it| it.remove_routes()],
@@ -60,7 +61,8 @@ fn has_arrived(pods: &Pods<'_>, traffic: &Traffic) -> bool {
     let points_right = if wants_canary(pods) {
         side == Some(&target.newest)
     } else {
-        side.is_none_or(|hash| *hash == target.stable || (ground.starved && *hash == target.newest))
+        let stands_in = |hash: &PodHash| *hash == target.newest || side == traffic.stable.as_ref();
+        side.is_none_or(|hash| *hash == target.stable || (ground.starved && stands_in(hash)))
     };
     let weighs_right = traffic.weight == canary.weight || (ground.starved && traffic.weight > canary.weight);
     points_right && weighs_right && traffic.routes.as_ref() == Some(&canary.routes)
@@ -90,11 +92,11 @@ impl Mover<'_> {
             && self.next.canary.as_ref().is_some_and(|canary| canary != stable)
     }
 
-    /// Whether an abort finds both sides on its revision, where they went when stable had no pod.
+    /// Whether both sides are on the newest revision, where they went when stable had no pod.
     fn is_failed_over(&self) -> bool {
-        let target = self.pods.ground.target;
-        target.aborted
-            && [&self.next.stable, &self.next.canary].iter().all(|side| side.as_ref() == Some(&target.newest))
+        let Target { stable, newest, .. } = self.pods.ground.target;
+        stable != newest
+            && [&self.next.stable, &self.next.canary].iter().all(|side| side.as_ref() == Some(newest))
     }
 
     /// Whether the canary side has the stable revision, and the stable side has yet to follow it there.
@@ -139,11 +141,14 @@ impl Mover<'_> {
 
     /// The weight and routes that belong to the revision that the canary side points at.
     fn due(&self) -> (u32, &[ManagedRoute]) {
-        if self.is_half_promoted() {
-            return (100, &[]);
-        }
         let canary = self.pods.ground.target.canary.as_ref().filter(|_| self.is_on_canary());
-        canary.map_or((0, &[]), |canary| (canary.weight, &canary.routes))
+        let (weight, routes) = canary.map_or((0, &[][..]), |canary| (canary.weight, &canary.routes));
+        (if self.must_free_stable_side() { 100 } else { weight }, routes)
+    }
+
+    /// The stable side is on the wrong revision, and can move most safely with no weight.
+    fn must_free_stable_side(&self) -> bool {
+        self.is_half_promoted() || self.is_failed_over()
     }
 
     /// The most weight that a side can take from the other. A revision that has the other side all to itself
@@ -294,7 +299,7 @@ impl Mover<'_> {
 
     fn raise_weight(&mut self) {
         let due = self.due().0;
-        let is_ready = self.is_half_promoted() || self.pods.is_ready(&self.pods.ground.target.newest);
+        let is_ready = self.must_free_stable_side() || self.pods.is_ready(&self.pods.ground.target.newest);
         if self.next.weight < due && is_ready && !self.may_reach_unselected_pods() {
             self.next.weight =
                 due.min(self.cover(&self.held.canary, &self.held.stable)).max(self.next.weight);

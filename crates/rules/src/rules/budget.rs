@@ -37,10 +37,10 @@ fn within_surge(case: &Case, set: &Set) -> Verdict {
     }
     let limit = case.most(|state| limit(state).unwrap_or(u32::MAX));
     let total: u32 = case.release.sets.iter().map(|set| known_size(case, set)).sum();
-    // Capacity comes first.
+    // Capacity comes first, and so do the pods that take over from a side that has none.
     let for_its_traffic = || case.share(&set.hash).fair_pods(case.most(State::replicas));
     require!(
-        total <= limit || set.size() <= for_its_traffic(),
+        total <= limit || set.size() <= for_its_traffic() || case.had_empty_side(),
         "ReplicaSet {} grew to {}, which makes {total} pods where the surge allows {limit}",
         set.key,
         set.size()
@@ -50,6 +50,8 @@ fn within_surge(case: &Case, set: &Set) -> Verdict {
 
 /// The most pods that may be asked for, if there is a cap.
 pub fn limit(state: &State) -> Option<u32> {
+    // Until the default is written, there is no count to add a surge to.
+    state.spec.replicas?;
     if let Some(canary) = state.plain() {
         return Some(state.replicas().saturating_add(canary.surge(state.replicas())));
     }

@@ -20,11 +20,10 @@ pub fn at_rest(case: &Case) -> Verdict {
     if !case.is_live() || hands_off {
         return Ok(());
     }
+    let is_missed = |set| case.references().pointers.iter().any(|pointer| case.has_missed(pointer, set));
     let lacks_pods = |hash: Option<&str>| {
         let set = hash.and_then(|hash| case.release.set(hash));
-        set.is_none_or(|set| {
-            set.is_deleted || set.pods.current().available < set.size() || case.was_unselected(set)
-        })
+        set.is_none_or(|set| set.is_deleted || set.pods.current().available < set.size() || is_missed(set))
     };
     let stable_lacks_pods = lacks_pods(state.stable.as_deref());
     preview_follows(case, state)?;
