@@ -17,6 +17,7 @@ pub fn choose(status: &mut RolloutStatus, rollout: &Rollout, newest: &Newest, ha
             && status.condition(HEALTHY).is_none()
             && handoffs.sizing.is_answered()
             && handoffs.sizing.is_sealed()
+            && status.replicas == 0
             && seen.sets.is_empty();
         if was_never_created {
             status.stable_rs = Some(newest.hash.clone());

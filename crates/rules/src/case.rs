@@ -67,12 +67,23 @@ impl<'a> Case<'a> {
     }
 
     pub fn most_available(&self, hash: &str) -> u32 {
-        self.release.set(hash).map_or(0, |set| set.most_available(self.horizon))
+        // One that has just been deleted and restored is two entries.
+        let sets = self.release.sets.iter().filter(|set| *set.hash == *hash);
+        sets.map(|set| set.most_available(self.horizon)).max().unwrap_or(0)
     }
 
     pub fn least_available(&self, hash: &str) -> u32 {
         let set = self.release.set(hash).filter(|set| !self.was_unselected(set));
         set.map_or(0, |set| set.least_available(self.horizon))
+    }
+
+    /// Whether the Rollout had a single revision before our last write, with no ReplicaSet and no pod that ever served.
+    /// There is nothing to protect then, so the next revision is the first.
+    pub fn replaces_a_first_deploy(&self) -> bool {
+        let is_unused = |set: &Set| set.is_deleted && set.pods.iter().all(|pods| pods.available == 0);
+        self.release.states.previous().is_some_and(|old| {
+            old.promoted() && self.release.sets.iter().filter(|set| old.is_stable(&set.hash)).all(is_unused)
+        })
     }
 
     pub fn least_size(&self, set: &Set) -> u32 {

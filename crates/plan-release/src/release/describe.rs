@@ -33,7 +33,8 @@ impl Release {
         }
         // A new leader that has not heard from the owners yet has no reason to doubt a settled Rollout. The
         // phase is Healthy sooner, while old pods have yet to go.
-        let is_settled = stored.condition(status::HEALTHY).is_some_and(|it| it.status == "True");
+        let is_settled = stored.condition(status::HEALTHY).is_some_and(|it| it.status == "True")
+            && stored.phase != Some(Phase::Progressing);
         let is_idle = reading.undecided && is_settled && !reading.has_news(rollout);
         if is_idle || !is_same_attempt || next.current_step_index != stored.current_step_index {
             self.wait = Default::default();

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use sluice_protocol::{ByRevision, Part, SetWant, Size};
+use sluice_protocol::{ByRevision, Part, SetWant, Side, Size};
 use sluice_resources::PodHash;
 
 use super::Ground;
@@ -77,7 +77,7 @@ fn sets<'a>(ground: &'a Ground<'_>) -> Vec<Set<'a>> {
     if ground.starved {
         // Pods that do not start get only the room that no other revision wants.
         let left = target.cap.unwrap_or(u32::MAX).saturating_sub(total(&sets, |set| set.size.max(set.wish)));
-        stable.wish = stable.wish.min(stable.available.max(left));
+        stable.wish = stable.wish.min(ground.reached(Side::Stable, &target.stable).max(left));
     }
     let credit = ground.credit.filter(|_| stable.staying > 0).unwrap_or(0);
     sets.push(Set { credit, ..stable });

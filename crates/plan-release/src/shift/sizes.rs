@@ -156,8 +156,8 @@ impl Planner<'_> {
         let is_down = self
             .present
             .is_some_and(|it| is_empty(Side::Stable, &it.stable) && is_empty(Side::Canary, &it.canary));
-        let (least, wish) =
-            (self.least(hash).max(canary.pods.min(is_down.into())), canary.pods.max(inherited));
+        let must_start = is_down && (canary.pods > 0 || self.ground.starved);
+        let (least, wish) = (self.least(hash).max(must_start.into()), canary.pods.max(inherited));
         Some(Claimant { hash: hash.clone(), part: Part::Canary, least, wish, retire: None })
     }
 

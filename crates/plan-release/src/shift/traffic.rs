@@ -173,8 +173,15 @@ impl Mover<'_> {
             }
             // The side selects every pod for now, but the canary's will go.
             (None, Some(_)) => self.pods.cover(&self.pods.ground.target.stable),
-            _ => self.cover(&self.held.stable, &self.held.canary),
+            _ => self.held_stable_cover(),
         }
+    }
+
+    fn held_stable_cover(&self) -> u32 {
+        let (target, mut gaining) = (self.pods.ground.target, self.held.stable.clone());
+        // A proxy that still has the stable side on the aborted revision is no reason to keep everyone on it.
+        gaining.hashes.retain(|hash| !target.aborted || *hash != target.newest);
+        self.cover(&gaining, &self.held.canary)
     }
 
     fn stable_has_drained(&self) -> bool {
@@ -229,8 +236,7 @@ impl Mover<'_> {
     /// Goes back toward a weight that is live somewhere, as far as the gaining side lacks the pods.
     fn withdraw_weight(&mut self, seen: &RoutingSeen) {
         let (pods, live, held) = (self.pods, &seen.live, &self.held);
-        let (canary_cover, stable_cover) =
-            (self.cover(&held.canary, &held.stable), self.cover(&held.stable, &held.canary));
+        let (canary_cover, stable_cover) = (self.cover(&held.canary, &held.stable), self.held_stable_cover());
         let most = canary_cover.max(seen.least_canary_weight());
         let stable_need = pods.ground.target.least_for(100 - most);
         // With stable at 0, only foreign destinations keep the canary below what was asked.
@@ -278,7 +284,10 @@ impl Mover<'_> {
             let is_clear =
                 held.canary.weight == 0 || (takes_over && pods.cover(&target.newest) >= held.canary.weight);
             // A stable that lacks pods may never get its side, so that would never drain.
-            let may_part = self.stable_has_drained() || pods.ground.starved;
+            let is_stood_in_for = self.next.stable.as_ref().is_some_and(|hash| *hash != target.stable)
+                && !pods.has_one(&target.stable)
+                && pods.ground.handoffs.sizing.is_sealed();
+            let may_part = self.stable_has_drained() || pods.ground.starved || is_stood_in_for;
             let may_move = is_clear && !held.canary.routed && may_part;
             if self.is_on_canary() || (may_move && pods.has_one(&target.newest)) {
                 self.next.canary = Some(target.newest.clone());

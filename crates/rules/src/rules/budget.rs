@@ -37,6 +37,15 @@ fn within_surge(case: &Case, set: &Set) -> Verdict {
     }
     let limit = case.most(|state| limit(state).unwrap_or(u32::MAX));
     let total: u32 = case.release.sets.iter().map(|set| known_size(case, set)).sum();
+    // A stable that is restored may have the pods that it had.
+    let had_them = |lost: &Set| {
+        lost.is_deleted
+            && lost.hash == set.hash
+            && lost.pods.ever_since(case.horizon, |it| it.size >= set.size())
+    };
+    if case.release.sets.iter().any(had_them) {
+        return Ok(());
+    }
     // Capacity comes first, and so do the pods that take over from a side that has none.
     let for_its_traffic = || case.share(&set.hash).fair_pods(case.most(State::replicas));
     require!(

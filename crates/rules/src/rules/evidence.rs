@@ -44,11 +44,8 @@ pub fn write(case: &Case) -> Verdict {
                 .map_err(|why| format!("the analysis step {index} was left, but {why}"))?;
         }
     }
-    let has_stable = || old.stable.as_deref().and_then(|hash| case.release.set(hash)).is_some();
-    if has_stable() {
-        background::write(case, old, attempt())?;
-    }
-    if new.stable != old.stable && new.promoted() && has_stable() {
+    background::write(case, old, attempt())?;
+    if new.stable != old.stable && new.promoted() {
         passed_if_asked(case, Gate::PostPromotion, attempt())
             .map_err(|why| format!("the revision was promoted past postPromotionAnalysis, but {why}"))?;
     }

@@ -33,9 +33,8 @@ pub fn write(case: &Case) -> Verdict {
 
 /// Whether this is a full promotion or a first deploy, or may be a rollback within the window.
 pub fn skips_steps(case: &Case, old: &State, new: &State) -> bool {
-    let is_first_deploy = old.stable.as_deref().and_then(|hash| case.release.set(hash)).is_none();
     new.index >= new.steps().len()
-        && (is_first_deploy
+        && (case.replaces_a_first_deploy()
             || promotion::is_within_window(case, old)
             || case.states().any(|state| state.promote_full))
 }

@@ -15,8 +15,7 @@ pub fn write(case: &Case) -> Verdict {
     let (Some(old), new) = (case.release.states.previous(), case.state()) else { return Ok(()) };
     let Some(hash) = new.stable.as_deref() else { return Ok(()) };
     let Some(former) = old.stable.as_deref() else { return first_stable_serves(case, hash) };
-    // A first revision that was never created has nothing to protect, so the next one is the first.
-    if case.release.set(former).is_none() {
+    if case.replaces_a_first_deploy() {
         return Ok(());
     }
     let plays_ping_pong = |state: &State| state.spec.canary().is_some_and(|it| it.ping_pong.is_some());
