@@ -89,7 +89,7 @@ impl Target<'_> {
     /// With stable's ReplicaSet gone, only the canary can serve. It gets all the pods, and still has to pass its gates.
     pub fn do_without_stable(&mut self) {
         let Some(canary) = &mut self.canary else { return };
-        (canary.pods, self.stable_pods, self.pinned) = (self.replicas, 0, false);
+        (canary.pods, self.stable_pods, self.pinned) = (canary.pods.max(self.replicas), 0, false);
         if self.lever == Lever::Weights && self.replicas > 0 {
             canary.weight = 100;
         }

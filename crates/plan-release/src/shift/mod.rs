@@ -248,6 +248,12 @@ impl Ground<'_> {
         self.starved && self.target.canary.is_some() && (is_unclaimed || is_superseded)
     }
 
+    /// What the newest revision may get once it has the canary side. It may be standing in for stable too.
+    fn share_after_takeover(&self, held: &Reach) -> u32 {
+        let on_stable_side = if held.stable.selects(&self.target.newest) { held.stable.weight } else { 0 };
+        (held.canary.weight + on_stable_side).min(100)
+    }
+
     /// A stable side that names no hash yet is served by stable's pods, among others.
     fn share(&self, hash: &str, reach: &Reach) -> u32 {
         let is_implied = reach.stable.unpinned && *self.target.stable == *hash;

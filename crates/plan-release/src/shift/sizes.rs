@@ -35,6 +35,11 @@ pub fn plan(
         claimants.reverse();
     }
     claimants.extend(planner.outgoing());
+    let stand_in = planner.gaining_stand_in().filter(|_| !target.frozen);
+    if let Some(at) = claimants.iter().position(|claimant| Some(&claimant.hash) == stand_in) {
+        claimants[at].wish = claimants[at].wish.max(target.pods_for(100 - planner.coming_weight()));
+        claimants[..=at].rotate_right(1);
+    }
 
     let least = claimants.iter().map(|claimant| claimant.least);
     let mut room = target.cap.map_or(u32::MAX, |cap| least.fold(cap, u32::saturating_sub));
@@ -143,22 +148,43 @@ impl Planner<'_> {
     fn canary(&self) -> Option<Claimant> {
         let (target, hash) = (self.ground.target, &self.ground.target.newest);
         let canary = target.canary.as_ref()?;
-        let inherited = match self.present {
-            Some(present) if self.ground.takes_over(present) => {
-                target.pods_for(self.held.map_or(present.weight, |held| held.canary.weight).max(1))
+        let takes_over = self.present.filter(|present| self.ground.takes_over(present));
+        let inherited = match takes_over {
+            Some(present) => {
+                let share = self.held.map_or(present.weight, |held| self.ground.share_after_takeover(held));
+                target.pods_for(share.max(1))
             }
-            _ if target.pinned => 0,
-            _ => self.comfortable(hash),
+            None if target.pinned => 0,
+            None => self.comfortable(hash),
         };
-        // Pods that no side reaches must not use up the cap while nothing serves.
-        let is_empty =
-            |side, hash: &Option<PodHash>| hash.as_ref().is_some_and(|it| self.ground.reached(side, it) == 0);
-        let is_down = self
-            .present
-            .is_some_and(|it| is_empty(Side::Stable, &it.stable) && is_empty(Side::Canary, &it.canary));
-        let must_start = is_down && (canary.pods > 0 || self.ground.starved);
+        // Pods that no side reaches must not use up the cap while nothing else serves.
+        let must_start = self.is_nothing_else_serving()
+            && (canary.pods > 0 || self.ground.starved)
+            && (takes_over.is_some() || self.present.is_some_and(|present| present.stable.is_some()));
         let (least, wish) = (self.least(hash).max(must_start.into()), canary.pods.max(inherited));
         Some(Claimant { hash: hash.clone(), part: Part::Canary, least, wish, retire: None })
+    }
+
+    fn is_nothing_else_serving(&self) -> bool {
+        let (ground, target) = (self.ground, self.ground.target);
+        let serves = |side, hash: &PodHash| *hash != target.newest && ground.reached(side, hash) > 0;
+        self.present.is_some_and(|present| {
+            target.replicas > 0
+                && !serves(Side::Stable, present.stable.as_ref().unwrap_or(&target.stable))
+                && !present.canary.as_ref().is_some_and(|hash| serves(Side::Canary, hash))
+        })
+    }
+
+    /// The revision that has the stable side in place of a stable with no pod, if traffic is returning to that side.
+    fn gaining_stand_in(&self) -> Option<&PodHash> {
+        let (present, target) = (self.present.filter(|_| self.is_returning())?, self.ground.target);
+        let is_apart =
+            |hash: &&PodHash| present.canary.as_ref().is_some_and(|it| it != *hash && *it != target.stable);
+        present
+            .stable
+            .as_ref()
+            .filter(is_apart)
+            .filter(|hash| **hash != target.stable && **hash != target.newest)
     }
 
     /// Every other revision that has pods, the latest first, and an aborted one in any case.

@@ -179,8 +179,10 @@ impl Mover<'_> {
 
     fn held_stable_cover(&self) -> u32 {
         let (target, mut gaining) = (self.pods.ground.target, self.held.stable.clone());
-        // A proxy that still has the stable side on the aborted revision is no reason to keep everyone on it.
-        gaining.hashes.retain(|hash| !target.aborted || *hash != target.newest);
+        // A proxy that lags behind the stable side's return is no reason to keep everyone on an aborted revision.
+        if target.aborted && self.next.stable.as_ref() == Some(&target.stable) {
+            gaining.hashes.retain(|hash| *hash == target.stable);
+        }
         self.cover(&gaining, &self.held.canary)
     }
 
@@ -281,8 +283,8 @@ impl Mover<'_> {
         let takes_over = pods.ground.takes_over(&self.next);
         if wants_canary(pods) || takes_over {
             // The new revision gets nothing that was meant for an earlier one, unless stable cannot take it.
-            let is_clear =
-                held.canary.weight == 0 || (takes_over && pods.cover(&target.newest) >= held.canary.weight);
+            let is_clear = held.canary.weight == 0
+                || (takes_over && pods.cover(&target.newest) >= pods.ground.share_after_takeover(held));
             // A stable that lacks pods may never get its side, so that would never drain.
             let is_stood_in_for = self.next.stable.as_ref().is_some_and(|hash| *hash != target.stable)
                 && !pods.has_one(&target.stable)

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use sluice_resources::{AnalysisRun, Gate, MetricResult, Object, keys};
 
 use super::{Verdict, attempt_until, require};
-use crate::{Writer, case::Case, run::Run};
+use crate::{Writer, case::Case, references::Side, run::Run};
 
 const WARM_UP: SignedDuration = SignedDuration::from_mins(2);
 
@@ -47,8 +47,11 @@ pub fn write(case: &Case, run: &Run, old: Option<&Object>, new: Option<&Object>)
         versions.any(|it| mix.with(id, it.as_deref()).splits().any(|split| split.canary > 0))
     });
     let is_routed = case.release.states.throughout(attempt[0].from, |state| state.routed().is_some());
+    // It has all the traffic while it stands in for a stable with no pod.
+    let stable_side = case.pointer(Side::Stable).zip(run.hash.as_deref());
+    let has_stood_in = stable_side.is_some_and(|(pointer, hash)| case.pointed_at(pointer, hash, began));
     require!(
-        has_had_weight || !is_background || !is_routed,
+        has_had_weight || has_stood_in || !is_background || !is_routed,
         "AnalysisRun {} counted an empty result before its revision had had traffic for {warm_up:#}",
         run.key
     );
