@@ -431,6 +431,7 @@ data:
             publish: [
               "sluice.notifier.>"
               "$JS.API.STREAM.CREATE.SLUICE_NOTIFICATIONS"
+              "$JS.API.STREAM.UPDATE.SLUICE_NOTIFICATIONS"
               "$JS.API.STREAM.CREATE.SLUICE_SUBSCRIPTIONS"
               "$JS.API.STREAM.INFO.SLUICE_SUBSCRIPTIONS"
               "$JS.API.STREAM.MSG.GET.SLUICE_SUBSCRIPTIONS"
@@ -535,6 +536,7 @@ rules:
   - {"apiGroups": [""], "resources": ["podtemplates"], "verbs": ["get", "list", "watch"]}
   - {"apiGroups": ["", "events.k8s.io"], "resources": ["events"], "verbs": ["create"]}
   - {"apiGroups": ["argoproj.io"], "resources": ["clusteranalysistemplates"], "verbs": ["get", "list", "watch"]}
+  - {"apiGroups": [""], "resourceNames": ["kube-system"], "resources": ["namespaces"], "verbs": ["get"]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -580,6 +582,7 @@ metadata:
 rules:
   - {"apiGroups": ["argoproj.io"], "resources": ["rollouts"], "verbs": ["get"]}
   - {"apiGroups": [""], "resources": ["events"], "verbs": ["create"]}
+  - {"apiGroups": [""], "resourceNames": ["kube-system"], "resources": ["namespaces"], "verbs": ["get"]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -1247,7 +1250,7 @@ spec:
         sidecar.istio.io/inject: "false"
         istio.io/dataplane-mode: none
       annotations:
-        sluice.dev/config: bfa9f456f57f1622ec160f851c804f34bc9b820750d56f208c74ff1e13b17693
+        sluice.dev/config: cdfe970d1647ee68f87a99e5dded94a02063821d40c503b49e69a41165b94e06
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false

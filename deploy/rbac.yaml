@@ -69,6 +69,7 @@ rules:
   - {"apiGroups": [""], "resources": ["podtemplates"], "verbs": ["get", "list", "watch"]}
   - {"apiGroups": ["", "events.k8s.io"], "resources": ["events"], "verbs": ["create"]}
   - {"apiGroups": ["argoproj.io"], "resources": ["clusteranalysistemplates"], "verbs": ["get", "list", "watch"]}
+  - {"apiGroups": [""], "resourceNames": ["kube-system"], "resources": ["namespaces"], "verbs": ["get"]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -114,6 +115,7 @@ metadata:
 rules:
   - {"apiGroups": ["argoproj.io"], "resources": ["rollouts"], "verbs": ["get"]}
   - {"apiGroups": [""], "resources": ["events"], "verbs": ["create"]}
+  - {"apiGroups": [""], "resourceNames": ["kube-system"], "resources": ["namespaces"], "verbs": ["get"]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

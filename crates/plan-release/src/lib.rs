@@ -70,7 +70,12 @@ impl Orchestrator {
     /// Also keeps a journal on each Rollout, and so yields public events and traces. The driver must answer
     /// [`Pass::publish`].
     pub fn announcing(self, cluster: &str) -> Self {
-        Self { journals: Some(Journals::new(cluster, &self.term)), ..self }
+        self.announcing_with_id(cluster, None)
+    }
+
+    /// `cluster_id` tells the cluster from others of the same name.
+    pub fn announcing_with_id(self, cluster: &str, cluster_id: Option<String>) -> Self {
+        Self { journals: Some(Journals::new(cluster, cluster_id, &self.term)), ..self }
     }
 
     fn plan(&mut self, key: &Key, store: &Store, now: Timestamp) -> Pass {

@@ -55,6 +55,9 @@ pub struct Event {
 pub struct EventData {
     /// The orchestrator's `--cluster-name`.
     pub cluster: String,
+    /// The UID of the cluster's namespace `kube-system`. Absent if the orchestrator may not read it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster_id: Option<String>,
     /// The orchestrator's `--instance-id`. Absent for the default instance.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub instance: Option<String>,

@@ -248,6 +248,11 @@ impl Store {
         Ok(Source { template, selector, generation })
     }
 
+    /// The `resourceVersion` that a kind's list or watch has reached.
+    pub fn watched_version(&self, kind: Kind) -> u64 {
+        self.watched.get(&kind).copied().unwrap_or(0)
+    }
+
     /// A list or a watch has accounted for everything of a kind up to `version`.
     pub fn advance(&mut self, kind: Kind, version: u64) {
         let watched = self.watched.entry(kind).or_default();

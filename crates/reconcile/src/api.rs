@@ -10,14 +10,15 @@ use http::{
     Method,
     header::{CONTENT_TYPE, HeaderValue, USER_AGENT},
 };
-use kube::{Client, Config, core::Request as Collection};
+use kube::{Client, Config, client::ClientBuilder, core::Request as Collection};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use prometheus::{IntCounterVec, Registry, register_int_counter_vec_with_registry};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sluice_resources::{Key, Kind};
+use tower::util::AndThenLayer;
 
-use crate::failure::Failure;
+use crate::{failure::Failure, retry_after};
 
 /// Shorter than a request's time-out, so that an unreachable server is a refusal and not a doubt.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
@@ -80,7 +81,10 @@ impl Resource {
 impl Api {
     /// Reads the configuration, and makes no call.
     pub async fn connect(name: &str, registry: &Registry) -> anyhow::Result<Self> {
-        let mut config = Config::infer().await?;
+        Self::new(Config::infer().await?, name, registry)
+    }
+
+    pub fn new(mut config: Config, name: &str, registry: &Registry) -> anyhow::Result<Self> {
         // kube would repeat writes, below the check that we still lead.
         config.default_retry = false;
         config.connect_timeout = Some(CONNECT_TIMEOUT);
@@ -91,7 +95,9 @@ impl Api {
             &["kind", "namespace", "name", "verb", "status_code"],
             registry
         )?;
-        Ok(Self { client: config.try_into()?, name: name.into(), versions: Arc::default(), calls })
+        let layer = AndThenLayer::new(retry_after::copy_into_status);
+        let client = ClientBuilder::try_from(config)?.with_layer(&layer).build();
+        Ok(Self { client, name: name.into(), versions: Arc::default(), calls })
     }
 
     pub fn use_version(&self, kind: Kind, version: &'static str) {

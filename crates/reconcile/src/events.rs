@@ -86,7 +86,7 @@ async fn post(api: &Api, entry: &Entry, body: &Value) -> Result<(), Failure> {
         tries += 1;
         match api.send::<IgnoredAny>(api.create(&collection, body)).await {
             Err(failure) if failure.is_passing() && tries < TRIES => {
-                tokio::time::sleep(retry_delay(tries, LONGEST_RETRY)).await;
+                tokio::time::sleep(retry_delay(tries, LONGEST_RETRY).max(failure.retry_after())).await;
             }
             // A stale answer means that an earlier try landed, or that the namespace is gone.
             Err(failure) if !failure.is_stale() && !failure.is_namespace_terminating() => {

@@ -8,14 +8,18 @@ use sluice_protocol::Outcome;
 /// The text ends up in a Rollout's status.
 const LONGEST_TEXT: usize = 512;
 
+/// Keeps one wrong header from stopping a watch for hours.
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
+
 /// How the API server words a 400 for a body that does not fit the kind.
 const UNDECODABLE: [&str; 3] = ["cannot be handled as", "strict decoding error", "cannot unmarshal"];
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[error("{text}")]
 pub struct Failure {
     cause: Cause,
     text: String,
+    retry_after: Duration,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,11 +27,13 @@ enum Cause {
     Answered(u16),
     NotSent,
     Unanswered,
+    /// The answer did not parse.
+    Garbled,
 }
 
 impl Failure {
     fn new(cause: Cause, text: &str) -> Self {
-        Self { cause, text: one_line(text) }
+        Self { cause, text: one_line(text), retry_after: Duration::ZERO }
     }
 
     pub fn timed_out(limit: Duration) -> Self {
@@ -38,9 +44,18 @@ impl Failure {
         Self::new(Cause::NotSent, why)
     }
 
+    pub fn expired(why: &str) -> Self {
+        Self::new(Cause::Answered(410), why)
+    }
+
     /// The HTTP status, or 0 for no answer.
     pub fn code(&self) -> u16 {
         if let Cause::Answered(code) = self.cause { code } else { 0 }
+    }
+
+    /// How long the server asked us to wait. Zero if it did not say.
+    pub fn retry_after(&self) -> Duration {
+        self.retry_after
     }
 
     pub fn is_not_found(&self) -> bool {
@@ -63,7 +78,15 @@ impl Failure {
 
     /// The server was away or busy, and found no fault with the call.
     pub fn is_passing(&self) -> bool {
-        matches!(self.cause, Cause::Answered(429 | 500..) | Cause::NotSent | Cause::Unanswered)
+        matches!(
+            self.cause,
+            Cause::Answered(429 | 500..) | Cause::NotSent | Cause::Unanswered | Cause::Garbled
+        )
+    }
+
+    /// A watch can go on from where it was. After a 500 or a garbled event it could meet the same fault for ever.
+    pub fn is_resumable(&self) -> bool {
+        self.is_passing() && !matches!(self.cause, Cause::Answered(500) | Cause::Garbled)
     }
 
     pub fn into_outcome(self) -> Outcome {
@@ -73,7 +96,7 @@ impl Failure {
             Cause::Answered(400) if undecodable => Outcome::Invalid(self.text),
             Cause::Answered(408) => Outcome::Unknown(self.text),
             Cause::Answered(400..500) | Cause::NotSent => Outcome::Refused(self.text),
-            Cause::Answered(_) | Cause::Unanswered => Outcome::Unknown(self.text),
+            Cause::Answered(_) | Cause::Unanswered | Cause::Garbled => Outcome::Unknown(self.text),
         }
     }
 }
@@ -86,7 +109,11 @@ impl From<&Status> for Failure {
         let mut causes = status.details.iter().flat_map(|details| &details.causes);
         let budget =
             causes.find(|cause| cause.reason == "DisruptionBudget").map_or("", |cause| &cause.message);
-        Self::new(Cause::Answered(status.code), &format!("{message} {budget}"))
+        let seconds = status.details.as_ref().map_or(0, |details| details.retry_after_seconds);
+        Self {
+            retry_after: Duration::from_secs(seconds.into()).min(LONGEST_RETRY_AFTER),
+            ..Self::new(Cause::Answered(status.code), &format!("{message} {budget}"))
+        }
     }
 }
 
@@ -100,6 +127,9 @@ impl From<kube::Error> for Failure {
         match &error {
             kube::Error::Api(status) => Self::from(&**status),
             kube::Error::BuildRequest(_) | kube::Error::Auth(_) => Self::not_sent(&error.to_string()),
+            kube::Error::SerdeError(_) => {
+                Self::new(Cause::Garbled, &format!("no usable answer from the API server: {root}"))
+            }
             _ if never_connected => Self::not_sent(&format!("cannot reach the API server: {root}")),
             _ => Self::new(Cause::Unanswered, &format!("no usable answer from the API server: {root}")),
         }

@@ -11,6 +11,7 @@ use tracing::{info, warn};
 use crate::{
     api::{Api, Resource, found},
     failure::{Failure, one_line},
+    panics,
     watch::{Change, Pacer, Query},
 };
 
@@ -28,11 +29,10 @@ pub struct Sighting {
 impl Sighting {
     /// `known` is what the store holds under its name, which spares most of the work.
     pub fn of(kind: Kind, outline: Outline, detail: Detail, known: Option<&Arc<Object>>) -> Self {
-        Self {
-            key: outline.key(),
-            version: outline.version(),
-            object: outline.decode(kind, detail, known).map_err(|error| one_line(&error.to_string())),
-        }
+        let (key, version) = (outline.key(), outline.version());
+        let decode = || outline.decode(kind, detail, known).map_err(|error| one_line(&error.to_string()));
+        let object = panics::contain(&key, decode).unwrap_or_else(|| Err(panics::CAUSE.to_owned()));
+        Self { key, version, object }
     }
 }
 
@@ -51,7 +51,8 @@ pub struct Feed {
 }
 
 impl Feed {
-    /// Runs for as long as anyone listens. `up` is 0 until the first list, and from a failure to the next list.
+    /// Runs for as long as anyone listens. `up` is 0 until the first list, and from a failure to the next
+    /// list or watch that succeeds.
     pub async fn run(self, api: Api, cache: mpsc::Sender<News>, up: IntGauge) {
         let kind = self.kind;
         let needed_by = match kind {
@@ -64,17 +65,26 @@ impl Feed {
         let mut may_be_forbidden = needed_by == Some("analysis");
         let mut refusals = 0;
         let (mut pacer, complaints, mut unserved) = (Pacer::default(), Throttle::default(), false);
+        let health = |health: Result<(), &Failure>| {
+            up.set(health.is_ok().into());
+            if let Err(failure) = health
+                && complaints.allows()
+            {
+                warn!(cause = %failure, "cannot watch {kind}s; retrying");
+            }
+        };
         while !cache.is_closed() {
             let ended = match self.list(&api).await {
                 Ok(Some((query, items, version))) => {
-                    pacer.note_list();
+                    pacer.note_success();
                     may_be_forbidden = false;
                     up.set(1);
                     if std::mem::take(&mut unserved) {
                         info!("the cluster now serves {kind}s");
                     }
                     cache.send(News::Listed(kind, items, version)).await.ok();
-                    query.watch(&api, version, &cache, |change| News::Changed(kind, Box::new(change))).await
+                    let report = |change| News::Changed(kind, Box::new(change));
+                    query.watch(&api, version, &cache, report, health).await
                 }
                 Ok(None) => {
                     up.set(1);
@@ -102,16 +112,13 @@ impl Feed {
                 }
                 Err(failure) => Err(failure),
             };
-            if let Err(failure) = ended
+            if let Err(failure) = &ended
                 && !failure.is_expired()
                 && !failure.is_not_found()
             {
-                up.set(0);
-                if complaints.allows() {
-                    warn!(cause = %failure, "cannot watch {kind}s; retrying");
-                }
+                health(Err(failure));
             }
-            pacer.wait().await;
+            pacer.wait(ended.err().as_ref()).await;
         }
     }
 

@@ -4,7 +4,8 @@
 //! - `lease` elects the leader, and issues the permit that every write and message needs.
 //! - `driver` holds the controller for a term, and runs its passes in the order of its `queue`.
 //! - `writer` carries out requests, with bodies from `patch` and `field_manager`; `events` records Kubernetes Events.
-//! - `api` is the client underneath, and `failure` says what its errors mean.
+//! - `api` is the client underneath, `failure` says what its errors mean, and `retry_after` how long they last.
+//! - `panics` keeps a bug that one object hits from stopping the others.
 //! - `metrics` is what all of them count.
 
 mod api;
@@ -16,28 +17,32 @@ mod feed;
 mod field_manager;
 mod lease;
 mod metrics;
+mod panics;
 mod patch;
+mod retry_after;
 mod watch;
 mod writer;
 
 use std::{process::ExitCode, sync::Arc, time::Duration};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, anyhow, bail};
 use sluice_bus::{EventStream, Handoffs};
 use sluice_protocol::{Controller, Role, Term};
 pub use sluice_service::{ClusterFlag, Flags};
-use sluice_service::{Service, Threads};
+use sluice_service::{Service, Threads, cluster_id};
 use tokio::{sync::mpsc, task::JoinSet};
+use tracing::warn;
 
 pub use crate::driver::Prober;
 use crate::{
     api::Api,
     cache::Cache,
-    driver::{Driver, Inputs, Outputs},
+    driver::{Driver, Inputs, Outputs, SetBack},
     events::Events,
-    feed::Feed,
+    feed::{Feed, News},
     lease::Candidacy,
     metrics::Metrics,
+    panics::Contained,
     writer::Writer,
 };
 
@@ -49,16 +54,17 @@ const CHANGE_QUEUE: usize = 64;
 const GRACE: Duration = Duration::from_millis(500);
 
 /// The whole of a controller service. `controller` is called at the start of each term.
-pub fn run<C: Controller>(role: Role, flags: Flags, controller: impl FnMut(Term) -> C) -> ExitCode {
-    start(role, flags, Extra::None, controller)
+pub fn run<C: Controller>(role: Role, flags: Flags, mut controller: impl FnMut(Term) -> C) -> ExitCode {
+    start(role, flags, Extra::None, |term, _| controller(term))
 }
 
 /// As [`run`], for a controller that yields public events. A missing stream is created with `stream_replicas`.
+/// `controller` is also given the cluster's id, if that may be read.
 pub fn run_publishing<C: Controller>(
     role: Role,
     flags: Flags,
     stream_replicas: usize,
-    controller: impl FnMut(Term) -> C,
+    controller: impl FnMut(Term, Option<String>) -> C,
 ) -> ExitCode {
     start(role, flags, Extra::Stream(stream_replicas), controller)
 }
@@ -68,9 +74,9 @@ pub fn run_probing<C: Controller>(
     role: Role,
     flags: Flags,
     prober: impl FnOnce(kube::Client) -> anyhow::Result<Prober> + 'static,
-    controller: impl FnMut(Term) -> C,
+    mut controller: impl FnMut(Term) -> C,
 ) -> ExitCode {
-    start(role, flags, Extra::Prober(Box::new(prober)), controller)
+    start(role, flags, Extra::Prober(Box::new(prober)), |term, _| controller(term))
 }
 
 /// What one service needs beyond the others.
@@ -84,7 +90,7 @@ fn start<C: Controller>(
     role: Role,
     flags: Flags,
     extra: Extra,
-    controller: impl FnMut(Term) -> C,
+    controller: impl FnMut(Term, Option<String>) -> C,
 ) -> ExitCode {
     let name = format!("sluice-{role}");
     // Its passes evaluate users' conditions.
@@ -100,7 +106,7 @@ async fn serve<C: Controller>(
     flags: &Flags,
     extra: Extra,
     service: Service,
-    mut controller: impl FnMut(Term) -> C,
+    mut controller: impl FnMut(Term, Option<String>) -> C,
 ) -> anyhow::Result<()> {
     let Service { bus, registry, readiness, mut shutdown } = service;
     let api = Api::connect(name, &registry)
@@ -117,38 +123,64 @@ async fn serve<C: Controller>(
         Extra::Prober(make) => (None, Some(make(api.client.clone())?)),
     };
 
-    let mut tasks = JoinSet::new();
-    let (changed, mut changes) = mpsc::channel(CHANGE_QUEUE);
-    for kind in C::watches() {
-        let up = metrics.watch_up.with_label_values(&[kind.to_string()]);
-        let feed = Feed { kind: *kind, detail: C::detail(), namespace: flags.namespace().map(String::from) };
-        tasks.spawn(feed.run(api.clone(), changed.clone(), up));
-    }
-    let mut cache = Cache::new(flags.namespace(), C::watches(), C::detail());
-    tokio::select! {
-        () = cache.warm_up(&mut changes) => {}
+    let (mut feeds, mut cache, mut changes) = start_watching::<C>(&api, flags, &metrics);
+    let warm_up = async {
+        cache.warm_up(&mut changes).await;
+        if stream.is_some() { cluster_id(&api.client).await } else { None }
+    };
+    let cluster_id = tokio::select! {
+        cluster_id = warm_up => cluster_id,
         () = shutdown.requested() => return Ok(()),
-        Some(ended) = tasks.join_next() => bail!("a watch ended: {ended:?}"),
-    }
+        Some(ended) = feeds.join_next() => bail!("a watch ended: {ended:?}"),
+    };
 
+    let mut tasks = JoinSet::new();
     let (handoffs, messages) = Handoffs::open(&bus, flags.instance(), role, &registry).await?;
     let events = Events::start(api.clone(), metrics.clone());
     let (candidacy, leadership) = Candidacy::start(&api, flags, readiness, &metrics, &mut tasks);
 
-    let writer = Writer::new(api, C::detail(), metrics.clone());
+    let writer = Writer::new(api.clone(), C::detail(), metrics.clone());
+    let term = |epoch| Term { epoch, instance: flags.instance().map(String::from) };
     let mut driver = Driver::new(
-        |epoch| controller(Term { epoch, instance: flags.instance().map(String::from) }),
+        role,
+        |epoch| Contained::new(controller(term(epoch), cluster_id.clone())),
         cache,
         Inputs { changes, messages, connected: bus.connected(), leadership },
-        Outputs { handoffs, stream, prober, events, writer, metrics },
+        Outputs { handoffs, stream, prober, events, writer, metrics: metrics.clone() },
     );
-    let result = tokio::select! {
-        biased;
-        () = shutdown.requested() => Ok(()),
-        Some(ended) = tasks.join_next() => Err(anyhow::anyhow!("a background task ended: {ended:?}")),
-        Err(error) = driver.run() => Err(error),
+    let result = loop {
+        let ended = tokio::select! {
+            biased;
+            () = shutdown.requested() => break Ok(()),
+            Some(ended) = tasks.join_next() => Err(anyhow!("a background task ended: {ended:?}")),
+            Some(ended) = feeds.join_next() => Err(anyhow!("a watch ended: {ended:?}")),
+            ended = driver.run() => ended,
+        };
+        match ended {
+            Ok(SetBack) => {
+                warn!("resourceVersions went back, as after a restore of etcd; reading the cluster again")
+            }
+            Err(error) => break Err(error),
+        }
+        (feeds, cache, changes) = start_watching::<C>(&api, flags, &metrics);
+        driver.start_over(cache, changes);
     };
     tokio::time::timeout(GRACE, driver.wind_down()).await.ok();
     candidacy.withdraw().await;
     result
+}
+
+/// Returns the watches, which end when dropped, an empty cache, and the news that fills it.
+fn start_watching<C: Controller>(
+    api: &Api,
+    flags: &Flags,
+    metrics: &Metrics,
+) -> (JoinSet<()>, Cache, mpsc::Receiver<News>) {
+    let (mut feeds, (changed, changes)) = (JoinSet::new(), mpsc::channel(CHANGE_QUEUE));
+    for kind in C::watches() {
+        let up = metrics.watch_up.with_label_values(&[kind.to_string()]);
+        let feed = Feed { kind: *kind, detail: C::detail(), namespace: flags.namespace().map(String::from) };
+        feeds.spawn(feed.run(api.clone(), changed.clone(), up));
+    }
+    (feeds, Cache::new(flags.namespace(), C::watches(), C::detail()), changes)
 }

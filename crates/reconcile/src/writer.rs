@@ -21,18 +21,21 @@ use crate::{
     field_manager,
     lease::Permit,
     metrics::Metrics,
+    panics,
     patch::MergePatch,
+    retry_after::Throttled,
 };
 
 const DROPPED: &str = "the API server dropped the change; check the kind's CRD and mutating webhooks";
 const UNDONE: &str = "the API server took the write but undid the change; check the mutating webhooks";
-const SET_BACK: &str = "its resourceVersion went back, as after a restore of etcd; restart Sluice's services";
+const SET_BACK: &str = "its resourceVersion went back, as after a restore of etcd";
 
 #[derive(Clone)]
 pub struct Writer {
     api: Api,
     detail: Detail,
     metrics: Arc<Metrics>,
+    throttled: Throttled,
 }
 
 /// A request, and the circumstances that it was made in.
@@ -54,15 +57,27 @@ pub struct Finished {
 
 impl Writer {
     pub fn new(api: Api, detail: Detail, metrics: Arc<Metrics>) -> Self {
-        Self { api, detail, metrics }
+        Self { api, detail, metrics, throttled: Throttled::default() }
     }
 
     pub async fn carry_out(self, job: Job) -> Finished {
         let span = Span::start(job.request.purpose.name(), job.trace.as_deref());
         let started = Instant::now();
-        let patch = MergePatch::of(&job.request.verb);
-        let (outcome, finding) = match self.attempt(&job, patch.as_ref()).await {
-            Ok(answer) => job.done(answer.map(|it| self.sighting(&job, it)), patch),
+        let result = panics::contain_future(&job.parent, self.result_of(&job)).await;
+        let (outcome, finding) = result.unwrap_or_else(|| (Outcome::Unknown(panics::CAUSE.to_owned()), None));
+        self.record(&job, &outcome, &span, started);
+        Finished { job, outcome, finding }
+    }
+
+    async fn result_of(&self, job: &Job) -> (Outcome, Option<Finding>) {
+        let (target, patch) = (job.request.target(), MergePatch::of(&job.request.verb));
+        let attempt = async {
+            self.throttled.check(&target, Instant::now())?;
+            let answer = self.attempt(job, patch.as_ref()).await;
+            answer.inspect_err(|failure| self.throttled.note(&target, failure, Instant::now()))
+        };
+        match attempt.await {
+            Ok(answer) => job.done(answer.map(|it| self.sighting(job, it)), patch),
             // A refused Job counts against its release, so a busy server or a conflict must not read as a refusal.
             Err(failure)
                 if job.request.purpose == Purpose::CreateJob
@@ -70,11 +85,9 @@ impl Writer {
             {
                 (Outcome::Unknown(failure.to_string()), None)
             }
-            Err(failure) if failure.is_stale() => self.catch_up(&job, failure).await,
+            Err(failure) if failure.is_stale() => self.catch_up(job, failure).await,
             Err(failure) => (failure.into_outcome(), None),
-        };
-        self.record(&job, &outcome, &span, started);
-        Finished { job, outcome, finding }
+        }
     }
 
     /// Returns the object as it is now, if it still is.
@@ -180,7 +193,7 @@ impl Writer {
         match self.api.get::<Outline>(kind, &key).await {
             Err(failure) => (Outcome::Refused(failure.to_string()), None),
             Ok(Some(live)) if is_set_back(live.version(), job.held) => {
-                (Outcome::Refused(SET_BACK.to_owned()), None)
+                (Outcome::Refused(SET_BACK.to_owned()), Some(Finding::SetBack))
             }
             // The store was right, so the same request would only meet the same answer.
             Ok(live) if live.as_ref().map(Outline::version) == job.held => (conflict.into_outcome(), None),

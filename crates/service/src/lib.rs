@@ -4,6 +4,7 @@
 //! `/readyz` and `/metrics` (`health`), starts connecting to NATS, and hands the work a [`Service`].
 //! [`run_without_bus`] does the same, less NATS. [`Span`] records a piece of that work under a W3C `traceparent`.
 
+mod cluster_id;
 mod flags;
 mod health;
 mod span;
@@ -13,6 +14,7 @@ mod telemetry;
 use std::process::ExitCode;
 
 use anyhow::Context;
+pub use cluster_id::cluster_id;
 pub use flags::{ClusterFlag, Flags, LogFormat, ProcessFlags, address, namespace};
 pub use health::Readiness;
 use prometheus::Registry;
@@ -119,15 +121,15 @@ fn try_run(
     threads: Threads,
     work: impl AsyncFnOnce(Process) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
-    let _export =
-        telemetry::TraceExport::start(name).context("setting up tracing from the OTEL_* variables")?;
+    let registry = Registry::new();
+    let _export = telemetry::TraceExport::start(name, &registry);
     let runtime = match threads {
         Threads::One => Builder::new_current_thread().enable_all().build()?,
         Threads::Several => Builder::new_multi_thread().worker_threads(2).enable_all().build()?,
     };
     let result = runtime.block_on(async {
         let shutdown = Shutdown::listen().context("listening for signals")?;
-        let (registry, readiness) = (Registry::new(), Readiness::default());
+        let readiness = Readiness::default();
         let address =
             health::serve(flags.listen, registry.clone(), readiness.clone()).await.with_context(|| {
                 format!("cannot listen on {}; choose another address with --listen", flags.listen)

@@ -6,9 +6,16 @@ use std::{
     time::Duration,
 };
 
-use opentelemetry_otlp::{ExporterBuildError, SpanExporter};
-use opentelemetry_sdk::{Resource, trace::SdkTracerProvider};
-use tracing::warn;
+use anyhow::ensure;
+use opentelemetry_otlp::SpanExporter;
+use opentelemetry_sdk::{
+    Resource,
+    error::OTelSdkResult,
+    trace::{self, SdkTracerProvider, SpanData},
+};
+use prometheus::{IntCounter, Registry, register_int_counter_with_registry};
+use sluice_bus::Throttle;
+use tracing::{error, warn};
 use tracing_subscriber::EnvFilter;
 
 use crate::{LogFormat, span_ids::Ids};
@@ -18,6 +25,9 @@ const DEFAULT_FILTER: &str = "info,async_nats=off,kube_client=off";
 
 /// All that a dead collector can add to a shutdown.
 const LAST_EXPORT: Duration = Duration::from_millis(500);
+
+/// The first that is set counts.
+const ENDPOINTS: [&str; 2] = ["OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT"];
 
 pub fn start_logs(format: LogFormat) {
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(DEFAULT_FILTER));
@@ -33,10 +43,15 @@ pub struct TraceExport(SdkTracerProvider);
 
 impl TraceExport {
     /// Call it outside the runtime: the exporter's HTTP client blocks.
-    pub fn start(service: &str) -> Result<Option<Self>, ExporterBuildError> {
-        if !is_asked_for(variable) {
-            return Ok(None);
-        }
+    ///
+    /// Releases matter more than their traces, so a bad setting is logged and the service runs without them.
+    pub fn start(service: &str, registry: &Registry) -> Option<Self> {
+        let started = is_asked_for(variable).then(|| Self::try_start(service, registry))?;
+        started.inspect_err(|cause| error!(%cause, "traces are off; correct the OTEL_* variables")).ok()
+    }
+
+    fn try_start(service: &str, registry: &Registry) -> anyhow::Result<Self> {
+        check_endpoint(variable)?;
         let protocol =
             variable("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL").or(variable("OTEL_EXPORTER_OTLP_PROTOCOL"));
         if let Some(protocol) = protocol.filter(|protocol| protocol != "http/protobuf") {
@@ -46,13 +61,22 @@ impl TraceExport {
             );
         }
         let name = variable("OTEL_SERVICE_NAME").unwrap_or_else(|| service.to_owned());
+        let exporter = Reporting {
+            exporter: SpanExporter::builder().with_http().build()?,
+            lost: register_int_counter_with_registry!(
+                "sluice_trace_spans_failed_total",
+                "Spans that the collector did not take.",
+                registry
+            )?,
+            complaints: Throttle::default(),
+        };
         let provider = SdkTracerProvider::builder()
             .with_resource(Resource::builder().with_service_name(name).build())
             .with_id_generator(Ids::default())
-            .with_batch_exporter(SpanExporter::builder().with_http().build()?)
+            .with_batch_exporter(exporter)
             .build();
         opentelemetry::global::set_tracer_provider(provider.clone());
-        Ok(Some(Self(provider)))
+        Ok(Self(provider))
     }
 }
 
@@ -64,13 +88,54 @@ impl Drop for TraceExport {
     }
 }
 
+/// Logs and counts the exports that fail, which the SDK drops without a word.
+#[derive(Debug)]
+struct Reporting {
+    exporter: SpanExporter,
+    lost: IntCounter,
+    complaints: Throttle,
+}
+
+impl trace::SpanExporter for Reporting {
+    async fn export(&self, batch: Vec<SpanData>) -> OTelSdkResult {
+        let spans = batch.len() as u64;
+        self.exporter.export(batch).await.inspect_err(|cause| {
+            self.lost.inc_by(spans);
+            if self.complaints.allows() {
+                warn!(%cause, spans, "cannot export traces; check the collector and OTEL_EXPORTER_OTLP_ENDPOINT");
+            }
+        })
+    }
+
+    fn shutdown_with_timeout(&self, timeout: Duration) -> OTelSdkResult {
+        self.exporter.shutdown_with_timeout(timeout)
+    }
+
+    fn set_resource(&mut self, resource: &Resource) {
+        self.exporter.set_resource(resource);
+    }
+}
+
+/// No scheme is assumed, as `http` would send the credentials in `OTEL_EXPORTER_OTLP_HEADERS` in the clear.
+fn check_endpoint(variable: impl Fn(&str) -> Option<String>) -> anyhow::Result<()> {
+    let Some((name, url)) = ENDPOINTS.into_iter().find_map(|name| Some((name, variable(name)?))) else {
+        return Ok(());
+    };
+    let scheme = url.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase());
+    ensure!(
+        matches!(scheme.as_deref(), Some("http" | "https")),
+        "{name} must start with http:// or https://, as in http://collector:4318"
+    );
+    Ok(())
+}
+
 fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 fn is_asked_for(variable: impl Fn(&str) -> Option<String>) -> bool {
     let disabled = variable("OTEL_SDK_DISABLED").is_some_and(|value| value.eq_ignore_ascii_case("true"));
-    let endpoint = variable("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT").or(variable("OTEL_EXPORTER_OTLP_ENDPOINT"));
+    let endpoint = ENDPOINTS.into_iter().find_map(&variable);
     let names_otlp =
         |exporters: String| exporters.split(',').any(|name| name.trim().eq_ignore_ascii_case("otlp"));
     !disabled && variable("OTEL_TRACES_EXPORTER").map_or(endpoint.is_some(), names_otlp)

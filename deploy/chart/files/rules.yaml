@@ -15,6 +15,8 @@ orchestrator:
     - {apiGroups: ["", events.k8s.io], resources: [events], verbs: [create]}
   cluster:
     - {apiGroups: [argoproj.io], resources: [clusteranalysistemplates], verbs: [get, list, watch]}
+    # Its UID tells apart clusters that share a NATS.
+    - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
 
 router:
   watched:
@@ -56,3 +58,6 @@ notifier:
   watched:
     - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [get]}
     - {apiGroups: [""], resources: [events], verbs: [create]}
+  cluster:
+    # Its UID tells apart clusters that share a NATS.
+    - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}

@@ -1,6 +1,7 @@
 //! etcd, the API server and the controller manager.
 
 use std::{
+    fs,
     net::{Ipv4Addr, SocketAddr},
     path::{Path, PathBuf},
     process::Command,
@@ -87,6 +88,24 @@ impl ControlPlane {
         let mut command = Command::new(tools::KUBECTL.path()?);
         command.env("KUBECONFIG", self.kubeconfig()).env("KUBECACHEDIR", self.run.path("kubectl"));
         Ok(command)
+    }
+
+    /// Copies etcd's data, for [`Self::restore_etcd`].
+    pub fn snapshot_etcd(&self) -> Result<PathBuf> {
+        let snapshot = self.run.path("etcd-snapshot");
+        self.etcd.freeze()?;
+        let copied = run_to_end(Command::new("cp").arg("-a").arg(self.run.path("etcd")).arg(&snapshot));
+        self.etcd.thaw()?;
+        copied.map(|_| snapshot)
+    }
+
+    /// Restarts Kubernetes' own programs around the restore, as its documentation asks.
+    pub fn restore_etcd(&self, snapshot: &Path) -> Result<()> {
+        let programs = [&self.etcd, &self.api_server, &self.controller_manager];
+        programs.iter().rev().try_for_each(|program| program.kill())?;
+        fs::remove_dir_all(self.run.path("etcd"))?;
+        fs::rename(snapshot, self.run.path("etcd"))?;
+        programs.iter().try_for_each(|program| program.start())
     }
 
     pub fn install_crds(&self, crds: &[Value]) -> Result<()> {

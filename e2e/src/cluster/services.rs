@@ -42,6 +42,8 @@ impl Service {
 pub struct SluiceOptions {
     pub replicas: usize,
     pub nats_nodes: usize,
+    /// Another installation's NATS, to use in place of this one's.
+    pub nats_url: Option<String>,
     /// Whether the services use the chart's NATS users. If not, they run with none of the flags for that.
     pub logs_in: bool,
     pub drain: Duration,
@@ -58,6 +60,7 @@ impl Default for SluiceOptions {
         Self {
             replicas: 1,
             nats_nodes: 1,
+            nats_url: None,
             logs_in: true,
             drain: Duration::from_secs(1),
             instance_id: None,
@@ -95,7 +98,8 @@ impl Sluice {
                 let address = free_address()?;
                 let mut command = options.command(service)?;
                 command.env("KUBECONFIG", plane.kubeconfig_of(service));
-                command.args(["--nats-url", &nats.url(), "--listen", &address.to_string()]);
+                let url = options.nats_url.clone().unwrap_or_else(|| nats.url());
+                command.args(["--nats-url", &url, "--listen", &address.to_string()]);
                 if options.logs_in {
                     nats.log_in(&mut command, service.binary())?;
                 }
@@ -120,6 +124,16 @@ impl Sluice {
     /// The first replica of a service.
     pub fn process(&self, service: Service) -> Result<&Process> {
         Ok(&self.replicas_of(service).next().context("Sluice has no replicas")?.process)
+    }
+
+    /// A service outlives a panic, so only its log tells.
+    pub fn ensure_no_panic(&self) -> Result<()> {
+        self.replicas.iter().try_for_each(|replica| {
+            let log = replica.process.log()?;
+            let panic = log.lines().find(|line| line.contains("panicked at"));
+            ensure!(panic.is_none(), "{}: {}", replica.process.name(), panic.unwrap_or_default());
+            Ok(())
+        })
     }
 
     pub fn ensure_no_crash(&self) -> Result<()> {

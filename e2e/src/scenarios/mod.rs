@@ -19,6 +19,7 @@ mod observability;
 mod operation;
 mod outages;
 mod pod_templates;
+mod resilience;
 mod restart;
 mod routing;
 mod security;
@@ -34,6 +35,7 @@ use crate::suite::Scenario;
 /// The slowest come first, so that they overlap the rest.
 pub fn all() -> Vec<Scenario> {
     [
+        resilience::all(),
         cases::all(),
         gates::all(),
         strategies::all(),

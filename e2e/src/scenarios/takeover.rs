@@ -88,7 +88,7 @@ fn nothing_is_written_while_argo_holds_its_lease(s: &Scene) -> Result<()> {
     let last_write = || s.cluster.recorder.our_last_request(&[s.namespace().to_owned()]);
 
     // An Argo that serves other Rollouts keeps nobody out.
-    hold(None, "another-argo", 3600)?;
+    hold(Some("of-another-argo"), "another-argo", 3600)?;
     hold(Some(s.namespace()), "argo", 3600)?;
     s.disturbed(|| {
         sluice.start()?;

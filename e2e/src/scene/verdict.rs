@@ -69,6 +69,7 @@ impl Scene {
         let refusals = self.cluster.recorder.refusals(&self.shared.namespaces)?;
         let first = &refusals[..refusals.len().min(5)];
         ensure!(first.is_empty(), "{} of our writes were refused:\n  {}", refusals.len(), first.join("\n  "));
+        self.sluice().ensure_no_panic()?;
         self.sluice().nats.ensure_no_service_was_refused()
     }
 }

@@ -15,8 +15,7 @@ pub struct Package {
 }
 
 impl Package {
-    /// Returns all its programs, so that one download serves each of them.
-    pub fn fetch(&self, program: &str, scratch: &Path) -> Result<Vec<PathBuf>> {
+    pub fn unpack(&self, scratch: &Path) -> Result<()> {
         eprintln!("Fetching {} with apt-get", self.name);
         // A fresh machine may have no package lists, and only root can update the system's.
         fs::create_dir_all(scratch.join("lists/partial"))?;
@@ -35,6 +34,12 @@ impl Package {
         run_to_end(
             Command::new("dpkg").arg("-x").arg(archive.context("apt-get left no .deb")?).arg(scratch),
         )?;
+        Ok(())
+    }
+
+    /// Returns all its programs, so that one download serves each of them.
+    pub fn fetch(&self, program: &str, scratch: &Path) -> Result<Vec<PathBuf>> {
+        self.unpack(scratch)?;
         let folders = ["usr/bin", "usr/sbin"].into_iter().flat_map(|it| fs::read_dir(scratch.join(it)));
         let programs: Vec<_> = folders.flatten().flatten().map(|entry| entry.path()).collect();
         ensure!(programs.iter().any(|path| path.ends_with(program)), "{} holds no {program}", self.name);

@@ -2,6 +2,7 @@
 
 mod conda;
 mod debian;
+mod faketime;
 mod python;
 
 use std::{
@@ -11,6 +12,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+pub use faketime::libfaketime;
 pub use python::python;
 
 pub struct Tool {

@@ -206,6 +206,19 @@ impl Keeper {
         self.failing.get_or_insert((now, Backoff::default())).1.tried(now, rng);
     }
 
+    pub fn sequence(&self) -> u64 {
+        self.record.outbox.sequence()
+    }
+
+    /// The stream holds an event of this number. A journal that is behind it has been set back, as by a restore of
+    /// etcd, and its next events would be dropped as repeats. If only our cache is behind, the write conflicts and
+    /// the stored journal replaces this one.
+    pub fn skip_past(&mut self, used: u64, observations: &mut Vec<Observation>) {
+        if self.record.outbox.skip_past(used) {
+            (self.text, self.published_at) = (self.record.encode(observations), None);
+        }
+    }
+
     pub fn unpublished(&self) -> usize {
         self.record.outbox.len()
     }

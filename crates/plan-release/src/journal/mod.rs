@@ -52,6 +52,8 @@ struct Name {
     /// The stream's last events of those that our cache lacks, and whether a live read has confirmed that.
     missing: Vec<Event>,
     is_confirmed: bool,
+    /// The UID and sequence of the live one's last event in the stream, until the next pass.
+    recalled: Option<(String, u64)>,
     reading: Backoff,
     /// How many events the driver is publishing.
     in_flight: usize,
@@ -59,9 +61,9 @@ struct Name {
 }
 
 impl Journals {
-    pub fn new(cluster: &str, term: &Term) -> Self {
+    pub fn new(cluster: &str, cluster_id: Option<String>, term: &Term) -> Self {
         Self {
-            origin: Origin { cluster: cluster.to_owned(), instance: term.instance.clone() },
+            origin: Origin { cluster: cluster.to_owned(), cluster_id, instance: term.instance.clone() },
             rng: Rng::with_seed(term.epoch),
             names: HashMap::new(),
             deleted: Some(BTreeSet::new()),
@@ -89,6 +91,9 @@ impl Journals {
         {
             let view = View { rollout, store, routing, sizing };
             let keeper = name.live.get_or_insert_with(|| Box::new(Keeper::new(object, &view, now)));
+            if let Some((_, used)) = name.recalled.take().filter(|(uid, _)| **uid == *rollout.metadata.uid) {
+                keeper.skip_past(used, &mut pass.observations);
+            }
             keeper.join(pass, object, &view, now, &mut self.rng);
         } else {
             // If it has moved to another instance, that one carries on from the annotation.
@@ -143,14 +148,19 @@ impl Journals {
         self.names.iter().filter(|(_, name)| !name.parting.is_empty()).map(|(key, _)| key.clone())
     }
 
-    /// Finds the Rollouts that were deleted while nobody led, or whose deletion was never published.
+    /// Finds the Rollouts that were deleted while nobody led, or whose deletion was never published, and the
+    /// journals that are behind the stream.
     pub fn recall(&mut self, last_events: Vec<Event>, store: &Store) -> Vec<Key> {
         let deleted = self.deleted.take().unwrap_or_default();
         let mut keys = Vec::new();
         for event in last_events {
-            let (key, EventData { cluster, instance, rollout, .. }) = (event.rollout(), &event.data);
-            let is_ours =
-                *cluster == self.origin.cluster && *instance == self.origin.instance && store.covers(&key);
+            let (key, EventData { cluster, cluster_id, instance, rollout, .. }) =
+                (event.rollout(), &event.data);
+            // Clusters that share a stream may share a name too.
+            let is_ours = *cluster == self.origin.cluster
+                && *cluster_id == self.origin.cluster_id
+                && *instance == self.origin.instance
+                && store.covers(&key);
             let kept = self.names.get(&key).and_then(|name| name.live.as_ref()).map(|it| it.object.meta());
             let is_known = deleted.contains(&rollout.uid)
                 || kept
@@ -160,6 +170,11 @@ impl Journals {
             if is_ours && !is_known && event.kind() != Some(EventKind::Deleted) {
                 self.names.entry(key.clone()).or_default().missing.push(event);
                 keys.push(key);
+            } else if is_ours && live(store, &key).is_some_and(|it| *it.metadata.uid == *rollout.uid) {
+                // One that has no keeper yet still has its first pass to come.
+                let name = self.names.entry(key.clone()).or_default();
+                name.recalled = Some((rollout.uid.clone(), event.data.sequence));
+                keys.extend(name.live.as_ref().filter(|it| it.sequence() < event.data.sequence).map(|_| key));
             }
         }
         keys

@@ -18,6 +18,7 @@ const LAST_SEQUENCE: u64 = 1 << 53;
 /// Who publishes.
 pub struct Origin {
     pub cluster: String,
+    pub cluster_id: Option<String>,
     pub instance: Option<String>,
 }
 
@@ -77,6 +78,15 @@ impl Outbox {
         self.entries.shrink_to_fit();
     }
 
+    /// Numbers what waits, and all that follows, above `used`. Returns whether it had not got so far.
+    pub fn skip_past(&mut self, used: u64) -> bool {
+        let is_behind = self.sequence < used && used < LAST_SEQUENCE / 2;
+        if is_behind {
+            (self.published, self.sequence) = (used, used + self.len() as u64);
+        }
+        is_behind
+    }
+
     /// Whether `earlier` is how this outbox once was.
     pub fn continues(&self, earlier: &Self) -> bool {
         earlier.numbered().last().is_some_and(|last| self.numbered().any(|entry| entry == last))
@@ -93,6 +103,7 @@ impl Outbox {
                 let Entry { kind, time, revision, images, cause, message, trace, details } = entry.clone();
                 let data = EventData {
                     cluster: origin.cluster.clone(),
+                    cluster_id: origin.cluster_id.clone(),
                     instance: origin.instance.clone(),
                     rollout: RolloutRef {
                         namespace: rollout.key.namespace.to_string(),

@@ -25,6 +25,7 @@ pub struct Cache {
     unserved: BTreeSet<Kind>,
     unreadable: BTreeSet<(Kind, Key)>,
     changed: Changed,
+    is_set_back: bool,
 }
 
 #[derive(Default)]
@@ -41,6 +42,8 @@ pub enum Finding {
     Present(Sighting),
     /// It is gone, unless it is newer than this version.
     Absent(u64),
+    /// It is older than the version that the store holds.
+    SetBack,
 }
 
 impl Cache {
@@ -53,6 +56,7 @@ impl Cache {
             unserved: BTreeSet::new(),
             unreadable: BTreeSet::new(),
             changed: Changed::default(),
+            is_set_back: false,
         }
     }
 
@@ -62,6 +66,11 @@ impl Cache {
 
     pub fn bystanders(&self) -> &Bystanders {
         &self.bystanders
+    }
+
+    /// The cluster has gone back in time, as after a restore of etcd. The store cannot follow, so it must be replaced.
+    pub fn is_set_back(&self) -> bool {
+        self.is_set_back
     }
 
     /// Until it can be read, a bystander is missing for this reason.
@@ -105,6 +114,9 @@ impl Cache {
                     }
                 }
             },
+            News::Listed(kind, items, version) if self.goes_back(kind, &items, version) => {
+                self.is_set_back = true
+            }
             News::Listed(kind, items, version) => {
                 let listed: BTreeSet<_> = items.iter().map(|seen| seen.key.clone()).collect();
                 for key in self.keys(kind).difference(&listed) {
@@ -139,7 +151,18 @@ impl Cache {
                 self.bystanders.forget(&id, version);
                 self.edit(kind, key, |store| store.forget(kind, key, version));
             }
+            Finding::SetBack => self.is_set_back = true,
         }
+    }
+
+    /// A list is consistent, so it is behind neither the watch nor any version from before it was taken. A restore
+    /// with `--bump-revision` raises the list's version, and shows only in those of its objects.
+    fn goes_back(&self, kind: Kind, items: &[Sighting], version: u64) -> bool {
+        let has_gone_back = |seen: &Sighting| {
+            let held = self.store.get(kind, &seen.key).map(|object| object.meta().resource_version);
+            held.is_some_and(|held| seen.version < held && held <= version)
+        };
+        version < self.store.watched_version(kind) || items.iter().any(has_gone_back)
     }
 
     /// An object that has once been of use stays, so that wiping its marks does not hide it.

@@ -54,6 +54,23 @@ fn a_relist_drops_what_is_gone_but_not_what_we_wrote_since() {
 }
 
 #[test]
+fn only_a_list_that_contradicts_the_past_shows_a_restore() {
+    let cases = [
+        ("nothing changed", 8, 10, false),
+        ("taken before our own write", 8, 11, false),
+        ("a plain restore", 8, 9, true),
+        ("a restore that bumped the revision", 4, 1000, true),
+    ];
+    for (case, object, list, want) in cases {
+        let mut cache = listed(vec![seen("web", 8), seen("ours", 2)], 10);
+        fetch(&mut cache, seen("ours", 12));
+        let ours = seen("ours", if list < 12 { 2 } else { 12 });
+        cache.apply(News::Listed(KIND, vec![seen("web", object), ours], list));
+        assert_eq!(cache.is_set_back(), want, "{case}");
+    }
+}
+
+#[test]
 fn a_late_answer_does_not_undo_a_list() {
     let mut cache = listed(Vec::new(), 10);
     fetch(&mut cache, seen("deleted-since", 9));

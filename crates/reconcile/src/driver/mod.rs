@@ -1,24 +1,25 @@
 //! The loop that owns the cache and, during a term, the controller. It never waits on the network.
 
+mod clock;
 mod probes;
 mod queue;
 mod reign;
 mod traces;
 mod urgency;
 
-use std::{convert::Infallible, ops::ControlFlow, sync::Arc, time::Duration};
+use std::{ops::ControlFlow, sync::Arc, time::Duration};
 
 use anyhow::Context;
-use jiff::Timestamp;
 pub use probes::Prober;
 use reign::{Outranked, Reign};
 use sluice_bus::{EventStream, Handoffs};
-use sluice_protocol::{Controller, Message, Purpose};
+use sluice_protocol::{Controller, Message, Purpose, Role};
 use tokio::{
     sync::{mpsc, watch},
     task::{JoinSet, yield_now},
     time::sleep,
 };
+use tracing::warn;
 
 use crate::{
     cache::Cache,
@@ -33,7 +34,7 @@ use crate::{
 const INPUT_BATCH: usize = 256;
 const PASS_BATCH: usize = 16;
 
-/// Timers are by the wall clock, which can jump during a sleep.
+/// A step of the wall clock is noticed this soon while a timer is set.
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 
 pub struct Inputs {
@@ -52,7 +53,11 @@ pub struct Outputs {
     pub metrics: Arc<Metrics>,
 }
 
+/// The cache is of no more use: see [`Cache::is_set_back`].
+pub struct SetBack;
+
 pub struct Driver<C, F> {
+    role: Role,
     new_controller: F,
     cache: Cache,
     inputs: Inputs,
@@ -64,15 +69,29 @@ pub struct Driver<C, F> {
 }
 
 impl<C: Controller, F: FnMut(u64) -> C> Driver<C, F> {
-    pub fn new(new_controller: F, cache: Cache, inputs: Inputs, outputs: Outputs) -> Self {
-        Self { new_controller, cache, inputs, outputs, reign: None, last_epoch: 0, requests: JoinSet::new() }
+    pub fn new(role: Role, new_controller: F, cache: Cache, inputs: Inputs, outputs: Outputs) -> Self {
+        Self {
+            role,
+            new_controller,
+            cache,
+            inputs,
+            outputs,
+            reign: None,
+            last_epoch: 0,
+            requests: JoinSet::new(),
+        }
     }
 
     /// May be dropped at any `await` without losing anything.
-    pub async fn run(&mut self) -> anyhow::Result<Infallible> {
+    pub async fn run(&mut self) -> anyhow::Result<SetBack> {
+        self.cache.warm_up(&mut self.inputs.changes).await;
         loop {
+            self.follow_wall_clock();
             self.follow_leadership();
             self.take_ready_input()?;
+            if self.cache.is_set_back() {
+                return Ok(SetBack);
+            }
             self.run_passes();
             let (metrics, reign) = (&self.outputs.metrics, self.reign.as_ref());
             metrics.leader.set(reign.is_some().into());
@@ -81,12 +100,34 @@ impl<C: Controller, F: FnMut(u64) -> C> Driver<C, F> {
         }
     }
 
+    /// Forgets all that it knew of the cluster, as a restart would. `cache` is cold, and `changes` will fill it.
+    pub fn start_over(&mut self, cache: Cache, changes: mpsc::Receiver<News>) {
+        self.ask_for_a_term_above(self.last_epoch);
+        (self.cache, self.inputs.changes, self.requests) = (cache, changes, JoinSet::new());
+    }
+
     /// Starts nothing new, and waits for the requests and Events under way.
     pub async fn wind_down(mut self) {
         while let Some(Ok(finished)) = self.requests.join_next().await {
             self.finish(finished);
         }
         self.outputs.events.close().await;
+    }
+
+    /// Times that are stored on objects must agree with other machines' clocks, and a new term takes up the wall
+    /// clock again. The router stores none, and a new term would make it forget its drains.
+    fn follow_wall_clock(&mut self) {
+        if self.role != Role::Router
+            && self.reign.as_ref().is_some_and(|it| it.clock.has_left_the_wall_clock())
+        {
+            warn!("the system clock has jumped; starting a new term");
+            self.ask_for_a_term_above(self.last_epoch);
+        }
+    }
+
+    fn ask_for_a_term_above(&mut self, epoch: u64) {
+        self.end_reign();
+        self.inputs.leadership.rise_above(epoch);
     }
 
     fn follow_leadership(&mut self) {
@@ -114,10 +155,10 @@ impl<C: Controller, F: FnMut(u64) -> C> Driver<C, F> {
     }
 
     async fn take_next_input(&mut self) -> anyhow::Result<()> {
-        let queue = self.reign.as_ref().map(|reign| &reign.queue);
-        let has_work = queue.is_some_and(queue::Queue::can_pop);
-        let nap = queue.and_then(queue::Queue::next_timer).map(|at| {
-            Duration::try_from(Timestamp::now().duration_until(at)).unwrap_or_default().min(LONGEST_SLEEP)
+        let has_work = self.reign.as_ref().is_some_and(|reign| reign.queue.can_pop());
+        let nap = self.reign.as_ref().and_then(|reign| {
+            let left = reign.clock.now().duration_until(reign.queue.next_timer()?);
+            Some(Duration::try_from(left).unwrap_or_default().min(LONGEST_SLEEP))
         });
         tokio::select! {
             biased;
@@ -196,10 +237,7 @@ impl<C: Controller, F: FnMut(u64) -> C> Driver<C, F> {
                 ControlFlow::Continue(Some(job)) => {
                     self.requests.spawn(self.outputs.writer.clone().carry_out(job));
                 }
-                ControlFlow::Break(Outranked(epoch)) => {
-                    self.end_reign();
-                    self.inputs.leadership.rise_above(epoch);
-                }
+                ControlFlow::Break(Outranked(epoch)) => self.ask_for_a_term_above(epoch),
             }
         }
     }

@@ -7,6 +7,8 @@ use sluice_protocol::{Answer, Probe};
 use sluice_resources::Key;
 use tokio::task::{AbortHandle, JoinError, JoinSet};
 
+use crate::panics;
+
 /// Answers a parent's probe, within a time limit of its own.
 pub type Prober = Box<dyn Fn(Key, Probe) -> BoxFuture<'static, Result<Answer, String>>>;
 
@@ -27,7 +29,11 @@ impl Probes {
     pub fn start(&mut self, prober: &Prober, parent: &Key, probe: Probe) {
         let (id, parent) = (probe.id, parent.clone());
         let answer = prober(parent.clone(), probe);
-        self.handles.insert(id, self.tasks.spawn(async move { Probed { parent, id, answer: answer.await } }));
+        let task = self.tasks.spawn(async move {
+            let answer = panics::contain_future(&parent, answer).await;
+            Probed { parent, id, answer: answer.unwrap_or_else(|| Err(panics::CAUSE.to_owned())) }
+        });
+        self.handles.insert(id, task);
     }
 
     pub fn stop(&mut self, id: u64) {

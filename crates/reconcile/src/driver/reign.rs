@@ -13,6 +13,7 @@ use tracing::info;
 
 use super::{
     Outputs,
+    clock::Clock,
     probes::{Probed, Probes},
     queue::{Lane, Queue},
     traces::{HandoffSpans, follow_deadline},
@@ -31,6 +32,7 @@ const SOONEST: SignedDuration = SignedDuration::from_millis(2);
 
 pub struct Reign<C> {
     pub permit: Permit,
+    pub clock: Clock,
     pub queue: Queue,
     /// They end with the term.
     pub stream_calls: JoinSet<StreamAnswer>,
@@ -55,6 +57,7 @@ impl<C: Controller> Reign<C> {
         }
         let mut reign = Self {
             permit,
+            clock: Clock::start(),
             queue: Queue::default(),
             stream_calls,
             probes: Probes::default(),
@@ -101,7 +104,7 @@ impl<C: Controller> Reign<C> {
         let parents = match answer {
             StreamAnswer::LastEvents(events) => self.controller.recall(events, store),
             StreamAnswer::Published(parent, taken) => {
-                self.controller.published(&parent, &taken, Timestamp::now());
+                self.controller.published(&parent, &taken, self.clock.now());
                 vec![parent]
             }
         };
@@ -109,7 +112,7 @@ impl<C: Controller> Reign<C> {
     }
 
     pub fn fire_timers(&mut self, store: &Store) {
-        let now = Timestamp::now();
+        let now = self.clock.now();
         self.queue.age_requests(now);
         while let Some(parent) = self.queue.take_due(now) {
             let is_urgent = urgency::has_overdue_pods(&parent, store, now);
@@ -119,7 +122,7 @@ impl<C: Controller> Reign<C> {
 
     pub fn finished(&mut self, job: Job, outcome: &Outcome, store: &Store, outputs: &Outputs) {
         if job.request.purpose != Purpose::Fetch {
-            self.controller.finished(&job.parent, &job.request, outcome, Timestamp::now());
+            self.controller.finished(&job.parent, &job.request, outcome, self.clock.now());
         }
         if *outcome == Outcome::Done {
             self.announce(&job.parent, job.request.notices, job.trace.as_deref(), store, outputs);
@@ -143,7 +146,7 @@ impl<C: Controller> Reign<C> {
             let read = Request::new(Purpose::Fetch, Verb::Read(id.0, id.1.clone()));
             return ControlFlow::Continue(Some(self.start(parent, read, None, aside.version_of(id))));
         }
-        let (now, started, metrics) = (Timestamp::now(), Instant::now(), &outputs.metrics);
+        let (now, started, metrics) = (self.clock.now(), Instant::now(), &outputs.metrics);
         let pass = self.controller.pass(&parent, store, now);
         let took = started.elapsed();
         metrics.pass_seconds.observe(took.as_secs_f64());
@@ -182,7 +185,7 @@ impl<C: Controller> Reign<C> {
     }
 
     fn start(&mut self, parent: Key, request: Request, trace: Option<String>, held: Option<u64>) -> Job {
-        self.queue.request_started(parent.clone(), Timestamp::now());
+        self.queue.request_started(parent.clone(), self.clock.now());
         Job { parent, parent_kind: C::parent_kind(), request, permit: self.permit.clone(), trace, held }
     }
 
@@ -230,7 +233,8 @@ impl<C: Controller> Reign<C> {
     }
 
     fn enqueue(&mut self, parent: Key, is_urgent: bool, store: &Store) {
-        let is_urgent = is_urgent || urgency::is_aborting(&parent, store);
+        let is_urgent =
+            is_urgent || urgency::is_aborting(&parent, store, || self.controller.summary(&parent, store));
         self.queue.push(parent, if is_urgent { Lane::Urgent } else { Lane::Normal });
     }
 }

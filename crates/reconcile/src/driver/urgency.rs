@@ -1,13 +1,41 @@
 //! Which passes go ahead of routine work.
 
 use jiff::Timestamp;
-use sluice_protocol::Store;
-use sluice_resources::{AnalysisPhase, Key, Kind, Object};
+use sluice_protocol::{Store, Summary};
+use sluice_resources::{AnalysisPhase, Key, Kind, Object, Rollout, keys};
 
-/// An abort has settled once it is on record and the canary has no pods left.
-pub fn is_aborting(parent: &Key, store: &Store) -> bool {
-    let status = store.rollout(parent).map(|rollout| &rollout.status);
-    status.is_some_and(|it| it.abort && (it.aborted_at.is_none() || it.updated_replicas > 0))
+/// An abort is urgent until it is on record and the canary gets no traffic. Its pods may be kept for much longer.
+///
+/// Each service sees a part of that: status has the weight, the orchestrator's `summary` has the router's report, and
+/// the router's store has the routing objects.
+pub fn is_aborting(parent: &Key, store: &Store, summary: impl FnOnce() -> Option<Summary>) -> bool {
+    let Some(rollout) = store.rollout(parent).filter(|rollout| rollout.status.abort) else { return false };
+    let status = &rollout.status;
+    // Without a router, traffic follows the pods.
+    let is_plain = rollout.spec.canary().is_some_and(|canary| canary.traffic_routing.is_none());
+    status.aborted_at.is_none()
+        || (is_plain && status.updated_replicas > 0)
+        || status.canary.weights.as_ref().is_some_and(|weights| weights.canary.weight > 0)
+        || store.dependents(Kind::Rollout, parent).any(|object| leads_to_canary(object, rollout))
+        || summary().is_some_and(|summary| summary.canary_has_traffic)
+}
+
+/// By a managed route, or as the active Service of a blue-green release.
+fn leads_to_canary(object: &Object, rollout: &Rollout) -> bool {
+    match object {
+        Object::VirtualService(service) => {
+            let routing = rollout.spec.canary().and_then(|canary| canary.traffic_routing.as_ref());
+            let mut managed = routing.into_iter().flat_map(|routing| &routing.managed_routes);
+            managed.any(|it| service.spec.http.iter().any(|route| route.name.as_ref() == Some(&it.name)))
+        }
+        Object::Service(service) => {
+            let blue_green = rollout.spec.strategy.blue_green.as_ref();
+            let selected = service.spec.selector.get(keys::POD_HASH).map(String::as_str);
+            blue_green.is_some_and(|it| *it.active_service == *service.metadata.key.name)
+                && selected != rollout.status.stable_rs.as_deref()
+        }
+        _ => false,
+    }
 }
 
 pub fn may_cause_an_abort(object: &Object) -> bool {
@@ -24,10 +52,53 @@ pub fn has_overdue_pods(parent: &Key, store: &Store, now: Timestamp) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-    use sluice_resources::keys;
+    use serde_json::{Value, json};
 
     use super::*;
+
+    /// Of an abort that is on record and has kept two pods.
+    fn is_urgent(strategy: &Value, weight: u32, routing: Option<(Kind, Value)>, is_reported: bool) -> bool {
+        let (parent, mut store) = (Key::new("shop", "web"), Store::default());
+        let status = json!({
+            "abort": true,
+            "abortedAt": "2027-01-15T08:00:00Z",
+            "stableRS": "v1",
+            "updatedReplicas": 2,
+            "canary": {"weights": {"canary": {"weight": weight}}},
+        });
+        let rollout = json!({"metadata": parent, "spec": {"strategy": strategy}, "status": status});
+        store.watched(Object::decode(Kind::Rollout, &rollout).unwrap().into());
+        if let Some((kind, spec)) = routing {
+            let mark = json!({format!("{}uid", keys::OWNER_PREFIX): json!({"rollout": parent}).to_string()});
+            let metadata = json!({"namespace": "shop", "name": "web", "annotations": mark});
+            store.watched(Object::decode(kind, &json!({"metadata": metadata, "spec": spec})).unwrap().into());
+        }
+        is_aborting(&parent, &store, || {
+            Some(Summary { canary_has_traffic: is_reported, ..Summary::default() })
+        })
+    }
+
+    #[test]
+    fn an_abort_that_keeps_its_pods_is_urgent_only_until_traffic_is_back() {
+        let routing =
+            json!({"istio": {"virtualService": {"name": "web"}}, "managedRoutes": [{"name": "beta"}]});
+        let routed = json!({"canary": {"trafficRouting": routing}});
+        let (plain, blue_green) = (json!({"canary": {}}), json!({"blueGreen": {"activeService": "web"}}));
+        let route = |name| Some((Kind::VirtualService, json!({"http": [{"name": name}]})));
+        let active = |hash| Some((Kind::Service, json!({"selector": {keys::POD_HASH: hash}})));
+        let cases = [
+            ("traffic is back", &routed, 0, route("primary"), false, false),
+            ("a weight is left", &routed, 10, None, false, true),
+            ("a managed route is left", &routed, 0, route("beta"), false, true),
+            ("the router reports traffic", &routed, 0, None, true, true),
+            ("pods get traffic without a router", &plain, 0, None, false, true),
+            ("the active Service has not returned", &blue_green, 0, active("v2"), false, true),
+            ("the active Service has returned", &blue_green, 0, active("v1"), false, false),
+        ];
+        for (case, strategy, weight, routing, is_reported, want) in cases {
+            assert_eq!(is_urgent(strategy, weight, routing, is_reported), want, "{case}");
+        }
+    }
 
     #[test]
     fn only_a_run_that_has_gone_wrong_may_cause_an_abort() {

@@ -1,17 +1,21 @@
 //! Keeps a service out of its election while Argo's controller serves the same Rollouts.
 
-use std::{pin::pin, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
+use futures::{StreamExt, stream::FuturesUnordered};
 use jiff::{SignedDuration, Timestamp};
 use prometheus::IntGauge;
 use serde_json::Value;
 use sluice_bus::Throttle;
-use sluice_resources::{Key, keys};
+use sluice_resources::keys;
 use sluice_service::Flags;
 use tokio::{
     sync::{mpsc, watch},
     task::JoinSet,
-    time::{Instant, sleep, sleep_until},
+    time::{Instant, sleep_until},
 };
 use tracing::{info, warn};
 
@@ -30,23 +34,42 @@ const LONG_DEAD: SignedDuration = SignedDuration::from_mins(10);
 
 /// Returns whether the way is clear. It is not until the Lease has been read.
 pub fn guard(api: &Api, flags: &Flags, held: IntGauge, tasks: &mut JoinSet<()>) -> watch::Receiver<bool> {
-    let namespace = flags.argo_lease_namespace();
-    let lease = Key::new(namespace.unwrap_or(USUAL_NAMESPACE), &keys::argo_lease_name(flags.instance()));
+    let own = flags.lease_namespace().unwrap_or(api.client.default_namespace());
+    let likely = BTreeSet::from_iter([USUAL_NAMESPACE, own].into_iter().chain(flags.namespace()));
     let (clear, is_clear) = watch::channel(false);
-    let guard = Guard { api: api.clone(), lease, is_asked_for: namespace.is_some(), hold: None, held, clear };
+    let guard = Guard {
+        api: api.clone(),
+        name: keys::argo_lease_name(flags.instance()),
+        named_namespace: flags.argo_lease_namespace().map(String::from),
+        likely_namespaces: likely.into_iter().map(String::from).collect(),
+        is_partly_blind: false,
+        holds: BTreeMap::new(),
+        next_lapse: None,
+        held,
+        clear,
+    };
     tasks.spawn(guard.run());
     is_clear
 }
 
 struct Guard {
     api: Api,
-    lease: Key,
-    /// The user has named the namespace, so a Lease that we may not read counts as held.
-    is_asked_for: bool,
-    hold: Option<Hold>,
+    name: String,
+    /// The only one to look in. As the user has named it, a Lease that we may not read counts as held.
+    named_namespace: Option<String>,
+    /// Where to look if we may not look everywhere.
+    likely_namespaces: Vec<String>,
+    is_partly_blind: bool,
+    /// By namespace.
+    holds: BTreeMap<String, Hold>,
+    /// When the first of the holds that keep us out lapses.
+    next_lapse: Option<Instant>,
     held: IntGauge,
     clear: watch::Sender<bool>,
 }
+
+/// A query that we may make, with its Leases and their version.
+type Listed = (Query, Vec<Value>, u64);
 
 /// One version of a Lease that names a holder.
 struct Hold {
@@ -74,74 +97,130 @@ impl Hold {
 
 impl Guard {
     async fn run(mut self) {
-        let (mut pacer, complaints, mut was_forbidden) = (Pacer::default(), Throttle::default(), false);
-        while !self.clear.is_closed() {
-            let (ended, lease) = (self.follow(&mut pacer).await, &self.lease);
-            match ended {
-                Err(failure) if failure.code() == 403 && !self.is_asked_for => {
-                    if !std::mem::replace(&mut was_forbidden, true) {
-                        warn!(
-                            "may not read Argo's Lease {lease}, so nothing keeps Argo and Sluice off the same \
-                             Rollouts; apply the RBAC rules of this release, with argoLeaseNamespace if it has a watchNamespace"
-                        );
-                    }
-                    self.see(&Value::Null);
-                    sleep(FORBIDDEN_RETRY).await;
-                }
-                Err(failure) if !failure.is_expired() && complaints.allows() => {
-                    let effect =
-                        if *self.clear.borrow() { "retrying" } else { "writing nothing until it can be" };
-                    warn!(cause = %failure, "Argo's Lease {lease} cannot be read; {effect}");
-                }
-                _ => {}
+        let (mut pacer, complaints) = (Pacer::default(), Throttle::default());
+        let (name, is_clear) = (self.name.clone(), self.clear.clone());
+        let health = |health: Result<(), &Failure>| {
+            if let Err(failure) = health
+                && !failure.is_expired()
+                && complaints.allows()
+            {
+                let effect = if *is_clear.borrow() { "retrying" } else { "writing nothing until it can be" };
+                warn!(cause = %failure, "Argo's Lease {name} cannot be read; {effect}");
             }
-            pacer.wait().await;
+        };
+        while !self.clear.is_closed() {
+            let ended = self.follow(&mut pacer, &health).await;
+            health(ended.as_ref().copied());
+            pacer.wait(ended.err().as_ref()).await;
         }
     }
 
-    /// Returns when a hold seems to have lapsed. A watch may have stalled, so only the next list tells.
-    async fn follow(&mut self, pacer: &mut Pacer) -> Result<(), Failure> {
+    /// Returns when a hold seems to have lapsed, as a watch may have stalled and only the next list tells. It also
+    /// returns when it is time to try for wider rights.
+    async fn follow(
+        &mut self,
+        pacer: &mut Pacer,
+        health: &impl Fn(Result<(), &Failure>),
+    ) -> Result<(), Failure> {
+        let listed = self.list_all().await?;
+        pacer.note_success();
+        let mut known = std::mem::take(&mut self.holds);
+        for lease in listed.iter().flat_map(|(_, leases, _)| leases) {
+            self.see(lease, known.remove(namespace_of(lease)));
+        }
+        self.publish();
+
+        let (api, (report, mut changes)) = (self.api.clone(), mpsc::channel(16));
+        let mut watches = FuturesUnordered::new();
+        for (query, _, version) in &listed {
+            watches.push(query.watch(
+                &api,
+                *version,
+                &report,
+                std::convert::identity::<Change<Value>>,
+                health,
+            ));
+        }
+        let retry_at = self.is_partly_blind.then(|| Instant::now() + FORBIDDEN_RETRY);
+        loop {
+            let list_at = self.next_lapse.into_iter().chain(retry_at).min();
+            tokio::select! {
+                Some(ended) = watches.next() => return ended,
+                Some(change) = changes.recv() => {
+                    let (Change::Put(lease) | Change::Deleted(lease)) = &change;
+                    let last = self.holds.remove(namespace_of(lease));
+                    if matches!(change, Change::Put(_)) {
+                        self.see(lease, last);
+                    }
+                    self.publish();
+                }
+                () = sleep_until(list_at.unwrap_or_else(Instant::now)), if list_at.is_some() => return Ok(()),
+            }
+        }
+    }
+
+    async fn list_all(&mut self) -> Result<Vec<Listed>, Failure> {
+        match self.list(self.named_namespace.as_deref()).await {
+            Err(failure) if failure.code() == 403 && self.named_namespace.is_none() => {}
+            listed => return listed.map(|listed| vec![listed]).inspect(|_| self.is_partly_blind = false),
+        }
+        let (mut all, mut readable) = (Vec::new(), Vec::new());
+        for namespace in &self.likely_namespaces {
+            match self.list(Some(namespace)).await {
+                Err(failure) if failure.code() == 403 => continue,
+                listed => all.push(listed?),
+            }
+            readable.push(namespace);
+        }
+        if !std::mem::replace(&mut self.is_partly_blind, true) {
+            warn!(
+                ?readable,
+                "may not read Argo's Lease {} in every namespace, so nothing keeps an Argo elsewhere off the same \
+                 Rollouts; apply the RBAC rules of this release, or name Argo's namespace with --argo-lease-namespace",
+                self.name
+            );
+        }
+        Ok(all)
+    }
+
+    async fn list(&self, namespace: Option<&str>) -> Result<Listed, Failure> {
         let query = Query {
-            collection: Resource::LEASES.collection(None, Some(&self.lease.namespace)),
+            collection: Resource::LEASES.collection(None, namespace),
             labels: None,
-            fields: Some(format!("metadata.name={}", self.lease.name)),
+            fields: Some(format!("metadata.name={}", self.name)),
             is_metadata_only: false,
         };
-        let api = self.api.clone();
-        let (leases, version) = query.list(&api, |lease: Value| lease).await?;
-        pacer.note_list();
-        self.see(leases.first().unwrap_or(&Value::Null));
-
-        let (report, mut sightings) = mpsc::channel(16);
-        let sighting = |change| if let Change::Put(lease) = change { lease } else { Value::Null };
-        let mut watching = pin!(query.watch(&api, version, &report, sighting));
-        loop {
-            let lapses_at = self.hold.as_ref().filter(|_| !*self.clear.borrow()).map(|hold| hold.lapses_at);
-            tokio::select! {
-                ended = &mut watching => return ended,
-                Some(lease) = sightings.recv() => self.see(&lease),
-                () = sleep_until(lapses_at.unwrap_or_else(Instant::now)), if lapses_at.is_some() => return Ok(()),
-            }
-        }
+        let (leases, version) = query.list(&self.api, |lease: Value| lease).await?;
+        Ok((query, leases, version))
     }
 
-    fn see(&mut self, lease: &Value) {
-        let now = Instant::now();
-        self.hold = Hold::of(lease, self.hold.take(), now, Timestamp::now());
-        let hold = self.hold.as_ref().filter(|hold| now < hold.lapses_at);
-        match (hold, self.held.get() > 0) {
-            (Some(Hold { holder, .. }), false) => warn!(
+    fn see(&mut self, lease: &Value, last: Option<Hold>) {
+        let hold = Hold::of(lease, last, Instant::now(), Timestamp::now());
+        self.holds.extend(hold.map(|hold| (namespace_of(lease).to_owned(), hold)));
+    }
+
+    fn publish(&mut self) {
+        let (now, name) = (Instant::now(), &self.name);
+        let live = self.holds.iter().filter(|(_, hold)| now < hold.lapses_at);
+        let first = live.min_by_key(|(_, hold)| hold.lapses_at);
+        match (first, self.held.get() > 0) {
+            (Some((namespace, Hold { holder, .. })), false) => warn!(
                 holder,
-                "Argo's controller holds the Lease {} and serves the same Rollouts, so Sluice writes nothing; \
-                 stop Argo's controller, or give Sluice an --instance-id of its own",
-                self.lease
+                "Argo's controller holds the Lease {namespace}/{name} and serves the same Rollouts, so Sluice writes \
+                 nothing; stop Argo's controller, or give Sluice an --instance-id of its own. If that Argo serves \
+                 other Rollouts, point --argo-lease-namespace at another namespace"
             ),
-            (None, true) => info!("Argo's controller no longer holds the Lease {}", self.lease),
+            (None, true) => info!("Argo's controller no longer holds the Lease {name}"),
             _ => {}
         }
-        self.held.set(hold.is_some().into());
-        self.clear.send_if_modified(|clear| std::mem::replace(clear, hold.is_none()) != hold.is_none());
+        self.next_lapse = first.map(|(_, hold)| hold.lapses_at);
+        self.held.set(first.is_some().into());
+        self.clear.send_if_modified(|clear| std::mem::replace(clear, first.is_none()) != first.is_none());
     }
+}
+
+fn namespace_of(lease: &Value) -> &str {
+    lease["metadata"]["namespace"].as_str().unwrap_or_default()
 }
 
 #[cfg(test)]

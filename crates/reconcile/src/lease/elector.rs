@@ -163,7 +163,8 @@ impl Elector {
         // A write that seems to fail may have landed, so no epoch is offered twice.
         self.election.rise_above(epoch);
         if let Err(failure) = self.write(self.election.claim(epoch, now)).await {
-            self.write_at = Instant::now() + retry_delay(self.failures, LONGEST_RETRY);
+            self.write_at =
+                Instant::now() + retry_delay(self.failures, LONGEST_RETRY).max(failure.retry_after());
             self.failures = self.failures.saturating_add(1);
             if (!failure.is_stale() || self.failures > 2) && self.complaints.allows() {
                 warn!(cause = %failure, "cannot write the Lease {}/{}; retrying", self.namespace, self.name);
@@ -222,20 +223,24 @@ async fn follow(api: Api, query: Query, elector: mpsc::Sender<Sighting>, readine
         Change::Deleted(json) => (None, version_of(&json)),
     };
     let (mut pacer, complaints) = (Pacer::default(), Throttle::default());
-    while !elector.is_closed() {
-        let ended = async {
-            let (leases, version) = query.list(&api, |json: Value| Lease::deserialize(json).ok()).await?;
-            pacer.note_list();
-            readiness.mark_ready();
-            elector.send((leases.into_iter().flatten().next(), version)).await.ok();
-            query.watch(&api, version, &elector, sighting).await
-        };
-        if let Err(failure) = ended.await
+    let health = |health: Result<(), &Failure>| {
+        if let Err(failure) = health
             && !failure.is_expired()
             && complaints.allows()
         {
             warn!(cause = %failure, "cannot watch the Lease; retrying");
         }
-        pacer.wait().await;
+    };
+    while !elector.is_closed() {
+        let ended = async {
+            let (leases, version) = query.list(&api, |json: Value| Lease::deserialize(json).ok()).await?;
+            pacer.note_success();
+            readiness.mark_ready();
+            elector.send((leases.into_iter().flatten().next(), version)).await.ok();
+            query.watch(&api, version, &elector, sighting, health).await
+        };
+        let ended = ended.await;
+        health(ended.as_ref().copied());
+        pacer.wait(ended.err().as_ref()).await;
     }
 }

@@ -99,7 +99,7 @@ fn an_event_says_whose_it_is_and_what_happened() {
         "specversion": "1.0", "id": "u1-5", "source": "/clusters/prod/namespaces/shop/rollouts/web",
         "type": "dev.sluice.rollout.weight-changed", "datacontenttype": "application/json", "time": null, "traceparent": null,
         "data": {
-            "cluster": "prod", "rollout": {"namespace": "shop", "name": "web", "uid": "u1", "labels": {"team": "a"}},
+            "cluster": "prod", "clusterId": "here", "rollout": {"namespace": "shop", "name": "web", "uid": "u1", "labels": {"team": "a"}},
             "sequence": 5, "gap": 0, "revision": 2, "images": ["web:v2"], "traceId": null,
             "cause": "Step", "message": "The canary's weight went from 0 to 20",
             "step": {"number": 1, "of": 2, "description": "setWeight: 20"},
@@ -312,6 +312,19 @@ fn a_deletion_is_announced_once_whether_or_not_a_leader_saw_it() {
 }
 
 #[test]
+fn a_journal_that_was_set_back_goes_on_above_the_streams_numbers() {
+    let mut world = after(first_deploy());
+    world.restart();
+    world.play([]);
+    let mut last = world.stream[1].clone();
+    last.data.sequence = 9;
+    assert_eq!(world.journals.recall(vec![last], &world.store), [key()]);
+    world.play([]).play(to_pause("v2"));
+    assert_eq!(sequences(&world)[..4], [1, 2, 10, 11]);
+    assert!(world.stream.iter().all(|event| event.data.gap == 0));
+}
+
+#[test]
 fn what_belongs_to_another_installation_is_not_announced_as_deleted() {
     let mut world = after(first_deploy());
     world.label(keys::INSTANCE_ID, "other");
@@ -326,6 +339,8 @@ fn what_belongs_to_another_installation_is_not_announced_as_deleted() {
     let last = vec![
         world.stream[1].clone(),
         stranger(|it| it.cluster = "test".into()),
+        stranger(|it| it.cluster_id = Some("there".into())),
+        stranger(|it| it.cluster_id = None),
         stranger(|it| it.instance = Some("b".into())),
     ];
     assert_eq!(world.journals.recall(last, &world.store), []);

@@ -58,7 +58,7 @@ fn hash(tag: &str) -> PodHash {
 }
 
 fn leader() -> Journals {
-    Journals::new("prod", &Term { epoch: 1, instance: None })
+    Journals::new("prod", Some("here".into()), &Term { epoch: 1, instance: None })
 }
 
 impl World {
