@@ -161,7 +161,8 @@ impl Try<'_> {
             },
         };
         let message = Message::new(self.kind, event, &options.trace_url);
-        match config.services.get(&to.service).and_then(|service| service.endpoint.as_ref()) {
+        let entry = config.services.get(&to.service);
+        let (policy, outcome) = match entry.and_then(|service| service.endpoint.as_ref()) {
             Some(Endpoint::Slack(service)) => {
                 let body = slack::body(service, &to.recipient, &message);
                 (Policy::default(), http.post_to_slack(service, &body).await)
@@ -175,6 +176,13 @@ impl Try<'_> {
                 Policy::default(),
                 Err(Failure::passing("the ConfigMap no longer has a usable entry for it")),
             ),
+        };
+        match outcome {
+            // The Secret may be in the middle of being replaced, and a URL with `$key` in it answers 404.
+            Err(Failure::Lasting(cause)) if entry.is_some_and(|service| service.awaits_secret) => {
+                (policy, Err(Failure::passing(cause)))
+            }
+            outcome => (policy, outcome),
         }
     }
 

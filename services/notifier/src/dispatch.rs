@@ -17,7 +17,7 @@ use crate::{
     cluster::is_forbidden,
     inbox,
     metrics::Loss,
-    store::{Job, LONGEST_QUEUE, Queue},
+    store::{Job, Queue},
     text::is_object_name,
     warnings,
 };
@@ -117,7 +117,7 @@ impl Dispatcher<'_> {
             } else {
                 metrics.count_loss(Loss::QueueFull);
                 let full = format!(
-                    "Messages to {} are dropped, as its queue of {LONGEST_QUEUE} is full; check the endpoint",
+                    "Messages to {} are dropped, as its queue is full; check the endpoint",
                     job.destination
                 );
                 warnings.record(rollout, warnings::FAILED, &full);

@@ -7,7 +7,7 @@
 //! JetStream hands out one message of a queue at a time, and keeps the rest. That alone gives order, survival
 //! of a crash, and any number of replicas with no leader.
 //!
-//! - Pure: `config` reads Argo's ConfigMap and Secret, `subscriptions` says who is told of an event, `message`
+//! - Pure: `config` reads Argo's ConfigMap and Secret, `scope` says which events are ours, `subscriptions` who is told of an event, `message`
 //!   words it, `slack` and `webhook` build requests and judge answers, and `retry` says what follows a failure.
 //! - With I/O: `dispatch` and `deliver` are the two loops. They use `store` and `inbox` (JetStream), `cluster`
 //!   and `warnings` (Kubernetes), `http` and `metrics`.
@@ -22,6 +22,7 @@ mod inbox;
 mod message;
 mod metrics;
 mod retry;
+mod scope;
 mod slack;
 mod store;
 mod text;
@@ -34,16 +35,10 @@ use anyhow::{Context, bail};
 use clap::Parser;
 use jiff::SignedDuration;
 use sluice_client::TraceUrl;
-use sluice_service::{ClusterFlag, Flags, Service, Threads};
+use sluice_service::{ClusterFlag, Flags, Service, Threads, cluster_id};
 use tokio::sync::mpsc;
 
-use crate::{
-    cluster::Cluster,
-    http::Http,
-    metrics::Metrics,
-    store::{Scope, Store},
-    warnings::Warnings,
-};
+use crate::{cluster::Cluster, http::Http, metrics::Metrics, scope::Scope, store::Store, warnings::Warnings};
 
 const NAME: &str = "sluice-notifier";
 
@@ -116,11 +111,12 @@ async fn serve(flags: &Flags, options: Options, service: Service) -> anyhow::Res
     let Service { bus, registry, readiness, mut shutdown, .. } = service;
     let client = cluster::connect().await.context("finding the cluster; set KUBECONFIG, or run in a pod")?;
     let metrics = Metrics::new(&registry)?;
-    let cluster = tokio::select! {
-        cluster = Cluster::follow(client.clone(), &options, metrics.config_problems.clone()) => cluster?,
+    let follow = Cluster::follow(client.clone(), &options, metrics.config_problems.clone());
+    let (cluster, cluster_id) = tokio::select! {
+        (cluster, id) = async { tokio::join!(follow, cluster_id(&client)) } => (cluster?, id),
         () = shutdown.requested() => return Ok(()),
     };
-    let scope = Scope::new(&options.cluster.cluster_name, flags.instance(), flags.namespace());
+    let scope = Scope::new(&options.cluster.cluster_name, cluster_id, flags.instance(), flags.namespace());
     let notifier = Arc::new(Notifier {
         store: Store::new(bus.jetstream(), &scope),
         warnings: Warnings::start(client),

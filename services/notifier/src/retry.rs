@@ -42,7 +42,8 @@ impl Answer {
             200..=299 => return Ok(()),
             _ if self.is_passing() => return Err(Failure::Passing { cause, retry_after: self.retry_after }),
             300..=399 => "redirects are not followed, so give the service the final URL",
-            401 | 403 => "check the service's credentials",
+            // The credentials may be in the middle of being replaced.
+            401 | 403 => return Err(Failure::passing(format!("{cause}; check the service's credentials"))),
             _ => "check that the service's URL takes a POST of JSON",
         };
         Err(Failure::Lasting(format!("{cause}; {fix}")))
@@ -94,7 +95,7 @@ mod tests {
             Err(Failure::Lasting(_)) => "drop",
         };
         assert_eq!([200, 204].map(class), ["sent"; 2]);
-        assert_eq!([408, 429, 500, 503].map(class), ["retry"; 4]);
-        assert_eq!([307, 400, 401, 501].map(class), ["drop"; 4]);
+        assert_eq!([401, 403, 408, 429, 500, 503].map(class), ["retry"; 6]);
+        assert_eq!([307, 400, 404, 501].map(class), ["drop"; 4]);
     }
 }

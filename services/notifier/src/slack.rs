@@ -97,6 +97,8 @@ pub fn judge(answer: &Answer) -> Result<(), Failure> {
     let is_code =
         (1..=50).contains(&error.len()) && error.chars().all(|c| c.is_ascii_lowercase() || c == '_');
     let cause = format!("Slack answered {}", if is_code { &error } else { "with an error" });
+    // The token may be in the middle of being replaced.
+    let until_replaced = |fix| Err(Failure::passing(format!("{cause}; {fix}")));
     let fix = match error.as_str() {
         _ if ok => return Ok(()),
         "ratelimited"
@@ -106,9 +108,13 @@ pub fn judge(answer: &Answer) -> Result<(), Failure> {
         | "fatal_error"
         | "request_timeout" => return Err(Failure::Passing { cause, retry_after: answer.retry_after }),
         "not_authed" | "invalid_auth" | "token_expired" | "token_revoked" | "account_inactive" => {
-            "put a valid bot token in the Secret"
+            return until_replaced("put a valid bot token in the Secret");
         }
-        "missing_scope" => "give the token chat:write, and chat:write.customize for a username or icon",
+        "missing_scope" => {
+            return until_replaced(
+                "give the token chat:write, and chat:write.customize for a username or icon",
+            );
+        }
         "channel_not_found" | "not_in_channel" | "is_archived" | "restricted_action" => {
             "correct the channel's name, or invite the app to it"
         }
@@ -178,7 +184,12 @@ mod tests {
             (429, r#"{"ok":false,"error":"anything"}"#, "Passing"),
             (502, "<html>", "Passing"),
             (200, "<html>", "check apiURL"),
-            (200, r#"{"ok":false,"error":"invalid_auth"}"#, "invalid_auth; put a valid bot token"),
+            (
+                200,
+                r#"{"ok":false,"error":"invalid_auth"}"#,
+                "Passing { cause: \"Slack answered invalid_auth; put a",
+            ),
+            (200, r#"{"ok":false,"error":"token_revoked"}"#, "Passing"),
             (400, r#"{"ok":false,"error":"not_in_channel"}"#, "not_in_channel; correct the channel"),
             (200, r#"{"ok":false,"error":"bad xoxb-hush"}"#, "Lasting(\"Slack answered with an error;"),
             (404, r#"{"ok":true}"#, "Lasting"),

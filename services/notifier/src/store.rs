@@ -3,6 +3,7 @@
 
 use std::{
     error::Error,
+    sync::{Mutex, PoisonError},
     time::{Duration, SystemTime},
 };
 
@@ -15,14 +16,16 @@ use async_nats::jetstream::{
 };
 use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
-use sluice_protocol::events::{self, Event, EventData};
+use sluice_bus::Throttle;
+use sluice_protocol::events::{self, Event};
 use sluice_resources::Pairs;
-use sluice_service::ClusterFlag;
 use sluice_subscriptions::Destination;
+use tracing::warn;
 
 use crate::{
-    NAME, cluster, http,
+    cluster, http,
     inbox::{Inbox, one_at_a_time},
+    scope::Scope,
     text::digest,
 };
 
@@ -31,8 +34,9 @@ const QUEUE_SUBJECTS: &str = "sluice.notifier.queue";
 const MEMORY: &str = "SLUICE_SUBSCRIPTIONS";
 const MEMORY_SUBJECTS: &str = "sluice.notifier.rollout";
 
-pub const LONGEST_QUEUE: i64 = 1000;
+const LONGEST_QUEUE: i64 = 1000;
 const MOST_QUEUED: i64 = 200_000;
+const MOST_QUEUED_BYTES: i64 = 256 << 20;
 
 /// Beyond any give-up time, so that it removes only what no notifier serves any more.
 const ABANDONED_AFTER: Duration = Duration::from_hours(48);
@@ -50,46 +54,6 @@ const DISPATCH_WITHIN: Duration = Duration::from_secs(10);
 const DELIVER_WITHIN: Duration =
     http::TIMEOUT.saturating_add(cluster::TIMEOUT).saturating_add(Duration::from_secs(7));
 
-/// A longer name of a cluster is digested, as a consumer's name holds at most 255 bytes.
-const LONGEST_PLAIN_CLUSTER: usize = 63;
-
-/// The events that this notifier serves. Replicas are notifiers with the same scope.
-pub struct Scope {
-    cluster: String,
-    instance: Option<String>,
-    namespace: Option<String>,
-}
-
-impl Scope {
-    pub fn new(cluster: &str, instance: Option<&str>, namespace: Option<&str>) -> Self {
-        Self {
-            cluster: cluster.to_owned(),
-            instance: instance.map(String::from),
-            namespace: namespace.map(String::from),
-        }
-    }
-
-    pub fn covers(&self, event: &EventData) -> bool {
-        event.cluster == self.cluster
-            && event.instance == self.instance
-            && self.namespace.as_ref().is_none_or(|own| *own == event.rollout.namespace)
-    }
-
-    /// One token of a subject. No part holds `~`, `^`, `+` or `=`. An `@` would not do: between the nodes of
-    /// a cluster, nats-server 2.9 splits reply subjects on it, and acknowledgements are lost.
-    fn name(&self) -> String {
-        let part =
-            |mark, value: &Option<String>| value.as_ref().map(|it| format!("{mark}{it}")).unwrap_or_default();
-        let cluster = match self.cluster.as_str() {
-            ClusterFlag::DEFAULT => None,
-            long if long.len() > LONGEST_PLAIN_CLUSTER => Some(digest(&[long])),
-            plain => Some(plain.to_owned()),
-        };
-        format!("{NAME}{}{}{}", part('^', &cluster), part('+', &self.instance), part('=', &self.namespace))
-            .replace('.', "~")
-    }
-}
-
 /// One event for one destination.
 #[derive(Serialize, Deserialize)]
 pub struct Job {
@@ -102,15 +66,26 @@ pub type Queue = String;
 
 pub struct Store {
     jetstream: Context,
-    name: String,
+    scope_name: String,
+    cluster_id: Option<String>,
+    /// Of our consumer and our queues, once [`Self::claim_name`] has found it.
+    name: Mutex<Option<String>>,
     event_subjects: String,
+    limit_tries: Throttle,
 }
 
 impl Store {
     pub fn new(jetstream: Context, scope: &Scope) -> Self {
         let of_namespace = |namespace| events::ALL_SUBJECTS.replace('>', &format!("{namespace}.>"));
         let event_subjects = scope.namespace.as_ref().map_or(events::ALL_SUBJECTS.to_owned(), of_namespace);
-        Self { jetstream, name: scope.name(), event_subjects }
+        Self {
+            jetstream,
+            scope_name: scope.name(),
+            cluster_id: scope.cluster_id.clone(),
+            name: Mutex::default(),
+            event_subjects,
+            limit_tries: Throttle::default(),
+        }
     }
 
     /// Makes whatever is missing, except the public stream, which is the orchestrator's.
@@ -119,17 +94,60 @@ impl Store {
             format!("waiting for the stream {}, which the orchestrator creates", events::STREAM)
         })?;
         for own in own_streams(&events.cached_info().config) {
-            let name = own.name.clone();
-            self.jetstream
-                .get_or_create_stream(own)
-                .await
-                .with_context(|| format!("creating the stream {name}"))?;
+            let (name, max_bytes) = (own.name.clone(), own.max_bytes);
+            let stream = self.jetstream.get_or_create_stream(own).await;
+            let stream = stream.with_context(|| format!("creating the stream {name}"))?;
+            self.limit_if_unlimited(&stream.cached_info().config, max_bytes);
         }
+        let name = self.claim_name().await?;
+        *self.name.lock().unwrap_or_else(PoisonError::into_inner) = Some(name.clone());
         let config = pull::Config {
             deliver_policy: DeliverPolicy::ByStartTime { start_time: (SystemTime::now() - LOOK_BACK).into() },
-            ..one_at_a_time(&self.name, &self.event_subjects, DISPATCH_WITHIN)
+            ..one_at_a_time(&name, &self.event_subjects, DISPATCH_WITHIN)
         };
-        Ok(Inbox(events.get_or_create_consumer(&self.name, config).await.context("creating the consumer")?))
+        Ok(Inbox(events.get_or_create_consumer(&name, config).await.context("creating the consumer")?))
+    }
+
+    /// In the background, as NATS does not answer a request that the user may not make.
+    fn limit_if_unlimited(&self, found: &stream::Config, max_bytes: i64) {
+        if found.max_bytes > 0 || !self.limit_tries.allows() {
+            return;
+        }
+        let (jetstream, config) = (self.jetstream.clone(), stream::Config { max_bytes, ..found.clone() });
+        tokio::spawn(async move {
+            if let Err(cause) = jetstream.update_stream(&config).await {
+                let name = config.name;
+                warn!(%cause, "cannot limit the size of {name}; allow $JS.API.STREAM.UPDATE.{name}, or set its max_bytes");
+            }
+        });
+    }
+
+    /// Notifiers with one name share their events and queues as replicas do. So the first cluster to come keeps the
+    /// scope's name, and any other cluster of the same name adds its id.
+    async fn claim_name(&self) -> Result<String> {
+        let (name, Some(id)) = (&self.scope_name, &self.cluster_id) else {
+            return Ok(self.scope_name.clone());
+        };
+        let subject = memory_of(name);
+        match self.last_message(&subject).await.context("reading which cluster has the notifier's name")? {
+            Some(holder) if holder != id.as_bytes() => return Ok(format!("{name}!{id}")),
+            Some(_) => {}
+            None => {
+                let claim =
+                    PublishMessage::build().expected_last_subject_sequence(0).payload(id.clone().into());
+                self.jetstream
+                    .send_publish(subject, claim)
+                    .await?
+                    .await
+                    .context("claiming the notifier's name")?;
+            }
+        }
+        Ok(name.clone())
+    }
+
+    fn queue_prefix(&self) -> Result<String> {
+        let name = self.name.lock().unwrap_or_else(PoisonError::into_inner);
+        Ok(format!("{QUEUE_SUBJECTS}.{}", name.as_ref().context("the events have not been opened yet")?))
     }
 
     pub async fn open_queue(&self, queue: &Queue) -> Result<Inbox> {
@@ -147,7 +165,7 @@ impl Store {
     pub async fn enqueue(&self, job: &Job) -> Result<Option<Queue>> {
         let Destination { origin, service, recipient, channel } = &job.destination;
         let origin = origin.as_deref().unwrap_or_default();
-        let queue = format!("{QUEUE_SUBJECTS}.{}.{}", self.name, digest(&[origin, service, channel]));
+        let queue = format!("{}.{}", self.queue_prefix()?, digest(&[origin, service, channel]));
         let message = PublishMessage::build()
             .message_id(digest(&[&queue, recipient, &job.event.source, &job.event.id]))
             .payload(serde_json::to_vec(job)?.into());
@@ -161,11 +179,7 @@ impl Store {
     /// The queues that hold something, and how much.
     pub async fn backlog(&self) -> Result<Vec<(Queue, usize)>> {
         let stream = self.jetstream.get_stream_no_info(QUEUES).await?;
-        Ok(stream
-            .info_with_subjects(format!("{QUEUE_SUBJECTS}.{}.*", self.name))
-            .await?
-            .try_collect()
-            .await?)
+        Ok(stream.info_with_subjects(format!("{}.*", self.queue_prefix()?)).await?.try_collect().await?)
     }
 
     pub async fn remember(&self, uid: &str, annotations: &Pairs) -> Result<()> {
@@ -174,24 +188,31 @@ impl Store {
     }
 
     pub async fn recall(&self, uid: &str) -> Result<Option<Pairs>> {
+        let last =
+            self.last_message(&memory_of(uid)).await.context("reading a Rollout's last subscriptions")?;
+        Ok(last.and_then(|payload| serde_json::from_slice(&payload).ok()))
+    }
+
+    async fn last_message(&self, subject: &str) -> Result<Option<Vec<u8>>> {
         let stream = self.jetstream.get_stream_no_info(MEMORY).await?;
-        match stream.get_last_raw_message_by_subject(&memory_of(uid)).await {
-            Ok(message) => Ok(serde_json::from_slice(&message.payload).ok()),
+        match stream.get_last_raw_message_by_subject(subject).await {
+            Ok(message) => Ok(Some(message.payload.into())),
             Err(error) if error.kind() == LastRawMessageErrorKind::NoMessageFound => Ok(None),
-            Err(error) => Err(error).context("reading a Rollout's last subscriptions"),
+            Err(error) => Err(error.into()),
         }
     }
 }
 
-fn memory_of(uid: &str) -> String {
-    format!("{MEMORY_SUBJECTS}.{}", digest(&[uid]))
+/// `key` is a Rollout's UID, or a scope's name.
+fn memory_of(key: &str) -> String {
+    format!("{MEMORY_SUBJECTS}.{}", digest(&[key]))
 }
 
 /// The server has one code for this and for a disk that fails.
 fn is_over_limit(error: &(dyn Error + 'static)) -> bool {
-    error
-        .downcast_ref::<jetstream::Error>()
-        .is_some_and(|error| error.to_string().contains("maximum messages"))
+    error.downcast_ref::<jetstream::Error>().is_some_and(|error| {
+        ["maximum messages", "maximum bytes"].iter().any(|it| error.to_string().contains(it))
+    })
 }
 
 /// Stored and replicated as the public events are.
@@ -206,6 +227,12 @@ fn own_streams(public: &stream::Config) -> [stream::Config; 2] {
     let queues = stream::Config {
         retention: RetentionPolicy::WorkQueue,
         max_messages: MOST_QUEUED,
+        // NATS reserves it, and a user who has made the public stream smaller has little room to give.
+        max_bytes: if public.max_bytes > 0 {
+            public.max_bytes.min(MOST_QUEUED_BYTES)
+        } else {
+            MOST_QUEUED_BYTES
+        },
         max_messages_per_subject: LONGEST_QUEUE,
         discard: DiscardPolicy::New,
         discard_new_per_subject: true,
@@ -216,45 +243,4 @@ fn own_streams(public: &stream::Config) -> [stream::Config; 2] {
     let memory =
         stream::Config { max_messages_per_subject: 1, max_bytes: 16 << 20, ..base(MEMORY, MEMORY_SUBJECTS) };
     [queues, memory]
-}
-
-#[cfg(test)]
-mod tests {
-    use sluice_protocol::events::EventKind;
-
-    use super::*;
-    use crate::fixtures::event;
-
-    #[test]
-    fn clusters_share_neither_a_consumer_nor_events() {
-        let long = "a".repeat(253);
-        let scopes = ["default", "eu.prod", &long].map(|cluster| Scope::new(cluster, None, None));
-        let digested = format!("sluice-notifier^{}", digest(&[&long]));
-        assert_eq!(
-            scopes.each_ref().map(Scope::name),
-            ["sluice-notifier", "sluice-notifier^eu~prod", &digested]
-        );
-        assert!(!scopes.iter().any(|scope| scope.covers(&event(EventKind::Aborted).data)));
-    }
-
-    #[test]
-    fn a_scope_has_its_own_name_and_events() {
-        let mut of_instance = event(EventKind::Aborted).data;
-        of_instance.instance = Some("a.b".to_owned());
-        let cases = [
-            (None, None, "sluice-notifier^prod", [true, false]),
-            (None, Some("shop"), "sluice-notifier^prod=shop", [true, false]),
-            (Some("a.b"), None, "sluice-notifier^prod+a~b", [false, true]),
-            (Some("a.b"), Some("bank"), "sluice-notifier^prod+a~b=bank", [false, false]),
-        ];
-        for (instance, namespace, name, covers) in cases {
-            let scope = Scope::new("prod", instance, namespace);
-            assert_eq!(scope.name(), name);
-            assert_eq!(
-                [&event(EventKind::Aborted).data, &of_instance].map(|it| scope.covers(it)),
-                covers,
-                "{name}"
-            );
-        }
-    }
 }

@@ -7,7 +7,7 @@ use sluice_protocol::events::EventKind;
 use sluice_resources::Pairs;
 
 use crate::{
-    config::{CONFIG_MAP, Config, Endpoint},
+    config::{CONFIG_MAP, Config},
     text::clip,
     yaml,
 };
@@ -132,8 +132,10 @@ impl Audience {
             self.warnings.extend(service.faults.iter().cloned());
             let triggers = if triggers.is_empty() { config.default_triggers(defaults_of) } else { triggers };
             self.check_triggers(name, triggers, config);
-            let Some(endpoint) = &service.endpoint else { continue };
-            let is_slack = matches!(endpoint, Endpoint::Slack(_));
+            if service.endpoint.is_none() && !service.awaits_secret {
+                continue;
+            }
+            let is_slack = service.is_slack;
             if recipient.len() > LONGEST_RECIPIENT || (is_slack && recipient.is_empty()) {
                 self.warnings.insert(format!(
                     "A subscription to {name} has no usable recipient; give a channel or name of at most \

@@ -29,6 +29,15 @@ fn hear_with(annotations: Entries, more: Entries) -> (String, String) {
 }
 
 #[test]
+fn a_service_that_lacks_only_its_secret_keeps_its_subscribers() {
+    for (url, want) in [("url: $missing", "later:"), ("url: nowhere", "")] {
+        let annotations = [("subscribe.on-rollout-aborted.later", "")];
+        let (recipients, warnings) = hear_with(&annotations, &[("service.webhook.later", url)]);
+        assert_eq!((&*recipients, warnings.contains("no usable url")), (want, true), "{url}");
+    }
+}
+
+#[test]
 fn every_form_of_annotation_subscribes() {
     let list = "
 - trigger: [on-rollout-paused, on-rollout-aborted]

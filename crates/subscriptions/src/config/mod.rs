@@ -37,6 +37,9 @@ pub struct Config {
 pub struct Service {
     /// `None` if it cannot be used.
     pub endpoint: Option<Endpoint>,
+    pub is_slack: bool,
+    /// It refers to a key that the Secret lacks or leaves empty, as while that is being replaced.
+    pub awaits_secret: bool,
     pub faults: Vec<String>,
 }
 

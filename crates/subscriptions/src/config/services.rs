@@ -85,7 +85,7 @@ struct Login {
 }
 
 pub(super) fn parse(entry: &Entry, kind: &str, secret: &Pairs) -> Service {
-    let mut reader = Reader { entry, secret, faults: Vec::new() };
+    let mut reader = Reader { entry, secret, awaits_secret: false, faults: Vec::new() };
     let endpoint = match kind {
         "slack" => reader.slack().map(Endpoint::Slack),
         "webhook" => reader.webhook().map(Endpoint::Webhook),
@@ -95,12 +95,18 @@ pub(super) fn parse(entry: &Entry, kind: &str, secret: &Pairs) -> Service {
         )),
     };
     let endpoint = endpoint.map_err(|fault| reader.faults.push(fault)).ok();
-    Service { endpoint, faults: reader.faults.iter().map(|fault| entry.fault(fault)).collect() }
+    Service {
+        endpoint,
+        is_slack: kind == "slack",
+        awaits_secret: reader.awaits_secret,
+        faults: reader.faults.iter().map(|fault| entry.fault(fault)).collect(),
+    }
 }
 
 struct Reader<'a> {
     entry: &'a Entry<'a>,
     secret: &'a Pairs,
+    awaits_secret: bool,
     faults: Vec<String>,
 }
 
@@ -167,6 +173,8 @@ impl Reader<'_> {
     /// Replaces each `$key` with the Secret's entry.
     fn fill(&mut self, field: &str, text: Option<String>) -> String {
         let text = text.unwrap_or_default();
+        let is_lacking = |found: Captures| self.secret.get(&found[1]).is_none_or(|it| it.trim().is_empty());
+        self.awaits_secret |= REFERENCE.captures_iter(&text).any(is_lacking);
         let filled = REFERENCE.replace_all(&text, |found: &Captures| match self.secret.get(&found[1]) {
             // `echo` and editors end a value with a line break that nobody means.
             Some(value) => value.trim_end_matches(['\r', '\n']).to_owned(),

@@ -3,6 +3,7 @@
 mod delivery;
 mod desk;
 mod endpoints;
+mod losses;
 
 use anyhow::{Context, Result};
 use jiff::SignedDuration;
@@ -21,6 +22,7 @@ use crate::{
 
 pub fn all() -> Vec<Scenario> {
     let mut all = delivery::all();
+    all.extend(losses::all());
     all.extend([
         Scenario::new(an_abort_reaches_slack_with_its_cause),
         Scenario::new(faults_are_named_and_secrets_are_not),
