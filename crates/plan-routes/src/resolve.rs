@@ -9,7 +9,7 @@ use sluice_resources::{
 
 use crate::{
     claim::{Claim, Side},
-    istio::{Sides, Split, Subsets},
+    istio::{self, Sides, Split, Subsets},
 };
 
 const ISTIO: &str = "spec.strategy.canary.trafficRouting.istio";
@@ -158,6 +158,19 @@ impl<'a> Resolver<'a, '_> {
     fn virtual_service(&mut self, named: &VirtualServiceRef, sides: &Sides) -> Result<(), String> {
         let object = self.store.require(Kind::VirtualService, &named.key(self.parent))?;
         let Object::VirtualService(service) = &**object else { return Ok(()) };
+        let home = &*self.parent.namespace;
+        let is_elsewhere = *service.metadata.key.namespace != *home;
+        let closed = |what: &str| {
+            format!(
+                "{} is in another namespace, and {what} this Rollout's; write the hosts of its stable and canary \
+                 destinations as <service>.{home}.svc.cluster.local, or move it to {home}",
+                object.title()
+            )
+        };
+        // First, as the other messages would tell a stranger what routes it has.
+        if is_elsewhere && !istio::routes_to(&service.spec, home) {
+            return Err(closed("has no route to"));
+        }
         let (topology, rivals) = (self.topology, self.rivals(object));
         for name in &topology.managed_routes {
             if let Some(rival) = rivals.iter().find(|rival| rival.routes.contains(name)) {
@@ -185,6 +198,9 @@ impl<'a> Resolver<'a, '_> {
         };
         let split = Split::new(sides, named, &service.spec, &is_managed)
             .map_err(|fault| format!("{} {fault}", object.title()))?;
+        if is_elsewhere && let Some(host) = istio::side_elsewhere(&service.spec, &split) {
+            return Err(closed(&format!("its destination {host:?} is not in")));
+        }
         let claim = self.claim_on(object);
         claim.splits.push(split);
         claim.routes.extend(topology.managed_routes.iter().cloned());

@@ -4,6 +4,7 @@
 mod bench;
 mod inheriting;
 mod managed;
+mod namespaces;
 mod ownership;
 mod problems;
 mod reports;

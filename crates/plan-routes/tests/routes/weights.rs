@@ -127,6 +127,11 @@ fn a_sole_route_is_split_in_each_protocol_that_has_both_sides() {
 fn a_delegate_and_a_virtual_service_in_another_namespace_are_split_too() {
     let mut router = router(json!({"http": [{"delegate": {"name": "inner"}}]}));
     let names = ["inner", "edge/gateway"];
+    let host = "web.shop.svc.cluster.local";
+    let primary = |canary: i32| {
+        let sides = [to(&format!("{host}/stable"), 100 - canary), to(&format!("{host}/canary"), canary)];
+        json!({"name": "primary", "route": sides})
+    };
     names.iter().for_each(|name| router.put(VirtualService, name, json!({"spec": {"http": [primary(0)]}})));
     let topology = json!({"virtual_services": [{"name": "inner"}, {"name": "gateway.edge"}]});
     assert_eq!(router.ask(intent(topology, 30, json!([]))), ["route: inner", "route: gateway", "route: web"]);
