@@ -47,7 +47,8 @@ pub fn up(settings: Settings) -> Result<()> {
     let kubectl = tools::KUBECTL.path()?;
     let cluster = start_cluster(settings)?;
     let dashboard = Dashboard::local(&cluster.plane, &[])?;
-    println!("\nThe cluster is up, and its dashboard is at {}. In another terminal:\n", dashboard.url(""));
+    println!("\nThe cluster is up, and its dashboard is at {}", dashboard.printed_url(1)?);
+    println!("In another terminal:\n");
     println!("  export KUBECONFIG={}", cluster.plane.kubeconfig().display());
     println!("  alias kubectl={}", kubectl.display());
     println!("  kubectl apply -f examples/1-superseded-header-routes.yaml");

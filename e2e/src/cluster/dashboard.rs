@@ -5,6 +5,7 @@ use std::{net::SocketAddr, process::Command};
 use anyhow::Result;
 
 use super::{ControlPlane, Process, answers_ok, built, free_address};
+use crate::wait;
 
 pub struct Dashboard {
     pub address: SocketAddr,
@@ -34,6 +35,20 @@ impl Dashboard {
         let process = Process::new(&plane.run, &name, command, answers_ok(address, "/"))?;
         process.start()?;
         Ok(Self { address, process })
+    }
+
+    /// The token in the address that `sluice dashboard` printed at its `start`th start, counted from 1.
+    pub fn token(&self, start: usize) -> Result<String> {
+        wait::find("the dashboard to print its address", wait::patience(), || {
+            let log = self.process.log()?;
+            let after = log.split(&self.url("?token=")).nth(start);
+            Ok(after.and_then(|text| Some(text.split_once(' ')?.0.to_owned())))
+        })
+    }
+
+    /// The address that it printed at that start.
+    pub fn printed_url(&self, start: usize) -> Result<String> {
+        Ok(self.url(&format!("?token={}", self.token(start)?)))
     }
 
     pub fn url(&self, path: &str) -> String {

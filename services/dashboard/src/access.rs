@@ -1,6 +1,6 @@
 //! Whose rights a request has.
 
-use std::{sync::Arc, time::Duration};
+use std::{fmt, io, sync::Arc, time::Duration};
 
 use axum::{
     extract::FromRequestParts,
@@ -12,6 +12,7 @@ use axum::{
 };
 use kube::{Config, config::AuthInfo};
 use sluice_client::Cluster;
+use subtle::ConstantTimeEq;
 
 use crate::{Dashboard, failure::Failure};
 
@@ -20,10 +21,40 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(15);
 const AGENT: &str = concat!("sluice-dashboard/", env!("CARGO_PKG_VERSION"));
 
 pub enum Access {
-    /// Those of the person who started the program. It must listen on loopback only.
-    Own(Cluster),
+    /// Those of the person who started the program, for a request with its token. It must listen on loopback only.
+    Own(Cluster, LocalToken),
     /// Those of the token that the request brings.
     Token(Box<Tokens>),
+}
+
+/// Keeps other users and programs on the machine from borrowing the rights of [`Access::Own`].
+#[derive(Clone)]
+pub struct LocalToken(String);
+
+impl LocalToken {
+    const HEADER: &str = "sluice-token";
+
+    pub fn random() -> io::Result<Self> {
+        let mut bytes = [0; 16];
+        getrandom::fill(&mut bytes).map_err(|error| io::Error::other(error.to_string()))?;
+        Ok(Self(format!("{:032x}", u128::from_be_bytes(bytes))))
+    }
+
+    fn check(&self, headers: &HeaderMap) -> Result<(), Failure> {
+        let is_right =
+            headers.get(Self::HEADER).is_some_and(|sent| sent.as_bytes().ct_eq(self.0.as_bytes()).into());
+        is_right.then_some(()).ok_or_else(|| {
+            let fix =
+                "open the whole address that `sluice dashboard` printed; its token is new at each start";
+            Failure::new(StatusCode::UNAUTHORIZED, fix)
+        })
+    }
+}
+
+impl fmt::Display for LocalToken {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
 }
 
 pub struct Tokens {
@@ -78,7 +109,7 @@ impl FromRequestParts<Arc<Dashboard>> for AsUser {
 
     async fn from_request_parts(request: &mut Parts, dashboard: &Arc<Dashboard>) -> Result<Self, Failure> {
         match &dashboard.settings.access {
-            Access::Own(cluster) => Ok(Self(cluster.clone())),
+            Access::Own(cluster, token) => token.check(&request.headers).map(|()| Self(cluster.clone())),
             Access::Token(tokens) => tokens.cluster(&request.headers).map(Self),
         }
     }

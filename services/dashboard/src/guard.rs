@@ -29,7 +29,7 @@ const HEADERS: [(&str, &str); 5] = [
 ];
 
 pub async fn guard(State(dashboard): State<Arc<Dashboard>>, request: Request, next: Next) -> Response {
-    let is_local = matches!(dashboard.settings.access, Access::Own(_));
+    let is_local = matches!(dashboard.settings.access, Access::Own(..));
     let is_api = request.uri().path().starts_with("/api/");
     let mut response = match refusal(request.headers(), is_local, is_api) {
         Some(reason) => Failure::new(StatusCode::FORBIDDEN, reason).into_response(),

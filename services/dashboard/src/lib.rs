@@ -20,7 +20,7 @@ mod release;
 
 use std::{convert::Infallible, sync::Arc};
 
-pub use access::Access;
+pub use access::{Access, LocalToken};
 use axum::middleware::from_fn_with_state;
 use prometheus::Registry;
 use sluice_client::TraceUrl;

@@ -12,6 +12,17 @@ export const token = {
   forget: () => sessionStorage.removeItem(TOKEN),
 };
 
+// The token of `sluice dashboard`. All tabs share it, and it is worth nothing once that process has ended.
+const LOCAL_TOKEN = "sluice-local-token";
+
+/** Moves that token out of the address, so that a link which is shared does not hold it. */
+export function keepLocalToken() {
+  const given = new URLSearchParams(location.search).get("token");
+  if (given === null) return;
+  if (/^[0-9a-f]{32}$/.test(given)) localStorage.setItem(LOCAL_TOKEN, given);
+  history.replaceState(null, "", location.pathname + location.hash);
+}
+
 /** The server answered, and said no. */
 export class Refusal extends Error {
   /**
@@ -32,6 +43,8 @@ export class Refusal extends Error {
 export async function request(path, options = {}) {
   const headers = new Headers(options.headers);
   if (token.get()) headers.set("Authorization", `Bearer ${token.get()}`);
+  const localToken = localStorage.getItem(LOCAL_TOKEN);
+  if (localToken) headers.set("Sluice-Token", localToken);
   const response = await fetch(`api/${path}`, { ...options, headers });
   if (response.ok) return response;
   // A proxy's own errors are not JSON.

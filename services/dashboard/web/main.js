@@ -31,10 +31,13 @@ function navigate(session) {
 function showFailure(error) {
   const again = html("button", { type: "button" }, "Try again");
   again.addEventListener("click", () => location.reload());
-  page.replaceChildren(absence("The cluster cannot be reached", sentence(api.explain(error)), again));
+  const isRefused = error instanceof api.Refusal && error.status === 401;
+  const title = isRefused ? "Access is refused" : "The cluster cannot be reached";
+  page.replaceChildren(absence(title, sentence(api.explain(error)), again));
   return null;
 }
 
+api.keepLocalToken();
 startTheme();
 const session = await api
   .session()

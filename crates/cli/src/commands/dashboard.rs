@@ -5,7 +5,7 @@ use std::net::Ipv4Addr;
 use anyhow::{Context, Result};
 use prometheus::Registry;
 use sluice_client::TraceUrl;
-use sluice_dashboard::{Access, PORT, Settings};
+use sluice_dashboard::{Access, LocalToken, PORT, Settings};
 use tokio::net::TcpListener;
 
 use crate::{
@@ -26,8 +26,9 @@ pub struct Dashboard {
 
 impl Dashboard {
     pub async fn run(self, kubectl: &Kubectl, terminal: &Terminal) -> Result<()> {
+        let token = LocalToken::random().context("drawing a random token")?;
         let settings = Settings {
-            access: Access::Own(kubectl.connect().await?.cluster),
+            access: Access::Own(kubectl.connect().await?.cluster, token.clone()),
             cluster_name: kubectl.cluster_name(),
             namespace: kubectl.namespace().map(String::from),
             trace_url: self.trace_url.unwrap_or_default(),
@@ -37,7 +38,7 @@ impl Dashboard {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, self.port))
             .await
             .with_context(|| format!("cannot listen on port {}; choose another with --port", self.port))?;
-        let address = format!("http://{}", listener.local_addr()?);
+        let address = format!("http://{}/?token={token}", listener.local_addr()?);
         let line = Line::from("The dashboard is at ").and(Tone::Strong, address).plain(" until Ctrl-C.");
         terminal.print([line]).or_else(unless_closed)?;
         match dashboard.serve(listener).await {}

@@ -43,8 +43,14 @@ fn nothing_is_open(s: &Scene) -> Result<()> {
     let (shared, metrics) = Dashboard::shared(&s.cluster.plane, &["--token-header=X-Token"])?;
     let (local, http) = (Dashboard::local(&s.cluster.plane, &[])?, client()?);
     let release = format!("api/rollouts/{}/web", s.namespace());
-    let get = |dashboard: &Dashboard, path: &str| http.get(dashboard.url(path));
-    let post = |dashboard: &Dashboard| http.post(dashboard.url(&format!("{release}/acts")));
+    // It opens the local dashboard, and must not open the shared one.
+    let local_token = local.token(1)?;
+    let get = |dashboard: &Dashboard, path: &str| {
+        http.get(dashboard.url(path)).header("Sluice-Token", &local_token)
+    };
+    let acts = format!("{release}/acts");
+    let post = |dashboard: &Dashboard| http.post(dashboard.url(&acts)).header("Sluice-Token", &local_token);
+    let stranger = || http.post(local.url(&acts)).json(&json!({"act": "abort"}));
     let abort = |dashboard: &Dashboard| post(dashboard).json(&json!({"act": "abort"}));
 
     let cases = [
@@ -59,6 +65,11 @@ fn nothing_is_open(s: &Scene) -> Result<()> {
             abort(&shared).header("X-Token", &token).header("Sec-Fetch-Site", "same-site"),
             403,
         ),
+        ("a local program's act", stranger(), 401),
+        ("its guess", stranger().header("Sluice-Token", "0".repeat(32)), 401),
+        ("its look at the fleet", http.get(local.url("api/rollouts")), 401),
+        ("its look at a release", http.get(local.url(&release)), 401),
+        ("its look at the user", http.get(local.url("api/session")), 401),
         ("another site", abort(&local).header("Origin", "http://site.example"), 403),
         ("another site's name", get(&local, &release).header("Host", "site.example"), 403),
         ("a form", post(&local).header("Content-Type", "text/plain").body(r#"{"act": "abort"}"#), 415),

@@ -25,9 +25,9 @@ pub fn all() -> Vec<Scenario> {
     ]
 }
 
-fn browse(s: &Scene, dashboard: &Dashboard) -> Result<Browser> {
+fn browse(s: &Scene, url: &str) -> Result<Browser> {
     let browser = Browser::start(&s.cluster.plane.run, s.namespace())?;
-    browser.open(&dashboard.url(""))?;
+    browser.open(url)?;
     Ok(browser)
 }
 
@@ -74,8 +74,11 @@ fn a_canary_is_followed_and_promoted(s: &Scene) -> Result<()> {
     s.patch("Rollout", "web", pause)?;
     let flags = ["-n", s.namespace(), "--trace-url", "https://traces.example/{traceId}"];
     let dashboard = Dashboard::local(&s.cluster.plane, &flags)?;
-    let browser = browse(s, &dashboard)?;
+    let browser = browse(s, &dashboard.url(""))?;
+    browser.shows("main", &["Access is refused", "the whole address"])?;
+    browser.open(&dashboard.printed_url(1)?)?;
     browser.shows("#fleet tr", &["web", "Healthy", "2/2"])?;
+    assert_eq!(browser.evaluate("return location.search", json!([]))?, "", "the token stays in the address");
     browser.click("#fleet a")?;
     browser.shows("#why", &["waiting for nothing"])?;
 
@@ -134,7 +137,7 @@ fn each_user_has_only_their_own_rights(s: &Scene) -> Result<()> {
     s.start(&Manifest::subsets().steps("[{setWeight: 50}, {pause: {}}, {pause: {}}]"))?;
     s.deploy_to_pause("v2")?;
     let (dashboard, _) = Dashboard::shared(&s.cluster.plane, &[])?;
-    let browser = browse(s, &dashboard)?;
+    let browser = browse(s, &dashboard.url(""))?;
     browser.fill("#token", &format!("not-a-token{ENTER}"))?;
     browser.shows("#problem", &["does not accept that token"])?;
 
@@ -179,7 +182,7 @@ fn the_fleet_stays_text_and_says_when_it_is_stale(s: &Scene) -> Result<()> {
     api.finished("v1")?;
     docs.finished("v1")?;
     let dashboard = Dashboard::local(&s.cluster.plane, &["-n", s.namespace()])?;
-    let browser = browse(s, &dashboard)?;
+    let browser = browse(s, &dashboard.printed_url(1)?)?;
     browser.lists("#fleet a", &["api", "docs", "web"])?;
 
     s.edit_spec(&json!({"template": {"spec": {MARKUP: true}}}).to_string())?;
@@ -200,6 +203,10 @@ fn the_fleet_stays_text_and_says_when_it_is_stale(s: &Scene) -> Result<()> {
     browser.lists("#fleet a", &["web", "api", "docs"])?;
     docs.delete(Kind::Rollout, "docs")?;
     dashboard.process.start()?;
+    browser.shows("#banner", &["the whole address"])?;
+    // Opening the new address in another tab revives this one, once it is shown again.
+    let visit = "const tab = open(arguments[0]); addEventListener('storage', () => tab.close()); return null";
+    browser.evaluate(visit, json!([dashboard.printed_url(2)?]))?;
     browser.lists("#fleet a", &["web", "api"])?;
     browser.lists("#connection, #banner", &["Live", ""])?;
 
