@@ -11,8 +11,8 @@ image:
 watchNamespace: ""
 # Serve only the Rollouts labelled argo-rollouts.argoproj.io/controller-instance-id with this value.
 instanceId: ""
-# Where Argo's controller keeps its Lease. Sluice writes nothing while that is held. Default: argo-rollouts.
-# With watchNamespace there is no default: set it if Argo runs in the cluster.
+# Where Argo's controller keeps its Lease. Sluice writes nothing while that is held. Default: any namespace.
+# With watchNamespace, Sluice may look only there and in its own namespace, so set it if Argo runs in another.
 argoLeaseNamespace: ""
 # Names this cluster in public events.
 clusterName: default
