@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Verdict, at_most, not_negative, object_name, quoted, require};
+use super::{Verdict, at_most, not_negative, object_name, quoted, refused_duration, require};
 use crate::{Analysis, CallerArg, analysis::parse_warm_up, field_path::FieldPath, keys};
 
 const MAX_TEMPLATES: usize = 64;
@@ -23,14 +23,10 @@ fn block(path: &str, analysis: &Analysis) -> Verdict {
         object_name(&format!("{path}.templates[{index}].templateName"), &template.template_name)?;
     }
     let key = keys::WARM_UP;
-    if let Some(text) = analysis.analysis_run_metadata.as_ref().and_then(|it| it.annotations.get(key)) {
-        let value = quoted(text);
-        require!(
-            parse_warm_up(text).is_some(),
-            "{path}.analysisRunMetadata.annotations[{key}]",
-            "Invalid value: {value}: must be a duration of at most 24h",
-            "write one such as 0s, 30s or 5m",
-        );
+    let warm_up = analysis.analysis_run_metadata.as_ref().and_then(|it| it.annotations.get(key));
+    if let Some(text) = warm_up.filter(|text| parse_warm_up(text).is_none()) {
+        let path = format!("{path}.analysisRunMetadata.annotations[{key}]");
+        return Err(refused_duration(path, text, "write at most 24h"));
     }
     let mut seen = BTreeSet::new();
     for (index, each) in analysis.args.iter().enumerate() {

@@ -103,13 +103,8 @@ fn numbers(spec: &RolloutSpec) -> Verdict {
 
 pub fn annotations(rollout: &Rollout) -> Verdict {
     let written = |key| rollout.metadata.annotation(key).map(|text| (key, text, quoted(text)));
-    if let Some((key, text, value)) = written(keys::DRAIN).filter(|_| rollout.drain().is_none()) {
-        let (cause, fix) = match parse_duration(text) {
-            Some(_) => ("it is too long".to_owned(), "write at most 1h"),
-            None => duration::cause_and_fix(text),
-        };
-        let fault = format!("Invalid value: {value}: {cause}");
-        return Err(Problem::new(format_args!("metadata.annotations[{key}]"), fault, fix));
+    if let Some((key, text, _)) = written(keys::DRAIN).filter(|_| rollout.drain().is_none()) {
+        return Err(refused_duration(format_args!("metadata.annotations[{key}]"), text, "write at most 1h"));
     }
     for (key, text, value) in [keys::INHERIT_ROUTE, keys::HANDS_OFF].into_iter().filter_map(written) {
         require!(
@@ -120,6 +115,15 @@ pub fn annotations(rollout: &Rollout) -> Verdict {
         );
     }
     Ok(())
+}
+
+/// For a text that is no duration, or else one past the limit that `too_long` gives.
+fn refused_duration(path: impl Display, text: &str, too_long: &'static str) -> Problem {
+    let (cause, fix) = match parse_duration(text) {
+        Some(_) => ("it is too long".to_owned(), too_long),
+        None => duration::cause_and_fix(text),
+    };
+    Problem::new(path, format_args!("Invalid value: {}: {cause}", quoted(text)), fix)
 }
 
 fn not_negative(parent: &str, fields: &[(&str, Option<i32>)]) -> Verdict {

@@ -87,6 +87,7 @@ fn faults_in_the_canary() {
         "spec.strategy.canary",
         "pingPong = {pingService: a, pongService: b} => pingPong: Sluice does not support pingPong beside
          analysis = {startingStep: -1} => analysis.startingStep: Invalid value: -1
+         analysis = {analysisRunMetadata: {annotations: {sluice.dev/warm-up: 1d}}} => analysis.analysisRunMetadata.annotations[sluice.dev/warm-up]: Invalid value: \"1d\": hours are
          analysis = {templates: [{}]} => analysis.templates[0].templateName: Required value
          analysis = {template: []} => analysis.template: unknown field
          analysis = {args: [{name: a}, {name: a}]} => analysis.args[1].name: Duplicate value
