@@ -85,41 +85,51 @@ pub fn judge(
     if judgement.verdict != Verdict::Successful || conditions.iter().all(Option::is_none) {
         return Ok(judgement);
     }
-    Ok(match failing_other(&conditions, result, &picks.series_read(), now)? {
-        None => judgement,
-        failing_other => Judgement { verdict: Verdict::Inconclusive, note: None, failing_other },
-    })
+    Ok(failing_other(&conditions, result, &picks.series_read(), now)?.unwrap_or(judgement))
 }
 
 /// Tries the conditions on each match after the first, and on each series that they did not pick.
+/// One that fails on its data is named before one that lacks data, whatever their order.
 fn failing_other(
     conditions: &Conditions,
     result: &Sample,
     read: &BTreeSet<usize>,
     now: Timestamp,
-) -> Result<Option<usize>, ConditionError> {
+) -> Result<Option<Judgement>, ConditionError> {
     // All tries share one budget, so many series take no more time than one costly condition.
     let mut budgets = [Budget::new(), Budget::new()];
-    let mut passes = |picks: Picks| match decide(conditions, &picks, &mut budgets, now) {
-        Err(error) if error.cause == Error::TooCostly => Err(error),
-        outcome => Ok(outcome.is_ok_and(|it| it.verdict == Verdict::Successful)),
+    let mut objection = |place: usize, picks: Picks| {
+        let note = match decide(conditions, &picks, &mut budgets, now) {
+            Err(error) if error.cause == Error::TooCostly => return Err(error),
+            Err(error) => error.is_no_data().then(|| error.cause.to_string()),
+            Ok(judgement) if judgement.verdict == Verdict::Successful => return Ok(None),
+            Ok(judgement) => judgement.note,
+        };
+        Ok(Some(Judgement { verdict: Verdict::Inconclusive, note, failing_other: Some(place) }))
     };
+    let mut lacking_data = None;
     for (index, later) in result.later_matches.iter().enumerate() {
-        if !passes(Picks::new(later, None))? {
-            return Ok(Some(index + 1));
+        match objection(index + 1, Picks::new(later, None))? {
+            Some(found) if found.note.is_none() => return Ok(Some(found)),
+            found => lacking_data = lacking_data.or(found),
         }
     }
     let is_passed_over = |series: &usize| !read.is_empty() && !read.contains(series);
     'series: for by in (0..result.series.len()).filter(is_passed_over) {
         // A condition that picks several series may test each for something else. One place that fits will do.
+        let mut found = None;
         for &of in read {
-            if passes(Picks::new(result, Some(Replacement { of, by })))? {
+            found = objection(by, Picks::new(result, Some(Replacement { of, by })))?;
+            if found.is_none() {
                 continue 'series;
             }
         }
-        return Ok(Some(by));
+        match found {
+            Some(found) if found.note.is_none() => return Ok(Some(found)),
+            found => lacking_data = lacking_data.or(found),
+        }
     }
-    Ok(None)
+    Ok(lacking_data)
 }
 
 fn decide(

@@ -3,10 +3,10 @@
 use jiff::{SignedDuration, Timestamp};
 use sluice_resources::{
     AnalysisPhase::{self, Error, Failed, Inconclusive, Pending, Running, Successful},
-    AnalysisRun, Limits, Measurement, MetricPlan, MetricResult, Provider, RunStatus, RunSummary,
+    AnalysisRun, Limits, Measurement, MetricPlan, MetricResult, Provider, RunStatus, RunSummary, Serving,
 };
 
-use crate::{after, shortened};
+use crate::{after, jobs::JOB_NAME, shortened, warm_up::EARLY_SUCCESS};
 
 const ERROR_RETRY: SignedDuration = SignedDuration::from_secs(10);
 
@@ -22,23 +22,42 @@ const MEASUREMENT_BYTES: usize = 160;
 
 const TERMINATED: &str = "Metric Terminated";
 
+/// In a result's metadata. Each such Job has used up an ordinal, as the next one needs a name of its own.
+const UNCOUNTED_JOBS: &str = "UncountedJobs";
+
+fn uncounted_jobs(result: &MetricResult) -> u32 {
+    result.metadata.get(UNCOUNTED_JOBS).and_then(|number| number.parse().ok()).unwrap_or(0)
+}
+
 /// Of the measurement that is to be counted next, from 1.
 pub fn ordinal(result: &MetricResult) -> u32 {
-    result.count.saturating_add(result.error).saturating_add(1)
+    result.count.saturating_add(result.error).saturating_add(uncounted_jobs(result)).saturating_add(1)
 }
 
 pub fn in_flight(result: &MetricResult) -> Option<&Measurement> {
     result.measurements.last().filter(|last| last.finished_at.is_none())
 }
 
-/// When the next measurement is to start.
-pub fn due(plan: &MetricPlan, result: &MetricResult, run_started: Timestamp) -> Timestamp {
-    let last = result.measurements.iter().rev().find_map(|it| Some((it.finished_at?, it.phase)));
-    match last {
-        None => after(run_started, plan.limits.initial_delay),
-        Some((ended, Error | Pending)) => after(ended, ERROR_RETRY),
-        Some((ended, _)) => after(ended, plan.limits.interval.unwrap_or_default().max(LEAST_INTERVAL)),
-    }
+/// When the next measurement is to start. `None` while it waits for the revision to serve.
+pub fn due(plan: &MetricPlan, result: &MetricResult, run: &AnalysisRun, now: Timestamp) -> Option<Timestamp> {
+    let Some((ended, last)) = result.measurements.iter().rev().find_map(|it| Some((it.finished_at?, it)))
+    else {
+        return Some(after(run.status.started_at.unwrap_or(now), plan.limits.initial_delay));
+    };
+    let interval = plan.limits.interval.map(|interval| interval.max(LEAST_INTERVAL));
+    let is_job = matches!(plan.spec.provider, Provider::Job(_));
+    let wait = match last.phase {
+        Pending if is_job || last.message == EARLY_SUCCESS => match run.serving() {
+            Some(Serving::Since(since)) => return Some(since.max(after(ended, LEAST_INTERVAL))),
+            None => LEAST_INTERVAL,
+            // Jobs are costly, so only a metric that asks for them without end gets more in the meantime.
+            Some(Serving::NotYet) if is_job => interval.filter(|_| plan.limits.count.is_none())?,
+            Some(Serving::NotYet) => interval.unwrap_or(ERROR_RETRY).min(ERROR_RETRY),
+        },
+        Error | Pending => ERROR_RETRY,
+        _ => interval.unwrap_or(LEAST_INTERVAL),
+    };
+    Some(after(ended, wait))
 }
 
 /// Of a run whose spec cannot be carried out.
@@ -114,6 +133,14 @@ fn worst(results: &[MetricResult]) -> Option<&MetricResult> {
 fn add(result: &mut MetricResult, measurement: Measurement) {
     let raise = |counter: &mut u32| *counter = counter.saturating_add(1);
     let phase = measurement.phase;
+    if phase == Pending {
+        // The provider has answered, so the errors before and after this are not consecutive.
+        result.consecutive_error = 0;
+        if measurement.metadata.contains_key(JOB_NAME) {
+            let number = uncounted_jobs(result).saturating_add(1);
+            result.metadata.insert(UNCOUNTED_JOBS.to_owned(), number.to_string());
+        }
+    }
     result.measurements.pop_if(|last| last.finished_at.is_none());
     result.measurements.push(measurement);
     raise(match phase {

@@ -70,8 +70,8 @@ impl Desk {
                 continue;
             }
             if let Entry::Vacant(slot) = self.tasks.entry(index) {
-                let due = assess::due(plan, stored, run.status.started_at.unwrap_or(now));
-                if turn.has_come(due) {
+                let due = assess::due(plan, stored, run, now);
+                if due.is_some_and(|due| turn.has_come(due)) {
                     slot.insert(Task::new(assess::ordinal(stored), now));
                 }
             }

@@ -6,7 +6,7 @@
 //!
 //! - `desk` holds what is under way for one run, a `task` for each metric.
 //! - `reading` turns a provider's answer into a measurement, which `secrets` keeps clean; `jobs` does so for Jobs.
-//! - `warm_up` keeps an empty result from counting while the revision cannot have produced data yet.
+//! - `warm_up` keeps a result from counting while it cannot be of the new revision yet.
 //! - `assess` turns measurements into a status, and `record` into Events and spans.
 //! - `upkeep` deletes the Jobs and runs that have had their time, and `hand_back` gives a run to another instance.
 

@@ -55,8 +55,10 @@ pub fn judge(
     let is_confidential = secrets.are_in(&value) || conditions(spec) != conditions(masked);
     let [success, failure] = conditions(spec).map(Some);
     let (phase, message) = match sluice_expr::judge(success, failure, &sample, now) {
-        Ok(Judgement { failing_other: Some(other), .. }) => {
-            (AnalysisPhase::Inconclusive, passed_over(&reading, other, query(spec) == query(masked)))
+        Ok(Judgement { failing_other: Some(other), note, .. }) => {
+            let gap = if note.is_some() { "no data in a part of the answer: " } else { "" };
+            let words = passed_over(&reading, other, query(spec) == query(masked));
+            (AnalysisPhase::Inconclusive, format!("{gap}{words}"))
         }
         Ok(Judgement { verdict: Verdict::Successful, .. }) if may_be_sign_in_page(&reading, spec, now) => {
             (AnalysisPhase::Error, ANY_PAGE.to_owned())

@@ -42,7 +42,7 @@ pub fn observations(request: &Request) -> Vec<Observation> {
     };
     let counted = run.status.metric_results.iter().zip(&run.spec.metrics).filter_map(|(result, metric)| {
         let number = old.status.result(&result.name).map(ordinal).filter(|old| *old < ordinal(result))?;
-        let last = result.measurements.last()?;
+        let last = result.measurements.last().filter(|it| it.phase.is_final())?;
         let span = span(run, result, number, last)?;
         let took = span.end.duration_since(span.start);
         let provider = metric.provider().to_owned();

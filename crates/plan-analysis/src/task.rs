@@ -70,7 +70,7 @@ impl Task {
         Some(Self { stage: Stage::Job(job), ..Self::new(assess::ordinal(result), started) })
     }
 
-    /// Whether status has its measurement. One that is not counted leaves the ordinal as it was.
+    /// Whether status has its measurement. One that is not counted leaves the ordinal as it was, unless it is a Job.
     pub fn is_stored_in(&self, result: &MetricResult) -> bool {
         let is_last = |it: &Measurement| {
             result.measurements.last().is_some_and(|last| last.finished_at == it.finished_at)
@@ -106,7 +106,7 @@ impl Task {
             }
             (Stage::Asked(spec), Some(answer)) => {
                 let found = reading::judge(spec, &plan.spec, answer, &self.secrets, turn.now);
-                Some(warm_up::discount(found, turn.run, self.started))
+                Some(warm_up::discount_empty(found, turn.run, self.started))
             }
             (Stage::Job(job), answer) => job.finding(plan, answer, turn).map(|found| {
                 let resume_at = (found.phase == AnalysisPhase::Running).then(|| job.next_look(self.started));
@@ -118,7 +118,7 @@ impl Task {
             Some(found) if found.phase == AnalysisPhase::Running => {
                 return Some(Measurement { started_at: Some(self.started), ..found });
             }
-            Some(found) => self.end(found, turn.now),
+            Some(found) => self.end(warm_up::discount_success(found, turn.run, self.started), turn.now),
             None => {}
         }
         let Stage::Done(measurement) = &self.stage else { return None };

@@ -1,15 +1,34 @@
 //! An empty result counts only once the revision can have produced data: it has a pod, that pod has traffic, and
 //! the provider has had time to collect. Until then the result says nothing, for the revision or against it.
 //!
+//! Background analysis starts before the revision serves, so a success that began by then may be stable's, and does
+//! not count either.
+//!
 //! Such a measurement is stored as `Pending`. That shows why nothing is counted, and that the run is alive.
 
 use jiff::Timestamp;
-use sluice_resources::{AnalysisPhase, AnalysisRun, Measurement, Serving};
+use sluice_resources::{AnalysisPhase, AnalysisRun, Measurement, Serving, keys};
 
 use crate::after;
 
+pub const EARLY_SUCCESS: &str =
+    "passed, but does not count, as it began before the new revision had a pod and traffic";
+
+/// `started` is when the provider was asked, or the Job created.
+pub fn discount_success(found: Measurement, run: &AnalysisRun, started: Timestamp) -> Measurement {
+    let is_background = run.metadata.labels.get(keys::RUN_TYPE).is_some_and(|it| it == "Background");
+    let is_early = run.serving().is_some_and(|serving| match serving {
+        Serving::NotYet => true,
+        Serving::Since(since) => started.as_millisecond() < since.as_millisecond(),
+    });
+    if found.phase == AnalysisPhase::Successful && is_background && is_early {
+        return Measurement { phase: AnalysisPhase::Pending, message: EARLY_SUCCESS.to_owned(), ..found };
+    }
+    found
+}
+
 /// `started` is when the provider was asked.
-pub fn discount(found: Measurement, run: &AnalysisRun, started: Timestamp) -> Measurement {
+pub fn discount_empty(found: Measurement, run: &AnalysisRun, started: Timestamp) -> Measurement {
     let until = match run.serving().filter(|_| is_empty(&found)) {
         Some(Serving::NotYet) => format!("{:#} after the new revision has a pod and traffic", run.warm_up()),
         Some(Serving::Since(since)) if started < after(since, run.warm_up()) => {

@@ -30,6 +30,8 @@ pub struct Finding {
     /// Every metric that counts has a successful measurement.
     pub is_measured: bool,
     pub is_terminated: bool,
+    /// A Job came too early to count, and the next may wait until the revision serves.
+    pub awaits_serving: bool,
 }
 
 impl Run {
@@ -74,7 +76,10 @@ impl Finding {
     fn of(AnalysisRun { spec, status, .. }: &AnalysisRun) -> Self {
         let measured = status.metric_results.iter().filter(|it| it.dry_run || it.successful > 0);
         let is_measured = measured.count() >= spec.metrics.len().max(1);
-        Self { phase: status.phase, is_measured, is_terminated: spec.terminate }
+        let mut latest = status.metric_results.iter().filter_map(|it| it.measurements.last());
+        let awaits_serving =
+            latest.any(|it| it.phase == AnalysisPhase::Pending && it.metadata.contains_key("job-name"));
+        Self { phase: status.phase, is_measured, is_terminated: spec.terminate, awaits_serving }
     }
 
     pub fn has_failed(&self) -> bool {

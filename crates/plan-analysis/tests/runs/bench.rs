@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use sluice_plan_analysis::Analyst;
 use sluice_protocol::{Answer, Controller, Observation, Outcome, Probe, Reading, Request, Store, Term, Verb};
-use sluice_resources::{AnalysisPhase, Key, Kind, MetricResult, Object, RunStatus};
+use sluice_resources::{AnalysisPhase, Key, Kind, MetricResult, Object, RunStatus, Serving, keys};
 
 pub const UID: &str = "00000000-0000-0000-0000-000000000007";
 pub const WEB: &str = "provider: {web: {url: 'http://app.test'}}";
@@ -123,6 +123,15 @@ impl Bench {
 
     pub fn edit_run(&mut self, edit: impl FnOnce(&mut Value)) {
         self.edit(Kind::AnalysisRun, "run", edit);
+    }
+
+    /// Makes it a background run. Its revision serves from now on, or not yet.
+    pub fn set_serving(&mut self, serves: bool) {
+        let serving = if serves { Serving::Since(self.now) } else { Serving::NotYet };
+        self.edit_run(|run| {
+            run["metadata"]["labels"] = json!({keys::RUN_TYPE: "Background"});
+            run["metadata"]["annotations"] = json!({keys::SERVING_SINCE: serving.to_string()});
+        });
     }
 
     pub fn terminate(&mut self) {

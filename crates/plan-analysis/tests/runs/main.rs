@@ -6,3 +6,4 @@ mod limits;
 mod readings;
 mod restarts;
 mod secrets;
+mod warm_up;

@@ -18,8 +18,13 @@ impl Gates {
         // steps give the canary no traffic at all, there may be nothing to measure until it has been given some.
         let steps = scene.rollout.spec.canary().map_or(0, |canary| canary.steps.len() as u32);
         let can_be_measured_here = !scene.is_meant_to_idle() || scene.rollout.spec.replicas == Some(0);
-        let needs_success = is_promoted || (status.current_step_index >= Some(steps) && can_be_measured_here);
-        self.held = self.objection(&unmoved, scene, needs_success);
+        let is_past_steps = status.current_step_index >= Some(steps);
+        let needs_success = is_promoted || (is_past_steps && can_be_measured_here);
+        self.held = self.objection(&unmoved, scene, needs_success).or_else(|| {
+            // Even then, it gets all traffic only once sluice-analysis has picked up the run.
+            let run = Slot::Background.get(&unmoved).filter(|it| it.status == AnalysisPhase::Pending)?;
+            is_past_steps.then(|| WaitingOn::Analysis(scene.key(&run.name)))
+        });
         if self.held.is_some() {
             *status = unmoved;
         }

@@ -1,10 +1,12 @@
 //! Tells a run since when its revision has served. The analysis service counts no empty result until a warm-up after
-//! that, as a pod that has had no request, or has not been scraped, says nothing by having no data.
+//! that, as a pod that has had no request, or has not been scraped, says nothing by having no data. Nor does it count
+//! a background success that began before then.
 
 use sluice_protocol::{Purpose, Request};
 use sluice_resources::{Kind, Object, Serving, keys};
 
 use super::{Gates, Scene, Slot, is_measured};
+use crate::wait::WaitingOn;
 
 /// How far the newest revision is from taking requests.
 #[derive(Clone, Copy, PartialEq)]
@@ -40,13 +42,19 @@ impl Gates {
         if !scene.owns(run) || run.status.phase.is_final() || run.metadata.is_hands_off() {
             return None;
         }
+        let has_no_replicas = scene.rollout.spec.replicas == Some(0);
+        let awaits_success = matches!(self.held, Some(WaitingOn::FirstSuccess { .. }));
         let serving = match (run.serving(), self.serving_since) {
-            (None | Some(Serving::NotYet), Some(since)) => Serving::Since(since),
-            (None | Some(Serving::Since(_)), None) if scene.is_meant_to_idle() => Serving::NotYet,
+            // No pod will come, so a release that waits for the run takes its results as they are.
+            (Some(_), _) if has_no_replicas && awaits_success => None,
+            (None, _) if has_no_replicas => return None,
+            (None | Some(Serving::NotYet), Some(since)) => Some(Serving::Since(since)),
+            (None, None) if scene.exposure.is_some() => Some(Serving::NotYet),
+            (Some(Serving::Since(_)), None) if scene.is_meant_to_idle() => Some(Serving::NotYet),
             _ => return None,
         };
         let mut after = run.clone();
-        after.metadata.annotate(keys::SERVING_SINCE, Some(serving.to_string()));
+        after.metadata.annotate(keys::SERVING_SINCE, serving.map(|it| it.to_string()));
         Some(Request::update(Purpose::AnnotateRun, object, Object::AnalysisRun(Box::new(after))))
     }
 }

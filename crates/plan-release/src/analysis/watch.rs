@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use sluice_protocol::earliest;
-use sluice_resources::{AnalysisPhase, AnalysisRun, MetricPlan, Provider, RolloutStatus};
+use sluice_resources::{AnalysisPhase, AnalysisRun, MetricPlan, Provider, RolloutStatus, Serving};
 
 use super::{Gates, Scene, Slot};
 use crate::wait::WaitingOn;
@@ -68,6 +68,15 @@ fn next_measurement(run: &AnalysisRun, plan: &MetricPlan) -> Option<Timestamp> {
     }
     let (from, wait) = match (result.and_then(|result| result.measurements.last()), &plan.spec.provider) {
         (None, _) => (run.status.started_at?, plan.limits.initial_delay),
+        // After a Job that came too early to count, the next may wait until the revision serves.
+        (Some(last), Provider::Job(_)) if last.phase == AnalysisPhase::Pending => {
+            let wait = plan.limits.interval.unwrap_or_default();
+            match run.serving() {
+                Some(Serving::NotYet) if plan.limits.count.is_some() => return None,
+                Some(Serving::Since(since)) => (since.max(last.finished_at?), wait),
+                _ => (last.finished_at?, wait),
+            }
+        }
         (Some(last), _) if last.finished_at.is_some() => {
             (last.finished_at?, plan.limits.interval.unwrap_or_default())
         }

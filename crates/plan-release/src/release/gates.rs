@@ -41,7 +41,10 @@ impl Release {
         // A header route is not counted, as nothing says that any request matches it.
         let has_traffic = match context.strategy {
             Strategy::BlueGreen(_) => live.stable.selects(hash),
-            Strategy::Canary(canary) if canary.traffic_routing.is_none() => true,
+            // Until `canaryService` has moved, a check that goes through it reaches stable.
+            Strategy::Canary(canary) if canary.traffic_routing.is_none() => {
+                canary.canary_service.is_none() || live.canary.selects(hash) || live.stable.selects(hash)
+            }
             Strategy::Canary(_) => {
                 [&live.canary, &live.stable].iter().any(|it| it.selects(hash) && it.weight > 0)
             }

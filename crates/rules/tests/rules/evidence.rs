@@ -195,3 +195,15 @@ fn the_deadline_aborts_only_once_it_has_passed_since_the_last_progress() {
         abort(history.available("v2", pods).wait(90))
     });
 }
+
+#[test]
+fn a_background_success_counts_only_once_the_revision_serves() {
+    twins(Evidence, true, false, |serves| {
+        let history =
+            History::updating(json!({"analysis": gate(), "steps": [{"setWeight": 30}, {"pause": {}}]}));
+        let named =
+            json!({"currentBackgroundAnalysisRunStatus": {"name": "Background", "status": "Running"}});
+        let history = if serves { history.weight(30) } else { history }.status(json!({"canary": named}));
+        history.start_run("Background").end_run("Background", "Running", 1)
+    });
+}

@@ -160,3 +160,50 @@ fn an_annotation_sets_the_warm_up() {
         (story.first(0.0, |now| now.weight > 0), story.first(0.0, |now| now.status.abort));
     assert!((60.0..75.0).contains(&(aborted - serving)), "{serving} {aborted}");
 }
+
+#[test]
+fn a_success_from_before_the_canary_served_promotes_nothing() {
+    let scripts = CANARIES.map(|shape| watched(Health::Good, json!([{"setWeight": 25}])).shape(shape));
+    for script in scripts {
+        let story = script.image(1, Image::Starts(40)).at(48.0, Act::Fare(1, Health::Bad)).run();
+        let early = story.at(47.0).result();
+        assert_eq!((early.successful, early.measurements.is_empty()), (0, false));
+        assert!(story.end().status.abort);
+    }
+}
+
+#[test]
+fn a_success_that_must_wait_for_traffic_does_not_hang_the_release() {
+    let pause = json!({"pause": {"duration": 5}});
+    for steps in [json!([]), json!([pause]), json!([{"setCanaryScale": {"replicas": 1}}, pause])] {
+        let script = || watched(Health::Good, steps.clone());
+        let mut scripts = vec![script().shape(Shape::Istio), script().shape(Shape::PingPong)];
+        if steps[0].get("setCanaryScale").is_none() {
+            scripts.extend([script().shape(Shape::Plain), script().shape(Shape::Plain).bare()]);
+        }
+        for script in scripts {
+            assert!(script.run().end().is_promoted(), "{steps}");
+        }
+    }
+}
+
+#[test]
+fn with_no_replicas_the_background_run_decides_without_a_warm_up() {
+    for shape in CANARIES {
+        let script = || release(0, json!({"analysis": analysis::background(0)}), two_pauses(5)).shape(shape);
+        assert!(script().health(Health::Good).run().at(70.0).is_promoted(), "{shape:?}");
+        assert!(script().health(Health::NoData).run().at(110.0).status.abort, "{shape:?}");
+    }
+}
+
+#[test]
+fn an_idle_canary_gets_no_traffic_until_its_run_is_picked_up() {
+    let pause = json!({"pause": {"duration": 3}});
+    for shape in CANARIES {
+        let script = watched(Health::Good, json!([pause, pause])).shape(shape);
+        let story = script.fault(29.0, analysis_down(90)).run();
+        let held = story.at(118.0);
+        assert_eq!((held.step(), held.sizes[1], held.waiting()), (Some(1), 0, Some("AnalysisSilent")));
+        assert!(story.end().is_promoted(), "{shape:?}");
+    }
+}

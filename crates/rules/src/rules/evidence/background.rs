@@ -39,6 +39,9 @@ pub fn write(case: &Case, old: &State, attempt: Attempt) -> Verdict {
 
 fn is_overdue(case: &Case, run: &Run) -> bool {
     let heard = run.findings.iter().rfind(|it| it.by != Writer::Orchestrator && it.is_some());
+    if heard.is_some_and(|it| it.value.is_some_and(|finding| finding.awaits_serving)) {
+        return false;
+    }
     let (since, silence) = match heard.and_then(|it| Some((it.from, it.value?.phase))) {
         None | Some((_, AnalysisPhase::Pending)) => (run.created_at, Some(PICK_UP)),
         Some((at, phase)) => {

@@ -1,4 +1,5 @@
 //! An empty result counts, for or against a revision, only once that revision can have produced data.
+//! A background run's first success counts only if it began once the revision served.
 
 use jiff::{SignedDuration, Timestamp};
 use sluice_resources::{AnalysisRun, Gate, MetricResult, Object, keys};
@@ -8,15 +9,25 @@ use crate::{Writer, case::Case, references::Side, run::Run};
 
 const WARM_UP: SignedDuration = SignedDuration::from_mins(2);
 
-/// Our write to a run, if it counts an empty result.
+/// Our write to a run, if it counts an empty result or a first success.
 pub fn write(case: &Case, run: &Run, old: Option<&Object>, new: Option<&Object>) -> Verdict {
     let (Some(Object::AnalysisRun(old)), Some(Object::AnalysisRun(new))) = (old, new) else { return Ok(()) };
     let is_in_use = case.is_live() && case.state().stepping() && case.state().names(run);
-    if !is_in_use || run.findings[0].by != Writer::Orchestrator || !counts_an_empty_result(old, new) {
+    if !is_in_use || run.findings[0].by != Writer::Orchestrator {
         return Ok(());
     }
-    let warm_up =
-        new.metadata.annotation(keys::WARM_UP).and_then(|text| text.parse().ok()).unwrap_or(WARM_UP);
+    if counts_an_empty_result(old, new) {
+        let warm_up = new.metadata.annotation(keys::WARM_UP).and_then(|text| text.parse().ok());
+        has_served(case, run, "an empty result", warm_up.unwrap_or(WARM_UP))?;
+    }
+    match first_success_took(old, new).filter(|_| run.gate == Some(Gate::Background)) {
+        Some(took) => has_served(case, run, "a success", took),
+        None => Ok(()),
+    }
+}
+
+/// Whether the revision has served for `warm_up`, which it must have for `what` to count.
+fn has_served(case: &Case, run: &Run, what: &str, warm_up: SignedDuration) -> Verdict {
     let is_old = |from: Timestamp| case.may_have_reached(from, warm_up);
     let attempt = &case.release.states[attempt_until(case, run.created_in)];
     let began = case.clock.horizon(attempt[0].from);
@@ -33,9 +44,13 @@ pub fn write(case: &Case, run: &Run, old: Option<&Object>, new: Option<&Object>)
     if !is_background && at_start.iter().any(|it| it.available == 0 && it.from <= run.created_at) {
         return Ok(());
     }
+    // Nor will one come to a Rollout with no replicas.
+    if is_background && case.release.states.ever_since(began, |state| state.replicas() == 0) {
+        return Ok(());
+    }
     require!(
         pods(began).iter().any(|it| it.available > 0 && is_old(it.from)),
-        "AnalysisRun {} counted an empty result before its revision had had a pod for {warm_up:#}",
+        "AnalysisRun {} counted {what} before its revision had had a pod for {warm_up:#}",
         run.key
     );
 
@@ -52,7 +67,7 @@ pub fn write(case: &Case, run: &Run, old: Option<&Object>, new: Option<&Object>)
     let has_stood_in = stable_side.is_some_and(|(pointer, hash)| case.pointed_at(pointer, hash, began));
     require!(
         has_had_weight || has_stood_in || !is_background || !is_routed,
-        "AnalysisRun {} counted an empty result before its revision had had traffic for {warm_up:#}",
+        "AnalysisRun {} counted {what} before its revision had had traffic for {warm_up:#}",
         run.key
     );
     Ok(())
@@ -64,4 +79,16 @@ fn counts_an_empty_result(old: &AnalysisRun, new: &AnalysisRun) -> bool {
         counted(result) > old.status.result(&result.name).map_or(0, counted)
             && result.measurements.last().is_some_and(|it| ["[]", "[NaN]", "NaN"].contains(&&*it.value))
     })
+}
+
+/// How long the measurement took, if the write counts a metric's first success.
+fn first_success_took(old: &AnalysisRun, new: &AnalysisRun) -> Option<SignedDuration> {
+    let is_first = |result: &&MetricResult| {
+        result.successful > 0 && old.status.result(&result.name).is_none_or(|it| it.successful == 0)
+    };
+    let took = |result: &MetricResult| {
+        let last = result.measurements.last()?;
+        Some(last.finished_at?.duration_since(last.started_at?))
+    };
+    new.status.metric_results.iter().filter(is_first).map(|it| took(it).unwrap_or_default()).max()
 }
