@@ -15,10 +15,9 @@ pub fn choose(status: &mut RolloutStatus, rollout: &Rollout, newest: &Newest, ha
         // A first revision that was refused never served, so the one that corrects it is the first.
         let was_never_created = status.current_pod_hash.as_ref() == Some(stable)
             && status.condition(HEALTHY).is_none()
-            && handoffs.sizing.is_answered()
-            && handoffs.sizing.is_sealed()
             && status.replicas == 0
-            && seen.sets.is_empty();
+            && seen.sets.is_empty()
+            && (seen.refused_template.is_some() || seen.refused_creation.is_some());
         if was_never_created {
             status.stable_rs = Some(newest.hash.clone());
         }

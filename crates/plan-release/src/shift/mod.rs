@@ -100,7 +100,11 @@ pub fn next(ground: &Ground<'_>) -> Shift {
         }
         Lever::Pods { least_available } => rolling::plan(ground, least_available),
     };
-    let pods = Pods { ground, sets: &sets, held_weight: held.as_ref().map_or(0, |held| held.canary.weight) };
+    let pods = Pods {
+        ground,
+        sets: &sets,
+        held_weight: held.as_ref().map_or(0, |held| ground.share_after_takeover(held)),
+    };
     let mut moved = present.map(|present| match target.lever {
         Lever::Weights => traffic::plan(&pods, present, held.clone()),
         _ => selectors::plan(&pods, present),

@@ -9,7 +9,7 @@ use crate::target::Lever;
 pub struct Pods<'a> {
     pub ground: &'a Ground<'a>,
     pub sets: &'a ByRevision<SetWant>,
-    /// The most weight that proxies may give the canary side.
+    /// The most weight that proxies may give a canary that takes its side over.
     pub held_weight: u32,
 }
 

@@ -304,6 +304,12 @@ impl Mover<'_> {
                 self.next.canary = Some(target.stable.clone());
             } else {
                 self.waits_for_stable |= self.next.canary.is_some() && pods.cover(&target.stable) < 100;
+                // An aborted revision makes room under the cap, so that stable can have a pod again.
+                let stand_in =
+                    self.next.stable.as_ref().filter(|hash| **hash != target.stable && pods.has_one(hash));
+                if target.canary.is_none() && held.canary.weight == 0 && stand_in.is_some() {
+                    self.next.canary = stand_in.cloned();
+                }
             }
         }
     }
