@@ -31,9 +31,10 @@ pub fn choose(status: &mut RolloutStatus, rollout: &Rollout, newest: &Newest, ha
         handoffs.routing.seen().filter(|_| !plays_ping_pong).and_then(|it| it.live.stable.only_hash());
     let rank = |hash: &PodHash| {
         let set = &seen.sets[hash];
-        // Of two that serve, the later one may not have passed its gates, unless it is marked as having been stable.
-        let proven = set.was_stable.then_some(set.revision);
-        (set.available > 0, routed == Some(hash), set.deadline.is_none(), proven, Reverse(set.revision))
+        // The mark counts for more than pods, which may all be starting after a restore. Of two unmarked revisions,
+        // the later one may not have passed its gates.
+        let proven = (set.was_stable && set.deadline.is_none()).then_some(set.revision);
+        (proven, set.available > 0, routed == Some(hash), set.deadline.is_none(), Reverse(set.revision))
     };
     let running = seen.sets.iter().filter(|(_, set)| set.size > 0).map(|(hash, _)| hash);
     status.stable_rs = Some(running.max_by_key(|hash| rank(hash)).unwrap_or(&newest.hash).clone());

@@ -4,11 +4,40 @@
 
 use jiff::{SignedDuration, Timestamp};
 use sluice_protocol::Notice;
-use sluice_resources::{Condition, Rollout, RolloutStatus};
+use sluice_resources::{Condition, PodHash, Rollout, RolloutStatus};
 
 use crate::{analysis, status};
 
 const CANARY_DOWN: &str = "CanaryDown";
+
+/// Adds up the outages of one step. A canary that crashes again and again would otherwise start its gate and the
+/// progress deadline afresh each time, and never fail.
+#[derive(Default)]
+pub struct Downtime {
+    /// The revision and the step that are being counted.
+    step: (Option<PodHash>, Option<u32>),
+    since: Option<Timestamp>,
+    /// Of the outages that are over.
+    earlier: SignedDuration,
+}
+
+impl Downtime {
+    pub fn follow(&mut self, stored: &RolloutStatus, now: Timestamp) {
+        let step = (stored.current_pod_hash.clone(), stored.current_step_index);
+        if step != self.step || !status::is_updating(stored) {
+            *self = Self { step, ..Self::default() };
+        }
+        let since = stored.condition(CANARY_DOWN).map(|it| it.last_transition_time);
+        if let (Some(began), None) = (std::mem::replace(&mut self.since, since), since) {
+            self.earlier = self.earlier.saturating_add(now.duration_since(began));
+        }
+    }
+
+    /// How much of the progress deadline earlier outages have used up, while there is another.
+    pub fn spent(&self) -> SignedDuration {
+        if self.since.is_some() { self.earlier } else { SignedDuration::ZERO }
+    }
+}
 
 pub fn is_on(status: &RolloutStatus) -> bool {
     status.condition(CANARY_DOWN).is_some()

@@ -18,6 +18,8 @@ pub struct Reading<'a> {
     pub refused: Option<Newest>,
     pub revision: u64,
     pub replicas: u32,
+    /// `replicas` is a default that has yet to count an earlier Rollout's pods.
+    pub is_count_open: bool,
 }
 
 impl<'a> Reading<'a> {
@@ -50,6 +52,7 @@ impl<'a> Reading<'a> {
             undecided: problem.is_none() && newest.is_none(),
             revision: newest.as_ref().map_or(rollout.metadata.revision(), |newest| newest.revision),
             replicas: workload::replicas(rollout, store, handoffs),
+            is_count_open: rollout.spec.replicas.is_none() && sizes.is_some_and(|it| it.may_inherit),
             source,
             topology,
             problem,

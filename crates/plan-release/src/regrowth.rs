@@ -4,7 +4,7 @@
 //! fall over, so it takes traffic as its pods come. Those that do not come are not waited for for ever.
 
 use jiff::{SignedDuration, Timestamp};
-use sluice_protocol::Size;
+use sluice_protocol::{SetSeen, Size};
 use sluice_resources::PodHash;
 
 use crate::{handoffs::Handoffs, target::Target};
@@ -16,6 +16,8 @@ const STRAGGLER_WAIT: SignedDuration = SignedDuration::from_secs(10);
 pub struct Regrowth {
     /// The stable revision, and whether it has yet to get back the pods that we took from it.
     shrunk: Option<(PodHash, bool)>,
+    /// The stable revision that a release has set out to replace, until that release has no pod left.
+    challenged: Option<PodHash>,
     lacking: Option<Lack>,
     /// When the answer may change with no news.
     pub changes_at: Option<Timestamp>,
@@ -57,11 +59,16 @@ impl Regrowth {
             && (was_shrunk.unwrap_or(target.shrinks_stable) || (target.shrinks_stable && size < replicas));
         self.shrunk = Some((stable.clone(), is_shrunk));
 
-        // Putting stable's template back is an abort too.
+        // Putting stable's template back is an abort too. A new leader can tell that only by an unproven revision.
+        let is_unproven =
+            |other: &SetSeen| other.size > 0 && !other.was_stable && other.created > set.created;
         let is_undone = target.newest == *stable
-            && sets
-                .iter()
-                .any(|(hash, other)| hash != stable && other.size > 0 && other.created > set.created);
+            && (self.challenged.as_ref() == Some(stable) || sets.values().any(is_unproven));
+        if target.newest != *stable {
+            self.challenged = Some(stable.clone());
+        } else if sets.iter().all(|(hash, other)| hash == stable || other.size == 0) {
+            self.challenged = None;
+        }
         if !(target.aborted || is_undone && !target.frozen) {
             return None;
         }

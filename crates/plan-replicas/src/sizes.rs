@@ -32,7 +32,7 @@ impl<'a> Resize<'a> {
         let purpose = match self.want.and_then(|want| want.size_of(owned.hash)) {
             Some(Size::Pods(size)) => self.resize(set, size),
             Some(Size::RetireAt(at)) => self.retire(set, stamped.unwrap_or(at)),
-            // Only a slip of someone's hand puts a deadline on stable, and with no intent we cannot undo it.
+            // A deadline on stable is a user's mistake. Ignore it.
             None if self.rollout.status.stable_rs.as_deref() == Some(owned.hash) => None,
             None => self.retire(set, stamped?),
         }?;

@@ -81,7 +81,12 @@ impl Resource {
 impl Api {
     /// Reads the configuration, and makes no call.
     pub async fn connect(name: &str, registry: &Registry) -> anyhow::Result<Self> {
-        Self::new(Config::infer().await?, name, registry)
+        let mut config = Config::infer().await?;
+        // These variables are meant for providers. Outside a cluster kube takes them too, and ignores `NO_PROXY`.
+        if ["HTTPS_PROXY", "https_proxy"].into_iter().any(|name| std::env::var_os(name).is_some()) {
+            config.proxy_url = None;
+        }
+        Self::new(config, name, registry)
     }
 
     pub fn new(mut config: Config, name: &str, registry: &Registry) -> anyhow::Result<Self> {

@@ -298,6 +298,7 @@ pub struct Set {
 pub struct Pods {
     pub size: u32,
     pub sized_by_us: bool,
+    pub ready: u32,
     pub available: u32,
     pub hands_off: bool,
 }

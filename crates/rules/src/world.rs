@@ -274,6 +274,7 @@ fn pods_of(set: &ReplicaSet, by: Writer, last: &Pods) -> Pods {
     Pods {
         size,
         sized_by_us: if size == last.size { last.sized_by_us } else { by.is_ours() },
+        ready: set.status.ready_replicas,
         available: set.status.available_replicas,
         hands_off: set.metadata.is_hands_off(),
     }

@@ -116,6 +116,7 @@ impl Release {
         let is_judged = (next.phase == Some(Phase::Progressing) || outage::is_on(next)) && !reading.undecided;
         let counted_since = self.wait.counted_since().filter(|_| is_judged);
         let deadline = counted_since.and_then(|since| status::deadline(next, rollout, since));
+        let deadline = deadline.and_then(|at| at.checked_sub(self.downtime.spent()).ok());
         // `progressDeadlineAbort` also acts on a deadline that passed before it was set.
         let is_overdue = reading.newest.is_some() && status::has_timed_out(next);
         if is_overdue || deadline.is_some_and(|deadline| *now >= deadline) {

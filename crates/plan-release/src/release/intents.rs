@@ -53,13 +53,13 @@ impl Release {
         };
 
         let (now, revision) = (*now, reading.revision);
-        // Pods that stable's side does not select will not come by waiting.
-        let is_unselected = seen
-            .sets
-            .get(&target.stable)
-            .is_some_and(|set| set.available > 0 && set.selected.is_some_and(|it| it.stable == 0));
-        let starved = is_unselected || self.stable.starved_from().is_some_and(|from| now >= from);
-        if !seen.sets.contains_key(&target.stable) && !seen.may_inherit {
+        // Waiting brings back neither a ReplicaSet that is gone nor pods that stable's side does not select.
+        let stable = seen.sets.get(&target.stable);
+        let is_gone = stable.is_none() && target.canary.is_some() && !seen.may_inherit;
+        let is_unselected =
+            stable.is_some_and(|set| set.available > 0 && set.selected.is_some_and(|it| it.stable == 0));
+        let starved = is_gone || is_unselected || self.stable.starved_from().is_some_and(|from| now >= from);
+        if is_gone {
             target.do_without_stable();
         }
         let credit = self.regrowth.follow(&target, handoffs, rollout.spec.progress_deadline(), now);

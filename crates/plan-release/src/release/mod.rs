@@ -40,6 +40,7 @@ pub struct Release {
     wait: Wait,
     stable: StableWatch,
     regrowth: Regrowth,
+    downtime: outage::Downtime,
     highs: status::Highs,
     warnings: Warnings,
     ignored_fields: IgnoredFields,
@@ -83,6 +84,7 @@ impl Release {
             wait: Wait::default(),
             stable: StableWatch::default(),
             regrowth: Regrowth::default(),
+            downtime: outage::Downtime::default(),
             highs: status::Highs::default(),
             warnings: Warnings::default(),
             ignored_fields: IgnoredFields::default(),
@@ -117,7 +119,10 @@ impl Release {
         self.gates.follow(&mut next, &scene);
         let is_down = is_stored && shift.as_ref().is_some_and(|shift| shift.is_canary_down);
         // Under a hold, the target is only what the canary has.
-        let is_back = reached && context.hold() == Hold::No;
+        let is_whole = is_stored && shift.as_ref().is_some_and(|shift| shift.is_canary_whole);
+        let is_back =
+            (reached || (is_whole && self.handoffs.routing.is_applied())) && context.hold() == Hold::No;
+        self.downtime.follow(&rollout.status, whole_seconds(now));
         outage::follow(&mut next, &rollout.status, is_down, is_back, whole_seconds(now));
 
         let mut pause_ends = None;

@@ -102,7 +102,7 @@ fn record_inheritance(Input { object, rollout, store, .. }: &Input<'_>) -> Optio
 }
 
 fn annotate(Context { input, reading, .. }: &Context<'_>) -> Option<Request> {
-    let (rollout, newest) = (input.rollout, reading.newest.as_ref()?);
+    let (rollout, newest) = (input.rollout, reading.newest.as_ref().filter(|_| !reading.is_count_open)?);
     let generation = reading.source.as_ref()?.generation.map(|generation| generation.to_string());
     let is_current = rollout.metadata.revision() == newest.revision
         && rollout.metadata.annotation(keys::WORKLOAD_GENERATION) == generation.as_deref()

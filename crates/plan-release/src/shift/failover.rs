@@ -17,7 +17,7 @@ pub fn apply(pods: &Pods<'_>, moved: &mut Moved) -> Option<PodHash> {
     let points_at = |asked: &Option<PodHash>, live: &SideReach| asked.clone().or(live.only_hash().cloned());
     let (stable, canary) =
         (points_at(&traffic.stable, &live.stable), points_at(&traffic.canary, &live.canary));
-    let empty = |side, hash: &Option<PodHash>| hash.clone().filter(|hash| ground.reached(side, hash) == 0);
+    let empty = |side, hash: &Option<PodHash>| hash.clone().filter(|hash| ground.is_empty(side, hash));
     // Stable has passed its gates, so it comes first. An aborted revision is used only while a side still has it.
     let refuge = |side, other: &Option<PodHash>| {
         let newest = Some(&target.newest).filter(|_| !target.aborted);
@@ -36,7 +36,8 @@ pub fn apply(pods: &Pods<'_>, moved: &mut Moved) -> Option<PodHash> {
     traffic.stable = new_stable.clone().or(traffic.stable.take());
     traffic.canary = new_canary.clone().or(traffic.canary.take());
 
-    // With both sides empty the pointers are enough, and a weight could outrun them to a side that is still empty.
+    // If both sides were empty, only their selectors move. Proxies could get a new weight first, and send the traffic
+    // to a side that is still empty.
     if target.lever == Lever::Weights {
         let is_unpinned = stable.is_none() && live.stable.unpinned;
         let is_home = new_stable.as_ref() == Some(&target.stable);
@@ -48,5 +49,7 @@ pub fn apply(pods: &Pods<'_>, moved: &mut Moved) -> Option<PodHash> {
     }
     let has_moved = *traffic != before;
     moved.has_arrived &= !has_moved;
-    empty_stable.or(empty_canary).filter(|_| has_moved)
+    // A dynamic stable that has given up all its weight goes to 0 pods by plan, which is worth no warning.
+    let is_planned = target.lever == Lever::Weights && before.weight == 100;
+    empty_stable.filter(|_| !is_planned).or(empty_canary).filter(|_| has_moved)
 }

@@ -84,7 +84,8 @@ impl Gap<'_> {
                     && stable_size >= target.stable_pods;
                 pods.granted(&target.newest) >= canary.pods
                     && !has_more(&target.stable, target.stable_pods)
-                    && (has_made_way || ground.starved)
+                    && (has_made_way
+                        || (ground.starved && (target.stable_pods > 0 || ground.old().next().is_none())))
             }
         };
         let short =

@@ -22,7 +22,7 @@ use sluice_resources::PodHash;
 
 use crate::{
     handoffs::Handoffs,
-    target::{Lever, Target},
+    target::{Canary, Lever, Target},
     wait::WaitingOn,
 };
 
@@ -42,6 +42,8 @@ pub struct Shift {
     pub held_back: Option<u32>,
     /// The canary should have pods, and has none that traffic can reach.
     pub is_canary_down: bool,
+    /// It has all its pods, and no less traffic than the target gives it.
+    pub is_canary_whole: bool,
     /// The revision that this increment takes traffic off, as it has no pod.
     pub failed_over: Option<PodHash>,
 }
@@ -126,7 +128,23 @@ pub fn next(ground: &Ground<'_>) -> Shift {
     };
     let canary_pods = pods.granted(&target.newest);
     let is_held_back = gap.is_none() && target.pin(&target.newest).is_some_and(|pin| canary_pods < pin);
+    let has_traffic = |canary: &Canary| {
+        moved.as_ref().map(|moved| &moved.traffic).is_some_and(|traffic| match target.lever {
+            Lever::Weights => {
+                traffic.canary.as_ref() == Some(&target.newest)
+                    && traffic.weight >= canary.weight
+                    && traffic.routes.as_ref() == Some(&canary.routes)
+            }
+            Lever::Selector => false,
+            Lever::Pods { .. } => true,
+        })
+    };
+    let is_canary_whole = target
+        .canary
+        .as_ref()
+        .is_some_and(|it| pods.capacity(&target.newest) >= it.pods.max(1) && has_traffic(it));
     Shift {
+        is_canary_whole,
         traffic: moved.map(|moved| moved.traffic),
         moving,
         gap,
@@ -173,6 +191,14 @@ impl Ground<'_> {
     /// The pods of a revision that were last reported as available, and that a side selects.
     fn reached(&self, side: Side, hash: &str) -> u32 {
         self.sets.get(hash).map_or(0, |set| set.selected.map_or(set.available, |it| it[side]).min(set.size))
+    }
+
+    /// Whether a side's traffic has to go elsewhere. That takes more of stable's side, as the other revision has not
+    /// passed its gates: pods that are ready do answer, also before `minReadySeconds` makes them available.
+    fn is_empty(&self, side: Side, hash: &str) -> bool {
+        let answers = |set: &SetSeen| set.selected.is_none() && set.ready.min(set.size) > 0;
+        let is_stables = side == Side::Stable && *self.target.stable == *hash;
+        self.reached(side, hash) == 0 && !(is_stables && self.sets.get(hash).is_some_and(answers))
     }
 
     /// The canary if it is to have pods, or else stable.
@@ -268,8 +294,8 @@ impl Ground<'_> {
     fn need(&self, hash: &str, reach: &Reach) -> u32 {
         let target = self.target;
         let on_stable_side = reach.stable.selects(hash);
-        // Callers reach a side by ways of their own too, so it points at a pod. Only a stable that the user has
-        // asked to shrink with its weight goes to 0 under its side.
+        // Clients can call a Service directly, so it keeps one pod even at weight 0. The exception is a stable that
+        // the user has asked to shrink with its weight.
         let is_routed = reach.canary.selects(hash)
             || (on_stable_side && (reach.stable.routed || *target.stable != *hash));
         let need = target.least_for(self.share(hash, reach)).max(u32::from(is_routed && target.replicas > 0));

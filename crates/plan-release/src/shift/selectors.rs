@@ -50,7 +50,7 @@ fn stable_or_heir<'a>(pods: &Pods<'a>) -> &'a PodHash {
     let (target, sets) = (pods.ground.target, pods.ground.sets);
     let serving = |hash: &PodHash| sets.get(hash).map_or(0, |set| set.available.min(pods.granted(hash)));
     let is_outnumbered = serving(&target.newest) >= serving(&target.stable).max(1);
-    let is_lost = pods.ground.reached(Side::Stable, &target.stable) == 0 && serving(&target.newest) > 0;
+    let is_lost = pods.ground.is_empty(Side::Stable, &target.stable) && serving(&target.newest) > 0;
     if target.canary.is_some() && (is_lost || (target.stable_pods == 0 && is_outnumbered)) {
         &target.newest
     } else {

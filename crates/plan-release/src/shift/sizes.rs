@@ -157,7 +157,7 @@ impl Planner<'_> {
             None if target.pinned => 0,
             None => self.comfortable(hash),
         };
-        // Pods that no side reaches must not use up the cap while nothing else serves.
+        // While nothing else serves, the canary gets one pod even if other pods use up the cap.
         let must_start = self.is_nothing_else_serving()
             && (canary.pods > 0 || self.ground.starved)
             && (takes_over.is_some() || self.present.is_some_and(|present| present.stable.is_some()));

@@ -285,7 +285,8 @@ impl Mover<'_> {
             // The new revision gets nothing that was meant for an earlier one, unless stable cannot take it.
             let is_clear = held.canary.weight == 0
                 || (takes_over && pods.cover(&target.newest) >= pods.ground.share_after_takeover(held));
-            // A stable that lacks pods may never get its side, so that would never drain.
+            // The canary waits until the stable side has moved to stable and drained. A stable that lacks pods may never
+            // get there, and must not block its own fix.
             let is_stood_in_for = self.next.stable.as_ref().is_some_and(|hash| *hash != target.stable)
                 && !pods.has_one(&target.stable)
                 && pods.ground.handoffs.sizing.is_sealed();

@@ -111,8 +111,13 @@ fn stays_selected(case: &Case, written: RoutingId) -> Verdict {
         let Some(left) = pointer.hash(case.world.routing[written].before_our_write()[0]) else { continue };
         // Traffic that cannot be moved off the side first, for want of pods, has to go with the selector.
         let cannot_wait = |state: &State| {
-            state.stable.as_deref().is_none_or(|stable| case.least_available(stable) < state.replicas())
-                && state.stable.as_deref() != case.target(pointer)
+            let stable = state.stable.as_deref();
+            if stable != case.target(pointer) {
+                return stable.is_none_or(|stable| case.least_available(stable) < state.replicas());
+            }
+            // A stand-in has the stable side, and its weight could go only to a revision that is not wanted.
+            pointer.side == Side::Stable
+                && case.pointer(Side::Canary).is_some_and(|it| case.target(it) != stable)
         };
         require!(
             case.least_available(left) == 0

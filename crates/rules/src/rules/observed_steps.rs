@@ -172,7 +172,11 @@ fn has_stalled(case: &Case, stable: &str) -> bool {
     let most_due =
         case.release.states.since(before(start, case.clock.limits.lag)).iter().map(|it| due(it)).max();
     let mut known = set.pods.since(start).iter().filter(|pods| pods.from < case.horizon);
-    let was_deleted = case.release.sets.iter().any(|it| it.hash == set.hash && it.is_deleted);
+    let was_deleted = case.release.sets.iter().any(|it| {
+        it.hash == set.hash
+            && it.is_deleted
+            && (set.is_deleted || it.pods.current().from >= start.min(case.horizon))
+    });
     was_deleted || known.all(|pods| Some(pods.serving()) < most_due)
 }
 

@@ -43,10 +43,18 @@ pub fn write(case: &Case) -> Verdict {
 
 /// A Rollout that has lost its status must not take an unproven revision for stable.
 fn first_stable_serves(case: &Case, hash: &str) -> Verdict {
+    // One that has passed its gates stays stable, also while its pods start.
+    let was_stable = || {
+        case.world
+            .releases
+            .iter()
+            .flat_map(|it| it.states.iter())
+            .any(|it| it.is_stable(hash) && it.from < case.now)
+    };
     let serves = |set: &&Set| set.pods.throughout(case.horizon, |pods| pods.serving() > 0);
     let serving = case.release.sets.iter().filter(|set| set.retirement.is_none()).find(serves);
     require!(
-        case.most_available(hash) > 0 || serving.is_none(),
+        case.most_available(hash) > 0 || serving.is_none() || was_stable(),
         "revision {hash} was taken for stable with no available pod, while another revision serves"
     );
     Ok(())

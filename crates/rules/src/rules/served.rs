@@ -41,7 +41,12 @@ pub fn follow(case: &Case) -> Vec<Lapse> {
         references.objects().any(|id| case.world.routing[id].was_hands_off(Timestamp::MAX))
             || case.release.sets.iter().any(|set| set.pods.current().hands_off)
     };
-    if !case.is_live() || !state.attended || state.stable.is_none() || state.replicas() == 0 || is_held() {
+    if !case.is_live()
+        || !state.attended
+        || state.stable.is_none()
+        || state.spec.replicas.unwrap_or(0) == 0
+        || is_held()
+    {
         return Vec::new();
     }
     let empty = [Side::Stable, Side::Canary, Side::Active].into_iter().filter(|side| is_empty(case, *side));
@@ -92,6 +97,12 @@ fn is_empty(case: &Case, side: Side) -> bool {
         return false;
     }
     let state = case.state();
+    // Stable's ready pods answer before `minReadySeconds` is up, so its callers need no unchecked revision.
+    let stable = case.target(pointer).filter(|hash| side != Side::Canary && state.is_stable(hash));
+    let answers = |set: &Set| set.pods.current().ready.min(set.size()) > 0 && !case.has_missed(pointer, set);
+    if stable.and_then(|hash| case.release.set(hash)).is_some_and(answers) {
+        return false;
+    }
     let other = case.references().pointers.iter().find(|other| other.side != side);
     // With no second Service to name it, the other side is the other revision of the release.
     let revisions = [state.stable.as_deref(), state.current.as_deref().filter(|_| !state.aborted)];
@@ -148,7 +159,14 @@ fn has_share(case: &Case, side: Side) -> bool {
 fn time_to_grow_back(case: &Case, since: Timestamp, drain: SignedDuration) -> (Timestamp, SignedDuration) {
     let state = case.state();
     let stable = state.stable.as_deref().and_then(|hash| case.release.set(hash));
-    let Some(stable) = stable.filter(|_| case.release.states.iter().any(|it| it.shrinks_stable())) else {
+    // Without a router the aborted pods take a while to go. A new leader cannot know what the last one shrank.
+    let may_be_shrunk = |stable: &&Set| {
+        case.release.states.iter().any(|it| it.shrinks_stable())
+            && (!was_never_shrunk(stable, case.most(State::replicas), since)
+                || state.plain().is_some()
+                || case.clock.was_disturbed(Timestamp::MIN, case.now))
+    };
+    let Some(stable) = stable.filter(may_be_shrunk) else {
         return (since, SignedDuration::ZERO);
     };
     let last_change = |set: &Set| {
@@ -161,9 +179,17 @@ fn time_to_grow_back(case: &Case, since: Timestamp, drain: SignedDuration) -> (T
     let pods = stable.pods.current();
     // A router that the spec has dropped has to drain before the aborted pods may go.
     let had_router = state.plain().is_some() && case.release.states.iter().any(|it| it.routed().is_some());
+    // `scaleDownDelaySeconds` lengthens the drain of what leaves the stable side.
+    let drain = drain.max(state.routed().and_then(|it| it.scale_down_delay()).unwrap_or_default());
     let is_nearly_back =
         !had_router && pods.size >= state.replicas() && lacks_only_stragglers(pods.serving(), pods.size);
     (start, if is_nearly_back { STRAGGLER_WAIT } else { state.spec.progress_deadline().max(drain) + drain })
+}
+
+/// Whether stable has been asked for all its pods ever since it last had them, before `time`.
+fn was_never_shrunk(stable: &Set, replicas: u32, time: Timestamp) -> bool {
+    let is_since_whole = |pods: &&Version<Pods>| pods.from >= time || pods.serving() < replicas;
+    stable.pods.iter().rev().take_while(is_since_whole).all(|pods| pods.size >= replicas)
 }
 
 /// Most pods are there, and no more than a quarter, or one, is missing.
@@ -176,9 +202,13 @@ pub fn lacks_only_stragglers(available: u32, wanted: u32) -> bool {
 pub fn lets_stable_take(case: &Case, hash: &str, need: u32) -> bool {
     let (Some(stable), available) = (case.release.set(hash), case.most_available(hash)) else { return false };
     let replicas = case.least(State::replicas);
-    let was_never_shrunk = || {
-        let is_since_whole = |pods: &&Version<Pods>| pods.from >= case.horizon || pods.serving() < replicas;
-        stable.pods.iter().rev().take_while(is_since_whole).all(|pods| pods.size >= replicas)
+    // A promotion gives no leave: the former stable is good code, and can keep the traffic meanwhile.
+    let is_undone = |state: &State| {
+        let is_later =
+            |set: &Set| set.created > stable.created && set.pods.ever_since(case.horizon, |it| it.size > 0);
+        state.promoted()
+            && (case.release.states.iter().any(|it| it.is_stable(hash) && !it.promoted())
+                || case.release.sets.iter().any(is_later))
     };
     let is_overdue = |state: &State| {
         let earlier = case.release.states.iter().rev().skip_while(|it| !std::ptr::eq(&it.value, state));
@@ -186,11 +216,11 @@ pub fn lets_stable_take(case: &Case, hash: &str, need: u32) -> bool {
         began.is_some_and(|first| case.may_have_reached(first.from, state.spec.progress_deadline()))
     };
     available > 0
-        && case.states().filter(|state| state.is_stable(hash) && (state.aborted || state.promoted())).any(
+        && case.states().filter(|state| state.is_stable(hash) && (state.aborted || is_undone(state))).any(
             |state| {
                 !state.shrinks_stable()
                     || lacks_only_stragglers(available, need.min(stable.size()))
-                    || was_never_shrunk()
+                    || was_never_shrunk(stable, replicas, case.horizon)
                     || is_overdue(state)
             },
         )

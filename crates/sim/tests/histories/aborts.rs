@@ -79,3 +79,10 @@ fn a_new_leader_removes_an_aborted_revisions_routes_without_replicas() {
     let story = script.at(80.0, Act::Abort).run();
     assert_eq!((story.at(80.0).routes.len(), story.at(80.3).routes.len()), (1, 0));
 }
+
+#[test]
+fn going_back_from_an_older_revision_that_was_tried_again_is_an_abort_too() {
+    let script = paused_at(10, 10, json!({})).at(50.0, Act::Promote).at(120.0, Act::Deploy(0));
+    let story = script.unready(150.0, 1, 10, 90).at(160.0, Act::Deploy(1)).run();
+    assert_eq!((story.at(160.0).weight, story.at(160.3).weight), (10, 0));
+}

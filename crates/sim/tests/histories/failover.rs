@@ -135,3 +135,26 @@ fn an_active_service_leaves_a_new_revision_that_dies_before_its_promotion() {
     let story = script.unready(cut_over + 2.0, 1, 100, 30).run();
     assert_eq!([1.0, 2.3, 31.0, 32.5].map(|after| story.at(cut_over + after).stable), [1, 0, 0, 1].map(Some));
 }
+
+#[test]
+fn the_outages_of_a_canary_that_keeps_crashing_add_up_to_the_deadline() {
+    let script = gates::gated(Health::Good).option("progressDeadlineSeconds", json!(60));
+    let script = (0..8).fold(script, |it, round| it.unready(35.0 + f64::from(round) * 25.0, 1, 100, 20));
+    let story = script.option("progressDeadlineAbort", json!(true)).run();
+    assert!((100.0..140.0).contains(&story.first(30.0, |it| it.status.abort)));
+}
+
+#[test]
+fn a_stable_whose_pods_are_ready_keeps_its_traffic_through_min_ready_seconds() {
+    let script = paused_at(25, 4, json!({})).option("minReadySeconds", json!(12));
+    let story = script.unready(80.0, 0, 50, 1).fault(82.0, Fault::PodsDie { version: 0, percent: 50 }).run();
+    assert_eq!(story.at(85.0).available[0], 0);
+    assert!(story.since(79.0).take_while(|it| it.at < 150.0).all(|it| it.weight == 25));
+}
+
+#[test]
+fn a_dynamic_stable_that_goes_to_no_pod_by_plan_gets_no_warning() {
+    let story = paused_at(100, 4, json!({"dynamicStableScale": true})).run();
+    story.first(30.0, |it| it.is_paused() && it.sizes[0] == 0);
+    assert!(story.notices.iter().all(|it| it.reason != "TrafficFailedOver"));
+}

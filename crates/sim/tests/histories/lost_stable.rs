@@ -57,3 +57,10 @@ fn and_the_specs_revision_goes_through_its_steps() {
         assert!(after.is_paused());
     }
 }
+
+#[test]
+fn a_restored_stable_stays_stable_while_its_pods_start() {
+    let story =
+        paused_at(25, 4, json!({})).unready(79.0, 0, 100, 20).at(80.0, Act::RecreateOverOrphans).run();
+    assert_eq!((story.at(170.0).status.stable_rs.clone(), story.at(170.0).weight), (story.hash(0), 25));
+}

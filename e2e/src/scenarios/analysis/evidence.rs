@@ -102,7 +102,11 @@ fn answers_that_are_no_evidence_pass_no_run(s: &Scene) -> Result<()> {
 fn metrics_go_through_the_proxy(s: &Scene) -> Result<()> {
     let (proxy, _proxy) = serve(Router::new().fallback("proxy"))?;
     let (endpoint, _endpoint) = serve(Router::new().fallback("direct"))?;
-    let environment = vec![("HTTP_PROXY", format!("http://{proxy}")), ("no_proxy", "localhost".to_owned())];
+    let environment = vec![
+        ("HTTP_PROXY", format!("http://{proxy}")),
+        ("HTTPS_PROXY", format!("http://{proxy}")),
+        ("no_proxy", "localhost".to_owned()),
+    ];
     s.own_sluice(SluiceOptions { environment, ..SluiceOptions::default() })?
         .process(Service::Analysis)?
         .start()?;
