@@ -167,8 +167,11 @@ fn an_abort_to_a_deleted_stable_keeps_the_canary_and_says_what_to_do() {
     let mut bench = Bench::at_half(json!({"setWeight": 50}), true).unwrap();
     bench.sizing.sets.remove("old");
     let message = bench.run().message;
-    assert!(message.contains("web-old no longer exists; retry the update"), "{message}");
-    assert_eq!(bench.asked.traffic.map(|traffic| traffic.weight), Some(50));
+    assert!(
+        message.contains("web-old no longer exists") && message.contains("retry the update"),
+        "{message}"
+    );
+    assert_eq!(bench.asked.traffic.map(|traffic| traffic.weight), Some(100));
 }
 
 #[test]

@@ -32,13 +32,20 @@ impl<'a> Case<'a> {
     pub fn had_empty_side(&self) -> bool {
         let mut pointers = self.references().pointers.iter().filter(|pointer| pointer.side != Side::Preview);
         pointers.any(|pointer| {
-            self.world.routing[pointer.object].versions.ever_since(self.horizon, |version| {
-                pointer.hash(version.as_deref()).is_some_and(|hash| {
-                    self.release.set(hash).is_none_or(|set| {
-                        self.has_missed(pointer, set)
-                            || set.pods.ever_since(self.horizon, |it| it.serving() == 0)
-                    })
-                })
+            let versions = self.world.routing[pointer.object].versions.since(self.horizon);
+            let ends = versions.iter().skip(1).map(|next| next.from).chain([self.now]);
+            versions.iter().zip(ends).any(|(version, end)| {
+                let Some(hash) = pointer.hash(version.as_deref()) else { return false };
+                let is_empty = |set: &Set| {
+                    let start = version.from.max(self.horizon);
+                    let first = set.pods.partition_point(|pods| pods.from <= start).saturating_sub(1);
+                    let mut meanwhile = set.pods[first..].iter().take_while(|pods| pods.from <= end);
+                    // One that has been restored since had no pod while it was gone.
+                    set.pods[0].from > start
+                        || !self.selects(pointer, version.as_deref(), set)
+                        || meanwhile.any(|pods| pods.serving() == 0)
+                };
+                self.release.set(hash).is_none_or(is_empty)
             })
         })
     }

@@ -192,7 +192,8 @@ fn the_deadline_aborts_only_once_it_has_passed_since_the_last_progress() {
     });
     twins(Evidence, 0, 3, |pods| {
         let history = with_a_deadline().step(1).name_the_step_run().start_run("Step");
-        abort(history.available("v2", pods).wait(90))
+        let history = history.available("v2", pods);
+        abort(if pods == 0 { history.weight(0).point(Some(("v1", "v1"))) } else { history }.wait(90))
     });
 }
 

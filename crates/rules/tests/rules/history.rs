@@ -117,6 +117,7 @@ impl History {
     pub fn promoted() -> Self {
         let history =
             Self::updating(json!({})).size("v2", 10).available("v2", 10).point(Some(("v2", "v2"))).wait(20);
+        let history = history.user(json!({"status": {"currentStepIndex": 3}}));
         history.status(json!({"phase": "Healthy", "stableRS": "v2"})).waiting(false)
     }
 
@@ -194,7 +195,9 @@ impl History {
     pub fn size(self, hash: &str, size: u32) -> Self {
         let owner = json!({"kind": "Rollout", "name": "web", "uid": "Rollout-web", "controller": true});
         let metadata = json!({"labels": {keys::POD_HASH: hash}, "ownerReferences": [owner]});
-        let history = self.patch(Replicas, Kind::ReplicaSet, hash, json!({"metadata": metadata}));
+        let spec = json!({"template": {"metadata": {"labels": {"app": "web"}}}});
+        let history =
+            self.patch(Replicas, Kind::ReplicaSet, hash, json!({"metadata": metadata, "spec": spec}));
         history.patch(Replicas, Kind::ReplicaSet, hash, json!({"spec": {"replicas": size}}))
     }
 

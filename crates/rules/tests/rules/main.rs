@@ -192,7 +192,14 @@ fn a_route_comes_once_and_at_its_step() {
 fn routes_go_with_their_attempt() {
     let superseded = || History::paused().status(json!({"currentPodHash": "v3", "currentStepIndex": 0}));
     twins(CurrentRoutes, 2, 3, |wait| superseded().wait(wait).weight(30).wait(9));
-    twins(CurrentRoutes, 12, 13, |wait| History::paused().abort().disturb(10).wait(wait));
+    twins(CurrentRoutes, 12, 13, |wait| {
+        History::paused()
+            .abort()
+            .routes([header_route(), primary(100, 0)])
+            .point(Some(("v1", "v1")))
+            .disturb(10)
+            .wait(wait)
+    });
 }
 
 #[test]
@@ -253,7 +260,10 @@ fn a_deadline_wiped_during_a_fault_may_come_later() {
 #[test]
 fn a_retiring_set_grows_only_when_it_is_wanted_again() {
     twins(Retire, "v1", "v3", |hash| {
-        retiring().status(json!({"currentPodHash": hash})).stamp("v1", None).size("v1", 11)
+        retiring()
+            .status(json!({"currentPodHash": hash, "currentStepIndex": 0}))
+            .stamp("v1", None)
+            .size("v1", 11)
     });
 }
 
@@ -295,8 +305,8 @@ fn at_rest_the_cluster_matches_the_spec() {
     twins(Converge, 30, 20, |weight| {
         History::paused().routes([header_route(), primary(100 - weight, weight)]).rest()
     });
-    twins(Converge, "v1", "v2", |hash| {
-        History::paused().abort().weight(0).point(Some(("v1", hash))).wait(30).size("v2", 0).rest()
+    twins(Converge, Some(("v1", "v1")), None, |hashes| {
+        History::paused().abort().weight(0).point(hashes).wait(30).size("v2", 0).rest()
     });
     twins(Converge, true, false, |waiting| updating().waiting(waiting).rest());
 }

@@ -33,3 +33,10 @@ fn only_a_fault_in_a_part_that_moves_traffic_stops_the_clock() {
         History::paused().disturb_in(part, 60).available("v2", 0).wait(3)
     });
 }
+
+#[test]
+fn the_canary_side_leaves_an_aborted_revision_within_a_drain() {
+    twins(Rule::Served, "v1", "v2", |hash| {
+        History::paused().abort().weight(0).point(Some(("v1", hash))).wait(30)
+    });
+}

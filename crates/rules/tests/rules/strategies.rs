@@ -149,7 +149,10 @@ fn a_plain_step_waits_for_its_counts_and_a_promotion_for_every_pod() {
         twins(Converge, (3, 7), bad, |counts| at(counts).pause("CanaryPauseStep").rest());
     }
     twins(ObservedSteps, 10, 9, |pods| {
-        rolling(json!({"maxSurge": "100%"})).pods("v2", pods).status(json!({"stableRS": "v2"}))
+        rolling(json!({"maxSurge": "100%"}))
+            .pods("v2", pods)
+            .user(json!({"status": {"currentStepIndex": 9}}))
+            .status(json!({"stableRS": "v2"}))
     });
 }
 
@@ -182,9 +185,14 @@ fn promote(history: History, stable: &str) -> History {
 fn ping_and_pong_swap_roles_at_a_promotion() {
     twins(ObservedSteps, "ping", "pong", |stable| promote(pinging(), stable));
     twins(Converge, 100, 0, |ping| {
-        let history = promote(pinging(), "ping").select("pong", "v2").wait(30).size("v1", 0);
+        let history = promote(pinging(), "ping").wait(15).select("pong", "v2").wait(30).size("v1", 0);
         history.patch(Router, Kind::VirtualService, "web", serve(ping)).rest()
     });
+}
+
+#[test]
+fn a_service_leaves_a_revision_only_once_its_weight_has_drained() {
+    twins(Capacity, 15, 14, |wait| promote(pinging(), "ping").wait(wait).select("pong", "v2"));
 }
 
 #[test]
