@@ -47,6 +47,8 @@ impl Release {
 /// One version of a Rollout.
 pub struct State {
     pub spec: Arc<RolloutSpec>,
+    /// `spec.replicas` is unset, and its default has yet to be written.
+    pub lacks_count: bool,
     /// `restartAt` has yet to be carried out.
     pub restarting: bool,
     /// The spec that the status answers, which the step index counts in.
@@ -127,6 +129,7 @@ impl State {
                 }
                 _ => spec.clone(),
             },
+            lacks_count: spec.replicas.is_none(),
             restarting: rollout.pending_restart().is_some(),
             answered: answered.clone(),
             references,

@@ -60,7 +60,9 @@ fn within_surge(case: &Case, set: &Set) -> Verdict {
 /// The most pods that may be asked for, if there is a cap.
 pub fn limit(state: &State) -> Option<u32> {
     // Until the default is written, there is no count to add a surge to.
-    state.spec.replicas?;
+    if state.lacks_count {
+        return None;
+    }
     if let Some(canary) = state.plain() {
         return Some(state.replicas().saturating_add(canary.surge(state.replicas())));
     }

@@ -44,7 +44,8 @@ pub fn follow(case: &Case) -> Vec<Lapse> {
     if !case.is_live()
         || !state.attended
         || state.stable.is_none()
-        || state.spec.replicas.unwrap_or(0) == 0
+        || state.lacks_count
+        || state.replicas() == 0
         || is_held()
     {
         return Vec::new();
