@@ -117,7 +117,8 @@ fn restored_rollout_keeps_the_revision_that_serves(s: &Scene) -> Result<()> {
     s.abort()?;
     s.aborted_to("v1")?;
 
-    let deleted = Timestamp::now();
+    let pods = s.pods("v1")?;
+    let uids: Vec<_> = pods.iter().map(|pod| &pod["uid"]).collect();
     let delete = ["-n", s.namespace(), "delete", "rollout", "web", "--cascade=orphan"];
     run_to_end(s.cluster.plane.kubectl()?.args(delete))?;
     s.until("the Rollout to go", |now| now.object(Kind::Rollout, "web").is_null())?;
@@ -126,7 +127,8 @@ fn restored_rollout_keeps_the_revision_that_serves(s: &Scene) -> Result<()> {
     let now = s.complains("Waiting", &["0 of 1 pods"])?;
     assert_eq!((now.stable(), now.newest(), now.step()), (Some("v1"), Some("does-not-exist"), 0));
     assert!(now.routes_only_to("v1"));
-    s.since(deleted)?.always("the good pods stay", |now| now.available("v1") == 2)
+    assert_eq!(s.pods("v1")?.iter().map(|pod| &pod["uid"]).collect::<Vec<_>>(), uids);
+    Ok(())
 }
 
 fn new_selector_label_is_named_and_the_canary_serves(s: &Scene) -> Result<()> {

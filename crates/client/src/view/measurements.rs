@@ -13,7 +13,7 @@ pub struct MeasurementView {
     pub phase: AnalysisPhase,
     pub value: String,
     pub message: String,
-    /// One for each series. Empty unless the value is a finite number, or a list of them.
+    /// One for each series. Empty unless the measurement counts, and is a finite number or a list of them.
     pub numbers: Vec<f64>,
 }
 
@@ -24,7 +24,11 @@ impl MeasurementView {
             phase: measurement.phase,
             value: shortened(&measurement.value),
             message: shortened(&measurement.message),
-            numbers: numbers(&measurement.value),
+            numbers: if measurement.phase == AnalysisPhase::Pending {
+                Vec::new()
+            } else {
+                numbers(&measurement.value)
+            },
         }
     }
 }

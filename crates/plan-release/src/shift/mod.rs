@@ -151,7 +151,7 @@ pub fn next(ground: &Ground<'_>) -> Shift {
         tail,
         stable_lacks: is_lacking.then_some(available),
         held_back: is_held_back.then_some(canary_pods),
-        is_canary_down: target.canary.as_ref().is_some_and(|canary| canary.pods > 0)
+        is_canary_down: target.canary.as_ref().is_some_and(|canary| canary.pods.max(canary_pods) > 0)
             && ground.reached(ground.side_of(&target.newest), &target.newest) == 0,
         failed_over,
         sets,

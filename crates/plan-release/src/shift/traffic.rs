@@ -232,7 +232,12 @@ impl Mover<'_> {
                 .iter_mut()
                 .for_each(|routes| routes.retain(|route| seen.routes.contains(route.name())));
         }
-        self.withdraw_weight(seen);
+        let lacks_pods = |side: &SideReach, weight| {
+            side.hashes.iter().any(|hash| pods.capacity(hash) < pods.ground.target.least_for(weight))
+        };
+        if lacks_pods(&held.canary, self.next.weight) || lacks_pods(&held.stable, 100 - self.next.weight) {
+            self.withdraw_weight(seen);
+        }
     }
 
     /// Goes back toward a weight that is live somewhere, as far as the gaining side lacks the pods.

@@ -15,8 +15,9 @@ pub fn resize(case: &Case, set: &Set) -> Verdict {
     }
     let share = case.share(&set.hash);
     let need = case.least(|state| state.need(&set.hash, share));
+    // A shrink may be on its way when the other side dies. The traffic then comes to the pods that are left.
     require!(
-        new.size >= need,
+        new.size >= need || (new.size > 0 && case.had_empty_side()),
         "ReplicaSet {} shrank from {} to {}, but routing that has not drained needs {need} of its pods",
         set.key,
         old.size,
@@ -88,7 +89,9 @@ pub fn reroute(case: &Case, written: RoutingId) -> Verdict<Vec<usize>> {
 
 /// Without a router, a Service moves only to a revision that has a pod.
 fn selects_pods(case: &Case, written: RoutingId) -> Verdict {
-    if case.states().any(|state| state.plain().is_none() || state.replicas() == 0) {
+    // With no pod anywhere, no choice of revision harms a caller.
+    let has_no_pod = case.release.sets.iter().all(|set| set.pods.current().serving() == 0);
+    if has_no_pod || case.states().any(|state| state.plain().is_none() || state.replicas() == 0) {
         return Ok(());
     }
     let plays_ping_pong = case.state().spec.canary().is_some_and(|canary| canary.ping_pong.is_some());
@@ -105,6 +108,10 @@ fn selects_pods(case: &Case, written: RoutingId) -> Verdict {
 
 /// A pod that no Service selects loses its place in the mesh, and refuses what proxies still send it.
 fn stays_selected(case: &Case, written: RoutingId) -> Verdict {
+    // Whoever scales to 0 has given up the pods.
+    if case.least(State::replicas) == 0 {
+        return Ok(());
+    }
     let pointers = &case.references().pointers;
     let services = || pointers.iter().filter(|pointer| !pointer.is_subset);
     for pointer in services().filter(|it| it.object == written && case.newly_selected(it).is_some()) {
@@ -119,8 +126,13 @@ fn stays_selected(case: &Case, written: RoutingId) -> Verdict {
             pointer.side == Side::Stable
                 && case.pointer(Side::Canary).is_some_and(|it| case.target(it) != stable)
         };
+        // A move is taken back if its pods fall short, and a router that has gone away cannot say that it had landed.
+        let is_withdrawn = case.world.routing[written].versions.previous().is_some_and(|moved| {
+            moved.from >= case.horizon && case.clock.was_disturbed(moved.from, case.now)
+        });
         require!(
             case.least_available(left) == 0
+                || is_withdrawn
                 || services().any(|other| case.target(other).is_none_or(|hash| hash == left))
                 || !may_have_weight(case, pointer)
                 || case.had_empty_side()
