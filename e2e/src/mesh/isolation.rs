@@ -30,7 +30,7 @@ pub fn run_again_inside() -> Result<ExitCode> {
     let copies = Run::start()?;
     let program = copies.path("sluice-e2e");
     fs::copy(env::current_exe()?, &program)?;
-    for binary in Service::ALL.map(Service::binary).into_iter().chain([NOTIFIER]) {
+    for binary in Service::ALL.map(Service::binary).into_iter().chain([NOTIFIER, "sluice"]) {
         fs::copy(built(binary)?, copies.path(binary))?;
     }
     let mut command = unshare();
