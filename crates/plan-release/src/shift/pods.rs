@@ -62,6 +62,10 @@ impl Pods<'_> {
     pub fn cover(&self, hash: &str) -> u32 {
         let target = self.ground.target;
         let credit = self.ground.credit.filter(|_| *target.stable == *hash && self.capacity(hash) > 0);
+        // The credit was given before these sizes, and is not for pods that they take away.
+        let granted = self.granted(hash);
+        let credit =
+            credit.map(|pods| if granted < self.ground.size(hash) { pods.min(granted) } else { pods });
         self.cover_of_available(hash).max(credit.map_or(0, |pods| target.share_for(pods)))
     }
 

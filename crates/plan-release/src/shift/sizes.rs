@@ -133,7 +133,9 @@ impl Planner<'_> {
         }
         let mut least = self.least(hash);
         if self.present.is_some_and(|present| ground.takes_over(present)) {
-            least = least.min(ground.sets.get(hash).map_or(0, |set| set.available));
+            // Pods that the stable side does not select serve nobody, and must not hold the cap against their fix.
+            let available = ground.sets.get(hash).map_or(0, |set| set.available);
+            least = least.min(available).min(ground.reached(Side::Stable, hash).max(1));
         }
         let serving = self.serving.as_ref().map_or(0, |serving| serving.share(hash));
         let (coming, present) = if target.frozen {

@@ -130,6 +130,30 @@ impl Mover<'_> {
         self.has_services() && left.any(|hash| self.pods.ground.reached(Side::Canary, hash) > 0)
     }
 
+    /// Whether the canary Service has yet to reach the revision that the stable Service is to leave. Written the other
+    /// way round, the two moves would leave that revision unselected.
+    fn awaits_canary_service(&self) -> bool {
+        let (ground, next) = (self.pods.ground, &self.next);
+        let is_on_its_way = |hash: &PodHash| {
+            ground.reached(Side::Stable, hash) > 0
+                && ground.handoffs.routing.seen().is_some_and(|seen| !seen.held.canary.selects(hash))
+        };
+        self.has_services()
+            && self.held.stable.weight > 0
+            && !ground.target.aborted
+            && next.stable.as_ref().filter(|_| next.stable == next.canary).is_some_and(is_on_its_way)
+    }
+
+    /// While an earlier canary has the canary side, the stable side cannot hand its weight over, and the cap may leave
+    /// stable no room for a full set. Pods for that weight are then enough.
+    fn stable_can_relieve_stand_in(&self) -> bool {
+        let (ground, next) = (self.pods.ground, &self.next);
+        next.stable.as_ref() == Some(&ground.target.newest)
+            && ground.superseded(next).is_some()
+            && self.pods.has_one(&ground.target.stable)
+            && self.pods.cover_of_available(&ground.target.stable) >= self.held.stable.weight
+    }
+
     fn has_services(&self) -> bool {
         let topology = self.pods.ground.handoffs.routing.want().topology.as_ref();
         topology.is_none_or(|it| it.stable_service.is_some() || it.canary_service.is_some())
@@ -267,8 +291,11 @@ impl Mover<'_> {
             return;
         }
         // Only the canary side can take the stable side's weight, and only if it has stable's pods.
-        let must_drain = self.is_half_promoted() && self.must_stay(Side::Stable);
-        if !must_drain && self.stable_can_take(&self.held.stable, self.next.stable.as_ref()) {
+        let must_drain =
+            (self.is_half_promoted() && self.must_stay(Side::Stable)) || self.awaits_canary_service();
+        let can_take = self.stable_can_take(&self.held.stable, self.next.stable.as_ref())
+            || self.stable_can_relieve_stand_in();
+        if !must_drain && can_take {
             self.next.stable = Some(stable.clone());
         } else {
             self.waits_for_stable |= self.next.stable.is_some() && self.pods.cover(stable) < 100;
