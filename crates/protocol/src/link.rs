@@ -11,6 +11,9 @@ const PROBE_EVERY: SignedDuration = SignedDuration::from_secs(4);
 /// An owner that has not answered for this long is silent.
 const SILENT_AFTER: SignedDuration = SignedDuration::from_secs(3);
 
+/// An owner that is well carries out an intent, and says so, within this time.
+const ROUND_TRIP: SignedDuration = SignedDuration::from_secs(1);
+
 /// Keeps the latest intent and resends it until a report answers it.
 pub struct Link<W: Handoff> {
     intent: Intent<W>,
@@ -18,6 +21,8 @@ pub struct Link<W: Handoff> {
     /// When the owner was first asked what it has not answered yet.
     asked_at: Option<Timestamp>,
     sent_at: Option<Timestamp>,
+    /// When the latest intent first went out.
+    first_sent_at: Option<Timestamp>,
     answered: bool,
     latest: Option<Report<W::Seen>>,
     /// From the last report that answered an intent of this term.
@@ -32,6 +37,7 @@ impl<W: Handoff> Link<W> {
             resend: Backoff::default(),
             asked_at: None,
             sent_at: None,
+            first_sent_at: None,
             answered: false,
             latest: None,
             seen: None,
@@ -90,6 +96,11 @@ impl<W: Handoff> Link<W> {
         self.answered
     }
 
+    /// Whether the latest intent was sent so lately that word of its writes may be on the way.
+    pub fn is_in_flight(&self, now: Timestamp) -> bool {
+        self.blocked().is_none() && self.first_sent_at.is_some_and(|at| now < at + ROUND_TRIP)
+    }
+
     pub fn is_applied(&self) -> bool {
         self.answered && self.latest.as_ref().is_some_and(|report| report.applied)
     }
@@ -139,6 +150,7 @@ impl<W: Handoff> Link<W> {
             out.push(W::intent_body(self.intent.clone()));
             self.resend.tried(now, rng);
             self.sent_at = Some(now);
+            self.first_sent_at.get_or_insert(now);
             self.asked_at.get_or_insert(now);
         }
         self.resend.not_before()
@@ -146,7 +158,7 @@ impl<W: Handoff> Link<W> {
 
     fn reissue(&mut self) {
         self.intent.fence.advance();
-        self.answered = false;
+        (self.answered, self.first_sent_at) = (false, None);
         self.hurry();
     }
 }

@@ -24,7 +24,8 @@ pub fn plan(pods: &Pods<'_>, present: Traffic, held: Option<Reach>) -> Moved {
         mover.held.widen(&seen.live);
         mover.withdraw_weight(seen);
     }
-    if !pods.ground.target.frozen {
+    let target = pods.ground.target;
+    if !target.frozen {
         let moves: &[fn(&mut Mover<'_>)] = match held {
             Some(_) => &[
                 |it| it.withdraw(),
@@ -39,7 +40,8 @@ pub fn plan(pods: &Pods<'_>, present: Traffic, held: Option<Reach>) -> Moved {
             // The two sides part only once the stable side has drained. So while they are apart, stable's
             // is the only hash that it can have, and an abort need not wait to learn the rest.
             None if mover.sides_are_apart() => &[|it| it.remove_routes(), |it| it.lower_weight()],
-            None if mover.is_failed_over() && pods.ground.target.aborted => {
+            // Proxies may still give the stable side any weight, so stable must be fit for all of it.
+            None if mover.is_failed_over() && target.aborted && pods.cover(&target.stable) == 100 => {
                 &[|it| it.remove_routes(), |it| it.repoint_stable(), |it| it.lower_weight()]
             }
             None => &[|it| it.remove_routes()],
@@ -230,6 +232,8 @@ impl Mover<'_> {
         let (pods, handoffs) = (self.pods, self.pods.ground.handoffs);
         let Some(seen) = handoffs.routing.seen().filter(|_| handoffs.sizing.is_sealed()) else { return };
         let (live, held) = (&seen.live, &self.held);
+        // To take back a Service's move that has just landed would leave pods unselected while they have traffic.
+        let may_have_landed = self.has_services() && handoffs.routing.is_in_flight(pods.ground.now);
 
         let sides = [
             (&mut self.next.stable, &live.stable, &seen.held.stable, held.stable.weight),
@@ -241,7 +245,8 @@ impl Mover<'_> {
             // Once the move is asked for, the cap may leave no more than the least. That is no loss of pods.
             let least = pods.ground.target.least_for(weight);
             let lacks_pods = |hash: &PodHash| {
-                !pods.has_one(hash) || (pods.cover(hash) < weight && pods.capacity(hash) < least)
+                let is_short = pods.cover(hash) < weight && pods.capacity(hash) < least;
+                !pods.has_one(hash) || (is_short && !may_have_landed)
             };
             if asked.as_ref().filter(is_waiting).is_some_and(lacks_pods)
                 && live.hashes.iter().all(|it| pods.has_one(it))

@@ -157,10 +157,11 @@ fn is_ordered_by_served(case: &Case, hash: &str, need: u32) -> bool {
     let is_active_again = case.pointer(Side::Active).is_some()
         && case.states().any(|state| state.is_stable(hash))
         && served::lacks_only_stragglers(available, need);
-    // A proxy that lags may still have a side on the dead stable, or the stable side on what stood in for it. To wait
+    // A proxy that lags may still have a side on a dead revision, or the stable side on what stood in for it. To wait
     // for it would keep every other caller on no pod, or on an aborted revision.
-    let is_failover =
-        case.had_empty_side() && (available > 0 || case.states().any(|state| state.is_stable(hash)));
+    let is_left = case.references().pointers.iter().all(|pointer| case.target(pointer) != Some(hash));
+    let is_failover = case.had_empty_side()
+        && (available > 0 || is_left || case.states().any(|state| state.is_stable(hash)));
     let lags_behind_abort = case.states().any(|state| state.aborted && !state.is_stable(hash))
         && case.pointer(Side::Stable).is_some_and(|stable| case.pointed_at(stable, hash, case.drain_start()));
     is_failover || lags_behind_abort || is_active_again || served::lets_stable_take(case, hash, need)
