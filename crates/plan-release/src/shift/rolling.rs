@@ -59,6 +59,7 @@ fn sets<'a>(ground: &'a Ground<'_>) -> Vec<Set<'a>> {
         credit: 0,
         floor: (has_room
             && ground.handoffs.may_select(hash)
+            && !(part == Part::Old && is_missed(ground, hash))
             && ground.sets.get(hash).is_some_and(|set| set.available > 0))
         .into(),
     };
@@ -82,6 +83,16 @@ fn sets<'a>(ground: &'a Ground<'_>) -> Vec<Set<'a>> {
     let credit = ground.credit.filter(|_| stable.staying > 0).unwrap_or(0);
     sets.push(Set { credit, ..stable });
     sets
+}
+
+/// Whether every Service needs a label that a revision's pods lack. Its last pod then serves none of their callers, and
+/// must not hold the cap against a revision that would.
+fn is_missed(ground: &Ground<'_>, hash: &str) -> bool {
+    let selected = ground.sets.get(hash).and_then(|set| set.selected);
+    selected.zip(ground.handoffs.routing.want().topology.as_ref()).is_some_and(|(pods, topology)| {
+        (pods.stable == 0 || topology.stable_service.is_none())
+            && (pods.canary == 0 || topology.canary_service.is_none())
+    })
 }
 
 fn total(sets: &[Set<'_>], of: impl Fn(&Set<'_>) -> u32) -> u32 {

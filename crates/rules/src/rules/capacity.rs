@@ -37,7 +37,8 @@ fn keeps_a_pod_behind_each_service(case: &Case, set: &Set) -> Verdict {
     for pointer in &case.references().pointers {
         let is_named = case.states().all(|state| state.references.pointers.contains(pointer));
         require!(
-            !is_named || case.target(pointer) != Some(&set.hash),
+            // A Service that needs a label which these pods lack has none of them to lose.
+            !is_named || case.target(pointer) != Some(&set.hash) || case.has_missed(pointer, set),
             "ReplicaSet {} lost its last pod while Service {} selects it",
             set.key,
             pointer.name
