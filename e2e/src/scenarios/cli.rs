@@ -119,7 +119,8 @@ fn why_finds_an_image_and_a_quota(s: &Scene) -> Result<()> {
     s.edit_spec("template: {spec: {mistyped: true}}")?;
     s.complains("InvalidSpec", &["mistyped"])?;
     assert!(s.cli("undo web")?.contains("goes back to revision 3"));
-    s.stops_complaining("InvalidSpec").map(drop)
+    s.stops_complaining("InvalidSpec")?;
+    s.paused("v2", 1).map(drop)
 }
 
 fn a_person_takes_over_while_sluice_is_down(s: &Scene) -> Result<()> {
