@@ -16,8 +16,8 @@ fn may_use(name: &str) -> &'static [&'static str] {
         "expr" | "passwords" => &[],
         "resources" => &["expr"],
         "protocol" | "client" => &["resources"],
-        "rules" | "bus" | "subscriptions" => &["protocol"],
-        _ if PLANNERS.contains(&name) => &["protocol"],
+        "controller" | "rules" | "bus" | "subscriptions" => &["protocol"],
+        _ if PLANNERS.contains(&name) => &["controller"],
         "sim" => &["plan-release", "plan-routes", "plan-replicas", "plan-analysis", "rules"],
         "service" => &["bus"],
         "reconcile" => &["service"],
@@ -66,7 +66,8 @@ fn crates_depend_only_downwards() {
 
 #[test]
 fn deciding_crates_have_no_client_and_no_runtime() {
-    let synchronous = [&PLANNERS[..], &["resources", "expr", "protocol", "rules", "sim"]].concat();
+    let synchronous =
+        [&PLANNERS[..], &["resources", "expr", "protocol", "controller", "rules", "sim"]].concat();
     for (member, dependencies) in workspace().iter().filter(|(name, _)| synchronous.contains(&name.as_str()))
     {
         for forbidden in ["kube", "tokio", "futures", "async-nats", "reqwest", "axum"] {

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use sluice_protocol::{Outcome, Purpose, Request, Store, Verb};
+use sluice_controller::{Outcome, Purpose, Request, Store, Verb};
 use sluice_resources::{AnalysisRun, Kind, Object, keys, set_pair};
 
 /// Our cache may show a run's new label before its Rollout's, so the Rollout is read live first.

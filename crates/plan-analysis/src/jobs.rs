@@ -3,13 +3,13 @@
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use sluice_protocol::{Answer, Ask, Outcome, Purpose, Request, Store, StuckPod, Verb};
+use sluice_controller::{Answer, Ask, Outcome, Purpose, Request, Store, StuckPod, Verb};
 use sluice_resources::{
     AnalysisPhase, AnalysisRun, JobMetric, Key, Kind, Measurement, MetricPlan, MetricResult, Object, Pairs,
     keys,
 };
 
-use crate::{after, assess, reading, shortened, task::Turn};
+use crate::{after, assess, reading, shortened, task::RunPass};
 
 /// In a measurement's metadata.
 pub const JOB_NAME: &str = "job-name";
@@ -36,14 +36,14 @@ pub struct JobWatch {
 }
 
 impl JobWatch {
-    pub fn start(job: &JobMetric, plan: &MetricPlan, ordinal: u32, turn: &Turn) -> Self {
+    pub fn start(job: &JobMetric, plan: &MetricPlan, ordinal: u32, turn: &RunPass) -> Self {
         let key = key(turn.run, &plan.spec.name, ordinal);
         let manifest = Box::new(manifest(job, &key, &plan.spec.name, turn.run));
         let creation = Request::new(Purpose::CreateJob, Verb::Create(Kind::Job, key.clone(), manifest));
         Self { key, creation: Some(Box::new(creation)), was_read: false, last_look: turn.now, stuck: None }
     }
 
-    pub fn resume(result: &MetricResult, turn: &Turn) -> Option<Self> {
+    pub fn resume(result: &MetricResult, turn: &RunPass) -> Option<Self> {
         let key = match assess::in_flight(result).and_then(|it| it.metadata.get(JOB_NAME)) {
             Some(name) => turn.run.metadata.key.sibling(name),
             None => turn.store.get(Kind::Job, &next_key(turn.run, result))?.meta().key.clone(),
@@ -55,7 +55,7 @@ impl JobWatch {
         &mut self,
         plan: &MetricPlan,
         pods: Option<Result<Answer, String>>,
-        turn: &Turn,
+        turn: &RunPass,
     ) -> Option<Measurement> {
         let name = &self.key.name;
         let Some(Object::Job(job)) = turn.store.get(Kind::Job, &self.key).map(|it| &**it) else {
@@ -93,7 +93,7 @@ impl JobWatch {
     }
 
     /// The Job never says why its pods do not start. They are asked, less often as it ages.
-    pub fn look_at_pods(&mut self, started: Timestamp, turn: &mut Turn) -> Option<Ask> {
+    pub fn look_at_pods(&mut self, started: Timestamp, turn: &mut RunPass) -> Option<Ask> {
         turn.store.get(Kind::Job, &self.key)?;
         turn.has_come(self.next_look(started)).then(|| {
             self.last_look = turn.now;

@@ -4,18 +4,18 @@
 //! stored by a write that is conditional on the version that it was counted from. So whichever leader takes it,
 //! and however often, it counts once; and its Job has one name.
 //!
-//! - `desk` holds what is under way for one run, a `task` for each metric.
+//! - `run_state` holds what is under way for one run, a `task` for each metric.
 //! - `reading` turns a provider's answer into a measurement, which `secrets` keeps clean; `jobs` does so for Jobs.
 //! - `warm_up` keeps a result from counting while it cannot be of the new revision yet.
 //! - `assess` turns measurements into a status, and `record` into Events and spans.
 //! - `upkeep` deletes the Jobs and runs that have had their time, and `hand_back` gives a run to another instance.
 
 mod assess;
-mod desk;
 mod hand_back;
 mod jobs;
 mod reading;
 mod record;
+mod run_state;
 mod secrets;
 mod task;
 mod upkeep;
@@ -25,15 +25,16 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
-use sluice_protocol::{
-    Answer, Controller, Message, Observation, Outcome, Pass, Request, Retries, Store, Term, earliest,
+use sluice_controller::{
+    Answer, Controller, Observation, Outcome, Pass, Request, Retries, Store, Term, earliest,
 };
+use sluice_protocol::Message;
 use sluice_resources::{AnalysisRun, Detail, Id, Key, Kind, Object, Uid};
 
-use crate::{desk::Desk, hand_back::HandBack};
+use crate::{hand_back::HandBack, run_state::RunState};
 
 /// The analysis service's logic. Its parents are AnalysisRuns.
-pub struct Analyst {
+pub struct AnalysisController {
     instance: Option<String>,
     runs: BTreeMap<Key, Tracked>,
     last_probe: u64,
@@ -45,14 +46,14 @@ pub struct Analyst {
 struct Tracked {
     uid: Uid,
     /// Until the run has ended.
-    desk: Option<Desk>,
+    run_state: Option<RunState>,
     retries: Retries,
     hand_back: HandBack,
     /// Of measurements that have just been stored.
     observations: Vec<Observation>,
 }
 
-impl Analyst {
+impl AnalysisController {
     pub fn new(term: Term) -> Self {
         Self {
             instance: term.instance,
@@ -70,7 +71,7 @@ impl Analyst {
     }
 }
 
-impl Controller for Analyst {
+impl Controller for AnalysisController {
     fn watches() -> &'static [Kind] {
         &[Kind::AnalysisRun, Kind::Job, Kind::Rollout]
     }
@@ -115,8 +116,10 @@ impl Controller for Analyst {
         let mut tracked = self.runs.remove(parent).unwrap_or_default();
         pass.observations.append(&mut tracked.observations);
         let is_same = run.is_some_and(|run| run.metadata.uid == tracked.uid);
-        if let Some(desk) = tracked.desk.take_if(|desk| !is_same || !run.is_some_and(|run| desk.fits(run))) {
-            desk.clear(&mut pass);
+        if let Some(run_state) =
+            tracked.run_state.take_if(|run_state| !is_same || !run.is_some_and(|run| run_state.fits(run)))
+        {
+            run_state.clear(&mut pass);
         }
         let Some((run, object)) = run.zip(store.get(Kind::AnalysisRun, parent)) else { return pass };
         if !is_same {
@@ -126,9 +129,10 @@ impl Controller for Analyst {
         pass.trace = record::trace_of(run).map(String::from);
         let mut requests = Vec::from_iter(tracked.hand_back.request(object, run, store));
         if requests.is_empty() && !run.status.phase.is_final() {
-            let desk = tracked.desk.get_or_insert_with(|| Desk::new(run));
-            let mut turn = task::Turn { run, store, now, pass: &mut pass, last_probe: &mut self.last_probe };
-            requests = desk.work(object, &mut turn);
+            let run_state = tracked.run_state.get_or_insert_with(|| RunState::new(run));
+            let mut turn =
+                task::RunPass { run, store, now, pass: &mut pass, last_probe: &mut self.last_probe };
+            requests = run_state.work(object, &mut turn);
         }
         let expiry = upkeep::expiry(run).map(|at| (upkeep::delete(object), at));
         for (deletion, from) in upkeep::job_deletions(run, store).chain(expiry) {
@@ -139,7 +143,7 @@ impl Controller for Analyst {
             }
         }
 
-        let has_work = tracked.desk.is_some() || !requests.is_empty();
+        let has_work = tracked.run_state.is_some() || !requests.is_empty();
         for request in requests {
             match tracked.retries.held_until(&request, now) {
                 None => pass.request = pass.request.or(Some(request)),
@@ -159,14 +163,14 @@ impl Controller for Analyst {
         if *outcome == Outcome::Done {
             tracked.observations.extend(record::observations(request));
         }
-        if let Some(desk) = &mut tracked.desk {
-            desk.finished(request, outcome, stored_form(now));
+        if let Some(run_state) = &mut tracked.run_state {
+            run_state.finished(request, outcome, stored_form(now));
         }
     }
 
     fn probed(&mut self, parent: &Key, id: u64, answer: Result<Answer, String>) {
-        if let Some(desk) = self.runs.get_mut(parent).and_then(|tracked| tracked.desk.as_mut()) {
-            desk.probed(id, answer);
+        if let Some(run_state) = self.runs.get_mut(parent).and_then(|tracked| tracked.run_state.as_mut()) {
+            run_state.probed(id, answer);
         }
     }
 }

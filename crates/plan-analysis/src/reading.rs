@@ -2,8 +2,8 @@
 
 use jiff::Timestamp;
 use serde_json::Value;
+use sluice_controller::{Answer, Reading, TimeRange};
 use sluice_expr::{Judgement, Sample, Verdict};
-use sluice_protocol::{Answer, Reading, TimeRange};
 use sluice_resources::{AnalysisPhase, Measurement, MetricSpec, Pairs, Provider, RangeQuery, parse_duration};
 
 use crate::secrets::Secrets;

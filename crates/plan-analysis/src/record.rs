@@ -1,7 +1,7 @@
 //! What others learn of a change of status: Kubernetes Events, spans and counts.
 
 use sha2::{Digest, Sha256};
-use sluice_protocol::{EndedSpan, Notice, Observation, Request, Verb};
+use sluice_controller::{EndedSpan, KubeEvent, Observation, Request, Verb};
 use sluice_resources::{
     AnalysisPhase::{self, Error, Failed, Inconclusive, Successful},
     AnalysisRun, Measurement, MetricResult, Object, RunStatus, keys,
@@ -9,13 +9,13 @@ use sluice_resources::{
 
 use crate::assess::ordinal;
 
-pub fn notices(old: &RunStatus, new: &RunStatus) -> Vec<Notice> {
+pub fn kube_events(old: &RunStatus, new: &RunStatus) -> Vec<KubeEvent> {
     let was_final = |name| old.result(name).is_some_and(|result| result.phase.is_final());
     let metrics = new.metric_results.iter().filter(|result| !was_final(&result.name)).filter_map(|result| {
         let (reason, _) = reasons(result.phase)?;
-        Some(notice(result.phase, reason, &format!("Metric '{}'", result.name)))
+        Some(kube_event(result.phase, reason, &format!("Metric '{}'", result.name)))
     });
-    metrics.chain(reasons(new.phase).map(|(_, reason)| notice(new.phase, reason, "Analysis"))).collect()
+    metrics.chain(reasons(new.phase).map(|(_, reason)| kube_event(new.phase, reason, "Analysis"))).collect()
 }
 
 /// For a metric and for a run.
@@ -29,9 +29,9 @@ fn reasons(phase: AnalysisPhase) -> Option<(&'static str, &'static str)> {
     }
 }
 
-fn notice(phase: AnalysisPhase, reason: &'static str, subject: &str) -> Notice {
+fn kube_event(phase: AnalysisPhase, reason: &'static str, subject: &str) -> KubeEvent {
     let message = format!("{subject} Completed. Result: {phase}");
-    Notice { warning: matches!(phase, Failed | Error), reason, message }
+    KubeEvent { warning: matches!(phase, Failed | Error), reason, message }
 }
 
 /// Of each measurement that a request has counted.

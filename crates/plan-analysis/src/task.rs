@@ -3,7 +3,7 @@
 use std::mem;
 
 use jiff::Timestamp;
-use sluice_protocol::{Answer, Ask, Outcome, Pass, Probe, Request, Store, earliest};
+use sluice_controller::{Answer, Ask, Outcome, Pass, Probe, Request, Store, earliest};
 use sluice_resources::{
     AnalysisPhase, AnalysisRun, Measurement, Metric, MetricPlan, MetricResult, MetricSpec, Provider,
 };
@@ -11,7 +11,7 @@ use sluice_resources::{
 use crate::{assess, jobs::JobWatch, reading, record, secrets::Secrets, warm_up};
 
 /// What one pass over a run has at hand.
-pub struct Turn<'a> {
+pub struct RunPass<'a> {
     pub run: &'a AnalysisRun,
     pub store: &'a Store,
     pub now: Timestamp,
@@ -19,7 +19,7 @@ pub struct Turn<'a> {
     pub last_probe: &'a mut u64,
 }
 
-impl Turn<'_> {
+impl RunPass<'_> {
     /// Sets the timer if it has not.
     pub fn has_come(&mut self, time: Timestamp) -> bool {
         if time > self.now {
@@ -63,7 +63,7 @@ impl Task {
     }
 
     /// Takes up the Job of the next measurement, if some leader has created it.
-    pub fn resume(plan: &MetricPlan, result: &MetricResult, turn: &Turn) -> Option<Self> {
+    pub fn resume(plan: &MetricPlan, result: &MetricResult, turn: &RunPass) -> Option<Self> {
         let has_jobs = matches!(plan.spec.provider, Provider::Job(_)) && !result.phase.is_final();
         let job = has_jobs.then(|| JobWatch::resume(result, turn))??;
         let started = assess::in_flight(result).and_then(|it| it.started_at).unwrap_or(turn.now);
@@ -95,7 +95,7 @@ impl Task {
     }
 
     /// Takes in what has come back. Returns what status should show of this measurement, if anything yet.
-    pub fn finding(&mut self, plan: &MetricPlan, turn: &Turn) -> Option<Measurement> {
+    pub fn finding(&mut self, plan: &MetricPlan, turn: &RunPass) -> Option<Measurement> {
         let found = match (&mut self.stage, self.answer.take()) {
             (Stage::Unfilled, Some(Ok(Answer::Secrets(values)))) => {
                 (self.secrets, self.stage) = (Secrets::new(plan.secrets.keys(), values), Stage::Filled);
@@ -126,7 +126,7 @@ impl Task {
     }
 
     /// Asks what is next to be asked. Returns the request that the measurement waits for.
-    pub fn advance(&mut self, metric: &Metric, plan: &MetricPlan, turn: &mut Turn) -> Option<Request> {
+    pub fn advance(&mut self, metric: &Metric, plan: &MetricPlan, turn: &mut RunPass) -> Option<Request> {
         let ask = match &mut self.stage {
             Stage::Unfilled if !plan.secrets.is_empty() => {
                 self.probe.is_none().then(|| Ask::Secrets(plan.secrets.values().cloned().collect()))
@@ -147,7 +147,7 @@ impl Task {
         job.request(turn.store)
     }
 
-    fn start(&mut self, metric: &Metric, plan: &MetricPlan, turn: &Turn) -> Result<Option<Ask>, String> {
+    fn start(&mut self, metric: &Metric, plan: &MetricPlan, turn: &RunPass) -> Result<Option<Ask>, String> {
         // The plan's Job refers to its Secrets. They were read only to report one that is missing.
         let spec = match &plan.spec.provider {
             Provider::Job(_) => plan.spec.clone(),

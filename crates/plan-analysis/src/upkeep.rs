@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
-use sluice_protocol::{Purpose, Request, Store, Verb};
+use sluice_controller::{Purpose, Request, Store, Verb};
 use sluice_resources::{AnalysisPhase, AnalysisRun, Job, Kind, Measurement, Object};
 
 use crate::{

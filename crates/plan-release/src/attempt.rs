@@ -2,7 +2,8 @@
 //! steps, or at a retry.
 
 use jiff::Timestamp;
-use sluice_protocol::{Newest, SetSeen, SizingSeen, Store};
+use sluice_controller::Store;
+use sluice_protocol::{Newest, SetSeen, SizingSeen};
 use sluice_resources::{PingOrPong, PodHash, Rollout, RolloutStatus, Template};
 
 use crate::inheritance;
@@ -59,7 +60,7 @@ pub fn follow_spec(status: &mut RolloutStatus, rollout: &Rollout, newest: &Newes
     let stable = status.stable_rs.get_or_insert_with(|| newest.hash.clone()).clone();
     if is_changed || is_retried {
         let is_fast = is_within_window(&newest.hash, &stable, seen, rollout.spec.rollback_window());
-        restart_at(status, Some(if is_fast { steps } else { 0 }));
+        reset_to_step(status, Some(if is_fast { steps } else { 0 }));
         // Blue-green has no steps to skip, so that is stored as a full promotion.
         let is_warm = is_changed && is_waiting_out_its_delay(&newest.hash, &stable, seen);
         status.promote_full |= rollout.spec.blue_green().is_some() && (is_fast || is_warm);
@@ -68,11 +69,11 @@ pub fn follow_spec(status: &mut RolloutStatus, rollout: &Rollout, newest: &Newes
     // When both are set, the one that we have not acted on yet is the later.
     if status.promote_full && (!status.abort || status.aborted_at.is_some()) {
         status.abort = false;
-        restart_at(status, Some(steps));
+        reset_to_step(status, Some(steps));
     }
     if stable == newest.hash {
         status.promote_full = false;
-        restart_at(status, Some(steps));
+        reset_to_step(status, Some(steps));
     }
     status.current_step_index = (steps > 0).then(|| status.current_step_index.unwrap_or(0).min(steps));
 }
@@ -93,7 +94,7 @@ pub fn clear_pause(status: &mut RolloutStatus) {
     status.controller_pause = false;
 }
 
-pub fn restart_at(status: &mut RolloutStatus, step: Option<u32>) {
+pub fn reset_to_step(status: &mut RolloutStatus, step: Option<u32>) {
     status.aborted_at = None;
     rewind_to(status, step);
 }

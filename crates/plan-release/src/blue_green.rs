@@ -10,8 +10,8 @@ use crate::{
     attempt::clear_pause,
     status,
     steps::{self, Pause},
-    strategy::{self, DEFAULT_DELAY, Hold, Standing, Strategy},
-    target::{Canary, Lever, Target},
+    strategy::{self, DEFAULT_DELAY, Hold, Progress, Strategy},
+    target::{Canary, Target, TrafficMode},
 };
 
 pub const PAUSE: &str = "BlueGreenPause";
@@ -21,11 +21,11 @@ pub fn target<'a>(
     replicas: u32,
     status: &RolloutStatus,
     hold: Hold,
-    standing: &Standing,
+    progress: &Progress,
 ) -> Option<Target<'a>> {
-    let target = Target::new(Lever::Selector, replicas, status, hold)?;
+    let target = Target::new(TrafficMode::Selector, replicas, status, hold)?;
     let is_cleared = is_cleared(status);
-    let takes_traffic = is_cleared && (hold == Hold::No || standing.is_active);
+    let takes_traffic = is_cleared && (hold == Hold::No || progress.is_active);
     let preview = strategy.preview_pods().filter(|_| !is_cleared && replicas > 0);
     let canary = Canary {
         weight: if takes_traffic { 100 } else { 0 },

@@ -5,8 +5,8 @@ use sluice_resources::{Action, CanaryScale, CanaryStrategy, RolloutStatus, Step}
 
 use crate::{
     proportion, status,
-    strategy::{self, DEFAULT_DELAY, Hold, Standing},
-    target::{Canary, Lever, Target, pods_for},
+    strategy::{self, DEFAULT_DELAY, Hold, Progress},
+    target::{Canary, Target, TrafficMode, pods_for},
 };
 
 /// Without a router, the pod counts stand in for the weight.
@@ -15,17 +15,17 @@ pub fn plain_target<'a>(
     replicas: u32,
     status: &RolloutStatus,
     hold: Hold,
-    standing: &Standing,
+    progress: &Progress,
 ) -> Option<Target<'a>> {
     let least_available = replicas - strategy.unavailable(replicas);
-    let target = Target::new(Lever::Pods { least_available }, replicas, status, hold)?;
+    let target = Target::new(TrafficMode::Pods { least_available }, replicas, status, hold)?;
     let (surge, is_updating) = (strategy.surge(replicas), status::is_updating(status) && !target.frozen);
     let cap = replicas.saturating_add(surge);
-    let weight = if is_updating { Asked::by(&strategy.steps, status, standing).weight } else { 0 };
+    let weight = if is_updating { Asked::by(&strategy.steps, status, progress).weight } else { 0 };
     let (mut pods, mut stable_pods) = proportion::split(replicas, weight, surge > 0);
     if hold == Hold::Paused && is_updating {
-        pods = pods.min(standing.pods);
-        stable_pods = standing.stable_pods.clamp(replicas - pods, replicas.min(cap - pods));
+        pods = pods.min(progress.pods);
+        stable_pods = progress.stable_pods.clamp(replicas - pods, replicas.min(cap - pods));
     }
     Some(Target {
         stable_pods,
@@ -41,25 +41,25 @@ pub fn routed_target<'a>(
     replicas: u32,
     status: &RolloutStatus,
     hold: Hold,
-    standing: &Standing,
+    progress: &Progress,
 ) -> Option<Target<'a>> {
-    let target = Target::new(Lever::Weights, replicas, status, hold)?;
+    let target = Target::new(TrafficMode::Weights, replicas, status, hold)?;
     let (dynamic, is_updating) = (strategy.dynamic_stable_scale, status::is_updating(status));
     let frozen = target.frozen;
     let min_pods = if frozen { 0 } else { strategy.min_pods() };
 
-    let mut asked = Asked::by(&strategy.steps, status, standing);
-    if replicas == 0 && !standing.has_taken_over {
+    let mut asked = Asked::by(&strategy.steps, status, progress);
+    if replicas == 0 && !progress.has_taken_over {
         // Whatever has the traffic keeps it, as we have no pod to give it to.
         asked = Asked::default();
     }
     if hold == Hold::Paused {
-        asked.keep_to(standing, replicas, min_pods);
+        asked.keep_to(progress, replicas, min_pods);
     }
     let canary = (is_updating && !frozen).then(|| asked.canary(replicas, min_pods));
     let stable_share = match &canary {
         Some(_) => asked.stable_share(),
-        None if frozen => 100 - standing.side_weight,
+        None if frozen => 100 - progress.side_weight,
         None => 100,
     };
 
@@ -108,7 +108,7 @@ enum Pin {
 }
 
 impl Asked {
-    fn by(steps: &[Step], status: &RolloutStatus, standing: &Standing) -> Self {
+    fn by(steps: &[Step], status: &RolloutStatus, progress: &Progress) -> Self {
         let so_far = status.current_step_index.and_then(|index| steps.get(..=index as usize));
         let mut asked = Self::default();
         for action in so_far.unwrap_or(steps).iter().filter_map(Step::action) {
@@ -128,7 +128,7 @@ impl Asked {
         }
         if so_far.is_none() {
             // Routes stay until promotion, but steps that were skipped set none.
-            asked.routes.retain(|route| !status.promote_full && standing.routes.contains(route.name()));
+            asked.routes.retain(|route| !status.promote_full && progress.routes.contains(route.name()));
             (asked.weight, asked.pin) = (100, None);
         }
         asked
@@ -140,10 +140,10 @@ impl Asked {
         self.routes.extend(has_match.then_some(route));
     }
 
-    fn keep_to(&mut self, standing: &Standing, replicas: u32, min_pods: u32) {
-        self.weight = self.weight.min(standing.weight);
-        self.routes.retain(|route| standing.routes.contains(route.name()));
-        self.most_pods = Some(standing.pods.max(pods_for(replicas, self.weight, min_pods)));
+    fn keep_to(&mut self, progress: &Progress, replicas: u32, min_pods: u32) {
+        self.weight = self.weight.min(progress.weight);
+        self.routes.retain(|route| progress.routes.contains(route.name()));
+        self.most_pods = Some(progress.pods.max(pods_for(replicas, self.weight, min_pods)));
     }
 
     fn pods(&self, replicas: u32, min_pods: u32) -> u32 {

@@ -7,8 +7,9 @@ use std::collections::BTreeSet;
 
 use fastrand::Rng;
 use jiff::Timestamp;
+use sluice_controller::{Link, earliest};
 use sluice_protocol::{
-    Body, ByRevision, Link, Reach, Role, Routing, RoutingSeen, Size, Sizing, Topology, Traffic, earliest,
+    Body, ByRevision, Role, RouteBounds, Routing, RoutingSeen, Size, Sizing, Topology, Traffic,
 };
 
 use crate::wait::WaitingOn;
@@ -17,7 +18,7 @@ pub struct Handoffs {
     pub routing: Link<Routing>,
     pub sizing: Link<Sizing>,
     /// Covers the traffic of every routing intent that may be in force.
-    asked_reach: Reach,
+    asked_bounds: RouteBounds,
     /// The least size in any sizing intent that may be in force.
     least_sizes: ByRevision<u32>,
     /// The router has reported on the present topology.
@@ -33,7 +34,7 @@ impl Handoffs {
         Self {
             routing: Link::new(epoch, Routing::default()),
             sizing: Link::new(epoch, Sizing::default()),
-            asked_reach: Reach::default(),
+            asked_bounds: RouteBounds::default(),
             least_sizes: ByRevision::new(),
             topology_checked: false,
             applied_weights: None,
@@ -49,7 +50,7 @@ impl Handoffs {
         }
         self.topology_checked |= self.routing.is_answered();
         if self.routing.is_answered() && self.routing.is_sealed() {
-            self.asked_reach = Reach::default();
+            self.asked_bounds = RouteBounds::default();
         }
         if let Some(seen) = self.routing.seen().filter(|_| self.routing.is_applied()) {
             self.applied_weights = Some((seen.live.stable.weight, seen.live.canary.weight));
@@ -97,7 +98,7 @@ impl Handoffs {
 
     fn count_latest_intents(&mut self) {
         if let Some(traffic) = &self.routing.want().traffic {
-            self.asked_reach.widen(&traffic.reach());
+            self.asked_bounds.widen(&traffic.bounds());
         }
         for (hash, set) in &self.sizing.want().sets {
             let size = if let Size::Pods(size) = set.size { size } else { 0 };
@@ -108,7 +109,7 @@ impl Handoffs {
         }
         let has_router =
             self.routing.want().topology.as_ref().is_some_and(|it| !it.virtual_services.is_empty())
-                || self.routing.seen().is_some_and(|seen| seen.stranded);
+                || self.routing.seen().is_some_and(|seen| seen.has_dropped_routes);
         let is_draining = || self.held().is_none_or(|held| held.canary.weight > 0 || held.canary.routed);
         self.has_weighted_traffic = has_router || (self.has_weighted_traffic && is_draining());
     }
@@ -123,9 +124,9 @@ impl Handoffs {
     }
 
     /// What proxies may hold, now or once the intents under way have landed. `None`: anything.
-    pub fn held(&self) -> Option<Reach> {
+    pub fn held(&self) -> Option<RouteBounds> {
         let mut held = self.routing.seen().filter(|_| self.knows_what_is_held())?.held.clone();
-        held.widen(&self.asked_reach);
+        held.widen(&self.asked_bounds);
         Some(held)
     }
 
@@ -133,7 +134,7 @@ impl Handoffs {
         let routing = &self.routing;
         routing.is_sealed()
             && routing.want().traffic.is_some()
-            && routing.seen().is_some_and(|seen| !seen.blind)
+            && routing.seen().is_some_and(|seen| !seen.drain_unknown)
     }
 
     /// Stable's and the canary's weight as routed, leaving out what the router is about to correct.
@@ -165,10 +166,10 @@ impl Handoffs {
 
     /// Whether a Service selects a revision now, or may once the intents under way have landed.
     pub fn may_select(&self, hash: &str) -> bool {
-        let selects = |reach: &Reach| reach.stable.selects(hash) || reach.canary.selects(hash);
+        let selects = |bounds: &RouteBounds| bounds.stable.selects(hash) || bounds.canary.selects(hash);
         let is_known = self.routing.is_sealed() && self.topology_checked;
         let has_sides = self.routing.want().topology.as_ref().is_none_or(|it| !it.is_empty());
-        selects(&self.asked_reach)
+        selects(&self.asked_bounds)
             || self.routing.seen().filter(|_| is_known).map_or(has_sides, |seen| selects(&seen.live))
     }
 
@@ -188,7 +189,7 @@ impl Handoffs {
                 ..Traffic::default()
             };
             let has_no_sides = self.routing.want().topology.as_ref().is_some_and(Topology::is_empty);
-            (*live != Reach::default() || has_no_sides).then_some(found)
+            (*live != RouteBounds::default() || has_no_sides).then_some(found)
         })
     }
 

@@ -3,7 +3,7 @@
 //! Argo's hash depends on its release, and a webhook may have changed the ReplicaSet. Status then is the only
 //! witness, and only until the spec next changes, so what it says is kept in an annotation.
 
-use sluice_protocol::Store;
+use sluice_controller::Store;
 use sluice_resources::{Kind, Object, PodHash, ReplicaSet, Rollout, Template, keys};
 
 use crate::status::{INVALID_SPEC, PROGRESSING};

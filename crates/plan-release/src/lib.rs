@@ -42,9 +42,8 @@ use fastrand::Rng;
 use jiff::Timestamp;
 use journal::Journals;
 use release::Release;
-use sluice_protocol::{
-    Controller, Message, Notice, Outcome, Pass, Request, Store, Summary, Term, Verb, events::Event,
-};
+use sluice_controller::{Controller, KubeEvent, Outcome, Pass, Request, Store, Summary, Term, Verb};
+use sluice_protocol::{Message, events::Event};
 use sluice_resources::{Key, Kind, Object, keys};
 
 pub struct Orchestrator {
@@ -86,12 +85,12 @@ impl Orchestrator {
         let (Some(object), Some(rollout)) = (object, store.rollout(key)) else {
             let is_deleted = store.rollout(key).is_none_or(|it| it.metadata.deletion_timestamp.is_some());
             let deleted = self.releases.remove(key).filter(|_| is_deleted).map(|_| {
-                Notice::normal(
+                KubeEvent::normal(
                     "RolloutDeleted",
                     format!("Rollout {}/{} is deleted.", key.name, key.namespace),
                 )
             });
-            return Pass { notices: Vec::from_iter(deleted), ..Pass::default() };
+            return Pass { kube_events: Vec::from_iter(deleted), ..Pass::default() };
         };
         if self.releases.get(key).is_some_and(|release| release.parent.uid != rollout.metadata.uid) {
             self.releases.remove(key);
@@ -99,14 +98,17 @@ impl Orchestrator {
         let mut greeting = None;
         let release = self.releases.entry(key.clone()).or_insert_with(|| {
             let added = || {
-                Notice::normal("RolloutAddedToInformer", format!("Rollout resource added to informer: {key}"))
+                KubeEvent::normal(
+                    "RolloutAddedToInformer",
+                    format!("Rollout resource added to informer: {key}"),
+                )
             };
             greeting = rollout.status.phase.is_none().then(added);
             Box::new(Release::new(rollout, self.term.epoch))
         });
         let input = release::Input { object, rollout, store, bus_connected: self.bus_connected, now };
         let mut pass = release.pass(&input, &mut self.rng);
-        pass.notices.extend(greeting);
+        pass.kube_events.extend(greeting);
         pass
     }
 }

@@ -3,7 +3,7 @@
 //! The condition [`CANARY_DOWN`] holds when it began, so that a change of leader loses nothing.
 
 use jiff::{SignedDuration, Timestamp};
-use sluice_protocol::Notice;
+use sluice_controller::KubeEvent;
 use sluice_resources::{Condition, PodHash, Rollout, RolloutStatus};
 
 use crate::{analysis, status};
@@ -79,9 +79,9 @@ pub fn follow(
 }
 
 /// The Kubernetes Event for a revision that has lost its traffic with its pods.
-pub fn notice(rollout: &Rollout, hash: &str) -> Notice {
+pub fn kube_event(rollout: &Rollout, hash: &str) -> KubeEvent {
     let name = &rollout.metadata.key.name;
-    Notice::warning(
+    KubeEvent::warning(
         "TrafficFailedOver",
         format!("Moved traffic off ReplicaSet {name}-{hash}, which has no pod to take it"),
     )

@@ -1,11 +1,12 @@
 //! What a Rollout's spec comes to, once its references are looked up and the owners have had their say.
 
-use sluice_protocol::{Newest, Source, Store, Topology};
+use sluice_controller::{Source, Store};
+use sluice_protocol::{Newest, Topology};
 use sluice_resources::Rollout;
 
 use crate::{analysis::Templates, attempt, handoffs::Handoffs, workload};
 
-pub struct Reading<'a> {
+pub struct ResolvedSpec<'a> {
     pub source: Option<Source<'a>>,
     pub topology: Option<Topology>,
     /// Why the spec is invalid.
@@ -22,7 +23,7 @@ pub struct Reading<'a> {
     pub is_count_open: bool,
 }
 
-impl<'a> Reading<'a> {
+impl<'a> ResolvedSpec<'a> {
     pub fn of(
         rollout: &'a Rollout,
         store: &'a Store,

@@ -10,7 +10,7 @@ use sluice_resources::{PodHash, Rollout, RolloutStatus};
 
 use crate::{
     handoffs::Handoffs,
-    target::{Keep, Lever, Target},
+    target::{Keep, Target, TrafficMode},
     wait::WaitingOn,
 };
 
@@ -23,7 +23,7 @@ pub struct Restarter {
 }
 
 /// What a restart is planned from.
-pub struct Ground<'a> {
+pub struct Inputs<'a> {
     pub rollout: &'a Rollout,
     pub target: &'a Target<'a>,
     pub handoffs: &'a Handoffs,
@@ -37,11 +37,11 @@ impl Restarter {
     /// puts the last ones back and says so.
     pub fn join(
         &mut self,
-        ground: &Ground<'_>,
+        inputs: &Inputs<'_>,
         routing: &mut Routing,
         sizing: &mut Sizing,
     ) -> Option<WaitingOn> {
-        let Ground { rollout, target, handoffs, now, .. } = *ground;
+        let Inputs { rollout, target, handoffs, now, .. } = *inputs;
         let (asked, asked_traffic) = (handoffs.sizing.want(), &handoffs.routing.want().traffic);
         if !dips(asked) && handoffs.sizing.is_answered() && handoffs.sizing.is_sealed() {
             self.may_dip = false;
@@ -59,7 +59,7 @@ impl Restarter {
         if let Some(at) = at {
             let seen = handoffs.sizing.seen();
             (turn, wait) = match seen.zip(report(handoffs, at)) {
-                Some((seen, report)) => Planner { ground, sizing, sets: &seen.sets }.plan(report),
+                Some((seen, report)) => Planner { inputs, sizing, sets: &seen.sets }.plan(report),
                 None => (None, Some(WaitingOn::Answer(Role::Replicas))),
             };
         }
@@ -96,20 +96,20 @@ fn dips(sizing: &Sizing) -> bool {
 }
 
 struct Planner<'a> {
-    ground: &'a Ground<'a>,
+    inputs: &'a Inputs<'a>,
     sizing: &'a Sizing,
     sets: &'a ByRevision<SetSeen>,
 }
 
 impl Planner<'_> {
     fn plan(&self, report: &RestartSeen) -> (Option<Turn>, Option<WaitingOn>) {
-        let target = self.ground.target;
+        let target = self.inputs.target;
         let order = [&target.stable, &target.newest].into_iter().chain(report.left.keys());
         let Some((hash, left)) = order.filter_map(|hash| Some((hash, *report.left.get(hash)?))).next() else {
             return (None, None);
         };
         let turn = self.turn(hash, left);
-        let name = format!("ReplicaSet {}-{hash}", self.ground.rollout.metadata.key.name);
+        let name = format!("ReplicaSet {}-{hash}", self.inputs.rollout.metadata.key.name);
         let size = self.size(hash) + turn.spare;
         let (reason, message) = match (&report.refusal, target.cap) {
             (Some(refusal), _) => ("EvictionRefused", refusal.clone()),
@@ -134,11 +134,11 @@ impl Planner<'_> {
     }
 
     fn turn(&self, hash: &PodHash, left: u32) -> Turn {
-        let Ground { rollout, target, handoffs, .. } = *self.ground;
+        let Inputs { rollout, target, handoffs, .. } = *self.inputs;
         let size = self.size(hash);
         let at_once = rollout.spec.unavailable(target.replicas).max(1);
         // The pod that a move has been waiting for must not be traded for an eviction.
-        let is_awaited = self.ground.is_stable_awaited && *hash == target.stable && !self.is_rolling();
+        let is_awaited = self.inputs.is_stable_awaited && *hash == target.stable && !self.is_rolling();
         let least = self.need(hash).max(size.saturating_sub(if is_awaited { 0 } else { at_once }));
 
         // Without a router, all ReplicaSets share `maxUnavailable`.
@@ -174,20 +174,20 @@ impl Planner<'_> {
 
     /// Whether traffic follows the pods, and no weight.
     fn is_rolling(&self) -> bool {
-        matches!(self.ground.target.lever, Lever::Pods { .. })
+        matches!(self.inputs.target.mode, TrafficMode::Pods { .. })
     }
 
     /// The pods that a revision's traffic needs.
     fn need(&self, hash: &str) -> u32 {
-        let Some(held) = self.ground.handoffs.held() else { return u32::MAX };
+        let Some(held) = self.inputs.handoffs.held() else { return u32::MAX };
         let is_pointed_at = [&held.stable, &held.canary].iter().any(|side| side.selects(hash));
-        let target = self.ground.target;
-        let share = match target.lever {
+        let target = self.inputs.target;
+        let share = match target.mode {
             // With no room for a spare, `maxUnavailable` alone decides, as it does in an update.
-            Lever::Pods { .. } if self.room() == 0 => return 0,
-            Lever::Pods { .. } => 0,
+            TrafficMode::Pods { .. } if self.room() == 0 => return 0,
+            TrafficMode::Pods { .. } => 0,
             _ if held.stable.unpinned && *target.stable == *hash => 100,
-            Lever::Selector if held.stable.selects(hash) => 100,
+            TrafficMode::Selector if held.stable.selects(hash) => 100,
             _ => held.share(hash),
         };
         target.least_for(share).max(is_pointed_at.into())
@@ -195,7 +195,7 @@ impl Planner<'_> {
 
     /// After `replicas` has risen, traffic that is leaving may need more pods than a revision was given.
     fn draining_need(&self, hash: &str) -> u32 {
-        let Ground { target, handoffs, .. } = *self.ground;
+        let Inputs { target, handoffs, .. } = *self.inputs;
         let is_pinned = *target.stable != *hash && (target.pin(hash).is_some() || target.threshold.is_some());
         if is_pinned || !handoffs.knows_what_is_held() { 0 } else { self.need(hash) }
     }
@@ -210,6 +210,6 @@ impl Planner<'_> {
     /// The pods that the cap leaves.
     fn room(&self) -> u32 {
         let sizes = self.sizing.sets.keys().map(|hash| self.size(hash));
-        sizes.fold(self.ground.target.cap.unwrap_or(u32::MAX), u32::saturating_sub)
+        sizes.fold(self.inputs.target.cap.unwrap_or(u32::MAX), u32::saturating_sub)
     }
 }

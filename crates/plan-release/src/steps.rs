@@ -5,7 +5,7 @@ use sluice_resources::{Action, CanaryStrategy, Gate, PauseCondition, PingOrPong,
 
 use crate::{
     analysis,
-    attempt::{clear_pause, restart_at},
+    attempt::{clear_pause, reset_to_step},
     outage,
     strategy::Strategy,
 };
@@ -45,7 +45,10 @@ pub fn advance(
 pub fn promote(status: &mut RolloutStatus, strategy: Strategy<'_>) {
     status.stable_rs.clone_from(&status.current_pod_hash);
     status.promote_full = false;
-    restart_at(status, strategy.canary().map(|canary| canary.steps.len() as u32).filter(|steps| *steps > 0));
+    reset_to_step(
+        status,
+        strategy.canary().map(|canary| canary.steps.len() as u32).filter(|steps| *steps > 0),
+    );
     if strategy.canary().is_some_and(|canary| canary.ping_pong.is_some()) {
         let was_ping = status.canary.stable_ping_pong == Some(PingOrPong::Ping);
         status.canary.stable_ping_pong = Some(if was_ping { PingOrPong::Pong } else { PingOrPong::Ping });

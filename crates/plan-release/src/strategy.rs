@@ -30,7 +30,7 @@ pub enum Hold {
 }
 
 /// Where a release stands.
-pub struct Standing {
+pub struct Progress {
     /// Of the canary side, whichever revision it points at.
     pub side_weight: u32,
     /// What the newest revision has.
@@ -82,14 +82,14 @@ impl<'a> Strategy<'a> {
         replicas: u32,
         status: &RolloutStatus,
         hold: Hold,
-        standing: &Standing,
+        progress: &Progress,
     ) -> Option<Target<'a>> {
         match self {
             Self::Canary(it) if it.traffic_routing.is_some() => {
-                canary::routed_target(it, replicas, status, hold, standing)
+                canary::routed_target(it, replicas, status, hold, progress)
             }
-            Self::Canary(it) => canary::plain_target(it, replicas, status, hold, standing),
-            Self::BlueGreen(it) => blue_green::target(it, replicas, status, hold, standing),
+            Self::Canary(it) => canary::plain_target(it, replicas, status, hold, progress),
+            Self::BlueGreen(it) => blue_green::target(it, replicas, status, hold, progress),
         }
     }
 }

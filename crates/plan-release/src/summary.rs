@@ -1,6 +1,7 @@
 //! What alerts need to know of a release, also while an owner is down.
 
-use sluice_protocol::{Size, Store, Summary};
+use sluice_controller::{Store, Summary};
+use sluice_protocol::Size;
 use sluice_resources::{Kind, Object, Rollout};
 
 use crate::handoffs::Handoffs;

@@ -8,7 +8,7 @@ use crate::strategy::Hold;
 
 #[derive(Clone, Debug)]
 pub struct Target<'a> {
-    pub lever: Lever,
+    pub mode: TrafficMode,
     pub replicas: u32,
     pub stable: PodHash,
     pub stable_pods: u32,
@@ -38,7 +38,7 @@ pub struct Target<'a> {
 
 /// What moves the traffic.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Lever {
+pub enum TrafficMode {
     /// A router's weights and routes.
     Weights,
     /// The stable side's selector, which has all of it. The canary's weight is 0 or 100.
@@ -64,9 +64,9 @@ pub enum Keep {
 
 impl Target<'_> {
     /// All pods and traffic with stable, and nothing else kept. `None` before the first revision.
-    pub fn new(lever: Lever, replicas: u32, status: &RolloutStatus, hold: Hold) -> Option<Self> {
+    pub fn new(mode: TrafficMode, replicas: u32, status: &RolloutStatus, hold: Hold) -> Option<Self> {
         Some(Self {
-            lever,
+            mode,
             replicas,
             stable: status.stable_rs.clone()?,
             stable_pods: replicas,
@@ -74,7 +74,7 @@ impl Target<'_> {
             canary: None,
             pinned: false,
             aborted: status.abort,
-            shrinks_stable: matches!(lever, Lever::Pods { .. }),
+            shrinks_stable: matches!(mode, TrafficMode::Pods { .. }),
             frozen: hold == Hold::Frozen && !status.abort,
             paused: hold == Hold::Paused && !status.abort,
             cap: None,
@@ -90,7 +90,7 @@ impl Target<'_> {
     pub fn do_without_stable(&mut self) {
         let Some(canary) = &mut self.canary else { return };
         (canary.pods, self.stable_pods, self.pinned) = (canary.pods.max(self.replicas), 0, false);
-        if self.lever == Lever::Weights && self.replicas > 0 {
+        if self.mode == TrafficMode::Weights && self.replicas > 0 {
             canary.weight = 100;
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use sluice_protocol::Notice;
+use sluice_controller::KubeEvent;
 use sluice_resources::{CanaryStrategy, Rollout};
 
 use crate::{canary, shift::Shift, wait::WaitingOn};
@@ -13,11 +13,11 @@ pub struct Warnings(BTreeSet<&'static str>);
 
 impl Warnings {
     /// For a Rollout in mid-update.
-    pub fn due(&mut self, strategy: &CanaryStrategy, replicas: u32, shift: &Shift) -> Vec<Notice> {
-        let mut notices = Vec::new();
+    pub fn due(&mut self, strategy: &CanaryStrategy, replicas: u32, shift: &Shift) -> Vec<KubeEvent> {
+        let mut kube_events = Vec::new();
         let mut warn = |reason, applies: bool, message: &dyn Fn() -> String| {
             if applies && self.0.insert(reason) {
-                notices.push(Notice::warning(reason, message()));
+                kube_events.push(KubeEvent::warning(reason, message()));
             }
         };
         let (dynamic, cap) = (strategy.dynamic_stable_scale, canary::cap(strategy, replicas));
@@ -38,13 +38,13 @@ impl Warnings {
                 "setCanaryScale is held at {pods} pods by the cap of {cap}; raise maxSurge, or shift traffic first"
             )
         });
-        notices
+        kube_events
     }
 
     /// `blocked` is why the router cannot write.
-    pub fn routing_error(&mut self, blocked: Option<&str>) -> Option<Notice> {
+    pub fn routing_error(&mut self, blocked: Option<&str>) -> Option<KubeEvent> {
         const REASON: &str = "TrafficRoutingError";
-        blocked.filter(|_| self.0.insert(REASON)).map(|cause| Notice::warning(REASON, cause.to_owned()))
+        blocked.filter(|_| self.0.insert(REASON)).map(|cause| KubeEvent::warning(REASON, cause.to_owned()))
     }
 }
 
@@ -54,11 +54,11 @@ pub struct IgnoredFields(Option<i64>);
 
 impl IgnoredFields {
     /// Once for each edit of the spec, so a change of leader repeats nothing.
-    pub fn due(&mut self, rollout: &Rollout) -> Option<Notice> {
+    pub fn due(&mut self, rollout: &Rollout) -> Option<KubeEvent> {
         let (fields, generation) = (&rollout.spec.ignored_fields, Some(rollout.metadata.generation));
         let is_new = rollout.status.observed_generation.parse().ok() != generation
             && std::mem::replace(&mut self.0, generation) != generation;
-        (is_new && !fields.is_empty()).then(|| Notice::warning("UnknownField", fields.join(". ")))
+        (is_new && !fields.is_empty()).then(|| KubeEvent::warning("UnknownField", fields.join(". ")))
     }
 }
 

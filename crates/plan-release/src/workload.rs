@@ -1,6 +1,7 @@
 //! The sizes that depend on what runs already: an unset `spec.replicas`, and `workloadRef.scaleDown`.
 
-use sluice_protocol::{RoutingSeen, ScaledDown, Store};
+use sluice_controller::{ScaledDown, Store};
+use sluice_protocol::RoutingSeen;
 use sluice_resources::{Object, Rollout, ScaleDown};
 
 use crate::{handoffs::Handoffs, status::HEALTHY};
@@ -46,7 +47,7 @@ pub fn limit(rollout: &Rollout, routing: Option<&RoutingSeen>) -> Option<u32> {
     // The Deployment's size may be what `spec.replicas` is about to be taken from.
     rollout.spec.replicas?;
     let is_unreachable =
-        routing.is_some_and(|it| !it.blind && !it.held.stable.unpinned && !it.held.canary.unpinned);
+        routing.is_some_and(|it| !it.drain_unknown && !it.held.stable.unpinned && !it.held.canary.unpinned);
     let (replicas, available) = (rollout.spec.replicas(), rollout.status.available_replicas);
     match mode {
         ScaleDown::Never => None,

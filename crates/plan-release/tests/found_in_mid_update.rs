@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
+use sluice_controller::{Controller, Outcome, Purpose, Store, Term, Verb};
 use sluice_plan_release::Orchestrator;
 use sluice_protocol::{
-    Body, Controller, Fence, Handoff, Intent, Message, Outcome, Purpose, Report, Routing, RoutingSeen,
-    SetSeen, Sizing, SizingSeen, Store, Term, Traffic, Verb,
+    Body, Fence, Handoff, Intent, Message, Report, Routing, RoutingSeen, SetSeen, Sizing, SizingSeen, Traffic,
 };
 use sluice_resources::{Key, Kind, Object, RolloutStatus};
 
@@ -63,7 +63,7 @@ impl Bench {
             weight: 50,
             ..Traffic::default()
         }
-        .reach();
+        .bounds();
 
         let mut store = Store::default();
         store.watched(Arc::new(Object::Rollout(rollout)));
@@ -156,7 +156,7 @@ fn a_refused_annotation_holds_back_no_status_and_is_named() {
         ..Bench::at_half(json!({"pause": {}}), false).unwrap()
     };
     bench.routing.held =
-        Traffic { stable: Some("old".into()), canary: Some("old".into()), ..Traffic::default() }.reach();
+        Traffic { stable: Some("old".into()), canary: Some("old".into()), ..Traffic::default() }.bounds();
     bench.routing.live = bench.routing.held.clone();
     bench.sizing.sets.entry("new".into()).and_modify(|set| set.size = 0);
     assert_eq!(bench.run().message, "CanaryPauseStep: cannot annotate Rollout shop/web: denied by a policy");

@@ -3,7 +3,8 @@
 
 use std::collections::BTreeSet;
 
-use sluice_protocol::{Outcome, Purpose, Request, Stamp, Store, Verb};
+use sluice_controller::{Outcome, Purpose, Request, Store, Verb};
+use sluice_protocol::Stamp;
 use sluice_resources::{Key, Kind, Rollout, keys};
 
 use crate::{Owned, newest};
@@ -30,7 +31,7 @@ pub fn cannot_tell_orphans(rollout: &Rollout, store: &Store) -> bool {
 
 /// Those of an earlier Rollout of the same name, which are about to be deleted or orphaned.
 pub fn inheritable<'a>(rollout: &Rollout, store: &'a Store) -> Vec<Owned<'a>> {
-    let is_namesakes = |owned: &Owned<'_>| {
+    let is_previous_rollouts = |owned: &Owned<'_>| {
         let meta = &owned.set.metadata;
         meta.deletion_timestamp.is_none()
             && meta.controller().is_some_and(|it| it.uid != rollout.metadata.uid)
@@ -38,7 +39,7 @@ pub fn inheritable<'a>(rollout: &Rollout, store: &'a Store) -> Vec<Owned<'a>> {
     store
         .dependents(Kind::Rollout, &rollout.metadata.key)
         .filter_map(Owned::new)
-        .filter(is_namesakes)
+        .filter(is_previous_rollouts)
         .collect()
 }
 

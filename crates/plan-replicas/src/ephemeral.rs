@@ -1,7 +1,8 @@
 //! `canaryMetadata` and `stableMetadata`, on a ReplicaSet's template and on its live pods.
 
 use jiff::Timestamp;
-use sluice_protocol::{Part, Purpose, Request, Retries, Store};
+use sluice_controller::{Purpose, Request, Retries, Store};
+use sluice_protocol::Part;
 use sluice_resources::{Kind, Overridden, PodMetadata, ReplicaSet, Rollout, keys, set_pair};
 
 use crate::Owned;

@@ -24,10 +24,10 @@ use adoption::Adoption;
 use jiff::Timestamp;
 use restart::Evictions;
 use sizes::Resize;
-use sluice_protocol::{
-    Duty, Leftover, Outcome, Part, Plan, Purpose, Request, SetSeen, Situation, Sizing, SizingSeen, Store,
-    earliest,
+use sluice_controller::{
+    Leftover, Outcome, Plan, Purpose, ReconcileInputs, Reconciler, Request, Store, earliest,
 };
+use sluice_protocol::{Part, SetSeen, Sizing, SizingSeen};
 use sluice_resources::{Key, Kind, Object, ReplicaSet, Rollout, Uid, keys};
 
 pub struct Replicas;
@@ -73,7 +73,7 @@ impl<'a> Owned<'a> {
         self.set.deadline().filter(|_| !(is_copy_alone && (is_in_use || rollout.has_foreign_status)))
     }
 
-    fn seen(&self, Situation { rollout, want, store, .. }: &Situation<'_, Sizing>) -> SetSeen {
+    fn seen(&self, ReconcileInputs { rollout, want, store, .. }: &ReconcileInputs<'_, Sizing>) -> SetSeen {
         let ReplicaSet { metadata, spec, status, fingerprint, .. } = self.set;
         let failure = status.conditions.iter().find(|it| it.kind == "ReplicaFailure" && it.status == "True");
         SetSeen {
@@ -92,7 +92,7 @@ impl<'a> Owned<'a> {
     }
 }
 
-impl Duty for Replicas {
+impl Reconciler for Replicas {
     type Want = Sizing;
     type Memory = Memory;
     const WATCHES: &'static [Kind] = &[Kind::Rollout, Kind::ReplicaSet, Kind::Pod, Kind::Deployment];
@@ -114,8 +114,8 @@ impl Duty for Replicas {
         }
     }
 
-    fn plan(&self, situation: &Situation<'_, Sizing>, memory: &mut Memory) -> Plan<SizingSeen> {
-        let Situation { rollout, want, store, retries, now } = *situation;
+    fn plan(&self, inputs: &ReconcileInputs<'_, Sizing>, memory: &mut Memory) -> Plan<SizingSeen> {
+        let ReconcileInputs { rollout, want, store, retries, now } = *inputs;
         let (strays, sets): (Vec<_>, Vec<_>) = Owned::all(rollout, store)
             .into_iter()
             .partition(|owned| adoption::is_stray(owned, rollout, store));
@@ -127,7 +127,7 @@ impl Duty for Replicas {
         // Orphans count from the first report, or the orchestrator would take their revisions for missing.
         let orphans = adoption::orphans(rollout, store);
         let known = orphans.iter().chain(sets.iter().rev());
-        seen.sets.extend(known.map(|owned| (owned.hash.into(), owned.seen(situation))));
+        seen.sets.extend(known.map(|owned| (owned.hash.into(), owned.seen(inputs))));
 
         let counted: Vec<_> = sets.iter().chain(&orphans).chain(&inheritable).collect();
         seen.sized_for = upkeep::sized_for(rollout, &counted);
@@ -157,9 +157,10 @@ impl Duty for Replicas {
                 Ordering::Greater => &mut grows,
                 Ordering::Equal => &mut others,
             };
-            let (purpose, notice) = change.unwrap_or((Purpose::UpdateReplicaSet, None));
+            let (purpose, kube_event) = change.unwrap_or((Purpose::UpdateReplicaSet, None));
             queue.push(
-                Request::update(purpose, owned.object, Object::ReplicaSet(after.into())).with_notices(notice),
+                Request::update(purpose, owned.object, Object::ReplicaSet(after.into()))
+                    .with_notices(kube_event),
             );
         }
 
@@ -193,7 +194,7 @@ impl Duty for Replicas {
         // Under a cap, a growth that could still land would be pods that nobody has counted.
         let once_sealed =
             if want.is_some_and(|want| want.cap.is_some()) { std::mem::take(&mut grows) } else { Vec::new() };
-        let (evictions, recount_at) = memory.evictions.plan(situation, &sets, &mut seen);
+        let (evictions, recount_at) = memory.evictions.plan(inputs, &sets, &mut seen);
         writes.extend(grows.into_iter().chain(others).chain(pods).chain(evictions));
 
         Plan {

@@ -1,6 +1,7 @@
 //! The ReplicaSet of the present template.
 
-use sluice_protocol::{Newest, Notice, Purpose, ReplicaSetDraft, Request, Sizing, Store, Verb};
+use sluice_controller::{KubeEvent, Purpose, ReplicaSetDraft, Request, Store, Verb};
+use sluice_protocol::{Newest, Sizing};
 use sluice_resources::{Kind, OwnerReference, ReplicaSet, Rollout, keys};
 
 use crate::affinity;
@@ -24,9 +25,9 @@ pub fn create(rollout: &Rollout, want: &Sizing, newest: &Newest, store: &Store) 
     };
     if let Some(holder) = store.get(Kind::ReplicaSet, &key) {
         let meta = holder.meta();
-        let namesake =
+        let previous_rollout =
             meta.controller().filter(|owner| &*owner.kind == "Rollout" && *owner.name == *parent.name);
-        let frees_itself = namesake
+        let frees_itself = previous_rollout
             .is_some_and(|owner| owner.uid != rollout.metadata.uid || meta.deletion_timestamp.is_some());
         return if frees_itself { Creation::NotYet } else { Creation::NameTaken };
     }
@@ -49,7 +50,7 @@ pub fn create(rollout: &Rollout, want: &Sizing, newest: &Newest, store: &Store) 
     let message = format!("Created ReplicaSet {} (revision {})", set.metadata.key.name, newest.revision);
     let draft = ReplicaSetDraft { set, source: Store::source_id(rollout), restored: None };
     let write = Request::new(Purpose::CreateReplicaSet, Verb::CreateReplicaSet(Box::new(draft)));
-    Creation::Write(write.with_notices([Notice::normal("NewReplicaSetCreated", message)]))
+    Creation::Write(write.with_notices([KubeEvent::normal("NewReplicaSetCreated", message)]))
 }
 
 pub fn owner_reference(rollout: &Rollout) -> OwnerReference {

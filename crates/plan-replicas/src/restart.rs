@@ -5,9 +5,8 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use jiff::{SignedDuration, Timestamp};
-use sluice_protocol::{
-    Outcome, Purpose, Request, RestartSeen, Situation, Sizing, SizingSeen, Turn, Verb, earliest,
-};
+use sluice_controller::{Outcome, Purpose, ReconcileInputs, Request, Verb, earliest};
+use sluice_protocol::{RestartSeen, Sizing, SizingSeen, Turn};
 use sluice_resources::{Key, Kind, Object, keys};
 
 use crate::Owned;
@@ -42,11 +41,11 @@ impl Evictions {
     /// Adds the restart to `seen`. Returns the evictions to make, and when to plan again.
     pub(crate) fn plan(
         &mut self,
-        situation: &Situation<'_, Sizing>,
+        inputs: &ReconcileInputs<'_, Sizing>,
         sets: &[Owned<'_>],
         seen: &mut SizingSeen,
     ) -> (Vec<Request>, Option<Timestamp>) {
-        let Situation { rollout, want, retries, now, .. } = *situation;
+        let ReconcileInputs { rollout, want, retries, now, .. } = *inputs;
         let at = match rollout.pending_restart() {
             Some(at) if at <= now => at,
             later => {
@@ -58,7 +57,7 @@ impl Evictions {
         let (mut evictions, mut wake_at) = (Vec::new(), None);
         let mut restart = RestartSeen { at, ..RestartSeen::default() };
         for owned in sets {
-            let census = self.census(situation, owned, at);
+            let census = self.census(inputs, owned, at);
             wake_at = earliest([wake_at, census.changes_at]);
             if let Some(set) = seen.sets.get_mut(owned.hash) {
                 set.available = set.available.min(census.available);
@@ -90,11 +89,16 @@ impl Evictions {
         }
     }
 
-    fn census<'a>(&self, situation: &Situation<'a, Sizing>, owned: &Owned<'_>, at: Timestamp) -> Census<'a> {
-        let (set, now) = (owned.set, situation.now);
+    fn census<'a>(
+        &self,
+        inputs: &ReconcileInputs<'a, Sizing>,
+        owned: &Owned<'_>,
+        at: Timestamp,
+    ) -> Census<'a> {
+        let (set, now) = (owned.set, inputs.now);
         let min_ready = SignedDuration::from_secs(set.spec.min_ready_seconds.into());
         let mut census = Census::default();
-        for object in situation.store.dependents(Kind::ReplicaSet, &set.metadata.key) {
+        for object in inputs.store.dependents(Kind::ReplicaSet, &set.metadata.key) {
             let Object::Pod(pod) = &**object else { continue };
             let meta = &pod.metadata;
             if meta.deletion_timestamp.is_some()

@@ -1,6 +1,7 @@
 //! Brings back a stable ReplicaSet that someone has deleted in mid-release.
 
-use sluice_protocol::{Notice, Part, Purpose, ReplicaSetDraft, Request, Sizing, Store, Verb};
+use sluice_controller::{KubeEvent, Purpose, ReplicaSetDraft, Request, Store, Verb};
+use sluice_protocol::{Part, Sizing};
 use sluice_resources::{Kind, Meta, ReplicaSet, Rollout, keys};
 
 use crate::newest;
@@ -37,5 +38,5 @@ pub fn stable(rollout: &Rollout, want: &Sizing, store: &Store) -> Option<Request
         restored: Some(deleted.template.clone()),
     };
     let write = Request::new(Purpose::CreateReplicaSet, Verb::CreateReplicaSet(Box::new(draft)));
-    Some(write.with_notices([Notice::warning("StableRestored", message)]))
+    Some(write.with_notices([KubeEvent::warning("StableRestored", message)]))
 }

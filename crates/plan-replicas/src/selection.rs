@@ -1,6 +1,7 @@
 //! The pods that a side's Service or subset really selects.
 
-use sluice_protocol::{BySide, Store};
+use sluice_controller::Store;
+use sluice_protocol::BySide;
 use sluice_resources::{Kind, Object, Pairs, contains_all};
 
 use crate::Owned;

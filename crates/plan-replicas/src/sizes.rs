@@ -1,7 +1,8 @@
 //! Sizes and scale-down deadlines.
 
 use jiff::Timestamp;
-use sluice_protocol::{Notice, Purpose, Size, Sizing, earliest};
+use sluice_controller::{KubeEvent, Purpose, earliest};
+use sluice_protocol::{Size, Sizing};
 use sluice_resources::{ReplicaSet, Rollout, keys};
 
 use crate::Owned;
@@ -27,7 +28,7 @@ impl<'a> Resize<'a> {
     }
 
     /// Returns why the size or the deadline changed, if either did.
-    pub fn apply(&mut self, owned: &Owned<'_>, set: &mut ReplicaSet) -> Option<(Purpose, Option<Notice>)> {
+    pub fn apply(&mut self, owned: &Owned<'_>, set: &mut ReplicaSet) -> Option<(Purpose, Option<KubeEvent>)> {
         let stamped = owned.deadline(self.rollout);
         let purpose = match self.want.and_then(|want| want.size_of(owned.hash)) {
             Some(Size::Pods(size)) => self.resize(set, size),
@@ -37,13 +38,13 @@ impl<'a> Resize<'a> {
             None => self.retire(set, stamped?),
         }?;
         let (from, to) = (owned.set.spec.replicas, set.spec.replicas);
-        let notice = (from != to).then(|| {
+        let kube_event = (from != to).then(|| {
             let (way, name) = (if to > from { "up" } else { "down" }, &set.metadata.key.name);
             let revision = set.metadata.revision();
             let message = format!("Scaled {way} ReplicaSet {name} (revision {revision}) from {from} to {to}");
-            Notice::normal("ScalingReplicaSet", message)
+            KubeEvent::normal("ScalingReplicaSet", message)
         });
-        Some((purpose, notice))
+        Some((purpose, kube_event))
     }
 
     fn resize(&mut self, set: &mut ReplicaSet, wanted: u32) -> Option<Purpose> {

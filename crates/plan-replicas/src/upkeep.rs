@@ -1,6 +1,7 @@
 //! A Rollout's history: what its ReplicaSets have on record, and pruning them.
 
-use sluice_protocol::{Newest, Purpose, Request, Sizing, Verb};
+use sluice_controller::{Purpose, Request, Verb};
+use sluice_protocol::{Newest, Sizing};
 use sluice_resources::{ReplicaSet, Rollout, keys};
 
 use crate::Owned;

@@ -3,7 +3,8 @@
 
 use std::sync::Arc;
 
-use sluice_protocol::{Leftover, Notice, Purpose, Request, ScaledDown, Sizing, Store};
+use sluice_controller::{KubeEvent, Leftover, Purpose, Request, ScaledDown, Store};
+use sluice_protocol::Sizing;
 use sluice_resources::{Key, Kind, Object, Rollout, ScaleDown, Uid, Workload, keys};
 
 pub fn scale_down(rollout: &Rollout, want: &Sizing, store: &Store) -> Option<Request> {
@@ -23,7 +24,7 @@ pub fn scale_down(rollout: &Rollout, want: &Sizing, store: &Store) -> Option<Req
             .write(&mut after.metadata);
         let message = format!("Scaled down Deployment {} from {from} to {to}", key.name);
         Request::update(Purpose::ScaleDownWorkload, object, Object::Deployment(after))
-            .with_notices([Notice::normal("ScalingDeployment", message)])
+            .with_notices([KubeEvent::normal("ScalingDeployment", message)])
     })
 }
 

@@ -3,10 +3,11 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use jiff::{SignedDuration, Timestamp};
-use sluice_protocol::{Notice, Purpose, Reach, Request, Routing, Verb, earliest};
+use sluice_controller::{KubeEvent, Purpose, Request, Verb, earliest};
+use sluice_protocol::{RouteBounds, Routing};
 use sluice_resources::{Object, keys};
 
-use crate::edit::{Stake, UPDATED};
+use crate::edit::{ManagedObject, UPDATED};
 
 /// So many resets within [`WINDOW`] are a fight.
 const RESETS: usize = 3;
@@ -41,7 +42,7 @@ impl Drift {
         &mut self,
         want: Option<&Routing>,
         writes: &mut Vec<Request>,
-        stakes: &[Stake<'_>],
+        managed_objects: &[ManagedObject<'_>],
         now: Timestamp,
     ) -> Repairs {
         self.resets.retain(|reset| now < reset.at + WINDOW);
@@ -49,7 +50,7 @@ impl Drift {
         if has_settled {
             for write in writes.iter_mut().filter(|write| write.purpose != Purpose::Release) {
                 write.purpose = Purpose::RepairDrift;
-                write.notices.extend(repair_notice(write));
+                write.kube_events.extend(repair_notice(write));
                 write.before().into_iter().for_each(|object| self.note(object, now));
             }
         } else {
@@ -64,7 +65,9 @@ impl Drift {
         let planned = writes.len();
         let truce_ends = last.at + TRUCE;
         if now < truce_ends {
-            writes.retain(|write| write.purpose != Purpose::RepairDrift || moves_traffic(write, stakes));
+            writes.retain(|write| {
+                write.purpose != Purpose::RepairDrift || moves_traffic(write, managed_objects)
+            });
         }
         let deferred = writes.len() < planned;
         Repairs {
@@ -92,26 +95,28 @@ impl Drift {
 }
 
 /// For a VirtualService whose repair no other Event tells of.
-fn repair_notice(write: &Request) -> Option<Notice> {
+fn repair_notice(write: &Request) -> Option<KubeEvent> {
     let Verb::Update { before, after } = &write.verb else { return None };
     let (Object::VirtualService(before), Object::VirtualService(after)) = (&**before, &**after) else {
         return None;
     };
-    (write.notices.is_empty() && before.spec != after.spec).then(|| {
+    (write.kube_events.is_empty() && before.spec != after.spec).then(|| {
         let name = &after.metadata.key.name;
-        Notice::normal(UPDATED, format!("VirtualService `{name}` set back, after someone else changed it"))
+        KubeEvent::normal(UPDATED, format!("VirtualService `{name}` set back, after someone else changed it"))
     })
 }
 
 /// Such a write may be what restores capacity, so it never waits.
-fn moves_traffic(write: &Request, stakes: &[Stake<'_>]) -> bool {
+fn moves_traffic(write: &Request, managed_objects: &[ManagedObject<'_>]) -> bool {
     let Verb::Update { before, after } = &write.verb else { return true };
-    let stake = stakes.iter().find(|stake| stake.object == before);
-    let reach = |version: &Object| {
-        let mut reach = Reach::default();
-        stake.into_iter().for_each(|stake| stake.read(version, &mut reach, &mut BTreeSet::new()));
-        reach.canary.routed = false;
-        reach
+    let managed_object = managed_objects.iter().find(|managed_object| managed_object.object == before);
+    let bounds = |version: &Object| {
+        let mut bounds = RouteBounds::default();
+        managed_object
+            .into_iter()
+            .for_each(|managed_object| managed_object.read(version, &mut bounds, &mut BTreeSet::new()));
+        bounds.canary.routed = false;
+        bounds
     };
-    reach(before) != reach(after)
+    bounds(before) != bounds(after)
 }

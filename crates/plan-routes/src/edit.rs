@@ -2,7 +2,8 @@
 
 use std::{cmp::Reverse, collections::BTreeSet, sync::Arc};
 
-use sluice_protocol::{BySide, Notice, Purpose, Reach, Request, Side, Stamp, Store, Topology, Traffic};
+use sluice_controller::{KubeEvent, Purpose, Request, Store};
+use sluice_protocol::{BySide, RouteBounds, Side, Stamp, Topology, Traffic};
 use sluice_resources::{Key, Kind, Object, Pairs, Route, Uid, VirtualService, keys};
 
 use crate::{claim::Claim, istio, pointers, resolve::Wanted};
@@ -11,13 +12,13 @@ use crate::{claim::Claim, istio, pointers, resolve::Wanted};
 pub const UPDATED: &str = "Updated VirtualService";
 
 /// An object that a Rollout has marked, or is to mark.
-pub struct Stake<'a> {
+pub struct ManagedObject<'a> {
     pub object: &'a Arc<Object>,
     pub recorded: Claim,
     pub wanted: Claim,
 }
 
-impl<'a> Stake<'a> {
+impl<'a> ManagedObject<'a> {
     /// VirtualServices come first, as an abort waits for nothing else.
     pub fn gather(mut wanted: Wanted<'a>, parent: &Key, uid: &Uid, store: &'a Store) -> Vec<Self> {
         let named = wanted.len();
@@ -26,14 +27,15 @@ impl<'a> Stake<'a> {
                 wanted.push((object, Claim::new(parent)));
             }
         }
-        let stakes = wanted.into_iter().filter_map(|(object, wanted)| {
+        let managed_objects = wanted.into_iter().filter_map(|(object, wanted)| {
             let recorded = Claim::read(object.meta(), uid);
             let recorded = recorded.or_else(|| (!wanted.is_empty()).then(Claim::default))?;
             Some(Self { object, recorded, wanted })
         });
-        let mut stakes: Vec<_> = stakes.collect();
-        stakes.sort_by_key(|stake| Reverse(stake.object.kind() == Kind::VirtualService));
-        stakes
+        let mut managed_objects: Vec<_> = managed_objects.collect();
+        managed_objects
+            .sort_by_key(|managed_object| Reverse(managed_object.object.kind() == Kind::VirtualService));
+        managed_objects
     }
 
     pub fn has_dropped_splits(&self) -> bool {
@@ -67,14 +69,14 @@ impl<'a> Stake<'a> {
     }
 
     /// Adds where a version of the object sends the Rollout's traffic, and which managed routes it has.
-    pub fn read(&self, version: &Object, reach: &mut Reach, routes: &mut BTreeSet<String>) {
+    pub fn read(&self, version: &Object, bounds: &mut RouteBounds, routes: &mut BTreeSet<String>) {
         let owned = self.wanted.over(&self.recorded);
         match version {
             Object::Service(service) => {
                 owned
                     .selector
                     .into_iter()
-                    .for_each(|side| pointers::read(&service.spec.selector, side, reach));
+                    .for_each(|side| pointers::read(&service.spec.selector, side, bounds));
             }
             Object::DestinationRule(rule) => {
                 for subset in &rule.spec.subsets {
@@ -82,10 +84,10 @@ impl<'a> Stake<'a> {
                         .subsets
                         .get(&subset.name)
                         .into_iter()
-                        .for_each(|it| pointers::read(&subset.labels, *it, reach));
+                        .for_each(|it| pointers::read(&subset.labels, *it, bounds));
                 }
             }
-            Object::VirtualService(service) => istio::read(&service.spec, &owned, reach, routes),
+            Object::VirtualService(service) => istio::read(&service.spec, &owned, bounds, routes),
             _ => {}
         }
     }
@@ -99,16 +101,16 @@ pub struct Edit<'a> {
 }
 
 impl Edit<'_> {
-    pub fn request(&self, stake: &Stake<'_>) -> Option<Request> {
-        let owned = stake.wanted.over(&stake.recorded);
-        let kept = self.kept(stake, &owned);
-        let mut after = (**stake.object).clone();
+    pub fn request(&self, managed_object: &ManagedObject<'_>) -> Option<Request> {
+        let owned = managed_object.wanted.over(&managed_object.recorded);
+        let kept = self.kept(managed_object, &owned);
+        let mut after = (**managed_object.object).clone();
         let mut purpose = Purpose::Route;
-        let notice = self.traffic.and_then(|traffic| match &mut after {
+        let kube_event = self.traffic.and_then(|traffic| match &mut after {
             Object::Service(service) => pointers::edit_service(service, &kept, traffic),
             Object::DestinationRule(rule) => pointers::edit_rule(rule, &owned, &kept, traffic),
             Object::VirtualService(service) => {
-                self.edit_routes(service, stake, &owned, &kept, traffic, &mut purpose)
+                self.edit_routes(service, managed_object, &owned, &kept, traffic, &mut purpose)
             }
             _ => None,
         });
@@ -124,29 +126,34 @@ impl Edit<'_> {
             Stamp::erase(after.meta_mut(), self.uid);
             purpose = Purpose::Release;
         }
-        (after != **stake.object).then(|| Request::update(purpose, stake.object, after).with_notices(notice))
+        (after != **managed_object.object)
+            .then(|| Request::update(purpose, managed_object.object, after).with_notices(kube_event))
     }
 
     /// Why a wanted route is not among those `present` after every write. Its step must not pass without it.
-    pub fn unbuilt_route(&self, present: &BTreeSet<String>, stakes: &[Stake<'_>]) -> Option<String> {
+    pub fn unbuilt_route(
+        &self,
+        present: &BTreeSet<String>,
+        managed_objects: &[ManagedObject<'_>],
+    ) -> Option<String> {
         let (topology, wanted) = (self.topology?, self.traffic?.routes.as_ref()?);
         let mut routes =
             wanted.iter().filter(|it| topology.managed_routes.iter().any(|name| name == it.name()));
         routes.find_map(|route| {
-            let inexpressible = stakes.iter().filter(|_| topology.inherit_route).find_map(|stake| {
-                let Object::VirtualService(service) = &**stake.object else { return None };
-                let cause = istio::inexpressible(&service.spec, &stake.wanted.splits, route)?;
+            let inexpressible = managed_objects.iter().filter(|_| topology.inherit_route).find_map(|managed_object| {
+                let Object::VirtualService(service) = &**managed_object.object else { return None };
+                let cause = istio::inexpressible(&service.spec, &managed_object.wanted.splits, route)?;
                 Some((service.metadata.key.name.to_string(), cause))
             });
             let all = || topology.virtual_services.iter().map(|it| it.name.as_str()).collect::<Vec<_>>().join(", ");
             let fix = format!("change the step, or annotate the Rollout {}: \"false\"", keys::INHERIT_ROUTE);
-            let has_http = |stake: &Stake<'_>| {
-                matches!(&**stake.object, Object::VirtualService(it) if istio::has_sources(&it.spec, &stake.wanted.splits))
+            let has_http = |managed_object: &ManagedObject<'_>| {
+                matches!(&**managed_object.object, Object::VirtualService(it) if istio::has_sources(&it.spec, &managed_object.wanted.splits))
             };
             let (services, cause) = match inexpressible {
                 Some((service, cause)) => (service, format!("{cause}; {fix}")),
                 None if present.contains(route.name()) => return None,
-                None if stakes.iter().any(has_http) => {
+                None if managed_objects.iter().any(has_http) => {
                     (all(), format!("no request with its match reaches an HTTP route that is split; {fix}"))
                 }
                 None => (all(), "no HTTP route is split; add one, or remove the step".to_owned()),
@@ -156,24 +163,24 @@ impl Edit<'_> {
     }
 
     /// What the Rollout still owns after this write.
-    fn kept(&self, stake: &Stake<'_>, owned: &Claim) -> Claim {
+    fn kept(&self, managed_object: &ManagedObject<'_>, owned: &Claim) -> Claim {
         let (Some(_), Some(traffic)) = (self.topology, self.traffic) else { return owned.clone() };
         // Letting go of a split gives stable all of its traffic. Until stable can take it, the split follows
         // the weight.
-        let splits = if traffic.stable_takes_all { &stake.wanted.splits } else { &owned.splits };
-        let routes = if traffic.routes.is_some() { &stake.wanted.routes } else { &owned.routes };
-        Claim { splits: splits.clone(), routes: routes.clone(), ..stake.wanted.clone() }
+        let splits = if traffic.stable_takes_all { &managed_object.wanted.splits } else { &owned.splits };
+        let routes = if traffic.routes.is_some() { &managed_object.wanted.routes } else { &owned.routes };
+        Claim { splits: splits.clone(), routes: routes.clone(), ..managed_object.wanted.clone() }
     }
 
     fn edit_routes(
         &self,
         service: &mut VirtualService,
-        stake: &Stake<'_>,
+        managed_object: &ManagedObject<'_>,
         owned: &Claim,
         kept: &Claim,
         traffic: &Traffic,
         purpose: &mut Purpose,
-    ) -> Option<Notice> {
+    ) -> Option<KubeEvent> {
         let spec = &mut service.spec;
         for split in &owned.splits {
             let weight = if kept.splits.contains(split) { traffic.weight } else { 0 };
@@ -191,7 +198,14 @@ impl Edit<'_> {
                         if rival.rollout < owned.rollout { &mut rivals.ahead } else { &mut rivals.behind };
                     turn.extend(rival.routes);
                 }
-                istio::set_routes(spec, &stake.wanted.splits, wanted, topology, &owned.routes, &rivals);
+                istio::set_routes(
+                    spec,
+                    &managed_object.wanted.splits,
+                    wanted,
+                    topology,
+                    &owned.routes,
+                    &rivals,
+                );
             }
         }
         let has = istio::managed_names(spec, &owned.routes);
@@ -201,14 +215,14 @@ impl Edit<'_> {
 
         // The orchestrator records each change of weights.
         let is_managed = |route: &&Route| route.name.as_ref().is_some_and(|name| owned.routes.contains(name));
-        let are_routes_unchanged = matches!(&**stake.object, Object::VirtualService(before)
+        let are_routes_unchanged = matches!(&**managed_object.object, Object::VirtualService(before)
             if before.spec.http.iter().filter(is_managed).eq(spec.http.iter().filter(is_managed)));
         (!are_routes_unchanged).then(|| {
             let weight = if kept.splits.is_empty() { 0 } else { traffic.weight };
             let name = &service.metadata.key.name;
             let message =
                 format!("VirtualService `{name}` set to desiredWeight '{weight}', managed routes {has:?}");
-            Notice::normal(UPDATED, message)
+            KubeEvent::normal(UPDATED, message)
         })
     }
 }

@@ -20,12 +20,10 @@ mod resolve;
 use std::{collections::BTreeSet, sync::Arc};
 
 use claim::Claim;
-use edit::{Edit, Stake};
+use edit::{Edit, ManagedObject};
 use jiff::SignedDuration;
-use sluice_protocol::{
-    BySide, Duty, Leftover, Plan, Purpose, Reach, Request, Routing, RoutingSeen, Situation, Store, Traffic,
-    earliest,
-};
+use sluice_controller::{Leftover, Plan, Purpose, ReconcileInputs, Reconciler, Request, Store, earliest};
+use sluice_protocol::{BySide, RouteBounds, Routing, RoutingSeen, Traffic};
 use sluice_resources::{Detail, Id, Key, Kind, Object, Uid};
 
 pub struct Routes {
@@ -44,7 +42,7 @@ pub struct Memory {
     drift: drift::Drift,
 }
 
-impl Duty for Routes {
+impl Reconciler for Routes {
     type Want = Routing;
     type Memory = Memory;
     const WATCHES: &'static [Kind] =
@@ -59,8 +57,8 @@ impl Duty for Routes {
         want.topology.iter().flat_map(|topology| resolve::named(topology, parent)).collect()
     }
 
-    fn plan(&self, situation: &Situation<'_, Routing>, memory: &mut Memory) -> Plan<RoutingSeen> {
-        let Situation { rollout, want, store, now, .. } = *situation;
+    fn plan(&self, inputs: &ReconcileInputs<'_, Routing>, memory: &mut Memory) -> Plan<RoutingSeen> {
+        let ReconcileInputs { rollout, want, store, now, .. } = *inputs;
         let (parent, uid) = (&rollout.metadata.key, &rollout.metadata.uid);
 
         // A topology with a fault is set aside whole, so a typo lets go of nothing and an abort still works.
@@ -70,36 +68,43 @@ impl Duty for Routes {
             Some(Err(problem)) => (None, Vec::new(), Some(problem)),
             None => (None, Vec::new(), None),
         };
-        let mut stakes = Stake::gather(wanted, parent, uid, store);
+        let mut managed_objects = ManagedObject::gather(wanted, parent, uid, store);
         // Even a topology with a fault says which side is which in the intent's traffic.
         if let Some(asked) = asked {
-            stakes.iter_mut().for_each(|stake| stake.recorded.reorient(&stake.object.meta().key, asked));
+            managed_objects.iter_mut().for_each(|managed_object| {
+                managed_object.recorded.reorient(&managed_object.object.meta().key, asked)
+            });
         }
 
         let edit = Edit { uid, topology, traffic: want.and_then(|want| want.traffic.as_ref()) };
-        let mut writes: Vec<Request> =
-            stakes.iter().filter(|_| want.is_some()).filter_map(|stake| edit.request(stake)).collect();
-        let repairs = memory.drift.review(want, &mut writes, &stakes, now);
+        let mut writes: Vec<Request> = managed_objects
+            .iter()
+            .filter(|_| want.is_some())
+            .filter_map(|managed_object| edit.request(managed_object))
+            .collect();
+        let repairs = memory.drift.review(want, &mut writes, &managed_objects, now);
 
-        let (mut live, mut routes) = (Reach::default(), BTreeSet::new());
+        let (mut live, mut routes) = (RouteBounds::default(), BTreeSet::new());
         let mut least_weight = 100;
-        for stake in &stakes {
-            let mut own = Reach::default();
-            stake.read(stake.object, &mut own, &mut routes);
+        for managed_object in &managed_objects {
+            let mut own = RouteBounds::default();
+            managed_object.read(managed_object.object, &mut own, &mut routes);
             if own.stable.weight + own.canary.weight > 0 {
                 least_weight = least_weight.min(own.canary.weight);
             }
             live.widen(&own);
         }
         // A namesake's hashes will go as soon as their object may be written, so nothing may go on from them.
-        let is_namesakes = |stake: &Stake<'_>| {
-            Claim::all_except(stake.object.meta(), Some(uid)).any(|(_, it)| it.rollout == *parent)
+        let is_previous_rollouts = |managed_object: &ManagedObject<'_>| {
+            Claim::all_except(managed_object.object.meta(), Some(uid)).any(|(_, it)| it.rollout == *parent)
         };
-        if stakes.iter().any(is_namesakes) {
+        if managed_objects.iter().any(is_previous_rollouts) {
             (live.stable.unpinned, live.canary.unpinned) = (true, true);
         }
         let mut selectors = BySide::default();
-        stakes.iter().for_each(|stake| stake.read_selectors(asked.map(|it| &it.pod_labels), &mut selectors));
+        managed_objects.iter().for_each(|managed_object| {
+            managed_object.read_selectors(asked.map(|it| &it.pod_labels), &mut selectors)
+        });
         let drain = want.and_then(|want| want.drain).or(rollout.drain()).unwrap_or(self.default_drain);
         let stable_drain = want.and_then(|want| want.stable_drain).unwrap_or_default().max(drain);
         let has_past = rollout.status.stable_rs.is_some();
@@ -107,19 +112,20 @@ impl Duty for Routes {
 
         let is_settled = writes.is_empty() && !repairs.deferred;
         Plan {
-            impossible: edit.unbuilt_route(&routes, &stakes).filter(|_| is_settled),
+            impossible: edit.unbuilt_route(&routes, &managed_objects).filter(|_| is_settled),
             writes,
             once_sealed: Vec::new(),
-            objects: stakes.iter().map(|stake| Arc::clone(stake.object)).collect(),
+            objects: managed_objects.iter().map(|managed_object| Arc::clone(managed_object.object)).collect(),
             deferred: repairs.deferred,
             wake_at: earliest([draining.next_change, repairs.wake_at]),
             seen: RoutingSeen {
                 lagging_weight: Some(least_weight).filter(|least| *least < live.canary.weight),
                 live,
                 held: draining.held,
-                blind: draining.blind,
+                drain_unknown: draining.drain_unknown,
                 routes,
-                stranded: topology.is_some() && stakes.iter().any(Stake::has_dropped_splits),
+                has_dropped_routes: topology.is_some()
+                    && managed_objects.iter().any(ManagedObject::has_dropped_splits),
                 problem,
                 fight: repairs.fight,
                 selectors,
@@ -135,8 +141,8 @@ impl Duty for Routes {
                 Claim::all_except(object.meta(), live).filter(|(_, it)| it.rollout == *parent)
             {
                 let edit = Edit { uid: &uid, topology: Some(&Default::default()), traffic: Some(&to_stable) };
-                let stake = Stake { object, wanted: Claim::new(parent), recorded };
-                let write = edit.request(&stake).filter(|write| write.purpose == Purpose::Release);
+                let managed_object = ManagedObject { object, wanted: Claim::new(parent), recorded };
+                let write = edit.request(&managed_object).filter(|write| write.purpose == Purpose::Release);
                 leftovers.extend(write.map(|write| Leftover { uid: uid.clone(), write }));
             }
         }

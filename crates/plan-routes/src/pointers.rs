@@ -1,6 +1,7 @@
 //! The hashes in Service selectors and subset labels, which point a side at one revision's pods.
 
-use sluice_protocol::{Notice, Reach, Traffic};
+use sluice_controller::KubeEvent;
+use sluice_protocol::{RouteBounds, Traffic};
 use sluice_resources::{DestinationRule, Meta, Pairs, Service, keys};
 
 use crate::claim::{Claim, Side};
@@ -21,20 +22,20 @@ fn hash_in(labels: &Pairs) -> &str {
     labels.get(keys::POD_HASH).map_or("", String::as_str)
 }
 
-pub fn read(labels: &Pairs, side: Side, reach: &mut Reach) {
-    let side = if side == Side::Stable { &mut reach.stable } else { &mut reach.canary };
+pub fn read(labels: &Pairs, side: Side, bounds: &mut RouteBounds) {
+    let side = if side == Side::Stable { &mut bounds.stable } else { &mut bounds.canary };
     match labels.get(keys::POD_HASH) {
         Some(hash) => side.add(hash.as_str().into()),
         None => side.unpinned = true,
     }
 }
 
-pub fn edit_service(service: &mut Service, kept: &Claim, traffic: &Traffic) -> Option<Notice> {
+pub fn edit_service(service: &mut Service, kept: &Claim, traffic: &Traffic) -> Option<KubeEvent> {
     let from = hash_in(&service.spec.selector).to_owned();
     point(&mut service.spec.selector, kept.selector, traffic);
     let (name, to) = (&service.metadata.key.name, hash_in(&service.spec.selector));
     let switched = || format!("Switched selector for service '{name}' from '{from}' to '{to}'");
-    (from != to).then(|| Notice::normal("SwitchService", switched()))
+    (from != to).then(|| KubeEvent::normal("SwitchService", switched()))
 }
 
 pub fn edit_rule(
@@ -42,7 +43,7 @@ pub fn edit_rule(
     owned: &Claim,
     kept: &Claim,
     traffic: &Traffic,
-) -> Option<Notice> {
+) -> Option<KubeEvent> {
     let mut moves = Vec::new();
     for subset in rule.spec.subsets.iter_mut().filter(|subset| owned.subsets.contains_key(&subset.name)) {
         let from = hash_in(&subset.labels).to_owned();
@@ -53,7 +54,7 @@ pub fn edit_rule(
     }
     let updated =
         || format!("DestinationRule {} subset updated ({})", rule.metadata.key.name, moves.join(", "));
-    (!moves.is_empty()).then(|| Notice::normal("UpdatedDestinationRule", updated()))
+    (!moves.is_empty()).then(|| KubeEvent::normal("UpdatedDestinationRule", updated()))
 }
 
 /// Keeps Argo's own mark, which names one Rollout even where several share a DestinationRule.

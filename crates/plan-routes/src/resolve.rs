@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use sluice_protocol::{Store, Topology};
+use sluice_controller::Store;
+use sluice_protocol::Topology;
 use sluice_resources::{
     DestinationRuleRef, Id, Key, Kind, Object, PodMetadata, Rollout, Subset, Uid, VirtualServiceRef, keys,
 };

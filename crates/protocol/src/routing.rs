@@ -85,18 +85,20 @@ impl ManagedRoute {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RoutingSeen {
     /// What the objects say now.
-    pub live: Reach,
+    pub live: RouteBounds,
     /// The canary's weight in the VirtualService that gives it the least, where that is less than in another.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lagging_weight: Option<u32>,
     /// What proxies may hold: `live`, and all that has not drained.
-    pub held: Reach,
+    pub held: RouteBounds,
     /// The router has watched for less than a drain, so proxies may hold more than `held`.
-    pub blind: bool,
+    #[serde(rename = "blind")]
+    pub drain_unknown: bool,
     /// The managed routes that exist.
     pub routes: BTreeSet<String>,
     /// Routes that the parent no longer names wait for [`Traffic::stable_takes_all`].
-    pub stranded: bool,
+    #[serde(rename = "stranded")]
+    pub has_dropped_routes: bool,
     /// Why the topology cannot be used: the field, the cause and the fix.
     pub problem: Option<String>,
     /// Someone keeps undoing the router's writes.
@@ -146,13 +148,13 @@ pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 
 /// An upper bound on where traffic goes, over any mix of some versions of the routing objects.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Reach {
-    pub stable: SideReach,
-    pub canary: SideReach,
+pub struct RouteBounds {
+    pub stable: SideBounds,
+    pub canary: SideBounds,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct SideReach {
+pub struct SideBounds {
     /// In order, each once.
     pub hashes: Vec<PodHash>,
     /// The side may name no hash, and so select pods of every revision and of a Deployment.
@@ -163,7 +165,7 @@ pub struct SideReach {
     pub routed: bool,
 }
 
-impl SideReach {
+impl SideBounds {
     pub fn add(&mut self, hash: PodHash) {
         if let Err(place) = self.hashes.binary_search(&hash) {
             self.hashes.insert(place, hash);
@@ -187,7 +189,7 @@ impl SideReach {
     }
 }
 
-impl Reach {
+impl RouteBounds {
     pub fn widen(&mut self, other: &Self) {
         self.stable.widen(&other.stable);
         self.canary.widen(&other.canary);
@@ -201,15 +203,15 @@ impl Reach {
 }
 
 impl Traffic {
-    pub fn reach(&self) -> Reach {
-        let side = |hash: &Option<PodHash>, weight, routed| SideReach {
+    pub fn bounds(&self) -> RouteBounds {
+        let side = |hash: &Option<PodHash>, weight, routed| SideBounds {
             hashes: hash.iter().cloned().collect(),
             unpinned: false,
             weight,
             routed,
         };
         let has_routes = self.routes.as_ref().is_some_and(|routes| !routes.is_empty());
-        Reach {
+        RouteBounds {
             stable: side(&self.stable, if self.stable_takes_all { 100 } else { 100 - self.weight }, false),
             canary: side(&self.canary, self.weight, has_routes),
         }
@@ -229,7 +231,7 @@ impl Routing {
 impl RoutingSeen {
     /// The weight that every route gives the canary, at least.
     pub fn least_canary_weight(&self) -> u32 {
-        let Reach { stable, canary } = &self.live;
+        let RouteBounds { stable, canary } = &self.live;
         self.lagging_weight.unwrap_or(100).min(canary.weight).min(100 - stable.weight)
     }
 

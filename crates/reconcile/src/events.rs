@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use sluice_bus::{Throttle, retry_delay};
-use sluice_protocol::Notice;
+use sluice_controller::KubeEvent;
 use sluice_resources::{Key, Kind, Uid};
 use tokio::{sync::mpsc, task::JoinHandle};
 use tracing::warn;
@@ -39,7 +39,7 @@ pub struct Entry {
     pub kind: Kind,
     pub parent: Key,
     pub uid: Option<Uid>,
-    pub notice: Notice,
+    pub kube_event: KubeEvent,
     pub at: Timestamp,
     pub permit: Permit,
 }
@@ -72,7 +72,7 @@ async fn record_all(api: Api, mut entries: mpsc::Receiver<Entry>, metrics: Arc<M
             metrics.events_dropped.inc();
             if complaints.allows() {
                 let (rollout, run) = log_names(entry.kind, &entry.parent);
-                warn!(rollout, run, reason = entry.notice.reason, cause = %failure, "dropped an Event");
+                warn!(rollout, run, reason = entry.kube_event.reason, cause = %failure, "dropped an Event");
             }
         }
     }
@@ -113,9 +113,9 @@ impl Entry {
                 "name": name,
                 "uid": self.uid,
             },
-            "type": if self.notice.warning { "Warning" } else { "Normal" },
-            "reason": self.notice.reason,
-            "message": self.notice.message,
+            "type": if self.kube_event.warning { "Warning" } else { "Normal" },
+            "reason": self.kube_event.reason,
+            "message": self.kube_event.message,
             "source": {"component": COMPONENT},
             "reportingComponent": COMPONENT,
             "firstTimestamp": at,

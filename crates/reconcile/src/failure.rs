@@ -3,7 +3,7 @@
 use std::{error::Error, iter, time::Duration};
 
 use kube::core::Status;
-use sluice_protocol::Outcome;
+use sluice_controller::Outcome;
 
 /// The text ends up in a Rollout's status.
 const LONGEST_TEXT: usize = 512;

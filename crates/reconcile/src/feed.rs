@@ -19,14 +19,14 @@ const FORBIDDEN_RETRY: Duration = Duration::from_secs(60);
 
 /// One version of one object, reduced to what a cache keeps.
 #[derive(Debug)]
-pub struct Sighting {
+pub struct WatchedObject {
     pub key: Key,
     pub version: u64,
     /// Or why it does not decode.
     pub object: Result<Arc<Object>, String>,
 }
 
-impl Sighting {
+impl WatchedObject {
     /// `known` is what the store holds under its name, which spares most of the work.
     pub fn of(kind: Kind, outline: Outline, detail: Detail, known: Option<&Arc<Object>>) -> Self {
         let (key, version) = (outline.key(), outline.version());
@@ -36,9 +36,9 @@ impl Sighting {
     }
 }
 
-pub enum News {
+pub enum WatchUpdate {
     /// Everything that there was at this version.
-    Listed(Kind, Vec<Sighting>, u64),
+    Listed(Kind, Vec<WatchedObject>, u64),
     Changed(Kind, Box<Change<Outline>>),
     /// The cluster has no such kind.
     Unserved(Kind),
@@ -53,7 +53,7 @@ pub struct Feed {
 impl Feed {
     /// Runs for as long as anyone listens. `up` is 0 until the first list, and from a failure to the next
     /// list or watch that succeeds.
-    pub async fn run(self, api: Api, cache: mpsc::Sender<News>, up: IntGauge) {
+    pub async fn run(self, api: Api, cache: mpsc::Sender<WatchUpdate>, up: IntGauge) {
         let kind = self.kind;
         let needed_by = match kind {
             Kind::VirtualService | Kind::DestinationRule => Some("Istio"),
@@ -82,8 +82,8 @@ impl Feed {
                     if std::mem::take(&mut unserved) {
                         info!("the cluster now serves {kind}s");
                     }
-                    cache.send(News::Listed(kind, items, version)).await.ok();
-                    let report = |change| News::Changed(kind, Box::new(change));
+                    cache.send(WatchUpdate::Listed(kind, items, version)).await.ok();
+                    let report = |change| WatchUpdate::Changed(kind, Box::new(change));
                     query.watch(&api, version, &cache, report, health).await
                 }
                 Ok(None) => {
@@ -91,7 +91,7 @@ impl Feed {
                     let was_served = !std::mem::replace(&mut unserved, true);
                     if let Some(feature) = needed_by.filter(|_| was_served) {
                         info!("the cluster serves no {kind}s; Rollouts that use {feature} wait for its CRDs");
-                        cache.send(News::Unserved(kind)).await.ok();
+                        cache.send(WatchUpdate::Unserved(kind)).await.ok();
                     } else if needed_by.is_none() && (complaints.allows() || was_served) {
                         warn!(
                             "the cluster serves no {kind}s; waiting for `sluice crds | kubectl apply -f -`"
@@ -103,7 +103,7 @@ impl Feed {
                     up.set(1);
                     if !std::mem::replace(&mut unserved, true) {
                         info!("may not list {kind}s; Rollouts cannot use them");
-                        cache.send(News::Unserved(kind)).await.ok();
+                        cache.send(WatchUpdate::Unserved(kind)).await.ok();
                     }
                     // Rules that were applied together with the service arrive within moments.
                     refusals += 1;
@@ -123,7 +123,7 @@ impl Feed {
     }
 
     /// Lists the best version that is served, if any is.
-    async fn list(&self, api: &Api) -> Result<Option<(Query, Vec<Sighting>, u64)>, Failure> {
+    async fn list(&self, api: &Api) -> Result<Option<(Query, Vec<WatchedObject>, u64)>, Failure> {
         let (kind, detail) = (self.kind, self.detail);
         let namespace = self.namespace.as_deref().filter(|_| !kind.is_cluster_scoped());
         let resource = Resource::of(kind);
@@ -140,7 +140,7 @@ impl Feed {
                     .then(|| "status.phase!=Failed,status.phase!=Succeeded".to_owned()),
                 is_metadata_only: (kind, detail) == (Kind::Rollout, Detail::Metadata),
             };
-            let listed = query.list(api, |outline| Sighting::of(kind, outline, detail, None)).await;
+            let listed = query.list(api, |outline| WatchedObject::of(kind, outline, detail, None)).await;
             if let Some((items, version)) = found(listed)? {
                 api.use_version(kind, served);
                 return Ok(Some((query, items, version)));

@@ -27,7 +27,8 @@ use std::{process::ExitCode, sync::Arc, time::Duration};
 
 use anyhow::{Context, anyhow, bail};
 use sluice_bus::{EventStream, Handoffs};
-use sluice_protocol::{Controller, Role, Term};
+use sluice_controller::{Controller, Term};
+use sluice_protocol::Role;
 pub use sluice_service::{ClusterFlag, Flags};
 use sluice_service::{Service, Threads, cluster_id};
 use tokio::{sync::mpsc, task::JoinSet};
@@ -39,10 +40,10 @@ use crate::{
     cache::Cache,
     driver::{Driver, Inputs, Outputs, SetBack},
     events::Events,
-    feed::{Feed, News},
+    feed::{Feed, WatchUpdate},
     lease::Candidacy,
     metrics::Metrics,
-    panics::Contained,
+    panics::PanicGuard,
     writer::Writer,
 };
 
@@ -143,7 +144,7 @@ async fn serve<C: Controller>(
     let term = |epoch| Term { epoch, instance: flags.instance().map(String::from) };
     let mut driver = Driver::new(
         role,
-        |epoch| Contained::new(controller(term(epoch), cluster_id.clone())),
+        |epoch| PanicGuard::new(controller(term(epoch), cluster_id.clone())),
         cache,
         Inputs { changes, messages, connected: bus.connected(), leadership },
         Outputs { handoffs, stream, prober, events, writer, metrics: metrics.clone() },
@@ -175,7 +176,7 @@ fn start_watching<C: Controller>(
     api: &Api,
     flags: &Flags,
     metrics: &Metrics,
-) -> (JoinSet<()>, Cache, mpsc::Receiver<News>) {
+) -> (JoinSet<()>, Cache, mpsc::Receiver<WatchUpdate>) {
     let (mut feeds, (changed, changes)) = (JoinSet::new(), mpsc::channel(CHANGE_QUEUE));
     for kind in C::watches() {
         let up = metrics.watch_up.with_label_values(&[kind.to_string()]);

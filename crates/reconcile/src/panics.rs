@@ -10,9 +10,8 @@ use std::{
 
 use futures::FutureExt;
 use jiff::{SignedDuration, Timestamp};
-use sluice_protocol::{
-    Answer, Controller, Message, Notice, Outcome, Pass, Request, Store, Summary, events::Event,
-};
+use sluice_controller::{Answer, Controller, KubeEvent, Outcome, Pass, Request, Store, Summary};
+use sluice_protocol::{Message, events::Event};
 use sluice_resources::{Detail, Id, Key, Kind, Object};
 use tracing::error;
 
@@ -36,7 +35,7 @@ fn log(object: &impl Display) {
 }
 
 /// A controller whose panics fail one call. Controllers keep each parent's state apart, so the others are unharmed.
-pub struct Contained<C> {
+pub struct PanicGuard<C> {
     controller: C,
     failing: HashMap<Key, Failing>,
 }
@@ -49,13 +48,13 @@ struct Failing {
     retry_at: Timestamp,
 }
 
-impl<C> Contained<C> {
+impl<C> PanicGuard<C> {
     pub fn new(controller: C) -> Self {
         Self { controller, failing: HashMap::new() }
     }
 }
 
-impl<C: Controller> Controller for Contained<C> {
+impl<C: Controller> Controller for PanicGuard<C> {
     fn watches() -> &'static [Kind] {
         C::watches()
     }
@@ -79,8 +78,8 @@ impl<C: Controller> Controller for Contained<C> {
         contain(parent, || self.controller.pass(parent, store, now)).unwrap_or_else(|| {
             let delay = earlier.as_ref().map_or(FIRST_RETRY, |it| (it.delay * 2).min(LONGEST_RETRY));
             self.failing.insert(parent.clone(), Failing { version, delay, retry_at: now + delay });
-            let notice = earlier.is_none().then(|| Notice::warning("InternalError", CAUSE));
-            Pass { notices: Vec::from_iter(notice), wake_at: Some(now + delay), ..Pass::default() }
+            let kube_event = earlier.is_none().then(|| KubeEvent::warning("InternalError", CAUSE));
+            Pass { kube_events: Vec::from_iter(kube_event), wake_at: Some(now + delay), ..Pass::default() }
         })
     }
 
@@ -160,11 +159,11 @@ mod tests {
 
     #[test]
     fn a_pass_that_panics_warns_once_and_backs_off_while_others_go_on() {
-        let (mut contained, mut store) = (Contained::new(Buggy::default()), Store::default());
+        let (mut contained, mut store) = (PanicGuard::new(Buggy::default()), Store::default());
         let mut pass = |name, second, store: &Store| {
             let pass =
                 contained.pass(&Key::new("shop", name), store, Timestamp::from_second(second).unwrap());
-            (pass.notices.len(), pass.wake_at.map(Timestamp::as_second))
+            (pass.kube_events.len(), pass.wake_at.map(Timestamp::as_second))
         };
         assert_eq!(pass("bad", 0, &store), (1, Some(1)));
         assert_eq!(pass("good", 0, &store), (0, None));

@@ -1,7 +1,7 @@
 //! JSON merge patches (RFC 7386) from two versions of an object.
 
 use serde_json::{Map, Value, json};
-use sluice_protocol::Verb;
+use sluice_controller::Verb;
 use sluice_resources::{Object, keys};
 
 pub struct MergePatch {

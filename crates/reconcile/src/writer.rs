@@ -8,7 +8,7 @@ use serde::{
     de::{DeserializeOwned, IgnoredAny},
 };
 use serde_json::{Value, json};
-use sluice_protocol::{Outcome, Purpose, ReplicaSetDraft, Request, RunDraft, Verb};
+use sluice_controller::{Outcome, Purpose, ReplicaSetDraft, Request, RunDraft, Verb};
 use sluice_resources::{Detail, Key, Kind, Outline};
 use sluice_service::{Span, trace_id};
 use tracing::{debug, info, warn};
@@ -17,7 +17,7 @@ use crate::{
     api::{Api, Call},
     cache::Finding,
     failure::Failure,
-    feed::Sighting,
+    feed::WatchedObject,
     field_manager,
     lease::Permit,
     metrics::Metrics,
@@ -77,7 +77,7 @@ impl Writer {
             answer.inspect_err(|failure| self.throttled.note(&target, failure, Instant::now()))
         };
         match attempt.await {
-            Ok(answer) => job.done(answer.map(|it| self.sighting(job, it)), patch),
+            Ok(answer) => job.done(answer.map(|it| self.watched(job, it)), patch),
             // A refused Job counts against its release, so a busy server or a conflict must not read as a refusal.
             Err(failure)
                 if job.request.purpose == Purpose::CreateJob
@@ -197,12 +197,12 @@ impl Writer {
             }
             // The store was right, so the same request would only meet the same answer.
             Ok(live) if live.as_ref().map(Outline::version) == job.held => (conflict.into_outcome(), None),
-            Ok(live) => job.finding(Outcome::Stale, live.map(|it| self.sighting(job, it))),
+            Ok(live) => job.finding(Outcome::Stale, live.map(|it| self.watched(job, it))),
         }
     }
 
-    fn sighting(&self, job: &Job, answer: Outline) -> Sighting {
-        Sighting::of(job.request.target().0, answer, self.detail, job.request.before())
+    fn watched(&self, job: &Job, answer: Outline) -> WatchedObject {
+        WatchedObject::of(job.request.target().0, answer, self.detail, job.request.before())
     }
 
     fn record(&self, job: &Job, outcome: &Outcome, span: &Span, started: Instant) {
@@ -239,7 +239,7 @@ impl Writer {
 }
 
 impl Job {
-    fn done(&self, answer: Option<Sighting>, patch: Option<MergePatch>) -> (Outcome, Option<Finding>) {
+    fn done(&self, answer: Option<WatchedObject>, patch: Option<MergePatch>) -> (Outcome, Option<Finding>) {
         let Some((seen, patch)) = answer.as_ref().zip(patch) else {
             return self.finding(Outcome::Done, answer);
         };
@@ -252,7 +252,7 @@ impl Job {
         self.finding(if was_undone { Outcome::Refused(UNDONE.to_owned()) } else { Outcome::Done }, answer)
     }
 
-    fn finding(&self, outcome: Outcome, live: Option<Sighting>) -> (Outcome, Option<Finding>) {
+    fn finding(&self, outcome: Outcome, live: Option<WatchedObject>) -> (Outcome, Option<Finding>) {
         let Some(seen) = live else { return (outcome, Some(Finding::Absent(self.held.unwrap_or(0)))) };
         // An unreadable object is missing from the store, which must not pass for the truth.
         let outcome = match &seen.object {

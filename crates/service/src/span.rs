@@ -8,7 +8,7 @@ use opentelemetry::{
     trace::{Link, SpanBuilder, Status, TraceContextExt, Tracer},
 };
 use opentelemetry_sdk::propagation::TraceContextPropagator;
-use sluice_protocol::EndedSpan;
+use sluice_controller::EndedSpan;
 
 use crate::span_ids::with_ids_of;
 

@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use sluice_plan_analysis::Analyst;
-use sluice_protocol::{
-    Answer, Ask, Controller, Message, Outcome, Pass, Probe, Reading, Request, Store, Term, earliest,
+use sluice_controller::{
+    Answer, Ask, Controller, Outcome, Pass, Probe, Reading, Request, Store, Term, earliest,
 };
+use sluice_plan_analysis::AnalysisController;
+use sluice_protocol::Message;
 use sluice_resources::{AnalysisPhase, AnalysisRun, Detail, Key, Kind, Object, Serving, keys};
 use sluice_rules::{Change, Writer};
 
@@ -154,7 +155,7 @@ impl World<'_> {
 
 /// A process has one parent, and the analysis service one for each run. This passes over them in turn.
 pub struct EveryRun {
-    analyst: Analyst,
+    analyst: AnalysisController,
     /// Those that it may hold something for.
     runs: BTreeSet<Key>,
     requester: Key,
@@ -164,7 +165,7 @@ pub struct EveryRun {
 impl EveryRun {
     pub fn new(term: Term) -> Self {
         Self {
-            analyst: Analyst::new(term),
+            analyst: AnalysisController::new(term),
             runs: BTreeSet::new(),
             requester: Key::default(),
             probers: BTreeMap::new(),
@@ -174,11 +175,11 @@ impl EveryRun {
 
 impl Controller for EveryRun {
     fn watches() -> &'static [Kind] {
-        Analyst::watches()
+        AnalysisController::watches()
     }
 
     fn detail() -> Detail {
-        Analyst::detail()
+        AnalysisController::detail()
     }
 
     fn concerned(&self, _: &Object, _: &Store) -> Vec<Key> {

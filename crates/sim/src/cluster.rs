@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use fastrand::Rng;
 use jiff::Timestamp;
 use serde_json::Value;
-use sluice_protocol::{Outcome, ReplicaSetDraft, Verb};
+use sluice_controller::{Outcome, ReplicaSetDraft, Verb};
 use sluice_resources::{Key, Kind, Object, Uid};
 use sluice_rules::{Change, Writer};
 

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use sluice_protocol::{Message, Outcome, Request, Role, events};
+use sluice_controller::{Outcome, Request};
+use sluice_protocol::{Message, Role, events};
 use sluice_rules::Writer;
 
 use crate::{

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use sluice_protocol::Outcome;
+use sluice_controller::Outcome;
 use sluice_resources::{Key, Kind, Meta, Object, OwnerReference, Pod};
 use sluice_rules::Writer;
 

@@ -4,13 +4,11 @@ use std::sync::Arc;
 
 use jiff::SignedDuration;
 use serde_json::Value;
+use sluice_controller::{Answer, Controller, DeletedStable, Outcome, Owner, Pass, Request, Store, Term};
 use sluice_plan_release::Orchestrator;
 use sluice_plan_replicas::Replicas;
 use sluice_plan_routes::Routes;
-use sluice_protocol::{
-    Answer, Controller, DeletedStable, Message, Outcome, Owner, Pass, Request, Role, Store, Term,
-    events::Event,
-};
+use sluice_protocol::{Message, Role, events::Event};
 use sluice_resources::{Detail, Key, Kind, Object};
 use sluice_rules::Change;
 

@@ -9,10 +9,11 @@ use std::{collections::BTreeMap, sync::Arc};
 use fastrand::Rng;
 use jiff::SignedDuration;
 use serde_json::Value;
+use sluice_controller::{Controller, KubeEvent, Owner, Store, Term};
 use sluice_plan_release::Orchestrator;
 use sluice_plan_replicas::Replicas;
 use sluice_plan_routes::Routes;
-use sluice_protocol::{Controller, Notice, Owner, Role, Store, Term};
+use sluice_protocol::Role;
 use sluice_resources::{
     AnalysisPhase, AnalysisRun, Key, Kind, MetricPlan, MetricResult, Object, Rollout, RolloutStatus,
 };
@@ -40,7 +41,7 @@ pub struct Rehearsal {
     /// When a ReplicaSet's pods or a run's verdict are next due.
     chores: BTreeMap<(Kind, Key), i64>,
     now: i64,
-    warnings: Vec<Notice>,
+    warnings: Vec<KubeEvent>,
 }
 
 struct Service {
@@ -149,7 +150,7 @@ impl Rehearsal {
     }
 
     /// The Warning events since this was last asked.
-    pub fn take_warnings(&mut self) -> Vec<Notice> {
+    pub fn take_warnings(&mut self) -> Vec<KubeEvent> {
         std::mem::take(&mut self.warnings)
     }
 
@@ -168,7 +169,7 @@ impl Rehearsal {
         let pass = service.controller.pass(&self.parent, &self.store, time(now));
         let timer = pass.wake_at.map(|at| at.duration_since(time(0)).as_millis() as i64);
         service.due = timer.map(|at| at.max(now + 1));
-        self.warnings.extend(pass.notices.into_iter().filter(|notice| notice.warning));
+        self.warnings.extend(pass.kube_events.into_iter().filter(|kube_event| kube_event.warning));
         for message in pass.messages {
             if let Some(recipient) = self.services.iter_mut().find(|it| it.role == message.recipient()) {
                 recipient.controller.receive(message);

@@ -6,10 +6,11 @@
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
+use sluice_controller::{Controller, Outcome, Owner, Purpose, Request, Store, Term, Verb, earliest};
 use sluice_plan_release::Orchestrator;
 use sluice_plan_replicas::Replicas;
 use sluice_plan_routes::Routes;
-use sluice_protocol::{Controller, Outcome, Owner, Purpose, Request, Role, Store, Term, Verb, earliest};
+use sluice_protocol::Role;
 use sluice_resources::{Key, Kind, Object, Pairs, Rollout};
 use sluice_rules::edits;
 

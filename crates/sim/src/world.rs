@@ -5,7 +5,8 @@ use std::{collections::BTreeMap, sync::Arc};
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
-use sluice_protocol::{Answer, Message, Request, Role, events};
+use sluice_controller::{Answer, Request};
+use sluice_protocol::{Message, Role, events};
 use sluice_resources::{Key, Kind, Object};
 use sluice_rules::{Checker, Limits, Writer};
 

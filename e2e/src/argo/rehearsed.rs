@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::SignedDuration;
 use serde_json::{Value, json};
-use sluice_protocol::Purpose;
+use sluice_controller::Purpose;
 use sluice_resources::{Key, Kind, Object, ReplicaSet, Rollout, keys};
 use sluice_sim::{Takeover, take_over};
 

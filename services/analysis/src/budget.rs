@@ -8,7 +8,7 @@ use std::{
     sync::{Arc, Mutex, PoisonError, Weak},
 };
 
-use sluice_protocol::Reservation;
+use sluice_controller::Reservation;
 use sluice_resources::Key;
 use tokio::sync::Semaphore;
 

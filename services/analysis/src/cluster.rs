@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{Pod, PodStatus, Secret};
 use kube::{Api, Client, api::ListParams};
-use sluice_protocol::StuckPod;
+use sluice_controller::StuckPod;
 use sluice_resources::{Key, SecretKeyRef};
 use tracing::warn;
 

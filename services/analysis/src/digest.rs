@@ -1,6 +1,6 @@
 //! Bounds on turning replies into readings, so that one run's large replies hold up no other run.
 
-use sluice_protocol::{Answer, Reservation};
+use sluice_controller::{Answer, Reservation};
 use tokio::sync::Semaphore;
 
 /// Conditions are evaluated on the loop that serves all runs.

@@ -6,7 +6,7 @@ use reqwest::{
     Method, Request, RequestBuilder, Response, StatusCode,
     header::{AUTHORIZATION, CONTENT_TYPE, LOCATION},
 };
-use sluice_protocol::Reservation;
+use sluice_controller::Reservation;
 use sluice_resources::{Key, MASK};
 use tokio::time::{Instant, timeout_at};
 use url::Url;

@@ -23,8 +23,9 @@ use std::{env, fs, path::PathBuf, process::ExitCode, sync::Arc};
 use anyhow::{Context, ensure};
 use clap::Parser;
 use reqwest::Certificate;
-use sluice_plan_analysis::Analyst;
-use sluice_protocol::{Answer, Ask, Probe, Role};
+use sluice_controller::{Answer, Ask, Probe};
+use sluice_plan_analysis::AnalysisController;
+use sluice_protocol::Role;
 use sluice_reconcile::{Flags, Prober};
 use sluice_resources::Key;
 
@@ -65,7 +66,12 @@ struct Sources {
 
 fn main() -> ExitCode {
     let Command { flags, providers } = Command::parse();
-    sluice_reconcile::run_probing(Role::Analysis, flags, |client| providers.prober(client), Analyst::new)
+    sluice_reconcile::run_probing(
+        Role::Analysis,
+        flags,
+        |client| providers.prober(client),
+        AnalysisController::new,
+    )
 }
 
 impl ProviderFlags {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use reqwest::{Method, StatusCode};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::value::RawValue;
-use sluice_protocol::{Answer, Reading, Series, TimeRange};
+use sluice_controller::{Answer, Reading, Series, TimeRange};
 use sluice_resources::{Key, PrometheusMetric};
 
 use crate::{

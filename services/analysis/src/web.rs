@@ -2,8 +2,8 @@
 
 use reqwest::Method;
 use serde_json::value::RawValue;
+use sluice_controller::{Answer, Reading};
 use sluice_expr::JsonPath;
-use sluice_protocol::{Answer, Reading};
 use sluice_resources::{Key, WebMetric};
 
 use crate::{

@@ -3,8 +3,9 @@
 use std::process::ExitCode;
 
 use clap::Parser;
+use sluice_controller::Owner;
 use sluice_plan_replicas::Replicas;
-use sluice_protocol::{Owner, Role};
+use sluice_protocol::Role;
 use sluice_reconcile::Flags;
 
 #[derive(Parser)]

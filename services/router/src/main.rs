@@ -4,8 +4,9 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use jiff::SignedDuration;
+use sluice_controller::Owner;
 use sluice_plan_routes::Routes;
-use sluice_protocol::{Owner, Role};
+use sluice_protocol::Role;
 use sluice_reconcile::Flags;
 
 #[derive(Parser)]

@@ -9,7 +9,7 @@ const CANARY: &str = "spec.strategy.canary";
 /// Each message starts with the path of a field.
 pub fn of(rollout: &Rollout, plan: &Plan) -> Vec<String> {
     let Some(canary) = rollout.spec.canary() else { return Vec::new() };
-    let mut traps = notices(plan);
+    let mut traps = kube_events(plan);
     traps.extend(ignored_surge(canary, plan));
     if plan.replicas > 0 {
         traps.extend(no_traffic(canary, plan));
@@ -19,10 +19,10 @@ pub fn of(rollout: &Rollout, plan: &Plan) -> Vec<String> {
     traps
 }
 
-fn notices(plan: &Plan) -> Vec<String> {
-    let placed = plan.notices.iter().filter_map(|notice| match notice.reason {
-        "MaxSurgeRaised" => Some(format!("{CANARY}.maxSurge: {}", notice.message)),
-        "CanaryScaleHeld" => Some(format!("{CANARY}.steps: {}", notice.message)),
+fn kube_events(plan: &Plan) -> Vec<String> {
+    let placed = plan.kube_events.iter().filter_map(|kube_event| match kube_event.reason {
+        "MaxSurgeRaised" => Some(format!("{CANARY}.maxSurge: {}", kube_event.message)),
+        "CanaryScaleHeld" => Some(format!("{CANARY}.steps: {}", kube_event.message)),
         _ => None,
     });
     placed.collect()

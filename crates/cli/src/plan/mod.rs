@@ -11,7 +11,7 @@ mod stand_ins;
 use jiff::SignedDuration;
 use serde::Serialize;
 use sluice_client::{RouteView, Strategy};
-use sluice_protocol::Notice;
+use sluice_controller::KubeEvent;
 use sluice_resources::Key;
 
 use self::player::Player;
@@ -34,7 +34,7 @@ pub struct Plan {
     pub peak_pods_with_dynamic_stable_scale: Option<u32>,
     /// The controller's Warning events.
     #[serde(skip)]
-    pub notices: Vec<Notice>,
+    pub kube_events: Vec<KubeEvent>,
 }
 
 /// The state at the end of a stage.
@@ -111,7 +111,7 @@ impl Plan {
             stages,
             peak_pods,
             peak_pods_with_dynamic_stable_scale: None,
-            notices: player.take_warnings(),
+            kube_events: player.take_warnings(),
         })
     }
 

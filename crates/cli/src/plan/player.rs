@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 use serde_json::json;
 use sluice_client::{Snapshot, View};
-use sluice_protocol::Notice;
+use sluice_controller::KubeEvent;
 use sluice_resources::{Object, PodHash, Rollout, keys};
 use sluice_sim::Rehearsal;
 
@@ -169,7 +169,7 @@ impl Player {
         Some(Snapshot::new(self.rehearsal.rollout()?.clone(), objects).view())
     }
 
-    pub fn take_warnings(&mut self) -> Vec<Notice> {
+    pub fn take_warnings(&mut self) -> Vec<KubeEvent> {
         self.rehearsal.take_warnings()
     }
 }

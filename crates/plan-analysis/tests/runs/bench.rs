@@ -1,11 +1,13 @@
-//! Drives an [`Analyst`] over one run, against a cluster that carries out every request.
+//! Drives an [`AnalysisController`] over one run, against a cluster that carries out every request.
 
 use std::{mem, sync::Arc};
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
-use sluice_plan_analysis::Analyst;
-use sluice_protocol::{Answer, Controller, Observation, Outcome, Probe, Reading, Request, Store, Term, Verb};
+use sluice_controller::{
+    Answer, Controller, Observation, Outcome, Probe, Reading, Request, Store, Term, Verb,
+};
+use sluice_plan_analysis::AnalysisController;
 use sluice_resources::{AnalysisPhase, Key, Kind, MetricResult, Object, RunStatus, Serving, keys};
 
 pub const UID: &str = "00000000-0000-0000-0000-000000000007";
@@ -14,7 +16,7 @@ pub const WEB: &str = "provider: {web: {url: 'http://app.test'}}";
 const START: Timestamp = Timestamp::constant(1_800_000_000, 0);
 
 pub struct Bench {
-    analyst: Analyst,
+    analyst: AnalysisController,
     pub store: Store,
     version: u64,
     now: Timestamp,
@@ -44,8 +46,8 @@ pub fn number(value: f64) -> Result<Answer, String> {
     Ok(Answer::Reading(Reading::Scalar(value), Vec::new()))
 }
 
-fn analyst() -> Analyst {
-    Analyst::new(Term { epoch: 1, instance: None })
+fn analyst() -> AnalysisController {
+    AnalysisController::new(Term { epoch: 1, instance: None })
 }
 
 fn key(name: &str) -> Key {
@@ -201,7 +203,8 @@ impl Bench {
             Fault::Fails(outcome) => outcome,
             Fault::Unanswered => Outcome::Unknown("no answer".to_owned()),
             Fault::None => {
-                self.events.extend(mem::take(&mut request.notices).iter().map(|notice| notice.reason));
+                self.events
+                    .extend(mem::take(&mut request.kube_events).iter().map(|kube_event| kube_event.reason));
                 Outcome::Done
             }
         };

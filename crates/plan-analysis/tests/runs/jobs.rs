@@ -1,7 +1,7 @@
 //! Measurements that are Jobs.
 
 use serde_json::json;
-use sluice_protocol::{Answer, Outcome, StuckPod};
+use sluice_controller::{Answer, Outcome, StuckPod};
 use sluice_resources::{
     AnalysisPhase::{Error, Failed, Inconclusive, Running, Successful},
     keys,

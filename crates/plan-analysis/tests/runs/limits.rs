@@ -1,6 +1,6 @@
 //! From measurements to a verdict, and when they are taken.
 
-use sluice_protocol::{Answer, Ask, Observation, Reading};
+use sluice_controller::{Answer, Ask, Observation, Reading};
 use sluice_resources::{
     AnalysisPhase::{Error, Failed, Inconclusive, Running, Successful},
     Key, keys,

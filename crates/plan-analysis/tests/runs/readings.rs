@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sluice_protocol::{Answer, Reading, Reservation};
+use sluice_controller::{Answer, Reading, Reservation};
 use sluice_resources::AnalysisPhase::{Error, Failed, Successful};
 
 use crate::bench::{Bench, WEB};

@@ -1,6 +1,6 @@
 //! Whatever befalls a write, each measurement counts once and has one Job.
 
-use sluice_protocol::{Answer, Outcome};
+use sluice_controller::{Answer, Outcome};
 use sluice_resources::AnalysisPhase::Successful;
 
 use crate::{

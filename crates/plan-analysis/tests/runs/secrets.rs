@@ -1,7 +1,7 @@
 //! Secrets reach the provider and nothing else.
 
 use serde_json::json;
-use sluice_protocol::{Answer, Ask, Reading, Series};
+use sluice_controller::{Answer, Ask, Reading, Series};
 use sluice_resources::AnalysisPhase::{Error, Successful};
 
 use crate::bench::{Bench, number};

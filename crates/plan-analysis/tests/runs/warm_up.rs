@@ -1,6 +1,6 @@
 //! What counts before the new revision has served.
 
-use sluice_protocol::{Answer, Reading, Series};
+use sluice_controller::{Answer, Reading, Series};
 use sluice_resources::AnalysisPhase::{Failed, Inconclusive, Pending, Running, Successful};
 
 use crate::{

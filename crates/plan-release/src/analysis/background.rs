@@ -3,44 +3,49 @@
 
 use sluice_resources::{AnalysisPhase, Gate, RolloutStatus};
 
-use super::{Gates, Scene, Slot, draft, is_measured, verdict};
+use super::{GateInputs, Gates, Slot, draft, is_measured, verdict};
 use crate::wait::WaitingOn;
 
 impl Gates {
     /// Puts `unmoved` back if `status` has since taken a step, or been promoted, that the run does not allow yet.
-    pub fn hold_back(&mut self, status: &mut RolloutStatus, unmoved: RolloutStatus, scene: &Scene<'_>) {
+    pub fn hold_back(&mut self, status: &mut RolloutStatus, unmoved: RolloutStatus, inputs: &GateInputs<'_>) {
         let is_promoted = status.stable_rs != unmoved.stable_rs;
         let has_moved = is_promoted || status.current_step_index > unmoved.current_step_index;
-        if !has_moved || !is_measured(&unmoved) || scene.opening(Slot::Background).is_none() {
+        if !has_moved || !is_measured(&unmoved) || inputs.opening(Slot::Background).is_none() {
             return;
         }
         // After the last step the canary gets all traffic, so the first success is awaited before that. But if the
         // steps give the canary no traffic at all, there may be nothing to measure until it has been given some.
-        let steps = scene.rollout.spec.canary().map_or(0, |canary| canary.steps.len() as u32);
-        let can_be_measured_here = !scene.is_meant_to_idle() || scene.rollout.spec.replicas == Some(0);
+        let steps = inputs.rollout.spec.canary().map_or(0, |canary| canary.steps.len() as u32);
+        let can_be_measured_here = !inputs.is_meant_to_idle() || inputs.rollout.spec.replicas == Some(0);
         let is_past_steps = status.current_step_index >= Some(steps);
         let needs_success = is_promoted || (is_past_steps && can_be_measured_here);
-        self.held = self.objection(&unmoved, scene, needs_success).or_else(|| {
+        self.held = self.objection(&unmoved, inputs, needs_success).or_else(|| {
             // Even then, it gets all traffic only once sluice-analysis has picked up the run.
             let run = Slot::Background.get(&unmoved).filter(|it| it.status == AnalysisPhase::Pending)?;
-            is_past_steps.then(|| WaitingOn::Analysis(scene.key(&run.name)))
+            is_past_steps.then(|| WaitingOn::Analysis(inputs.key(&run.name)))
         });
         if self.held.is_some() {
             *status = unmoved;
         }
     }
 
-    fn objection(&self, status: &RolloutStatus, scene: &Scene<'_>, needs_success: bool) -> Option<WaitingOn> {
+    fn objection(
+        &self,
+        status: &RolloutStatus,
+        inputs: &GateInputs<'_>,
+        needs_success: bool,
+    ) -> Option<WaitingOn> {
         let named = Slot::Background.get(status);
         if named.is_some_and(|it| it.status == AnalysisPhase::Successful) {
             return None;
         }
         let key =
-            scene.key(&named.map_or_else(|| draft::stem(scene, Gate::Background), |it| it.name.clone()));
-        let Some(run) = scene.store.run(&key).filter(|run| named.is_some() && scene.owns(run)) else {
+            inputs.key(&named.map_or_else(|| draft::stem(inputs, Gate::Background), |it| it.name.clone()));
+        let Some(run) = inputs.store.run(&key).filter(|run| named.is_some() && inputs.owns(run)) else {
             return self.refusal.clone().or(Some(WaitingOn::Analysis(key)));
         };
-        self.silence(Slot::Background, run, scene).or_else(|| {
+        self.silence(Slot::Background, run, inputs).or_else(|| {
             let metric = verdict::unproven_metric(run).filter(|_| needs_success)?;
             Some(WaitingOn::FirstSuccess { run: key, metric: metric.to_owned() })
         })

@@ -2,21 +2,21 @@
 
 use std::sync::Arc;
 
-use sluice_protocol::{RunDraft, Store};
+use sluice_controller::{RunDraft, Store};
 use sluice_resources::{
     AnalysisRun, CallerArg, CurrentRun, Gate, HashOf, Key, Kind, Meta, OwnerReference, Resolver, keys,
     set_pair,
 };
 
-use super::{Opening, Scene, Slot, templates};
+use super::{GateInputs, OpenGate, Slot, templates};
 
 /// An object's name has at most 253 characters, and `.` and an ordinal take up to 11.
 const LONGEST_STEM: usize = 242;
 
 /// The name of a gate's first run. Later ones add `.1`, `.2` and so on.
-pub fn stem(scene: &Scene<'_>, gate: Gate) -> String {
-    let hash = scene.rollout.status.current_pod_hash.as_deref().unwrap_or_default();
-    let release = format!("-{hash}-{}", scene.revision);
+pub fn stem(inputs: &GateInputs<'_>, gate: Gate) -> String {
+    let hash = inputs.rollout.status.current_pod_hash.as_deref().unwrap_or_default();
+    let release = format!("-{hash}-{}", inputs.revision);
     let suffix = match gate {
         Gate::Step(index) => format!("{release}-{index}"),
         Gate::Background => release,
@@ -24,7 +24,7 @@ pub fn stem(scene: &Scene<'_>, gate: Gate) -> String {
         Gate::PostPromotion => format!("{release}-post"),
     };
     // Two Rollouts whose names are cut to the same get different ordinals.
-    let name = &scene.rollout.metadata.key.name;
+    let name = &inputs.rollout.metadata.key.name;
     let kept = &name[..name.floor_char_boundary(LONGEST_STEM.saturating_sub(suffix.len()))];
     format!("{}{suffix}", kept.trim_end_matches('.'))
 }
@@ -38,8 +38,8 @@ pub fn ordinal(name: &str, stem: &str) -> Option<u64> {
 }
 
 /// Above every run that there is, whoever owns it, and above the one that is being replaced.
-pub fn next_name(scene: &Scene<'_>, stem: &str, last: Option<&CurrentRun>) -> String {
-    let runs = scene.store.in_namespace(Kind::AnalysisRun, &scene.rollout.metadata.key.namespace);
+pub fn next_name(inputs: &GateInputs<'_>, stem: &str, last: Option<&CurrentRun>) -> String {
+    let runs = inputs.store.in_namespace(Kind::AnalysisRun, &inputs.rollout.metadata.key.namespace);
     let names = runs.map(|run| &*run.meta().key.name).chain(last.map(|run| run.name.as_str()));
     match names.filter_map(|name| ordinal(name, stem)).max() {
         None => stem.to_owned(),
@@ -47,8 +47,8 @@ pub fn next_name(scene: &Scene<'_>, stem: &str, last: Option<&CurrentRun>) -> St
     }
 }
 
-pub fn of(scene: &Scene<'_>, opening: Opening<'_>, key: Key) -> Result<RunDraft, String> {
-    let (Scene { rollout, store, .. }, Opening { gate, analysis, .. }) = (scene, opening);
+pub fn of(inputs: &GateInputs<'_>, opening: OpenGate<'_>, key: Key) -> Result<RunDraft, String> {
+    let (GateInputs { rollout, store, .. }, OpenGate { gate, analysis, .. }) = (inputs, opening);
     let (status, source) = (&rollout.status, store.source(rollout)?);
     let newest = status.current_pod_hash.as_deref().unwrap_or_default();
     let value_of =
@@ -76,7 +76,7 @@ pub fn of(scene: &Scene<'_>, opening: Opening<'_>, key: Key) -> Result<RunDraft,
     ] {
         set_pair(&mut metadata.labels, label, value);
     }
-    metadata.annotate(keys::REVISION, Some(scene.revision.to_string()));
+    metadata.annotate(keys::REVISION, Some(inputs.revision.to_string()));
     metadata.owner_references.push(OwnerReference {
         api_version: "argoproj.io/v1alpha1".into(),
         kind: Kind::Rollout.to_string().into(),

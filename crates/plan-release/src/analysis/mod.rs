@@ -7,13 +7,13 @@
 //!
 //! - `slots` is where status names the runs, and `verdict` is what a run's end does to the release.
 //! - `templates` looks up what a Rollout refers to, and `draft` makes a run of it.
-//! - `chores` are the writes to runs: creating, terminating, relabelling, pruning.
+//! - `run_requests` are the writes to runs: creating, terminating, relabelling, pruning.
 //! - `background` holds a release back for its background run, and `serving` tells runs when data can have come.
 //! - `watch` says what the release is waiting for.
 
 mod background;
-mod chores;
 mod draft;
+mod run_requests;
 mod serving;
 mod slots;
 mod templates;
@@ -27,7 +27,7 @@ use std::{
 
 use fastrand::Rng;
 use jiff::Timestamp;
-use sluice_protocol::{Outcome, Purpose, Request, Retries, Store};
+use sluice_controller::{Outcome, Purpose, Request, Retries, Store};
 use sluice_resources::{
     Analysis, AnalysisPhase, AnalysisRun, AnalysisRunSpec, CurrentRun, Gate, Key, MetricPlan, PodHash,
     Rollout, RolloutStatus, Uid,
@@ -35,7 +35,7 @@ use sluice_resources::{
 
 pub use self::{
     serving::Exposure,
-    slots::{Slot, drop_open_gates, is_inconclusive, notices},
+    slots::{Slot, drop_open_gates, is_inconclusive, kube_events},
     templates::{Templates, rollouts_concerned},
     verdict::{INCONCLUSIVE, has_passed, is_halted},
     watch::Watch,
@@ -44,7 +44,7 @@ use crate::{status, wait::WaitingOn};
 
 /// A gate that the release has come to. It stays open for as long as its verdict matters.
 #[derive(Clone, Copy)]
-pub struct Opening<'a> {
+pub struct OpenGate<'a> {
     pub gate: Gate,
     pub analysis: &'a Analysis,
     /// What is to be measured is in place. It matters only until the run is named.
@@ -52,14 +52,14 @@ pub struct Opening<'a> {
 }
 
 /// What one pass knows.
-pub struct Scene<'a> {
+pub struct GateInputs<'a> {
     pub rollout: &'a Rollout,
     pub store: &'a Store,
     /// Those that have a ReplicaSet. Absent until `replicas` has reported.
     pub revisions: Option<BTreeSet<PodHash>>,
     pub revision: u64,
     /// `None` while the spec is not known to be valid: runs then go on and may end the release, but none starts.
-    pub open: Option<Vec<Opening<'a>>>,
+    pub open: Option<Vec<OpenGate<'a>>>,
     /// Of the newest revision. Absent until both owners have reported.
     pub exposure: Option<Exposure>,
     /// The owners report all that the stored status asks for.
@@ -91,18 +91,18 @@ pub struct Gates {
 impl Gates {
     /// Brings the runs that `status` names in line with the open gates, and acts on their verdicts: a failure
     /// aborts the release, and an inconclusive run pauses it.
-    pub fn follow(&mut self, status: &mut RolloutStatus, scene: &Scene<'_>) {
-        let stored = &scene.rollout.status;
+    pub fn follow(&mut self, status: &mut RolloutStatus, inputs: &GateInputs<'_>) {
+        let stored = &inputs.rollout.status;
         self.unsure.clear();
         self.held = None;
-        if self.free.0 != scene.rollout.metadata.resource_version {
-            self.free = (scene.rollout.metadata.resource_version, BTreeSet::new());
+        if self.free.0 != inputs.rollout.metadata.resource_version {
+            self.free = (inputs.rollout.metadata.resource_version, BTreeSet::new());
         }
         let is_new_attempt = status.current_pod_hash != stored.current_pod_hash
             || status.current_step_hash != stored.current_step_hash
             || (stored.aborted_at.is_some() && status.aborted_at.is_none());
-        let is_serving = scene.exposure == Some(Exposure::Serving) && !is_new_attempt && is_measured(status);
-        self.serving_since = is_serving.then(|| self.serving_since.unwrap_or(scene.now));
+        let is_serving = inputs.exposure == Some(Exposure::Serving) && !is_new_attempt && is_measured(status);
+        self.serving_since = is_serving.then(|| self.serving_since.unwrap_or(inputs.now));
         if is_new_attempt {
             return Slot::ALL.into_iter().for_each(|slot| slot.set(status, None));
         }
@@ -111,16 +111,16 @@ impl Gates {
             return Slot::ALL.into_iter().for_each(|slot| slot.close(status));
         }
         for slot in Slot::ALL {
-            self.follow_slot(slot, status, scene);
+            self.follow_slot(slot, status, inputs);
         }
-        verdict::enforce(status, scene);
+        verdict::enforce(status, inputs);
     }
 
-    fn follow_slot(&mut self, slot: Slot, status: &mut RolloutStatus, scene: &Scene<'_>) {
-        let opening = scene.opening(slot);
-        let stem = opening.map(|opening| draft::stem(scene, opening.gate));
+    fn follow_slot(&mut self, slot: Slot, status: &mut RolloutStatus, inputs: &GateInputs<'_>) {
+        let opening = inputs.opening(slot);
+        let stem = opening.map(|opening| draft::stem(inputs, opening.gate));
         let named = slot.get(status).cloned();
-        if scene.open.is_some() {
+        if inputs.open.is_some() {
             match (&named, &stem) {
                 (_, None) => slot.close(status),
                 (Some(named), Some(stem)) if draft::ordinal(&named.name, stem).is_none() => {
@@ -136,9 +136,9 @@ impl Gates {
             status.controller_pause = !status.pause_conditions.is_empty();
         }
         if let Some(current) = slot.get(status).filter(|it| !it.status.is_final()) {
-            let key = scene.key(&current.name);
-            match scene.store.run(&key) {
-                Some(run) if scene.owns(run) => {
+            let key = inputs.key(&current.name);
+            match inputs.store.run(&key) {
+                Some(run) if inputs.owns(run) => {
                     slot.set(status, Some(verdict::of(run, self.plans_of(slot, run), slot)));
                 }
                 // It is yet to be created.
@@ -150,8 +150,8 @@ impl Gates {
         }
         let may_start = opening.is_some_and(|it| it.is_ready) && !is_halted(status);
         if let Some(stem) = stem.filter(|_| may_start && slot.get(status).is_none()) {
-            let name = draft::next_name(scene, &stem, named.as_ref());
-            if self.is_free(scene.key(&name)) {
+            let name = draft::next_name(inputs, &stem, named.as_ref());
+            if self.is_free(inputs.key(&name)) {
                 slot.set(status, Some(CurrentRun { name, ..CurrentRun::default() }));
             }
         }
@@ -207,12 +207,12 @@ fn is_measured(status: &RolloutStatus) -> bool {
         && !status.promote_full
 }
 
-impl<'a> Scene<'a> {
+impl<'a> GateInputs<'a> {
     fn key(&self, name: &str) -> Key {
         self.rollout.metadata.key.sibling(name)
     }
 
-    fn opening(&self, slot: Slot) -> Option<Opening<'a>> {
+    fn opening(&self, slot: Slot) -> Option<OpenGate<'a>> {
         self.open.iter().flatten().find(|opening| Slot::of(opening.gate) == slot).copied()
     }
 

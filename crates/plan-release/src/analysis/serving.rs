@@ -2,10 +2,10 @@
 //! that, as a pod that has had no request, or has not been scraped, says nothing by having no data. Nor does it count
 //! a background success that began before then.
 
-use sluice_protocol::{Purpose, Request};
+use sluice_controller::{Purpose, Request};
 use sluice_resources::{Kind, Object, Serving, keys};
 
-use super::{Gates, Scene, Slot, is_measured};
+use super::{GateInputs, Gates, Slot, is_measured};
 use crate::wait::WaitingOn;
 
 /// How far the newest revision is from taking requests.
@@ -16,7 +16,7 @@ pub enum Exposure {
     Serving,
 }
 
-impl Scene<'_> {
+impl GateInputs<'_> {
     /// Whether the newest revision does not serve because the steps so far ask for none of that.
     pub(super) fn is_meant_to_idle(&self) -> bool {
         self.reached && self.exposure != Some(Exposure::Serving)
@@ -25,32 +25,32 @@ impl Scene<'_> {
 
 impl Gates {
     /// For a run that is created now.
-    pub(super) fn serving_at_start(&self, slot: Slot, scene: &Scene<'_>) -> Option<Serving> {
+    pub(super) fn serving_at_start(&self, slot: Slot, inputs: &GateInputs<'_>) -> Option<Serving> {
         match (self.serving_since, slot) {
             (Some(since), _) => Some(Serving::Since(since)),
             (None, Slot::Background) => Some(Serving::NotYet),
             // A gate holds the release still, so the revision has all that it will get. With no pod, that is nothing.
-            (None, _) => (scene.exposure != Some(Exposure::NoPod)).then_some(Serving::Since(scene.now)),
+            (None, _) => (inputs.exposure != Some(Exposure::NoPod)).then_some(Serving::Since(inputs.now)),
         }
     }
 
     /// Keeps the background run up to date. Pods that die do not stop its clock, or it could not catch them.
-    pub(super) fn tell_background_run(&self, scene: &Scene<'_>) -> Option<Request> {
-        let status = &scene.rollout.status;
-        let key = scene.key(&Slot::Background.get(status).filter(|_| is_measured(status))?.name);
-        let (object, run) = scene.store.get(Kind::AnalysisRun, &key).zip(scene.store.run(&key))?;
-        if !scene.owns(run) || run.status.phase.is_final() || run.metadata.is_hands_off() {
+    pub(super) fn tell_background_run(&self, inputs: &GateInputs<'_>) -> Option<Request> {
+        let status = &inputs.rollout.status;
+        let key = inputs.key(&Slot::Background.get(status).filter(|_| is_measured(status))?.name);
+        let (object, run) = inputs.store.get(Kind::AnalysisRun, &key).zip(inputs.store.run(&key))?;
+        if !inputs.owns(run) || run.status.phase.is_final() || run.metadata.is_hands_off() {
             return None;
         }
-        let has_no_replicas = scene.rollout.spec.replicas == Some(0);
+        let has_no_replicas = inputs.rollout.spec.replicas == Some(0);
         let awaits_success = matches!(self.held, Some(WaitingOn::FirstSuccess { .. }));
         let serving = match (run.serving(), self.serving_since) {
             // No pod will come, so a release that waits for the run takes its results as they are.
             (Some(_), _) if has_no_replicas && awaits_success => None,
             (None, _) if has_no_replicas => return None,
             (None | Some(Serving::NotYet), Some(since)) => Some(Serving::Since(since)),
-            (None, None) if scene.exposure.is_some() => Some(Serving::NotYet),
-            (Some(Serving::Since(_)), None) if scene.is_meant_to_idle() => Some(Serving::NotYet),
+            (None, None) if inputs.exposure.is_some() => Some(Serving::NotYet),
+            (Some(Serving::Since(_)), None) if inputs.is_meant_to_idle() => Some(Serving::NotYet),
             _ => return None,
         };
         let mut after = run.clone();

@@ -1,7 +1,7 @@
 //! The places in status that name a run.
 
 use serde::{Deserialize, Serialize};
-use sluice_protocol::Notice;
+use sluice_controller::KubeEvent;
 use sluice_resources::{AnalysisPhase, CurrentRun, Gate, RolloutStatus};
 
 /// All steps share one.
@@ -93,14 +93,14 @@ pub fn is_inconclusive(status: &RolloutStatus) -> bool {
 }
 
 /// The Kubernetes Events for the end of an inconclusive pause, and for the runs whose phase has changed.
-pub fn notices(before: &RolloutStatus, after: &RolloutStatus) -> impl Iterator<Item = Notice> {
+pub fn kube_events(before: &RolloutStatus, after: &RolloutStatus) -> impl Iterator<Item = KubeEvent> {
     let is_resumed = is_inconclusive(before) && before.pause_conditions.is_empty() && !is_inconclusive(after);
     let resumed =
-        (is_resumed && !before.abort).then(|| Notice::normal("RolloutResumed", "Rollout is resumed"));
+        (is_resumed && !before.abort).then(|| KubeEvent::normal("RolloutResumed", "Rollout is resumed"));
     resumed.into_iter().chain(phase_changes(before, after))
 }
 
-fn phase_changes(before: &RolloutStatus, after: &RolloutStatus) -> impl Iterator<Item = Notice> {
+fn phase_changes(before: &RolloutStatus, after: &RolloutStatus) -> impl Iterator<Item = KubeEvent> {
     Slot::ALL.into_iter().filter_map(|slot| {
         let CurrentRun { name, status: phase, .. } = slot.get(after)?;
         let previous = match slot.get(before).filter(|it| it.name == *name).map(|it| it.status) {
@@ -112,11 +112,11 @@ fn phase_changes(before: &RolloutStatus, after: &RolloutStatus) -> impl Iterator
             format!("{} Analysis Run '{name}' Status New: '{phase}' Previous: '{previous}'", slot.name());
         Some(match phase {
             AnalysisPhase::Pending => return None,
-            AnalysisPhase::Running => Notice::normal("AnalysisRunRunning", message),
-            AnalysisPhase::Successful => Notice::normal("AnalysisRunSuccessful", message),
-            AnalysisPhase::Inconclusive => Notice::normal("AnalysisRunInconclusive", message),
-            AnalysisPhase::Error => Notice::warning("AnalysisRunError", message),
-            AnalysisPhase::Failed => Notice::warning("AnalysisRunFailed", message),
+            AnalysisPhase::Running => KubeEvent::normal("AnalysisRunRunning", message),
+            AnalysisPhase::Successful => KubeEvent::normal("AnalysisRunSuccessful", message),
+            AnalysisPhase::Inconclusive => KubeEvent::normal("AnalysisRunInconclusive", message),
+            AnalysisPhase::Error => KubeEvent::warning("AnalysisRunError", message),
+            AnalysisPhase::Failed => KubeEvent::warning("AnalysisRunFailed", message),
         })
     })
 }

@@ -2,7 +2,7 @@
 
 use std::{cell::RefCell, sync::Arc};
 
-use sluice_protocol::Store;
+use sluice_controller::Store;
 use sluice_resources::{AnalysisTemplate, Key, Kind, Object, Resolver, Rollout, RolloutSpec, keys};
 
 /// Checking parses every metric, so a spec that was found valid is not checked again until something changes.

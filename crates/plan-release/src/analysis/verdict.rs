@@ -5,7 +5,7 @@ use sluice_resources::{
     Analysis, AnalysisPhase, AnalysisRun, CurrentRun, Gate, MetricPlan, PauseCondition, RolloutStatus,
 };
 
-use super::{Scene, Slot, slots};
+use super::{GateInputs, Slot, slots};
 use crate::{attempt, status};
 
 pub const INCONCLUSIVE: &str = "InconclusiveAnalysisRun";
@@ -53,14 +53,14 @@ pub fn unproven_metric(run: &AnalysisRun) -> Option<&str> {
     unproven.or_else(|| run.spec.metrics.get(results.len()).map(|metric| metric.name()))
 }
 
-pub fn enforce(status: &mut RolloutStatus, scene: &Scene<'_>) {
-    let now = Timestamp::from_second(scene.now.as_second()).unwrap_or(scene.now);
+pub fn enforce(status: &mut RolloutStatus, inputs: &GateInputs<'_>) {
+    let now = Timestamp::from_second(inputs.now.as_second()).unwrap_or(inputs.now);
     let mut runs = Slot::ALL.into_iter().filter_map(|slot| Some((slot, slot.get(status)?)));
     let failed = runs.find(|(_, run)| matches!(run.status, AnalysisPhase::Failed | AnalysisPhase::Error));
     let is_inconclusive = slots::is_inconclusive(status);
     if let Some((slot, CurrentRun { message, .. })) = failed {
         let cause = format!("{}{}{message}", slot.failure(), if message.is_empty() { "" } else { ": " });
-        status::abort(status, scene.revision, &cause, now);
+        status::abort(status, inputs.revision, &cause, now);
         attempt::follow_abort(status, now);
     } else if is_inconclusive && !is_halted(status) {
         status.pause_conditions.push(PauseCondition { reason: INCONCLUSIVE.to_owned(), start_time: now });

@@ -1,10 +1,10 @@
 //! What a release is waiting for while it is being measured.
 
 use jiff::{SignedDuration, Timestamp};
-use sluice_protocol::earliest;
+use sluice_controller::earliest;
 use sluice_resources::{AnalysisPhase, AnalysisRun, MetricPlan, Provider, RolloutStatus, Serving};
 
-use super::{Gates, Scene, Slot};
+use super::{GateInputs, Gates, Slot};
 use crate::wait::WaitingOn;
 
 /// A run is picked up in milliseconds, or else when a standby has taken over.
@@ -23,15 +23,15 @@ pub struct Watch {
 }
 
 impl Gates {
-    pub fn watch(&self, status: &RolloutStatus, scene: &Scene<'_>) -> Watch {
+    pub fn watch(&self, status: &RolloutStatus, inputs: &GateInputs<'_>) -> Watch {
         let mut watch = Watch { gate: self.held.clone(), aside: self.refusal.clone(), changes_at: None };
         for slot in Slot::ALL {
             let Some(named) = slot.get(status).filter(|run| !run.status.is_final()) else { continue };
-            let key = scene.key(&named.name);
-            let run = scene.store.run(&key);
+            let key = inputs.key(&named.name);
+            let run = inputs.store.run(&key);
             let due = run.and_then(|run| self.due(slot, run));
-            let silence = run.and_then(|run| self.silence(slot, run, scene));
-            watch.changes_at = earliest([watch.changes_at, due.filter(|due| *due > scene.now)]);
+            let silence = run.and_then(|run| self.silence(slot, run, inputs));
+            watch.changes_at = earliest([watch.changes_at, due.filter(|due| *due > inputs.now)]);
             if slot == Slot::Background {
                 watch.aside = silence.or(watch.aside);
             } else {
@@ -43,8 +43,13 @@ impl Gates {
     }
 
     /// The wait for a run that is overdue.
-    pub(super) fn silence(&self, slot: Slot, run: &AnalysisRun, scene: &Scene<'_>) -> Option<WaitingOn> {
-        self.due(slot, run).filter(|due| scene.now >= *due).map(|_| WaitingOn::AnalysisSilent {
+    pub(super) fn silence(
+        &self,
+        slot: Slot,
+        run: &AnalysisRun,
+        inputs: &GateInputs<'_>,
+    ) -> Option<WaitingOn> {
+        self.due(slot, run).filter(|due| inputs.now >= *due).map(|_| WaitingOn::AnalysisSilent {
             run: run.metadata.key.clone(),
             has_begun: run.status.phase != AnalysisPhase::Pending,
         })

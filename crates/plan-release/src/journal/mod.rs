@@ -3,11 +3,10 @@
 //! Status and annotations cannot change in one write, so events are not made by the code that changes status.
 //! Each Rollout has a *journal* in an annotation (`record`), with a `snapshot` of what was last announced.
 //! Whatever differs from it becomes events (`changes`, `runs`) in its `outbox` and spans on its `timeline`, so the leader
-//! after a crash finds the same ones. The `keeper` stores them before they are published, and before status
+//! after a crash finds the same ones. The `writer` stores them before they are published, and before status
 //! moves on. This module publishes them, and speaks for the Rollouts that are gone.
 
 mod changes;
-mod keeper;
 mod outbox;
 mod record;
 mod runs;
@@ -15,20 +14,21 @@ mod snapshot;
 #[cfg(test)]
 mod tests;
 mod timeline;
+mod writer;
 
 use std::collections::{BTreeSet, HashMap};
 
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
-use keeper::Keeper;
 use outbox::Origin;
+use sluice_controller::{Backoff, Observation, Outcome, Pass, Purpose, Request, Store, Term, Verb, earliest};
 use sluice_protocol::{
-    Backoff, Observation, Outcome, Pass, Purpose, Request, RoutingSeen, SizingSeen, Store, Term, Verb,
-    earliest,
+    RoutingSeen, SizingSeen,
     events::{Details, Event, EventData, EventKind},
 };
 use sluice_resources::{Key, Kind, Rollout};
 use snapshot::View;
+use writer::JournalWriter;
 
 /// How long a deleted Rollout's events wait in memory for the stream.
 const PARTING: SignedDuration = SignedDuration::from_hours(24);
@@ -46,7 +46,7 @@ pub struct Journals {
 /// The Rollouts that have had one name. They share their subjects, so they publish in turn.
 #[derive(Default)]
 struct Name {
-    live: Option<Box<Keeper>>,
+    live: Option<Box<JournalWriter>>,
     /// The last events of those that are gone.
     parting: Vec<Event>,
     /// The stream's last events of those that our cache lacks, and whether a live read has confirmed that.
@@ -80,21 +80,22 @@ impl Journals {
         now: Timestamp,
     ) {
         let (name, live) = (self.names.entry(key.clone()).or_default(), live(store, key));
-        let is_gone =
-            |keeper: &mut Box<Keeper>| live.is_none_or(|it| it.metadata.uid != keeper.object.meta().uid);
-        if let Some(keeper) = name.live.take_if(is_gone) {
-            self.deleted.iter_mut().for_each(|uids| uids.extend([keeper.object.meta().uid.to_string()]));
-            name.parting.extend(keeper.close(&self.origin, &mut pass.observations, now));
+        let is_gone = |writer: &mut Box<JournalWriter>| {
+            live.is_none_or(|it| it.metadata.uid != writer.object.meta().uid)
+        };
+        if let Some(writer) = name.live.take_if(is_gone) {
+            self.deleted.iter_mut().for_each(|uids| uids.extend([writer.object.meta().uid.to_string()]));
+            name.parting.extend(writer.close(&self.origin, &mut pass.observations, now));
         }
         if let (Some(rollout), Some(object), Some((routing, sizing))) =
             (live, store.get(Kind::Rollout, key), reports)
         {
             let view = View { rollout, store, routing, sizing };
-            let keeper = name.live.get_or_insert_with(|| Box::new(Keeper::new(object, &view, now)));
+            let writer = name.live.get_or_insert_with(|| Box::new(JournalWriter::new(object, &view, now)));
             if let Some((_, used)) = name.recalled.take().filter(|(uid, _)| **uid == *rollout.metadata.uid) {
-                keeper.skip_past(used, &mut pass.observations);
+                writer.skip_past(used, &mut pass.observations);
             }
-            keeper.join(pass, object, &view, now, &mut self.rng);
+            writer.join(pass, object, &view, now, &mut self.rng);
         } else {
             // If it has moved to another instance, that one carries on from the annotation.
             name.live = None;
@@ -107,16 +108,16 @@ impl Journals {
     }
 
     pub fn report_arrived(&mut self, key: &Key) {
-        if let Some(keeper) = self.names.get_mut(key).and_then(|name| name.live.as_mut()) {
-            keeper.has_news = true;
+        if let Some(writer) = self.names.get_mut(key).and_then(|name| name.live.as_mut()) {
+            writer.has_news = true;
         }
     }
 
     /// Returns whether the request was the journal's.
     pub fn finished(&mut self, key: &Key, request: &Request, outcome: &Outcome, now: Timestamp) -> bool {
         match (self.names.get_mut(key), request.purpose) {
-            (Some(Name { live: Some(keeper), .. }), Purpose::WriteJournal) => {
-                keeper.written(outcome, now, &mut self.rng)
+            (Some(Name { live: Some(writer), .. }), Purpose::WriteJournal) => {
+                writer.written(outcome, now, &mut self.rng)
             }
             (Some(name), Purpose::ConfirmParentGone) => {
                 name.is_confirmed = *outcome == Outcome::Done;
@@ -135,10 +136,10 @@ impl Journals {
             name.publishing = Backoff::default();
         }
         name.parting.retain(|event| taken.iter().all(|it| it.id != event.id));
-        if let Some(keeper) = &mut name.live
-            && let Some(last) = taken.iter().rfind(|it| *it.data.rollout.uid == *keeper.object.meta().uid)
+        if let Some(writer) = &mut name.live
+            && let Some(last) = taken.iter().rfind(|it| *it.data.rollout.uid == *writer.object.meta().uid)
         {
-            keeper.acknowledge(last.data.sequence, now);
+            writer.acknowledge(last.data.sequence, now);
         }
     }
 
@@ -181,7 +182,7 @@ impl Journals {
     }
 
     pub fn unpublished(&self, key: &Key) -> usize {
-        self.names.get(key).and_then(|name| name.live.as_deref()).map_or(0, Keeper::unpublished)
+        self.names.get(key).and_then(|name| name.live.as_deref()).map_or(0, JournalWriter::unpublished)
     }
 }
 
@@ -211,7 +212,7 @@ impl Name {
         }
         if self.publishing.is_due(now) {
             pass.publish.clone_from(&self.parting);
-            pass.publish.extend(self.live.iter().flat_map(|keeper| keeper.publishable(origin)));
+            pass.publish.extend(self.live.iter().flat_map(|writer| writer.publishable(origin)));
             self.in_flight = pass.publish.len();
         } else {
             pass.wake_at = earliest([pass.wake_at, self.publishing.not_before()]);

@@ -2,7 +2,8 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use sluice_protocol::{Ending, Observation, events::EventKind};
+use sluice_controller::{Ending, Observation};
+use sluice_protocol::events::EventKind;
 use sluice_resources::{Meta, PodHash, Uid, keys};
 
 use super::{

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use sluice_controller::Store;
 use sluice_protocol::{
-    ByRevision, RoutingSeen, SizingSeen, Store,
+    ByRevision, RoutingSeen, SizingSeen,
     events::{Split, StepRef},
 };
 use sluice_resources::{Action, AnalysisPhase, Kind, Object, PodHash, Promotion, Rollout, Step, keys};

@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
-use sluice_protocol::{EndedSpan, Ending, Observation};
+use sluice_controller::{EndedSpan, Ending, Observation};
 use sluice_resources::Meta;
 
 use super::snapshot::{Pause, Snapshot};

@@ -1,7 +1,7 @@
 //! What a release is waiting for, and the status that says so.
 
 use jiff::Timestamp;
-use sluice_protocol::{Part, Reach, Role};
+use sluice_protocol::{Part, Role, RouteBounds};
 use sluice_resources::{Phase, RolloutSpec, RolloutStatus};
 
 use super::{Context, Input, Release, whole_seconds};
@@ -11,7 +11,7 @@ use crate::{
     handoffs::Handoffs,
     outage,
     shift::Shift,
-    status::{self, Facts},
+    status::{self, StatusInputs},
     wait::WaitingOn,
     warnings,
 };
@@ -97,7 +97,7 @@ impl Release {
         // Drift is repaired at once, and should not flash a settled Rollout as Progressing.
         let stays_healthy =
             stored.phase == Some(Phase::Healthy) && stored.current_pod_hash == next.current_pod_hash;
-        let facts = Facts {
+        let facts = StatusInputs {
             rollout,
             strategy: context.strategy,
             replicas: reading.replicas,
@@ -139,7 +139,7 @@ impl Release {
 }
 
 /// Whether only stable can get traffic, whatever the weights.
-fn is_home(live: &Reach, status: &RolloutStatus, replicas: u32) -> bool {
+fn is_home(live: &RouteBounds, status: &RolloutStatus, replicas: u32) -> bool {
     let mut sides =
         [&live.stable, &live.canary].into_iter().filter(|side| side.unpinned || !side.hashes.is_empty());
     !live.canary.routed

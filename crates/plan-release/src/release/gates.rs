@@ -4,14 +4,14 @@ use sluice_resources::{Gate, RolloutStatus};
 
 use super::{Context, Input, Release};
 use crate::{
-    analysis::{Exposure, Opening, Scene, Slot},
+    analysis::{Exposure, GateInputs, OpenGate, Slot},
     attempt, blue_green,
     strategy::Strategy,
 };
 
 impl Release {
     /// `reached` says that the owners report all that the stored status asks for.
-    fn open_gates<'a>(&self, context: &Context<'a>, reached: bool) -> Option<Vec<Opening<'a>>> {
+    fn open_gates<'a>(&self, context: &Context<'a>, reached: bool) -> Option<Vec<OpenGate<'a>>> {
         let (rollout, newest) = (context.input.rollout, context.reading.newest.as_ref()?);
         let (spec, status, seen) = (&rollout.spec, &rollout.status, self.handoffs.sizing.seen()?);
         let stable = status.stable_rs.as_deref().unwrap_or_default();
@@ -30,7 +30,7 @@ impl Release {
         let gates = gates
             .into_iter()
             .chain(background.map(|_| (Gate::Background, seen.sets.contains_key(&newest.hash))));
-        let opening = |(gate, is_ready)| Some(Opening { gate, analysis: spec.analysis_at(gate)?, is_ready });
+        let opening = |(gate, is_ready)| Some(OpenGate { gate, analysis: spec.analysis_at(gate)?, is_ready });
         Some(gates.filter_map(opening).collect())
     }
 
@@ -66,11 +66,20 @@ fn awaited(status: &RolloutStatus, is_blue_green: bool) -> Option<Gate> {
 }
 
 impl<'a> Context<'a> {
-    pub(super) fn scene(&self, release: &Release, reached: bool) -> Scene<'a> {
+    pub(super) fn inputs(&self, release: &Release, reached: bool) -> GateInputs<'a> {
         let Input { rollout, store, now, .. } = *self.input;
         let revisions = release.handoffs.sizing.seen().map(|seen| seen.sets.keys().cloned().collect());
         let open = release.open_gates(self, reached);
         let exposure = release.exposure(self);
-        Scene { rollout, store, revisions, revision: self.reading.revision, open, exposure, reached, now }
+        GateInputs {
+            rollout,
+            store,
+            revisions,
+            revision: self.reading.revision,
+            open,
+            exposure,
+            reached,
+            now,
+        }
     }
 }

@@ -6,8 +6,8 @@ use sluice_resources::{PodHash, RolloutStatus};
 use super::{Context, Input, Release};
 use crate::{
     reading, restart,
-    shift::{self, Ground, Shift},
-    strategy::{Hold, Standing},
+    shift::{self, Inputs, Shift},
+    strategy::{Hold, Progress},
     workload,
 };
 
@@ -39,7 +39,7 @@ impl Release {
         let is_early =
             reading.undecided && rollout.pending_restart().is_some() && handoffs.silent_owner(*now).is_none();
         let status = status.filter(|status| status.abort || !is_early);
-        let target = status.and_then(|it| strategy.target(reading.replicas, it, hold, &self.standing(it)));
+        let target = status.and_then(|it| strategy.target(reading.replicas, it, hold, &self.progress(it)));
         let (Some(mut target), Some(seen)) = (target, handoffs.sizing.seen()) else {
             // It takes no word of the pods to remove an aborted revision's routes.
             let is_aborted = status.is_some_and(|status| status.abort);
@@ -58,14 +58,15 @@ impl Release {
         let is_gone = stable.is_none() && target.canary.is_some() && !seen.may_inherit;
         let is_unselected =
             stable.is_some_and(|set| set.available > 0 && set.selected.is_some_and(|it| it.stable == 0));
-        let starved = is_gone || is_unselected || self.stable.starved_from().is_some_and(|from| now >= from);
+        let stable_stalled =
+            is_gone || is_unselected || self.stable.starved_from().is_some_and(|from| now >= from);
         if is_gone {
             target.do_without_stable();
         }
         let credit = self.regrowth.follow(&target, handoffs, rollout.spec.progress_deadline(), now);
         let sets = &seen.sets;
         let mut shift =
-            shift::next(&Ground { target: &target, handoffs, sets, revision, starved, credit, now });
+            shift::next(&Inputs { target: &target, handoffs, sets, revision, stable_stalled, credit, now });
         // While an owner is unsure or away, nothing is learnt about stable.
         if handoffs.silent_owner(now).is_some() {
             self.stable.update(None, now);
@@ -90,15 +91,15 @@ impl Release {
                 .unwrap_or_default(),
         };
         let is_stable_awaited = shift.stable_lacks.is_some();
-        let ground = restart::Ground { rollout, target: &target, handoffs, is_stable_awaited, now };
-        shift.gap = self.restart.join(&ground, &mut routing, &mut sizing).or(shift.gap);
+        let inputs = restart::Inputs { rollout, target: &target, handoffs, is_stable_awaited, now };
+        shift.gap = self.restart.join(&inputs, &mut routing, &mut sizing).or(shift.gap);
         shift.failed_over.take_if(|_| routing.traffic == handoffs.routing.want().traffic);
         let seal = shift.moving || sizing.restart.is_some() || self.restart.may_dip;
         self.handoffs.ask(routing, sizing, seal);
         Some(shift)
     }
 
-    fn standing(&self, status: &RolloutStatus) -> Standing {
+    fn progress(&self, status: &RolloutStatus) -> Progress {
         let (traffic, newest) = (self.handoffs.traffic(), status.current_pod_hash.as_ref());
         let sizing = &self.handoffs.sizing;
         let size = |hash: Option<&PodHash>| {
@@ -111,7 +112,7 @@ impl Release {
         };
         let reported = || status.canary.weights.as_ref().map_or(0, |weights| weights.canary.weight.min(100));
         let newests = traffic.as_ref().filter(|traffic| traffic.canary.as_ref() == newest);
-        Standing {
+        Progress {
             side_weight: traffic.as_ref().map_or_else(reported, |traffic| traffic.weight),
             weight: newests.map_or(0, |traffic| traffic.weight),
             routes: newests.map(|traffic| self.handoffs.route_names(traffic)).unwrap_or_default(),

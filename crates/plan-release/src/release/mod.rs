@@ -10,7 +10,8 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use jiff::Timestamp;
-use sluice_protocol::{Message, Parent, Pass, Size, Sizing, SizingSeen, Store, earliest};
+use sluice_controller::{Pass, Store, earliest};
+use sluice_protocol::{Message, Parent, Size, Sizing, SizingSeen};
 use sluice_resources::{Object, Rollout, RolloutSpec, RolloutStatus};
 use writes::Writes;
 
@@ -19,7 +20,7 @@ use crate::{
     attempt, blue_green, first_stable,
     handoffs::Handoffs,
     outage,
-    reading::Reading,
+    reading::ResolvedSpec,
     regrowth::Regrowth,
     restart::{self, Restarter},
     shift::Shift,
@@ -58,7 +59,7 @@ pub struct Input<'a> {
 /// What every part of a pass works from.
 struct Context<'a> {
     input: &'a Input<'a>,
-    reading: Reading<'a>,
+    reading: ResolvedSpec<'a>,
     strategy: Strategy<'a>,
 }
 
@@ -98,7 +99,7 @@ impl Release {
             self.last_valid = rollout.spec.clone();
         }
         let spec = self.last_valid.clone();
-        let reading = Reading::of(rollout, input.store, &self.handoffs, &mut self.gates.templates);
+        let reading = ResolvedSpec::of(rollout, input.store, &self.handoffs, &mut self.gates.templates);
         let context = Context { input, reading, strategy: Strategy::of(&spec, &rollout.status) };
         let reading = &context.reading;
         let mut pass = Pass::default();
@@ -115,8 +116,8 @@ impl Release {
         let shift = self.hand_off(&context, (is_stored || next.abort).then_some(&next));
 
         let reached = is_stored && shift.as_ref().is_some_and(|shift| self.has_reached(shift));
-        let scene = context.scene(self, reached);
-        self.gates.follow(&mut next, &scene);
+        let inputs = context.inputs(self, reached);
+        self.gates.follow(&mut next, &inputs);
         let is_down = is_stored && shift.as_ref().is_some_and(|shift| shift.is_canary_down);
         // Under a hold, the target is only what the canary has.
         let is_whole = is_stored && shift.as_ref().is_some_and(|shift| shift.is_canary_whole);
@@ -129,14 +130,14 @@ impl Release {
         let may_step = is_stored && reading.newest.is_some() && status::is_updating(&next);
         if let Some(shift) = shift.as_ref().filter(|_| may_step) {
             if let Some(routed) = context.strategy.routed() {
-                pass.notices = self.warnings.due(routed, reading.replicas, shift);
+                pass.kube_events = self.warnings.due(routed, reading.replicas, shift);
             }
             let unmoved = next.clone();
             pause_ends = self.advance(&mut next, &context, reached);
-            self.gates.hold_back(&mut next, unmoved, &scene);
+            self.gates.hold_back(&mut next, unmoved, &inputs);
         }
         let restart_at = restart::follow(&mut next, rollout, &self.handoffs);
-        let watch = self.gates.watch(&next, &scene);
+        let watch = self.gates.watch(&next, &inputs);
         self.update_wait(&context, shift.as_ref(), &watch, &next);
         self.highs.follow(
             self.handoffs.sizing.seen(),
@@ -145,13 +146,13 @@ impl Release {
         );
         let changes_at = self.describe(&mut next, &context);
 
-        pass.notices
-            .extend(shift.and_then(|shift| shift.failed_over).map(|hash| outage::notice(rollout, &hash)));
-        pass.notices.extend(self.warnings.routing_error(self.handoffs.routing.blocked()));
-        pass.notices.extend(self.ignored_fields.due(rollout));
+        pass.kube_events
+            .extend(shift.and_then(|shift| shift.failed_over).map(|hash| outage::kube_event(rollout, &hash)));
+        pass.kube_events.extend(self.warnings.routing_error(self.handoffs.routing.blocked()));
+        pass.kube_events.extend(self.ignored_fields.due(rollout));
 
         let (write, retry_at) = self.retries.next(&context, next);
-        let (chore, chore_at) = self.gates.request(&scene);
+        let (chore, chore_at) = self.gates.request(&inputs);
         pass.request = write.or(chore);
         let (bodies, resend_at) = self.handoffs.flush(self.wait.cause(), now, rng);
         let message = |body| Message { parent: self.parent.clone(), trace: None, body };

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
-use sluice_protocol::{Outcome, Purpose, Request, Retries, Verb, earliest};
+use sluice_controller::{Outcome, Purpose, Request, Retries, Verb, earliest};
 use sluice_resources::{Object, Rollout, RolloutStatus, keys};
 
 use super::{Context, Input};
@@ -121,10 +121,10 @@ fn annotate(Context { input, reading, .. }: &Context<'_>) -> Option<Request> {
 fn write_status(Context { input, reading, .. }: &Context<'_>, status: RolloutStatus) -> Option<Request> {
     let rollout = input.rollout;
     (status != rollout.status).then(|| {
-        let mut notices: Vec<_> = analysis::notices(&rollout.status, &status).collect();
-        notices.extend(status::notices(rollout, &status, reading.revision));
+        let mut kube_events: Vec<_> = analysis::kube_events(&rollout.status, &status).collect();
+        kube_events.extend(status::kube_events(rollout, &status, reading.revision));
         let after = Box::new(Object::Rollout(Box::new(Rollout { status, ..rollout.clone() })));
         let verb = Verb::UpdateStatus { before: input.object.clone(), after };
-        Request::new(Purpose::WriteStatus, verb).with_notices(notices)
+        Request::new(Purpose::WriteStatus, verb).with_notices(kube_events)
     })
 }

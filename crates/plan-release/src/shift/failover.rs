@@ -3,21 +3,21 @@
 //! It outranks the steps, a pause and an invalid spec, and asks for no capacity: a few pods serve better than none.
 //! The ordinary moves bring the traffic back once the pods have returned.
 
-use sluice_protocol::{Side, SideReach};
+use sluice_protocol::{Side, SideBounds};
 use sluice_resources::PodHash;
 
 use super::{Pods, traffic::Moved};
-use crate::target::Lever;
+use crate::target::TrafficMode;
 
 /// Returns the revision that traffic leaves.
 pub fn apply(pods: &Pods<'_>, moved: &mut Moved) -> Option<PodHash> {
-    let (ground, target) = (pods.ground, pods.ground.target);
-    let live = &ground.handoffs.routing.seen().filter(|_| target.replicas > 0)?.live;
+    let (inputs, target) = (pods.inputs, pods.inputs.target);
+    let live = &inputs.handoffs.routing.seen().filter(|_| target.replicas > 0)?.live;
     let (before, traffic) = (moved.traffic.clone(), &mut moved.traffic);
-    let points_at = |asked: &Option<PodHash>, live: &SideReach| asked.clone().or(live.only_hash().cloned());
+    let points_at = |asked: &Option<PodHash>, live: &SideBounds| asked.clone().or(live.only_hash().cloned());
     let (stable, canary) =
         (points_at(&traffic.stable, &live.stable), points_at(&traffic.canary, &live.canary));
-    let empty = |side, hash: &Option<PodHash>| hash.clone().filter(|hash| ground.is_empty(side, hash));
+    let empty = |side, hash: &Option<PodHash>| hash.clone().filter(|hash| inputs.is_empty(side, hash));
     // Stable has passed its gates, so it comes first. An aborted revision is used only while a side still has it.
     let refuge = |side, other: &Option<PodHash>| {
         let newest = Some(&target.newest).filter(|_| !target.aborted);
@@ -30,7 +30,7 @@ pub fn apply(pods: &Pods<'_>, moved: &mut Moved) -> Option<PodHash> {
 
     let empty_stable = empty(Side::Stable, &stable);
     // A preview has no live traffic.
-    let empty_canary = empty(Side::Canary, &canary).filter(|_| target.lever != Lever::Selector);
+    let empty_canary = empty(Side::Canary, &canary).filter(|_| target.mode != TrafficMode::Selector);
     let new_stable = empty_stable.as_ref().and_then(|_| refuge(Side::Stable, &canary));
     let new_canary = empty_canary.as_ref().and_then(|_| refuge(Side::Canary, &stable));
     traffic.stable = new_stable.clone().or(traffic.stable.take());
@@ -38,7 +38,7 @@ pub fn apply(pods: &Pods<'_>, moved: &mut Moved) -> Option<PodHash> {
 
     // If both sides were empty, only their selectors move. Proxies could get a new weight first, and send the traffic
     // to a side that is still empty.
-    if target.lever == Lever::Weights {
+    if target.mode == TrafficMode::Weights {
         let is_unpinned = stable.is_none() && live.stable.unpinned;
         let is_home = new_stable.as_ref() == Some(&target.stable);
         if empty_stable.is_some() && !is_home && has_pods(Side::Canary, &canary) {
@@ -50,6 +50,6 @@ pub fn apply(pods: &Pods<'_>, moved: &mut Moved) -> Option<PodHash> {
     let has_moved = *traffic != before;
     moved.has_arrived &= !has_moved;
     // A dynamic stable that has given up all its weight goes to 0 pods by plan, which is worth no warning.
-    let is_planned = target.lever == Lever::Weights && before.weight == 100;
+    let is_planned = target.mode == TrafficMode::Weights && before.weight == 100;
     empty_stable.filter(|_| !is_planned).or(empty_canary).filter(|_| has_moved)
 }

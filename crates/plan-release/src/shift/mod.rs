@@ -17,12 +17,12 @@ mod traffic;
 
 use jiff::Timestamp;
 use pods::Pods;
-use sluice_protocol::{ByRevision, Reach, SetSeen, SetWant, Side, SideReach, Size, Traffic};
+use sluice_protocol::{ByRevision, RouteBounds, SetSeen, SetWant, Side, SideBounds, Size, Traffic};
 use sluice_resources::PodHash;
 
 use crate::{
     handoffs::Handoffs,
-    target::{Canary, Lever, Target},
+    target::{Canary, Target, TrafficMode},
     wait::WaitingOn,
 };
 
@@ -50,28 +50,28 @@ pub struct Shift {
 
 /// What one increment is planned from.
 #[derive(Clone, Copy)]
-pub struct Ground<'a> {
+pub struct Inputs<'a> {
     pub target: &'a Target<'a>,
     pub handoffs: &'a Handoffs,
     pub sets: &'a ByRevision<SetSeen>,
     /// The newest revision's number, which its ReplicaSet may not carry yet.
     pub revision: u64,
     /// Stable has gained no needed pod for so long that the release goes on without it.
-    pub starved: bool,
+    pub stable_stalled: bool,
     /// The pods that stable counts as having, once an abort has stopped waiting for the rest.
     pub credit: Option<u32>,
     pub now: Timestamp,
 }
 
-pub fn next(ground: &Ground<'_>) -> Shift {
-    let Ground { target, handoffs, .. } = *ground;
-    if handoffs.has_weighted_traffic() && target.lever != Lever::Weights {
-        return leave_router(ground);
+pub fn next(inputs: &Inputs<'_>) -> Shift {
+    let Inputs { target, handoffs, .. } = *inputs;
+    if handoffs.has_weighted_traffic() && target.mode != TrafficMode::Weights {
+        return leave_router(inputs);
     }
     let found = handoffs.traffic();
     let is_home =
-        |traffic: &Traffic| ground.is_home(traffic) || (target.frozen && target.stable == target.newest);
-    let has_others = ground.sets.keys().any(|hash| *hash != target.stable && ground.has_pods(hash));
+        |traffic: &Traffic| inputs.is_home(traffic) || (target.frozen && target.stable == target.newest);
+    let has_others = inputs.sets.keys().any(|hash| *hash != target.stable && inputs.has_pods(hash));
     // A move that is still under way may have made a ReplicaSet that we have yet to hear of.
     let may_have_others = handoffs.sizing.seals() && !handoffs.sizing.is_applied();
     let moving = target.canary.is_some()
@@ -85,58 +85,59 @@ pub fn next(ground: &Ground<'_>) -> Shift {
     let present = found.filter(|_| is_known && can_choose);
     let held = handoffs.held();
 
-    let sets = match target.lever {
-        Lever::Weights => {
-            let serving = present.as_ref().map(|present| sizes::serving(ground, present));
-            sizes::plan(ground, present.as_ref(), serving, held.as_ref())
+    let sets = match target.mode {
+        TrafficMode::Weights => {
+            let serving = present.as_ref().map(|present| sizes::serving(inputs, present));
+            sizes::plan(inputs, present.as_ref(), serving, held.as_ref())
         }
-        Lever::Selector => {
+        TrafficMode::Selector => {
             // The active Service has all traffic.
-            let active = |reach: Reach| Reach {
-                stable: SideReach { weight: 100, ..reach.stable },
-                ..Reach::default()
+            let active = |bounds: RouteBounds| RouteBounds {
+                stable: SideBounds { weight: 100, ..bounds.stable },
+                ..RouteBounds::default()
             };
-            let serving = present.as_ref().map(Traffic::reach).map(active);
-            let held = held.clone().map(|held| Reach { canary: ground.earlier_preview(), ..active(held) });
-            sizes::plan(ground, present.as_ref(), serving, held.as_ref())
+            let serving = present.as_ref().map(Traffic::bounds).map(active);
+            let held =
+                held.clone().map(|held| RouteBounds { canary: inputs.earlier_preview(), ..active(held) });
+            sizes::plan(inputs, present.as_ref(), serving, held.as_ref())
         }
-        Lever::Pods { least_available } => rolling::plan(ground, least_available),
+        TrafficMode::Pods { least_available } => rolling::plan(inputs, least_available),
     };
     let pods = Pods {
-        ground,
+        inputs,
         sets: &sets,
-        held_weight: held.as_ref().map_or(0, |held| ground.share_after_takeover(held)),
+        held_weight: held.as_ref().map_or(0, |held| inputs.share_after_takeover(held)),
     };
-    let mut moved = present.map(|present| match target.lever {
-        Lever::Weights => traffic::plan(&pods, present, held.clone()),
+    let mut moved = present.map(|present| match target.mode {
+        TrafficMode::Weights => traffic::plan(&pods, present, held.clone()),
         _ => selectors::plan(&pods, present),
     });
     let failed_over = moved.as_mut().and_then(|moved| failover::apply(&pods, moved));
     let (gap, tail) = gap::find(&pods, moved.as_ref(), held.as_ref());
 
     let (available, granted) = (pods.capacity(&target.stable), pods.granted(&target.stable));
-    let is_lacking = match target.lever {
-        Lever::Pods { .. } => target.canary.as_ref().is_some_and(|canary| {
-            let is_counted_out = ground.old().next().is_none()
+    let is_lacking = match target.mode {
+        TrafficMode::Pods { .. } => target.canary.as_ref().is_some_and(|canary| {
+            let is_counted_out = inputs.old().next().is_none()
                 && (pods.granted(&target.newest), granted) == (canary.pods, target.stable_pods);
             available < target.stable_pods && !is_counted_out
         }),
         _ => {
             moved.as_ref().is_some_and(|moved| moved.waits_for_stable)
-                && (available < granted || ground.starved)
+                && (available < granted || inputs.stable_stalled)
         }
     };
     let canary_pods = pods.granted(&target.newest);
     let is_held_back = gap.is_none() && target.pin(&target.newest).is_some_and(|pin| canary_pods < pin);
     let has_traffic = |canary: &Canary| {
-        moved.as_ref().map(|moved| &moved.traffic).is_some_and(|traffic| match target.lever {
-            Lever::Weights => {
+        moved.as_ref().map(|moved| &moved.traffic).is_some_and(|traffic| match target.mode {
+            TrafficMode::Weights => {
                 traffic.canary.as_ref() == Some(&target.newest)
                     && traffic.weight >= canary.weight
                     && traffic.routes.as_ref() == Some(&canary.routes)
             }
-            Lever::Selector => false,
-            Lever::Pods { .. } => true,
+            TrafficMode::Selector => false,
+            TrafficMode::Pods { .. } => true,
         })
     };
     let is_canary_whole = target
@@ -152,27 +153,27 @@ pub fn next(ground: &Ground<'_>) -> Shift {
         stable_lacks: is_lacking.then_some(available),
         held_back: is_held_back.then_some(canary_pods),
         is_canary_down: target.canary.as_ref().is_some_and(|canary| canary.pods.max(canary_pods) > 0)
-            && ground.reached(ground.side_of(&target.newest), &target.newest) == 0,
+            && inputs.reached(inputs.side_of(&target.newest), &target.newest) == 0,
         failed_over,
         sets,
     }
 }
 
 /// A spec has dropped its router. All traffic returns to stable, and drains, before the new strategy starts.
-fn leave_router(ground: &Ground<'_>) -> Shift {
-    let target = ground.target;
+fn leave_router(inputs: &Inputs<'_>) -> Shift {
+    let target = inputs.target;
     let target = Target {
-        lever: Lever::Weights,
+        mode: TrafficMode::Weights,
         canary: None,
         stable_pods: target.replicas,
         cap: None,
         ..target.clone()
     };
-    let shift = next(&Ground { target: &target, ..*ground });
+    let shift = next(&Inputs { target: &target, ..*inputs });
     Shift { gap: shift.gap.or(Some(WaitingOn::Drain)), moving: true, ..shift }
 }
 
-impl Ground<'_> {
+impl Inputs<'_> {
     /// The revisions besides stable and the newest that have pods.
     fn old(&self) -> impl Iterator<Item = &PodHash> {
         let Target { stable, newest, .. } = self.target;
@@ -181,7 +182,7 @@ impl Ground<'_> {
 
     /// The side through which live traffic is to reach a revision.
     fn side_of(&self, hash: &str) -> Side {
-        if self.target.lever == Lever::Selector || *self.target.stable == *hash {
+        if self.target.mode == TrafficMode::Selector || *self.target.stable == *hash {
             Side::Stable
         } else {
             Side::Canary
@@ -248,7 +249,7 @@ impl Ground<'_> {
             && (is_stable(&traffic.canary) || unrouted.is_some_and(|it| it.canary_service.is_none()))
             && traffic.weight == 0
             && self.handoffs.route_names(traffic).is_empty()
-            && self.handoffs.routing.seen().is_some_and(|seen| !seen.stranded)
+            && self.handoffs.routing.seen().is_some_and(|seen| !seen.has_dropped_routes)
     }
 
     /// The earlier canary that the canary side still points at.
@@ -258,13 +259,13 @@ impl Ground<'_> {
 
     /// A preview keeps its pods until the preview Service has left it. It needs no drain, as that Service moves on
     /// to a revision that may have no pod yet. One that is retiring goes at its deadline, whatever points at it.
-    fn earlier_preview(&self) -> SideReach {
+    fn earlier_preview(&self) -> SideBounds {
         let selected = self.handoffs.routing.seen().into_iter().flat_map(|seen| &seen.live.canary.hashes);
         let hashes = selected
             .filter(|hash| self.old().any(|old| old == *hash) && self.deadline(hash).is_none())
             .cloned()
             .collect();
-        SideReach { hashes, weight: 100, ..SideReach::default() }
+        SideBounds { hashes, weight: 100, ..SideBounds::default() }
     }
 
     /// Whether the canary is to take its side's share directly from what has it now, as stable cannot take it back.
@@ -275,30 +276,31 @@ impl Ground<'_> {
         let is_unclaimed = (traffic.canary.is_none() || is_half_promoted) && traffic.weight > 0;
         // A revision that has the stable side too gives up the canary side by weight.
         let is_superseded = self.superseded(traffic).is_some() && traffic.stable != traffic.canary;
-        self.starved && self.target.canary.is_some() && (is_unclaimed || is_superseded)
+        self.stable_stalled && self.target.canary.is_some() && (is_unclaimed || is_superseded)
     }
 
     /// What the newest revision may get once it has the canary side. It may be standing in for stable too.
-    fn share_after_takeover(&self, held: &Reach) -> u32 {
+    fn share_after_takeover(&self, held: &RouteBounds) -> u32 {
         let on_stable_side = if held.stable.selects(&self.target.newest) { held.stable.weight } else { 0 };
         (held.canary.weight + on_stable_side).min(100)
     }
 
     /// A stable side that names no hash yet is served by stable's pods, among others.
-    fn share(&self, hash: &str, reach: &Reach) -> u32 {
-        let is_implied = reach.stable.unpinned && *self.target.stable == *hash;
-        reach.share(hash).max(if is_implied { reach.stable.weight } else { 0 })
+    fn share(&self, hash: &str, bounds: &RouteBounds) -> u32 {
+        let is_implied = bounds.stable.unpinned && *self.target.stable == *hash;
+        bounds.share(hash).max(if is_implied { bounds.stable.weight } else { 0 })
     }
 
-    /// The fewest pods that a revision needs for what `reach` can send it.
-    fn need(&self, hash: &str, reach: &Reach) -> u32 {
+    /// The fewest pods that a revision needs for what `bounds` can send it.
+    fn need(&self, hash: &str, bounds: &RouteBounds) -> u32 {
         let target = self.target;
-        let on_stable_side = reach.stable.selects(hash);
+        let on_stable_side = bounds.stable.selects(hash);
         // Clients can call a Service directly, so it keeps one pod even at weight 0. The exception is a stable that
         // the user has asked to shrink with its weight.
-        let is_routed = reach.canary.selects(hash)
-            || (on_stable_side && (reach.stable.routed || *target.stable != *hash));
-        let need = target.least_for(self.share(hash, reach)).max(u32::from(is_routed && target.replicas > 0));
+        let is_routed = bounds.canary.selects(hash)
+            || (on_stable_side && (bounds.stable.routed || *target.stable != *hash));
+        let need =
+            target.least_for(self.share(hash, bounds)).max(u32::from(is_routed && target.replicas > 0));
         target.pin(hash).filter(|_| !on_stable_side).map_or(need, |pin| need.min(pin.max(1)))
     }
 }

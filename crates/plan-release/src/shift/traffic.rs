@@ -1,7 +1,7 @@
 //! The next traffic. Proxies may hold any mix of old and new objects, so each move is allowed only if every
 //! revision that gains by it, in any mix, has the pods.
 
-use sluice_protocol::{ManagedRoute, Reach, RoutingSeen, Side, SideReach, Traffic};
+use sluice_protocol::{ManagedRoute, RouteBounds, RoutingSeen, Side, SideBounds, Traffic};
 use sluice_resources::PodHash;
 
 use super::Pods;
@@ -16,15 +16,15 @@ pub struct Moved {
 }
 
 /// `held` is what proxies may hold, if that is known.
-pub fn plan(pods: &Pods<'_>, present: Traffic, held: Option<Reach>) -> Moved {
+pub fn plan(pods: &Pods<'_>, present: Traffic, held: Option<RouteBounds>) -> Moved {
     let mut mover =
         Mover { pods, held: held.clone().unwrap_or_default(), next: present, waits_for_stable: false };
     // A new term has found VirtualServices that disagree, and its first intent must not spread the wrong weight.
-    if let Some(seen) = pods.ground.handoffs.disagreement() {
+    if let Some(seen) = pods.inputs.handoffs.disagreement() {
         mover.held.widen(&seen.live);
         mover.withdraw_weight(seen);
     }
-    let target = pods.ground.target;
+    let target = pods.inputs.target;
     if !target.frozen {
         let moves: &[fn(&mut Mover<'_>)] = match held {
             Some(_) => &[
@@ -35,7 +35,7 @@ pub fn plan(pods: &Pods<'_>, present: Traffic, held: Option<Reach>) -> Moved {
                 |it| it.repoint_canary(),
                 |it| it.raise_weight(),
                 |it| it.add_routes(),
-                |it| it.return_stranded(),
+                |it| it.return_dropped_routes(),
             ],
             // The two sides part only once the stable side has drained. So while they are apart, stable's
             // is the only hash that it can have, and an abort need not wait to learn the rest.
@@ -47,7 +47,7 @@ pub fn plan(pods: &Pods<'_>, present: Traffic, held: Option<Reach>) -> Moved {
             None => &[|it| it.remove_routes()],
         };
         for make in moves {
-            mover.held.widen(&mover.next.reach());
+            mover.held.widen(&mover.next.bounds());
             make(&mut mover);
         }
     }
@@ -57,22 +57,23 @@ pub fn plan(pods: &Pods<'_>, present: Traffic, held: Option<Reach>) -> Moved {
 
 /// A stable that is short of pods blocks no step: the canary keeps what stable cannot take back.
 fn has_arrived(pods: &Pods<'_>, traffic: &Traffic) -> bool {
-    let (ground, target) = (pods.ground, pods.ground.target);
-    let Some(canary) = &target.canary else { return ground.is_home(traffic) };
+    let (inputs, target) = (pods.inputs, pods.inputs.target);
+    let Some(canary) = &target.canary else { return inputs.is_home(traffic) };
     let side = traffic.canary.as_ref();
     let points_right = if wants_canary(pods) {
         side == Some(&target.newest)
     } else {
         let stands_in = |hash: &PodHash| *hash == target.newest || side == traffic.stable.as_ref();
-        side.is_none_or(|hash| *hash == target.stable || (ground.starved && stands_in(hash)))
+        side.is_none_or(|hash| *hash == target.stable || (inputs.stable_stalled && stands_in(hash)))
     };
-    let weighs_right = traffic.weight == canary.weight || (ground.starved && traffic.weight > canary.weight);
+    let weighs_right =
+        traffic.weight == canary.weight || (inputs.stable_stalled && traffic.weight > canary.weight);
     points_right && weighs_right && traffic.routes.as_ref() == Some(&canary.routes)
 }
 
 /// Whether the canary side is to point at the canary.
 fn wants_canary(pods: &Pods<'_>) -> bool {
-    let target = pods.ground.target;
+    let target = pods.inputs.target;
     target
         .canary
         .as_ref()
@@ -82,28 +83,28 @@ fn wants_canary(pods: &Pods<'_>) -> bool {
 struct Mover<'a> {
     pods: &'a Pods<'a>,
     /// Widened after each move, as proxies may get the moves in any order.
-    held: Reach,
+    held: RouteBounds,
     next: Traffic,
     waits_for_stable: bool,
 }
 
 impl Mover<'_> {
     fn sides_are_apart(&self) -> bool {
-        let stable = &self.pods.ground.target.stable;
+        let stable = &self.pods.inputs.target.stable;
         self.next.stable.as_ref() == Some(stable)
             && self.next.canary.as_ref().is_some_and(|canary| canary != stable)
     }
 
     /// Whether both sides are on the newest revision, where they went when stable had no pod.
     fn is_failed_over(&self) -> bool {
-        let Target { stable, newest, .. } = self.pods.ground.target;
+        let Target { stable, newest, .. } = self.pods.inputs.target;
         stable != newest
             && [&self.next.stable, &self.next.canary].iter().all(|side| side.as_ref() == Some(newest))
     }
 
     /// Whether the canary side has the stable revision, and the stable side has yet to follow it there.
     fn is_half_promoted(&self) -> bool {
-        let stable = &self.pods.ground.target.stable;
+        let stable = &self.pods.inputs.target.stable;
         self.next.canary.as_ref() == Some(stable)
             && self.next.stable.as_ref().is_some_and(|hash| hash != stable)
     }
@@ -111,7 +112,7 @@ impl Mover<'_> {
     /// A pod that no Service selects loses its place in the mesh, and refuses what proxies still send it. So the last
     /// Service stays on a revision until that side's traffic has drained.
     fn must_stay(&self, side: Side) -> bool {
-        let (ground, next) = (self.pods.ground, &self.next);
+        let (inputs, next) = (self.pods.inputs, &self.next);
         let (hash, other, has_traffic) = match side {
             Side::Stable => (&next.stable, &next.canary, self.held.stable.weight > 0),
             Side::Canary => {
@@ -121,7 +122,7 @@ impl Mover<'_> {
         has_traffic
             && self.has_services()
             && hash != other
-            && hash.as_ref().is_some_and(|hash| ground.reached(side, hash) > 0)
+            && hash.as_ref().is_some_and(|hash| inputs.reached(side, hash) > 0)
     }
 
     /// For the same reason, the canary side gains nothing while proxies may think it on pods that it has left.
@@ -129,45 +130,45 @@ impl Mover<'_> {
         let is_selected =
             |hash| [&self.next.stable, &self.next.canary].iter().any(|side| side.as_ref() == Some(hash));
         let mut left = self.held.canary.hashes.iter().filter(|hash| !is_selected(hash));
-        self.has_services() && left.any(|hash| self.pods.ground.reached(Side::Canary, hash) > 0)
+        self.has_services() && left.any(|hash| self.pods.inputs.reached(Side::Canary, hash) > 0)
     }
 
     /// Whether the canary Service has yet to reach the revision that the stable Service is to leave. Written the other
     /// way round, the two moves would leave that revision unselected.
     fn awaits_canary_service(&self) -> bool {
-        let (ground, next) = (self.pods.ground, &self.next);
+        let (inputs, next) = (self.pods.inputs, &self.next);
         let is_on_its_way = |hash: &PodHash| {
-            ground.reached(Side::Stable, hash) > 0
-                && ground.handoffs.routing.seen().is_some_and(|seen| !seen.held.canary.selects(hash))
+            inputs.reached(Side::Stable, hash) > 0
+                && inputs.handoffs.routing.seen().is_some_and(|seen| !seen.held.canary.selects(hash))
         };
         self.has_services()
             && self.held.stable.weight > 0
-            && !ground.target.aborted
+            && !inputs.target.aborted
             && next.stable.as_ref().filter(|_| next.stable == next.canary).is_some_and(is_on_its_way)
     }
 
     /// While an earlier canary has the canary side, the stable side cannot hand its weight over, and the cap may leave
     /// stable no room for a full set. Pods for that weight are then enough.
     fn stable_can_relieve_stand_in(&self) -> bool {
-        let (ground, next) = (self.pods.ground, &self.next);
-        next.stable.as_ref() == Some(&ground.target.newest)
-            && ground.superseded(next).is_some()
-            && self.pods.has_one(&ground.target.stable)
-            && self.pods.cover_of_available(&ground.target.stable) >= self.held.stable.weight
+        let (inputs, next) = (self.pods.inputs, &self.next);
+        next.stable.as_ref() == Some(&inputs.target.newest)
+            && inputs.superseded(next).is_some()
+            && self.pods.has_one(&inputs.target.stable)
+            && self.pods.cover_of_available(&inputs.target.stable) >= self.held.stable.weight
     }
 
     fn has_services(&self) -> bool {
-        let topology = self.pods.ground.handoffs.routing.want().topology.as_ref();
+        let topology = self.pods.inputs.handoffs.routing.want().topology.as_ref();
         topology.is_none_or(|it| it.stable_service.is_some() || it.canary_service.is_some())
     }
 
     fn is_on_canary(&self) -> bool {
-        self.next.canary.as_ref().is_some_and(|hash| self.pods.ground.target.is_canary(hash))
+        self.next.canary.as_ref().is_some_and(|hash| self.pods.inputs.target.is_canary(hash))
     }
 
     /// The weight and routes that belong to the revision that the canary side points at.
     fn due(&self) -> (u32, &[ManagedRoute]) {
-        let canary = self.pods.ground.target.canary.as_ref().filter(|_| self.is_on_canary());
+        let canary = self.pods.inputs.target.canary.as_ref().filter(|_| self.is_on_canary());
         let (weight, routes) = canary.map_or((0, &[][..]), |canary| (canary.weight, &canary.routes));
         (if self.must_free_stable_side() { 100 } else { weight }, routes)
     }
@@ -179,14 +180,14 @@ impl Mover<'_> {
 
     /// The most weight that a side can take from the other. A revision that has the other side all to itself
     /// gains nothing.
-    fn cover(&self, gaining: &SideReach, losing: &SideReach) -> u32 {
+    fn cover(&self, gaining: &SideBounds, losing: &SideBounds) -> u32 {
         let gainers = gaining.hashes.iter().filter(|hash| losing.only_hash() != Some(hash));
         gainers.map(|hash| self.pods.cover(hash)).min().unwrap_or(100)
     }
 
     /// The most weight that the stable side can take.
     fn stable_cover(&self) -> u32 {
-        let target = self.pods.ground.target;
+        let target = self.pods.inputs.target;
         match (&self.next.stable, &self.next.canary) {
             // The side stands in for a stable with no pod, and the newest revision must not gain by that.
             (Some(hash), _) if *hash != target.stable && *hash == target.newest => 0,
@@ -198,13 +199,13 @@ impl Mover<'_> {
                 0
             }
             // The side selects every pod for now, but the canary's will go.
-            (None, Some(_)) => self.pods.cover(&self.pods.ground.target.stable),
+            (None, Some(_)) => self.pods.cover(&self.pods.inputs.target.stable),
             _ => self.held_stable_cover(),
         }
     }
 
     fn held_stable_cover(&self) -> u32 {
-        let (target, mut gaining) = (self.pods.ground.target, self.held.stable.clone());
+        let (target, mut gaining) = (self.pods.inputs.target, self.held.stable.clone());
         // A proxy that lags behind the stable side's return is no reason to keep everyone on an aborted revision.
         if target.aborted && self.next.stable.as_ref() == Some(&target.stable) {
             gaining.hashes.retain(|hash| *hash == target.stable);
@@ -213,12 +214,12 @@ impl Mover<'_> {
     }
 
     fn stable_has_drained(&self) -> bool {
-        self.held.stable.hashes.iter().all(|hash| *hash == self.pods.ground.target.stable)
+        self.held.stable.hashes.iter().all(|hash| *hash == self.pods.inputs.target.stable)
     }
 
     /// Whether a side can be pointed at stable.
-    fn stable_can_take(&self, side: &SideReach, present: Option<&PodHash>) -> bool {
-        let stable = &self.pods.ground.target.stable;
+    fn stable_can_take(&self, side: &SideBounds, present: Option<&PodHash>) -> bool {
+        let stable = &self.pods.inputs.target.stable;
         // A side that names no hash may be served by a Deployment, which we replace only with a full set.
         if present.is_none() && side.unpinned {
             return self.pods.capacity(stable) > 0 && self.pods.cover_of_available(stable) == 100;
@@ -229,11 +230,11 @@ impl Mover<'_> {
     /// A move can wait for long, while the router is away or an object is hands-off. If the pods that it counted
     /// on have died meanwhile, it is taken back. What it was to replace still has its pods, as it has not drained.
     fn withdraw(&mut self) {
-        let (pods, handoffs) = (self.pods, self.pods.ground.handoffs);
+        let (pods, handoffs) = (self.pods, self.pods.inputs.handoffs);
         let Some(seen) = handoffs.routing.seen().filter(|_| handoffs.sizing.is_sealed()) else { return };
         let (live, held) = (&seen.live, &self.held);
         // To take back a Service's move that has just landed would leave pods unselected while they have traffic.
-        let may_have_landed = self.has_services() && handoffs.routing.is_in_flight(pods.ground.now);
+        let may_have_landed = self.has_services() && handoffs.routing.is_in_flight(pods.inputs.now);
 
         let sides = [
             (&mut self.next.stable, &live.stable, &seen.held.stable, held.stable.weight),
@@ -243,7 +244,7 @@ impl Mover<'_> {
             // A hash that was there a moment ago has been reset, and is to be repaired.
             let is_waiting = |hash: &&PodHash| !lately.selects(hash);
             // Once the move is asked for, the cap may leave no more than the least. That is no loss of pods.
-            let least = pods.ground.target.least_for(weight);
+            let least = pods.inputs.target.least_for(weight);
             let lacks_pods = |hash: &PodHash| {
                 let is_short = pods.cover(hash) < weight && pods.capacity(hash) < least;
                 !pods.has_one(hash) || (is_short && !may_have_landed)
@@ -261,8 +262,8 @@ impl Mover<'_> {
                 .iter_mut()
                 .for_each(|routes| routes.retain(|route| seen.routes.contains(route.name())));
         }
-        let lacks_pods = |side: &SideReach, weight| {
-            side.hashes.iter().any(|hash| pods.capacity(hash) < pods.ground.target.least_for(weight))
+        let lacks_pods = |side: &SideBounds, weight| {
+            side.hashes.iter().any(|hash| pods.capacity(hash) < pods.inputs.target.least_for(weight))
         };
         if lacks_pods(&held.canary, self.next.weight) || lacks_pods(&held.stable, 100 - self.next.weight) {
             self.withdraw_weight(seen);
@@ -274,7 +275,7 @@ impl Mover<'_> {
         let (pods, live, held) = (self.pods, &seen.live, &self.held);
         let (canary_cover, stable_cover) = (self.cover(&held.canary, &held.stable), self.held_stable_cover());
         let most = canary_cover.max(seen.least_canary_weight());
-        let stable_need = pods.ground.target.least_for(100 - most);
+        let stable_need = pods.inputs.target.least_for(100 - most);
         // With stable at 0, only foreign destinations keep the canary below what was asked.
         if live.stable.weight > 0 && held.stable.hashes.iter().all(|hash| pods.capacity(hash) >= stable_need)
         {
@@ -285,13 +286,13 @@ impl Mover<'_> {
     }
 
     fn remove_routes(&mut self) {
-        let present = self.pods.ground.handoffs.route_names(&self.next);
+        let present = self.pods.inputs.handoffs.route_names(&self.next);
         self.next.routes =
             Some(self.due().1.iter().filter(|it| present.contains(it.name())).cloned().collect());
     }
 
     fn repoint_stable(&mut self) {
-        let stable = &self.pods.ground.target.stable;
+        let stable = &self.pods.inputs.target.stable;
         if self.next.stable.as_ref() == Some(stable) {
             return;
         }
@@ -308,7 +309,7 @@ impl Mover<'_> {
     }
 
     fn lower_weight(&mut self) {
-        let (due, stable) = (self.due().0, &self.pods.ground.target.stable);
+        let (due, stable) = (self.due().0, &self.pods.inputs.target.stable);
         if self.next.weight > due {
             self.next.weight = due.max(100 - self.stable_cover()).min(self.next.weight);
             self.waits_for_stable |= self.next.weight > due && self.pods.cover(stable) < 100 - due;
@@ -316,18 +317,18 @@ impl Mover<'_> {
     }
 
     fn repoint_canary(&mut self) {
-        let (pods, target, held) = (self.pods, self.pods.ground.target, &self.held);
-        let takes_over = pods.ground.takes_over(&self.next);
+        let (pods, target, held) = (self.pods, self.pods.inputs.target, &self.held);
+        let takes_over = pods.inputs.takes_over(&self.next);
         if wants_canary(pods) || takes_over {
             // The new revision gets nothing that was meant for an earlier one, unless stable cannot take it.
             let is_clear = held.canary.weight == 0
-                || (takes_over && pods.cover(&target.newest) >= pods.ground.share_after_takeover(held));
+                || (takes_over && pods.cover(&target.newest) >= pods.inputs.share_after_takeover(held));
             // The canary waits until the stable side has moved to stable and drained. A stable that lacks pods may never
             // get there, and must not block its own fix.
             let is_stood_in_for = self.next.stable.as_ref().is_some_and(|hash| *hash != target.stable)
                 && !pods.has_one(&target.stable)
-                && pods.ground.handoffs.sizing.is_sealed();
-            let may_part = self.stable_has_drained() || pods.ground.starved || is_stood_in_for;
+                && pods.inputs.handoffs.sizing.is_sealed();
+            let may_part = self.stable_has_drained() || pods.inputs.stable_stalled || is_stood_in_for;
             let may_move = is_clear && !held.canary.routed && may_part;
             if self.is_on_canary() || (may_move && pods.has_one(&target.newest)) {
                 self.next.canary = Some(target.newest.clone());
@@ -354,7 +355,7 @@ impl Mover<'_> {
 
     fn raise_weight(&mut self) {
         let due = self.due().0;
-        let is_ready = self.must_free_stable_side() || self.pods.is_ready(&self.pods.ground.target.newest);
+        let is_ready = self.must_free_stable_side() || self.pods.is_ready(&self.pods.inputs.target.newest);
         if self.next.weight < due && is_ready && !self.may_reach_unselected_pods() {
             self.next.weight =
                 due.min(self.cover(&self.held.canary, &self.held.stable)).max(self.next.weight);
@@ -369,8 +370,10 @@ impl Mover<'_> {
         }
     }
 
-    fn return_stranded(&mut self) {
-        let is_stranded = self.pods.ground.handoffs.routing.seen().is_some_and(|seen| seen.stranded);
-        self.next.stable_takes_all = is_stranded && self.stable_has_drained() && self.stable_cover() == 100;
+    fn return_dropped_routes(&mut self) {
+        let has_dropped_routes =
+            self.pods.inputs.handoffs.routing.seen().is_some_and(|seen| seen.has_dropped_routes);
+        self.next.stable_takes_all =
+            has_dropped_routes && self.stable_has_drained() && self.stable_cover() == 100;
     }
 }

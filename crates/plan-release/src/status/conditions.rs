@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use sluice_resources::{Condition, Rollout, RolloutStatus};
 
-use super::{Facts, active, is_promoted, newest};
+use super::{StatusInputs, active, is_promoted, newest};
 use crate::{blue_green, outage};
 
 pub const COMPLETED: &str = "Completed";
@@ -38,8 +38,8 @@ impl Conditions<'_> {
     }
 
     fn renew(&mut self, kind: &str, status: &str, reason: &str, message: &str) {
-        let standing = self.list.iter().find(|it| it.kind == kind && it.status == status);
-        let last_transition_time = standing.map_or(self.now, |it| it.last_transition_time);
+        let progress = self.list.iter().find(|it| it.kind == kind && it.status == status);
+        let last_transition_time = progress.map_or(self.now, |it| it.last_transition_time);
         self.remove(kind);
         self.list.push(Condition {
             kind: kind.to_owned(),
@@ -84,8 +84,8 @@ fn newest_name(status: &RolloutStatus, rollout: &Rollout) -> String {
 }
 
 /// `finished`: the newest revision is promoted, available and has the traffic.
-pub fn update(status: &mut RolloutStatus, facts: &Facts<'_>, finished: bool) {
-    let Facts { rollout, replicas, now, .. } = *facts;
+pub fn update(status: &mut RolloutStatus, facts: &StatusInputs<'_>, finished: bool) {
+    let StatusInputs { rollout, replicas, now, .. } = *facts;
     let mut list = std::mem::take(&mut status.conditions);
     let mut conditions = Conditions { list: &mut list, now };
 
@@ -124,7 +124,12 @@ pub fn update(status: &mut RolloutStatus, facts: &Facts<'_>, finished: bool) {
     status.conditions = list;
 }
 
-fn progressing(conditions: &mut Conditions<'_>, status: &RolloutStatus, facts: &Facts<'_>, is_healthy: bool) {
+fn progressing(
+    conditions: &mut Conditions<'_>,
+    status: &RolloutStatus,
+    facts: &StatusInputs<'_>,
+    is_healthy: bool,
+) {
     let before = &facts.rollout.status;
     let reason = before.condition(PROGRESSING).map_or("", |it| it.reason.as_str());
     let name = || newest_name(status, facts.rollout);
@@ -177,7 +182,7 @@ fn progressing(conditions: &mut Conditions<'_>, status: &RolloutStatus, facts: &
     }
 }
 
-fn have_pods_come(facts: &Facts<'_>) -> bool {
+fn have_pods_come(facts: &StatusInputs<'_>) -> bool {
     let noted = facts.rollout.status.condition(PROGRESSING).map(|it| it.last_update_time);
     facts.pods_came_at > noted
 }
@@ -201,7 +206,7 @@ pub fn has_timed_out(status: &RolloutStatus) -> bool {
 }
 
 /// Reports that the deadline has passed, and aborts if the Rollout asks for that.
-pub fn time_out(status: &mut RolloutStatus, facts: &Facts<'_>) {
+pub fn time_out(status: &mut RolloutStatus, facts: &StatusInputs<'_>) {
     let cause = format!("ReplicaSet \"{}\" has timed out progressing.", newest_name(status, facts.rollout));
     let aborts = facts.rollout.spec.progress_deadline_abort && !is_promoted(status);
     if aborts {

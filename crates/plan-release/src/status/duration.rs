@@ -6,10 +6,10 @@
 use jiff::Timestamp;
 use sluice_resources::{Action, Ending, Promotion, ReleaseTimes, RolloutStatus, Step};
 
-use super::{Facts, is_promoted, newest};
+use super::{StatusInputs, is_promoted, newest};
 use crate::{attempt, blue_green, steps, strategy::Strategy};
 
-pub fn keep_time(status: &mut RolloutStatus, facts: &Facts<'_>) {
+pub fn keep_time(status: &mut RolloutStatus, facts: &StatusInputs<'_>) {
     let (before, now) = (&facts.rollout.status, facts.now);
     let available = facts.sizes.and_then(|seen| newest(status, seen)).map(|set| set.available);
     let is_done = is_promoted(status) && available.is_some_and(|pods| pods >= facts.replicas);
@@ -43,7 +43,7 @@ pub fn keep_time(status: &mut RolloutStatus, facts: &Facts<'_>) {
 }
 
 /// What kind of rollback an attempt that starts now is, if it is one.
-fn rollback(status: &RolloutStatus, facts: &Facts<'_>) -> Option<Ending> {
+fn rollback(status: &RolloutStatus, facts: &StatusInputs<'_>) -> Option<Ending> {
     let before = &facts.rollout.status;
     let (newest, stable, seen) =
         (status.current_pod_hash.as_ref()?, before.stable_rs.as_ref()?, facts.sizes?);
@@ -56,7 +56,7 @@ fn rollback(status: &RolloutStatus, facts: &Facts<'_>) -> Option<Ending> {
     Some(if is_fast { Ending::FastRolledBack } else { Ending::RolledBack })
 }
 
-fn waits_for_a_person(status: &RolloutStatus, facts: &Facts<'_>) -> bool {
+fn waits_for_a_person(status: &RolloutStatus, facts: &StatusInputs<'_>) -> bool {
     let ends_by_itself = |reason: &str| match facts.strategy {
         Strategy::Canary(canary) => {
             let step = status.current_step_index.and_then(|index| canary.steps.get(index as usize));

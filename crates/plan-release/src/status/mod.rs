@@ -4,7 +4,7 @@
 mod conditions;
 mod duration;
 mod highs;
-mod notices;
+mod kube_events;
 
 pub use conditions::{
     COMPLETED, HEALTHY, INVALID_SPEC, PAUSED, PROGRESSING, TIMED_OUT, WAITING, abort, deadline,
@@ -13,14 +13,14 @@ pub use conditions::{
 pub use duration::keep_time;
 pub use highs::Highs;
 use jiff::Timestamp;
-pub use notices::notices;
-use sluice_protocol::{Reach, SetSeen, SideReach, SizingSeen, Topology};
+pub use kube_events::kube_events;
+use sluice_protocol::{RouteBounds, SetSeen, SideBounds, SizingSeen, Topology};
 use sluice_resources::{LabelSelector, Phase, PodHash, Rollout, RolloutStatus, WeightStatus, Weights, keys};
 
 use crate::strategy::Strategy;
 
 /// What a status is written from, besides the status before it.
-pub struct Facts<'a> {
+pub struct StatusInputs<'a> {
     pub rollout: &'a Rollout,
     pub strategy: Strategy<'a>,
     pub replicas: u32,
@@ -61,17 +61,17 @@ pub fn select(status: &mut RolloutStatus, selector: &LabelSelector) {
     status.selector = selector.to_string();
 }
 
-pub fn route(status: &mut RolloutStatus, live: &Reach, topology: &Topology, strategy: Strategy<'_>) {
-    let side = |reach: &SideReach, service: &Option<String>| WeightStatus {
-        weight: reach.weight,
+pub fn route(status: &mut RolloutStatus, live: &RouteBounds, topology: &Topology, strategy: Strategy<'_>) {
+    let side = |bounds: &SideBounds, service: &Option<String>| WeightStatus {
+        weight: bounds.weight,
         service_name: service.clone().unwrap_or_default(),
-        pod_template_hash: reach.only_hash().cloned(),
+        pod_template_hash: bounds.only_hash().cloned(),
     };
     status.canary.weights = strategy.routed().map(|_| Weights {
         canary: side(&live.canary, &topology.canary_service),
         stable: side(&live.stable, &topology.stable_service),
     });
-    let selector = |side: &SideReach| side.only_hash().filter(|_| strategy.canary().is_none()).cloned();
+    let selector = |side: &SideBounds| side.only_hash().filter(|_| strategy.canary().is_none()).cloned();
     let blue_green = status.blue_green.get_or_insert_default();
     (blue_green.active_selector, blue_green.preview_selector) =
         (selector(&live.stable), selector(&live.canary));
@@ -126,14 +126,14 @@ pub fn is_restatement(before: &RolloutStatus, after: &RolloutStatus) -> bool {
 }
 
 /// Sets conditions, phase and message.
-pub fn describe(status: &mut RolloutStatus, facts: &Facts<'_>) {
+pub fn describe(status: &mut RolloutStatus, facts: &StatusInputs<'_>) {
     status.blue_green.get_or_insert_default();
     conditions::update(status, facts, unfinished(status, facts).is_none());
     restate(status, facts);
 }
 
 /// Sets phase and message from the conditions.
-pub fn restate(status: &mut RolloutStatus, facts: &Facts<'_>) {
+pub fn restate(status: &mut RolloutStatus, facts: &StatusInputs<'_>) {
     let (phase, mut message) = phase(status, facts);
     if let Some((_, waiting)) = &facts.waiting {
         message = if message.is_empty() { waiting.clone() } else { format!("{message}: {waiting}") };
@@ -141,7 +141,7 @@ pub fn restate(status: &mut RolloutStatus, facts: &Facts<'_>) {
     (status.phase, status.message) = (Some(phase), message);
 }
 
-fn phase(status: &RolloutStatus, facts: &Facts<'_>) -> (Phase, String) {
+fn phase(status: &RolloutStatus, facts: &StatusInputs<'_>) -> (Phase, String) {
     if let Some(failure) = conditions::failure(status) {
         (Phase::Degraded, format!("{}: {}", failure.reason, failure.message))
     } else if facts.rollout.spec.paused {
@@ -156,7 +156,7 @@ fn phase(status: &RolloutStatus, facts: &Facts<'_>) -> (Phase, String) {
     }
 }
 
-fn unfinished(status: &RolloutStatus, facts: &Facts<'_>) -> Option<&'static str> {
+fn unfinished(status: &RolloutStatus, facts: &StatusInputs<'_>) -> Option<&'static str> {
     // Pods of other revisions must not make the new one look available.
     let available = facts.sizes.and_then(|seen| newest(status, seen)).map_or(0, |set| set.available);
     let is_blue_green = facts.strategy.canary().is_none();

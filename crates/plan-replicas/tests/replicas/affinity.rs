@@ -1,6 +1,6 @@
 //! `antiAffinity`.
 
-use sluice_protocol::Verb;
+use sluice_controller::Verb;
 
 use crate::*;
 

@@ -1,6 +1,6 @@
 //! `canaryMetadata` and `stableMetadata`.
 
-use sluice_protocol::Outcome;
+use sluice_controller::Outcome;
 use sluice_resources::Kind::Pod;
 
 use crate::*;

@@ -1,7 +1,7 @@
 //! Objects and intents in, exact objects out.
 
 mod affinity;
-#[path = "../../../protocol/tests/handoffs/bench.rs"]
+#[path = "../../../controller/tests/handoffs/bench.rs"]
 mod bench;
 mod deadlines;
 mod ephemeral;

@@ -1,6 +1,6 @@
 //! Creating and annotating the present template's ReplicaSet.
 
-use sluice_protocol::Outcome;
+use sluice_controller::Outcome;
 
 use crate::*;
 

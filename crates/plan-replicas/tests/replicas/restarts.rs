@@ -1,6 +1,7 @@
 //! Which pods a restart evicts.
 
-use sluice_protocol::{Outcome, Restart, Turn};
+use sluice_controller::Outcome;
+use sluice_protocol::{Restart, Turn};
 use sluice_resources::Kind::Pod;
 
 use crate::*;

@@ -1,6 +1,6 @@
 //! Orphans, history and a referenced Deployment.
 
-use sluice_protocol::{Outcome, Purpose};
+use sluice_controller::{Outcome, Purpose};
 use sluice_resources::Kind::Deployment;
 
 use crate::*;

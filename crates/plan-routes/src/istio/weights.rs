@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use sluice_protocol::Reach;
+use sluice_protocol::RouteBounds;
 use sluice_resources::{Route, VirtualServiceSpec, WeightedDestination};
 
 use super::{
@@ -86,23 +86,28 @@ fn share(route: &Route, sides: &Sides, side: Side) -> u32 {
     (ours.map(weight).sum::<u64>() * 100).div_ceil(total.max(1)) as u32
 }
 
-pub fn read(spec: &VirtualServiceSpec, owned: &Claim, reach: &mut Reach, routes: &mut BTreeSet<String>) {
+pub fn read(
+    spec: &VirtualServiceSpec,
+    owned: &Claim,
+    bounds: &mut RouteBounds,
+    routes: &mut BTreeSet<String>,
+) {
     for split in &owned.splits {
         for protocol in Protocol::ALL {
             let weighted = weighted(split, protocol, spec, &owned.routes);
             for (at, route) in protocol.routes(spec).iter().enumerate() {
                 let stable = share(route, &split.sides, Side::Stable);
                 if weighted.contains(&at) {
-                    reach.stable.weight = reach.stable.weight.max(stable);
-                    reach.canary.weight = reach.canary.weight.max(share(route, &split.sides, Side::Canary));
+                    bounds.stable.weight = bounds.stable.weight.max(stable);
+                    bounds.canary.weight = bounds.canary.weight.max(share(route, &split.sides, Side::Canary));
                 } else {
                     let mirror = route.mirror.as_ref().and_then(|mirror| split.sides.of(mirror));
-                    reach.stable.routed |= stable > 0 || mirror == Some(Side::Stable);
+                    bounds.stable.routed |= stable > 0 || mirror == Some(Side::Stable);
                 }
             }
         }
     }
     let mut present = managed_names(spec, &owned.routes);
-    reach.canary.routed |= !present.is_empty();
+    bounds.canary.routed |= !present.is_empty();
     routes.append(&mut present);
 }

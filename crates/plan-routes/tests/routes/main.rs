@@ -1,6 +1,6 @@
 //! Objects and intents in, exact objects out. Every write is put to Istio's admission rules.
 
-#[path = "../../../protocol/tests/handoffs/bench.rs"]
+#[path = "../../../controller/tests/handoffs/bench.rs"]
 mod bench;
 mod inheriting;
 mod managed;

@@ -1,6 +1,6 @@
 //! Sharing objects, and letting go of them.
 
-use sluice_protocol::Outcome;
+use sluice_controller::Outcome;
 use sluice_resources::Kind::Rollout;
 
 use crate::{
@@ -120,9 +120,9 @@ fn a_dropped_split_follows_the_weight_until_stable_can_take_it_all() {
 
 #[test]
 fn a_parent_that_is_gone_is_let_go_of_after_a_live_read() {
-    let namesake = json!({"metadata": {"uid": "another"}});
+    let previous_rollout = json!({"metadata": {"uid": "another"}});
     let deleting = json!({"metadata": {"deletionTimestamp": "2026-01-01T00:00:00Z"}});
-    for patch in [None, Some(namesake), Some(deleting)] {
+    for patch in [None, Some(previous_rollout), Some(deleting)] {
         let mut router = updating();
         match patch {
             Some(patch) => router.patch(Rollout, "web", patch),

@@ -28,9 +28,9 @@ fn a_new_term_is_blind_for_one_drain() {
     let mut router = plain_router();
     router.patch(Rollout, "web", json!({"status": {"stableRS": "v1"}}));
     router.ask(weight(0));
-    for (seconds, blind) in [(14, true), (15, false)] {
+    for (seconds, drain_unknown) in [(14, true), (15, false)] {
         router.settle_at(seconds);
-        assert_eq!(router.report["seen"]["blind"], blind);
+        assert_eq!(router.report["seen"]["blind"], drain_unknown);
     }
 }
 

@@ -1,26 +1,26 @@
 //! Puts what watches and requests find into the [`Store`], and notes what that changed.
 
-pub mod bystanders;
 #[cfg(test)]
 mod tests;
+pub mod unreferenced;
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use sluice_protocol::{DeletedStable, Store};
+use sluice_controller::{DeletedStable, Store};
 use sluice_resources::{Detail, Id, Key, Kind, Object};
 use tokio::sync::mpsc;
 use tracing::warn;
 
-use self::bystanders::Bystanders;
+use self::unreferenced::Unreferenced;
 use crate::{
-    feed::{News, Sighting},
+    feed::{WatchUpdate, WatchedObject},
     watch::Change,
 };
 
 pub struct Cache {
     store: Store,
     detail: Detail,
-    bystanders: Bystanders,
+    unreferenced: Unreferenced,
     cold: BTreeSet<Kind>,
     unserved: BTreeSet<Kind>,
     unreadable: BTreeSet<(Kind, Key)>,
@@ -39,7 +39,7 @@ pub struct Changed {
 /// What a request found out about its object.
 #[derive(Debug)]
 pub enum Finding {
-    Present(Sighting),
+    Present(WatchedObject),
     /// It is gone, unless it is newer than this version.
     Absent(u64),
     /// It is older than the version that the store holds.
@@ -51,7 +51,7 @@ impl Cache {
         Self {
             store: Store::within(namespace.map(String::from)),
             detail,
-            bystanders: Bystanders::default(),
+            unreferenced: Unreferenced::default(),
             cold: kinds.iter().copied().collect(),
             unserved: BTreeSet::new(),
             unreadable: BTreeSet::new(),
@@ -64,8 +64,8 @@ impl Cache {
         &self.store
     }
 
-    pub fn bystanders(&self) -> &Bystanders {
-        &self.bystanders
+    pub fn unreferenced(&self) -> &Unreferenced {
+        &self.unreferenced
     }
 
     /// The cluster has gone back in time, as after a restore of etcd. The store cannot follow, so it must be replaced.
@@ -75,7 +75,7 @@ impl Cache {
 
     /// Until it can be read, a bystander is missing for this reason.
     pub fn fetch_failed(&mut self, id: Id, cause: &str) {
-        if self.bystanders.put_off(&id) {
+        if self.unreferenced.put_off(&id) {
             self.store.watched_unreadable(id.0, &id.1, cause.to_owned());
         }
     }
@@ -86,7 +86,7 @@ impl Cache {
     }
 
     /// Returns once every kind has been listed, or found not to be served.
-    pub async fn warm_up(&mut self, feeds: &mut mpsc::Receiver<News>) {
+    pub async fn warm_up(&mut self, feeds: &mut mpsc::Receiver<WatchUpdate>) {
         while !self.cold.is_empty()
             && let Some(news) = feeds.recv().await
         {
@@ -95,12 +95,12 @@ impl Cache {
         }
     }
 
-    pub fn apply(&mut self, news: News) {
+    pub fn apply(&mut self, news: WatchUpdate) {
         match news {
-            News::Changed(kind, change) => match *change {
+            WatchUpdate::Changed(kind, change) => match *change {
                 Change::Put(outline) => {
                     let known = self.store.get(kind, &outline.key());
-                    let seen = Sighting::of(kind, outline, self.detail, known);
+                    let seen = WatchedObject::of(kind, outline, self.detail, known);
                     // The store may keep an earlier version that says the same.
                     self.store.advance(kind, seen.version);
                     self.watched(kind, seen);
@@ -114,10 +114,10 @@ impl Cache {
                     }
                 }
             },
-            News::Listed(kind, items, version) if self.goes_back(kind, &items, version) => {
+            WatchUpdate::Listed(kind, items, version) if self.goes_back(kind, &items, version) => {
                 self.is_set_back = true
             }
-            News::Listed(kind, items, version) => {
+            WatchUpdate::Listed(kind, items, version) => {
                 let listed: BTreeSet<_> = items.iter().map(|seen| seen.key.clone()).collect();
                 for key in self.keys(kind).difference(&listed) {
                     self.delete(kind, key, version);
@@ -131,7 +131,7 @@ impl Cache {
                     self.shed_bystanders();
                 }
             }
-            News::Unserved(kind) => {
+            WatchUpdate::Unserved(kind) => {
                 for key in self.keys(kind) {
                     self.learn(kind, &key, Finding::Absent(u64::MAX));
                 }
@@ -143,12 +143,12 @@ impl Cache {
     pub fn learn(&mut self, kind: Kind, key: &Key, finding: Finding) {
         let id = (kind, key.clone());
         match finding {
-            Finding::Present(seen) if self.bystanders.forget(&id, seen.version) => {
+            Finding::Present(seen) if self.unreferenced.forget(&id, seen.version) => {
                 self.put(kind, seen, Store::put)
             }
             Finding::Present(seen) => self.put(kind, seen, Store::fetched),
             Finding::Absent(version) => {
-                self.bystanders.forget(&id, version);
+                self.unreferenced.forget(&id, version);
                 self.edit(kind, key, |store| store.forget(kind, key, version));
             }
             Finding::SetBack => self.is_set_back = true,
@@ -157,8 +157,8 @@ impl Cache {
 
     /// A list is consistent, so it is behind neither the watch nor any version from before it was taken. A restore
     /// with `--bump-revision` raises the list's version, and shows only in those of its objects.
-    fn goes_back(&self, kind: Kind, items: &[Sighting], version: u64) -> bool {
-        let has_gone_back = |seen: &Sighting| {
+    fn goes_back(&self, kind: Kind, items: &[WatchedObject], version: u64) -> bool {
+        let has_gone_back = |seen: &WatchedObject| {
             let held = self.store.get(kind, &seen.key).map(|object| object.meta().resource_version);
             held.is_some_and(|held| seen.version < held && held <= version)
         };
@@ -166,14 +166,14 @@ impl Cache {
     }
 
     /// An object that has once been of use stays, so that wiping its marks does not hide it.
-    fn watched(&mut self, kind: Kind, seen: Sighting) {
+    fn watched(&mut self, kind: Kind, seen: WatchedObject) {
         let is_new = self.store.get(kind, &seen.key).is_none() && !self.cold.contains(&Kind::Rollout);
         match seen.object {
-            Ok(object) if is_new && bystanders::is_one(&object, &self.store, self.detail) => {
+            Ok(object) if is_new && unreferenced::is_one(&object, &self.store, self.detail) => {
                 self.set_aside(object)
             }
             _ => {
-                self.bystanders.forget(&(kind, seen.key.clone()), u64::MAX);
+                self.unreferenced.forget(&(kind, seen.key.clone()), u64::MAX);
                 self.put(kind, seen, Store::watched);
             }
         }
@@ -181,7 +181,7 @@ impl Cache {
 
     /// Only with the Rollouts listed can it be told which workloads they name.
     fn shed_bystanders(&mut self) {
-        let found = self.store.all().filter(|object| bystanders::is_one(object, &self.store, self.detail));
+        let found = self.store.all().filter(|object| unreferenced::is_one(object, &self.store, self.detail));
         found.cloned().collect::<Vec<_>>().into_iter().for_each(|object| self.set_aside(object));
     }
 
@@ -189,12 +189,17 @@ impl Cache {
     fn set_aside(&mut self, object: Arc<Object>) {
         let (kind, meta) = (object.kind(), object.meta());
         self.delete(kind, &meta.key, meta.resource_version);
-        self.bystanders.note((kind, meta.key.clone()), meta.resource_version);
+        self.unreferenced.note((kind, meta.key.clone()), meta.resource_version);
         self.changed.objects.push(object);
     }
 
-    fn put(&mut self, kind: Kind, seen: Sighting, put: fn(&mut Store, Arc<Object>) -> Option<Arc<Object>>) {
-        let Sighting { key, version, object } = seen;
+    fn put(
+        &mut self,
+        kind: Kind,
+        seen: WatchedObject,
+        put: fn(&mut Store, Arc<Object>) -> Option<Arc<Object>>,
+    ) {
+        let WatchedObject { key, version, object } = seen;
         match object {
             Ok(object) => self.edit(kind, &key, |store| put(store, object)),
             Err(_)
@@ -210,7 +215,7 @@ impl Cache {
     }
 
     fn delete(&mut self, kind: Kind, key: &Key, version: u64) {
-        self.bystanders.forget(&(kind, key.clone()), version);
+        self.unreferenced.forget(&(kind, key.clone()), version);
         self.edit(kind, key, |store| store.watched_deletion(kind, key, version));
     }
 
@@ -234,6 +239,6 @@ impl Cache {
     fn keys(&self, kind: Kind) -> BTreeSet<Key> {
         let held = self.store.all().filter(|object| object.kind() == kind).map(|object| &object.meta().key);
         let unreadable = self.unreadable.iter().filter(|(of, _)| *of == kind).map(|(_, key)| key);
-        held.chain(unreadable).chain(self.bystanders.of_kind(kind)).cloned().collect()
+        held.chain(unreadable).chain(self.unreferenced.of_kind(kind)).cloned().collect()
     }
 }

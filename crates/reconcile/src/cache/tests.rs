@@ -10,26 +10,26 @@ fn outline(name: &str, version: u64, spec: Value) -> Outline {
     serde_json::from_value(json!({"metadata": metadata, "spec": spec})).unwrap()
 }
 
-fn put(kind: Kind, name: &str, version: u64) -> News {
-    News::Changed(kind, Box::new(Change::Put(outline(name, version, json!({})))))
+fn put(kind: Kind, name: &str, version: u64) -> WatchUpdate {
+    WatchUpdate::Changed(kind, Box::new(Change::Put(outline(name, version, json!({})))))
 }
 
-fn with_spec(name: &str, version: u64, spec: Value) -> Sighting {
-    Sighting::of(KIND, outline(name, version, spec), Detail::Release, None)
+fn with_spec(name: &str, version: u64, spec: Value) -> WatchedObject {
+    WatchedObject::of(KIND, outline(name, version, spec), Detail::Release, None)
 }
 
-fn seen(name: &str, version: u64) -> Sighting {
+fn seen(name: &str, version: u64) -> WatchedObject {
     with_spec(name, version, json!({}))
 }
 
-fn listed(items: Vec<Sighting>, version: u64) -> Cache {
+fn listed(items: Vec<WatchedObject>, version: u64) -> Cache {
     let mut cache = Cache::new(None, &[KIND], Detail::Release);
-    cache.apply(News::Listed(KIND, items, version));
+    cache.apply(WatchUpdate::Listed(KIND, items, version));
     cache.take_changed();
     cache
 }
 
-fn fetch(cache: &mut Cache, seen: Sighting) {
+fn fetch(cache: &mut Cache, seen: WatchedObject) {
     cache.learn(KIND, &seen.key.clone(), Finding::Present(seen));
 }
 
@@ -48,7 +48,7 @@ fn a_relist_drops_what_is_gone_but_not_what_we_wrote_since() {
     let mut cache = listed(vec![seen("gone", 1), seen("same", 2), seen("edited", 3)], 3);
     fetch(&mut cache, seen("ours", 11));
     cache.take_changed();
-    cache.apply(News::Listed(KIND, vec![seen("same", 2), seen("edited", 7)], 10));
+    cache.apply(WatchUpdate::Listed(KIND, vec![seen("same", 2), seen("edited", 7)], 10));
     assert_eq!(held(&cache), ["edited@7", "ours@11", "same@2"]);
     assert_eq!(names(&cache.take_changed().objects), ["gone@1", "edited@3", "edited@7"]);
 }
@@ -65,7 +65,7 @@ fn only_a_list_that_contradicts_the_past_shows_a_restore() {
         let mut cache = listed(vec![seen("web", 8), seen("ours", 2)], 10);
         fetch(&mut cache, seen("ours", 12));
         let ours = seen("ours", if list < 12 { 2 } else { 12 });
-        cache.apply(News::Listed(KIND, vec![seen("web", object), ours], list));
+        cache.apply(WatchUpdate::Listed(KIND, vec![seen("web", object), ours], list));
         assert_eq!(cache.is_set_back(), want, "{case}");
     }
 }
@@ -93,19 +93,19 @@ fn an_unreadable_object_harms_no_other_and_is_forgotten_with_its_kind() {
     assert_eq!(held(&cache), ["good@2"]);
     assert!(why(&cache).contains("cannot be read"));
 
-    cache.apply(News::Unserved(KIND));
+    cache.apply(WatchUpdate::Unserved(KIND));
     assert!(cache.take_changed().absences && why(&cache).contains("serves no such kind"));
-    cache.apply(News::Listed(KIND, Vec::new(), 5));
+    cache.apply(WatchUpdate::Listed(KIND, Vec::new(), 5));
     assert!(cache.take_changed().absences && why(&cache).contains("not found; create it"));
 }
 
-fn workload(name: &str, version: u64) -> Sighting {
-    Sighting::of(Kind::Deployment, outline(name, version, json!({})), Detail::Release, None)
+fn workload(name: &str, version: u64) -> WatchedObject {
+    WatchedObject::of(Kind::Deployment, outline(name, version, json!({})), Detail::Release, None)
 }
 
-fn borrower(of: &str, version: u64) -> Sighting {
+fn borrower(of: &str, version: u64) -> WatchedObject {
     let lender = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": of});
-    Sighting::of(
+    WatchedObject::of(
         Kind::Rollout,
         outline("web", version, json!({"workloadRef": lender})),
         Detail::Release,
@@ -121,7 +121,7 @@ fn with_a_bystander(rollouts_first: bool) -> (Cache, Id) {
         (Kind::Rollout, vec![borrower("lent", 3)]),
     ];
     lists.rotate_left(rollouts_first.into());
-    lists.into_iter().for_each(|(kind, items)| cache.apply(News::Listed(kind, items, 5)));
+    lists.into_iter().for_each(|(kind, items)| cache.apply(WatchUpdate::Listed(kind, items, 5)));
     cache.take_changed();
     (cache, (Kind::Deployment, Key::new("shop", "other")))
 }
@@ -131,7 +131,7 @@ fn only_the_workloads_that_a_rollout_names_are_kept_whichever_list_comes_first()
     for rollouts_first in [false, true] {
         let (cache, other) = with_a_bystander(rollouts_first);
         assert_eq!(held(&cache), ["web@3", "lent@1"]);
-        assert_eq!(cache.bystanders().version_of(&other), Some(2));
+        assert_eq!(cache.unreferenced().version_of(&other), Some(2));
     }
 }
 
@@ -142,12 +142,12 @@ fn a_bystander_is_taken_in_by_a_read_that_is_not_behind_the_watch_and_then_stays
     assert_eq!(names(&cache.take_changed().objects), ["other@7"], "an intent may wait for it");
     cache.learn(other.0, &other.1, Finding::Present(workload("other", 2)));
     cache.learn(other.0, &other.1, Finding::Absent(2));
-    assert_eq!((cache.bystanders().version_of(&other), cache.store().all().count()), (Some(7), 2));
+    assert_eq!((cache.unreferenced().version_of(&other), cache.store().all().count()), (Some(7), 2));
 
     cache.learn(other.0, &other.1, Finding::Present(workload("other", 7)));
     cache.apply(put(Kind::Deployment, "other", 8));
     assert_eq!(held(&cache), ["web@3", "lent@1", "other@8"]);
-    assert_eq!(cache.bystanders().version_of(&other), None);
+    assert_eq!(cache.unreferenced().version_of(&other), None);
 }
 
 #[test]
@@ -157,14 +157,14 @@ fn a_bystander_that_cannot_be_read_says_why_until_it_is_gone() {
     cache.fetch_failed(other.clone(), "forbidden");
     assert!(why(&cache).contains("cannot be read: forbidden"), "{}", why(&cache));
 
-    cache.apply(News::Listed(Kind::Deployment, vec![workload("lent", 1)], 9));
-    assert!(why(&cache).contains("not found") && cache.bystanders().version_of(&other).is_none());
+    cache.apply(WatchUpdate::Listed(Kind::Deployment, vec![workload("lent", 1)], 9));
+    assert!(why(&cache).contains("not found") && cache.unreferenced().version_of(&other).is_none());
 }
 
 #[test]
 fn a_version_that_says_nothing_new_wakes_nobody_and_shuts_out_a_late_answer() {
     let mut cache = Cache::new(None, &[Kind::Rollout], Detail::Routing);
-    cache.apply(News::Listed(Kind::Rollout, Vec::new(), 1));
+    cache.apply(WatchUpdate::Listed(Kind::Rollout, Vec::new(), 1));
     cache.apply(put(Kind::Rollout, "web", 2));
     cache.take_changed();
     cache.apply(put(Kind::Rollout, "web", 5));
@@ -176,9 +176,9 @@ fn a_version_that_says_nothing_new_wakes_nobody_and_shuts_out_a_late_answer() {
 #[test]
 fn a_service_that_needs_only_a_rollout_s_metadata_keeps_none_until_it_asks() {
     let mut cache = Cache::new(None, &[Kind::Rollout], Detail::Metadata);
-    cache.apply(News::Listed(Kind::Rollout, vec![borrower("lent", 2)], 2));
+    cache.apply(WatchUpdate::Listed(Kind::Rollout, vec![borrower("lent", 2)], 2));
     let id = (Kind::Rollout, Key::new("shop", "web"));
-    assert_eq!((cache.bystanders().version_of(&id), cache.store().all().count()), (Some(2), 0));
+    assert_eq!((cache.unreferenced().version_of(&id), cache.store().all().count()), (Some(2), 0));
     cache.learn(id.0, &id.1, Finding::Present(borrower("lent", 2)));
     cache.apply(put(Kind::Rollout, "web", 3));
     assert_eq!(held(&cache), ["web@3"]);

@@ -1,19 +1,20 @@
 //! The loop that owns the cache and, during a term, the controller. It never waits on the network.
 
 mod clock;
+mod leader_term;
 mod probes;
 mod queue;
-mod reign;
 mod traces;
 mod urgency;
 
 use std::{ops::ControlFlow, sync::Arc, time::Duration};
 
 use anyhow::Context;
+use leader_term::{LeaderTerm, Outranked};
 pub use probes::Prober;
-use reign::{Outranked, Reign};
 use sluice_bus::{EventStream, Handoffs};
-use sluice_protocol::{Controller, Message, Purpose, Role};
+use sluice_controller::{Controller, Purpose};
+use sluice_protocol::{Message, Role};
 use tokio::{
     sync::{mpsc, watch},
     task::{JoinSet, yield_now},
@@ -24,7 +25,7 @@ use tracing::warn;
 use crate::{
     cache::Cache,
     events::Events,
-    feed::News,
+    feed::WatchUpdate,
     lease::Leadership,
     metrics::Metrics,
     writer::{Finished, Writer},
@@ -38,7 +39,7 @@ const PASS_BATCH: usize = 16;
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 
 pub struct Inputs {
-    pub changes: mpsc::Receiver<News>,
+    pub changes: mpsc::Receiver<WatchUpdate>,
     pub messages: mpsc::Receiver<Message>,
     pub connected: watch::Receiver<bool>,
     pub leadership: Leadership,
@@ -62,7 +63,7 @@ pub struct Driver<C, F> {
     cache: Cache,
     inputs: Inputs,
     outputs: Outputs,
-    reign: Option<Reign<C>>,
+    leader_term: Option<LeaderTerm<C>>,
     last_epoch: u64,
     /// Of this term and of earlier ones.
     requests: JoinSet<Finished>,
@@ -76,7 +77,7 @@ impl<C: Controller, F: FnMut(u64) -> C> Driver<C, F> {
             cache,
             inputs,
             outputs,
-            reign: None,
+            leader_term: None,
             last_epoch: 0,
             requests: JoinSet::new(),
         }
@@ -93,15 +94,15 @@ impl<C: Controller, F: FnMut(u64) -> C> Driver<C, F> {
                 return Ok(SetBack);
             }
             self.run_passes();
-            let (metrics, reign) = (&self.outputs.metrics, self.reign.as_ref());
-            metrics.leader.set(reign.is_some().into());
-            metrics.queue_depth.set(reign.map_or(0, |reign| reign.queue.depth() as i64));
+            let (metrics, leader_term) = (&self.outputs.metrics, self.leader_term.as_ref());
+            metrics.leader.set(leader_term.is_some().into());
+            metrics.queue_depth.set(leader_term.map_or(0, |leader_term| leader_term.queue.depth() as i64));
             self.take_next_input().await?;
         }
     }
 
     /// Forgets all that it knew of the cluster, as a restart would. `cache` is cold, and `changes` will fill it.
-    pub fn start_over(&mut self, cache: Cache, changes: mpsc::Receiver<News>) {
+    pub fn start_over(&mut self, cache: Cache, changes: mpsc::Receiver<WatchUpdate>) {
         self.ask_for_a_term_above(self.last_epoch);
         (self.cache, self.inputs.changes, self.requests) = (cache, changes, JoinSet::new());
     }
@@ -118,7 +119,7 @@ impl<C: Controller, F: FnMut(u64) -> C> Driver<C, F> {
     /// clock again. The router stores none, and a new term would make it forget its drains.
     fn follow_wall_clock(&mut self) {
         if self.role != Role::Router
-            && self.reign.as_ref().is_some_and(|it| it.clock.has_left_the_wall_clock())
+            && self.leader_term.as_ref().is_some_and(|it| it.clock.has_left_the_wall_clock())
         {
             warn!("the system clock has jumped; starting a new term");
             self.ask_for_a_term_above(self.last_epoch);
@@ -131,7 +132,7 @@ impl<C: Controller, F: FnMut(u64) -> C> Driver<C, F> {
     }
 
     fn follow_leadership(&mut self) {
-        if self.reign.as_ref().is_some_and(|reign| !reign.permit.is_valid()) {
+        if self.leader_term.as_ref().is_some_and(|leader_term| !leader_term.permit.is_valid()) {
             self.end_reign();
         }
         // A second controller in one epoch would reuse the first one's fences.
@@ -139,25 +140,29 @@ impl<C: Controller, F: FnMut(u64) -> C> Driver<C, F> {
         {
             self.last_epoch = permit.epoch;
             self.outputs.metrics.terms.inc();
-            let mut reign =
-                Reign::begin((self.new_controller)(permit.epoch), permit, self.cache.store(), &self.outputs);
+            let mut leader_term = LeaderTerm::begin(
+                (self.new_controller)(permit.epoch),
+                permit,
+                self.cache.store(),
+                &self.outputs,
+            );
             if !*self.inputs.connected.borrow_and_update() {
-                reign.bus_changed(false, self.cache.store());
+                leader_term.bus_changed(false, self.cache.store());
             }
-            self.reign = Some(reign);
+            self.leader_term = Some(leader_term);
         }
     }
 
     fn end_reign(&mut self) {
-        self.reign = None;
+        self.leader_term = None;
         self.outputs.metrics.rollouts.clear();
         self.outputs.metrics.analyses.clear();
     }
 
     async fn take_next_input(&mut self) -> anyhow::Result<()> {
-        let has_work = self.reign.as_ref().is_some_and(|reign| reign.queue.can_pop());
-        let nap = self.reign.as_ref().and_then(|reign| {
-            let left = reign.clock.now().duration_until(reign.queue.next_timer()?);
+        let has_work = self.leader_term.as_ref().is_some_and(|leader_term| leader_term.queue.can_pop());
+        let nap = self.leader_term.as_ref().and_then(|leader_term| {
+            let left = leader_term.clock.now().duration_until(leader_term.queue.next_timer()?);
             Some(Duration::try_from(left).unwrap_or_default().min(LONGEST_SLEEP))
         });
         tokio::select! {
@@ -166,12 +171,12 @@ impl<C: Controller, F: FnMut(u64) -> C> Driver<C, F> {
             changed = self.inputs.connected.changed() => {
                 changed.context("the NATS client ended")?;
                 let connected = *self.inputs.connected.borrow_and_update();
-                if let Some(reign) = &mut self.reign {
-                    reign.bus_changed(connected, self.cache.store());
+                if let Some(leader_term) = &mut self.leader_term {
+                    leader_term.bus_changed(connected, self.cache.store());
                 }
             }
             Some(finished) = self.requests.join_next() => self.finish(finished?),
-            Some(answered) = async { Some(self.reign.as_mut()?.take_answer(self.cache.store()).await) } => answered?,
+            Some(answered) = async { Some(self.leader_term.as_mut()?.take_answer(self.cache.store()).await) } => answered?,
             Some(news) = self.inputs.changes.recv() => self.cache.apply(news),
             Some(message) = self.inputs.messages.recv() => self.receive(message),
             () = yield_now(), if has_work => {}
@@ -193,25 +198,25 @@ impl<C: Controller, F: FnMut(u64) -> C> Driver<C, F> {
             self.receive(message);
         }
         let changed = self.cache.take_changed();
-        if let Some(reign) = &mut self.reign {
-            while let Some(answer) = reign.stream_calls.try_join_next() {
-                reign.stream_answered(answer?, self.cache.store());
+        if let Some(leader_term) = &mut self.leader_term {
+            while let Some(answer) = leader_term.stream_calls.try_join_next() {
+                leader_term.stream_answered(answer?, self.cache.store());
             }
-            reign.store_changed(&changed, self.cache.store(), &self.outputs.metrics);
-            reign.fire_timers(self.cache.store());
+            leader_term.store_changed(&changed, self.cache.store(), &self.outputs.metrics);
+            leader_term.fire_timers(self.cache.store());
         }
         Ok(())
     }
 
     fn receive(&mut self, message: Message) {
         let store = self.cache.store();
-        match &mut self.reign {
+        match &mut self.leader_term {
             None => self.outputs.handoffs.count_dropped("standby"),
             // Another installation's, or ahead of our watch, in which case it will be repeated.
             Some(_) if store.rollout(&message.parent.key).is_none() => {
                 self.outputs.handoffs.count_dropped("unknown_parent");
             }
-            Some(reign) => reign.receive(message, store, &self.outputs.metrics),
+            Some(leader_term) => leader_term.receive(message, store, &self.outputs.metrics),
         }
     }
 
@@ -223,16 +228,22 @@ impl<C: Controller, F: FnMut(u64) -> C> Driver<C, F> {
         if let (Purpose::Fetch, Some(cause)) = (job.request.purpose, outcome.failure()) {
             self.cache.fetch_failed((kind, key), cause);
         }
-        if let Some(reign) = self.reign.as_mut().filter(|reign| reign.permit.epoch == job.permit.epoch) {
-            reign.finished(job, &outcome, self.cache.store(), &self.outputs);
+        if let Some(leader_term) =
+            self.leader_term.as_mut().filter(|leader_term| leader_term.permit.epoch == job.permit.epoch)
+        {
+            leader_term.finished(job, &outcome, self.cache.store(), &self.outputs);
         }
     }
 
     fn run_passes(&mut self) {
         for _ in 0..PASS_BATCH {
-            let Some(reign) = self.reign.as_mut().filter(|reign| reign.permit.is_valid()) else { return };
-            let Some(parent) = reign.queue.pop() else { return };
-            match reign.pass(parent, &self.cache, &self.outputs) {
+            let Some(leader_term) =
+                self.leader_term.as_mut().filter(|leader_term| leader_term.permit.is_valid())
+            else {
+                return;
+            };
+            let Some(parent) = leader_term.queue.pop() else { return };
+            match leader_term.pass(parent, &self.cache, &self.outputs) {
                 ControlFlow::Continue(None) => {}
                 ControlFlow::Continue(Some(job)) => {
                     self.requests.spawn(self.outputs.writer.clone().carry_out(job));

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, future};
 
 use futures::future::BoxFuture;
-use sluice_protocol::{Answer, Probe};
+use sluice_controller::{Answer, Probe};
 use sluice_resources::Key;
 use tokio::task::{AbortHandle, JoinError, JoinSet};
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, VecDeque};
 
 use jiff::{SignedDuration, Timestamp};
-use sluice_protocol::earliest;
+use sluice_controller::earliest;
 use sluice_resources::Key;
 
 /// How many requests may be new at once. More would only queue in a busy API server, ahead of an abort.

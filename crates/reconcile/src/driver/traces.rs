@@ -3,7 +3,8 @@
 use std::{collections::HashMap, time::Instant};
 
 use prometheus::HistogramVec;
-use sluice_protocol::{Body, Fence, Message, Purpose, Request, Role, Verb};
+use sluice_controller::{Purpose, Request, Verb};
+use sluice_protocol::{Body, Fence, Message, Role};
 use sluice_resources::{Key, Object, Uid, keys};
 use sluice_service::{Span, trace_id};
 use tracing::debug;

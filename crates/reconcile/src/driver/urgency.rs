@@ -1,7 +1,7 @@
 //! Which passes go ahead of routine work.
 
 use jiff::Timestamp;
-use sluice_protocol::{Store, Summary};
+use sluice_controller::{Store, Summary};
 use sluice_resources::{AnalysisPhase, Key, Kind, Object, Rollout, keys};
 
 /// An abort is urgent until it is on record and the canary gets no traffic. Its pods may be kept for much longer.

@@ -250,8 +250,8 @@ mod tests {
             ),
         ];
         let (start, wall_clock) = (Instant::now(), recent.parse().unwrap());
-        for (name, sightings, want) in cases {
-            let hold = sightings.iter().zip([0, 5]).fold(None, |last, (lease, second)| {
+        for (name, watched_objects, want) in cases {
+            let hold = watched_objects.iter().zip([0, 5]).fold(None, |last, (lease, second)| {
                 Hold::of(lease, last, start + Duration::from_secs(second), wall_clock)
             });
             assert_eq!(hold.map(|hold| (hold.lapses_at - start).as_secs()), want, "{name}");

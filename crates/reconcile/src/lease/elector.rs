@@ -38,7 +38,7 @@ const BETWEEN_TERMS: Duration = Duration::from_secs(1);
 const HEAD_START: Duration = Duration::from_secs(3);
 
 /// The Lease, or its absence, as of a `resourceVersion`.
-type Sighting = (Option<Lease>, u64);
+type WatchedObject = (Option<Lease>, u64);
 
 pub struct Elector {
     api: Api,
@@ -91,14 +91,14 @@ impl Elector {
             fields: Some(format!("metadata.name={}", self.name)),
             is_metadata_only: false,
         };
-        let (report, sightings) = mpsc::channel(16);
+        let (report, watched_objects) = mpsc::channel(16);
         tasks.spawn(follow(self.api.clone(), query, report, readiness.clone()));
-        tasks.spawn(self.run(sightings, withdrawn, is_clear, readiness));
+        tasks.spawn(self.run(watched_objects, withdrawn, is_clear, readiness));
     }
 
     async fn run(
         mut self,
-        mut sightings: mpsc::Receiver<Sighting>,
+        mut watched_objects: mpsc::Receiver<WatchedObject>,
         mut withdrawn: watch::Receiver<()>,
         mut is_clear: watch::Receiver<bool>,
         readiness: Readiness,
@@ -120,7 +120,7 @@ impl Elector {
                 _ = withdrawn.changed() => break,
                 Ok(()) = is_clear.changed() => {}
                 Ok(()) = self.outranked.changed() => self.give_way(),
-                Some((lease, version)) = sightings.recv() => self.election.watched(lease, version, Instant::now()),
+                Some((lease, version)) = watched_objects.recv() => self.election.watched(lease, version, Instant::now()),
                 () = sleep_until(due), if may_lead => self.claim().await,
             }
         }
@@ -217,8 +217,8 @@ impl Elector {
     }
 }
 
-async fn follow(api: Api, query: Query, elector: mpsc::Sender<Sighting>, readiness: Readiness) {
-    let sighting = |change: Change<Value>| match change {
+async fn follow(api: Api, query: Query, elector: mpsc::Sender<WatchedObject>, readiness: Readiness) {
+    let watched = |change: Change<Value>| match change {
         Change::Put(json) => (Lease::deserialize(&json).ok(), version_of(&json)),
         Change::Deleted(json) => (None, version_of(&json)),
     };
@@ -237,7 +237,7 @@ async fn follow(api: Api, query: Query, elector: mpsc::Sender<Sighting>, readine
             pacer.note_success();
             readiness.mark_ready();
             elector.send((leases.into_iter().flatten().next(), version)).await.ok();
-            query.watch(&api, version, &elector, sighting, health).await
+            query.watch(&api, version, &elector, watched, health).await
         };
         let ended = ended.await;
         health(ended.as_ref().copied());

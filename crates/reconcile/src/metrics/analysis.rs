@@ -13,7 +13,8 @@ use prometheus::{
     exponential_buckets,
     proto::{MetricFamily, MetricType},
 };
-use sluice_protocol::{Role, Store};
+use sluice_controller::Store;
+use sluice_protocol::Role;
 use sluice_resources::{AnalysisPhase, AnalysisRun, AnalysisTemplate, Key, Kind, Metric, Object};
 
 use super::{

@@ -15,7 +15,8 @@ use prometheus::{
     register_int_gauge_vec_with_registry, register_int_gauge_with_registry,
 };
 use rollouts::Rollouts;
-use sluice_protocol::{Ending, Role};
+use sluice_controller::Ending;
+use sluice_protocol::Role;
 
 // Argo's buckets, in seconds.
 const TOTAL: &[f64] = &[30., 60., 120., 300., 600., 1200., 1800., 3600., 7200., 14400., 28800.];

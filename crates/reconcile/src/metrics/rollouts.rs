@@ -12,7 +12,7 @@ use prometheus::{
     core::{Collector, Desc},
     proto::MetricFamily,
 };
-use sluice_protocol::{Notice, Store, Summary};
+use sluice_controller::{KubeEvent, Store, Summary};
 use sluice_resources::{Key, Kind, Object, Rollout};
 
 use super::{
@@ -39,7 +39,7 @@ pub struct Tracked {
     pub object: Arc<Object>,
     pub summary: Option<Summary>,
     /// By whether they are warnings, and by reason.
-    pub notices: BTreeMap<(bool, &'static str), u32>,
+    pub kube_events: BTreeMap<(bool, &'static str), u32>,
     pub errors: u32,
     pub passes: Passes,
 }
@@ -76,9 +76,13 @@ impl Rollouts {
                 }
                 Tracked { object, summary, ..known }
             }
-            None => {
-                Tracked { object, summary, notices: BTreeMap::new(), errors: 0, passes: Passes::default() }
-            }
+            None => Tracked {
+                object,
+                summary,
+                kube_events: BTreeMap::new(),
+                errors: 0,
+                passes: Passes::default(),
+            },
         };
         state.rollouts.insert(key.clone(), tracked);
     }
@@ -98,9 +102,9 @@ impl Rollouts {
         }
     }
 
-    pub fn count_notice(&self, key: &Key, notice: &Notice) {
+    pub fn count_notice(&self, key: &Key, kube_event: &KubeEvent) {
         if let Some(tracked) = self.state().rollouts.get_mut(key) {
-            *tracked.notices.entry((notice.warning, notice.reason)).or_default() += 1;
+            *tracked.kube_events.entry((kube_event.warning, kube_event.reason)).or_default() += 1;
         }
     }
 

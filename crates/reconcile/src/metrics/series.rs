@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType};
-use sluice_protocol::Summary;
+use sluice_controller::Summary;
 use sluice_resources::{Condition, Key, Kind, Rollout};
 
 use super::{passes::Passes, rollouts::Tracked};
@@ -63,7 +63,7 @@ impl Scrape {
 
     pub fn rollout(&mut self, rollout: &Rollout, tracked: &Tracked) {
         let key = &rollout.metadata.key;
-        for ((warning, reason), count) in &tracked.notices {
+        for ((warning, reason), count) in &tracked.kube_events {
             self.add(
                 &EVENTS,
                 key,

@@ -284,7 +284,7 @@ fn a_weight_has_one_event_and_so_has_its_repair() {
     let reset = Fault::Reset { kind: Kind::VirtualService, replaces: false };
     let story = release(4, json!({}), json!([{"setWeight": 50}, {"pause": {}}])).fault(80.0, reset).run();
     let told = story
-        .notices
+        .kube_events
         .iter()
         .filter(|it| it.message.contains("VirtualService") || it.message.contains("to 50"));
     assert_eq!(

@@ -28,7 +28,7 @@ fn weight_and_routes_leave_a_canary_with_no_pod_and_return_with_the_pods() {
         let traffic = |at| (story.at(at).weight, story.at(at).routes.len());
         assert_eq!([79.0, 80.3, 119.0, 120.3].map(traffic), [on, off, off, on]);
         assert_eq!(story.at(100.0).waiting(), Some("PodsUnavailable"));
-        assert_eq!(story.notices.iter().filter(|it| it.reason == "TrafficFailedOver").count(), 1);
+        assert_eq!(story.kube_events.iter().filter(|it| it.reason == "TrafficFailedOver").count(), 1);
     }
 }
 
@@ -156,5 +156,5 @@ fn a_stable_whose_pods_are_ready_keeps_its_traffic_through_min_ready_seconds() {
 fn a_dynamic_stable_that_goes_to_no_pod_by_plan_gets_no_warning() {
     let story = paused_at(100, 4, json!({"dynamicStableScale": true})).run();
     story.first(30.0, |it| it.is_paused() && it.sizes[0] == 0);
-    assert!(story.notices.iter().all(|it| it.reason != "TrafficFailedOver"));
+    assert!(story.kube_events.iter().all(|it| it.reason != "TrafficFailedOver"));
 }

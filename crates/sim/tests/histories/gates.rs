@@ -67,8 +67,10 @@ fn a_step_holds_the_weight_until_its_run_has_succeeded() {
     );
     assert!(run.metadata.annotation(keys::TRACEPARENT).is_some());
     assert!(end.status.canary.current_step_analysis_run_status.is_none());
-    let notice = format!("Step Analysis Run '{name}' Status New: 'Successful' Previous: 'Running'");
-    assert!(story.notices.iter().any(|it| (it.reason, &it.message) == ("AnalysisRunSuccessful", &notice)));
+    let kube_event = format!("Step Analysis Run '{name}' Status New: 'Successful' Previous: 'Running'");
+    assert!(
+        story.kube_events.iter().any(|it| (it.reason, &it.message) == ("AnalysisRunSuccessful", &kube_event))
+    );
 }
 
 #[test]

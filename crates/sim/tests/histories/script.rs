@@ -4,7 +4,8 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use sluice_protocol::{Notice, Pass, events::Event};
+use sluice_controller::{KubeEvent, Pass};
+use sluice_protocol::events::Event;
 use sluice_resources::{AnalysisRun, Object, Phase, RolloutStatus, keys};
 use sluice_rules::{Change, Writer};
 use sluice_sim::{Act, Fault, Health, Image, Incident, Routing, Scenario, Shape, Spec, Tamper, play, time};
@@ -170,9 +171,9 @@ pub struct Story {
     pub moments: Vec<Moment>,
     /// By their sequence.
     pub events: BTreeMap<u64, Event>,
-    pub notices: Vec<Notice>,
+    pub kube_events: Vec<KubeEvent>,
     /// The notices that belong to no write.
-    pub warnings: Vec<Notice>,
+    pub warnings: Vec<KubeEvent>,
     hashes: BTreeMap<Arc<str>, usize>,
 }
 
@@ -229,9 +230,9 @@ impl Tamper for Story {
 
     fn pass(&mut self, pass: &mut Pass) {
         self.events.extend(pass.publish.iter().map(|event| (event.data.sequence, event.clone())));
-        self.notices.extend(pass.notices.iter().cloned());
-        self.notices.extend(pass.request.iter().flat_map(|request| request.notices.clone()));
-        self.warnings.extend(pass.notices.iter().cloned());
+        self.kube_events.extend(pass.kube_events.iter().cloned());
+        self.kube_events.extend(pass.request.iter().flat_map(|request| request.kube_events.clone()));
+        self.warnings.extend(pass.kube_events.iter().cloned());
     }
 }
 

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 
 use jiff::SignedDuration;
 use serde_json::json;
-use sluice_protocol::{Body, Fence, ManagedRoute, Message, Pass, Purpose, Verb};
+use sluice_controller::{Pass, Purpose, Verb};
+use sluice_protocol::{Body, Fence, ManagedRoute, Message};
 use sluice_resources::{AnalysisPhase, CurrentRun, Kind, Object, RolloutStatus, keys};
 use sluice_rules::Rule;
 use sluice_sim::{Act, Fault, Health, Image, Scenario, Tamper, play, shrink};

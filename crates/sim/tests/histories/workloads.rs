@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use serde_json::json;
-use sluice_protocol::{Pass, Purpose, Role, Verb};
+use sluice_controller::{Pass, Purpose, Verb};
+use sluice_protocol::Role;
 use sluice_resources::{Object, keys};
 use sluice_rules::Rule;
 use sluice_sim::{Act, Fault, Lender, Shape, Tamper};

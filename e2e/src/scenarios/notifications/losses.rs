@@ -6,8 +6,8 @@ use serde_json::json;
 use sluice_protocol::events::{ALL_SUBJECTS, Event, EventKind, STREAM};
 
 use super::{
-    desk::{Desk, Feed},
     endpoints::Mood,
+    receivers::{Feed, Receivers},
 };
 use crate::{
     background::block_on,
@@ -32,13 +32,13 @@ fn connect(nats: &Nats) -> Result<jetstream::Context> {
 
 fn messages_wait_while_credentials_are_replaced(s: &Scene) -> Result<()> {
     let subscriptions = [("subscribe.slack", "releases"), ("subscribe.first", "")];
-    let (desk, feed) = (Desk::new(s, Manifest::subsets(), &subscriptions)?, Feed::start(s)?);
-    let notifier = desk.notifier(&feed.nats, &[])?;
-    desk.endpoints.set("releases", Mood::SlackError("token_revoked"));
-    desk.endpoints.set("first", Mood::Status(401));
+    let (receivers, feed) = (Receivers::new(s, Manifest::subsets(), &subscriptions)?, Feed::start(s)?);
+    let notifier = receivers.notifier(&feed.nats, &[])?;
+    receivers.endpoints.set("releases", Mood::SlackError("token_revoked"));
+    receivers.endpoints.set("first", Mood::Status(401));
     feed.abort(1..=1)?;
-    desk.called("releases", 1)?;
-    desk.called("first", 1)?;
+    receivers.called("releases", 1)?;
+    receivers.called("first", 1)?;
 
     // Without the Secret, the webhook has no URL at all.
     s.all("Secret").delete("argo-rollouts-notification-secret")?;
@@ -46,20 +46,21 @@ fn messages_wait_while_credentials_are_replaced(s: &Scene) -> Result<()> {
     feed.abort(2..=2)?;
     notifier.shows(s, "sluice_notifier_queued 4")?;
 
-    desk.configure(s.namespace(), json!({}))?;
+    receivers.configure(s.namespace(), json!({}))?;
     for place in ["releases", "first"] {
-        desk.endpoints.set(place, Mood::Willing);
-        assert_eq!(desk.accepted_up_to(place, 2)?, [1, 2], "{place}");
+        receivers.endpoints.set(place, Mood::Willing);
+        assert_eq!(receivers.accepted_up_to(place, 2)?, [1, 2], "{place}");
     }
     Ok(())
 }
 
 fn the_queues_have_a_size_limit(s: &Scene) -> Result<()> {
-    let (desk, feed) = (Desk::new(s, Manifest::subsets(), &[("subscribe.second", "")])?, Feed::start(s)?);
-    let (notifier, context) = (desk.notifier(&feed.nats, &[])?, connect(&feed.nats)?);
+    let (receivers, feed) =
+        (Receivers::new(s, Manifest::subsets(), &[("subscribe.second", "")])?, Feed::start(s)?);
+    let (notifier, context) = (receivers.notifier(&feed.nats, &[])?, connect(&feed.nats)?);
     let config = || anyhow::Ok(block_on(context.get_stream(QUEUES))?.cached_info().config.clone());
     feed.abort(1..=1)?;
-    desk.accepted_up_to("second", 1)?;
+    receivers.accepted_up_to("second", 1)?;
     assert_eq!(config()?.max_bytes, 256 << 20);
 
     // As a stream that is found without a limit.
@@ -83,9 +84,9 @@ fn clusters_with_one_name_and_one_nats_keep_apart(s: &Scene) -> Result<()> {
     let there = Scene::new(&Cluster::start(Options { sluice, ..Options::default() })?, s.namespace(), None)?;
 
     let subscriptions = [("subscribe.on-rollout-paused.slack", "releases")];
-    let desks = [s, &there].map(|scene| Desk::new(scene, Manifest::subsets(), &subscriptions));
+    let desks = [s, &there].map(|scene| Receivers::new(scene, Manifest::subsets(), &subscriptions));
     let desks: Vec<_> = desks.into_iter().collect::<Result<_>>()?;
-    let notifiers = desks.iter().map(|desk| desk.notifier(nats, &["--instance-id", s.namespace()]));
+    let notifiers = desks.iter().map(|receivers| receivers.notifier(nats, &["--instance-id", s.namespace()]));
     let _notifiers: Vec<_> = notifiers.collect::<Result<_>>()?;
 
     // A new leader looks in the stream for Rollouts that were deleted while nobody led.
@@ -103,10 +104,13 @@ fn clusters_with_one_name_and_one_nats_keep_apart(s: &Scene) -> Result<()> {
         let event: Event = serde_json::from_slice(&block_on(stream.get_raw_message(sequence))?.payload)?;
         assert_ne!(event.kind(), Some(EventKind::Deleted), "{event:?}");
     }
-    for desk in &desks {
-        desk.called("releases", 2)?;
+    for receivers in &desks {
+        receivers.called("releases", 2)?;
     }
     s.settle()?;
-    assert_eq!(Vec::from_iter(desks.iter().map(|desk| desk.endpoints.calls("releases").len())), [2, 2]);
+    assert_eq!(
+        Vec::from_iter(desks.iter().map(|receivers| receivers.endpoints.calls("releases").len())),
+        [2, 2]
+    );
     Ok(())
 }

@@ -1,9 +1,9 @@
 //! The notifier: who is told what, and what its users are told when that fails.
 
 mod delivery;
-mod desk;
 mod endpoints;
 mod losses;
+mod receivers;
 
 use anyhow::{Context, Result};
 use jiff::SignedDuration;
@@ -12,8 +12,8 @@ use sluice_protocol::events::EventKind;
 use sluice_resources::Kind;
 
 use self::{
-    desk::{Desk, Feed},
     endpoints::{Mood, TOKEN},
+    receivers::{Feed, Receivers},
 };
 use crate::{
     scene::{Manifest, Scene},
@@ -33,14 +33,15 @@ pub fn all() -> Vec<Scenario> {
 }
 
 fn an_abort_reaches_slack_with_its_cause(s: &Scene) -> Result<()> {
-    let desk =
-        Desk::new(s, Manifest::subsets(), &[("subscribe.slack", "#releases"), ("subscribe.first", "")])?;
-    let notifier = desk.notifier(&s.sluice().nats, &["--trace-url", "https://traces.test/{traceId}"])?;
+    let receivers =
+        Receivers::new(s, Manifest::subsets(), &[("subscribe.slack", "#releases"), ("subscribe.first", "")])?;
+    let notifier = receivers.notifier(&s.sluice().nats, &["--trace-url", "https://traces.test/{traceId}"])?;
     s.deploy_to_pause("v2")?;
     s.abort()?;
     s.aborted_to("v1")?;
 
-    let (posted, hooked) = (desk.called("releases", 1)?.remove(0), desk.called("first", 1)?.remove(0));
+    let (posted, hooked) =
+        (receivers.called("releases", 1)?.remove(0), receivers.called("first", 1)?.remove(0));
     let data = &hooked.body["event"]["data"];
     let field =
         |name: &str| data[name].as_str().filter(|text| !text.is_empty()).context(format!("no {name}"));
@@ -56,7 +57,7 @@ fn an_abort_reaches_slack_with_its_cause(s: &Scene) -> Result<()> {
     notifier.shows(s, &format!("notification_send_success{{{labels}}} 2"))?;
 
     s.delete(Kind::Rollout, "web")?;
-    let farewell = desk.called("releases", 2)?.remove(1).body;
+    let farewell = receivers.called("releases", 2)?.remove(1).body;
     assert!(farewell["text"].as_str().is_some_and(|text| text.contains("was deleted")), "{farewell}");
     Ok(())
 }
@@ -65,48 +66,49 @@ fn faults_are_named_and_secrets_are_not(s: &Scene) -> Result<()> {
     let services = ["first", "second", "teams", "later"].map(|service| format!("subscribe.{service}"));
     let mut annotations = vec![("subscribe.slack", "releases;closed")];
     annotations.extend(services.iter().map(|key| (key.as_str(), "")));
-    let desk = Desk::new(s, Manifest::subsets(), &annotations)?;
+    let receivers = Receivers::new(s, Manifest::subsets(), &annotations)?;
     let mut entries = json!({
         "service.teams": "recipientUrls: {a: $hooks}",
         "service.webhook.later": "url: $slack-token",
         "service.webhook.second": "{url: $hooks/second, retryMax: 1}",
         "trigger.on-rollout-aborted": "- send: [page-someone]",
     });
-    desk.configure(s.namespace(), entries.clone())?;
-    desk.endpoints.set("closed", Mood::SlackError("not_in_channel"));
-    desk.endpoints.set("first", Mood::Redirecting);
-    desk.endpoints.set("second", Mood::Status(503));
+    receivers.configure(s.namespace(), entries.clone())?;
+    receivers.endpoints.set("closed", Mood::SlackError("not_in_channel"));
+    receivers.endpoints.set("first", Mood::Redirecting);
+    receivers.endpoints.set("second", Mood::Status(503));
     let feed = Feed::start(s)?;
-    let notifier = desk.notifier(&feed.nats, &[])?;
+    let notifier = receivers.notifier(&feed.nats, &[])?;
 
     feed.abort(1..=1)?;
-    desk.accepted_up_to("releases", 1)?;
+    receivers.accepted_up_to("releases", 1)?;
     s.event("Warning", &["service.teams", "use slack or webhook"])?;
     s.event("Warning", &["service.webhook.later", "https://"])?;
     s.event("Warning", &["custom template page-someone"])?;
     s.event("Warning", &["slack:closed", "not_in_channel", "invite"])?;
     s.event("Warning", &["to first", "307", "not followed"])?;
     s.event("Warning", &["to second", "503", "retryMax"])?;
-    let calls = ["closed", "first", "elsewhere", "second"].map(|place| desk.endpoints.calls(place).len());
+    let calls =
+        ["closed", "first", "elsewhere", "second"].map(|place| receivers.endpoints.calls(place).len());
     assert_eq!(calls, [1, 1, 0, 2]);
 
     notifier.shows(s, "sluice_notifier_config_problems 3")?;
     entries["service.webhook.later"] = "url: $hooks/later".into();
-    desk.configure(s.namespace(), entries)?;
+    receivers.configure(s.namespace(), entries)?;
     notifier.shows(s, "sluice_notifier_config_problems 2")?;
     feed.abort(2..=2)?;
-    assert_eq!(desk.accepted_up_to("later", 2)?, [2]);
+    assert_eq!(receivers.accepted_up_to("later", 2)?, [2]);
 
     let events = s.events()?;
     assert_eq!(events.iter().filter(|event| event.to_string().contains("service.teams")).count(), 1);
     for said in [notifier.process.log()?, notifier.metrics()?, json!(events).to_string()] {
-        assert!(!said.contains("hush") && !said.contains(&desk.endpoints.url), "{said}");
+        assert!(!said.contains("hush") && !said.contains(&receivers.endpoints.url), "{said}");
     }
     Ok(())
 }
 
 fn foreign_stale_and_broken_events_are_skipped(s: &Scene) -> Result<()> {
-    let desk = Desk::new(s, Manifest::subsets(), &[("subscribe.slack", "releases")])?;
+    let receivers = Receivers::new(s, Manifest::subsets(), &[("subscribe.slack", "releases")])?;
     let feed = Feed::start(s)?;
     let [mut foreign, mut stale, mut newer, mut wanted] =
         [1, 2, 3, 4].map(|n| feed.event(EventKind::Aborted, n));
@@ -124,31 +126,32 @@ fn foreign_stale_and_broken_events_are_skipped(s: &Scene) -> Result<()> {
     ])?;
     feed.abort(5..=5)?;
 
-    let notifier = desk.notifier(&feed.nats, &[])?;
-    assert_eq!(desk.accepted_up_to("releases", 5)?, [4, 5]);
-    let posted = desk.endpoints.calls("releases").remove(0).body.to_string();
+    let notifier = receivers.notifier(&feed.nats, &[])?;
+    assert_eq!(receivers.accepted_up_to("releases", 5)?, [4, 5]);
+    let posted = receivers.endpoints.calls("releases").remove(0).body.to_string();
     assert!(posted.contains("&lt;!channel&gt; &amp;") && !posted.contains('<'), "{posted}");
     notifier.shows(s, r#"sluice_notifier_dropped_total{cause="expired"} 1"#)?;
     notifier.shows(s, r#"sluice_notifier_dropped_total{cause="unreadable"} 1"#)
 }
 
 fn a_team_brings_its_own_config_map(s: &Scene) -> Result<()> {
-    let desk = Desk::new(s, Manifest::subsets(), &[("subscribe.team", "")])?;
+    let receivers = Receivers::new(s, Manifest::subsets(), &[("subscribe.team", "")])?;
     let central = s.second_namespace()?;
-    desk.configure(central, json!({"subscriptions": "- {recipients: ['slack:all'], selector: team=shop}"}))?;
-    desk.configure(s.namespace(), json!({"service.webhook.team": "url: $hooks/team"}))?;
+    receivers
+        .configure(central, json!({"subscriptions": "- {recipients: ['slack:all'], selector: team=shop}"}))?;
+    receivers.configure(s.namespace(), json!({"service.webhook.team": "url: $hooks/team"}))?;
     let feed = Feed::start(s)?;
 
-    let notifier = desk.notifier(&feed.nats, &["--config-namespace", central])?;
+    let notifier = receivers.notifier(&feed.nats, &["--config-namespace", central])?;
     feed.abort(1..=1)?;
     s.event("Warning", &["\"team\"", "lacks"])?;
-    desk.accepted_up_to("all", 1)?;
+    receivers.accepted_up_to("all", 1)?;
     assert!(notifier.process.terminate()?.success());
 
-    let _notifier =
-        desk.notifier(&feed.nats, &["--config-namespace", central, "--self-service-notification-enabled"])?;
+    let _notifier = receivers
+        .notifier(&feed.nats, &["--config-namespace", central, "--self-service-notification-enabled"])?;
     feed.abort(2..=2)?;
-    assert_eq!(desk.accepted_up_to("all", 2)?, [1, 2]);
-    assert!(desk.accepted_up_to("team", 2)?.ends_with(&[2]));
+    assert_eq!(receivers.accepted_up_to("all", 2)?, [1, 2]);
+    assert!(receivers.accepted_up_to("team", 2)?.ends_with(&[2]));
     Ok(())
 }

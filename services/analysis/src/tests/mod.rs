@@ -22,7 +22,7 @@ use axum_server::tls_rustls::RustlsConfig;
 use jiff::{SignedDuration, Timestamp};
 use reqwest::Certificate;
 use serde_json::json;
-use sluice_protocol::{Answer, Reading, TimeRange};
+use sluice_controller::{Answer, Reading, TimeRange};
 use sluice_resources::Key;
 
 use crate::{exchange::MOST_REPLY_BYTES, http::Http, prometheus, proxy::Proxies, web};

@@ -1,7 +1,7 @@
 //! Replies that must not be taken at their word.
 
 use axum::response::Html;
-use sluice_protocol::Series;
+use sluice_controller::Series;
 
 use super::*;
 

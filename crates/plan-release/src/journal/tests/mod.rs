@@ -1,11 +1,12 @@
 mod world;
 
 use serde_json::{Value, json};
-use sluice_protocol::{Ending, events::EventKind};
+use sluice_controller::Ending;
+use sluice_protocol::events::EventKind;
 use sluice_resources::keys;
 use world::{Beat, Beat::*, World, key};
 
-use super::{keeper::PATIENCE, outbox::MOST_EVENTS, record::MOST_BYTES, *};
+use super::{outbox::MOST_EVENTS, record::MOST_BYTES, writer::PATIENCE, *};
 
 const CI: &str = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01";
 
@@ -391,6 +392,9 @@ fn a_traceparent_joins_one_release_and_a_malformed_one_is_named() {
     }
     let roots = world.spans().into_iter().filter(|span| span.name == "release");
     assert_eq!(Vec::from_iter(roots.map(|span| span.parent.as_deref())), [None, Some(CI), None]);
-    let [notice] = &world.notices[..] else { panic!("{:?}", world.notices) };
-    assert!(notice.warning && notice.message.contains("sluice.dev/traceparent]: \"build-17\""), "{notice:?}");
+    let [kube_event] = &world.kube_events[..] else { panic!("{:?}", world.kube_events) };
+    assert!(
+        kube_event.warning && kube_event.message.contains("sluice.dev/traceparent]: \"build-17\""),
+        "{kube_event:?}"
+    );
 }

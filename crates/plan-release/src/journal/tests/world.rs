@@ -4,10 +4,10 @@ use std::{collections::VecDeque, sync::Arc};
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
-use sluice_protocol::{
-    EndedSpan, Notice, Observation, Outcome, Pass, Purpose, Request, RoutingSeen, SetSeen, SizingSeen, Store,
-    Term, Verb, events::Event,
+use sluice_controller::{
+    EndedSpan, KubeEvent, Observation, Outcome, Pass, Purpose, Request, Store, Term, Verb,
 };
+use sluice_protocol::{RoutingSeen, SetSeen, SizingSeen, events::Event};
 use sluice_resources::{Key, Kind, Object, PodHash, Rollout, keys};
 
 use crate::journal::Journals;
@@ -35,7 +35,7 @@ pub struct World {
     pub is_waiting: bool,
     pub stream: Vec<Event>,
     pub observations: Vec<Observation>,
-    pub notices: Vec<Notice>,
+    pub kube_events: Vec<KubeEvent>,
     pub journal_writes: usize,
     pub journals: Journals,
     pub store: Store,
@@ -78,7 +78,7 @@ impl World {
             is_waiting: false,
             stream: Vec::new(),
             observations: Vec::new(),
-            notices: Vec::new(),
+            kube_events: Vec::new(),
             journal_writes: 0,
             journals: leader(),
             store: Store::default(),
@@ -155,7 +155,7 @@ impl World {
         let reports = is_ours.then_some((Some(&self.routing), Some(&self.sizing)));
         self.journals.join(&mut pass, &key(), &self.store, reports, self.now);
         self.observations.append(&mut pass.observations);
-        self.notices.append(&mut pass.notices);
+        self.kube_events.append(&mut pass.kube_events);
         if let Some(request) = &pass.request {
             self.survive()?;
             let outcome = self.carry_out(request);

@@ -1,41 +1,10 @@
 //! The seam between a service's logic and whatever drives it.
 
-use std::fmt;
-
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use sluice_protocol::{Message, events::Event};
 use sluice_resources::{Detail, Id, Key, Kind, Object};
 
-use crate::{Answer, Message, Observation, Outcome, Probe, Request, Store, Summary, events::Event};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Role {
-    Orchestrator,
-    Router,
-    Replicas,
-    Analysis,
-}
-
-impl Role {
-    /// Those that exchange handoffs. The analysis service is told all by its AnalysisRuns.
-    pub const ALL: [Self; 3] = [Self::Orchestrator, Self::Router, Self::Replicas];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Orchestrator => "orchestrator",
-            Self::Router => "router",
-            Self::Replicas => "replicas",
-            Self::Analysis => "analysis",
-        }
-    }
-}
-
-impl fmt::Display for Role {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
+use crate::{Answer, Observation, Outcome, Probe, Request, Store, Summary};
 
 /// One unbroken spell of leadership. A controller lives for one term and remembers nothing of earlier ones.
 #[derive(Clone, Debug, PartialEq)]
@@ -118,7 +87,7 @@ pub struct Pass {
     pub messages: Vec<Message>,
     pub request: Option<Request>,
     /// Kubernetes Events that wait for no write.
-    pub notices: Vec<Notice>,
+    pub kube_events: Vec<KubeEvent>,
     /// Replaces the parent's timer.
     pub wake_at: Option<Timestamp>,
     /// An epoch above this term's was seen. Either we are deposed or the Lease lost its count: the driver
@@ -137,13 +106,13 @@ pub struct Pass {
 
 /// A Kubernetes Event on the parent.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Notice {
+pub struct KubeEvent {
     pub warning: bool,
     pub reason: &'static str,
     pub message: String,
 }
 
-impl Notice {
+impl KubeEvent {
     pub fn normal(reason: &'static str, message: impl Into<String>) -> Self {
         Self { warning: false, reason, message: message.into() }
     }

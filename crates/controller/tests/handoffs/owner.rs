@@ -1,10 +1,8 @@
 //! Fences, stamps, reports and sealing, around a duty that only sizes one ReplicaSet.
 
 use serde_json::json;
-use sluice_protocol::{
-    Body, Duty, Fence, Handoff, Intent, Outcome, Plan, Purpose, Request, Role, Situation, Sizing, SizingSeen,
-    Store,
-};
+use sluice_controller::{Outcome, Plan, Purpose, ReconcileInputs, Reconciler, Request, Store};
+use sluice_protocol::{Body, Fence, Handoff, Intent, Role, Sizing, SizingSeen};
 use sluice_resources::{Key, Kind, Object, keys};
 
 use crate::{
@@ -17,7 +15,7 @@ const STAMP: &str = "sluice.dev/fence-web";
 
 struct OneSet;
 
-impl Duty for OneSet {
+impl Reconciler for OneSet {
     type Want = Sizing;
     type Memory = ();
     const WATCHES: &'static [Kind] = &[Kind::Rollout, Kind::ReplicaSet];
@@ -26,10 +24,10 @@ impl Duty for OneSet {
         vec![key("web")]
     }
 
-    fn plan(&self, situation: &Situation<'_, Sizing>, (): &mut ()) -> Plan<SizingSeen> {
-        let object = situation.store.get(Kind::ReplicaSet, &key("set")).expect("it should exist");
+    fn plan(&self, inputs: &ReconcileInputs<'_, Sizing>, (): &mut ()) -> Plan<SizingSeen> {
+        let object = inputs.store.get(Kind::ReplicaSet, &key("set")).expect("it should exist");
         let mut after = (**object).clone();
-        if let (Object::ReplicaSet(set), Some(want)) = (&mut after, situation.want) {
+        if let (Object::ReplicaSet(set), Some(want)) = (&mut after, inputs.want) {
             set.spec.replicas = want.replicas;
         }
         Plan {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::json;
-use sluice_protocol::Store;
+use sluice_controller::Store;
 use sluice_resources::{Kind, Object};
 
 use crate::bench::key;

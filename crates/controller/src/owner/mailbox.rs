@@ -2,8 +2,9 @@
 
 use fastrand::Rng;
 use jiff::Timestamp;
+use sluice_protocol::{Body, Fence, Handoff, Intent, Message, Parent, Report};
 
-use crate::{Backoff, Body, Fence, Handoff, Intent, Message, Parent, Report};
+use crate::Backoff;
 
 pub struct Mailbox<W: Handoff> {
     pub parent: Parent,

@@ -1,27 +1,27 @@
 //! The controller of a service that owns one kind of object and obeys intents.
 
-mod duty;
 mod guard;
 mod mailbox;
+mod reconciler;
 mod sweep;
 
 use std::{collections::HashMap, sync::Arc};
 
-pub use duty::{Duty, Leftover, Plan, Situation};
 use fastrand::Rng;
 use guard::Guard;
 use jiff::Timestamp;
 use mailbox::Mailbox;
+pub use reconciler::{Leftover, Plan, ReconcileInputs, Reconciler};
+use sluice_protocol::{Message, Parent, Report};
 use sluice_resources::{Detail, Id, Key, Kind, Object, Rollout, keys};
 use sweep::Sweep;
 
 use crate::{
-    Controller, Message, Outcome, Parent, Pass, Purpose, Report, Request, Retries, Store, Term, Verb,
-    earliest, index::Index,
+    Controller, Outcome, Pass, Purpose, Request, Retries, Store, Term, Verb, earliest, index::Index,
 };
 
-pub struct Owner<D: Duty> {
-    duty: D,
+pub struct Owner<D: Reconciler> {
+    reconciler: D,
     term: Term,
     rng: Rng,
     /// Boxed, as a map's table is often half empty.
@@ -32,7 +32,7 @@ pub struct Owner<D: Duty> {
 }
 
 /// One live parent.
-struct Served<D: Duty> {
+struct Served<D: Reconciler> {
     mailbox: Mailbox<D::Want>,
     guard: Guard,
     retries: Retries,
@@ -49,10 +49,17 @@ struct Choice {
     retry_at: Option<Timestamp>,
 }
 
-impl<D: Duty> Owner<D> {
-    pub fn new(duty: D, term: Term) -> Self {
+impl<D: Reconciler> Owner<D> {
+    pub fn new(reconciler: D, term: Term) -> Self {
         let rng = Rng::with_seed(term.epoch);
-        Self { duty, term, rng, parents: HashMap::new(), naming: Index::default(), sweeps: HashMap::new() }
+        Self {
+            reconciler,
+            term,
+            rng,
+            parents: HashMap::new(),
+            naming: Index::default(),
+            sweeps: HashMap::new(),
+        }
     }
 
     fn named_by(&self, parent: &Key) -> Vec<Id> {
@@ -61,7 +68,7 @@ impl<D: Duty> Owner<D> {
     }
 
     fn sweep(&mut self, key: &Key, live: Option<&Rollout>, store: &Store, now: Timestamp) -> Choice {
-        let leftovers = self.duty.leftovers(key, live.map(|rollout| &rollout.metadata.uid), store);
+        let leftovers = self.reconciler.leftovers(key, live.map(|rollout| &rollout.metadata.uid), store);
         if leftovers.is_empty() {
             self.sweeps.remove(key);
             return Choice::default();
@@ -86,7 +93,7 @@ impl<D: Duty> Owner<D> {
             Some((edits, wake_at)) if edits == store.edits() && wake_at.is_none_or(|at| now < at) => {
                 Pass { wake_at, ..Pass::default() }
             }
-            _ => served.plan(&self.duty, rollout, store, now),
+            _ => served.plan(&self.reconciler, rollout, store, now),
         };
         let (report, resend_at) = served.mailbox.flush(now, &mut self.rng);
         pass.messages.extend(report);
@@ -96,7 +103,7 @@ impl<D: Duty> Owner<D> {
     }
 }
 
-impl<D: Duty> Served<D> {
+impl<D: Reconciler> Served<D> {
     /// Plans nothing while a namesake's leftovers cannot be let go of, and says why.
     fn wait_for(&mut self, sweep: Choice) -> Pass {
         let mailbox = &mut self.mailbox;
@@ -108,11 +115,11 @@ impl<D: Duty> Served<D> {
         Pass { wake_at: sweep.retry_at, ..Pass::default() }
     }
 
-    fn plan(&mut self, duty: &D, rollout: &Rollout, store: &Store, now: Timestamp) -> Pass {
+    fn plan(&mut self, reconciler: &D, rollout: &Rollout, store: &Store, now: Timestamp) -> Pass {
         let Self { mailbox, guard, retries, memory, idle } = self;
         let intent = mailbox.intent.as_ref();
         let (want, fence) = intent.map(|intent| (&intent.want, intent.fence)).unzip();
-        let mut plan = duty.plan(&Situation { rollout, want, store, retries, now }, memory);
+        let mut plan = reconciler.plan(&ReconcileInputs { rollout, want, store, retries, now }, memory);
 
         let mut stamps = guard.inspect(&plan.objects, fence);
         // A creation that is still wanted is tried again, which tells as much.
@@ -188,7 +195,7 @@ fn choose(writes: Vec<Request>, retries: &Retries, now: Timestamp) -> Choice {
     choice
 }
 
-impl<D: Duty> Controller for Owner<D> {
+impl<D: Reconciler> Controller for Owner<D> {
     fn watches() -> &'static [Kind] {
         D::WATCHES
     }

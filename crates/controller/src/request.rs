@@ -5,14 +5,14 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use sluice_resources::{Fingerprint, Key, Kind, Object, ReplicaSet, pod_template};
 
-use crate::{Notice, RunDraft};
+use crate::{KubeEvent, RunDraft};
 
 #[derive(Clone, Debug)]
 pub struct Request {
     pub verb: Verb,
     pub purpose: Purpose,
     /// Kubernetes Events to record once it is done.
-    pub notices: Vec<Notice>,
+    pub kube_events: Vec<KubeEvent>,
 }
 
 /// Every change is conditional on the `resourceVersion` that it was planned from.
@@ -116,15 +116,15 @@ impl Purpose {
 
 impl Request {
     pub fn new(purpose: Purpose, verb: Verb) -> Self {
-        Self { verb, purpose, notices: Vec::new() }
+        Self { verb, purpose, kube_events: Vec::new() }
     }
 
     pub fn update(purpose: Purpose, before: &Arc<Object>, after: Object) -> Self {
         Self::new(purpose, Verb::Update { before: before.clone(), after: Box::new(after) })
     }
 
-    pub fn with_notices(mut self, notices: impl IntoIterator<Item = Notice>) -> Self {
-        self.notices.extend(notices);
+    pub fn with_notices(mut self, kube_events: impl IntoIterator<Item = KubeEvent>) -> Self {
+        self.kube_events.extend(kube_events);
         self
     }
 

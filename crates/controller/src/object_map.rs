@@ -11,9 +11,9 @@ type ByName<T> = HashMap<Arc<str>, T>;
 
 /// Hashed: in a large fleet, a sorted map would spend much of each pass on comparing names.
 #[derive(Debug, Default)]
-pub struct Shelves(BTreeMap<Kind, ByName<ByName<Arc<Object>>>>);
+pub struct ObjectMap(BTreeMap<Kind, ByName<ByName<Arc<Object>>>>);
 
-impl Shelves {
+impl ObjectMap {
     pub fn get(&self, kind: Kind, key: &Key) -> Option<&Arc<Object>> {
         self.0.get(&kind)?.get(&key.namespace)?.get(&key.name)
     }

@@ -5,10 +5,8 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
-use sluice_protocol::{
-    Body, Controller, Duty, Fence, Handoff, Intent, Message, Outcome, Owner, Parent, Pass, Request, Store,
-    Term, Verb,
-};
+use sluice_controller::{Controller, Outcome, Owner, Pass, Reconciler, Request, Store, Term, Verb};
+use sluice_protocol::{Body, Fence, Handoff, Intent, Message, Parent};
 use sluice_resources::{Key, Kind, Object};
 
 /// The owner's epoch, and the orchestrator's.
@@ -56,7 +54,7 @@ pub fn rollout(patch: Value) -> Value {
     merged(json!({"spec": spec}), &patch)
 }
 
-pub struct Bench<D: Duty> {
+pub struct Bench<D: Reconciler> {
     pub owner: Owner<D>,
     pub store: Store,
     pub now: Timestamp,
@@ -73,11 +71,11 @@ pub struct Bench<D: Duty> {
     fence: Fence,
 }
 
-impl<D: Duty> Bench<D> {
+impl<D: Reconciler> Bench<D> {
     /// Has the Rollout `web`.
-    pub fn new(duty: D) -> Self {
+    pub fn new(reconciler: D) -> Self {
         let mut bench = Self {
-            owner: Owner::new(duty, Term { epoch: OWNER, instance: None }),
+            owner: Owner::new(reconciler, Term { epoch: OWNER, instance: None }),
             store: Store::default(),
             now: at(0),
             parent: key("web"),

@@ -4,10 +4,8 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
-use sluice_protocol::{
-    Backoff, Notice, Observation, Outcome, Pass, Purpose, Request, Verb, earliest,
-    events::{Details, Event, EventKind},
-};
+use sluice_controller::{Backoff, KubeEvent, Observation, Outcome, Pass, Purpose, Request, Verb, earliest};
+use sluice_protocol::events::{Details, Event, EventKind};
 use sluice_resources::{Object, PodHash, Rollout, keys};
 
 use super::{
@@ -29,7 +27,7 @@ const TRIM_IN_A_WAIT_AFTER: SignedDuration = SignedDuration::from_secs(60);
 /// How long a journal that cannot be written may hold up a release.
 pub const PATIENCE: SignedDuration = SignedDuration::from_secs(2);
 
-pub struct Keeper {
+pub struct JournalWriter {
     /// The Rollout as last seen.
     pub object: Arc<Object>,
     /// Something may have happened that the record lacks.
@@ -51,7 +49,7 @@ pub struct Keeper {
     refused_traceparent: Option<String>,
 }
 
-impl Keeper {
+impl JournalWriter {
     pub fn new(object: &Arc<Object>, view: &View<'_>, now: Timestamp) -> Self {
         let found = Record::stored_on(object.meta());
         let stored = found.as_ref().map_or(0, |record| record.outbox.sequence());
@@ -111,7 +109,7 @@ impl Keeper {
         if self.record != known || self.span.is_none() {
             self.span = self.record.present_span();
         }
-        pass.notices.extend(self.check_traceparent());
+        pass.kube_events.extend(self.check_traceparent());
     }
 
     /// An annotation that is missing, damaged or behind changes nothing here, and is written again.
@@ -128,7 +126,7 @@ impl Keeper {
         }
     }
 
-    fn check_traceparent(&mut self) -> Option<Notice> {
+    fn check_traceparent(&mut self) -> Option<KubeEvent> {
         let refused = self
             .object
             .meta()
@@ -143,7 +141,7 @@ impl Keeper {
             keys::TRACEPARENT,
             clipped(refused?)
         );
-        Some(Notice::warning("InvalidTraceparent", message))
+        Some(KubeEvent::warning("InvalidTraceparent", message))
     }
 
     /// For the writes that start a revision, returns that revision's span.

@@ -18,7 +18,7 @@ use crate::{
 
 const BINARY: &str = "sluice-notifier";
 
-pub struct Desk<'a> {
+pub struct Receivers<'a> {
     scene: &'a Scene,
     pub endpoints: Endpoints,
 }
@@ -28,16 +28,16 @@ pub struct Notifier {
     address: SocketAddr,
 }
 
-impl<'a> Desk<'a> {
+impl<'a> Receivers<'a> {
     /// Starts a Rollout with these annotations, named without Argo's prefix.
     pub fn new(scene: &'a Scene, manifest: Manifest, annotations: &[(&str, &str)]) -> Result<Self> {
         let annotations =
             annotations.iter().map(|(key, value)| (format!("notifications.argoproj.io/{key}"), *value));
         let patch = json!({"metadata": {"annotations": Value::from_iter(annotations)}});
         scene.start(&manifest.edit("Rollout", &patch.to_string()))?;
-        let desk = Self { scene, endpoints: Endpoints::start()? };
-        desk.configure(scene.namespace(), json!({}))?;
-        Ok(desk)
+        let receivers = Self { scene, endpoints: Endpoints::start()? };
+        receivers.configure(scene.namespace(), json!({}))?;
+        Ok(receivers)
     }
 
     /// Writes the ConfigMap and the Secret. Slack and the webhooks `first` and `second` are always there, and

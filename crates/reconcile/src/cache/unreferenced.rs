@@ -8,14 +8,14 @@ use std::{
     time::{Duration, Instant},
 };
 
-use sluice_protocol::Store;
+use sluice_controller::Store;
 use sluice_resources::{Detail, Id, Key, Kind, Object, keys};
 
 /// Between reads that fail. Passes go on meanwhile, so that an abort works and status gives the cause.
 pub const RETRY: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
-pub struct Bystanders {
+pub struct Unreferenced {
     /// The last that the watch saw of each.
     versions: BTreeMap<Id, u64>,
     failures: BTreeMap<Id, Instant>,
@@ -34,7 +34,7 @@ pub fn is_one(object: &Object, store: &Store, detail: Detail) -> bool {
         && Store::rollouts_over(object).chain(store.rollouts_borrowing(object)).next().is_none()
 }
 
-impl Bystanders {
+impl Unreferenced {
     pub fn note(&mut self, id: Id, version: u64) {
         self.versions.insert(id, version);
     }

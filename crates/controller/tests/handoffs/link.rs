@@ -1,7 +1,8 @@
 //! The orchestrator's end.
 
 use fastrand::Rng;
-use sluice_protocol::{Body, Fence, Link, Report, Sizing, SizingSeen};
+use sluice_controller::Link;
+use sluice_protocol::{Body, Fence, Report, Sizing, SizingSeen};
 
 use crate::{
     LAST_EPOCH,

@@ -8,9 +8,10 @@ use std::{
     sync::Arc,
 };
 
+use sluice_protocol::{Fence, Stamp};
 use sluice_resources::{Key, Kind, Object, Uid};
 
-use crate::{Fence, Outcome, Purpose, Request, Stamp, Verb};
+use crate::{Outcome, Purpose, Request, Verb};
 
 pub struct Guard {
     uid: Uid,

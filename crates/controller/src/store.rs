@@ -8,13 +8,13 @@ use std::{
 use serde::Deserialize;
 use sluice_resources::{AnalysisRun, Id, Key, Kind, LabelSelector, Object, Rollout, Template, keys};
 
-use crate::{DeletedStable, ScaledDown, index::Index, shelves::Shelves};
+use crate::{DeletedStable, ScaledDown, index::Index, object_map::ObjectMap};
 
 /// Filled by watches and by the answers to our own requests, so a pass always sees its own writes. An
 /// object never goes back to an older version.
 #[derive(Debug, Default)]
 pub struct Store {
-    objects: Shelves,
+    objects: ObjectMap,
     dependents: Index,
     /// From a workload to the Rollouts whose `workloadRef` names it.
     borrowers: Index,

@@ -6,22 +6,22 @@ use std::{
 };
 
 use jiff::Timestamp;
-use sluice_protocol::{Answer, Outcome, Pass, Purpose, Request, Verb};
+use sluice_controller::{Answer, Outcome, Pass, Purpose, Request, Verb};
 use sluice_resources::{AnalysisRun, AnalysisRunSpec, MetricPlan, Object, RunStatus};
 
 use crate::{
     assess, record,
-    task::{Task, Turn},
+    task::{RunPass, Task},
 };
 
-pub struct Desk {
+pub struct RunState {
     spec: Arc<AnalysisRunSpec>,
     plans: Result<Vec<MetricPlan>, String>,
     /// By the metric's place in the spec. A task stays until status has counted its measurement.
     tasks: BTreeMap<usize, Task>,
 }
 
-impl Desk {
+impl RunState {
     pub fn new(run: &AnalysisRun) -> Self {
         Self { spec: run.spec.clone(), plans: run.spec.plan(), tasks: BTreeMap::new() }
     }
@@ -39,7 +39,7 @@ impl Desk {
     }
 
     /// Returns the requests that are wanted, the most urgent first.
-    pub fn work(&mut self, object: &Arc<Object>, turn: &mut Turn) -> Vec<Request> {
+    pub fn work(&mut self, object: &Arc<Object>, turn: &mut RunPass) -> Vec<Request> {
         let (run, now) = (turn.run, turn.now);
         let plans = match &self.plans {
             Ok(plans) => plans,
@@ -94,9 +94,9 @@ impl Desk {
 }
 
 fn write(object: &Arc<Object>, run: &AnalysisRun, status: RunStatus) -> Request {
-    let notices = record::notices(&run.status, &status);
+    let kube_events = record::kube_events(&run.status, &status);
     let after = AnalysisRun { metadata: run.metadata.clone(), spec: run.spec.clone(), status };
     let verb =
         Verb::UpdateStatus { before: object.clone(), after: Box::new(Object::AnalysisRun(Box::new(after))) };
-    Request::new(Purpose::WriteStatus, verb).with_notices(notices)
+    Request::new(Purpose::WriteStatus, verb).with_notices(kube_events)
 }

@@ -3,10 +3,10 @@
 use std::{cmp::Reverse, sync::Arc};
 
 use jiff::Timestamp;
-use sluice_protocol::{Purpose, Request, Verb, earliest};
+use sluice_controller::{Purpose, Request, Verb, earliest};
 use sluice_resources::{AnalysisPhase, AnalysisRun, Kind, Object, Serving, keys, set_pair};
 
-use super::{Gates, Scene, Slot, draft, is_measured};
+use super::{GateInputs, Gates, Slot, draft, is_measured};
 
 const DEFAULT_HISTORY: usize = 5;
 
@@ -14,38 +14,41 @@ type Owned<'a> = (&'a Arc<Object>, &'a AnalysisRun);
 
 impl Gates {
     /// The request to make now, and when another may be tried again. A write to the Rollout goes first.
-    pub fn request(&mut self, scene: &Scene<'_>) -> (Option<Request>, Option<Timestamp>) {
-        let chores = if scene.rollout.metadata.is_hands_off() { Vec::new() } else { self.chores(scene) };
-        let is_failing = chores.iter().any(|chore| self.retries.last_failure(chore).is_some());
+    pub fn request(&mut self, inputs: &GateInputs<'_>) -> (Option<Request>, Option<Timestamp>) {
+        let run_requests =
+            if inputs.rollout.metadata.is_hands_off() { Vec::new() } else { self.run_requests(inputs) };
+        let is_failing = run_requests.iter().any(|chore| self.retries.last_failure(chore).is_some());
         self.refusal.take_if(|_| !is_failing);
-        if chores.is_empty() {
+        if run_requests.is_empty() {
             self.retries.clear();
         }
-        let held_until = |chore: &Request| self.retries.held_until(chore, scene.now);
-        let retry_at = earliest(chores.iter().map(held_until));
-        (chores.into_iter().find(|chore| held_until(chore).is_none()), retry_at)
+        let held_until = |chore: &Request| self.retries.held_until(chore, inputs.now);
+        let retry_at = earliest(run_requests.iter().map(held_until));
+        (run_requests.into_iter().find(|chore| held_until(chore).is_none()), retry_at)
     }
 
-    fn chores(&mut self, scene: &Scene<'_>) -> Vec<Request> {
-        let rollout = scene.rollout;
+    fn run_requests(&mut self, inputs: &GateInputs<'_>) -> Vec<Request> {
+        let rollout = inputs.rollout;
         let read = |key: &_| Request::new(Purpose::FindRun, Verb::Read(Kind::AnalysisRun, Clone::clone(key)));
-        let mut chores: Vec<_> = self.unsure.iter().map(read).collect();
-        chores.extend(
-            Slot::ALL.into_iter().filter_map(|slot| create(scene, slot, self.serving_at_start(slot, scene))),
+        let mut run_requests: Vec<_> = self.unsure.iter().map(read).collect();
+        run_requests.extend(
+            Slot::ALL
+                .into_iter()
+                .filter_map(|slot| create(inputs, slot, self.serving_at_start(slot, inputs))),
         );
-        chores.extend(self.tell_background_run(scene));
+        run_requests.extend(self.tell_background_run(inputs));
 
         let runs =
-            scene.store.dependents(Kind::Rollout, &rollout.metadata.key).filter_map(
+            inputs.store.dependents(Kind::Rollout, &rollout.metadata.key).filter_map(
                 |object| match &**object {
-                    Object::AnalysisRun(run) if scene.owns(run) && !run.metadata.is_hands_off() => {
+                    Object::AnalysisRun(run) if inputs.owns(run) && !run.metadata.is_hands_off() => {
                         Some((object, &**run))
                     }
                     _ => None,
                 },
             );
         let runs: Vec<Owned<'_>> = runs.collect();
-        chores.extend(runs.iter().filter_map(|run| relabel(scene, *run)));
+        run_requests.extend(runs.iter().filter_map(|run| relabel(inputs, *run)));
 
         let is_named = |run: &AnalysisRun| {
             Slot::ALL
@@ -54,37 +57,37 @@ impl Gates {
         };
         let unused: Vec<_> = runs.into_iter().filter(|(_, run)| !is_named(run)).collect();
         let ending: Vec<_> =
-            unused.iter().filter_map(|run| terminate(*run)).chain(prune(scene, &unused)).collect();
+            unused.iter().filter_map(|run| terminate(*run)).chain(prune(inputs, &unused)).collect();
         let is_stray =
             |chore: &Request| chore.before().is_some_and(|run| self.strays.contains(&run.meta().uid));
         if ending.iter().all(is_stray) {
-            chores.extend(ending);
+            run_requests.extend(ending);
         } else {
             self.suspects = unused.iter().map(|(_, run)| run.metadata.uid.clone()).collect();
             let verb = Verb::Read(Kind::Rollout, rollout.metadata.key.clone());
-            chores.push(Request::new(Purpose::ConfirmRunsUnused, verb));
+            run_requests.push(Request::new(Purpose::ConfirmRunsUnused, verb));
         }
-        chores
+        run_requests
     }
 }
 
-fn create(scene: &Scene<'_>, slot: Slot, serving: Option<Serving>) -> Option<Request> {
-    let status = &scene.rollout.status;
+fn create(inputs: &GateInputs<'_>, slot: Slot, serving: Option<Serving>) -> Option<Request> {
+    let status = &inputs.rollout.status;
     let named = slot.get(status).filter(|run| run.status == AnalysisPhase::Pending && is_measured(status))?;
-    let (key, opening) = (scene.key(&named.name), scene.opening(slot)?);
-    draft::ordinal(&named.name, &draft::stem(scene, opening.gate))?;
-    if scene.store.run(&key).is_some() {
+    let (key, opening) = (inputs.key(&named.name), inputs.opening(slot)?);
+    draft::ordinal(&named.name, &draft::stem(inputs, opening.gate))?;
+    if inputs.store.run(&key).is_some() {
         return None;
     }
     // A gate is open only under a valid spec, whose templates merge.
-    let mut draft = draft::of(scene, opening, key).ok()?;
+    let mut draft = draft::of(inputs, opening, key).ok()?;
     draft.run.metadata.annotate(keys::SERVING_SINCE, serving.map(|it| it.to_string()));
     Some(Request::new(Purpose::CreateRun, Verb::CreateRun(Box::new(draft))))
 }
 
 /// A Rollout that moves to another instance takes along the runs that have work left.
-fn relabel(scene: &Scene<'_>, (object, run): Owned<'_>) -> Option<Request> {
-    let instance = scene.rollout.metadata.instance();
+fn relabel(inputs: &GateInputs<'_>, (object, run): Owned<'_>) -> Option<Request> {
+    let instance = inputs.rollout.metadata.instance();
     (run.metadata.instance() != instance && !run.status.phase.is_final()).then(|| {
         let mut after = run.clone();
         set_pair(&mut after.metadata.labels, keys::INSTANCE_ID, instance.map(String::from));
@@ -99,11 +102,11 @@ fn terminate((object, run): Owned<'_>) -> Option<Request> {
 }
 
 /// A run goes with its ReplicaSet, or when enough newer ones have ended the same way.
-fn prune(scene: &Scene<'_>, unused: &[Owned<'_>]) -> Vec<Request> {
-    let Some(revisions) = scene.revisions.as_ref().filter(|_| scene.open.is_some()) else {
+fn prune(inputs: &GateInputs<'_>, unused: &[Owned<'_>]) -> Vec<Request> {
+    let Some(revisions) = inputs.revisions.as_ref().filter(|_| inputs.open.is_some()) else {
         return Vec::new();
     };
-    let history = scene.rollout.spec.analysis.unwrap_or_default();
+    let history = inputs.rollout.spec.analysis.unwrap_or_default();
     let mut room = [history.unsuccessful_run_history_limit, history.successful_run_history_limit]
         .map(|limit| limit.and_then(|limit| limit.try_into().ok()).unwrap_or(DEFAULT_HISTORY));
     let mut newest_first = unused.to_vec();
@@ -113,7 +116,7 @@ fn prune(scene: &Scene<'_>, unused: &[Owned<'_>]) -> Vec<Request> {
     });
     let surplus = newest_first.into_iter().filter(|(_, run)| {
         let hash = run.metadata.labels.get(keys::POD_HASH).map_or("", String::as_str);
-        if !revisions.contains(hash) && scene.rollout.status.current_pod_hash.as_deref() != Some(hash) {
+        if !revisions.contains(hash) && inputs.rollout.status.current_pod_hash.as_deref() != Some(hash) {
             return true;
         }
         let room = &mut room[usize::from(run.status.phase == AnalysisPhase::Successful)];

@@ -3,9 +3,10 @@
 use std::{ops::ControlFlow, time::Instant};
 
 use jiff::{SignedDuration, Timestamp};
-use sluice_protocol::{
-    Controller, Message, Notice, Observation, Outcome, Purpose, Request, Store, Verb, earliest, events::Event,
+use sluice_controller::{
+    Controller, KubeEvent, Observation, Outcome, Purpose, Request, Store, Verb, earliest,
 };
+use sluice_protocol::{Message, events::Event};
 use sluice_resources::{Key, Kind, Object};
 use sluice_service::{Span, trace_id};
 use tokio::task::{JoinError, JoinSet};
@@ -20,7 +21,7 @@ use super::{
     urgency,
 };
 use crate::{
-    cache::{Cache, Changed, bystanders},
+    cache::{Cache, Changed, unreferenced},
     events::Entry,
     lease::Permit,
     metrics::Metrics,
@@ -30,7 +31,7 @@ use crate::{
 /// A timer that is already due waits this long, so that no controller can spin.
 const SOONEST: SignedDuration = SignedDuration::from_millis(2);
 
-pub struct Reign<C> {
+pub struct LeaderTerm<C> {
     pub permit: Permit,
     pub clock: Clock,
     pub queue: Queue,
@@ -49,13 +50,13 @@ pub enum StreamAnswer {
 /// The epoch that ends the term.
 pub struct Outranked(pub u64);
 
-impl<C: Controller> Reign<C> {
+impl<C: Controller> LeaderTerm<C> {
     pub fn begin(controller: C, permit: Permit, store: &Store, outputs: &Outputs) -> Self {
         let mut stream_calls = JoinSet::new();
         if let Some(stream) = outputs.stream.clone() {
             stream_calls.spawn(async { StreamAnswer::LastEvents(stream.last_events().await) });
         }
-        let mut reign = Self {
+        let mut leader_term = Self {
             permit,
             clock: Clock::start(),
             queue: Queue::default(),
@@ -64,8 +65,8 @@ impl<C: Controller> Reign<C> {
             controller,
             spans: HandoffSpans::default(),
         };
-        store.all().for_each(|object| reign.object_changed(object, store, &outputs.metrics));
-        reign
+        store.all().for_each(|object| leader_term.object_changed(object, store, &outputs.metrics));
+        leader_term
     }
 
     pub fn store_changed(&mut self, changed: &Changed, store: &Store, metrics: &Metrics) {
@@ -125,7 +126,7 @@ impl<C: Controller> Reign<C> {
             self.controller.finished(&job.parent, &job.request, outcome, self.clock.now());
         }
         if *outcome == Outcome::Done {
-            self.announce(&job.parent, job.request.notices, job.trace.as_deref(), store, outputs);
+            self.announce(&job.parent, job.request.kube_events, job.trace.as_deref(), store, outputs);
         }
         self.queue.request_ended(&job.parent);
         self.wake(job.parent, store);
@@ -139,7 +140,7 @@ impl<C: Controller> Reign<C> {
         cache: &Cache,
         outputs: &Outputs,
     ) -> ControlFlow<Outranked, Option<Job>> {
-        let (store, aside) = (cache.store(), cache.bystanders());
+        let (store, aside) = (cache.store(), cache.unreferenced());
         let mut lacking = self.controller.needs(&parent, store);
         lacking.retain(|id| aside.version_of(id).is_some());
         if let Some(id) = lacking.iter().find(|id| aside.is_due(id)) {
@@ -163,7 +164,7 @@ impl<C: Controller> Reign<C> {
         if store.rollout(&parent).is_none() {
             self.spans.forget(&parent);
         }
-        self.announce(&parent, pass.notices, pass.trace.as_deref(), store, outputs);
+        self.announce(&parent, pass.kube_events, pass.trace.as_deref(), store, outputs);
         pass.observations.iter().for_each(|observation| observe(observation, metrics));
         if let Some(stream) = outputs.stream.clone().filter(|_| !pass.publish.is_empty()) {
             let parent = parent.clone();
@@ -174,7 +175,7 @@ impl<C: Controller> Reign<C> {
         if let Some(prober) = &outputs.prober {
             pass.probes.into_iter().for_each(|probe| self.probes.start(prober, &parent, probe));
         }
-        let wake_at = earliest([pass.wake_at, lacking.first().map(|_| now + bystanders::RETRY)]);
+        let wake_at = earliest([pass.wake_at, lacking.first().map(|_| now + unreferenced::RETRY)]);
         self.queue.set_timer(&parent, wake_at.map(|at| at.max(now + SOONEST)));
         ControlFlow::Continue(pass.request.map(|mut request| {
             let trace = follow_deadline(&mut request, pass.trace);
@@ -192,20 +193,27 @@ impl<C: Controller> Reign<C> {
     fn announce(
         &self,
         parent: &Key,
-        notices: Vec<Notice>,
+        kube_events: Vec<KubeEvent>,
         trace: Option<&str>,
         store: &Store,
         outputs: &Outputs,
     ) {
-        for notice in notices {
+        for kube_event in kube_events {
             let (rollout, run) = log_names(C::parent_kind(), parent);
-            info!(rollout, run, detail = notice.message, trace_id = trace_id(trace), "{}", notice.reason);
-            outputs.metrics.rollouts.count_notice(parent, &notice);
+            info!(
+                rollout,
+                run,
+                detail = kube_event.message,
+                trace_id = trace_id(trace),
+                "{}",
+                kube_event.reason
+            );
+            outputs.metrics.rollouts.count_notice(parent, &kube_event);
             outputs.events.record(Entry {
                 kind: C::parent_kind(),
                 parent: parent.clone(),
                 uid: store.get(C::parent_kind(), parent).map(|object| object.meta().uid.clone()),
-                notice,
+                kube_event,
                 at: Timestamp::now(),
                 permit: self.permit.clone(),
             });

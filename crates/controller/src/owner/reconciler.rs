@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use sluice_protocol::Handoff;
 use sluice_resources::{Detail, Id, Key, Kind, Object, Rollout, Uid};
 
-use crate::{Handoff, Outcome, Request, Retries, Store};
+use crate::{Outcome, Request, Retries, Store};
 
 /// Plans one kind of object. Fences, hands-off, retries and reports are the [`Owner`](crate::Owner)'s work.
-pub trait Duty: Send {
+pub trait Reconciler: Send {
     type Want: Handoff;
     /// Kept per parent for one term.
     type Memory: Default + Send;
@@ -26,7 +27,7 @@ pub trait Duty: Send {
 
     fn plan(
         &self,
-        situation: &Situation<'_, Self::Want>,
+        inputs: &ReconcileInputs<'_, Self::Want>,
         memory: &mut Self::Memory,
     ) -> Plan<<Self::Want as Handoff>::Seen>;
 
@@ -38,7 +39,7 @@ pub trait Duty: Send {
     }
 }
 
-pub struct Situation<'a, W> {
+pub struct ReconcileInputs<'a, W> {
     pub rollout: &'a Rollout,
     /// Silence is not an order: without an intent, plan only what is already recorded on the objects.
     pub want: Option<&'a W>,

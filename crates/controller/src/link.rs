@@ -2,8 +2,9 @@
 
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
+use sluice_protocol::{Body, Fence, Handoff, Intent, Report};
 
-use crate::{Backoff, Body, Fence, Handoff, Intent, Report};
+use crate::Backoff;
 
 /// While a release waits on an owner, the owner is asked this often whether it is still there.
 const PROBE_EVERY: SignedDuration = SignedDuration::from_secs(4);

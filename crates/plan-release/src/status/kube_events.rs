@@ -1,6 +1,6 @@
 //! The Kubernetes Events that a change of status stands for, under Argo's reasons.
 
-use sluice_protocol::Notice;
+use sluice_controller::KubeEvent;
 use sluice_resources::{Ending, Rollout, RolloutStatus};
 
 use super::{
@@ -8,14 +8,14 @@ use super::{
     is_promoted,
 };
 
-pub fn notices(rollout: &Rollout, after: &RolloutStatus, revision: u64) -> Vec<Notice> {
+pub fn kube_events(rollout: &Rollout, after: &RolloutStatus, revision: u64) -> Vec<KubeEvent> {
     let before = &rollout.status;
     let steps = rollout.spec.canary().map(|canary| canary.steps.as_slice()).unwrap_or_default();
     let hash = after.current_pod_hash.as_deref().unwrap_or_default();
     let is_new_revision = before.current_pod_hash != after.current_pod_hash;
     let is_same_attempt = !is_new_revision && before.current_step_hash == after.current_step_hash;
-    let mut notices = Vec::new();
-    let mut normal = |reason, message: String| notices.push(Notice::normal(reason, message));
+    let mut kube_events = Vec::new();
+    let mut normal = |reason, message: String| kube_events.push(KubeEvent::normal(reason, message));
 
     if is_new_revision {
         normal("RolloutUpdated", format!("Rollout updated to revision {revision}"));
@@ -79,7 +79,7 @@ pub fn notices(rollout: &Rollout, after: &RolloutStatus, revision: u64) -> Vec<N
             status.condition(kind).filter(|it| it.reason == reason).map(|it| it.message.clone())
         };
         let news = message(after).filter(|now| message(before).as_ref() != Some(now));
-        notices.extend(news.map(|message| Notice::warning(reason, message)));
+        kube_events.extend(news.map(|message| KubeEvent::warning(reason, message)));
     }
-    notices
+    kube_events
 }

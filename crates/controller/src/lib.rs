@@ -1,0 +1,34 @@
+//! What every controller is built from. Nothing here does I/O or reads a clock, so the services and the simulator run
+//! the same code.
+//!
+//! - [`Controller`] is one service's logic. A driver feeds it a [`Store`], messages and the time, and
+//!   carries out the [`Request`] of each [`Pass`].
+//! - [`Link`] is the orchestrator's end of a handoff, and [`Owner`] the other end, around a [`Reconciler`].
+//! - A [`Probe`] asks something of a metric provider, or of Kubernetes beyond the store.
+//! - [`Observation`] and [`Summary`] feed traces and metrics.
+
+mod backoff;
+mod controller;
+mod deleted;
+mod index;
+mod link;
+mod object_map;
+mod observation;
+mod owner;
+mod probe;
+mod request;
+mod run_draft;
+mod scaled_down;
+mod store;
+
+pub use backoff::{Backoff, Retries};
+pub use controller::{Controller, KubeEvent, Pass, Term, earliest};
+pub use deleted::DeletedStable;
+pub use link::Link;
+pub use observation::{EndedSpan, Ending, Observation, Summary};
+pub use owner::{Leftover, Owner, Plan, ReconcileInputs, Reconciler};
+pub use probe::{Answer, Ask, Probe, Reading, Reservation, Series, StuckPod, TimeRange};
+pub use request::{Outcome, Purpose, ReplicaSetDraft, Request, Verb};
+pub use run_draft::*;
+pub use scaled_down::ScaledDown;
+pub use store::{Source, Store};
