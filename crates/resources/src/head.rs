@@ -37,6 +37,7 @@ pub struct Head {
 #[serde(default, rename_all = "camelCase")]
 struct Manager {
     manager: String,
+    time: Option<Timestamp>,
     fields_v1: Fields,
 }
 
@@ -45,6 +46,17 @@ struct Manager {
 struct Fields {
     #[serde(rename = "f:status")]
     status: StatusFields,
+    #[serde(rename = "f:spec")]
+    spec: SpecFields,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+struct SpecFields {
+    #[serde(rename = "f:template")]
+    template: Option<IgnoredAny>,
+    #[serde(rename = "f:paused")]
+    paused: Option<IgnoredAny>,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -53,6 +65,31 @@ struct StatusFields {
     generation: Option<IgnoredAny>,
     #[serde(rename = "f:workloadObservedGeneration")]
     workload_generation: Option<IgnoredAny>,
+    #[serde(rename = "f:abort")]
+    abort: Option<IgnoredAny>,
+    #[serde(rename = "f:promoteFull")]
+    promote_full: Option<IgnoredAny>,
+    #[serde(rename = "f:currentStepIndex")]
+    step_index: Option<IgnoredAny>,
+}
+
+/// The field managers that last set the fields by which people steer a Rollout.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Managers {
+    pub template: Option<Arc<str>>,
+    pub paused: Option<Arc<str>>,
+    pub abort: Option<Arc<str>>,
+    pub promote_full: Option<Arc<str>>,
+    pub step_index: Option<Arc<str>>,
+}
+
+impl Managers {
+    pub const ORCHESTRATOR: &str = "sluice-orchestrator";
+
+    /// Whether a manager is a Rollout's controller, ours or Argo's, and so not a person's tool.
+    pub fn is_controller(manager: &str) -> bool {
+        [Self::ORCHESTRATOR, "rollouts-controller"].contains(&manager)
+    }
 }
 
 impl Head {
@@ -72,7 +109,21 @@ impl Head {
             fields.generation.or(fields.workload_generation).is_some()
         };
         let mut managers = self.managed_fields.iter().filter(has_generations).peekable();
-        managers.peek().is_some() && managers.all(|entry| entry.manager != "sluice-orchestrator")
+        managers.peek().is_some() && managers.all(|entry| entry.manager != Managers::ORCHESTRATOR)
+    }
+
+    pub fn managers(&self) -> Managers {
+        let latest = |field: fn(&Fields) -> Option<IgnoredAny>| {
+            let entries = self.managed_fields.iter().filter(|entry| field(&entry.fields_v1).is_some());
+            entries.max_by_key(|entry| entry.time).map(|entry| entry.manager.as_str().into())
+        };
+        Managers {
+            template: latest(|it| it.spec.template),
+            paused: latest(|it| it.spec.paused),
+            abort: latest(|it| it.status.abort),
+            promote_full: latest(|it| it.status.promote_full),
+            step_index: latest(|it| it.status.step_index),
+        }
     }
 }
 

@@ -17,6 +17,7 @@ pub const RUN_NAME: &str = "analysisrun.argoproj.io/name";
 pub const RUN_NAMESPACE: &str = "analysisrun.argoproj.io/namespace";
 pub const RUN_METRIC: &str = "analysisrun.argoproj.io/metric-name";
 pub const NOTIFIED: &str = "notified.notifications.argoproj.io";
+pub const CHANGE_CAUSE: &str = "kubernetes.io/change-cause";
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// The Lease of Argo's controller for an instance. Its older releases use the default instance's for all.
@@ -35,8 +36,14 @@ pub const INHERIT_ROUTE: &str = "sluice.dev/inherit-route";
 pub const WARM_UP: &str = "sluice.dev/warm-up";
 /// On a Rollout: the W3C trace context of the job that starts its next release.
 pub const TRACEPARENT: &str = "sluice.dev/traceparent";
+/// On a Rollout: what a client is about to do, and why.
+pub const ACT: &str = "sluice.dev/act";
+/// On a Rollout: the user who does it.
+pub const ACTED_BY: &str = "sluice.dev/acted-by";
 
 // Written by Sluice.
+/// On a Rollout: the record of its latest attempts.
+pub const HISTORY: &str = "sluice.dev/history";
 /// On a Rollout: what has been announced of it, and the events that are yet to be published.
 pub const JOURNAL: &str = "sluice.dev/journal";
 /// On a Rollout: a revision of Argo's, and the template that it stands for.

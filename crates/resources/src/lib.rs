@@ -6,16 +6,20 @@
 //! - `analysis` is templates, runs and their Jobs.
 //! - `meta`, `head`, `pairs` and `keys` are the metadata that all of them have, in `shared` text.
 //! - `outline` decodes what a watch delivers, with no more work than the change calls for.
+//! - `attempt` says when a release starts again, and `history` is the record of its attempts.
 //! - `crd` is the CustomResourceDefinition, and `fields` finds what a manifest has beyond it.
 
 mod affinity;
 mod analysis;
+mod attempt;
+pub mod conditions;
 mod crd;
 mod duration;
 mod field_path;
 mod fields;
 mod hash;
 mod head;
+pub mod history;
 pub mod keys;
 mod meta;
 mod object;
@@ -24,21 +28,25 @@ mod pairs;
 mod resolve;
 mod rollout;
 mod routing;
+mod run_slot;
 mod selector;
 mod shared;
 mod spec;
 mod status;
 mod template;
+mod traceparent;
 mod validate;
 mod wire;
 mod workloads;
 
 pub use affinity::*;
 pub use analysis::*;
+pub use attempt::*;
 pub use crd::*;
 pub use duration::{duration_fault, parse_duration};
 pub use field_path::*;
 pub use fields::*;
+pub use head::Managers;
 pub use meta::*;
 pub use object::*;
 pub use outline::*;
@@ -46,8 +54,10 @@ pub use pairs::*;
 pub use resolve::*;
 pub use rollout::*;
 pub use routing::*;
+pub use run_slot::*;
 pub use selector::*;
 pub use spec::*;
 pub use status::*;
 pub use template::*;
+pub use traceparent::*;
 pub use workloads::*;

@@ -186,7 +186,10 @@ fn abridged(mut object: Object, known: Option<&Arc<Object>>) -> Arc<Object> {
 }
 
 fn abridge_rollout(rollout: &mut Rollout) {
-    rollout.metadata.annotations.remove(keys::JOURNAL);
+    for key in [keys::JOURNAL, keys::HISTORY, keys::ACT, keys::ACTED_BY] {
+        rollout.metadata.annotations.remove(key);
+    }
+    rollout.managers = Default::default();
     rollout.step_hash = String::new();
     // A spec that is shared comes from a version that was abridged.
     if let Some(canary) = Arc::get_mut(&mut rollout.spec).and_then(|spec| spec.strategy.canary.as_mut()) {

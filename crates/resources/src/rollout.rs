@@ -10,7 +10,7 @@ use crate::{
     Meta, RolloutSpec, RolloutStatus, Step, Template, Workload,
     duration::parse_duration,
     hash::ShortHash,
-    head::Head,
+    head::{Head, Managers},
     keys,
     validate::{self, read_spec},
     wire::is_hollow,
@@ -31,6 +31,8 @@ pub struct Rollout {
     /// Another controller wrote the generations that status has observed.
     #[serde(skip)]
     pub has_foreign_status: bool,
+    #[serde(skip)]
+    pub managers: Managers,
     /// Why the spec cannot be carried out: `<field path>: <what is wrong>; <the fix>`.
     #[serde(skip)]
     pub problem: Option<String>,
@@ -76,6 +78,7 @@ impl Rollout {
             step_hash: step_hash(&spec, &status.current_step_hash)
                 .unwrap_or_else(|| status.current_step_hash.clone()),
             has_foreign_status: head.has_foreign_status(),
+            managers: head.managers(),
             template,
             spec,
             metadata: head.into(),
@@ -87,6 +90,11 @@ impl Rollout {
     /// As `problem`, for what can be judged only beside the target of `workloadRef`.
     pub fn problem_with(&self, workload: &Workload) -> Option<String> {
         validate::borrowed_pods(&self.spec, workload).err().map(|problem| problem.to_string())
+    }
+
+    /// A canary's steps. Other strategies have none.
+    pub fn steps(&self) -> &[Step] {
+        self.spec.canary().map_or(&[], |canary| &canary.steps)
     }
 
     /// This Rollout's own drain time, if it has a valid one.

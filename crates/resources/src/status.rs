@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    CurrentRun, PodHash,
+    CurrentRun, PodHash, conditions,
     wire::{is_zero, lenient, lenient_list, lenient_text},
 };
 
@@ -72,6 +72,65 @@ impl RolloutStatus {
     pub fn condition(&self, kind: &str) -> Option<&Condition> {
         self.conditions.iter().find(|condition| condition.kind == kind)
     }
+
+    /// The reason of the condition `Progressing`, or `""`.
+    pub fn progress_reason(&self) -> &str {
+        self.condition(conditions::PROGRESSING).map_or("", |it| &it.reason)
+    }
+
+    /// Whether the newest revision is the stable one.
+    pub fn is_promoted(&self) -> bool {
+        self.stable_rs.is_some() && self.stable_rs == self.current_pod_hash
+    }
+
+    /// Whether a release is under way: neither promoted nor aborted.
+    pub fn is_updating(&self) -> bool {
+        self.stable_rs != self.current_pod_hash && !self.abort
+    }
+
+    /// Whether an inconclusive run holds the release, as `spec.paused` would.
+    pub fn is_halted(&self) -> bool {
+        self.pause_conditions.iter().any(|pause| pause.reason == conditions::INCONCLUSIVE)
+    }
+
+    pub fn is_canary_down(&self) -> bool {
+        self.condition(conditions::CANARY_DOWN).is_some()
+    }
+
+    /// The revision that a blue-green's active Service selects.
+    pub fn active_hash(&self) -> Option<&PodHash> {
+        self.blue_green.as_ref()?.active_selector.as_ref()
+    }
+
+    /// Whether a blue-green's preview is past its gates. Argo stores no check point without `previewReplicaCount`,
+    /// but it starts post-promotion analysis only after the gates.
+    pub fn is_preview_cleared(&self) -> bool {
+        self.promote_full
+            || self.blue_green.as_ref().is_some_and(|it| {
+                it.scale_up_preview_check_point || it.post_promotion_analysis_run_status.is_some()
+            })
+    }
+
+    /// The weights by revision. `canary.weights` has them by side, and when a revision starts, the canary side may
+    /// still lead to the one before it. Once the newest revision is stable, these are the sides' weights.
+    pub fn shares(&self) -> Option<Shares> {
+        let Weights { canary, stable } = self.canary.weights.as_ref()?;
+        let leads_elsewhere = canary.pod_template_hash.is_some()
+            && canary.pod_template_hash != self.current_pod_hash
+            && !self.is_promoted();
+        if !leads_elsewhere {
+            return Some(Shares { newest: canary.weight, stable: stable.weight });
+        }
+        let also_stable = if canary.pod_template_hash == self.stable_rs { canary.weight } else { 0 };
+        Some(Shares { newest: 0, stable: stable.weight.saturating_add(also_stable) })
+    }
+}
+
+/// Percentages of the traffic. An earlier revision that is on its way out may have the rest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shares {
+    pub newest: u32,
+    pub stable: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -81,6 +81,13 @@ pub struct MetricResult {
     pub measurements: Vec<Measurement>,
 }
 
+impl MetricResult {
+    /// Whether its run ended before it had a verdict. As in Argo, its phase is then `Successful`, whatever it measured.
+    pub fn was_stopped(&self) -> bool {
+        self.phase == AnalysisPhase::Successful && self.message == "Metric Terminated"
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Measurement {

@@ -3,6 +3,7 @@
 mod crd;
 mod decoding;
 mod hashes;
+mod history;
 mod job_secrets;
 mod outlines;
 mod resolving;
