@@ -13,7 +13,7 @@ use tracing::{info, warn};
 
 use crate::{LoginFile, Servers, Throttle, retry_delay};
 
-/// The client gives a connection up when its third ping falls due with no answer.
+/// The client drops the connection when a third ping is due and the earlier ones are unanswered.
 const PING_EVERY: Duration = Duration::from_secs(1);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 const LONGEST_RETRY: Duration = Duration::from_secs(2);
@@ -63,7 +63,7 @@ impl Connection {
             .options(servers.auth())
             .await?
             .name(name)
-            // So that permissions can keep each service's replies from all others.
+            // A prefix for each service lets NATS permissions hide its replies from the others.
             .custom_inbox_prefix(format!("_INBOX.{name}"))
             .retry_on_initial_connect()
             .max_reconnects(None)
@@ -86,7 +86,7 @@ impl Connection {
         async_nats::jetstream::new(self.client.clone())
     }
 
-    /// Marked as changed on every reconnect, however short the gap.
+    /// Whether NATS is connected. The receiver is notified of every reconnect, however short the outage.
     pub fn connected(&self) -> watch::Receiver<bool> {
         self.connected.clone()
     }
@@ -99,7 +99,8 @@ impl Security {
             Some(file) => file.complete(from_url.clone(), nonce),
             None => Ok(from_url.clone()),
         };
-        // A file that is wrong from the start ends the service. Later, one may only be half written.
+        // Fail at start-up if the file is wrong. A later failure is only retried, because the file may be in the middle
+        // of a rotation.
         log_in(&[])?;
         let mut options = ConnectOptions::with_auth_callback(move |nonce| {
             std::future::ready(log_in(&nonce).map_err(AuthError::new))
@@ -115,7 +116,7 @@ impl Security {
     }
 }
 
-/// The client reads TLS files only as it connects, where a wrong path would look like an outage.
+/// Checks a TLS file now. The client reads it only when it connects, where a wrong path would look like an outage.
 async fn readable(path: &Path) -> Result<PathBuf, ConnectError> {
     tokio::fs::read(path).await.map_err(|error| ConnectError::File(path.into(), error))?;
     Ok(path.into())

@@ -26,7 +26,7 @@ use crate::{Connection, Throttle, retry_delay};
 const MAX_AGE: Duration = Duration::from_hours(7 * 24);
 const MAX_BYTES: i64 = 256 << 20;
 
-/// Covers a change of leader, after which events that the stream already has may be sent again.
+/// Long enough for a change of leader, after which the new leader may resend events that the stream already has.
 const DUPLICATE_WINDOW: Duration = Duration::from_mins(10);
 
 const BATCH: usize = 500;
@@ -46,7 +46,7 @@ pub struct EventStream {
 }
 
 impl EventStream {
-    /// `replicas` is for a stream that has to be created. One that exists keeps its settings.
+    /// `replicas` applies only if the stream has to be created. An existing stream keeps its settings.
     pub fn new(connection: &Connection, replicas: usize, registry: &Registry) -> prometheus::Result<Self> {
         Ok(Self {
             context: connection.jetstream(),
@@ -67,7 +67,7 @@ impl EventStream {
         })
     }
 
-    /// Publishes in order until one fails, and returns those that the stream has taken.
+    /// Publishes in order until one event fails. Returns the events that the stream acknowledged.
     pub async fn publish(&self, events: Vec<Event>) -> Vec<Event> {
         let mut taken = Vec::new();
         for event in events {
@@ -95,7 +95,7 @@ impl EventStream {
             .payload(serde_json::to_vec(event)?.into());
         let send = async || self.context.send_publish(event.subject(), message.clone()).await?.await;
         match send().await {
-            // A server that has lost its store has lost the stream too.
+            // A server that has lost its storage has lost the stream too, so create it again.
             Err(error) if error.kind() == PublishErrorKind::StreamNotFound => {
                 self.stream().await?;
                 send().await?
@@ -105,7 +105,7 @@ impl EventStream {
         Ok(())
     }
 
-    /// The last event of each Rollout UID. Creates the stream if need be, and waits however long it is away.
+    /// The last event of each Rollout UID. Creates the stream if it is missing, and retries until NATS answers.
     pub async fn last_events(mut self) -> Vec<Event> {
         let mut failures = 0;
         loop {

@@ -47,7 +47,7 @@ impl NatsFlags {
         self.nats_url.parse()
     }
 
-    /// From `--nats-user`, or else from the URL.
+    /// The user name, from `--nats-user` or else from the URL.
     pub fn user(&self) -> Option<String> {
         self.nats_user.clone().or_else(|| self.servers().ok()?.auth().username)
     }

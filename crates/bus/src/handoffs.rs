@@ -1,8 +1,8 @@
 //! Intents, reports and acknowledgements, over core NATS.
 //!
-//! An owner's inbox is `sluice.handoff.<instance>.<owner>`. The orchestrator has one for each owner,
-//! `sluice.handoff.<instance>.orchestrator.<owner>`, and takes only that owner's reports there. So where NATS
-//! lets each owner publish to that subject alone, none can speak for another.
+//! An owner listens on `sluice.handoff.<instance>.<owner>`. The orchestrator listens on one subject per owner,
+//! `sluice.handoff.<instance>.orchestrator.<owner>`, and accepts only that owner's reports there. If NATS lets each
+//! owner publish only to its own subject, no owner can forge another's reports.
 
 use std::{fmt::Display, sync::Arc};
 
@@ -18,10 +18,10 @@ use tracing::warn;
 
 use crate::{ConnectError, Connection, Throttle};
 
-/// Room for the burst at the start of a term, in each direction.
+/// The queue length in each direction. It must hold the burst of messages at the start of a term.
 const QUEUE: usize = 8192;
 
-/// No instance id starts with an underscore.
+/// This cannot clash with a real instance id, because those never start with an underscore.
 const DEFAULT_INSTANCE: &str = "_default";
 
 /// One service's end of the bus.
@@ -61,7 +61,7 @@ impl Handoffs {
         Ok((Self { outbox, connected: connection.connected(), tally, _deliver: deliver }, inbox))
     }
 
-    /// Never waits. Nothing is kept for a reconnect, when it would be stale.
+    /// Never blocks. While NATS is disconnected the message is dropped, because it would be stale after a reconnect.
     pub fn send(&self, message: Message) {
         if !*self.connected.borrow() {
             self.count_dropped("disconnected");
@@ -70,7 +70,7 @@ impl Handoffs {
         }
     }
 
-    /// Counts a message that the receiver had no use for.
+    /// Counts a message that was dropped, by cause.
     pub fn count_dropped(&self, cause: &'static str) {
         self.tally.dropped.with_label_values(&[cause]).inc();
     }
@@ -100,8 +100,10 @@ struct Source {
 }
 
 impl Source {
-    /// NATS checks no permission for what JetStream sends on a user's behalf, to any subject that they name.
-    /// Such a message has its stored subject, a subject for acknowledgements, or its stream in a header.
+    /// Whether the message came directly from a sender that may use this subject.
+    ///
+    /// A user can have JetStream relay a message to any subject, and NATS checks no permission for that. A relayed
+    /// message shows itself by a different subject, a reply subject for acknowledgements, or a stream header.
     fn vouches_for(&self, delivery: &async_nats::Message, message: &Message) -> bool {
         let is_relayed = delivery.subject.as_str() != self.subject
             || delivery.reply.is_some()

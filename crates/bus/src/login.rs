@@ -1,4 +1,4 @@
-//! How a service proves who it is. Files are read at each connection, so rotating them needs no restart.
+//! NATS logins. Their files are read at each connection, so rotating them needs no restart.
 
 use std::{
     fs,

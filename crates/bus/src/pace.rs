@@ -1,4 +1,4 @@
-//! How often to try again, and how often to complain.
+//! Retry delays, and a rate limit for log lines.
 
 use std::{
     sync::{Mutex, PoisonError},
@@ -8,7 +8,7 @@ use std::{
 const FIRST_DELAY: Duration = Duration::from_millis(100);
 const QUIET_FOR: Duration = Duration::from_secs(10);
 
-/// Doubles with each failure up to `longest`, and is cut by up to half at random.
+/// Exponential backoff up to `longest`. Jitter shortens each delay by up to half.
 pub fn retry_delay(failures: usize, longest: Duration) -> Duration {
     let full = (FIRST_DELAY * (1 << failures.min(16))).min(longest);
     full.mul_f64(1.0 - fastrand::f64() / 2.0)

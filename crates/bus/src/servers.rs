@@ -5,7 +5,8 @@ use std::{fmt, str::FromStr};
 use async_nats::{Auth, ServerAddr};
 use percent_encoding::percent_decode_str;
 
-/// The nodes of one NATS cluster. A login in their URLs is kept apart, so that nothing can print it.
+/// The nodes of one NATS cluster. A login in their URLs is stored separately, so that printing an address cannot leak
+/// it.
 pub struct Servers {
     pub(crate) addresses: Vec<ServerAddr>,
     login: Option<Login>,
@@ -17,7 +18,7 @@ enum Login {
     Password { user: String, password: String },
 }
 
-/// Names a URL by its place in the list, as its text may hold a password.
+/// Identifies a URL by its position in the list, because its text may contain a password.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum UrlError {
     #[error(

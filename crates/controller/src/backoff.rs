@@ -1,4 +1,4 @@
-//! When to try again.
+//! Backoff for retries.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +11,7 @@ use crate::{Outcome, Request};
 const FIRST_MS: i64 = 250;
 const LONGEST_MS: i64 = 5_000;
 
-/// Waits that double up to five seconds, each cut by up to half at random.
+/// Exponential backoff up to five seconds. Jitter shortens each wait by up to half.
 #[derive(Clone, Debug, Default)]
 pub struct Backoff {
     tries: u32,
@@ -34,7 +34,8 @@ impl Backoff {
     }
 }
 
-/// One parent's failed requests, by object, so that an object that cannot be written holds up no other.
+/// One parent's failed requests. Each object has its own backoff, so one that cannot be written does not delay the
+/// others.
 #[derive(Debug, Default)]
 pub struct Retries(BTreeMap<(Kind, Key), (Backoff, Outcome)>);
 
@@ -49,17 +50,17 @@ impl Retries {
         *last = outcome.clone();
     }
 
-    /// How the last request for this one's object ended, if it failed.
+    /// The outcome of the last request for the same object, if that request failed.
     pub fn last_failure(&self, request: &Request) -> Option<&Outcome> {
         self.0.get(&request.target()).map(|(_, outcome)| outcome)
     }
 
-    /// When the request may be made, if not now.
+    /// The end of this request's backoff, or `None` if it may be made now.
     pub fn held_until(&self, request: &Request, now: Timestamp) -> Option<Timestamp> {
         self.0.get(&request.target())?.0.not_before().filter(|at| *at > now)
     }
 
-    /// Lets everything be tried at once, as what is wanted has changed.
+    /// Ends every backoff early. Call it when the wanted state has changed.
     pub fn hurry(&mut self) {
         self.0.values_mut().for_each(|(backoff, _)| backoff.not_before = None);
     }

@@ -1,4 +1,4 @@
-//! The seam between a service's logic and whatever drives it.
+//! The interface between a service's logic and its driver, which is either the real one or the simulator.
 
 use jiff::Timestamp;
 use sluice_protocol::{Message, events::Event};
@@ -6,7 +6,7 @@ use sluice_resources::{Detail, Id, Key, Kind, Object};
 
 use crate::{Answer, Observation, Outcome, Probe, Request, Store, Summary};
 
-/// One unbroken spell of leadership. A controller lives for one term and remembers nothing of earlier ones.
+/// One continuous period of leadership. A controller lives for one term and remembers nothing of earlier ones.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Term {
     /// Kept on the service's Lease, and higher than that of any earlier term.
@@ -42,39 +42,39 @@ pub trait Controller: Send {
         Kind::Rollout
     }
 
-    /// The parents that depend on an object. Asked about both the old and the new version.
+    /// The parents that need a pass when this object changes. The driver calls it for both the old and the new version.
     fn concerned(&self, object: &Object, store: &Store) -> Vec<Key>;
 
-    /// The Services and workloads that the next pass will look up by name. A store need not hold others, unless
-    /// a Rollout controls or has marked them. With [`Detail::Metadata`], the same goes for Rollouts.
+    /// The Services and workloads that the next pass will look up by name. The store may leave out any other, unless a
+    /// Rollout controls it or has annotated it. With [`Detail::Metadata`], the same applies to Rollouts.
     fn needs(&self, parent: &Key, store: &Store) -> Vec<Id> {
         Vec::from_iter(store.rollout(parent).map(Store::source_id))
     }
 
     fn receive(&mut self, message: Message);
 
-    /// Returns the parents that need a pass because of it. A new controller assumes a connection.
+    /// Called when NATS connects or disconnects. Returns the parents that need a pass. A new controller assumes that
+    /// NATS is connected.
     fn bus_changed(&mut self, connected: bool) -> Vec<Key>;
 
     fn pass(&mut self, parent: &Key, store: &Store, now: Timestamp) -> Pass;
 
-    /// The driver has already put what the request returned into the store.
+    /// Called when a request has ended. The driver has already put the returned object into the store.
     fn finished(&mut self, parent: &Key, request: &Request, outcome: &Outcome, now: Timestamp);
 
-    /// Answers one of [`Pass::probes`], at any later time. A pass follows.
+    /// Delivers the answer to one of [`Pass::probes`]. The driver then runs a pass.
     fn probed(&mut self, _parent: &Key, _id: u64, _answer: Result<Answer, String>) {}
 
-    /// Answers each [`Pass::publish`] that was not empty, with those of its events that the stream has taken.
-    /// A pass follows.
+    /// Called once for each non-empty [`Pass::publish`], with the events that the stream acknowledged. The driver then
+    /// runs a pass.
     fn published(&mut self, _parent: &Key, _taken: &[Event], _now: Timestamp) {}
 
-    /// Gives the last event that the stream holds of each Rollout, at most once a term. Returns the parents
-    /// that need a pass because of it.
+    /// Delivers each Rollout's last event in the stream, at most once per term. Returns the parents that need a pass.
     fn recall(&mut self, _last_events: Vec<Event>, _store: &Store) -> Vec<Key> {
         Vec::new()
     }
 
-    /// Only one service has summaries, so that each Rollout is counted once.
+    /// Data for a parent's metrics. Only the orchestrator returns it, so that each Rollout is counted once.
     fn summary(&self, _parent: &Key, _store: &Store) -> Option<Summary> {
         None
     }
@@ -86,19 +86,19 @@ pub struct Pass {
     /// Sent before the request is made.
     pub messages: Vec<Message>,
     pub request: Option<Request>,
-    /// Kubernetes Events that wait for no write.
+    /// Kubernetes Events to record now, whatever happens to `request`.
     pub kube_events: Vec<KubeEvent>,
     /// Replaces the parent's timer.
     pub wake_at: Option<Timestamp>,
-    /// An epoch above this term's was seen. Either we are deposed or the Lease lost its count: the driver
-    /// starts a new term above it if it still holds the Lease, and stands by if not.
+    /// An epoch above this term's that the controller has seen. Either another replica now leads, or the Lease lost its
+    /// epoch. If the driver still holds the Lease, it starts a new term above this epoch. Otherwise it stands by.
     pub outranked_by: Option<u64>,
-    /// The W3C `traceparent` that the request belongs under.
+    /// The W3C `traceparent` of the request's parent span.
     pub trace: Option<String>,
-    /// To be published in order, stopping at the first that fails. Passes go on meanwhile.
+    /// Events to publish in order, stopping at the first failure. Publishing does not block later passes.
     pub publish: Vec<Event>,
     pub observations: Vec<Observation>,
-    /// Passes go on while these are under way.
+    /// Probes to start. They do not block later passes.
     pub probes: Vec<Probe>,
     /// The ids of probes whose answers are no longer wanted.
     pub dropped_probes: Vec<u64>,
@@ -122,7 +122,7 @@ impl KubeEvent {
     }
 }
 
-/// The first of some timers, each of which may be unset.
+/// The earliest of the timers that are set.
 pub fn earliest(timers: impl IntoIterator<Item = Option<Timestamp>>) -> Option<Timestamp> {
     timers.into_iter().flatten().min()
 }

@@ -1,7 +1,7 @@
 //! A stable ReplicaSet that someone has deleted.
 //!
-//! In mid-release it is the only place that holds stable's pod template, and no cache keeps templates. But a watch's
-//! notice of a deletion carries the whole object, so the template is kept from there.
+//! During a release, that ReplicaSet holds the only copy of stable's pod template, and the caches do not keep
+//! templates. The watch event for a deletion carries the whole object, so we save the template from it.
 
 use std::sync::Arc;
 

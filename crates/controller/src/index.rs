@@ -1,10 +1,10 @@
-//! Which objects have to do with which.
+//! A map from an object to the objects that are related to it.
 
 use std::collections::{HashMap, hash_map::Entry};
 
 use sluice_resources::{Id, Key, Kind};
 
-/// Each list is in order, so that a pass does the same every time.
+/// Each list is sorted, so that passes are deterministic.
 #[derive(Debug, Default)]
 pub struct Index(HashMap<Id, Vec<Id>>);
 
@@ -13,7 +13,8 @@ impl Index {
         for from in from {
             let list = self.0.entry(from).or_default();
             if let Err(place) = list.binary_search(to) {
-                // Most lists are short, and there is one for each Rollout and ReplicaSet.
+                // There is a list for each Rollout and ReplicaSet, and most are short, so spare capacity would waste
+                // memory.
                 list.reserve_exact(1);
                 list.insert(place, to.clone());
             }

@@ -6,20 +6,20 @@ use sluice_protocol::{Body, Fence, Handoff, Intent, Report};
 
 use crate::Backoff;
 
-/// While a release waits on an owner, the owner is asked this often whether it is still there.
+/// While a release waits for an owner, the intent is resent this often to check that the owner is alive.
 const PROBE_EVERY: SignedDuration = SignedDuration::from_secs(4);
 
 /// An owner that has not answered for this long is silent.
 const SILENT_AFTER: SignedDuration = SignedDuration::from_secs(3);
 
-/// An owner that is well carries out an intent, and says so, within this time.
+/// A healthy owner carries out an intent and reports back within this time.
 const ROUND_TRIP: SignedDuration = SignedDuration::from_secs(1);
 
 /// Keeps the latest intent and resends it until a report answers it.
 pub struct Link<W: Handoff> {
     intent: Intent<W>,
     resend: Backoff,
-    /// When the owner was first asked what it has not answered yet.
+    /// When the oldest unanswered intent was sent.
     asked_at: Option<Timestamp>,
     sent_at: Option<Timestamp>,
     /// When the latest intent first went out.
@@ -81,7 +81,7 @@ impl<W: Handoff> Link<W> {
         self.latest = Some(report);
     }
 
-    /// The last that any of the owner's terms saw. It may be stale: see [`is_sealed`](Self::is_sealed).
+    /// The latest observation from any of the owner's terms. It may be stale: see [`is_sealed`](Self::is_sealed).
     pub fn seen(&self) -> Option<&W::Seen> {
         self.seen.as_ref()
     }
@@ -97,7 +97,7 @@ impl<W: Handoff> Link<W> {
         self.answered
     }
 
-    /// Whether the latest intent was sent so lately that word of its writes may be on the way.
+    /// Whether the latest intent was sent so recently that the report of its writes may still be on the way.
     pub fn is_in_flight(&self, now: Timestamp) -> bool {
         self.blocked().is_none() && self.first_sent_at.is_some_and(|at| now < at + ROUND_TRIP)
     }
@@ -115,18 +115,18 @@ impl<W: Handoff> Link<W> {
         self.latest.as_ref()?.blocked.as_deref()
     }
 
-    /// The epoch to rise above, if the owner has seen a fence that this term did not issue.
+    /// The epoch that a new term must exceed, if the owner has seen a higher fence than this term has issued.
     pub fn outranked_by(&self) -> Option<u64> {
         let highest = self.latest.as_ref()?.highest;
         highest.outranks(self.intent.fence).then_some(highest.epoch)
     }
 
-    /// When the owner counts, or counted, as silent.
+    /// The time from which the owner counts as silent, if an intent is unanswered.
     pub fn silent_from(&self) -> Option<Timestamp> {
         self.asked_at.map(|at| at + SILENT_AFTER)
     }
 
-    /// After a reconnect: what is unanswered goes out at once.
+    /// Ends the backoff, so that an unanswered intent is resent at once, as after a reconnect.
     pub fn hurry(&mut self) {
         self.resend = Backoff::default();
     }

@@ -9,7 +9,7 @@ use sluice_resources::{Key, Kind, Object};
 
 type ByName<T> = HashMap<Arc<str>, T>;
 
-/// Hashed: in a large fleet, a sorted map would spend much of each pass on comparing names.
+/// Uses hash maps because, with many objects, a sorted map would spend much of each pass comparing names.
 #[derive(Debug, Default)]
 pub struct ObjectMap(BTreeMap<Kind, ByName<ByName<Arc<Object>>>>);
 

@@ -13,9 +13,9 @@ pub enum Observation {
         /// The part of `took` that was spent waiting for a person.
         manual_pause: SignedDuration,
     },
-    /// So many public events were given up.
+    /// This many public events were dropped without being published.
     EventsDropped(u64),
-    /// A run's status has counted a measurement.
+    /// A measurement was recorded in a run's status.
     Measured {
         provider: String,
         phase: AnalysisPhase,
@@ -23,11 +23,11 @@ pub enum Observation {
     },
 }
 
-/// A span that may have begun in another process, and whose children have long been sent.
+/// A finished span to export. It may have started in another process, and its children may already be exported.
 #[derive(Clone, Debug, PartialEq)]
 pub struct EndedSpan {
     pub name: String,
-    /// Its own ids. These three are W3C `traceparent`s.
+    /// The span's own ids. This field, `parent` and `link` are W3C `traceparent`s.
     pub context: String,
     pub parent: Option<String>,
     pub link: Option<String>,

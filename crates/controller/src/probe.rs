@@ -1,4 +1,4 @@
-//! Questions to the world outside the store, as data. Unlike requests, any number may be under way at once.
+//! Queries for data that is not in the store. Unlike requests, any number of them may run at once.
 
 use std::{fmt, sync::Arc};
 
@@ -15,7 +15,7 @@ pub struct Probe {
     pub ask: Ask,
 }
 
-/// Leaves out the question, which may hold a Secret.
+/// Leaves out `ask`, which may contain the value of a Secret.
 impl fmt::Debug for Probe {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Probe").field("id", &self.id).field("metric", &self.metric).finish_non_exhaustive()
@@ -28,7 +28,7 @@ pub enum Ask {
     Secrets(Vec<SecretKeyRef>),
     Prometheus(Box<PrometheusMetric>, Option<TimeRange>),
     Web(Box<WebMetric>),
-    /// What keeps the pods of the Job of this name from running.
+    /// Asks why the pods of the named Job are not running.
     JobPods(String),
 }
 
@@ -41,22 +41,23 @@ pub struct TimeRange {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Answer {
-    /// Their values, in the order asked.
+    /// The Secrets' values, in the order requested.
     Secrets(Vec<String>),
-    /// With what the provider warns of.
+    /// A reading, and the provider's warnings.
     Reading(Reading, Vec<String>),
-    /// The provider refuses the query, or answers only a part of it.
-    /// `words` are its own, and may quote any part of that.
+    /// The provider refused the query, or answered only part of it. `words` is the provider's own text, which may quote
+    /// any part of the query.
     Objection {
         summary: String,
         words: String,
     },
     JobPods(Option<StuckPod>),
-    /// One that came from a large reply.
+    /// An answer from a large reply, with the memory reserved for it.
     Large(Box<Answer>, Reservation),
 }
 
-/// A share of the memory for answers in flight. Dropping it frees the share, so it is kept until its answer is judged.
+/// A share of the memory budget for answers. Dropping it frees the share, so keep it until the answer has been
+/// evaluated.
 #[derive(Clone, Debug)]
 pub struct Reservation(pub Arc<dyn fmt::Debug + Send + Sync>);
 
@@ -89,7 +90,7 @@ pub enum Reading {
     /// Each match of the `jsonPath`, as JSON text, which takes a fraction of the memory of a tree.
     Json(Vec<String>),
     Text(String),
-    /// Text that may be a sign-in page instead of an answer: HTML, or what a redirect led to.
+    /// Text that may be a sign-in page instead of an answer, because it is HTML or came after a redirect.
     Page {
         text: String,
         was_redirected: bool,

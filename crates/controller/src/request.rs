@@ -11,14 +11,14 @@ use crate::{KubeEvent, RunDraft};
 pub struct Request {
     pub verb: Verb,
     pub purpose: Purpose,
-    /// Kubernetes Events to record once it is done.
+    /// Kubernetes Events to record if the request succeeds.
     pub kube_events: Vec<KubeEvent>,
 }
 
 /// Every change is conditional on the `resourceVersion` that it was planned from.
 #[derive(Clone, Debug)]
 pub enum Verb {
-    /// A live read, into the store.
+    /// Reads from the API server, and puts the result into the store.
     Read(Kind, Key),
     Update {
         before: Arc<Object>,
@@ -40,7 +40,7 @@ pub enum Verb {
 /// Why a request is made. It names the request in spans, logs and metrics.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
-    /// The driver reads an object that its cache had no use for so far.
+    /// The driver reads an object that the cache had left out because no Rollout referred to it.
     Fetch,
     ConfirmParentGone,
     ConfirmParentStays,
@@ -128,7 +128,8 @@ impl Request {
         self
     }
 
-    /// Whether an intent counts as applied only once this is done. A restart has a report of its own.
+    /// Whether this request must succeed before the intent counts as applied. Evictions need not, because restarts are
+    /// reported separately.
     pub fn holds_up_release(&self) -> bool {
         self.purpose != Purpose::EvictPod
     }
@@ -160,7 +161,7 @@ impl Request {
 /// A ReplicaSet without its pod template, which never travels on the bus and is in no cache.
 #[derive(Clone, Debug)]
 pub struct ReplicaSetDraft {
-    /// Its template holds what to add to the source's.
+    /// Its template holds only the additions to the source's template.
     pub set: ReplicaSet,
     /// The object to read the template from.
     pub source: (Kind, Key),
@@ -169,7 +170,8 @@ pub struct ReplicaSetDraft {
 }
 
 impl ReplicaSetDraft {
-    /// The ReplicaSet to create, given a live read of the source. Refuses any template but the intended one.
+    /// Builds the ReplicaSet's manifest from a live read of the source. Fails if the source's template no longer has
+    /// the intended fingerprint.
     pub fn complete(&self, source: &Value) -> Result<Value, String> {
         let (kind, key) = &self.source;
         let template = pod_template(source)
@@ -215,13 +217,13 @@ impl ReplicaSetDraft {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Outcome {
-    /// Also a read that found nothing.
+    /// The request succeeded. A read that found nothing is a success too.
     Done,
-    /// The object had changed, gone or come to exist. The store now holds the truth.
+    /// The object had been changed, deleted or created by someone else. The store now has its current state.
     Stale,
     /// The API server can never accept this content.
     Invalid(String),
-    /// It was not carried out.
+    /// The request was not carried out, but a retry may succeed.
     Refused(String),
     /// No answer, or a server error: the write may still land.
     Unknown(String),

@@ -1,4 +1,4 @@
-//! An AnalysisRun whose arguments may lie in a pod template, which is in no cache.
+//! An AnalysisRun to create. Its arguments may refer to the pod template, which is not cached and must be read first.
 
 use serde_json::Value;
 use sluice_resources::{AnalysisRun, FieldPath, Fingerprint, Key, Kind, pod_template};
@@ -9,7 +9,7 @@ pub struct RunDraft {
     /// The arguments that are yet to be read from the Rollout, each with its `fieldPath`.
     pub fields: Vec<(String, String)>,
     pub rollout: Key,
-    /// The object that holds the pod template, and the template that the run is about.
+    /// The object that holds the pod template. That template must still match `fingerprint`.
     pub source: (Kind, Key),
     pub fingerprint: Fingerprint,
 }
@@ -22,7 +22,7 @@ impl RunDraft {
         if self.fields.is_empty() { Vec::new() } else { reads }
     }
 
-    /// The AnalysisRun to create, given those objects in order.
+    /// Builds the AnalysisRun's manifest from the objects that [`reads`](Self::reads) lists, in the same order.
     pub fn complete(&self, objects: &[Value]) -> Result<Value, String> {
         let mut manifest = self.run.manifest();
         let (Some(rollout), Some(source)) = (objects.first(), objects.last()) else { return Ok(manifest) };
@@ -31,7 +31,7 @@ impl RunDraft {
             .ok_or_else(|| {
                 format!("the pod template of {} {} has changed again", self.source.0, self.source.1)
             })?;
-        // A borrowed template and selector read as the Rollout's own.
+        // With a `workloadRef`, a `fieldPath` reads the workload's template and selector as if they were the Rollout's.
         let mut rollout = rollout.clone();
         rollout["spec"]["template"] = template.clone();
         if rollout["spec"]["selector"].is_null() {

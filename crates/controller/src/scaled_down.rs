@@ -1,5 +1,5 @@
-//! The record on a Deployment that a Rollout has scaled down. Rollouts have no finalizer, so this is all that is
-//! left to go by once one is deleted.
+//! The annotation on a Deployment that a Rollout has scaled down. Rollouts have no finalizer, so after one is deleted
+//! this is the only record of the size to restore.
 
 use serde::{Deserialize, Serialize};
 use sluice_resources::{Key, Meta, Uid, keys};
@@ -8,14 +8,14 @@ use sluice_resources::{Key, Meta, Uid, keys};
 pub struct ScaledDown {
     pub rollout: Key,
     pub uid: Uid,
-    /// The size to give back.
+    /// The size to restore.
     pub from: u32,
-    /// The size that we last wrote. Any other is someone else's choice, and stays.
+    /// The size that we last wrote. If the Deployment has another size, someone else chose it, and we leave it.
     pub to: u32,
 }
 
 impl ScaledDown {
-    /// A damaged record is no record, and nor is one that was copied from another namespace.
+    /// Ignores a record that is malformed, or that was copied from another namespace.
     pub fn read(meta: &Meta) -> Option<Self> {
         let record: Self = serde_json::from_str(meta.annotation(keys::SCALED_DOWN)?).ok()?;
         (record.rollout.namespace == meta.key.namespace).then_some(record)

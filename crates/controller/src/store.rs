@@ -22,7 +22,7 @@ pub struct Store {
     orphans: Index,
     /// The `resourceVersion` that each kind's watch has reached.
     watched: BTreeMap<Kind, u64>,
-    /// By their Rollout.
+    /// Keyed by the Rollout.
     deleted_stables: BTreeMap<Key, DeletedStable>,
     unserved: BTreeSet<Kind>,
     unreadable: BTreeMap<Id, String>,
@@ -30,12 +30,12 @@ pub struct Store {
     edits: u64,
 }
 
-/// Where a Rollout's pod template is.
+/// A Rollout's pod template and selector, from its own spec or from its `workloadRef`.
 #[derive(Clone, Debug)]
 pub struct Source<'a> {
     pub template: &'a Template,
     pub selector: &'a LabelSelector,
-    /// Of the referenced workload, if there is one.
+    /// The generation of the referenced workload, if there is one.
     pub generation: Option<i64>,
 }
 
@@ -54,13 +54,13 @@ impl Store {
         self.edits
     }
 
-    /// A watch saw this version. Returns the version that it replaces.
+    /// Stores an object from a watch. Returns the version that it replaces.
     pub fn watched(&mut self, object: Arc<Object>) -> Option<Arc<Object>> {
         self.advance(object.kind(), object.meta().resource_version);
         self.put(object)
     }
 
-    /// A watch saw the object go, at `version`. Returns what was held.
+    /// Removes an object that a watch saw deleted at `version`, and returns it.
     pub fn watched_deletion(&mut self, kind: Kind, key: &Key, version: u64) -> Option<Arc<Object>> {
         self.advance(kind, version);
         self.forget(kind, key, version)
@@ -83,14 +83,15 @@ impl Store {
         self.deleted_stables.get(&rollout.metadata.key).filter(|it| it.is_stable_of(rollout))
     }
 
-    /// A request returned this version. Returns the version that it replaces.
+    /// Stores an object that a request returned. Returns the version that it replaces.
     pub fn fetched(&mut self, object: Arc<Object>) -> Option<Arc<Object>> {
-        // The watch may have seen the object go since, and would not say so again.
+        // If the watch is already past this version, the object may have been deleted since. Storing it now would keep
+        // it for ever, because the watch does not repeat a deletion.
         let passed = self.watched.get(&object.kind()).is_some_and(|at| *at >= object.meta().resource_version);
         if passed { None } else { self.put(object) }
     }
 
-    /// Drops the object unless it is newer than `version`. Returns what was held.
+    /// Removes and returns the object, unless it is newer than `version`.
     pub fn forget(&mut self, kind: Kind, key: &Key, version: u64) -> Option<Arc<Object>> {
         let id = (kind, key.clone());
         self.unreadable.remove(&id);
@@ -103,7 +104,7 @@ impl Store {
         Some(held)
     }
 
-    /// Records an object that does not decode, and returns the version that did.
+    /// Records that an object does not decode. Removes and returns its last readable version.
     pub fn watched_unreadable(&mut self, kind: Kind, key: &Key, cause: String) -> Option<Arc<Object>> {
         let held = self.forget(kind, key, u64::MAX);
         self.unreadable.insert((kind, key.clone()), cause);
@@ -128,7 +129,7 @@ impl Store {
         self.objects.get(kind, key)
     }
 
-    /// The object, or why it is not to be had and what to do about it.
+    /// The object, or an error that says why it is unavailable and how to fix that.
     pub fn require(&self, kind: Kind, key: &Key) -> Result<&Arc<Object>, String> {
         self.get(kind, key).ok_or_else(|| {
             if self.unserved.contains(&kind) {
@@ -164,12 +165,12 @@ impl Store {
         }
     }
 
-    /// In no order.
+    /// Every object, in no particular order.
     pub fn all(&self) -> impl Iterator<Item = &Arc<Object>> {
         self.objects.all()
     }
 
-    /// By name.
+    /// The objects of one kind in a namespace, sorted by name.
     pub fn in_namespace<'a>(
         &'a self,
         kind: Kind,
@@ -183,12 +184,12 @@ impl Store {
         self.orphans.of(Kind::ReplicaSet, &rollout.sibling("")).filter_map(|(kind, key)| self.get(*kind, key))
     }
 
-    /// The objects that are controlled or marked by an object of this name, whatever its UID.
+    /// The objects whose controller reference or ownership annotation has this name, whatever UID it has.
     pub fn dependents(&self, kind: Kind, key: &Key) -> impl Iterator<Item = &Arc<Object>> {
         self.dependents.of(kind, key).filter_map(|(kind, key)| self.get(*kind, key))
     }
 
-    /// The Rollouts that control or have marked an object.
+    /// The Rollouts that an object's controller reference or ownership annotations name.
     pub fn rollouts_over(object: &Object) -> impl Iterator<Item = Key> {
         parents(object).filter(|(kind, _)| *kind == Kind::Rollout).map(|(_, key)| key)
     }
@@ -253,13 +254,14 @@ impl Store {
         self.watched.get(&kind).copied().unwrap_or(0)
     }
 
-    /// A list or a watch has accounted for everything of a kind up to `version`.
+    /// Records that a list or a watch has delivered every change to a kind up to `version`.
     pub fn advance(&mut self, kind: Kind, version: u64) {
         let watched = self.watched.entry(kind).or_default();
         *watched = version.max(*watched);
     }
 
-    /// Takes an object that the watch has passed, but that was not kept then. Returns the version that it replaces.
+    /// Stores an object even if the watch is already past its version, as for one that the cache had left out. Returns
+    /// the version that it replaces.
     pub fn put(&mut self, object: Arc<Object>) -> Option<Arc<Object>> {
         let id = (object.kind(), object.meta().key.clone());
         let version = object.meta().resource_version;
@@ -297,7 +299,7 @@ fn orphanage(object: &Object) -> Option<Id> {
     is_orphan.then(|| (Kind::ReplicaSet, set.metadata.key.sibling("")))
 }
 
-/// An object's controller, and the Rollouts that have marked it.
+/// An object's controller, and the Rollouts that its ownership annotations name.
 fn parents(object: &Object) -> impl Iterator<Item = Id> {
     #[derive(Deserialize)]
     struct Mark {

@@ -23,7 +23,7 @@ pub enum Error {
     NoData(#[from] Gap),
 }
 
-/// A way in which data is missing.
+/// A kind of missing data. This crate calls it a gap.
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 pub enum Gap {
     #[error("metric result is nil or empty: no data returned from the metric provider")]

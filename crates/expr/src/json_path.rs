@@ -16,7 +16,7 @@ use serde_json::{Value, value::RawValue};
 
 const MOST_BYTES: usize = 1024;
 
-/// Each of these multiplies the work of parsing or of searching.
+/// The most times that each of these may appear, because each multiplies the cost of parsing or searching.
 const MOST_OF_EACH: [(&str, usize); 4] = [("..", 1), (",", 3), ("(", 4), ("?", 4)];
 
 pub struct JsonPath {
@@ -50,10 +50,10 @@ impl JsonPath {
         self.segments.is_empty()
     }
 
-    /// Hands each match to `take` as JSON text, until that returns an error.
+    /// Passes each match to `take` as JSON text, until that returns an error.
     ///
-    /// A tree of JSON can take eighty times the memory of its text, so as little as possible is made into one:
-    /// names and indexes are followed in the text, and a list is searched one item at a time.
+    /// Parsed JSON can take eighty times the memory of its text, so this parses as little as possible. It follows names
+    /// and indexes in the text, and searches a list one item at a time.
     pub fn find(
         &self,
         mut json: &RawValue,
@@ -142,7 +142,8 @@ fn exists(operand: &Comparable) -> Option<Filter> {
     Some(Filter::Atom(FilterAtom::test(Test::RelQuery(segments.collect()), false)))
 }
 
-/// Puts each name in brackets, as kubectl's may hold `-`, `/` and `\.`. Also returns all but names and strings.
+/// Converts a kubectl path to RFC 9535. Names go in brackets, because kubectl's may contain `-`, `/` and `\.`. The
+/// second result is the path without its names and strings, for checking the limits.
 fn standard(path: &str) -> (String, String) {
     let (mut query, mut syntax, mut rest) = (String::from("$"), String::new(), path.chars().peekable());
     while let Some(next) = rest.next() {
@@ -151,7 +152,7 @@ fn standard(path: &str) -> (String, String) {
             '\'' | '"' => {
                 query.extend([next].into_iter().chain(rest.by_ref().take_while(|c| *c != next)).chain([next]))
             }
-            // Names have been put in brackets, so this is a number's point.
+            // Names are in brackets by now, so a dot after a digit is a decimal point.
             '.' if query.ends_with(|c: char| c.is_ascii_digit()) => query.push(next),
             '.' => {
                 if rest.next_if_eq(&'.').is_some() {

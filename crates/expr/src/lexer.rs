@@ -7,7 +7,7 @@ use crate::{
     value::Value,
 };
 
-/// Each comes before those that it starts with.
+/// Longer symbols come before their prefixes, because the first match wins.
 const SYMBOLS: [&str; 32] = [
     "==", "!=", "<=", ">=", "&&", "||", "??", "?.", "..", "**", "<", ">", "!", "+", "-", "*", "/", "%", "^",
     "|", "?", ":", ".", ",", ";", "=", "(", ")", "[", "]", "{", "}",
@@ -15,7 +15,7 @@ const SYMBOLS: [&str; 32] = [
 
 #[derive(Clone, Debug)]
 pub struct Token<'a> {
-    /// As written. Empty for the end.
+    /// The source text. It is empty for the end-of-input token.
     pub text: &'a str,
     pub offset: usize,
     /// Set for a number or a string.
@@ -32,7 +32,7 @@ pub fn syntax_error(source: &str, offset: usize, problem: impl ToString) -> Erro
     Error::Syntax { problem: problem.to_string(), position: source[..offset].chars().count() + 1 }
 }
 
-/// The last token is the end.
+/// The last token marks the end of input.
 pub fn tokens(source: &str) -> Result<Vec<Token<'_>>> {
     let mut tokens = Vec::new();
     let mut rest = source;
@@ -74,7 +74,7 @@ fn token(text: &str) -> Scanned {
         _ if starts_number(text) => number(text),
         quote @ ('"' | '\'' | '`') => string(text, quote),
         '#' => Ok((1 + name_length(&text[1..]), None)),
-        // As in `ok ?.5 : 1`.
+        // In `ok ?.5 : 1`, this is `?` and a number, not the operator `?.`.
         '?' if starts_number(&text[1..]) => Ok((1, None)),
         c if starts_name(c) => Ok((name_length(text), None)),
         '“' | '”' | '‘' | '’' => Err("a typographic quote, where \" or ' is needed,".to_owned()),

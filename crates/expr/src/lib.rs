@@ -1,14 +1,14 @@
 //! Analysis conditions in the [expr language](https://expr-lang.org), whose only variable is `result`.
 //!
-//! The language happily answers questions about nothing: `all([], # < 1)` and `!(NaN > 1)` are both true. So
-//! the evaluator also tracks whether an answer rests on a gap in the data, and [`judge`] never lets such an
-//! answer pass. A condition that tests for the gap (`len(result) == 0`, `isNaN`, `isInf`, `isNil`, `== nil`)
-//! or fills it (`default`, `??`) has dealt with it.
+//! In that language a condition can be true when there is no data: `all([], # < 1)` and `!(NaN > 1)` are both true. So
+//! the evaluator also tracks whether an answer depends on missing data (a *gap*), and [`judge`] never lets such an
+//! answer pass. The exception is a condition that tests for the gap (`len(result) == 0`, `isNaN`, `isInf`, `isNil`,
+//! `== nil`) or supplies a value for it (`default`, `??`).
 //!
-//! Text goes through `lexer` and `parser` to a `syntax` tree, which `evaluator` walks with the help of
-//! `operators` and `library`. All of them keep to `limits`. `picks` notes which series a condition reads by position.
+//! Text goes through `lexer` and `parser` to a `syntax` tree, which `evaluator` walks with the help of `operators` and
+//! `library`. All of them respect `limits`. `picks` records which series a condition reads by position.
 //!
-//! `json_path` is the other language of a metric: it selects `result` from a web reply.
+//! `json_path` is a metric's other language: it selects `result` from a web reply.
 
 mod error;
 mod evaluator;
@@ -34,7 +34,7 @@ pub use self::{
 };
 use self::{evaluator::Evaluator, limits::Budget, picks::Picks, syntax::Tree, value::Value};
 
-/// An expression whose syntax, names, numbers of arguments and literal patterns are sound.
+/// An expression whose syntax, names, argument counts and literal patterns are valid.
 #[derive(Clone, Debug)]
 pub struct Expression(Tree);
 

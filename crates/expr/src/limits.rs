@@ -9,16 +9,16 @@ use crate::{
 
 pub const SOURCE_BYTES: usize = 8 * 1024;
 
-/// Of the syntax tree, where each operator in a row adds a level.
+/// The greatest depth of the syntax tree. Each operator in a chain adds a level.
 pub const NESTING: usize = 100;
 
 /// A step is one node evaluated, one item of a list read or made, or 16 bytes of text.
 pub const STEPS: usize = 2_000_000;
 
-/// Regular expressions compiled, in parsing and again in evaluating.
+/// The most regular expressions that may be compiled while parsing, and the most while evaluating.
 pub const PATTERNS: usize = 20;
 
-/// Above what the JSON parser lets through.
+/// Higher than the JSON parser's limit, so that any parsed reply fits.
 const VALUE_NESTING: usize = 160;
 
 const BYTES_PER_STEP: usize = 16;
@@ -39,7 +39,8 @@ impl Budget {
         self.spend(1 + bytes / BYTES_PER_STEP)
     }
 
-    /// Pays for a walk through the whole value. Parts are shared, so a value can be far larger than its memory.
+    /// Charges for visiting the whole value. Parts are shared, so that can cost far more than the value's memory
+    /// suggests.
     pub fn spend_on(&mut self, value: &Value) -> Result<()> {
         self.walk(value, 0)
     }
@@ -66,7 +67,7 @@ pub fn compile_pattern(pattern: &str) -> Result<Regex> {
         return Err(Error::TooLong);
     }
     RegexBuilder::new(pattern).size_limit(1 << 20).build().map_err(|error| {
-        // The lines before the last draw the pattern.
+        // Only the last line gives the cause. The earlier ones repeat the pattern.
         let error = error.to_string();
         let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
         Error::invalid(format!("invalid regular expression ({cause})"))

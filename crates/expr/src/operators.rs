@@ -1,4 +1,4 @@
-//! The operators that need both their sides, and access to members.
+//! The binary operators that do not short-circuit, and member access.
 
 use std::cmp::Ordering;
 
@@ -158,7 +158,7 @@ pub fn slice(of: &Value, from: i64, to: i64) -> Result<Value> {
     };
     match of.opened() {
         Value::Text(text) => Ok(String::from_utf8_lossy(&text.as_bytes()[range(text.len())]).as_ref().into()),
-        // Bounds that miss every item are out of range too.
+        // An empty slice counts as missing data, like an index that is out of range.
         Value::List(items) => Ok(items[range(items.len())].iter().cloned().collect::<Value>().measured()),
         _ => Err(of.gap().map_or_else(|| of.is_not("an array or a string"), Error::NoData)),
     }

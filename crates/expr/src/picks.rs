@@ -1,12 +1,12 @@
 //! Which series a condition reads by position, as `result[0]` and `last(result)` do.
 //!
-//! A provider returns its series in no set order, so such a condition might as well have met any other of them.
+//! A provider returns series in no fixed order, so the condition could just as well have read another one.
 
 use std::{cell::RefCell, collections::BTreeSet, sync::Arc};
 
 use crate::{error::Result, operators, sample::Sample, value::Value};
 
-/// Has a condition read the series `by` wherever it picks from the series `of`.
+/// Makes a condition read series `by` wherever it would read series `of`.
 #[derive(Clone, Copy)]
 pub struct Replacement {
     pub of: usize,
@@ -33,7 +33,7 @@ impl<'a> Picks<'a> {
         operators::member(of, replaced.as_ref().unwrap_or(key))
     }
 
-    /// Notes a pick from `result`. Returns the position to read instead, if its series is replaced.
+    /// Records a read of `result` by index. Returns the index to read instead, if that series is being replaced.
     fn note(&self, of: &Value, key: &Value) -> Option<usize> {
         let (Value::List(items), Value::List(result), Value::Int(index)) = (of, &self.sample.value, key)
         else {

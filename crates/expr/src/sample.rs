@@ -14,7 +14,7 @@ pub struct Sample {
     pub(crate) is_numeric: bool,
     /// Where each series lies in the list, if that was joined from several.
     pub(crate) series: Vec<Range<usize>>,
-    /// What a JSON path matched after `value`.
+    /// A JSON path's matches after the first, which is `value`.
     pub(crate) later_matches: Vec<Sample>,
 }
 

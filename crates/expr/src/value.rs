@@ -19,8 +19,8 @@ pub enum Value {
     Time(Arc<Zoned>),
     Duration(SignedDuration),
     Zone(TimeZone),
-    /// A list, map or text that is empty because nothing was measured, and not because a filter left nothing.
-    /// The evaluator opens it before any operator or function sees it.
+    /// A list, map or text that is empty because nothing was measured, not because a filter removed everything. The
+    /// evaluator unwraps it before any operator or function sees it.
     Blank(Arc<Value>),
 }
 
@@ -37,7 +37,7 @@ impl Value {
         }
     }
 
-    /// Whether it stands for missing data.
+    /// The gap, if this value means that data is missing.
     pub fn gap(&self) -> Option<Gap> {
         match self {
             Self::Nil => Some(Gap::Nil),
@@ -48,8 +48,8 @@ impl Value {
         }
     }
 
-    /// Whether it, or an item of it, stands for missing data. An infinite item comes last, because a condition
-    /// that accepts infinity must still meet the other gaps.
+    /// The gap in this value or in one of its items. An infinite item is reported last, so that a condition that
+    /// accepts infinity still sees any other gap.
     pub fn gap_within(&self) -> Option<Gap> {
         let in_items =
             || self.list().ok()?.iter().filter_map(Self::gap).min_by_key(|gap| *gap == Gap::Infinite);
@@ -221,7 +221,7 @@ impl From<&Json> for Value {
             Json::Null => Self::Nil,
             Json::Bool(truth) => Self::Bool(*truth),
             Json::Number(number) => Self::Float(number.as_f64().unwrap_or(f64::NAN)),
-            // An empty field, such as `"error": ""`, is an answer.
+            // An empty string, such as `"error": ""`, is real data and not a gap.
             Json::String(text) => text.as_str().into(),
             Json::Array(items) => items.iter().map(Self::from).collect::<Self>().measured(),
             Json::Object(entries) => {

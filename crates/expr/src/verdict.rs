@@ -25,10 +25,10 @@ pub enum Verdict {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Judgement {
     pub verdict: Verdict,
-    /// Says which data was missing, if a verdict other than success rests on that.
+    /// Says which data was missing, if that caused a verdict other than success.
     pub note: Option<String>,
-    /// The place of a series or match that the conditions passed over, and that would not have passed them.
-    /// The verdict is then Inconclusive.
+    /// The index of a series or match that the conditions did not read, and that would not have passed them. The
+    /// verdict is then Inconclusive.
     pub failing_other: Option<usize>,
 }
 
@@ -58,7 +58,7 @@ struct Condition<'a> {
     tree: Tree,
 }
 
-/// For success and for failure.
+/// The success condition and the failure condition.
 type Conditions<'a> = [Option<Condition<'a>>; 2];
 
 struct Answer<'a> {
@@ -68,8 +68,8 @@ struct Answer<'a> {
     has_met_gap: bool,
 }
 
-/// Judges one measurement. A blank condition counts as none. Success never rests on missing data, unless a
-/// condition has dealt with it, nor on which of several series or matches came first.
+/// Judges one measurement. A blank condition counts as absent. Success never depends on missing data, unless a
+/// condition handles it. Nor does it depend on the order of several series or matches.
 pub fn judge(
     success: Option<&str>,
     failure: Option<&str>,
@@ -88,8 +88,8 @@ pub fn judge(
     Ok(failing_other(&conditions, result, &picks.series_read(), now)?.unwrap_or(judgement))
 }
 
-/// Tries the conditions on each match after the first, and on each series that they did not pick.
-/// One that fails on its data is named before one that lacks data, whatever their order.
+/// Tries the conditions on each match after the first, and on each series that they did not read. It prefers to report
+/// one whose data fails over one that lacks data.
 fn failing_other(
     conditions: &Conditions,
     result: &Sample,
@@ -116,7 +116,8 @@ fn failing_other(
     }
     let is_passed_over = |series: &usize| !read.is_empty() && !read.contains(series);
     'series: for by in (0..result.series.len()).filter(is_passed_over) {
-        // A condition that picks several series may test each for something else. One place that fits will do.
+        // A condition that reads several series may apply a different test to each. An unread series passes if it can
+        // replace any one of them.
         let mut found = None;
         for &of in read {
             found = objection(by, Picks::new(result, Some(Replacement { of, by })))?;
@@ -148,7 +149,7 @@ fn decide(
         (None, Some(failure)) => (Verdict::Successful, vec![failure]),
         (Some(success), None) if success.holds => (Verdict::Successful, vec![success]),
         (Some(success), None) => (Verdict::Failed, vec![success]),
-        // What the one condition has dealt with, the other need not.
+        // If the success condition handled the gap, the failure condition does not have to.
         (Some(success), Some(_)) if success.holds && success.has_met_gap => {
             (Verdict::Successful, vec![success])
         }
@@ -168,7 +169,8 @@ fn decide(
     }
 }
 
-/// An endpoint's empty reply is an answer. A query's empty list is none.
+/// Without conditions, any data passes. An endpoint's empty text or object counts as data, but a query's empty list
+/// does not.
 fn without_conditions(result: &Sample) -> Result<Judgement, ConditionError> {
     let gap = match result.value.opened() {
         Value::Text(_) | Value::Map(_) => None,
@@ -182,7 +184,7 @@ fn without_conditions(result: &Sample) -> Result<Judgement, ConditionError> {
     }
 }
 
-/// Where there is nothing at all, which part of it was missed does not matter.
+/// If the whole result is empty, reports that instead of the particular missing part.
 fn plainest(gap: Gap, result: &Sample) -> Gap {
     if matches!(result.value, Value::Nil | Value::Blank(_)) { Gap::Empty } else { gap }
 }

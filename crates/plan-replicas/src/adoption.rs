@@ -1,5 +1,5 @@
-//! ReplicaSets that a Rollout has left behind, as `kubectl delete --cascade=orphan` or a restore does, and those
-//! that a person has taken away from it.
+//! Adopts orphaned ReplicaSets, as left by `kubectl delete --cascade=orphan` or a restore. Releases ReplicaSets that a
+//! user has relabelled out of their Rollout.
 
 use std::collections::BTreeSet;
 
@@ -20,7 +20,7 @@ pub fn orphans<'a>(rollout: &'a Rollout, store: &'a Store) -> Vec<Owned<'a>> {
     store.orphans_beside(&rollout.metadata.key).filter_map(Owned::new).filter(is_adoptable).collect()
 }
 
-/// Whether there are orphans that bear the Rollout's name, while its selector is not to be had.
+/// Whether some orphans are named after the Rollout, but its selector is unavailable, so we cannot tell if they match.
 pub fn cannot_tell_orphans(rollout: &Rollout, store: &Store) -> bool {
     let key = &rollout.metadata.key;
     let bears_name =
@@ -29,7 +29,7 @@ pub fn cannot_tell_orphans(rollout: &Rollout, store: &Store) -> bool {
         && store.orphans_beside(key).filter_map(Owned::new).any(bears_name)
 }
 
-/// Those of an earlier Rollout of the same name, which are about to be deleted or orphaned.
+/// The ReplicaSets of a deleted Rollout of the same name. The garbage collector is about to delete or orphan them.
 pub fn inheritable<'a>(rollout: &Rollout, store: &'a Store) -> Vec<Owned<'a>> {
     let is_previous_rollouts = |owned: &Owned<'_>| {
         let meta = &owned.set.metadata;
@@ -43,8 +43,9 @@ pub fn inheritable<'a>(rollout: &Rollout, store: &'a Store) -> Vec<Owned<'a>> {
         .collect()
 }
 
-/// Whether a ReplicaSet has been relabelled out of its Rollout. One that the selector has left behind, as when
-/// `workloadRef` names another workload, still serves: it stays, and retires like any earlier revision.
+/// Whether a user has relabelled a ReplicaSet out of its Rollout. It does not count if the Rollout's selector changed
+/// instead, as when `workloadRef` names another workload. Such a ReplicaSet still serves, so it stays and retires like
+/// any earlier revision.
 pub fn is_stray(owned: &Owned<'_>, rollout: &Rollout, store: &Store) -> bool {
     let Some(selector) = store.selector(rollout).filter(|_| rollout.problem.is_none()) else { return false };
     let labels = &owned.set.metadata.labels;

@@ -10,7 +10,8 @@ pub fn wanted(rollout: &Rollout, want: &Sizing) -> Option<Avoidance> {
     Some(Avoidance::new(strategy, &rollout.metadata.key.namespace, stable))
 }
 
-/// A ReplicaSet that is used again would go on avoiding the stable of its own day.
+/// Points the rule at the current stable. A reused ReplicaSet would otherwise keep avoiding the revision that was
+/// stable when it was created.
 pub fn renew(set: &mut ReplicaSet, rollout: &Rollout, want: &Sizing) {
     if let Some(present) = &mut set.spec.template.avoidance
         && let Some(wanted) = wanted(rollout, want).filter(|wanted| wanted.avoided() != present.avoided())

@@ -7,7 +7,7 @@ use sluice_resources::{Kind, Overridden, PodMetadata, ReplicaSet, Rollout, keys,
 
 use crate::Owned;
 
-/// Puts the part's metadata into the template in place of any earlier part's.
+/// Puts the ephemeral metadata for `part` into the template, replacing what an earlier part put there.
 pub fn inject(set: &mut ReplicaSet, rollout: &Rollout, part: Part) {
     let none = PodMetadata::default();
     let wanted = match part {
@@ -23,7 +23,8 @@ pub fn inject(set: &mut ReplicaSet, rollout: &Rollout, part: Part) {
         return;
     }
 
-    // The record never shrinks: a pod made from an earlier template may turn up with any of these keys.
+    // Keys are never removed from the record, because a pod made from an earlier template may still appear with any of
+    // them.
     let mut overridden = recorded.clone();
     let template = &mut set.spec.template.metadata;
     overridden.restore(template);
@@ -42,8 +43,8 @@ pub fn inject(set: &mut ReplicaSet, rollout: &Rollout, part: Part) {
     set.metadata.annotate(keys::OVERRIDDEN, serde_json::to_string(&overridden).ok());
 }
 
-/// The writes up to the first that can be made now, for pods that differ from the template in a key that
-/// ephemeral metadata has set.
+/// Updates for pods whose ephemeral metadata differs from the template. Stops after the first update that is not in
+/// backoff.
 pub fn next_pod(owned: &Owned<'_>, store: &Store, retries: &Retries, now: Timestamp) -> Vec<Request> {
     let meta = &owned.set.metadata;
     let mut pods = store.dependents(Kind::ReplicaSet, &meta.key).peekable();

@@ -4,7 +4,7 @@
 //! - `ephemeral` keeps `canaryMetadata` and `stableMetadata` on templates and on live pods.
 //! - `affinity` keeps the newest revision's pods away from stable's; `restart` evicts pods for `restartAt`.
 //! - `upkeep` marks and prunes history; `workload` scales a referenced Deployment down, and back up.
-//! - `adoption` takes in orphans and lets relabelled ReplicaSets go; `restore` brings back a deleted stable.
+//! - `adoption` adopts orphans and releases relabelled ReplicaSets; `restore` brings back a deleted stable.
 //! - `selection` counts the pods that each side selects.
 
 mod adoption;
@@ -64,7 +64,8 @@ impl<'a> Owned<'a> {
         sets
     }
 
-    /// Argo removes only `scale-down-deadline` when it takes a revision back into use, and leaves our copy.
+    /// The scale-down deadline. When Argo takes a revision back into use, it removes `scale-down-deadline` but leaves
+    /// our copy. So our copy alone is ignored if the revision is in use, or if Argo wrote the status.
     fn deadline(&self, rollout: &Rollout) -> Option<Timestamp> {
         let status = &rollout.status;
         let is_in_use = status.stable_rs.as_deref() == Some(self.hash)
@@ -124,7 +125,8 @@ impl Reconciler for Replicas {
             may_inherit: !inheritable.is_empty() || adoption::cannot_tell_orphans(rollout, store),
             ..SizingSeen::default()
         };
-        // Orphans count from the first report, or the orchestrator would take their revisions for missing.
+        // Report orphans even before they are adopted, or the orchestrator would think that their revisions are
+        // missing.
         let orphans = adoption::orphans(rollout, store);
         let known = orphans.iter().chain(sets.iter().rev());
         seen.sets.extend(known.map(|owned| (owned.hash.into(), owned.seen(inputs))));
@@ -136,7 +138,7 @@ impl Reconciler for Replicas {
         for owned in &sets {
             let mut after = owned.set.clone();
             let change = resize.apply(owned, &mut after);
-            // An invalid spec says nothing about how pods should look.
+            // While the spec is invalid, leave pod metadata and affinity as they are.
             if let Some((want, newest)) = want.and_then(|want| Some((want, want.newest.as_ref()?)))
                 && rollout.problem.is_none()
             {
@@ -191,7 +193,8 @@ impl Reconciler for Replicas {
             others.extend(workload::no_longer_referenced(rollout, store));
             others.extend(upkeep::prunings(rollout, want, &sets));
         }
-        // Under a cap, a growth that could still land would be pods that nobody has counted.
+        // Under a cap, grow only once sealed. An earlier scale-up that is still in flight would add pods that we have
+        // not counted.
         let once_sealed =
             if want.is_some_and(|want| want.cap.is_some()) { std::mem::take(&mut grows) } else { Vec::new() };
         let (evictions, recount_at) = memory.evictions.plan(inputs, &sets, &mut seen);

@@ -6,14 +6,14 @@ use sluice_resources::{Kind, OwnerReference, ReplicaSet, Rollout, keys};
 
 use crate::affinity;
 
-/// As in Kubernetes' Deployments, so that going back and forth cannot fill the annotation.
+/// Limited as in Kubernetes' Deployments, so that repeated rollbacks cannot fill the annotation.
 const MAX_REVISION_HISTORY: usize = 100;
 
 pub enum Creation {
     Write(Request),
     NameTaken,
-    /// Our cache of the Rollout is not the one that the intent came from, or the name's holder is about to
-    /// be orphaned or collected.
+    /// Wait: the cached Rollout differs from the one that the intent was planned from, or the ReplicaSet that has the
+    /// name is about to be orphaned or deleted.
     NotYet,
 }
 

@@ -1,6 +1,6 @@
-//! `restartAt`: evicts the pods that are older, as far as the intent lets it.
+//! `restartAt`: evicts the pods that are older than it, as far as the intent allows.
 //!
-//! A ReplicaSet's status lags behind an eviction, so this goes by the pods themselves.
+//! A ReplicaSet's status lags behind an eviction, so this counts the pods themselves.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -13,7 +13,7 @@ use crate::Owned;
 
 #[derive(Default)]
 pub struct Evictions {
-    /// The version of each pod whose eviction had no answer, and may still land.
+    /// The version of each pod whose eviction got no answer, and so may still happen.
     doubts: BTreeMap<Key, u64>,
 }
 
@@ -22,10 +22,10 @@ pub struct Evictions {
 struct Census<'a> {
     pods: u32,
     available: u32,
-    /// Those that would be available, but for an eviction that may still land.
+    /// Pods that are available now, but whose unanswered eviction may still happen.
     doubted: u32,
-    /// The pods to restart. They are in order of name, so a new leader picks the pod that the last one may have
-    /// been evicting.
+    /// The pods to restart, sorted by name so that a new leader picks the pod that the previous one may have been
+    /// evicting.
     stale: Vec<(&'a Arc<Object>, Standing)>,
     changes_at: Option<Timestamp>,
 }
@@ -112,7 +112,8 @@ impl Evictions {
                 Some(_) if is_in_doubt => Standing::Doubted,
                 Some(_) => Standing::Ready,
             };
-            // As in Kubernetes, no clock has a say unless `minReadySeconds` is set.
+            // As in Kubernetes, times are compared only if `minReadySeconds` is set. Otherwise clock skew could make a
+            // ready pod look unavailable.
             let available_at = pod.ready_since.and_then(|since| {
                 if min_ready.is_zero() { Some(now) } else { since.checked_add(min_ready).ok() }
             });
@@ -130,14 +131,15 @@ impl Evictions {
 }
 
 impl<'a> Census<'a> {
-    /// A pod that serves nobody, which costs nothing, and one that does if the turn allows it. A disruption
-    /// budget that refuses one would refuse the next too.
+    /// The pods to evict next: an unready one, which serves no traffic, and ready ones if `turn` allows. It returns at
+    /// most one in each state, because a disruption budget that refuses one would refuse the next too.
     fn next(&self, turn: Option<&Turn>, owned: &Owned<'_>) -> impl Iterator<Item = &'a Arc<Object>> {
         let size = owned.set.spec.replicas;
-        // A shrink that is under way may take available pods too.
+        // A scale-down that is under way may remove available pods too.
         let staying = |pods: u32| pods.saturating_sub(self.pods.saturating_sub(size));
         let has_one_over = |pods| turn.is_some_and(|turn| staying(pods) > turn.keep);
-        // Only an eviction ends a doubt, but the pod may well be serving. So with none over, they go one at a time.
+        // An unanswered eviction is settled only by evicting again, but the pod may still be serving. If there is no
+        // pod to spare, retry only while all the others are available.
         let at_best = self.available + self.doubted;
         let may_end_doubt = has_one_over(at_best) || staying(at_best) >= size;
         let first = |standing| {

@@ -1,4 +1,4 @@
-//! Brings back a stable ReplicaSet that someone has deleted in mid-release.
+//! Recreates a stable ReplicaSet that someone deleted during a release.
 
 use sluice_controller::{KubeEvent, Purpose, ReplicaSetDraft, Request, Store, Verb};
 use sluice_protocol::{Part, Sizing};
@@ -6,7 +6,8 @@ use sluice_resources::{Kind, Meta, ReplicaSet, Rollout, keys};
 
 use crate::newest;
 
-/// It comes back empty, and is then sized like any other. The present template's ReplicaSet is `newest`'s to create.
+/// Recreates it with 0 pods, to be scaled like any other. If stable has the current template, `newest` creates it
+/// instead.
 pub fn stable(rollout: &Rollout, want: &Sizing, store: &Store) -> Option<Request> {
     let deleted = store.deleted_stable(rollout)?;
     let (was, hash) = (&deleted.set.metadata, deleted.set.hash()?);
@@ -28,7 +29,7 @@ pub fn stable(rollout: &Rollout, want: &Sizing, store: &Store) -> Option<Request
         metadata.annotate(key, None);
     }
     let mut set = ReplicaSet { metadata, ..deleted.set.clone() };
-    // The kept template has its rule already.
+    // The saved template already contains the anti-affinity rule.
     set.spec.template.avoidance = None;
 
     let message = format!("Restored the stable ReplicaSet {}, which had been deleted", was.key.name);

@@ -6,8 +6,8 @@ use sluice_resources::{Kind, Object, Pairs, contains_all};
 
 use crate::Owned;
 
-/// `None` if both sides select all that the template makes. Otherwise the pods are counted one by one, as people
-/// label running pods by hand before they change a selector.
+/// Counts the available pods that each side selects. `None` if both selectors match the template, and so select every
+/// pod. Otherwise it checks each pod, because users may label running pods by hand before they change a selector.
 pub fn count(owned: &Owned<'_>, selectors: &BySide<Pairs>, store: &Store) -> Option<BySide<u32>> {
     let (set, available) = (owned.set, owned.set.status.available_replicas);
     let selects_all = |selector: &Pairs| contains_all(&set.spec.template.metadata.labels, selector);

@@ -12,15 +12,15 @@ pub struct Resize<'a> {
     rollout: &'a Rollout,
     want: Option<&'a Sizing>,
     now: Timestamp,
-    /// How many pods the cap leaves, counting those that a shrink has not removed yet.
+    /// How many more pods fit under the cap. Pods that a scale-down has not removed yet still count against it.
     room: Option<u32>,
-    /// A growth has to wait.
+    /// A scale-up has to wait.
     pub deferred: bool,
     pub next_deadline: Option<Timestamp>,
 }
 
 impl<'a> Resize<'a> {
-    /// `sets` are all whose pods count against the cap, those that have yet to be adopted too.
+    /// `sets` are all the ReplicaSets whose pods count against the cap, including those that are not adopted yet.
     pub fn new(rollout: &'a Rollout, want: Option<&'a Sizing>, sets: &[&Owned<'_>], now: Timestamp) -> Self {
         let pods = sets.iter().map(|owned| owned.set.spec.replicas.max(owned.set.status.replicas));
         let room = want.and_then(|want| cap(want, sets)).map(|cap| pods.fold(cap, u32::saturating_sub));
@@ -62,7 +62,8 @@ impl<'a> Resize<'a> {
     }
 
     fn may_grow(&mut self, set: &ReplicaSet, by: u32) -> bool {
-        // Until a shrink shows in status, its doomed pods would count as available after the growth.
+        // Wait until an earlier scale-down shows in status. Otherwise the pods that it is about to remove would count
+        // as available after this scale-up.
         if set.status.replicas > set.spec.replicas {
             return false;
         }
@@ -80,7 +81,7 @@ impl<'a> Resize<'a> {
     }
 }
 
-/// Capacity comes before budget, so sizes that together pass the cap are still reached.
+/// The cap, raised to the total of the wanted sizes if that is higher. Capacity takes priority over the surge budget.
 fn cap(want: &Sizing, sets: &[&Owned<'_>]) -> Option<u32> {
     let sizes = sets.iter().filter_map(|owned| match want.size_of(owned.hash)? {
         Size::Pods(size) => Some(size),
@@ -89,12 +90,13 @@ fn cap(want: &Sizing, sets: &[&Owned<'_>]) -> Option<u32> {
     Some(want.cap?.max(sizes.fold(0, u32::saturating_add)))
 }
 
-/// Both copies go in one write, so that either can repair the other. Returns whether one was off.
+/// Sets both deadline annotations in one write, so that either can later repair the other. Returns whether it changed
+/// one.
 fn stamp(set: &mut ReplicaSet, at: Option<Timestamp>) -> bool {
     let mut changed = false;
     for key in [keys::SCALE_DOWN_DEADLINE, keys::RETIRE_AT] {
         let text = set.metadata.annotation(key);
-        // A person's own spelling of the time stays.
+        // Compare parsed times, so that a user's own format of the same time is kept.
         if text.map(|text| text.parse().ok()) != at.map(Some) {
             set.metadata.annotate(key, at.map(|at| at.to_string()));
             changed = true;

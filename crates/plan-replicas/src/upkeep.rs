@@ -1,4 +1,4 @@
-//! A Rollout's history: what its ReplicaSets have on record, and pruning them.
+//! Revision history: the annotations on a Rollout's ReplicaSets, and pruning the old ones.
 
 use sluice_controller::{Purpose, Request, Verb};
 use sluice_protocol::{Newest, Sizing};
@@ -23,7 +23,8 @@ pub fn prunings(rollout: &Rollout, want: &Sizing, sets: &[Owned<'_>]) -> Vec<Req
     doomed.map(|owned| Request::new(Purpose::PruneHistory, Verb::Delete(owned.object.clone()))).collect()
 }
 
-/// Marks stable once a newer revision is under way. A Rollout at rest is thus taken over without a write.
+/// Sets `sluice.dev/was-stable` on stable, but only once a newer revision is under way. That way, taking over an idle
+/// Rollout needs no write.
 pub fn mark_stable(set: &mut ReplicaSet, rollout: &Rollout, newest: &Newest) {
     let is_being_replaced =
         set.hash() == rollout.status.stable_rs.as_deref() && set.hash() != Some(&newest.hash);
@@ -32,7 +33,8 @@ pub fn mark_stable(set: &mut ReplicaSet, rollout: &Rollout, newest: &Newest) {
     }
 }
 
-/// The `spec.replicas` that the running ReplicaSets were last sized for. In mid-release no one of them need have it.
+/// The `spec.replicas` that the running ReplicaSets were last sized for. It is read from their annotations, because
+/// during a release none of them may have that size.
 pub fn sized_for(rollout: &Rollout, sets: &[&Owned<'_>]) -> Option<u32> {
     let running =
         sets.iter().filter(|owned| owned.set.spec.replicas > 0 && owned.deadline(rollout).is_none());

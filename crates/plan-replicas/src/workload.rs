@@ -8,7 +8,8 @@ use sluice_protocol::Sizing;
 use sluice_resources::{Key, Kind, Object, Rollout, ScaleDown, Uid, Workload, keys};
 
 pub fn scale_down(rollout: &Rollout, want: &Sizing, store: &Store) -> Option<Request> {
-    // Whoever moves back to the Deployment sets `never`, and an intent from before that may still be in force.
+    // Check the spec as well as the intent. A user who moves back to the Deployment sets `never`, and an older intent
+    // may still be in force.
     rollout.spec.workload_ref.as_ref().filter(|workload| workload.scale_down() != ScaleDown::Never)?;
     let (kind, key) = Store::source_id(rollout);
     let object = store.get(kind, &key)?;
@@ -28,8 +29,8 @@ pub fn scale_down(rollout: &Rollout, want: &Sizing, store: &Store) -> Option<Req
     })
 }
 
-/// Takes the record off a Deployment that the Rollout has moved on from. Its template falls out of date from now
-/// on, so a later deletion must not start its pods.
+/// Removes our annotation from a Deployment that the Rollout no longer refers to. Its template will go out of date, so
+/// deleting the Rollout later must not start its pods again.
 pub fn no_longer_referenced(rollout: &Rollout, store: &Store) -> Vec<Request> {
     let referenced = Store::source_id(rollout);
     let former = recorded(&rollout.metadata.key, store).filter(|(_, deployment, record)| {
@@ -41,7 +42,8 @@ pub fn no_longer_referenced(rollout: &Rollout, store: &Store) -> Vec<Request> {
     former.map(|(object, deployment, _)| release(object, deployment, deployment.spec.replicas)).collect()
 }
 
-/// Gives back the sizes that Rollouts of this name, other than `live`, have taken.
+/// Restores the size of each Deployment that a deleted Rollout of this name scaled down. `live` is the UID of the
+/// current Rollout, if there is one.
 pub fn leftovers(parent: &Key, live: Option<&Uid>, store: &Store) -> Vec<Leftover> {
     let left = recorded(parent, store).filter(|(.., record)| Some(&record.uid) != live);
     left.map(|(object, deployment, record)| {

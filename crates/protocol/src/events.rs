@@ -173,7 +173,7 @@ macro_rules! kinds {
                 match self { $(Self::$kind => $name,)* }
             }
 
-            /// The notification trigger: Argo's where it has one, else a name of the same form.
+            /// The name of the notification trigger. It is Argo's name where Argo has one.
             pub fn trigger(self) -> &'static str {
                 match self { $(Self::$kind => $trigger,)* }
             }

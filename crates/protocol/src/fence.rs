@@ -1,11 +1,11 @@
-//! Fences order what leaders say, and stamps record them on the objects written.
+//! A fence puts a leader's messages in order. A stamp records fences on the objects that an owner writes.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use sluice_resources::{Meta, keys};
 
-/// A leader's epoch, and a count of what it has said about one parent.
+/// A leader's epoch, and a counter that rises with each new message or write for one parent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Fence {
     pub epoch: u64,
@@ -13,10 +13,11 @@ pub struct Fence {
 }
 
 impl Fence {
-    /// From here on a number is not read as an epoch, so adding to one cannot overflow.
+    /// Epochs at or above this are rejected, so adding to an epoch cannot overflow.
     pub const MAX_EPOCH: u64 = 1 << 62;
 
-    /// Epochs follow a clock in milliseconds, and no two clocks are five centuries apart.
+    /// The largest believable gap between two epochs. Epochs follow a clock in milliseconds, so this is about five
+    /// centuries.
     pub const MAX_LEAD: u64 = 1 << 44;
 
     pub fn first(epoch: u64) -> Self {
@@ -28,8 +29,9 @@ impl Fence {
         *self
     }
 
-    /// Whether `other` must give way. A fence that is impossibly far ahead is damage and outranks nothing.
-    /// Any fixed limit would have an epoch just below it that nobody can rise above.
+    /// Whether this fence is later than `other`. A fence that is more than `MAX_LEAD` ahead is treated as corrupt and
+    /// outranks nothing. The limit is relative because, with a fixed limit, a corrupt epoch just below it would lock
+    /// every leader out.
     pub fn outranks(self, other: Self) -> bool {
         self > other && self.epoch - other.epoch <= Self::MAX_LEAD
     }
@@ -47,7 +49,7 @@ impl fmt::Display for Fence {
     }
 }
 
-/// Who last wrote an object for a parent, and on whose word.
+/// An annotation that records which owner term last wrote an object for a parent, and under which intent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Stamp {
     pub intent: Fence,
@@ -56,7 +58,7 @@ pub struct Stamp {
 }
 
 impl Stamp {
-    /// A missing or damaged stamp is the lowest.
+    /// A missing or malformed stamp reads as the lowest possible one.
     pub fn read(meta: &Meta, parent_uid: &str) -> Self {
         let text = meta.annotation(&Self::key(parent_uid));
         let parse = |text: &str| {

@@ -1,7 +1,7 @@
-//! What travels between the services.
+//! The messages that the services exchange.
 //!
-//! Neighbouring versions interoperate: a reader ignores fields that it does not know, so a new field must
-//! be optional, and safe to ignore for one version.
+//! Adjacent versions must work together. A reader ignores fields that it does not know, so a new field must be
+//! optional, and safe to ignore for one version.
 
 use serde::{Deserialize, Serialize};
 use sluice_resources::{Key, Uid};
@@ -10,7 +10,7 @@ use crate::{Fence, Role, Routing, RoutingSeen, Sizing, SizingSeen};
 
 pub const VERSION: u32 = 1;
 
-/// Half of what a NATS server takes by default.
+/// Half of a NATS server's default `max_payload`.
 pub const MAX_MESSAGE_BYTES: usize = 512 * 1024;
 
 /// The object on whose behalf an owner works.
@@ -36,7 +36,7 @@ pub enum Body {
     RoutingReport(Box<Report<RoutingSeen>>),
     SizingIntent(Box<Intent<Sizing>>),
     SizingReport(Box<Report<SizingSeen>>),
-    /// The latest report that the orchestrator has from `owner`.
+    /// Acknowledges the latest report that the orchestrator has received from `owner`.
     Ack {
         owner: Role,
         report: Fence,
@@ -47,10 +47,11 @@ pub enum Body {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Intent<W> {
     pub fence: Fence,
-    /// The owner's epoch. Any other term only introduces itself, so it never obeys an intent that was
-    /// withdrawn while its predecessor was being heard.
+    /// The epoch of the owner term that must obey this intent. Any other term only replies with a report. This keeps a
+    /// new term from obeying a delayed intent that the orchestrator has since withdrawn.
     pub to: Option<u64>,
-    /// Traffic or pods are about to move: shut out writes that could still land.
+    /// Asks the owner to seal, which makes any earlier write still in flight fail. It is set before traffic or pods
+    /// move.
     pub seal: bool,
     pub want: W,
 }
@@ -60,9 +61,9 @@ pub struct Intent<W> {
 pub struct Report<S> {
     /// The owner's own fence.
     pub id: Fence,
-    /// The intent in force.
+    /// The fence of the intent that the owner is obeying.
     pub answers: Option<Fence>,
-    /// The highest of the orchestrator's fences, in messages or on objects.
+    /// The highest orchestrator fence that the owner has seen, in messages or stamped on objects.
     pub highest: Fence,
     /// No write of an earlier intent or leader can land any more.
     pub sealed: bool,
@@ -160,7 +161,7 @@ impl Message {
 }
 
 impl Body {
-    /// Numbers that no service sends, and that arithmetic further on need not expect.
+    /// Describes a value that no service would send. Rejecting these here lets later arithmetic assume sane ranges.
     fn out_of_range(&self) -> Option<&'static str> {
         let (epoch, content) = match self {
             Self::RoutingIntent(intent) => (intent.fence.epoch, intent.want.out_of_range()),

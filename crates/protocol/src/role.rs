@@ -14,7 +14,7 @@ pub enum Role {
 }
 
 impl Role {
-    /// Those that exchange handoffs. The analysis service is told all by its AnalysisRuns.
+    /// The roles that exchange intents and reports. The analysis service does not: its only input is AnalysisRuns.
     pub const ALL: [Self; 3] = [Self::Orchestrator, Self::Router, Self::Replicas];
 
     pub fn name(self) -> &'static str {

@@ -10,15 +10,16 @@ use sluice_resources::{Fingerprint, Pairs, PodHash, ReplicaSetCondition};
 
 use crate::{BySide, routing::is_default};
 
-/// A sorted list: a Rollout has few revisions, and a `BTreeMap` takes room for eleven.
+/// A map stored as a sorted list. A Rollout has few revisions, and a `BTreeMap` allocates room for eleven entries at
+/// once.
 pub type ByRevision<T> = LiteMap<PodHash, T>;
 
-/// The default only observes.
+/// The wanted ReplicaSet sizes. The default value changes nothing and only asks for a report.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sizing {
     /// Absent while the spec is invalid.
     pub newest: Option<Newest>,
-    /// Any other ReplicaSet keeps its size, and is history once empty.
+    /// A ReplicaSet that is not listed keeps its size. Once it is empty, it may be pruned as history.
     pub sets: ByRevision<SetWant>,
     /// The parent's `spec.replicas`.
     pub replicas: u32,
@@ -27,7 +28,7 @@ pub struct Sizing {
     /// The most pods that a referenced Deployment may keep.
     pub workload_limit: Option<u32>,
     pub restart: Option<Restart>,
-    /// As the router reports them, so that the pods that each side selects can be counted.
+    /// Each side's selector, as the router reports it. The owner uses it to count the pods that each side selects.
     #[serde(default, skip_serializing_if = "is_default")]
     pub selectors: BySide<Pairs>,
 }
@@ -47,10 +48,12 @@ impl Sizing {
     }
 }
 
-/// Leave to evict the pods that are older than the parent's `restartAt`. Those that are not ready may all go.
+/// Permission to evict the pods that are older than the parent's `restartAt`. Pods that are not ready may all be
+/// evicted. Ready pods may be evicted only as `turn` allows.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Restart {
-    /// It counts only if the parent has this very time, so a bus credential cannot start a restart.
+    /// The owner ignores the restart unless this equals the parent's `restartAt`, so a bus credential is not enough to
+    /// start one.
     pub at: Timestamp,
     pub turn: Option<Turn>,
 }
@@ -59,9 +62,9 @@ pub struct Restart {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Turn {
     pub hash: PodHash,
-    /// Pods to add to its size meanwhile.
+    /// Extra pods to add to its size during the restart.
     pub spare: u32,
-    /// No eviction may leave fewer available.
+    /// The number of pods that must stay available after an eviction.
     pub keep: u32,
 }
 
@@ -83,11 +86,12 @@ pub struct SetWant {
 #[serde(rename_all = "snake_case")]
 pub enum Size {
     Pods(u32),
-    /// Stay as it is until then, and go to 0. A deadline that is already stamped stands.
+    /// Keep the current size until this time, then scale to 0. A deadline that is already on the ReplicaSet takes
+    /// precedence.
     RetireAt(Timestamp),
 }
 
-/// The part that a ReplicaSet plays, which picks its ephemeral metadata.
+/// A ReplicaSet's role in the release, which decides its ephemeral metadata.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Part {
@@ -99,17 +103,18 @@ pub enum Part {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SizingSeen {
     pub sets: ByRevision<SetSeen>,
-    /// The `spec.replicas` that the running ReplicaSets were sized for, a namesake's and orphans included.
+    /// The `spec.replicas` that the running ReplicaSets were sized for. It also covers orphans, and those left by a
+    /// deleted Rollout of the same name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sized_for: Option<u32>,
-    /// A hash whose ReplicaSet name belongs to someone else.
+    /// A hash whose ReplicaSet cannot be created, because an unrelated ReplicaSet has its name.
     pub name_taken: Option<PodHash>,
     /// An earlier Rollout of this name has left ReplicaSets that may yet be adopted, and are not among `sets`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub may_inherit: bool,
-    /// The API server will not take this template, and why.
+    /// A template that the API server rejected as invalid, and the server's message.
     pub refused_template: Option<(Fingerprint, String)>,
-    /// A quota or a policy keeps this revision's ReplicaSet from being created, and how it put that.
+    /// A revision whose ReplicaSet a quota or a policy refused to create, and the server's message.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub refused_creation: Option<(PodHash, String)>,
     /// Present from when a restart is due until status records it.
@@ -119,7 +124,7 @@ pub struct SizingSeen {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RestartSeen {
     pub at: Timestamp,
-    /// How many older pods each ReplicaSet still has, if any.
+    /// How many pods from before `at` each ReplicaSet still has. Those with none are left out.
     pub left: ByRevision<u32>,
     /// Why the next eviction does not happen.
     pub refusal: Option<String>,
@@ -136,11 +141,11 @@ pub struct SetSeen {
     pub pods: u32,
     pub ready: u32,
     pub available: u32,
-    /// How many of the available pods each side selects, if one may miss some.
+    /// How many of the available pods each side selects. Absent unless a side's selector could miss some of them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub selected: Option<BySide<u32>>,
     pub deadline: Option<Timestamp>,
-    /// It is on record as a former stable, so a return to it is a rollback.
+    /// The ReplicaSet is marked as a former stable, so returning to it is a rollback.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub was_stable: bool,
     /// Why pods cannot be created.

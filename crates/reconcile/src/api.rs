@@ -20,13 +20,14 @@ use tower::util::AndThenLayer;
 
 use crate::{failure::Failure, retry_after};
 
-/// Shorter than a request's time-out, so that an unreachable server is a refusal and not a doubt.
+/// Shorter than `REQUEST_TIMEOUT`, so that a write to an unreachable server is known not to have been sent. A request
+/// that times out may still take effect.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
 
-/// A call as kube builds it, or why it cannot be built.
+/// An HTTP request that kube has built, or the error from building it.
 pub type Call = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 
 #[derive(Clone)]
@@ -39,7 +40,7 @@ pub struct Api {
     calls: IntCounterVec,
 }
 
-/// Where a kind is served.
+/// A kind's API group, versions and plural name.
 pub struct Resource {
     group: &'static str,
     /// In order of preference.
@@ -70,7 +71,7 @@ impl Resource {
         Self { group, versions, plural }
     }
 
-    /// With no version, the preferred one. With no namespace, all of them.
+    /// A `version` of `None` means the preferred one, and a `namespace` of `None` means all namespaces.
     pub fn collection(&self, version: Option<&str>, namespace: Option<&str>) -> Collection {
         let scope = namespace.map(|name| format!("namespaces/{}/", utf8_percent_encode(name, ESCAPED)));
         let version = version.unwrap_or(self.versions[0]);
@@ -82,7 +83,8 @@ impl Api {
     /// Reads the configuration, and makes no call.
     pub async fn connect(name: &str, registry: &Registry) -> anyhow::Result<Self> {
         let mut config = Config::infer().await?;
-        // These variables are meant for providers. Outside a cluster kube takes them too, and ignores `NO_PROXY`.
+        // These variables are meant for metric providers. Outside a cluster, kube would apply them to the API server
+        // too, and it ignores `NO_PROXY`.
         if ["HTTPS_PROXY", "https_proxy"].into_iter().any(|name| std::env::var_os(name).is_some()) {
             config.proxy_url = None;
         }
@@ -90,7 +92,7 @@ impl Api {
     }
 
     pub fn new(mut config: Config, name: &str, registry: &Registry) -> anyhow::Result<Self> {
-        // kube would repeat writes, below the check that we still lead.
+        // kube's own retries would repeat a write without checking that we still lead.
         config.default_retry = false;
         config.connect_timeout = Some(CONNECT_TIMEOUT);
         config.headers.push((USER_AGENT, format!("{name}/{}", env!("CARGO_PKG_VERSION")).try_into()?));
@@ -141,13 +143,13 @@ impl Api {
         let (kind, verb) = kind_and_verb(call.method(), call.uri().path());
         let answer = within(limit, self.client.request(call)).await;
         let code = answer.as_ref().map_or_else(Failure::code, |_| if verb == "Create" { 201 } else { 200 });
-        // A series for each object would outlive it.
+        // Leave out the namespace and name, because an object's series would stay after the object is deleted.
         self.calls.with_label_values(&[&kind, "N/A", "N/A", verb, &code.to_string()]).inc();
         answer
     }
 }
 
-/// As Argo labels a call.
+/// The `kind` and `verb` labels that Argo's metrics give a call.
 fn kind_and_verb(method: &Method, path: &str) -> (String, &'static str) {
     let mut parts = path.split('/').skip(if path.starts_with("/apis/") { 4 } else { 3 });
     let kind = parts.next().and_then(|first| if first == "namespaces" { parts.nth(1) } else { Some(first) });
@@ -173,12 +175,12 @@ pub fn found<T>(answer: Result<T, Failure>) -> Result<Option<T>, Failure> {
     }
 }
 
-/// 0 if it has none.
+/// The object's `resourceVersion`, or 0 if it has none.
 pub fn version_of(object: &Value) -> u64 {
     version_in(&object["metadata"])
 }
 
-/// Of an object or a list.
+/// The `resourceVersion` in the metadata of an object or a list, or 0 if it has none.
 pub fn version_in(metadata: &Value) -> u64 {
     metadata["resourceVersion"].as_str().and_then(|text| text.parse().ok()).unwrap_or(0)
 }

@@ -1,4 +1,4 @@
-//! Records notices as Kubernetes Events, in order and without holding up a pass.
+//! Records Kubernetes Events in order, without blocking a pass.
 
 use std::{sync::Arc, time::Duration};
 
@@ -23,7 +23,7 @@ const QUEUE: usize = 4096;
 const TRIES: usize = 5;
 const LONGEST_RETRY: Duration = Duration::from_secs(2);
 
-/// Argo's users filter by it.
+/// Argo's component name, which users' Event filters match on.
 const COMPONENT: &str = "rollouts-controller";
 
 /// Leaves room for the suffix in the 253 characters of a name.
@@ -66,7 +66,7 @@ impl Events {
 async fn record_all(api: Api, mut entries: mpsc::Receiver<Entry>, metrics: Arc<Metrics>) {
     let (complaints, mut serial) = (Throttle::default(), 0);
     while let Some(entry) = entries.recv().await {
-        // An Event's times are whole seconds, so its name is what keeps the order.
+        // An Event's timestamps have only whole seconds, so a rising number in its name keeps the order.
         serial = entry.at.as_nanosecond().max(serial + 1);
         if let Err(failure) = post(&api, &entry, &entry.body(serial)).await {
             metrics.events_dropped.inc();
@@ -88,7 +88,8 @@ async fn post(api: &Api, entry: &Entry, body: &Value) -> Result<(), Failure> {
             Err(failure) if failure.is_passing() && tries < TRIES => {
                 tokio::time::sleep(retry_delay(tries, LONGEST_RETRY).max(failure.retry_after())).await;
             }
-            // A stale answer means that an earlier try landed, or that the namespace is gone.
+            // Two errors need no report: a conflict means that an earlier try succeeded, and a missing or terminating
+            // namespace cannot hold Events.
             Err(failure) if !failure.is_stale() && !failure.is_namespace_terminating() => {
                 return Err(failure);
             }

@@ -5,13 +5,13 @@ use std::{error::Error, iter, time::Duration};
 use kube::core::Status;
 use sluice_controller::Outcome;
 
-/// The text ends up in a Rollout's status.
+/// The text is cut to this length because it ends up in a Rollout's status.
 const LONGEST_TEXT: usize = 512;
 
 /// Keeps one wrong header from stopping a watch for hours.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
 
-/// How the API server words a 400 for a body that does not fit the kind.
+/// Phrases by which the API server says, in a 400, that the body does not fit the kind's schema.
 const UNDECODABLE: [&str; 3] = ["cannot be handled as", "strict decoding error", "cannot unmarshal"];
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -67,7 +67,7 @@ impl Failure {
         self.cause == Cause::Answered(410)
     }
 
-    /// The object has changed, gone or come to exist.
+    /// Someone else has changed, deleted or created the object.
     pub fn is_stale(&self) -> bool {
         matches!(self.cause, Cause::Answered(404 | 409))
     }
@@ -76,7 +76,7 @@ impl Failure {
         self.cause == Cause::Answered(403) && self.text.contains("because it is being terminated")
     }
 
-    /// The server was away or busy, and found no fault with the call.
+    /// The server was unreachable or busy, so the same call may succeed later.
     pub fn is_passing(&self) -> bool {
         matches!(
             self.cause,
@@ -84,7 +84,8 @@ impl Failure {
         )
     }
 
-    /// A watch can go on from where it was. After a 500 or a garbled event it could meet the same fault for ever.
+    /// Whether a watch can resume from its last version. After a 500 or an unparsable event it must not, because it
+    /// could hit the same error for ever.
     pub fn is_resumable(&self) -> bool {
         self.is_passing() && !matches!(self.cause, Cause::Answered(500) | Cause::Garbled)
     }
@@ -105,7 +106,7 @@ impl From<&Status> for Failure {
     fn from(status: &Status) -> Self {
         let code = format!("the API server answered {}", status.code);
         let message = if status.message.is_empty() { &code } else { &status.message };
-        // Only the details of a refused eviction name the budget.
+        // When an eviction is refused, only the details name the PodDisruptionBudget.
         let mut causes = status.details.iter().flat_map(|details| &details.causes);
         let budget =
             causes.find(|cause| cause.reason == "DisruptionBudget").map_or("", |cause| &cause.message);

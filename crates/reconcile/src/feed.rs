@@ -1,4 +1,4 @@
-//! Keeps the cache told about one kind, whatever happens to the API server or the kind's CRD.
+//! Lists and watches one kind for the cache. It survives API server outages, and the kind's CRD coming and going.
 
 use std::{sync::Arc, time::Duration};
 
@@ -22,12 +22,12 @@ const FORBIDDEN_RETRY: Duration = Duration::from_secs(60);
 pub struct WatchedObject {
     pub key: Key,
     pub version: u64,
-    /// Or why it does not decode.
+    /// The object, or why it does not decode.
     pub object: Result<Arc<Object>, String>,
 }
 
 impl WatchedObject {
-    /// `known` is what the store holds under its name, which spares most of the work.
+    /// `known` is the cached version of the object, if any. Reusing its unchanged parts saves most of the decoding.
     pub fn of(kind: Kind, outline: Outline, detail: Detail, known: Option<&Arc<Object>>) -> Self {
         let (key, version) = (outline.key(), outline.version());
         let decode = || outline.decode(kind, detail, known).map_err(|error| one_line(&error.to_string()));
@@ -37,7 +37,7 @@ impl WatchedObject {
 }
 
 pub enum WatchUpdate {
-    /// Everything that there was at this version.
+    /// A complete list, with its `resourceVersion`.
     Listed(Kind, Vec<WatchedObject>, u64),
     Changed(Kind, Box<Change<Outline>>),
     /// The cluster has no such kind.
@@ -51,8 +51,8 @@ pub struct Feed {
 }
 
 impl Feed {
-    /// Runs for as long as anyone listens. `up` is 0 until the first list, and from a failure to the next
-    /// list or watch that succeeds.
+    /// Runs until the receiver of `cache` is dropped. `up` is 0 until the first list, and from a failure until the next
+    /// successful list or watch.
     pub async fn run(self, api: Api, cache: mpsc::Sender<WatchUpdate>, up: IntGauge) {
         let kind = self.kind;
         let needed_by = match kind {
@@ -60,8 +60,9 @@ impl Feed {
             Kind::AnalysisTemplate | Kind::ClusterAnalysisTemplate | Kind::AnalysisRun => Some("analysis"),
             _ => None,
         };
-        // An installation in one namespace need not have a cluster role, nor one without analysis the rules for it.
-        // Once a list has succeeded, a refusal is a fault like any other, and the cache keeps what it has.
+        // A 403 on an analysis kind is not an error at first: a namespaced installation may have no ClusterRole, and
+        // one without analysis may lack those rules. Once a list has succeeded, a 403 is an error like any other, and
+        // the cache keeps what it has.
         let mut may_be_forbidden = needed_by == Some("analysis");
         let mut refusals = 0;
         let (mut pacer, complaints, mut unserved) = (Pacer::default(), Throttle::default(), false);
@@ -105,7 +106,8 @@ impl Feed {
                         info!("may not list {kind}s; Rollouts cannot use them");
                         cache.send(WatchUpdate::Unserved(kind)).await.ok();
                     }
-                    // Rules that were applied together with the service arrive within moments.
+                    // Retry quickly at first, because RBAC rules that were applied together with the service take
+                    // effect within moments.
                     refusals += 1;
                     tokio::time::sleep(retry_delay(refusals, FORBIDDEN_RETRY)).await;
                     Ok(())
@@ -122,7 +124,7 @@ impl Feed {
         }
     }
 
-    /// Lists the best version that is served, if any is.
+    /// Lists the most preferred API version that is served, if any is.
     async fn list(&self, api: &Api) -> Result<Option<(Query, Vec<WatchedObject>, u64)>, Failure> {
         let (kind, detail) = (self.kind, self.detail);
         let namespace = self.namespace.as_deref().filter(|_| !kind.is_cluster_scoped());
@@ -135,7 +137,7 @@ impl Feed {
                     Kind::Job => Some(keys::RUN_UID.to_owned()),
                     _ => None,
                 },
-                // A pod that has ended stays until it is collected, and is no part of its ReplicaSet.
+                // A finished pod remains until it is garbage-collected, but its ReplicaSet no longer counts it.
                 fields: (kind == Kind::Pod)
                     .then(|| "status.phase!=Failed,status.phase!=Succeeded".to_owned()),
                 is_metadata_only: (kind, detail) == (Kind::Rollout, Detail::Metadata),

@@ -14,10 +14,12 @@ pub fn is_shared(kind: Kind) -> bool {
     matches!(kind, Kind::Service | Kind::VirtualService | Kind::DestinationRule | Kind::Deployment)
 }
 
-/// A merge patch that gives up the fields that we hold in an object's spec, if they would stop its next apply.
+/// A merge patch that removes our `managedFields` claim on an object's spec, if that claim would make the user's next
+/// apply fail.
 ///
-/// Route lists, subsets and selectors are atomic, so changing one weight or label takes the whole field from the
-/// tool that applied it. The API server records that after it has read a patch, hence a second one.
+/// Route lists, subsets and selectors are atomic, so changing one weight or label takes the whole field from the tool
+/// that applied it. The API server records that claim after it has processed our patch, so removing it takes a second
+/// patch.
 pub fn disown(object: &Value) -> Option<Value> {
     let mut entries = object["metadata"]["managedFields"].as_array()?.clone();
     let manager = |entry: &Value| entry["manager"].as_str().unwrap_or_default().to_owned();

@@ -6,7 +6,7 @@
 //! - `writer` carries out requests, with bodies from `patch` and `field_manager`; `events` records Kubernetes Events.
 //! - `api` is the client underneath, `failure` says what its errors mean, and `retry_after` how long they last.
 //! - `panics` keeps a bug that one object hits from stopping the others.
-//! - `metrics` is what all of them count.
+//! - `metrics` holds the Prometheus metrics for all of them.
 
 mod api;
 mod cache;
@@ -50,11 +50,11 @@ use crate::{
 /// Watches wait when the driver is this many changes behind.
 const CHANGE_QUEUE: usize = 64;
 
-/// How long requests under way may take to end, before the Lease is released all the same. A standby must
-/// lead within 2 s of SIGTERM, also on a busy machine.
+/// How long shutdown waits for requests under way before it releases the Lease anyway. A standby must lead within 2 s
+/// of SIGTERM, even on a busy machine.
 const GRACE: Duration = Duration::from_millis(500);
 
-/// The whole of a controller service. `controller` is called at the start of each term.
+/// Runs a controller service until it exits. `controller` is called at the start of each term.
 pub fn run<C: Controller>(role: Role, flags: Flags, mut controller: impl FnMut(Term) -> C) -> ExitCode {
     start(role, flags, Extra::None, |term, _| controller(term))
 }
@@ -94,7 +94,7 @@ fn start<C: Controller>(
     controller: impl FnMut(Term, Option<String>) -> C,
 ) -> ExitCode {
     let name = format!("sluice-{role}");
-    // Its passes evaluate users' conditions.
+    // The analysis service's passes evaluate users' conditions, which can take long.
     let threads = if role == Role::Analysis { Threads::Several } else { Threads::One };
     sluice_service::run(&name, &flags, threads, async |service| {
         serve(&name, role, &flags, extra, service, controller).await
@@ -171,7 +171,7 @@ async fn serve<C: Controller>(
     result
 }
 
-/// Returns the watches, which end when dropped, an empty cache, and the news that fills it.
+/// Returns the watch tasks, which end when dropped, an empty cache, and the updates that fill it.
 fn start_watching<C: Controller>(
     api: &Api,
     flags: &Flags,

@@ -1,6 +1,7 @@
-//! Keeps a panic that one object causes from ending the process, which serves all the others too.
+//! Catches a panic caused by one object, so that the process keeps serving the others.
 //!
-//! The panic hook has already printed the message and the place. The message may quote a Secret, so it goes no further.
+//! The panic hook has already printed the message and location. The message may quote a Secret, so we do not copy it to
+//! a status or an Event.
 
 use std::{
     collections::HashMap,
@@ -34,7 +35,8 @@ fn log(object: &impl Display) {
     error!(%object, "caught a panic, which is a bug in Sluice; other objects are still served");
 }
 
-/// A controller whose panics fail one call. Controllers keep each parent's state apart, so the others are unharmed.
+/// Wraps a controller so that a panic fails only one call. Controllers keep each parent's state separate, so other
+/// parents are unaffected.
 pub struct PanicGuard<C> {
     controller: C,
     failing: HashMap<Key, Failing>,
@@ -42,7 +44,7 @@ pub struct PanicGuard<C> {
 
 /// A parent whose last pass panicked.
 struct Failing {
-    /// A change of the parent may be the cure, so it ends the wait.
+    /// The parent's version at the panic. An edit may remove the cause, so a new version ends the backoff.
     version: Option<u64>,
     delay: SignedDuration,
     retry_at: Timestamp,
@@ -111,7 +113,8 @@ impl<C: Controller> Controller for PanicGuard<C> {
         contain(parent, || self.controller.summary(parent, store))?
     }
 
-    // These two work on all parents at once, so a panic in them leaves no state that can be trusted.
+    // Panics in the next two methods are not caught. They change every parent's state, so none of it could be trusted
+    // afterwards.
     fn bus_changed(&mut self, connected: bool) -> Vec<Key> {
         self.controller.bus_changed(connected)
     }

@@ -29,7 +29,8 @@ impl MergePatch {
         body
     }
 
-    /// Whether it changes more than our own annotations, and `answer` still has all of that as it was before.
+    /// Whether the server reverted the patch, as a mutating webhook can. That is so if the patch changes something
+    /// besides our own annotations, and `answer` shows none of those changes.
     pub fn was_undone(mut self, answer: &Object) -> bool {
         if let Some(annotations) =
             self.changes.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut)

@@ -39,8 +39,8 @@ pub async fn copy_into_status(response: Response<Box<DynBody>>) -> Result<Respon
     Err(kube::Error::Api(serde_json::from_value(status)?).into())
 }
 
-/// The objects whose last request got a 429 with a wait. Sleeping in the request would stop all passes of its
-/// Rollout, so a retry that comes too soon gets the same answer from here.
+/// The objects whose last request got a 429 with `Retry-After`. Sleeping inside the request would block all passes of
+/// its Rollout, so a retry that comes too soon fails here with the same error instead.
 #[derive(Clone, Default)]
 pub struct Throttled(Arc<Mutex<HashMap<Id, (Instant, Failure)>>>);
 

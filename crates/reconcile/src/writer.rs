@@ -38,7 +38,7 @@ pub struct Writer {
     throttled: Throttled,
 }
 
-/// A request, and the circumstances that it was made in.
+/// A request, and its context.
 pub struct Job {
     pub parent: Key,
     pub parent_kind: Kind,
@@ -78,7 +78,8 @@ impl Writer {
         };
         match attempt.await {
             Ok(answer) => job.done(answer.map(|it| self.watched(job, it)), patch),
-            // A refused Job counts against its release, so a busy server or a conflict must not read as a refusal.
+            // A refused Job counts against its release, so a busy server or a conflict must not be reported as a
+            // refusal.
             Err(failure)
                 if job.request.purpose == Purpose::CreateJob
                     && (failure.is_passing() || failure.code() == 409) =>
@@ -90,7 +91,7 @@ impl Writer {
         }
     }
 
-    /// Returns the object as it is now, if it still is.
+    /// Returns the object's current state, or `None` if it does not exist.
     async fn attempt(&self, job: &Job, patch: Option<&MergePatch>) -> Result<Option<Outline>, Failure> {
         let (kind, key) = job.request.target();
         let collection = self.api.collection(kind, &key.namespace);
@@ -112,7 +113,7 @@ impl Writer {
                 let preconditions = Preconditions { uid: Some(uid), resource_version: Some(version) };
                 let call =
                     collection.delete(&key.name, &DeleteParams::background().preconditions(preconditions));
-                // Only an object that finalizers hold back is still there.
+                // The object still exists only if finalizers hold it back.
                 let is_held = |answer: &Value| answer["metadata"]["finalizers"].is_array();
                 let held = Some(self.write(job, call).await?).filter(is_held);
                 return Ok(held.map(Outline::deserialize).transpose().map_err(kube::Error::SerdeError)?);
@@ -131,7 +132,7 @@ impl Writer {
                     collection.create_subresource("eviction", &key.name, &Default::default(), body),
                 )
                 .await?;
-                // The answer is no pod. One that cannot be read is as good as gone.
+                // An eviction does not return the pod, so read it. If that fails, treat the pod as gone.
                 return Ok(self.api.get(kind, &key).await.ok().flatten());
             }
             Verb::Create(_, _, manifest) => self.api.create(&collection, manifest),
@@ -141,7 +142,7 @@ impl Writer {
         self.write(job, call).await.map(Some)
     }
 
-    /// Patches an object that the user's own tools apply, and leaves it so that they still can.
+    /// Patches an object that the user's own tools apply, without making their next apply conflict.
     async fn patch_shared(&self, job: &Job, body: &Patch<Option<Value>>) -> Result<Outline, Failure> {
         let (kind, key) = job.request.target();
         let collection = self.api.collection(kind, &key.namespace);
@@ -149,7 +150,7 @@ impl Writer {
             PatchParams { field_manager: Some(field_manager::ARGO.to_owned()), ..PatchParams::default() };
         let mut answer: Value = self.write(job, collection.patch(&key.name, &params, body)).await?;
         if let Some(disown) = field_manager::disown(&answer) {
-            // The change itself has been made, and the next one tries this again.
+            // A failure here is only logged: the change itself has been made, and our next write tries this again.
             match self.write(job, collection.patch(&key.name, &params, &Patch::Merge(disown))).await {
                 Ok(later) => answer = later,
                 Err(cause) => warn!("{kind} {key} may conflict with its next server-side apply: {cause}"),
@@ -159,7 +160,7 @@ impl Writer {
     }
 
     async fn write<T: DeserializeOwned>(&self, job: &Job, call: Call) -> Result<T, Failure> {
-        // The process may have been stopped for any length of time since the pass.
+        // Check again, because the process may have been paused for any length of time since the pass.
         job.permit.check()?;
         self.api.send(call).await
     }
@@ -195,7 +196,8 @@ impl Writer {
             Ok(Some(live)) if is_set_back(live.version(), job.held) => {
                 (Outcome::Refused(SET_BACK.to_owned()), Some(Finding::SetBack))
             }
-            // The store was right, so the same request would only meet the same answer.
+            // The cache was already current, so `Stale` would make the controller repeat the request at once. Report a
+            // failure instead.
             Ok(live) if live.as_ref().map(Outline::version) == job.held => (conflict.into_outcome(), None),
             Ok(live) => job.finding(Outcome::Stale, live.map(|it| self.watched(job, it))),
         }
@@ -243,18 +245,20 @@ impl Job {
         let Some((seen, patch)) = answer.as_ref().zip(patch) else {
             return self.finding(Outcome::Done, answer);
         };
-        // Calling this done would have the controller plan the same write again at once, for ever.
+        // The server dropped the change. Reporting success would make the controller plan the same write again at once,
+        // for ever.
         if Some(seen.version) == self.held {
             return (Outcome::Refused(DROPPED.to_owned()), None);
         }
-        // The same loop, where our stamp alone has moved the version.
+        // The same loop would start if only our stamp was stored and the real change was reverted.
         let was_undone = seen.object.as_ref().is_ok_and(|object| patch.was_undone(object));
         self.finding(if was_undone { Outcome::Refused(UNDONE.to_owned()) } else { Outcome::Done }, answer)
     }
 
     fn finding(&self, outcome: Outcome, live: Option<WatchedObject>) -> (Outcome, Option<Finding>) {
         let Some(seen) = live else { return (outcome, Some(Finding::Absent(self.held.unwrap_or(0)))) };
-        // An unreadable object is missing from the store, which must not pass for the truth.
+        // The store treats an undecodable object as missing. Fail the request, so that the controller does not conclude
+        // that the object is gone.
         let outcome = match &seen.object {
             Err(cause) if self.request.before().is_none() => {
                 Outcome::Refused(format!("it cannot be read: {cause}"))
@@ -265,13 +269,14 @@ impl Job {
     }
 }
 
-/// A parent as the log fields `rollout` and `run`, of which it fills one.
+/// The log fields `rollout` and `run` for a parent. Exactly one is set.
 pub fn log_names(kind: Kind, parent: &Key) -> (Option<String>, Option<String>) {
     let name = Some(parent.to_string());
     if kind == Kind::AnalysisRun { (None, name) } else { (name, None) }
 }
 
-/// The store takes no version below the one that it holds, so every further write would conflict too.
+/// Whether the live object is older than the cached one. The store never accepts an older version, so every further
+/// write would conflict too.
 fn is_set_back(live: u64, held: Option<u64>) -> bool {
     held.is_some_and(|held| live < held)
 }

@@ -28,8 +28,8 @@ pub struct PreferredApart {
     pub weight: i32,
 }
 
-/// The part of a pod spec that holds an injected rule: all of `affinity.podAntiAffinity`, as a patch replaces
-/// whole lists.
+/// The part of a pod spec that holds an injected rule. It is all of `affinity.podAntiAffinity`, because a merge patch
+/// replaces whole lists.
 #[derive(Clone, Debug, PartialEq, serde::Serialize)]
 pub struct Avoidance(Value);
 
@@ -56,7 +56,7 @@ impl Avoidance {
         self.injected().find_map(|(_, rule)| avoided_by(rule))
     }
 
-    /// Puts our rule into a pod spec, in place of one that `undo` has copied there.
+    /// Adds our rule to a pod spec, replacing any that `undo` copied there from an old ReplicaSet.
     pub fn add_to(&self, pod_spec: &mut Value) {
         remove_injected(pod_spec);
         for (mode, rule) in self.injected() {
@@ -73,7 +73,7 @@ impl Avoidance {
         }
     }
 
-    /// Takes the injected rule of `other`, and keeps the template's own.
+    /// Replaces the injected rule with that of `other`, and keeps the template's own rules.
     pub fn follow(&mut self, other: &Self) {
         other.add_to(&mut self.0);
     }
@@ -104,7 +104,8 @@ fn term(namespace: &str, stable: &str) -> Value {
     })
 }
 
-/// Only a rule of exactly our shape counts, since users write their own on the hash label too.
+/// The revision that an injected rule avoids. Only a rule of exactly our shape counts, because users also write their
+/// own rules on the hash label.
 fn avoided_by(rule: &Value) -> Option<&str> {
     let found = rule.get("podAffinityTerm").unwrap_or(rule);
     let stable = found.pointer("/labelSelector/matchExpressions/0/values/0")?.as_str()?;

@@ -1,6 +1,7 @@
 //! The CustomResourceDefinitions.
 //!
-//! They store whatever Argo's do. What Sluice lacks is free-form, so that it reaches validation and is named.
+//! They store whatever Argo's do. Fields that Sluice does not support are free-form, so that they are not pruned and
+//! validation can report them.
 
 use serde_json::{Value, json};
 
@@ -87,8 +88,8 @@ pub(crate) fn pod_metadata() -> Value {
     object([("labels annotations", map(string()))])
 }
 
-/// Free-form but for two things in Argo's schema: its defaults, which are stored and so feed the pod hash, and the
-/// keys by which a server-side apply merges lists.
+/// Free-form, except for two things that Argo's schema has. Its defaults are stored, and so affect the pod hash. Its
+/// list keys decide how a server-side apply merges lists.
 fn pod_spec() -> Value {
     let defaulting = |field, mut schema: Value, default: Value| {
         schema["default"] = default;

@@ -5,7 +5,7 @@ use serde_json::Value;
 /// A place in a Rollout's JSON.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum FieldPath<'a> {
-    /// `labels` or `annotations`, and one key of them. Without a key, all of them, a line each.
+    /// `labels` or `annotations`, and one key. Without a key it means all of them, one per line.
     Pairs(&'a str, Option<&'a str>),
     Walk(Vec<&'a str>),
 }

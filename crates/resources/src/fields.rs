@@ -1,7 +1,7 @@
-//! Fields that do not exist, and whether each is a mistake to refuse or a leftover to ignore.
+//! Finds unknown fields, and decides whether to refuse or ignore each.
 //!
-//! Argo Rollouts ignores them all, so running manifests hold many, such as a Deployment's `strategy.type`. Sluice
-//! refuses only those whose author evidently expects something to happen.
+//! Argo Rollouts ignores them all, so working manifests contain many, such as a Deployment's `strategy.type`. Sluice
+//! refuses only those that the author clearly expected to have an effect.
 
 use std::{fmt, sync::LazyLock};
 
@@ -38,8 +38,8 @@ static ANTI_AFFINITY: LazyLock<Value> = LazyLock::new(|| {
     }})
 });
 
-/// Fields that hold a release back or route it, each with its parent under `spec.strategy`. A release would run
-/// unchecked if one were ignored for being indented wrongly.
+/// Fields that gate or route a release, each with its parent under `spec.strategy`. If one were ignored because it is
+/// wrongly indented, the release would run unchecked.
 const SAFEGUARDS: [(&str, &str); 7] = [
     ("steps", "canary"),
     ("analysis", "canary"),
@@ -85,7 +85,7 @@ impl fmt::Display for UnknownField {
     }
 }
 
-/// Gives each misspelt field of a manifest its right name and removes the others, so that the rest can be judged.
+/// Renames a manifest's misspelt fields and removes its other unknown ones, so that the rest can be validated.
 pub fn correct_fields(object: &mut Value) -> Vec<UnknownField> {
     let Some(crd) = CRDS.iter().find(|crd| crd["spec"]["names"]["kind"] == object["kind"]) else {
         return Vec::new();
@@ -107,7 +107,7 @@ fn schema_of(crd: &Value) -> &Value {
     &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
 }
 
-/// The one of `names` that `written` is probably a slip for.
+/// The one of `names` that `written` is probably a misspelling of.
 pub fn nearest<'a>(written: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let written = written.to_lowercase();
     let distances = names.into_iter().filter(|name| name.len().abs_diff(written.len()) < 16).map(|name| {
@@ -119,7 +119,7 @@ pub fn nearest<'a>(written: &str, names: impl IntoIterator<Item = &'a str>) -> O
     distances.filter(|(_, is_near, _)| *is_near).min().map(|(_, _, name)| name)
 }
 
-/// Closer than two real fields are to each other, as `schedulingGroup` and `schedulingGates` are.
+/// The limit is below the distance between real fields, such as `schedulingGroup` and `schedulingGates`.
 fn is_typo(written: &str, name: &str) -> bool {
     strsim::osa_distance(&written.to_lowercase(), &name.to_lowercase()) <= 2
 }
@@ -131,7 +131,7 @@ enum Shape {
 }
 
 impl Shape {
-    /// Empty where anything goes.
+    /// The known fields. Empty if any field is allowed.
     fn fields(&self) -> Vec<&'static str> {
         match self {
             Self::Pod(path) => pod_template_fields(&path.iter().map(String::as_str).collect::<Vec<_>>()),
@@ -167,10 +167,11 @@ impl Shape {
 }
 
 struct Search {
-    /// Other kinds are analyses, where any field that is ignored may change a verdict.
+    /// The other kinds are analysis objects. They refuse every unknown field, because ignoring one could change a
+    /// verdict.
     is_rollout: bool,
     renames: bool,
-    /// Those of [`SAFEGUARDS`] that the Rollout's strategy could have, and lacks.
+    /// The [`SAFEGUARDS`] that apply to the Rollout's strategy and are not set.
     vacant: Vec<(&'static str, &'static str)>,
     found: Vec<UnknownField>,
 }
@@ -209,7 +210,7 @@ impl Search {
         let is_unknown = |name: &&String| !known.is_empty() && !known.contains(&name.as_str());
         let unknown: Vec<_> = fields.keys().filter(is_unknown).cloned().collect();
         let is_in_pod = parent.starts_with("spec.template.spec");
-        // Slips first: once one has its right name, its parent is no longer empty.
+        // Handle misspellings first, because a corrected field means that its parent is no longer empty.
         let mut others = Vec::new();
         for name in unknown {
             let (path, value) = (below(parent, &name), fields.remove(&name).unwrap_or_default());
@@ -239,7 +240,7 @@ impl Search {
     }
 }
 
-/// Whether a step, a router or an analysis does nothing with the fields that it has left.
+/// Whether a step, a router or an analysis would do nothing once its unknown fields are removed.
 fn is_left_empty(fields: &Map<String, Value>, known: &[&str]) -> bool {
     let is_step_or_router = ["setWeight", "istio", "virtualService"].iter().any(|it| known.contains(it));
     is_step_or_router && fields.values().all(Value::is_null)

@@ -102,7 +102,8 @@ impl Head {
         (&self.uid, self.generation) == (&known.uid, known.generation) && known.generation != 0
     }
 
-    /// A field's manager is whoever last changed its value.
+    /// Whether another controller last wrote the observed generation in status. A field's manager is whoever last
+    /// changed its value.
     pub fn has_foreign_status(&self) -> bool {
         let has_generations = |entry: &&Manager| {
             let fields = &entry.fields_v1.status;
@@ -129,7 +130,7 @@ impl Head {
 
 impl From<Head> for Meta {
     fn from(mut head: Head) -> Self {
-        // kubectl's copy of the manifest holds the pod template, which no cache keeps.
+        // Drop kubectl's copy of the manifest. It contains the pod template, which is too large to cache.
         head.annotations.remove(keys::LAST_APPLIED);
         head.owner_references.shrink_to_fit();
         Self {

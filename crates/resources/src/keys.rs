@@ -32,7 +32,7 @@ pub const PREFIX: &str = "sluice.dev/";
 pub const HANDS_OFF: &str = "sluice.dev/hands-off";
 pub const DRAIN: &str = "sluice.dev/drain";
 pub const INHERIT_ROUTE: &str = "sluice.dev/inherit-route";
-/// On an AnalysisRun: for how long after its revision began to serve an empty result does not count.
+/// On an AnalysisRun: how long empty results are ignored after its revision starts to serve.
 pub const WARM_UP: &str = "sluice.dev/warm-up";
 /// On a Rollout: the W3C trace context of the job that starts its next release.
 pub const TRACEPARENT: &str = "sluice.dev/traceparent";
@@ -44,9 +44,9 @@ pub const ACTED_BY: &str = "sluice.dev/acted-by";
 // Written by Sluice.
 /// On a Rollout: the record of its latest attempts.
 pub const HISTORY: &str = "sluice.dev/history";
-/// On a Rollout: what has been announced of it, and the events that are yet to be published.
+/// On a Rollout: the state that events have announced, and the events that are not published yet.
 pub const JOURNAL: &str = "sluice.dev/journal";
-/// On a Rollout: a revision of Argo's, and the template that it stands for.
+/// On a Rollout: a revision that Argo created, and its template's fingerprint.
 pub const INHERITED: &str = "sluice.dev/inherited";
 /// On a ReplicaSet: the trace that its deadline was set in.
 pub const RETIRE_TRACE: &str = "sluice.dev/retire-trace";
@@ -56,9 +56,9 @@ pub const RETIRE_AT: &str = "sluice.dev/retire-at";
 pub const OVERRIDDEN: &str = "sluice.dev/overridden";
 /// On a ReplicaSet: `true` if it was stable when a later release began.
 pub const WAS_STABLE: &str = "sluice.dev/was-stable";
-/// On a Deployment: the Rollout that has scaled it down, and the size to give back.
+/// On a Deployment: the Rollout that scaled it down, and the size to restore.
 pub const SCALED_DOWN: &str = "sluice.dev/scaled-down";
-/// On an AnalysisRun: when the revision that it measures began to serve, or that it has yet to.
+/// On an AnalysisRun: when the revision that it measures started to serve, or `not yet`.
 pub const SERVING_SINCE: &str = "sluice.dev/serving-since";
 /// Followed by a Rollout's UID: the fence of the last write on that Rollout's behalf.
 pub const FENCE_PREFIX: &str = "sluice.dev/fence-";
@@ -70,7 +70,7 @@ pub fn lease_name(service: &str, instance: Option<&str>) -> String {
     match instance {
         None => service.to_owned(),
         Some(id) if id.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-')) => format!("{service}-{id}"),
-        // A label value may hold what a name may not.
+        // A label value may contain characters that a name may not, so encode it in hex.
         Some(id) => format!("{service}.{}", id.bytes().map(|byte| format!("{byte:02x}")).collect::<String>()),
     }
 }

@@ -62,7 +62,7 @@ impl fmt::Display for Key {
     }
 }
 
-/// One object's place in the cluster.
+/// Identifies one object in the cluster.
 pub type Id = (Kind, Key);
 
 /// Tells an object from an earlier or later one of the same name.

@@ -47,7 +47,7 @@ macro_rules! with_inner {
 }
 
 impl Object {
-    /// A Rollout with a bad spec still decodes: it carries its own problem.
+    /// A Rollout with an invalid spec still decodes, with its `problem` set.
     pub fn decode(kind: Kind, json: &Value) -> serde_json::Result<Self> {
         Ok(match kind {
             Kind::Rollout => Self::Rollout(Rollout::from_json(json)?.into()),

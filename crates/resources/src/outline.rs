@@ -15,16 +15,16 @@ use crate::{
     keys,
 };
 
-/// What a cache is for, and so how much it keeps of each Rollout.
+/// How much of each Rollout a service's cache keeps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Detail {
-    /// All of it. Of its ReplicaSets only the owner, hash, fingerprint, size and deadline.
+    /// The whole Rollout. Its ReplicaSets keep only their owner, hash, fingerprint, size and deadline.
     Release,
-    /// Not the steps or the journal. Of status only the revisions and weights, an abort and a restart.
+    /// Drops the steps and the journal. Status keeps only the revisions, weights, abort and restart.
     Pods,
-    /// Nor the pod template, nor what is wrong with the spec.
+    /// Like `Pods`, and also drops the pod template and the validation result.
     Routing,
-    /// Nor any of spec and status.
+    /// Drops all of spec and status.
     Metadata,
 }
 
@@ -66,8 +66,8 @@ impl Object {
     }
 }
 
-/// The API server has checked the metadata against its own types. All else stays text, so that whatever
-/// is wrong with it spoils no other object of a list or a watch.
+/// An object with only its metadata parsed, which the API server has already validated. The rest stays as text, so that
+/// an error in it cannot fail a whole list or watch.
 #[derive(Clone, Deserialize)]
 pub struct Outline {
     metadata: Head,
@@ -95,8 +95,8 @@ impl Outline {
         self.metadata.resource_version
     }
 
-    /// As [`Object::decode`]. `known` is any version of an object of this name, decoded in the same detail.
-    /// Its spec is used again if that has not changed, and it is itself returned if nothing has.
+    /// Like [`Object::decode`]. `known` is any version of the object, decoded with the same `detail`. Its spec is
+    /// reused if that has not changed, and `known` itself is returned if no kept field has.
     pub fn decode(self, kind: Kind, detail: Detail, known: Option<&Arc<Object>>) -> Result<Arc<Object>> {
         if let Some(same) = known.filter(|it| it.meta().resource_version == self.version()) {
             return Ok(same.clone());
@@ -173,7 +173,8 @@ fn abridged(mut object: Object, known: Option<&Arc<Object>>) -> Arc<Object> {
         Object::ReplicaSet(set) => abridge_set(set),
         _ => {}
     }
-    // Nobody writes to what they hold in part, so they need not have its latest `resourceVersion`.
+    // If no kept field changed, keep the old version. Its stale `resourceVersion` does no harm, because no service
+    // writes an object that it holds only in part.
     let version = object.meta().resource_version;
     if let Some(known) = known {
         object.meta_mut().resource_version = known.meta().resource_version;
@@ -191,7 +192,7 @@ fn abridge_rollout(rollout: &mut Rollout) {
     }
     rollout.managers = Default::default();
     rollout.step_hash = String::new();
-    // A spec that is shared comes from a version that was abridged.
+    // A shared spec came from an earlier version, whose steps are already removed.
     if let Some(canary) = Arc::get_mut(&mut rollout.spec).and_then(|spec| spec.strategy.canary.as_mut()) {
         canary.steps = Vec::new();
     }

@@ -6,10 +6,10 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::shared;
 
-/// A map of text to text, in the order of its keys.
+/// A map from string to string, sorted by key.
 ///
-/// A `BTreeMap` takes over 500 bytes however few its entries, and a fleet repeats the same keys and values in
-/// every object. This takes 16 bytes an entry, and shares the text that it reads.
+/// A `BTreeMap` takes over 500 bytes however few entries it has, and most objects repeat the same keys and values. This
+/// takes 16 bytes per entry, and shares equal strings.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Pairs(Vec<Pair>);
 
@@ -76,7 +76,7 @@ impl Pairs {
         self.0.binary_search_by(|(other, _)| other.as_str().cmp(key))
     }
 
-    /// Of several with one key, the last stays.
+    /// If a key is repeated, the last value wins.
     fn sorted(mut pairs: Vec<Pair>) -> Self {
         pairs.reverse();
         pairs.sort_by(|a, b| a.0.cmp(&b.0));

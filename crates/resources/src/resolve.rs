@@ -9,7 +9,7 @@ use crate::{
     Key, Kind, Metric, Retention, Rollout, TemplateRef,
 };
 
-/// With those that are included.
+/// The limit also counts the templates that other templates include.
 const MAX_TEMPLATES: usize = 128;
 
 /// Stands for a pod hash that is not known yet.
@@ -18,7 +18,7 @@ const SOME_HASH: &str = "5ffbfbbd64";
 /// Finds templates for the Rollouts of one namespace.
 pub struct Resolver<'a, 't> {
     pub namespace: &'a str,
-    /// Gives a template, or says why it cannot be had and what to do. A cluster template's namespace is `""`.
+    /// Returns a template, or an error with the cause and the fix. A cluster template's namespace is `""`.
     pub find: &'a dyn Fn(Kind, &Key) -> Result<&'t AnalysisTemplate, String>,
 }
 
@@ -81,7 +81,7 @@ impl<'t> Resolver<'_, 't> {
         if is_known { spec.plan().map(drop) } else { Ok(()) }
     }
 
-    /// Each once, the namespaced ones first.
+    /// The templates that `analysis` uses, without repeats, and with the namespaced ones first.
     fn templates(&self, analysis: &Analysis) -> Result<Vec<Found<'t>>, String> {
         let mut found = Vec::new();
         self.gather(&analysis.templates, &mut Vec::new(), &mut found)?;
@@ -145,7 +145,7 @@ fn merge(
 
     let mut args = declared(specs().flat_map(|spec| &spec.args))?;
     for arg in &mut args {
-        // As in Argo, what no template declares is dropped: charts pass one list to every analysis.
+        // As in Argo, an argument that no template declares is dropped, because charts pass one list to every analysis.
         if let Some(given) = analysis.args.iter().find(|given| given.name == arg.name) {
             arg.value = Some(value_of(given));
         }

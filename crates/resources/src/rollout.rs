@@ -22,13 +22,13 @@ pub struct Rollout {
     pub metadata: Meta,
     pub spec: Arc<RolloutSpec>,
     pub status: RolloutStatus,
-    /// `None` beside a `workloadRef`.
+    /// `None` if the template comes from a `workloadRef`.
     #[serde(skip)]
     pub template: Option<Arc<Template>>,
-    /// As status has it, if any of Argo's releases would hash the present steps so.
+    /// The hash of the steps. It is the one in status if any Argo release would give the current steps that hash.
     #[serde(skip)]
     pub step_hash: String,
-    /// Another controller wrote the generations that status has observed.
+    /// Another controller, such as Argo's, last wrote the observed generation in status.
     #[serde(skip)]
     pub has_foreign_status: bool,
     #[serde(skip)]
@@ -55,12 +55,13 @@ impl Rollout {
         rollout
     }
 
-    /// With no template, and whatever is wrong with the spec.
+    /// Skips the pod template and validation.
     pub(crate) fn unjudged(head: Head, spec: &Value, status: RolloutStatus) -> Self {
         Self::assemble(head, read_spec(spec).0.into(), None, status)
     }
 
-    /// Another version of a Rollout that has no `problem`, so that its spec need not be hashed and judged again.
+    /// Builds another version of a Rollout that has no `problem`, reusing its spec instead of hashing and validating it
+    /// again.
     pub(crate) fn with_spec_kept(&self, head: Head, status: RolloutStatus) -> Self {
         let mut rollout = Self::assemble(head, self.spec.clone(), self.template.clone(), status);
         rollout.problem = validate::annotations(&rollout).err().map(|problem| problem.to_string());
@@ -74,7 +75,8 @@ impl Rollout {
         status: RolloutStatus,
     ) -> Self {
         Self {
-            // A new step hash restarts the steps and clears an abort, which a typo must not do.
+            // Keep the stored hash if the steps are unreadable. A new hash restarts the steps and clears an abort,
+            // which a typo must not do.
             step_hash: step_hash(&spec, &status.current_step_hash)
                 .unwrap_or_else(|| status.current_step_hash.clone()),
             has_foreign_status: head.has_foreign_status(),
@@ -87,7 +89,7 @@ impl Rollout {
         }
     }
 
-    /// As `problem`, for what can be judged only beside the target of `workloadRef`.
+    /// Like `problem`, for the checks that need the target of `workloadRef`.
     pub fn problem_with(&self, workload: &Workload) -> Option<String> {
         validate::borrowed_pods(&self.spec, workload).err().map(|problem| problem.to_string())
     }
@@ -102,7 +104,7 @@ impl Rollout {
         parse_duration(self.metadata.annotation(keys::DRAIN)?).filter(|drain| *drain <= MAX_DRAIN)
     }
 
-    /// `restartAt`, until it has been carried out. It is cut to whole seconds, as are the pods' own times.
+    /// `restartAt`, until the restart is done. It is truncated to whole seconds, like pods' timestamps.
     pub fn pending_restart(&self) -> Option<Timestamp> {
         let second = self.spec.restart_at?.as_second();
         let is_done = self.status.restarted_at.is_some_and(|done| done.as_second() == second);
@@ -130,7 +132,8 @@ fn step_hash(spec: &RolloutSpec, stored: &str) -> Option<String> {
     Some(if present != stored && is_stored_by_earlier_argo() { stored.to_owned() } else { present })
 }
 
-/// Earlier releases left `clusterScope: false` out, or spelt out an absent `analysisRunMetadata`, or lacked it.
+/// The steps as earlier Argo releases serialized them for hashing. Some omitted `clusterScope: false`, and some wrote
+/// an empty `analysisRunMetadata`.
 fn earlier_spellings(steps: &[Step]) -> impl Iterator<Item = Vec<Step>> {
     let ways = [(true, false), (true, true), (false, true)];
     ways.into_iter().map(|(drops_false, spells_metadata)| {

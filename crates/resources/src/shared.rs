@@ -1,4 +1,4 @@
-//! Text that a fleet repeats in object after object is kept once.
+//! Interns the strings that many objects repeat, to save memory.
 
 use std::{
     borrow::Borrow,
@@ -23,14 +23,14 @@ pub fn string(text: String) -> Arc<String> {
     STRINGS.with_borrow_mut(|recent| among(recent, text))
 }
 
-/// For what names another object, or a namespace.
+/// For namespaces, and for references to other objects.
 pub fn name<'de, D: Deserializer<'de>>(from: D) -> Result<Arc<str>, D::Error> {
     let text = String::deserialize(from)?;
     Ok(NAMES.with_borrow_mut(|recent| among(recent, text)))
 }
 
-/// The copy of `text` that this thread read lately, if there is one. A newcomer takes the place of whatever
-/// hashes as it does, so the table needs no cleaning.
+/// Returns this thread's cached copy of `text`, and caches it if there is none. A new string replaces whatever is in
+/// its slot, so the table never grows.
 fn among<T: Borrow<str> + ?Sized>(recent: &mut [Arc<T>], text: String) -> Arc<T>
 where
     Arc<T>: From<String>,

@@ -1,6 +1,6 @@
 //! A Rollout's status.
 //!
-//! People and their tools write here too, so a damaged field takes its default and spares the rest.
+//! Users and their tools write here too, so a malformed field takes its default instead of failing the whole status.
 
 use std::fmt;
 
@@ -181,7 +181,7 @@ pub struct ReleaseTimes {
     pub rollout_started_at: Option<Timestamp>,
     #[serde(deserialize_with = "lenient", skip_serializing_if = "is_zero")]
     pub manual_pause_started_at: Option<Timestamp>,
-    /// Of the pauses that are over. Absent if there was none.
+    /// The total of the pauses that have ended. Absent if there was none.
     #[serde(deserialize_with = "lenient", skip_serializing_if = "is_zero")]
     pub total_manual_pause_duration_seconds: Option<i64>,
     #[serde(deserialize_with = "lenient", skip_serializing_if = "is_zero")]
@@ -236,7 +236,7 @@ pub enum PingOrPong {
     Pong,
 }
 
-/// Argo's clients expect the field, even when it is empty.
+/// Argo's clients expect this field, even when it is empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct BlueGreenStatus {

@@ -1,4 +1,4 @@
-//! Go's JSON habits, for serde: a zero value, `null` and an absent field all mean the same.
+//! Serde helpers that match Go's JSON, in which a zero value, `null` and an absent field all mean the same.
 
 use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 use serde_json::Value;
@@ -48,7 +48,7 @@ pub fn without_nulls(value: &Value) -> Value {
     }
 }
 
-/// Whether `value` holds nothing but empty things.
+/// Whether `value` contains only nulls, empty lists and objects of those.
 pub fn is_hollow(value: &Value) -> bool {
     match value {
         Value::Null => true,

@@ -1,4 +1,4 @@
-//! ReplicaSets, pods, and the workloads that lend a Rollout their template.
+//! ReplicaSets, pods, and the workloads that a `workloadRef` can name.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -17,10 +17,10 @@ pub struct ReplicaSet {
     pub metadata: Meta,
     pub spec: ReplicaSetSpec,
     pub status: ReplicaSetStatus,
-    /// Of the template as its Rollout gave it, before ephemeral metadata.
+    /// The fingerprint of the template as the Rollout gave it, without ephemeral metadata.
     #[serde(skip)]
     pub fingerprint: Fingerprint,
-    /// For a `workloadRef`. A Rollout's own ReplicaSets lend none.
+    /// The template, for a `workloadRef` that names this ReplicaSet. `None` for a Rollout's own ReplicaSets.
     #[serde(skip)]
     pub lent_template: Option<Arc<Template>>,
 }
@@ -88,7 +88,7 @@ impl ReplicaSet {
         Ok(Self::deserialize(json)?.with_template(&json["spec"]["template"]))
     }
 
-    /// Adds what is kept of the whole pod template.
+    /// Sets the fields that are derived from the full pod template.
     pub(crate) fn with_template(mut self, template: &Value) -> Self {
         let mut own_metadata = self.spec.template.metadata.clone();
         self.overridden().restore(&mut own_metadata);
@@ -98,7 +98,8 @@ impl ReplicaSet {
         self
     }
 
-    /// Whether the metadata of both gives one pod template the same meaning.
+    /// Whether both have the same hash and ephemeral-metadata annotations, so that `with_template` gives both the same
+    /// result.
     pub(crate) fn reads_its_template_as(&self, other: &Self) -> bool {
         let records = [keys::OVERRIDDEN, keys::EPHEMERAL_METADATA];
         self.hash() == other.hash()
@@ -197,7 +198,7 @@ impl Workload {
 
 /// The pod template in a whole Rollout, Deployment, ReplicaSet or PodTemplate.
 ///
-/// The hollow one that Go clients write beside a `workloadRef` counts as absent.
+/// The empty template that Go clients write next to a `workloadRef` counts as absent.
 pub fn pod_template(json: &Value) -> Option<&Value> {
     json.pointer("/spec/template").or_else(|| json.get("template")).filter(|template| !is_hollow(template))
 }

@@ -41,7 +41,7 @@ impl fmt::Display for Rule {
 #[derive(Clone)]
 pub struct Breach {
     pub rule: Rule,
-    /// The written object's own key, if no Rollout has to do with it.
+    /// The Rollout, or the written object's own key if no Rollout is involved.
     pub rollout: Key,
     pub message: String,
     /// The last changes that concern the Rollout, oldest first, one line each.

@@ -1,4 +1,4 @@
-//! One Rollout at one moment, with all that we may have known of it.
+//! One Rollout at one moment, with every version of it that the services may have seen.
 
 use jiff::{SignedDuration, Timestamp};
 use sluice_resources::{Object, VirtualServiceRef};
@@ -30,7 +30,7 @@ impl<'a> Case<'a> {
         self.release.states.current()
     }
 
-    /// The states that we may have acted on.
+    /// The states since the horizon. A service may have acted on any of them.
     pub fn states(&self) -> impl Iterator<Item = &'a State> + use<'a> {
         self.release.states.since(self.horizon).iter().map(|version| &version.value)
     }
@@ -43,7 +43,7 @@ impl<'a> Case<'a> {
         self.states().map(measure).max().unwrap_or(0)
     }
 
-    /// Whether this has been so for longer than it takes us to act on it.
+    /// Whether this has been true since before the horizon, so that the services have had time to act on it.
     pub fn long_known(&self, holds: impl Fn(&State) -> bool) -> bool {
         self.release.states.throughout(self.horizon, holds)
     }
@@ -52,12 +52,12 @@ impl<'a> Case<'a> {
         self.release.deleted_at.is_none()
     }
 
-    /// Whether the time has come, by any service's clock.
+    /// Whether `wait` has passed since `start` on the fastest clock that a service may have.
     pub fn may_have_reached(&self, start: Timestamp, wait: SignedDuration) -> bool {
         self.now.duration_since(start) + self.clock.limits.slack >= wait
     }
 
-    /// Whether the time has come by every service's clock, and we have had our lag to act.
+    /// Whether `wait` has passed since `start` on every service's clock, and the services have had time to act.
     pub fn is_overdue(&self, start: Timestamp, wait: SignedDuration) -> bool {
         self.horizon.duration_since(start) - self.clock.limits.slack > wait
     }
@@ -67,7 +67,7 @@ impl<'a> Case<'a> {
     }
 
     pub fn most_available(&self, hash: &str) -> u32 {
-        // One that has just been deleted and restored is two entries.
+        // A ReplicaSet that was deleted and restored has two entries.
         let sets = self.release.sets.iter().filter(|set| *set.hash == *hash);
         sets.map(|set| set.most_available(self.horizon)).max().unwrap_or(0)
     }
@@ -77,8 +77,8 @@ impl<'a> Case<'a> {
         set.map_or(0, |set| set.least_available(self.horizon))
     }
 
-    /// Whether the Rollout had a single revision before our last write, with no ReplicaSet and no pod that ever served.
-    /// There is nothing to protect then, so the next revision is the first.
+    /// Whether, before our last write, the Rollout had a single revision whose ReplicaSet is gone and never had an
+    /// available pod. There is nothing to protect then, so the next revision counts as the first.
     pub fn replaces_a_first_deploy(&self) -> bool {
         let is_unused = |set: &Set| set.is_deleted && set.pods.iter().all(|pods| pods.available == 0);
         self.release.states.previous().is_some_and(|old| {
@@ -90,7 +90,7 @@ impl<'a> Case<'a> {
         set.pods.since(self.horizon).iter().map(|pods| pods.size).min().unwrap_or(0)
     }
 
-    /// The subset, or else the Service, that decides where a side goes.
+    /// The subset, or else the Service, that selects a side's pods.
     pub fn pointer(&self, side: Side) -> Option<&'a Pointer> {
         self.references().pointers.iter().find(|pointer| pointer.side == side)
     }
@@ -105,7 +105,7 @@ impl<'a> Case<'a> {
         versions.ever_since(since, |version| pointer.hash(version.as_deref()).is_none())
     }
 
-    /// The revision that the last write has moved a pointer to. A repair of another's edit is no move.
+    /// The revision that the last write moved a pointer to. Repairing someone else's edit does not count as a move.
     pub fn newly_selected(&self, pointer: &Pointer) -> Option<&'a str> {
         let routing = &self.world.routing[pointer.object];
         let hash = pointer.hash(routing.object())?;
@@ -133,7 +133,7 @@ impl<'a> Case<'a> {
     /// The earliest time from which proxies may hold a version.
     pub fn drain_start(&self) -> Timestamp {
         let drain = |state: &State| state.drain.unwrap_or(self.clock.limits.drain);
-        // A drain that has ended stays ended when the annotation is raised later.
+        // Use the shortest recent drain, because raising the annotation does not reopen a drain that has ended.
         let states = self.release.states.since(before(self.horizon, drain(self.state())));
         let least = states.iter().map(|state| drain(state)).min().unwrap_or_default();
         let open = least - self.clock.limits.slack - SignedDuration::from_nanos(1);
@@ -142,7 +142,8 @@ impl<'a> Case<'a> {
 
     /// Every mix that proxies may hold. With `written`, only those that hold that object's newest version.
     pub fn mixes(&self, written: Option<RoutingId>) -> Vec<Mix<'a>> {
-        // Routing from before the first revision was a namesake's, whose pods went with it.
+        // Ignore routing from before the first revision. It belonged to a deleted Rollout of the same name, whose pods
+        // are gone.
         let first_revision = self.release.states.iter().find(|state| state.stable.is_some());
         let start = first_revision.map_or(Timestamp::MIN, |state| state.from).max(self.drain_start());
         let references = self.references();
@@ -170,7 +171,8 @@ impl<'a> Case<'a> {
         all
     }
 
-    /// Whether we answer for the first of these versions: another's counts once it has stood for a lag.
+    /// Whether we are responsible for the first of these versions. Someone else's counts once we have had one lag to
+    /// repair it.
     fn counts<T>(&self, versions: &[Version<T>]) -> bool {
         let until = versions.get(1).map_or(self.now, |next| next.from);
         versions[0].by.is_ours() || versions[0].from < self.clock.horizon(until)

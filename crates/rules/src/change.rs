@@ -1,4 +1,4 @@
-//! One entry of a history, and how it reads.
+//! One entry of a history, and its description in a report.
 
 use std::{collections::BTreeSet, fmt, sync::Arc};
 

@@ -1,4 +1,4 @@
-//! Takes a history change by change, and puts each of our writes to the rules.
+//! Reads a history change by change, and checks each of our writes against the rules.
 
 use std::sync::Arc;
 
@@ -22,7 +22,7 @@ const SHOWN: usize = 40;
 
 type Clause = fn(&Case) -> Verdict;
 
-/// Judges one history. It keeps all of it, and is of no further use after a breach.
+/// Judges one history, all of which it keeps in memory. Do not use it again after a breach.
 pub struct Checker {
     clocks: Clocks,
     world: World,
@@ -30,7 +30,7 @@ pub struct Checker {
     scaled_down: workload::ScaledDown,
     log: Vec<Entry>,
     now: Timestamp,
-    /// Whether the caller has declared all settled, and nobody else has written since.
+    /// Whether `at_rest` has been called, and nobody else has written since.
     resting: bool,
 }
 
@@ -55,12 +55,12 @@ impl Checker {
 
     /// Takes the next change, in `resourceVersion` order.
     pub fn observe(&mut self, mut change: Change) -> Result<(), Breach> {
-        // An audit log's times can run slightly against that order.
+        // An audit log's timestamps can be slightly out of that order.
         self.now = self.now.max(change.at);
         change.at = self.now;
         let previous = self.world.replace(&change);
         let subject = self.world.subject(&change, previous.as_deref());
-        // This change may be the one that comes too late.
+        // Check the time limits before recording the change, because it may be a fix that came too late.
         self.judge_delays(self.world.concerned(&subject).iter().copied())?;
         self.world.record(subject, &change, previous.as_deref());
         self.log.push(Entry { change: change.clone(), previous: previous.clone(), subject });
@@ -81,12 +81,13 @@ impl Checker {
         Ok(())
     }
 
-    /// Declares a fault, before or while it is in force. "No later than" clauses start afresh after it.
+    /// Declares a fault, before or while it is in force. Time limits start again when it ends.
     pub fn disturbed(&mut self, from: Timestamp, until: Timestamp) {
         self.clocks.disturb(None, from, until);
     }
 
-    /// As [`disturbed`](Self::disturbed), for a fault in one part. The clauses that do not need it stay in force.
+    /// Like [`disturbed`](Self::disturbed), for a fault in one part. Time limits that do not depend on that part keep
+    /// running.
     pub fn disturbed_in(&mut self, part: Part, from: Timestamp, until: Timestamp) {
         self.clocks.disturb(Some(part), from, until);
     }
@@ -97,7 +98,7 @@ impl Checker {
         self.judge_delays(0..self.world.releases.len())
     }
 
-    /// Judges the end state. From here until another's change, any write of ours is a breach.
+    /// Judges the end state. From now until someone else changes something, any write of ours is a breach.
     pub fn at_rest(&mut self, now: Timestamp) -> Result<(), Breach> {
         self.tick(now)?;
         self.resting = true;
@@ -121,7 +122,7 @@ impl Checker {
 
     fn judge_delays(&self, mut releases: impl Iterator<Item = ReleaseId>) -> Result<(), Breach> {
         releases.try_for_each(|id| {
-            // It takes the report of `replicas` to tell that a template is new, but none to tell an abort.
+            // Noticing a new template needs a report from `replicas`, but noticing an abort does not.
             let is_aborted = self.world.releases[id].states.current().aborted;
             let routes = if is_aborted { Promise::AbortedRoutes } else { Promise::Traffic };
             let clauses: [(Rule, Promise, Clause); 6] = [

@@ -2,12 +2,12 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-/// The times that a history is held to.
+/// The timing allowances for a history.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
     /// The default drain time. A Rollout's `sluice.dev/drain` overrides it.
     pub drain: SignedDuration,
-    /// How long news of a change may take to affect our writes when nothing is disturbed.
+    /// How long a change may take to affect our writes when there is no fault.
     pub lag: SignedDuration,
     /// How far the services' clocks may be from the history's. Deadlines are whole seconds.
     pub slack: SignedDuration,
@@ -23,7 +23,7 @@ pub enum Part {
     Bus,
 }
 
-/// What a "no later than" clause promises. Only a fault in a part that it needs stops its clock.
+/// What a "no later than" clause guarantees. Its clock stops only for a fault in a part that it needs.
 #[derive(Clone, Copy)]
 pub enum Promise {
     Status,
@@ -92,7 +92,7 @@ impl Clock {
         self.disturbances.iter().any(|&(start, end)| start <= until && end >= from)
     }
 
-    /// The start of the latest undisturbed stretch of one lag. Whatever happened before it, we know.
+    /// The start of the latest fault-free period of one lag. The services must know of everything before it.
     pub fn horizon(&self, now: Timestamp) -> Timestamp {
         let mut calm_until = now;
         for &(start, end) in self.disturbances.iter().rev().filter(|(start, _)| *start < now) {

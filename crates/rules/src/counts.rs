@@ -5,7 +5,7 @@ pub fn counts(replicas: u32, weight: u32, may_surge: bool) -> [u32; 2] {
     let (replicas, weight) = (u64::from(replicas), u64::from(weight.min(100)));
     let (up, down) = ((replicas * weight).div_ceil(100), replicas * weight / 100);
     let is_half = |total: u64| total * weight % 100 == 50;
-    // Elsewhere, each side keeps a pod.
+    // In every other case, each side keeps at least one pod.
     let may_empty = weight == 0 || weight == 100 || (replicas == 1 && !may_surge);
     let may_round_down = down > 0 || may_empty;
     let candidates = [

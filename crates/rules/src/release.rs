@@ -29,13 +29,13 @@ pub struct Release {
     pub runs: Vec<Run>,
     /// The last change to the Rollout, its ReplicaSets or its routing.
     pub active_at: Timestamp,
-    /// The ways in which its traffic is not served at present.
+    /// The current violations of the rule **served**.
     pub lapses: Vec<Lapse>,
 }
 
 impl Release {
     pub fn set(&self, hash: &str) -> Option<&Set> {
-        // A revision that was pruned and came back is the later entry.
+        // A revision that was pruned and recreated has two entries, and the later one is current.
         self.sets.iter().rfind(|set| &*set.hash == hash)
     }
 
@@ -47,17 +47,17 @@ impl Release {
 /// One version of a Rollout.
 pub struct State {
     pub spec: Arc<RolloutSpec>,
-    /// `spec.replicas` is unset, and its default has yet to be written.
+    /// `spec.replicas` is unset, and its default has not been written yet.
     pub lacks_count: bool,
     /// `restartAt` has yet to be carried out.
     pub restarting: bool,
-    /// The spec that the status answers, which the step index counts in.
+    /// The spec that status has observed. The step index refers to its steps.
     pub answered: Arc<RolloutSpec>,
     pub references: Arc<References>,
     pub generation: i64,
     pub observed_generation: i64,
     pub drain: Option<SignedDuration>,
-    /// Whether it is ours to work on: not hands-off, being deleted, or another instance's.
+    /// Whether Sluice should manage it: it is not hands-off, being deleted, or another instance's.
     pub attended: bool,
     pub invalid: bool,
     pub phase: Option<Phase>,
@@ -122,7 +122,7 @@ impl State {
                 &status.canary.current_background_analysis_run_status,
             ]);
         Self {
-            // To take `replicas` out of a manifest is not to ask for fewer pods.
+            // Removing `replicas` from a manifest is not a request for fewer pods, so keep the last count.
             spec: match last.and_then(|(_, state)| state.spec.replicas).filter(|pods| *pods > 0) {
                 replicas @ Some(_) if spec.replicas.is_none() => {
                     Arc::new(RolloutSpec { replicas, ..(**spec).clone() })
@@ -170,7 +170,7 @@ impl State {
         self.spec.canary().filter(|canary| canary.traffic_routing.is_none())
     }
 
-    /// Whether stable gives up pods in a release, and so has to grow back before it takes all traffic again.
+    /// Whether stable is scaled down during a release, and so has to grow back before it takes all traffic again.
     pub fn shrinks_stable(&self) -> bool {
         self.plain().is_some() || self.routed().is_some_and(|canary| canary.dynamic_stable_scale)
     }
@@ -239,7 +239,7 @@ impl State {
         self.stepping() && last() == Some(true)
     }
 
-    /// The canary size that the user has fixed.
+    /// The canary size that a `setCanaryScale` step has fixed.
     pub fn pin(&self) -> Option<u32> {
         self.pinned_by(self.last_step(|step| {
             match step.set_canary_scale.as_ref().and_then(|_| step.action())? {
@@ -286,10 +286,10 @@ pub struct Set {
     pub hash: PodHash,
     pub created: Timestamp,
     pub is_deleted: bool,
-    /// Those of its pod template.
+    /// The labels of its pod template.
     pub labels: Pairs,
     pub pods: Timeline<Pods>,
-    /// When we last gave it more traffic, and so knew of its pods.
+    /// When we last gave it more traffic. We must have known its pod count at that time.
     pub loaded_at: Timestamp,
     /// When another revision took its place as stable, unless a person has set its deadline since.
     pub demoted_at: Option<Timestamp>,
@@ -307,7 +307,7 @@ pub struct Pods {
 }
 
 impl Pods {
-    /// Status lags behind a shrink.
+    /// The available pods, capped at the size because status lags behind a scale-down.
     pub fn serving(&self) -> u32 {
         self.available.min(self.size)
     }
@@ -318,7 +318,8 @@ impl Set {
         self.pods.current().size
     }
 
-    /// The most pods that we may believe in: what was available, less what we have removed since.
+    /// The most available pods that a service could believe it has: the highest count since the horizon, less what we
+    /// have removed since.
     pub fn most_available(&self, horizon: Timestamp) -> u32 {
         let (mut most, mut cap) = (0, u32::MAX);
         for pods in self.pods.since(horizon).iter().rev() {
@@ -328,12 +329,12 @@ impl Set {
         most
     }
 
-    /// Whether the last change was a shrink that, for all we knew, took available pods.
+    /// Whether the last change was a scale-down that removed pods which we knew to be available.
     pub fn just_lost_live_pods(&self, horizon: Timestamp) -> bool {
         self.pods.previous().is_some_and(|old| self.size() < old.serving().min(self.least_available(horizon)))
     }
 
-    /// The fewest pods that we may believe in.
+    /// The fewest available pods that a service could believe it has.
     pub fn least_available(&self, horizon: Timestamp) -> u32 {
         self.pods.since(horizon.max(self.loaded_at)).iter().map(|pods| pods.available).min().unwrap_or(0)
     }

@@ -13,7 +13,7 @@ pub struct Run {
     /// What its labels say that it measures.
     pub gate: Option<Gate>,
     pub hash: Option<PodHash>,
-    /// Its gate waits for it and it has no end, which is as good as an error.
+    /// Its gate waits for it but it never ends, which counts as an error.
     pub never_ends: bool,
     /// The longest time between two measurements that its spec allows. `None` if a Job may take any time.
     pub longest_gap: Option<SignedDuration>,
@@ -30,7 +30,7 @@ pub struct Finding {
     /// Every metric that counts has a successful measurement.
     pub is_measured: bool,
     pub is_terminated: bool,
-    /// A Job came too early to count, and the next may wait until the revision serves.
+    /// A Job ran too early to count, and the next one may wait until the revision serves.
     pub awaits_serving: bool,
 }
 
@@ -103,7 +103,7 @@ fn as_run(object: Option<&Object>) -> Option<&AnalysisRun> {
     if let Some(Object::AnalysisRun(run)) = object { Some(run) } else { None }
 }
 
-/// Whether the analysis service is at work on a run that had not ended. It may be while all else rests.
+/// Whether this is the analysis service writing to an unfinished run. That may go on while everything else is at rest.
 pub fn is_measuring(change: &Change, old: Option<&Object>) -> bool {
     change.by == Writer::Analysis && as_run(old).is_some_and(|run| !run.status.phase.is_final())
 }
@@ -114,7 +114,7 @@ pub fn is_news(change: &Change, old: Option<&Object>) -> bool {
     is_measuring(change, old) && finding(old) != finding(change.object.as_deref())
 }
 
-/// What the analysis service has done beyond its part, which is Jobs and a run's status, instance and expiry.
+/// How a write by the analysis service exceeds what it owns: Jobs, and a run's status, instance label and expiry.
 pub fn overstep(old: Option<&Object>, new: Option<&Object>) -> Option<&'static str> {
     let rest = |run: &AnalysisRun| {
         let mut labels = run.metadata.labels.clone();

@@ -21,7 +21,8 @@ impl<'a> Case<'a> {
         set.map_or(0, |set| set.pods.current().serving())
     }
 
-    /// Whether a router's side has missed a ReplicaSet's pods at some time since the horizon, for want of a label.
+    /// Whether a router's side has failed to select a ReplicaSet's pods at some time since the horizon, because they
+    /// lack a label.
     pub fn was_unselected(&self, set: &Set) -> bool {
         let side = if self.state().is_stable(&set.hash) { Side::Stable } else { Side::Canary };
         let pointer = self.pointer(Side::Active).or(self.pointer(side));
@@ -40,7 +41,7 @@ impl<'a> Case<'a> {
                     let start = version.from.max(self.horizon);
                     let first = set.pods.partition_point(|pods| pods.from <= start).saturating_sub(1);
                     let mut meanwhile = set.pods[first..].iter().take_while(|pods| pods.from <= end);
-                    // One that has been restored since had no pod while it was gone.
+                    // A ReplicaSet that was restored since had no pod while it was deleted.
                     set.pods[0].from > start
                         || !self.selects(pointer, version.as_deref(), set)
                         || meanwhile.any(|pods| pods.serving() == 0)

@@ -1,4 +1,4 @@
-//! The versions that a thing has had.
+//! The history of one value's versions.
 
 use std::ops::Deref;
 

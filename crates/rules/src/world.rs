@@ -13,7 +13,7 @@ use crate::{
     timeline::Timeline,
 };
 
-/// A Rollout's place in `World::releases`. One that is made again under its name gets a new place.
+/// A Rollout's index in `World::releases`. A Rollout that is recreated under the same name gets a new one.
 pub type ReleaseId = usize;
 
 #[derive(Default)]
@@ -123,7 +123,8 @@ impl World {
                 };
                 timeline.push(at, by, pods);
             }
-            // A measurement is no progress, and excuses no silence.
+            // Return without updating `active_at`: a measurement is not progress, and does not excuse an unexplained
+            // wait.
             (Subject::Run(id, index), _) => return self.releases[id].runs[index].record(change),
             (Subject::Routing(id), _) => self.routing[id].versions.push(at, by, change.object.clone()),
             (Subject::Other, _) => {}
@@ -239,7 +240,7 @@ impl World {
         }
         let mut set = new_set(at, set)?;
         if created {
-            // Its first size is a growth like any other.
+            // Start from 0 pods, so that its first size is checked like any other scale-up.
             set.pods = Timeline::new(at, Writer::Other, Pods::default());
         }
         sets.push(set);
@@ -247,7 +248,7 @@ impl World {
     }
 }
 
-/// An orphan counts as the Rollout's that is to adopt it.
+/// An orphan belongs to the Rollout that will adopt it.
 fn belongs(set: &ReplicaSet, rollout: &Key, uid: &Uid, spec: &RolloutSpec) -> bool {
     let meta = &set.metadata;
     let selects = || spec.selector.as_ref().is_some_and(|selector| selector.matches(&meta.labels));

@@ -1,4 +1,4 @@
-//! Tells apart clusters that share a NATS and a name.
+//! An id that distinguishes clusters that share a NATS and have the same `--cluster-name`.
 
 use std::time::Duration;
 
@@ -9,8 +9,8 @@ use tracing::{info, warn};
 
 const PATIENCE: Duration = Duration::from_secs(5);
 
-/// The UID of the namespace `kube-system`, which lasts as long as the cluster. `None` without the right to read it.
-/// Waits for as long as the API server is away.
+/// The UID of the namespace `kube-system`, which lasts as long as the cluster. `None` if we may not read it. Retries
+/// until the API server answers.
 pub async fn cluster_id(client: &kube::Client) -> Option<String> {
     let (namespaces, complaints) = (kube::Api::<Namespace>::all(client.clone()), Throttle::default());
     let mut failures = 0;

@@ -31,7 +31,7 @@ pub struct Flags {
     argo_lease_namespace: Option<String>,
 }
 
-// For every service, on the bus or not.
+// These flags are for every service, whether or not it uses NATS.
 #[derive(Clone, clap::Args)]
 pub struct ProcessFlags {
     /// Where to serve /healthz, /readyz and /metrics
@@ -43,7 +43,7 @@ pub struct ProcessFlags {
     pub(crate) log_format: LogFormat,
 }
 
-// For the services on either end of the public events.
+// This flag is for the services that publish or consume public events.
 #[derive(Clone, clap::Args)]
 pub struct ClusterFlag {
     /// Names this cluster in public events; clusters that share a stream need different names
@@ -80,7 +80,7 @@ impl Flags {
     }
 }
 
-/// Charts write an empty value for one that is not set.
+/// Treats an empty value as unset, because that is what Helm charts render for one.
 fn given(value: &Option<String>) -> Option<&str> {
     value.as_deref().filter(|text| !text.is_empty())
 }

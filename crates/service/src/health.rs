@@ -49,7 +49,7 @@ impl Readiness {
     }
 }
 
-/// Serves in the background, and returns the address that it took.
+/// Serves in the background, and returns the address that it bound.
 pub async fn serve(address: SocketAddr, registry: Registry, readiness: Readiness) -> io::Result<SocketAddr> {
     let routes = Router::new()
         .route("/healthz", get(async || "ok\n"))
@@ -71,7 +71,7 @@ async fn ready(State(readiness): State<Readiness>) -> impl IntoResponse {
     }
 }
 
-/// On a thread of its own, as the series of a large fleet would hold up an abort.
+/// Encodes on another thread, because the series of many Rollouts take long enough to delay an abort.
 async fn metrics(State(registry): State<Registry>) -> impl IntoResponse {
     let encode = move || TextEncoder::new().encode_to_string(&registry.gather());
     let text = async { anyhow::Ok(tokio::task::spawn_blocking(encode).await??) };

@@ -1,4 +1,4 @@
-//! What every Sluice service has around its own work.
+//! The start-up code that all Sluice services share.
 //!
 //! [`run`] takes the common [`Flags`], sets up logs and trace export (`telemetry`), serves `/healthz`,
 //! `/readyz` and `/metrics` (`health`), starts connecting to NATS, and hands the work a [`Service`].
@@ -27,20 +27,21 @@ use tokio::{
 };
 use tracing::{error, info};
 
-/// Caches hold many small values, which it packs tighter than the C library does, and it gives memory back.
+/// The caches hold many small values. mimalloc packs them more tightly than the C library does, and returns freed
+/// memory to the system.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Where the tasks run that a service's work spawns.
+/// Where a service's spawned tasks run.
 #[derive(Clone, Copy)]
 pub enum Threads {
-    /// On the work's own thread. A task that is small costs more to hand to another thread than to do.
+    /// On the main thread. For a small task, moving it to another thread costs more than running it.
     One,
-    /// On two others, for work that may compute for so long that a Lease or a health check would suffer.
+    /// On two worker threads. Use it where a long computation could delay a Lease renewal or a health check.
     Several,
 }
 
-/// What a service's work is given.
+/// What [`run`] passes to a service.
 pub struct Service {
     pub bus: Connection,
     /// Whatever is registered here appears on `/metrics`.
@@ -49,7 +50,7 @@ pub struct Service {
     pub shutdown: Shutdown,
 }
 
-/// The same, for work that needs no NATS.
+/// Like [`Service`], for a service that does not use NATS.
 pub struct Process {
     pub registry: Registry,
     pub readiness: Readiness,

@@ -24,7 +24,7 @@ impl Span {
         Self(parent.with_span(global::tracer("sluice").start_with_context(name, &parent)))
     }
 
-    /// Sends a span with the ids and times that it is given.
+    /// Exports a finished span, with the ids and times that it specifies.
     pub fn record(ended: &EndedSpan) {
         let ids = |traceparent: &str| context(Some(traceparent)).span().span_context().clone();
         let builder = SpanBuilder::from_name(ended.name.clone())
@@ -48,7 +48,7 @@ impl Span {
         self.0.span().set_status(Status::error(cause.to_owned()));
     }
 
-    /// What makes another span a child of this one.
+    /// The `traceparent` to give to child spans.
     pub fn traceparent(&self) -> Option<String> {
         let mut headers = HashMap::new();
         TraceContextPropagator::new().inject_context(&self.0, &mut headers);

@@ -1,4 +1,4 @@
-//! Lets a span have ids that its children already name, which OpenTelemetry's API has no call for.
+//! Starts a span with chosen ids, because its children already refer to them. OpenTelemetry's API has no call for this.
 
 use std::cell::Cell;
 

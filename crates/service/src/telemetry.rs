@@ -20,13 +20,14 @@ use tracing_subscriber::EnvFilter;
 
 use crate::{LogFormat, span_ids::Ids};
 
-/// The clients log each failed attempt. We report the same failures, with their context and less often.
+/// Silences the NATS and Kubernetes clients, which log every failed attempt. We log the same failures with more context
+/// and less often.
 const DEFAULT_FILTER: &str = "info,async_nats=off,kube_client=off";
 
-/// All that a dead collector can add to a shutdown.
+/// The longest that an unreachable collector can delay a shutdown.
 const LAST_EXPORT: Duration = Duration::from_millis(500);
 
-/// The first that is set counts.
+/// In order of precedence.
 const ENDPOINTS: [&str; 2] = ["OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT"];
 
 pub fn start_logs(format: LogFormat) {
@@ -88,7 +89,7 @@ impl Drop for TraceExport {
     }
 }
 
-/// Logs and counts the exports that fail, which the SDK drops without a word.
+/// Logs and counts failed exports, which the SDK would drop silently.
 #[derive(Debug)]
 struct Reporting {
     exporter: SpanExporter,
@@ -116,7 +117,7 @@ impl trace::SpanExporter for Reporting {
     }
 }
 
-/// No scheme is assumed, as `http` would send the credentials in `OTEL_EXPORTER_OTLP_HEADERS` in the clear.
+/// Requires a scheme. Assuming `http` would send the credentials in `OTEL_EXPORTER_OTLP_HEADERS` unencrypted.
 fn check_endpoint(variable: impl Fn(&str) -> Option<String>) -> anyhow::Result<()> {
     let Some((name, url)) = ENDPOINTS.into_iter().find_map(|name| Some((name, variable(name)?))) else {
         return Ok(());

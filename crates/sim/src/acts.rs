@@ -62,7 +62,8 @@ impl World<'_> {
     pub fn act(&mut self, act: &Act) -> Result<(), Failure> {
         let (now, exists) = (self.now, self.rollout().is_some());
         match act {
-            // Ownership is recorded on the objects, so what is dropped while that record is lost stays behind.
+            // Skip these while an ownership annotation is damaged, because the router cannot clean up an object without
+            // it.
             Act::Delete
             | Act::Recreate
             | Act::RecreateOverOrphans
@@ -196,7 +197,7 @@ impl World<'_> {
         if self.rollout().is_some() { self.apply() } else { Ok(()) }
     }
 
-    /// The selectors' half of it. The apply that follows every act changes the template.
+    /// Adds the label to the selectors. The apply that follows every act adds it to the template.
     fn relabel(&mut self) {
         self.routing.relabelled = true;
         for object in [self.cluster.all(Kind::Service), self.cluster.all(Kind::DestinationRule)].concat() {
@@ -245,7 +246,7 @@ impl World<'_> {
         })
     }
 
-    /// A scenario that was written by hand means the one that is named as the Rollout is, if there is one.
+    /// Picks a random object of a kind. A scripted scenario gets the one with the Rollout's name, if there is one.
     pub fn any(&mut self, kind: Kind) -> Option<Key> {
         let keys: Vec<_> = self.cluster.all(kind).iter().map(|object| object.meta().key.clone()).collect();
         let meant = keys.iter().find(|key| self.is_scripted && &*key.name == crate::manifests::NAME).cloned();

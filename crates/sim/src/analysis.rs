@@ -1,5 +1,5 @@
-//! The analysis service's surroundings: templates, a provider that knows how each version fares, and the
-//! garbage collector of runs.
+//! What the analysis service needs in a simulation: templates, a metric provider that answers from each version's
+//! health, and garbage collection of runs.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -28,7 +28,7 @@ pub fn gate() -> Value {
     json!({"templates": [{"templateName": CHECK}], "args": args()})
 }
 
-/// One for background analysis, which measures every 10 s and never ends by itself.
+/// An `analysis` block for background analysis, which measures every 10 s and never ends by itself.
 pub fn background(starting_step: u32) -> Value {
     let templates = json!([{"templateName": "watch", "clusterScope": true}]);
     json!({"templates": templates, "args": args(), "startingStep": starting_step})
@@ -69,8 +69,8 @@ fn templates() -> [(Kind, Value); 3] {
     ]
 }
 
-/// Whether a change is only one more measurement of background analysis, which goes on while all else rests.
-/// A revision that serves and has no data is on its way to a verdict.
+/// Whether a change is only one more background measurement, which continues while everything else is at rest. An empty
+/// result for a revision that serves is not routine, because it leads to a verdict.
 pub fn is_routine(change: &Change) -> bool {
     matches!(change.object.as_deref(), Some(Object::AnalysisRun(run))
         if run.status.phase == AnalysisPhase::Running
@@ -132,7 +132,7 @@ impl World<'_> {
         first_ready.is_some_and(|at| at <= self.now - 90_000)
     }
 
-    /// One that has yet to end.
+    /// A random run that has not ended.
     pub fn any_live_run(&mut self) -> Option<AnalysisRun> {
         let runs = self.cluster.all(Kind::AnalysisRun);
         let live = runs.iter().filter_map(|object| match &**object {
@@ -153,10 +153,11 @@ impl World<'_> {
     }
 }
 
-/// A process has one parent, and the analysis service one for each run. This passes over them in turn.
+/// Runs the analysis controller for each AnalysisRun in turn. A simulated process has only one parent, but that
+/// controller has one per run.
 pub struct EveryRun {
     analyst: AnalysisController,
-    /// Those that it may hold something for.
+    /// The runs for which the controller may hold state.
     runs: BTreeSet<Key>,
     requester: Key,
     probers: BTreeMap<u64, Key>,
@@ -203,7 +204,7 @@ impl Controller for EveryRun {
             self.probers.extend(pass.probes.iter().map(|probe| (probe.id, key.clone())));
             all.probes.extend(pass.probes);
             all.wake_at = earliest([all.wake_at, pass.wake_at]);
-            // Its answer brings another pass, for the rest.
+            // The request's response triggers another pass, which handles the remaining runs.
             if pass.request.is_some() {
                 (all.request, self.requester) = (pass.request, key);
                 break;

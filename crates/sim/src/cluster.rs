@@ -1,4 +1,4 @@
-//! Kubernetes: an API server, and the controllers that make a ReplicaSet's pods come and go.
+//! A simulated Kubernetes: an API server, and the controllers that create and delete a ReplicaSet's pods.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -19,7 +19,7 @@ pub struct Cluster {
     pub images: Vec<Image>,
     /// The one of `images` that every pod behaves as, whatever its template names.
     pub only_image: Option<usize>,
-    /// Not yet told to the checker and the watches, each with its `resourceVersion`.
+    /// Changes not yet delivered to the checker and the watches, each with its `resourceVersion`.
     pub changes: Vec<(Change, u64)>,
     /// The ReplicaSets that those changes have deleted, by that `resourceVersion`.
     pub deleted_sets: BTreeMap<u64, Arc<Object>>,
@@ -89,7 +89,7 @@ impl Cluster {
         }
     }
 
-    /// Someone else's change to an object, if it exists.
+    /// Edits an object, if it exists, as a writer other than Sluice.
     pub fn edit(&mut self, kind: Kind, key: &Key, now: i64, edit: impl FnOnce(&mut Object)) {
         let Some(old) = self.get(kind, key) else { return };
         let mut object = Object::clone(old);

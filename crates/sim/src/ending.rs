@@ -10,7 +10,7 @@ use crate::{
     world::{World, time},
 };
 
-/// Longer than any deadline, delay or pause that a scenario has, and than the patience with stable.
+/// Longer than any deadline, delay or pause in a scenario, and than the wait for a stable that lacks pods.
 const QUIET: i64 = 100_000;
 
 /// Far more than the longest release takes: 300 replicas, one weight point at a time, there and back.
@@ -50,7 +50,7 @@ pub struct Run {
     pub result: Result<(), Failure>,
     /// The changes that the checker has judged.
     pub changes: u64,
-    /// One line for each, if they were asked for.
+    /// One line for each change, if the history was requested.
     pub history: Vec<String>,
 }
 
@@ -121,8 +121,8 @@ impl World<'_> {
         let newest_is_sound = !has_pods || self.cluster.images[self.spec.version] != Image::Broken;
         let waits_for = status.condition("Waiting").map(|condition| condition.reason.as_str());
 
-        // With stable dead and an earlier canary serving, a third revision may not fit under the cap.
-        // Nor does a restart's spare pod, beside an aborted canary that the user wants kept for ever.
+        // With stable dead and an earlier canary serving, a third revision may not fit under the cap. Nor may a
+        // restart's spare pod, next to an aborted canary that the user keeps for ever.
         let keeps_aborted = self.spec.strategy.get("abortScaleDownDelaySeconds").is_some_and(|it| *it == 0);
         let is_crowded = status.abort && keeps_aborted && rollout.pending_restart().is_some();
         let is_capped = (!stable_is_sound || is_crowded) && waits_for == Some("SurgeCap");

@@ -1,4 +1,4 @@
-//! What breaks.
+//! Injects faults into a run.
 
 use std::collections::BTreeMap;
 
@@ -22,10 +22,10 @@ pub struct Faults {
     pub bad_api_until: i64,
     partitions: BTreeMap<Role, i64>,
     stale_caches: Vec<(Role, Option<Kind>, i64)>,
-    /// The writes that a service has left before it crashes, and the seconds that it will be down.
+    /// For each service, how many more writes it makes before it crashes, and for how many seconds it is then down.
     fuses: BTreeMap<Role, (u32, i64)>,
     pub damaged_claims: Vec<(Kind, Key, String)>,
-    /// When the last of them has had its last effect.
+    /// When the last effect of any fault ends.
     pub over_at: i64,
 }
 
@@ -46,7 +46,7 @@ impl Faults {
         stale.map(|it| it.2).fold(self.api_down_until, i64::max)
     }
 
-    /// No crash is waiting for a write any more.
+    /// Cancels the crashes that are still waiting for a write.
     pub fn defuse(&mut self) {
         self.fuses.clear();
     }
@@ -186,13 +186,13 @@ impl World<'_> {
                 self.rollout().map(|rollout| format!("{}{}", keys::OWNER_PREFIX, rollout.metadata.uid));
             let is_optional = matches!(&*key.name, "gateway" | "preview") || self.spec.shape == Shape::Plain;
             let is_named = !is_optional || self.spec.names_second_service;
-            // A record that is about to be acted on for the last time cannot be rebuilt.
+            // Leave an ownership record that is about to be needed for clean-up, because it could not be rebuilt.
             if live.as_ref() != Some(annotation) || !is_named || self.spec.route_prefix > 0 {
                 return;
             }
             self.faults.damaged_claims.push((kind, key.clone(), annotation.clone()));
         }
-        // A forged fence costs a new term.
+        // A forged fence makes a service start a new term, so it counts as a fault.
         self.disturb(None, 0, 0);
         self.cluster.edit(kind, key, self.now, |it: &mut Object| {
             it.meta_mut().annotate(annotation, value.map(str::to_owned))

@@ -1,11 +1,11 @@
 //! A deterministic simulator around the real planners and the real protocol.
 //! `takeover` runs them on a copy of a real cluster's objects.
 //!
-//! A [`Family`] and a seed draw a [`Scenario`]: a spec, what the user does to it (`acts`), and what breaks (`faults`). The
-//! `world` plays it on a virtual clock, with a `process` for each service a `cluster` for Kubernetes
-//! and a `stream` for public events, and `analysis` answers its measurements.
-//! Every change goes through the checker, and every run must come to the end that `ending` expects. A
-//! failure is cut down (`shrink`) to the few incidents that cause it.
+//! A [`Family`] and a seed draw a [`Scenario`]: a spec, what the user does to it (`acts`), and what breaks (`faults`).
+//! The `world` plays it on a virtual clock, with a `process` for each service, a `cluster` for Kubernetes and a
+//! `stream` for public events, and `analysis` answers its measurements. Every change goes through the checker, and
+//! every run must come to the end that `ending` expects. A failure is cut down (`shrink`) to the few incidents that
+//! cause it.
 //!
 //! A [`Rehearsal`] plays a user's own manifests on the same `cluster`, for `sluice plan` and `sluice lint`.
 

@@ -35,7 +35,7 @@ fn written_template(spec: &Spec, routing: Routing) -> Value {
     template
 }
 
-/// The object that lends the Rollout its template, if one does.
+/// The target of the Rollout's `workloadRef`, if it has one.
 pub fn workload(spec: &Spec, routing: Routing) -> Option<(Kind, Value)> {
     spec.uses_workload_ref.then(|| {
         let template = written_template(spec, routing);
@@ -54,7 +54,7 @@ pub fn workload(spec: &Spec, routing: Routing) -> Option<(Kind, Value)> {
     })
 }
 
-/// Has the name of a version's ReplicaSet, and nothing else to do with the Rollout.
+/// An unrelated ReplicaSet with the name that a version's ReplicaSet would get.
 pub fn namesake(version: usize, routing: Routing, collision_count: Option<u32>) -> Value {
     let hash = Template::of(&template(version, routing)).hash(collision_count);
     object(&format!("{NAME}-{hash}"), json!({"selector": {"matchLabels": {"app": "stranger"}}}))

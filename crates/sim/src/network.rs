@@ -1,4 +1,4 @@
-//! What becomes of a message, an event or a request on its way.
+//! Delivers messages, events and requests, with delays and faults.
 
 use std::sync::Arc;
 

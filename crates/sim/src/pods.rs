@@ -1,6 +1,6 @@
 //! Pods as objects, their eviction, and a PodDisruptionBudget over all of them.
 //!
-//! Only a restart looks at single pods, so only a scenario that has one pays for them.
+//! Only a restart looks at single pods, so other scenarios skip them for speed.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use sluice_rules::Writer;
 
 use crate::{cluster::Cluster, world::time};
 
-/// Ties a pod to its entry among the ReplicaSet's times.
+/// The annotation that links a pod to its entry in the ReplicaSet's `ready_at` list.
 const READY_AT: &str = "ready-at";
 
 #[derive(Default)]

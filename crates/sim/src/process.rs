@@ -45,7 +45,7 @@ pub struct Process {
     pub role: Role,
     pub watches: &'static [Kind],
     controller: Box<dyn Controller>,
-    /// It keeps as little of each object as the real service does.
+    /// The store keeps only as much of each object as the real service does.
     detail: Detail,
     store: Store,
     parent: Key,
@@ -55,11 +55,11 @@ pub struct Process {
     pub in_flight: bool,
     pub timer: Option<i64>,
     pub frozen_until: i64,
-    /// A watch keeps its order, so this is when each kind's last event arrives.
+    /// When each kind's last watch event arrives. Later events must not overtake it.
     pub watch_busy_until: [i64; 12],
 }
 
-/// What the API server had to say about a request's object.
+/// The API server's response to a request.
 pub struct Response {
     pub request: Arc<Request>,
     pub outcome: Outcome,
@@ -105,7 +105,7 @@ impl Process {
 
     pub fn watched(&mut self, kind: Kind, key: &Key, object: Option<Arc<Object>>, version: u64) {
         let object = object.map(|object| Object::in_detail(&object, self.detail, self.store.get(kind, key)));
-        // The answer to our own write has usually come first, or what we keep has not changed.
+        // Often nothing is new: the response to our own write came first, or no cached field changed.
         if object.as_ref().zip(self.store.get(kind, key)).is_some_and(|(new, held)| Arc::ptr_eq(new, held)) {
             return self.store.advance(kind, version);
         }

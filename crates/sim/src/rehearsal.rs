@@ -1,8 +1,8 @@
-//! A user's own manifests, played by the real planners at the best pace that they allow.
+//! Plays a user's own manifests through the real planners, as fast as the manifests allow.
 //!
-//! Nothing fails and nothing takes time but what the manifests ask for: messages and writes arrive at once,
-//! and an analysis passes with its last measurement. Pods take a millisecond: the services do all that they
-//! can while pods start, as they would in a cluster, and so ask for as many.
+//! Nothing fails, and only the waits in the manifests take time. Messages and writes arrive at once, and an analysis
+//! passes with its last measurement. Pods take a millisecond to start, so that the services act while pods are starting
+//! and ask for as many as they would in a cluster.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -21,21 +21,21 @@ use sluice_rules::Writer;
 
 use crate::{Image, cluster::Cluster, world::time};
 
-/// Each pod takes memory.
+/// Limits memory use, because each pod is tracked.
 pub const MOST_PODS: u32 = 100_000;
 
-/// Services that pass so often without a write are waiting for what will never come.
+/// After this many passes without a write, the services are taken to be waiting for something that will not happen.
 const MOST_IDLE_PASSES: u32 = 1000;
 
-/// It keeps the clock within the range of a time.
+/// Caps waits, so that the clock cannot overflow a timestamp.
 const LONGEST: SignedDuration = SignedDuration::from_hours(24 * 365);
 
 pub struct Rehearsal {
     cluster: Cluster,
-    /// Every service's cache, as none lags.
+    /// One cache for all services, because none lags here.
     store: Store,
     services: [Service; 3],
-    /// The Rollout that was applied last. Earlier ones stand still, with all that they have claimed.
+    /// The Rollout that was applied last. Earlier ones get no more passes, and keep the objects that they own.
     parent: Key,
     applied: BTreeMap<(Kind, Key), Value>,
     /// When a ReplicaSet's pods or a run's verdict are next due.
@@ -80,7 +80,7 @@ impl Rehearsal {
 
     /// `kubectl apply` of one Rollout and the objects that it refers to.
     pub fn apply(&mut self, manifests: &BTreeMap<(Kind, Key), Value>) -> Result<(), String> {
-        // Kubernetes stores whole seconds, so from the start of one, a wait has exactly its length.
+        // Start on a whole second. Kubernetes stores whole seconds, so waits then have their exact length.
         self.now = (self.now / 1000 + 1) * 1000;
         for (id @ (kind, key), manifest) in manifests {
             self.cluster.sources.insert(*kind, manifest.clone());
@@ -185,7 +185,7 @@ impl Rehearsal {
         has_changed
     }
 
-    /// Returns whether there was anything to tell.
+    /// Delivers the cluster's changes to the services. Returns whether there were any.
     fn publish(&mut self) -> bool {
         let changes = std::mem::take(&mut self.cluster.changes);
         for (change, version) in &changes {

@@ -1,4 +1,4 @@
-//! What a seed stands for.
+//! A scenario: a Rollout, what the user does to it, and the faults.
 
 use std::fmt;
 
@@ -26,13 +26,13 @@ pub struct Scenario {
     pub routing: Routing,
     /// How the pods of `v0`, `v1` and so on behave.
     pub images: Vec<Image>,
-    /// How each of them fares under analysis. If empty, there are no templates and no analysis service.
+    /// Each version's health under analysis. If empty, there are no templates and no analysis service.
     pub health: Vec<Health>,
     /// The most seconds that a service's clock is off.
     pub skew: i64,
     /// The orchestrator keeps its journal and publishes events. That doubles the work, so only some runs do.
     pub announces: bool,
-    /// By the millisecond at which each happens.
+    /// Each with the millisecond at which it happens, in order.
     pub incidents: Vec<(i64, Incident)>,
 }
 
@@ -96,7 +96,7 @@ pub struct Routing {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Image {
-    /// Its pods take up to so many seconds to be available.
+    /// Its pods take up to this many seconds to become available.
     Starts(i64),
     Broken,
 }
@@ -112,7 +112,7 @@ pub enum Health {
     /// No data until a pod has been ready for 90 s, and then good.
     ScrapedLate,
     Unreachable,
-    /// Mostly good, and now and then ill.
+    /// Mostly `Good`, and sometimes one of the unhealthy values.
     Flaky,
 }
 
@@ -147,13 +147,13 @@ pub enum Act {
     ToggleDynamic,
     RenameRoutes,
     ToggleSecondService,
-    /// A field that does not exist, for so many seconds.
+    /// Adds a misspelt field for this many seconds.
     Mistype(i64),
     HandsOff(Kind, i64),
     SetDeadline(i64),
-    /// Sets `restartAt` to so many seconds from now.
+    /// Sets `restartAt` to this many seconds from now.
     Restart(i64),
-    /// A PodDisruptionBudget, for so many seconds.
+    /// Adds a PodDisruptionBudget for `lasts` seconds.
     DisruptionBudget {
         min_available: u32,
         lasts: i64,
@@ -165,15 +165,15 @@ pub enum Act {
     DeleteStable,
     /// One apply adds a label to the template, and to the selectors of both sides.
     Relabel,
-    /// A stranger's ReplicaSet takes the name that a version's would get.
+    /// Creates an unrelated ReplicaSet with the name that a version's would get.
     TakeName(usize),
     /// Argo CD's `resume`, which skips no step.
     Resume,
-    /// How a version fares under analysis from now on.
+    /// Sets a version's health under analysis from now on.
     Fare(usize, Health),
     TerminateRun,
     DeleteRun,
-    /// For so many seconds.
+    /// Deletes the AnalysisTemplate for this many seconds.
     DeleteTemplate(i64),
 }
 
@@ -189,7 +189,7 @@ pub enum Fault {
         nth: u32,
         down: i64,
     },
-    /// The leader stands still, is replaced, and then runs beside its successor.
+    /// The leader freezes, is replaced, and then runs alongside its successor.
     TwoLeaders {
         role: Role,
         frozen: i64,
@@ -223,7 +223,7 @@ pub enum Fault {
     ImageStopsStarting(usize),
     /// An image's pods all die, and new ones do not start.
     ImageBreaks(usize),
-    /// A GitOps sync. One that replaces the object takes our annotations too.
+    /// A GitOps sync. One that replaces the object removes our annotations too.
     Reset {
         kind: Kind,
         replaces: bool,
@@ -238,7 +238,7 @@ impl Scenario {
         self.incidents.insert(place, (at, Incident::Act(act)));
     }
 
-    /// What it takes to draw it again.
+    /// The family and seed that reproduce it.
     pub fn origin(&self) -> String {
         let family = self.family.map(|family| format!("{family} ")).unwrap_or_default();
         format!("{family}seed {}", self.seed)

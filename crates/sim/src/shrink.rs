@@ -25,7 +25,7 @@ pub fn shrink<T: Tamper>(scenario: &Scenario, tamper: impl Fn() -> T) -> String 
     report
 }
 
-/// Every scenario that is one cut simpler.
+/// Every scenario that is one simplification away from this one.
 fn simpler(scenario: &Scenario) -> Vec<Scenario> {
     let mut candidates = Vec::new();
     let mut with = |applies: bool, cut: &dyn Fn(&mut Scenario)| {

@@ -9,7 +9,7 @@ pub struct Stream {
     ids: BTreeSet<String>,
     /// The last event of each Rollout, by UID.
     last: BTreeMap<String, Event>,
-    /// The first promise to consumers that was broken.
+    /// The first violation of the order that consumers are promised.
     pub fault: Option<String>,
 }
 
@@ -20,7 +20,7 @@ impl Stream {
         }
         let (uid, sequence) = (event.data.rollout.uid.to_string(), event.data.sequence);
         let previous = self.last.insert(uid, event.clone()).map_or(0, |previous| previous.data.sequence);
-        // The deletion has no journal to take its number from.
+        // A `deleted` event may skip numbers, because its Rollout's journal is gone.
         let may_skip = event.data.gap > 0 || event.event_type.ends_with("deleted");
         if sequence <= previous || (sequence > previous + 1 && !may_skip) {
             self.fault

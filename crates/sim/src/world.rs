@@ -20,7 +20,7 @@ use crate::{
     stream::Stream,
 };
 
-/// The time so many milliseconds into a run.
+/// The time at `millis` milliseconds into a run.
 pub fn time(millis: i64) -> Timestamp {
     Timestamp::constant(1_800_000_000 - 8 * 3600, 0) + SignedDuration::from_millis(millis)
 }
@@ -52,7 +52,7 @@ pub enum Undo {
 
 pub enum Input {
     Watched(Kind, Key, Option<Arc<Object>>, u64),
-    /// What the notice of a ReplicaSet's deletion carries.
+    /// The ReplicaSet and pod template that a watch's deletion event carries.
     Deleted(Arc<Object>, Arc<Value>),
     Message(Message),
     Response(Response),
@@ -176,7 +176,7 @@ impl<'a> World<'a> {
         self.publish()
     }
 
-    /// Tells the checker and the watches what has changed.
+    /// Delivers the cluster's changes to the checker and the watches.
     pub fn publish(&mut self) -> Result<(), Failure> {
         for (change, version) in std::mem::take(&mut self.cluster.changes) {
             self.changes += 1;
@@ -233,7 +233,7 @@ impl<'a> World<'a> {
 
     fn start(&mut self, role: Role, epoch: Option<u64>) -> Result<(), Failure> {
         let lease = self.leases.entry(role).or_default();
-        // Two faults in a row may each have called for a successor.
+        // Two faults in a row may each have scheduled a successor.
         if lease.0.is_some_and(|holder| self.processes[holder].is_some()) {
             return Ok(());
         }
@@ -284,7 +284,8 @@ impl<'a> World<'a> {
         if let Some(epoch) = pass.outranked_by {
             self.processes[id] = None;
             if let Some(&(_, recorded)) = self.leases.get(&role).filter(|(holder, _)| *holder == Some(id)) {
-                // Epochs come from a clock, so two terms never share one.
+                // Real epochs come from a clock, so two terms never share one. Adding the process id gives the same
+                // here.
                 let epoch = epoch.max(recorded) + 1 + id as u64;
                 self.soon(Event::Start(role, Some(epoch)));
             }

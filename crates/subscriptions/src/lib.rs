@@ -1,6 +1,6 @@
 //! Argo Rollouts' notification settings, as the notifier and `sluice migrate check` read them.
 //!
-//! `config` is the ConfigMap and its Secret, and `audience` is who is told of an event.
+//! `config` is the ConfigMap and its Secret, and `audience` is who is notified of an event.
 
 mod audience;
 mod config;

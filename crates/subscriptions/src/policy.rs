@@ -1,10 +1,10 @@
-//! How often a service is tried again, and after how long.
+//! The retry policy for a notification service.
 
 use std::time::Duration;
 
 #[derive(Clone, Copy)]
 pub struct Policy {
-    /// `None` leaves it to the give-up time.
+    /// `None` retries until the notifier's give-up time.
     pub most_retries: Option<u32>,
     pub first_wait: Duration,
     pub longest_wait: Duration,
@@ -21,8 +21,8 @@ impl Policy {
         self.most_retries.is_none_or(|most| tries <= most)
     }
 
-    /// The wait after `tries` failures. `jitter`, from 0 to 1, cuts up to half off the back-off, but nothing off
-    /// what the endpoint asked for.
+    /// The wait after `tries` failures. `jitter`, from 0 to 1, shortens the backoff by up to half. The wait is never
+    /// less than the endpoint's `Retry-After`.
     pub fn wait(&self, tries: u32, retry_after: Option<Duration>, jitter: f64) -> Duration {
         let doubled = self.first_wait.saturating_mul(2_u32.saturating_pow(tries.saturating_sub(1)));
         let back_off = doubled.min(self.longest_wait).mul_f64(1.0 - jitter / 2.0);

@@ -1,8 +1,8 @@
-//! YAML from a ConfigMap or an annotation, with errors that quote no value, as any may be a credential.
+//! Parses YAML from a ConfigMap or an annotation. Errors quote no value, because any value may be a credential.
 
 use serde::de::DeserializeOwned;
 
-/// Also returns a complaint about each field that `T` lacks. `shape` is an example for the error.
+/// Also returns a warning for each field that `T` lacks. `shape` is an example for the error message.
 pub fn parse<T: DeserializeOwned + Default>(text: &str, shape: &str) -> Result<(T, Vec<String>), String> {
     if text.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#')) {
         return Ok((T::default(), Vec::new()));
@@ -34,7 +34,8 @@ fn unknown_field(path: &serde_ignored::Path) -> String {
     }
 }
 
-/// `{token:abc}` is a field named `token:abc`, and that must not be repeated.
+/// Whether `text` is safe to quote as a field path. A missing space, as in `{token:abc}`, makes a credential part of
+/// the field's name.
 fn is_path(text: &str) -> bool {
     text.len() <= 60
         && text.contains(char::is_alphanumeric)

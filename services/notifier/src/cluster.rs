@@ -27,7 +27,7 @@ pub const TIMEOUT: Duration = Duration::from_secs(3);
 
 pub async fn connect() -> Result<Client> {
     let mut config = kube::Config::infer().await?;
-    // JetStream hands a message out again, and that is the retry.
+    // kube need not retry, because JetStream redelivers a message whose handling failed.
     config.default_retry = false;
     Ok(config.try_into()?)
 }
@@ -58,7 +58,8 @@ impl Cluster {
         self.central.borrow().clone()
     }
 
-    /// The self-service configuration of a namespace, read live. Empty if it has none, or may have none.
+    /// The self-service configuration of a namespace, read live. Empty if it has none, or if self-service does not
+    /// apply to it.
     pub async fn config_in(&self, namespace: &str) -> Result<Arc<Config>> {
         if !self.self_service || namespace == self.namespace {
             return Ok(Arc::default());
@@ -89,7 +90,7 @@ pub async fn within<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T>
     Ok(timeout(TIMEOUT, call).await.context("the API server did not answer in time")??)
 }
 
-/// Whether RBAC refused a call, which waiting will not mend.
+/// Whether RBAC refused a call, in which case retrying will not help.
 pub fn is_forbidden(error: &anyhow::Error) -> bool {
     matches!(error.downcast_ref(), Some(kube::Error::Api(status)) if status.code == 403)
 }

@@ -1,7 +1,7 @@
-//! Empties the queues, each in a task of its own, so that no endpoint waits for another.
+//! Delivers the queued jobs. Each queue has its own task, so that no endpoint waits for another.
 //!
-//! A task makes one try for each time that it is handed a job. The wait before the next try is JetStream's, so
-//! it binds every replica and outlasts a restart.
+//! A task tries once for each delivery of a job. JetStream enforces the wait before the next try, so it applies to
+//! every replica and survives a restart.
 
 use std::{
     collections::HashMap,
@@ -31,10 +31,11 @@ use crate::{
 /// How often to look for queues that this replica was not told of, or whose wait is nearly over.
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 
-/// By this try a failure is more than a blip, and the Rollout's owners are told.
+/// From this try on, a failure is reported as a Warning event on the Rollout.
 const WARN_AT_TRY: u32 = 5;
 
-/// Returns after a shutdown, once the tries under way have ended: one that is cut short would be repeated.
+/// Returns after a shutdown, once the tries under way have ended. A try that was cut short could send its message
+/// twice.
 pub async fn run(notifier: Arc<Notifier>, mut woken: mpsc::Receiver<Queue>, mut shutdown: Shutdown) {
     let (mut tasks, mut served) = (JoinSet::new(), HashMap::new());
     let (found, mut backlog) = mpsc::channel(1);
@@ -78,7 +79,7 @@ async fn look_for_backlog(notifier: Arc<Notifier>, found: mpsc::Sender<Queue>) {
     }
 }
 
-/// Ends when the queue has nothing to hand out for a while.
+/// Serves one queue, and returns when it has been idle for a while.
 async fn serve(notifier: Arc<Notifier>, queue: Queue, mut shutdown: Shutdown) -> Result<()> {
     let jobs = notifier.store.open_queue(&queue).await?;
     loop {
@@ -136,7 +137,8 @@ impl Try<'_> {
         let (Failure::Passing { cause, .. } | Failure::Lasting(cause)) = &failure;
         span.fail(cause);
         let Failure::Passing { retry_after, .. } = failure else { return self.give_up(Loss::Refused, cause) };
-        // An endpoint that names a time is not failing, and dropping the job would send the next one too soon.
+        // A `Retry-After` does not count against `retryMax`. Dropping the job would send the next one before the
+        // requested time.
         if retry_after.is_none() && !policy.allows_another(self.number) {
             return self
                 .give_up(Loss::RetriesSpent, &format!("{cause}, and the service's retryMax is spent"));
@@ -171,14 +173,15 @@ impl Try<'_> {
                 let body = webhook::body(self.kind, &self.job, &message);
                 (service.retry, http.post_to_webhook(service, &body, span.traceparent()).await)
             }
-            // The replica that queued the job may have seen a newer ConfigMap than this one has yet.
+            // Retry, because the replica that queued the job may have seen a newer ConfigMap than this one has.
             None => (
                 Policy::default(),
                 Err(Failure::passing("the ConfigMap no longer has a usable entry for it")),
             ),
         };
         match outcome {
-            // The Secret may be in the middle of being replaced, and a URL with `$key` in it answers 404.
+            // Retry, because the Secret may be in the middle of being replaced, and a URL with an unreplaced `$key`
+            // answers 404.
             Err(Failure::Lasting(cause)) if entry.is_some_and(|service| service.awaits_secret) => {
                 (policy, Err(Failure::passing(cause)))
             }

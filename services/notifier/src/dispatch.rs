@@ -24,10 +24,11 @@ use crate::{
 
 const LONGEST_RETRY: Duration = Duration::from_secs(2);
 
-/// Far more than an event needs, and far less than NATS takes, so that its job can always be queued.
+/// Far more than an event needs, and far less than NATS accepts, so that its job can always be queued.
 const LARGEST_EVENT: usize = 128 * 1024;
 
-/// Bounds what a difference between the orchestrator's clock and ours can do to [`Reading::serves`].
+/// How long annotations are reused. It limits the error that clock skew between the orchestrator and us can cause in
+/// [`Reading::serves`].
 const READING_LASTS: SignedDuration = SignedDuration::from_secs(1);
 
 pub async fn run(notifier: &Notifier, wake: mpsc::Sender<Queue>) {
@@ -55,7 +56,7 @@ struct Dispatcher<'a> {
     last_reading: Cell<Option<Reading>>,
 }
 
-/// A Rollout's annotations. Its events come several at a time, and one read does for those.
+/// A Rollout's cached annotations. Its events come several at a time, and one read is enough for those.
 struct Reading {
     uid: String,
     asked_at: Timestamp,
@@ -71,7 +72,8 @@ impl Reading {
 }
 
 impl Dispatcher<'_> {
-    /// Returns at the first lull, as a stream that was lost looks like one.
+    /// Returns as soon as no event arrives for a while, so that the caller reopens the stream. A lost stream looks the
+    /// same as an idle one.
     async fn drain(&self) -> Result<()> {
         let events = self.notifier.store.open_events().await?;
         while let Some(message) = events.next().await? {
@@ -112,7 +114,7 @@ impl Dispatcher<'_> {
         for destination in audience.destinations {
             let job = Job { destination, event: event.clone() };
             if let Some(queue) = store.enqueue(&job).await? {
-                // The deliverer also looks for itself.
+                // A lost wake-up does no harm, because the deliverer also polls.
                 self.wake.try_send(queue).ok();
             } else {
                 metrics.count_loss(Loss::QueueFull);
@@ -126,7 +128,7 @@ impl Dispatcher<'_> {
         Ok(())
     }
 
-    /// As they are now, or else as they were at the Rollout's last event.
+    /// The Rollout's current annotations. If it is gone or cannot be read, those saved at its last event.
     async fn annotations(&self, event: &Event) -> Result<Pairs> {
         let Notifier { store, cluster, .. } = self.notifier;
         let (rollout, now) = (&event.data.rollout, Timestamp::now());
@@ -161,7 +163,8 @@ impl Dispatcher<'_> {
             .or_else(|error| self.do_without(rollout, error))
     }
 
-    /// An outage is waited out, but one namespace that is closed to us must not hold up the others.
+    /// Returns a default for a 403, so that one forbidden namespace does not block the others. Any other error is
+    /// returned, to be retried.
     fn do_without<T: Default>(&self, rollout: &RolloutRef, error: anyhow::Error) -> Result<T> {
         if !is_forbidden(&error) {
             return Err(error);

@@ -19,7 +19,7 @@ use crate::{
 
 pub const TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Slack's answer repeats the message.
+/// Large enough for Slack's answer, which repeats the whole message.
 const LONGEST_ANSWER: usize = 256 * 1024;
 
 pub struct Http {
@@ -33,7 +33,8 @@ impl Http {
             Client::builder()
                 .user_agent(format!("{NAME}/{}", env!("CARGO_PKG_VERSION")))
                 .timeout(TIMEOUT)
-                // A redirect would take the service's headers to a place that nobody configured.
+                // Following a redirect would send the service's headers, which may hold credentials, to a host that
+                // nobody configured.
                 .redirect(redirect::Policy::none())
                 .tls_danger_accept_invalid_certs(skip_verify)
                 .build()
@@ -82,7 +83,7 @@ async fn exchange(request: RequestBuilder, wanted_bytes: usize) -> Result<Answer
     Ok(answer)
 }
 
-/// In our own words, as the client's name the URL or the host, and those may come from the Secret.
+/// Describes an error in our own words. The client's messages include the URL or host, which may come from the Secret.
 fn describe(error: reqwest::Error) -> Failure {
     let causes = || iter::successors(error.source(), |cause| (*cause).source());
     let mentions = |word| causes().any(|cause| cause.to_string().contains(word));

@@ -1,4 +1,4 @@
-//! A durable pull consumer that hands out one message at a time, over all replicas.
+//! A durable pull consumer that delivers one message at a time, across all replicas.
 
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use futures::StreamExt;
 use sluice_bus::retry_delay;
 use tracing::warn;
 
-/// A pull for a consumer that is gone may get no answer, so this is also how soon that is noticed.
+/// A pull from a deleted consumer may get no answer, so this is also how long it takes to notice the deletion.
 const PULL_FOR: Duration = Duration::from_secs(3);
 
 const ACK_TRIES: usize = 3;
@@ -37,7 +37,7 @@ impl Inbox {
     }
 }
 
-/// Ends a message, or has it come again after a wait. Either way nothing overtakes it.
+/// Acknowledges a message, or asks for redelivery after a wait. No later message is delivered during that wait.
 pub async fn settle(message: &Message, again_after: Option<Duration>) {
     let verdict = again_after.map_or(AckKind::Ack, |wait| AckKind::Nak(Some(wait)));
     for tries in 1..=ACK_TRIES {
@@ -51,7 +51,7 @@ pub async fn settle(message: &Message, again_after: Option<Duration>) {
     }
 }
 
-/// How often the message has been handed out, this time included.
+/// How many times the message has been delivered, including this time.
 pub fn tries(message: &Message) -> u32 {
     message.info().ok().and_then(|info| info.delivered.try_into().ok()).unwrap_or(1)
 }

@@ -63,7 +63,7 @@ impl Metrics {
         let dropped =
             counter("sluice_notifier_dropped_total", "Events and messages given up on.", &["cause"])?;
         for loss in Loss::ALL {
-            // An alert on an increase misses a series' first value.
+            // Create each series at 0, because an alert on an increase misses a series' first value.
             dropped.with_label_values(&[loss.label()]);
         }
         Ok(Self {
@@ -112,7 +112,8 @@ impl Metrics {
         }
     }
 
-    /// Only one replica sees a Rollout's `deleted` event, and its messages may be sent after that.
+    /// Periodically removes the series of deleted Rollouts. The `deleted` event is not enough: only one replica sees
+    /// it, and messages may be sent after it.
     pub async fn forget_deleted_rollouts(&self, cluster: &Cluster) {
         loop {
             tokio::time::sleep(SWEEP_EVERY).await;

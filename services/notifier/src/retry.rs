@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use reqwest::StatusCode;
 
-/// Keeps one wrong header from closing a destination for days.
+/// Keeps one wrong header from blocking a destination for days.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_hours(1);
 
 pub struct Answer {
@@ -21,7 +21,7 @@ pub enum Failure {
         cause: String,
         retry_after: Option<Duration>,
     },
-    /// Trying again would not help. The text says what would.
+    /// Retrying would not help. The text gives the fix.
     Lasting(String),
 }
 

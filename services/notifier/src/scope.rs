@@ -5,7 +5,7 @@ use sluice_service::ClusterFlag;
 
 use crate::{NAME, text::digest};
 
-/// A longer name of a cluster is digested, as a consumer's name holds at most 255 bytes.
+/// A longer cluster name is hashed, because a consumer's name can have at most 255 bytes.
 const LONGEST_PLAIN_CLUSTER: usize = 63;
 
 /// The events that this notifier serves. Replicas are notifiers with the same scope.
@@ -38,8 +38,8 @@ impl Scope {
             && self.namespace.as_ref().is_none_or(|own| *own == event.rollout.namespace)
     }
 
-    /// One token of a subject. No part holds `~`, `^`, `+` or `=`. An `@` would not do: between the nodes of
-    /// a cluster, nats-server 2.9 splits reply subjects on it, and acknowledgements are lost.
+    /// The scope's name, as one token of a subject. No part can contain the separators `~`, `^`, `+` and `=`. Do not
+    /// use `@`: nats-server 2.9 splits reply subjects on it between cluster nodes, which loses acknowledgements.
     pub fn name(&self) -> String {
         let part =
             |mark, value: &Option<String>| value.as_ref().map(|it| format!("{mark}{it}")).unwrap_or_default();

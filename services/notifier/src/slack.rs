@@ -55,7 +55,7 @@ fn headline(message: &Message) -> String {
     format!("{} {}", message.symbol, escape(&message.title, LONGEST_TITLE))
 }
 
-/// At most `most` UTF-16 units, and never half an entity.
+/// Escapes text for Slack, and cuts it to `most` UTF-16 units without splitting an entity.
 fn escape(text: &str, most: usize) -> String {
     let (mut escaped, mut length, mut in_word) = (String::new(), 0, false);
     for c in text.chars() {
@@ -64,7 +64,8 @@ fn escape(text: &str, most: usize) -> String {
             '&' => "&amp;",
             '<' => "&lt;",
             '>' => "&gt;",
-            // A zero-width space keeps `@here` from calling anyone, also in the chats that copy Slack's API.
+            // A zero-width space keeps `@here` from notifying anyone, even in other chat tools that implement Slack's
+            // API.
             '@' if !in_word => "@\u{200b}",
             _ => c.encode_utf8(&mut buffer),
         };
@@ -93,7 +94,7 @@ pub fn judge(answer: &Answer) -> Result<(), Failure> {
         answer.judge_status()?;
         return Err(Failure::passing("the answer is not one of Slack's; check apiURL"));
     };
-    // Whatever stands at apiURL may echo a credential, so only what looks like an error code is repeated.
+    // The server at apiURL may echo a credential, so quote its text only if it looks like an error code.
     let is_code =
         (1..=50).contains(&error.len()) && error.chars().all(|c| c.is_ascii_lowercase() || c == '_');
     let cause = format!("Slack answered {}", if is_code { &error } else { "with an error" });

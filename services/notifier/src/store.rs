@@ -1,5 +1,5 @@
-//! All that the notifier keeps, which is all in JetStream: its place in the public events, a queue for each
-//! destination, and each Rollout's last subscriptions. None of it holds a credential.
+//! The notifier's state, all of which is in JetStream: its position in the public events, a queue for each destination,
+//! and each Rollout's last subscriptions. None of it holds a credential.
 
 use std::{
     error::Error,
@@ -38,13 +38,13 @@ const LONGEST_QUEUE: i64 = 1000;
 const MOST_QUEUED: i64 = 200_000;
 const MOST_QUEUED_BYTES: i64 = 256 << 20;
 
-/// Beyond any give-up time, so that it removes only what no notifier serves any more.
+/// Longer than any `--give-up-after`, so that it removes only what no notifier serves any more.
 const ABANDONED_AFTER: Duration = Duration::from_hours(48);
 
-/// A new consumer starts this far back: enough for a stream that has just been made, and not a history.
+/// A new consumer starts this far back. That covers a stream that was just created, without replaying old events.
 const LOOK_BACK: Duration = Duration::from_mins(5);
 
-/// Longer than the look back, so that a consumer that is lost and made again queues nothing twice.
+/// Longer than `LOOK_BACK`, so that a consumer that is lost and recreated queues nothing twice.
 const DUPLICATE_WINDOW: Duration = Duration::from_mins(10);
 
 /// Dispatching an event twice does no harm, so this can be short.
@@ -68,7 +68,7 @@ pub struct Store {
     jetstream: Context,
     scope_name: String,
     cluster_id: Option<String>,
-    /// Of our consumer and our queues, once [`Self::claim_name`] has found it.
+    /// The name of our consumer and our queues, once [`Self::claim_name`] has found it.
     name: Mutex<Option<String>>,
     event_subjects: String,
     limit_tries: Throttle,
@@ -88,7 +88,7 @@ impl Store {
         }
     }
 
-    /// Makes whatever is missing, except the public stream, which is the orchestrator's.
+    /// Opens the event consumer. Creates whatever is missing, except the public stream, which the orchestrator creates.
     pub async fn open_events(&self) -> Result<Inbox> {
         let events = self.jetstream.get_stream(events::STREAM).await.with_context(|| {
             format!("waiting for the stream {}, which the orchestrator creates", events::STREAM)
@@ -108,7 +108,8 @@ impl Store {
         Ok(Inbox(events.get_or_create_consumer(&name, config).await.context("creating the consumer")?))
     }
 
-    /// In the background, as NATS does not answer a request that the user may not make.
+    /// Sets `max_bytes` on a stream that has none. It runs in the background, because NATS never answers a request that
+    /// the user may not make.
     fn limit_if_unlimited(&self, found: &stream::Config, max_bytes: i64) {
         if found.max_bytes > 0 || !self.limit_tries.allows() {
             return;
@@ -122,8 +123,8 @@ impl Store {
         });
     }
 
-    /// Notifiers with one name share their events and queues as replicas do. So the first cluster to come keeps the
-    /// scope's name, and any other cluster of the same name adds its id.
+    /// Notifiers with the same name share events and queues, as replicas do. To keep same-named clusters apart, the
+    /// first to claim the scope's name keeps it, and any other appends its cluster id.
     async fn claim_name(&self) -> Result<String> {
         let (name, Some(id)) = (&self.scope_name, &self.cluster_id) else {
             return Ok(self.scope_name.clone());
@@ -176,7 +177,7 @@ impl Store {
         }
     }
 
-    /// The queues that hold something, and how much.
+    /// The non-empty queues and their lengths.
     pub async fn backlog(&self) -> Result<Vec<(Queue, usize)>> {
         let stream = self.jetstream.get_stream_no_info(QUEUES).await?;
         Ok(stream.info_with_subjects(format!("{}.*", self.queue_prefix()?)).await?.try_collect().await?)
@@ -208,14 +209,14 @@ fn memory_of(key: &str) -> String {
     format!("{MEMORY_SUBJECTS}.{}", digest(&[key]))
 }
 
-/// The server has one code for this and for a disk that fails.
+/// Checks the text, because the server uses the same error code for a full stream and a failing disk.
 fn is_over_limit(error: &(dyn Error + 'static)) -> bool {
     error.downcast_ref::<jetstream::Error>().is_some_and(|error| {
         ["maximum messages", "maximum bytes"].iter().any(|it| error.to_string().contains(it))
     })
 }
 
-/// Stored and replicated as the public events are.
+/// The notifier's streams, with the same storage and replica count as the public stream.
 fn own_streams(public: &stream::Config) -> [stream::Config; 2] {
     let base = |name: &str, subjects: &str| stream::Config {
         name: name.to_owned(),
@@ -227,7 +228,8 @@ fn own_streams(public: &stream::Config) -> [stream::Config; 2] {
     let queues = stream::Config {
         retention: RetentionPolicy::WorkQueue,
         max_messages: MOST_QUEUED,
-        // NATS reserves it, and a user who has made the public stream smaller has little room to give.
+        // NATS reserves this space up front, and a user who made the public stream smaller probably has little to
+        // spare.
         max_bytes: if public.max_bytes > 0 {
             public.max_bytes.min(MOST_QUEUED_BYTES)
         } else {

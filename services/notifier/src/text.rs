@@ -2,7 +2,7 @@
 
 use sha2::{Digest, Sha256};
 
-/// Stands for any texts in a NATS subject, a header or an object's name.
+/// A short hash of any strings, which is safe in a NATS subject, a header or an object's name.
 pub fn digest(parts: &[&str]) -> String {
     let mut hash = Sha256::new();
     for part in parts {

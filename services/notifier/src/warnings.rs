@@ -78,7 +78,7 @@ async fn record_all(client: Client, mut events: mpsc::Receiver<Event>) {
     }
 }
 
-/// Named after its content, so that all replicas together record it once for as long as Kubernetes keeps it.
+/// The Event is named after its content, so that replicas do not record duplicates while Kubernetes keeps it.
 fn event(rollout: &RolloutRef, reason: &str, message: String) -> Event {
     let RolloutRef { namespace, name, uid, .. } = rollout;
     let stem = name[..name.floor_char_boundary(LONGEST_STEM)].trim_end_matches(['-', '.']);

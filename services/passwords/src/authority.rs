@@ -12,7 +12,7 @@ use rcgen::{
 pub const CERTIFICATE: &str = "ca.crt";
 pub const KEY: &str = "ca.key";
 
-/// Of a node's certificate.
+/// The lifetime of a node's certificate.
 pub const LIFETIME: Duration = Duration::from_hours(90 * 24);
 
 /// A client whose clock is this far behind still accepts a new certificate.
@@ -24,7 +24,8 @@ pub fn create() -> Result<(String, String)> {
     Ok((parameters().self_signed(&key)?.pem(), key.serialize_pem()))
 }
 
-/// Returns a node's certificate and its key, in one PEM text. Nodes are also each other's clients.
+/// Returns a node's certificate and its key, in one PEM text. It allows client authentication too, because nodes
+/// connect to each other.
 pub fn issue(authority_key: &str, hosts: &[String]) -> Result<String> {
     let issuer = Issuer::new(parameters(), KeyPair::from_pem(authority_key).context("ca.key holds no key")?);
     let now = date_time_ymd(1970, 1, 1) + SystemTime::UNIX_EPOCH.elapsed()?;
@@ -39,7 +40,7 @@ pub fn issue(authority_key: &str, hosts: &[String]) -> Result<String> {
     Ok(node.signed_by(&key, &issuer)?.pem() + &key.serialize_pem())
 }
 
-/// Stored authorities sign under this name, so it must not change.
+/// Existing authorities were created with this name. Changing it would make their new certificates fail verification.
 fn parameters() -> CertificateParams {
     let mut authority = CertificateParams::default();
     authority.distinguished_name.push(DnType::CommonName, "Sluice NATS authority");

@@ -55,7 +55,7 @@ fn interval(text: &str) -> Result<Duration, &'static str> {
 impl Options {
     pub fn run(&self) -> Result<()> {
         let Some(pid_file) = &self.pid_file else { return self.write() };
-        // An exit would make the node's pod unready, while its present certificate still serves.
+        // Never exit on an error. That would make the node's pod unready, although its current certificate still works.
         let (mut is_unfinished, mut last_complaint) = (false, String::new());
         loop {
             if is_unfinished || self.is_due() {
@@ -73,7 +73,7 @@ impl Options {
         }
     }
 
-    /// It goes by the files' times, so a restart of this program neither repeats nor delays a renewal.
+    /// Uses the files' modification times, so that restarting this program neither repeats nor delays a renewal.
     fn is_due(&self) -> bool {
         let modified = |file: PathBuf| fs::metadata(file).and_then(|it| it.modified()).ok();
         let Some(written) = modified(self.out.join(NODE)) else { return true };

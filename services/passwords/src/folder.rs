@@ -32,7 +32,7 @@ fn keep_or_draw(file: &Path) -> Result<String> {
     if !file.try_exists()? {
         fs::write(file, password()?)?;
     }
-    // As the services read it.
+    // Trim it the same way as the services do.
     let password = fs::read_to_string(file)?.trim_start_matches('\u{feff}').trim().to_owned();
     ensure!(!password.is_empty(), "it is empty; delete it to get a new password");
     Ok(password)

@@ -71,7 +71,7 @@ async fn in_cluster<T, F: Future<Output = Result<T>>>(work: impl FnOnce(Client) 
     work(Client::try_default().await.context("finding the cluster; set KUBECONFIG, or run in a pod")?).await
 }
 
-/// It is written into subjects.
+/// The id is written into NATS subjects, so it must be a plain label value.
 fn instance(text: &str) -> Result<String, &'static str> {
     let is_valid = text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
     is_valid.then(|| text.to_owned()).ok_or("give a label value: letters, digits, '-', '_' and '.'")

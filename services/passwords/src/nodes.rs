@@ -1,13 +1,13 @@
-//! Refuses a number of nodes that would cost the bundled NATS its streams.
+//! Refuses a change in the number of nodes that would make the bundled NATS lose its streams.
 //!
-//! A cluster can grow. But a clustered server deletes the streams that it stored as a single one, a single
-//! server does not open a cluster's, and nodes that leave may hold most or all copies of a stream.
+//! A cluster can grow. But a single server that joins a cluster deletes its streams, a single server cannot open a
+//! cluster's streams, and nodes that leave may hold most or all copies of a stream.
 
 use anyhow::{Context, Result};
 use k8s_openapi::api::{apps::v1::StatefulSet, core::v1::PersistentVolumeClaim};
 use kube::{Api, Client};
 
-/// As the chart's schema has it.
+/// The same limit as in the chart's schema.
 const MOST_NODES: usize = 5;
 
 #[derive(clap::Args)]
@@ -56,7 +56,7 @@ impl Options {
     }
 }
 
-/// `spec.replicas` would mislead after a `kubectl scale`.
+/// Counts the configured routes, because `spec.replicas` would be wrong after a `kubectl scale`.
 fn configured_nodes(set: StatefulSet) -> Option<usize> {
     let containers = set.spec?.template.spec?.containers;
     let routes = containers.into_iter().filter_map(|it| it.env).flatten().find(|it| it.name == "ROUTES")?;

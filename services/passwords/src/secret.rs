@@ -1,4 +1,4 @@
-//! The chart's Secrets. What they hold already is kept.
+//! Fills the chart's Secrets. Existing keys are kept.
 
 use std::collections::BTreeMap;
 

@@ -1,7 +1,8 @@
-//! Keeps an owner's writes in order, and shuts out those that could land late.
+//! Keeps an owner's writes in order, and stops late writes from taking effect.
 //!
-//! Every write is conditional on a `resourceVersion`. So a write whose result is unknown, or that a deposed
-//! leader has in flight, is dead once the object has been written again. That is all that *sealing* does.
+//! Every write is conditional on a `resourceVersion`. A write that timed out, or that a deposed leader still has in
+//! flight, must therefore fail once the object has been written again. To *seal* an object is to write it once for that
+//! purpose.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -18,7 +19,8 @@ pub struct Guard {
     writer: Fence,
     /// The version that each write with an unknown result was conditional on.
     doubts: BTreeMap<(Kind, Key), u64>,
-    /// Creations with an unknown result. They rest on no version, so only a live read tells.
+    /// Creations with an unknown result. A creation has no `resourceVersion` to invalidate, so only a live read can
+    /// settle it.
     unconfirmed: BTreeSet<(Kind, Key)>,
 }
 
@@ -70,7 +72,7 @@ impl Guard {
             let ours = stamp.writer.epoch == self.writer.epoch
                 && intent.is_some_and(|intent| intent.epoch == stamp.intent.epoch);
             let doubted = self.doubts.iter().any(|doubt| is_doubted(doubt, object));
-            // A person's edit of a hands-off object has shut out all that came before it.
+            // A hands-off object needs no seal: the edit that marked it already invalidated every earlier write.
             if (!ours || doubted) && !object.meta().is_hands_off() {
                 inspection.unsealed.push(object.clone());
             }
@@ -78,7 +80,7 @@ impl Guard {
         inspection
     }
 
-    /// Stamps a write to one of `objects`. One that lets go of the object erases the stamp instead.
+    /// Stamps a creation, or an update of one of `objects`. A write that releases the object erases the stamp instead.
     pub fn stamp(&mut self, request: &mut Request, objects: &[Arc<Object>], intent: Fence) {
         let meta = match &mut request.verb {
             Verb::CreateReplicaSet(draft) => &mut draft.set.metadata,

@@ -12,7 +12,7 @@ pub struct Mailbox<W: Handoff> {
     pub trace: Option<String>,
     /// The highest of the orchestrator's fences that has arrived.
     pub highest: Fence,
-    /// The epoch of a report that this term did not send, and that the orchestrator takes for the latest.
+    /// The epoch of a later owner term. We learn of it when the orchestrator acknowledges a report that outranks ours.
     pub successor: Option<u64>,
     id: Fence,
     report: Option<Report<W::Seen>>,
@@ -43,7 +43,7 @@ impl<W: Handoff> Mailbox<W> {
             return false;
         }
         let Some(intent) = W::into_intent(message.body) else { return false };
-        // Whoever sends an intent, even a stale one, is owed the report.
+        // Even a stale intent gets our report in reply, because its sender may not have received it.
         self.acknowledged = false;
         self.hurry();
         let is_old = intent.fence == self.highest || self.highest.outranks(intent.fence);
@@ -63,7 +63,7 @@ impl<W: Handoff> Mailbox<W> {
         self.id
     }
 
-    /// Takes the present report, which has [`id`](Self::id).
+    /// Sets the current report. Pass it with the current [`id`](Self::id), which advances if the content has changed.
     pub fn post(&mut self, mut report: Report<W::Seen>) {
         if self.report.as_ref() != Some(&report) {
             report.id = self.id.advance();

@@ -24,20 +24,21 @@ pub struct Owner<D: Reconciler> {
     reconciler: D,
     term: Term,
     rng: Rng,
-    /// Boxed, as a map's table is often half empty.
+    /// Boxed, because a hash map's table is often half empty and `Served` is large.
     parents: HashMap<Key, Box<Served<D>>>,
     /// From an object to the parents whose intents name it.
     naming: Index,
     sweeps: HashMap<Key, (Sweep, Retries)>,
 }
 
-/// One live parent.
+/// The state kept for one existing parent.
 struct Served<D: Reconciler> {
     mailbox: Mailbox<D::Want>,
     guard: Guard,
     retries: Retries,
     memory: D::Memory,
-    /// The last plan had nothing to write. That stands while [`Store::edits`] is this, and until this time.
+    /// Set if the last plan had nothing to write. Planning is skipped until [`Store::edits`] differs from the first
+    /// value, or the time in the second is reached.
     idle: Option<(u64, Option<Timestamp>)>,
 }
 
@@ -104,7 +105,7 @@ impl<D: Reconciler> Owner<D> {
 }
 
 impl<D: Reconciler> Served<D> {
-    /// Plans nothing while a namesake's leftovers cannot be let go of, and says why.
+    /// Reports why the parent is blocked, while objects left by a deleted Rollout of the same name cannot be released.
     fn wait_for(&mut self, sweep: Choice) -> Pass {
         let mailbox = &mut self.mailbox;
         let (id, answers, highest) =
@@ -122,7 +123,8 @@ impl<D: Reconciler> Served<D> {
         let mut plan = reconciler.plan(&ReconcileInputs { rollout, want, store, retries, now }, memory);
 
         let mut stamps = guard.inspect(&plan.objects, fence);
-        // A creation that is still wanted is tried again, which tells as much.
+        // A creation that is still wanted needs no confirming read, because retrying it shows whether the object
+        // exists.
         stamps.confirmations.retain(|read| plan.writes.iter().all(|write| write.target() != read.target()));
         let sealed = stamps.unsealed.is_empty() && stamps.confirmations.is_empty();
         let is_held = plan.deferred || plan.impossible.is_some();
@@ -250,7 +252,8 @@ impl<D: Reconciler> Controller for Owner<D> {
             return Pass::default();
         }
 
-        // A namesake's leftovers go first, or letting go of them would undo the new parent's writes.
+        // First release what a deleted Rollout of the same name left behind. Doing it later would undo this parent's
+        // writes.
         let sweep = self.sweep(key, live, store, now);
         match ours {
             Some(rollout) if sweep.request.is_none() => self.serve(rollout, sweep, store, now),

@@ -8,7 +8,7 @@ use sluice_resources::{Detail, Id, Key, Kind, Object, Rollout, Uid};
 
 use crate::{Outcome, Request, Retries, Store};
 
-/// Plans one kind of object. Fences, hands-off, retries and reports are the [`Owner`](crate::Owner)'s work.
+/// Plans the writes for one kind of object. The [`Owner`](crate::Owner) handles fences, hands-off, retries and reports.
 pub trait Reconciler: Send {
     type Want: Handoff;
     /// Kept per parent for one term.
@@ -17,7 +17,7 @@ pub trait Reconciler: Send {
     /// How much of its Rollout a plan may look at.
     const DETAIL: Detail = Detail::Pods;
 
-    /// The parents that depend on an object, other than a Rollout, whatever their intents name.
+    /// The parents that depend on an object that is not a Rollout. The owner adds those whose intents name it.
     fn concerned(object: &Object, store: &Store) -> Vec<Key>;
 
     /// The objects that an intent refers to.
@@ -33,7 +33,8 @@ pub trait Reconciler: Send {
 
     fn finished(_memory: &mut Self::Memory, _request: &Request, _outcome: &Outcome) {}
 
-    /// The writes that let go of what parents of this name, other than `live`, have left behind.
+    /// The writes that release objects left behind by deleted parents of this name. `live` is the UID of the current
+    /// parent, if there is one.
     fn leftovers(&self, _parent: &Key, _live: Option<&Uid>, _store: &Store) -> Vec<Leftover> {
         Vec::new()
     }
@@ -41,7 +42,8 @@ pub trait Reconciler: Send {
 
 pub struct ReconcileInputs<'a, W> {
     pub rollout: &'a Rollout,
-    /// Silence is not an order: without an intent, plan only what is already recorded on the objects.
+    /// `None` if no intent has arrived. That does not mean that nothing is wanted, so plan only what is already
+    /// recorded on the objects.
     pub want: Option<&'a W>,
     pub store: &'a Store,
     pub retries: &'a Retries,
@@ -49,15 +51,15 @@ pub struct ReconcileInputs<'a, W> {
 }
 
 pub struct Plan<S> {
-    /// All that is left to write, most urgent first. One is made, and then the planner is asked again.
+    /// The remaining writes, most urgent first. The owner makes one, and then plans again.
     pub writes: Vec<Request>,
     /// Writes that must wait until no earlier write can still land.
     pub once_sealed: Vec<Request>,
-    /// The objects that are, or are about to be, the parent's: those to stamp and to seal.
+    /// The objects that belong to the parent, or are about to. The owner stamps and seals these.
     pub objects: Vec<Arc<Object>>,
     /// More is to be written, but not yet.
     pub deferred: bool,
-    /// A part of the intent that no write can bring about: the cause and the fix.
+    /// Set if no write can achieve some part of the intent. It gives the cause and the fix.
     pub impossible: Option<String>,
     pub seen: S,
     pub wake_at: Option<Timestamp>,

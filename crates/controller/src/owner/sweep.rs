@@ -1,4 +1,4 @@
-//! Lets go of what a parent that is gone has left behind. Rollouts have no finalizer.
+//! Releases the objects that a deleted parent left behind. This is needed because Rollouts have no finalizer.
 
 use std::collections::BTreeSet;
 
@@ -16,7 +16,7 @@ pub struct Sweep {
 impl Sweep {
     pub fn requests(&mut self, parent: &Key, leftovers: Vec<Leftover>) -> Vec<Request> {
         self.asked_about = leftovers.iter().map(|leftover| leftover.uid.clone()).collect();
-        // The read went into the store, so a parent that it found alive has no leftovers now.
+        // The live read updated the store, so a parent that it found alive is no longer among `leftovers`.
         self.gone.retain(|uid| self.asked_about.contains(uid));
         if self.gone == self.asked_about {
             leftovers.into_iter().map(|leftover| leftover.write).collect()

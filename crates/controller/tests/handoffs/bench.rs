@@ -1,4 +1,4 @@
-//! Drives an [`Owner`] against a cluster that takes every write. The planners' tests share this file.
+//! Runs an [`Owner`] against a fake cluster that accepts every write. The planners' tests share this file.
 #![allow(dead_code, reason = "each crate's tests use a part of it")]
 
 use std::{collections::BTreeMap, sync::Arc};
@@ -63,16 +63,16 @@ pub struct Bench<D: Reconciler> {
     /// The latest report, as JSON.
     pub report: Value,
     pub wake_at: Option<Timestamp>,
-    /// Judges each object that is written.
+    /// Validates each object that is written.
     pub admit: fn(&Object) -> Result<(), String>,
-    /// What was last put, with the parts that no cache keeps.
+    /// The full manifests, including the parts that the cache drops.
     manifests: BTreeMap<(Kind, Key), Value>,
     version: u64,
     fence: Fence,
 }
 
 impl<D: Reconciler> Bench<D> {
-    /// Has the Rollout `web`.
+    /// Starts with one Rollout, named `web`.
     pub fn new(reconciler: D) -> Self {
         let mut bench = Self {
             owner: Owner::new(reconciler, Term { epoch: OWNER, instance: None }),
@@ -99,7 +99,7 @@ impl<D: Reconciler> Bench<D> {
         self.manifests.insert((kind, key), object);
     }
 
-    /// Someone else's merge patch.
+    /// Applies a merge patch, as another client would.
     pub fn patch(&mut self, kind: Kind, name: &str, patch: Value) {
         let manifest = self.manifests.get(&(kind, key(name))).cloned().unwrap_or_default();
         let object = if kind == Kind::Rollout { manifest } else { self.get(kind, name) };
@@ -125,7 +125,7 @@ impl<D: Reconciler> Bench<D> {
         self.owner.receive(Message { parent, trace: None, body });
     }
 
-    /// Sends the next intent, once the owner has met the parent.
+    /// Sends the next intent. It runs a pass first, because an owner drops messages about parents that it has not seen.
     pub fn tell(&mut self, want: D::Want, seal: bool) {
         self.pass();
         let intent = Intent { fence: self.fence.advance(), to: Some(OWNER), seal, want };

@@ -1,4 +1,4 @@
-//! The orchestrator's end.
+//! Tests of the orchestrator's end of a handoff.
 
 use fastrand::Rng;
 use sluice_controller::Link;
@@ -34,7 +34,7 @@ fn sent(link: &mut Link<Sizing>, waiting: bool, seconds: i64) -> Vec<String> {
     bodies.into_iter().map(describe).collect()
 }
 
-/// Its intent 70.1 is answered by report 50.2.
+/// A link whose intent 70.1 has been answered by report 50.2.
 fn answered() -> Link<Sizing> {
     let mut link = Link::new(SENDER, Sizing::default());
     link.receive(report(fence(OWNER, 1), None));

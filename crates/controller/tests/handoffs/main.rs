@@ -12,5 +12,5 @@ fn fence(epoch: u64, counter: u64) -> Fence {
     Fence { epoch, counter }
 }
 
-/// Valid, but with no valid epoch above it.
+/// The highest valid epoch.
 const LAST_EPOCH: u64 = Fence::MAX_EPOCH - 1;

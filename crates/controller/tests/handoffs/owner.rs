@@ -1,4 +1,4 @@
-//! Fences, stamps, reports and sealing, around a duty that only sizes one ReplicaSet.
+//! Tests of fences, stamps, reports and sealing, with a reconciler that only sizes one ReplicaSet.
 
 use serde_json::json;
 use sluice_controller::{Outcome, Plan, Purpose, ReconcileInputs, Reconciler, Request, Store};

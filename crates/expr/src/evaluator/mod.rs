@@ -1,4 +1,4 @@
-//! Walks a tree, and keeps track of whether its value rests on missing data.
+//! Evaluates a syntax tree, and tracks whether the value depends on missing data (a [`Gap`]).
 
 mod loops;
 
@@ -16,7 +16,7 @@ use crate::{
     value::Value,
 };
 
-/// A value, and the gap that it rests on.
+/// A value, and the gap that it depends on, if any.
 type Doubted<T = Value> = (T, Option<Gap>);
 
 pub struct Evaluator<'a> {
@@ -24,11 +24,11 @@ pub struct Evaluator<'a> {
     now: Timestamp,
     budget: &'a mut Budget,
     variables: Vec<(&'a str, Doubted)>,
-    /// The gap that what has been evaluated so far rests on.
+    /// The first gap that the evaluation so far depends on.
     pub doubt: Option<Gap>,
-    /// The expression looked for a gap, and found one.
+    /// The expression tested for a gap and found one.
     pub has_met_gap: bool,
-    /// `isInf` has found an infinite value, so the expression knows of those.
+    /// `isInf` returned true, so the expression handles infinite values and they no longer count as gaps.
     expects_infinity: bool,
 }
 
@@ -94,7 +94,7 @@ impl<'a> Evaluator<'a> {
         self.doubt = self.doubt.or(gap.filter(|gap| !(self.expects_infinity && *gap == Gap::Infinite)));
     }
 
-    /// Hands back the doubts of `part` instead of keeping them.
+    /// Evaluates `part`, and returns the gap that it depends on instead of recording it in `self.doubt`.
     fn apart<T>(&mut self, part: impl FnOnce(&mut Self) -> Result<T>) -> Result<Doubted<T>> {
         let before = self.doubt.take();
         let outcome = part(self);
@@ -114,7 +114,7 @@ impl<'a> Evaluator<'a> {
         value
     }
 
-    /// The parser has made sure that it is bound.
+    /// The parser has already checked that the variable is bound.
     fn variable(&mut self, name: &str) -> Value {
         let bound = self.variables.iter().rfind(|(bound, _)| *bound == name);
         let (value, doubt) = bound.map_or((Value::Nil, None), |(_, value)| value.clone());
@@ -122,7 +122,8 @@ impl<'a> Evaluator<'a> {
         value
     }
 
-    /// One witness that rests on data settles the question, whatever gaps the other candidates have.
+    /// Whether `test` gives `wanted` for any candidate. One match that depends on no gap settles the answer, whatever
+    /// gaps the other candidates have.
     fn any_is<T>(
         &mut self,
         wanted: bool,
@@ -134,7 +135,7 @@ impl<'a> Evaluator<'a> {
             match self.apart(|this| test(this, candidate)) {
                 Ok((truth, None)) if truth == wanted => return Ok(true),
                 Ok((truth, gap)) => (is_found, doubt) = (is_found || truth == wanted, doubt.or(gap)),
-                // The language stops at the first witness, so it would not have come this far.
+                // The language short-circuits at the first match, so it would never have hit this error.
                 Err(_) if is_found => break,
                 Err(error) => return Err(error),
             }
@@ -143,7 +144,7 @@ impl<'a> Evaluator<'a> {
         Ok(is_found)
     }
 
-    /// For the constructs that ask whether there is a value.
+    /// Evaluates the operand of `isNil`, `default` or `??`. Returns `None` if it is nil or has no data.
     fn unless_nil(&mut self, node: &'a Node) -> Result<Option<Value>> {
         match self.apart(|this| this.evaluate(node)) {
             Ok((Value::Nil, _)) | Err(Error::NoData(_)) => {
@@ -162,7 +163,7 @@ impl<'a> Evaluator<'a> {
         self.unless_nil(value)?.map_or_else(|| self.evaluate(otherwise), Ok)
     }
 
-    /// Computes from the operands' values, and so rests on their gaps.
+    /// Evaluates the operands and applies `compute`. The result depends on any gap in them.
     fn apply(
         &mut self,
         operands: &[&'a Tree],
@@ -188,7 +189,7 @@ impl<'a> Evaluator<'a> {
         blame(compute(&values, self.budget), gap)
     }
 
-    /// `==` and `in`, by which a condition can also name the gap that it expects, as in `result == nil`.
+    /// `==` and `in`. A condition can also use them to test for a gap, as in `result == nil`.
     fn equality(&mut self, operator: Operator, a: &'a Node, b: &'a Node) -> Result<Value> {
         let (left, right) = (self.evaluate(a)?, self.evaluate(b)?);
         self.budget.spend_on(&left)?;
@@ -197,7 +198,7 @@ impl<'a> Evaluator<'a> {
         let gap =
             sides.iter().find_map(|(node, value)| value.gap_within().filter(|_| node.literal().is_none()));
 
-        // `result != 0` on a list would hold whatever was measured.
+        // Reject a comparison of different types. `result != 0` on a list would be true whatever was measured.
         let has_fixed_type =
             self.picks.sample.is_numeric || sides.iter().any(|(node, _)| matches!(node, Node::Result));
         let are_alike = left.kind() == right.kind() || left.order(&right).is_ok();
@@ -280,7 +281,7 @@ impl<'a> Evaluator<'a> {
         Ok(is_infinite.into())
     }
 
-    /// A test for one kind of gap deals with that kind, and with no other.
+    /// `isNaN` and `isInf`. Each handles its own kind of gap, and leaves any other in place.
     fn test_number(&mut self, of: &'a Node, is_gap: fn(f64) -> bool) -> Result<bool> {
         let (value, doubt) = self.apart(|this| this.evaluate(of))?;
         let is_met = is_gap(blame(value.number(), value.gap())?);
@@ -290,7 +291,7 @@ impl<'a> Evaluator<'a> {
     }
 }
 
-/// An operation that fails on missing data fails for that reason, whatever it says about types.
+/// If an operation failed on missing data, reports that instead of the type error that it caused.
 fn blame<T>(outcome: Result<T>, gap: Option<Gap>) -> Result<T> {
     match (outcome, gap) {
         (Err(Error::Invalid(_)), Some(gap)) => Err(gap.into()),

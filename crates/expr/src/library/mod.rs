@@ -12,7 +12,7 @@ use crate::{error::Result, limits::Budget, value::Value};
 #[derive(Debug)]
 pub struct Function {
     pub name: &'static str,
-    /// How many it takes. A body is called with no other number.
+    /// The number of arguments that it takes. The parser enforces this, so a body may index them.
     pub arguments: RangeInclusive<usize>,
     pub body: Body,
 }
@@ -21,14 +21,14 @@ type Compute = fn(&[Value]) -> Result<Value>;
 
 #[derive(Debug)]
 pub enum Body {
-    /// Its value rests on any gap in an argument, or in an argument's items.
+    /// Reads its arguments, so the result depends on any gap in them or in their items.
     Computes(Compute),
-    /// The same, but it can cost far more than its arguments' size, and so pays beforehand.
+    /// Like `Computes`, but it can cost far more than its arguments' size, so it charges the budget before it runs.
     Grows(fn(&[Value], &mut Budget) -> Result<Value>),
     /// Moves items without reading them, so their gaps stay with them.
     Arranges(Compute),
-    /// Takes from its first argument the item with the key that this gives. Where there is none the value is nil,
-    /// so even that gap stays in sight.
+    /// Returns the item of its first argument whose key this function gives. A missing item gives nil, which still
+    /// counts as a gap.
     Picks(fn(&[Value]) -> Value),
     /// Its second argument is a predicate.
     Loop(Loop),

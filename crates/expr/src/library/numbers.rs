@@ -53,7 +53,7 @@ fn abs(arguments: &[Value]) -> Result<Value> {
     }
 }
 
-/// All the numbers in the arguments, of which there is at least one.
+/// All the numbers in the arguments. Fails if there are none.
 fn numbers(arguments: &[Value]) -> Result<Vec<Value>> {
     let numbers = lists::flatten(arguments);
     numbers.iter().try_for_each(|item| {

@@ -74,7 +74,7 @@ fn join(arguments: &[Value], budget: &mut Budget) -> Result<Value> {
 
 fn from_json(arguments: &[Value], budget: &mut Budget) -> Result<Value> {
     let text = arguments[0].text()?;
-    // Two bytes can make an item.
+    // Charge for the worst case, in which every two bytes are an item.
     budget.spend(text.len() / 2)?;
     Ok(Value::from(&serde_json::from_str::<serde_json::Value>(text).map_err(Error::invalid)?))
 }

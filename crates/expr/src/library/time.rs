@@ -41,7 +41,8 @@ pub const METHODS: &[Function] = &[
     define("Seconds", 1..=1, Body::Computes(|a| Ok(a[0].duration()?.as_secs_f64().into()))),
 ];
 
-/// The parts of a Go layout, each before those that it starts with, and what `strptime` calls them.
+/// The parts of a Go layout, with their `strptime` equivalents. Longer parts come before their prefixes, because the
+/// first match wins.
 const LAYOUT: [(&str, &str); 19] = [
     ("2006", "%Y"),
     ("January", "%B"),

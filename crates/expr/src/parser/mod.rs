@@ -29,7 +29,8 @@ pub fn parse(source: &str) -> Result<Tree> {
     Ok(tree)
 }
 
-/// The parser's own count bounds its stack. A tree can be deeper, since a row of operators grows at its root.
+/// The parser's depth count bounds only its own stack. The tree can be deeper, because each operator in a chain adds a
+/// new root.
 fn is_deeper(tree: &Tree, limit: usize) -> bool {
     let mut level = vec![tree];
     for _ in 0..limit {
@@ -208,7 +209,7 @@ impl<'a> Parser<'a> {
     }
 
     fn operators(&mut self, mut left: Tree, least: u8) -> Result<Tree> {
-        // The right side of an ordering just before, which `a < b < c` compares again.
+        // The right operand of the previous comparison, which `a < b < c` uses twice.
         let mut middle: Option<Tree> = None;
         loop {
             let is_negated = self.peek(0).text == "not" && can_follow_not(self.peek(1).text);

@@ -1,4 +1,4 @@
-//! What operators stand between: literals, names, calls, members and slices.
+//! Parses operands: literals, names, calls, members and slices.
 
 use std::collections::BTreeMap;
 
@@ -96,7 +96,7 @@ impl Parser<'_> {
         }
     }
 
-    /// Items between commas, up to and including `end`.
+    /// Parses comma-separated items, up to and including `end`.
     fn each_until(&mut self, end: &str, mut item: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
         while !self.accept(end) {
             item(self)?;

@@ -7,7 +7,7 @@ use crate::{NOW, json, success, vector};
 const NAN: f64 = f64::NAN;
 const INF: f64 = f64::INFINITY;
 
-/// Each would pass, or its negation as a failure condition would, if the language had the last word.
+/// By the language's own rules, each of these would pass, or its negation would as a failure condition.
 #[test]
 fn no_accident_passes() {
     let cases: [(Sample, &[&str]); 13] = [

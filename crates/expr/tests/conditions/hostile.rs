@@ -11,7 +11,7 @@ fn size_and_nesting_are_limited() {
     assert_eq!(Expression::parse(&"1".repeat(9000)).unwrap_err(), Error::TooLong);
     let rows = ["(", "[", "!", "-", "{(", "1+", "2^", "len(", "1<", "let a=1;", "true?1:", "if ", "all(1,"];
     let suffixes = [".a", "[0]", "|abs()"].map(|suffix| format!("result{}", suffix.repeat(900)));
-    // Each row is short enough, but they stack up.
+    // Each chain is within the limit, but nested together they exceed it.
     let stacked = (0..20).fold("1".to_owned(), |inner, _| format!("({inner}{})", "+1".repeat(40)));
     for source in rows.map(|row| row.repeat(900) + "1").into_iter().chain(suffixes).chain([stacked]) {
         let error = Expression::parse(&source).unwrap_err().to_string();
@@ -39,7 +39,7 @@ fn cost_is_limited() {
     assert_eq!(success("all(result, isNaN(#) || # < 1)", &vector(&[0.5; 110_000])), Ok(Verdict::Successful));
 }
 
-/// Splices pieces of sound expressions, which gets much further into the grammar than random bytes do.
+/// Splices pieces of valid expressions, which reaches much more of the grammar than random bytes do.
 #[test]
 fn mangled_expressions_give_a_verdict_or_an_error() {
     let clauses: Vec<Vec<char>> = include_str!("true.txt")

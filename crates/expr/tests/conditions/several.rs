@@ -1,4 +1,4 @@
-//! Success does not rest on which of several series or matches came first.
+//! Success must not depend on the order of several series or matches.
 
 use serde_json::json;
 use sluice_expr::{

@@ -13,7 +13,7 @@ fn term(stable: &str) -> Value {
     json!({"labelSelector": selector, "namespaces": ["shop"], "topologyKey": "kubernetes.io/hostname"})
 }
 
-/// A user's rule, which also goes by the hash label.
+/// A user's own rule that also selects on the hash label.
 fn own() -> Value {
     json!({"labelSelector": {"matchExpressions": [{"key": keys::POD_HASH, "operator": "Exists"}]}, "topologyKey": "zone"})
 }

@@ -1,4 +1,4 @@
-//! Objects and intents in, exact objects out.
+//! Tests of the replicas planner: given objects and an intent, they check the exact objects written.
 
 mod affinity;
 #[path = "../../../controller/tests/handoffs/bench.rs"]
@@ -40,7 +40,7 @@ fn controller(kind: &str, name: &str, uid: &str) -> Value {
     json!({"ownerReferences": [{"kind": kind, "name": name, "uid": uid, "controller": true}]})
 }
 
-/// One of `web`'s, with all its pods.
+/// A ReplicaSet of the Rollout `web`, with all its pods available.
 fn set(revision: i64, size: u32) -> Value {
     let labels = json!({"app": "web", "role": "plain", keys::POD_HASH: format!("v{revision}")});
     let annotations = json!({keys::REVISION: revision.to_string(), keys::DESIRED_REPLICAS: "10"});

@@ -32,7 +32,8 @@ pub struct Cache {
 pub struct Changed {
     /// Old versions and new ones.
     pub objects: Vec<Arc<Object>>,
-    /// The reason why some object is missing has changed, and there is no object to ask who cares.
+    /// The reason why some object is unavailable has changed. There is no object from which to find the affected
+    /// parents, so every Rollout is checked.
     pub absences: bool,
 }
 
@@ -40,9 +41,10 @@ pub struct Changed {
 #[derive(Debug)]
 pub enum Finding {
     Present(WatchedObject),
-    /// It is gone, unless it is newer than this version.
+    /// The object does not exist. A cached version newer than this one is kept, because it was created after the
+    /// request.
     Absent(u64),
-    /// It is older than the version that the store holds.
+    /// The live object is older than the cached one, as after a restore of etcd.
     SetBack,
 }
 
@@ -68,19 +70,20 @@ impl Cache {
         &self.unreferenced
     }
 
-    /// The cluster has gone back in time, as after a restore of etcd. The store cannot follow, so it must be replaced.
+    /// Whether `resourceVersion`s have gone backwards, as after a restore of etcd. The store never accepts an older
+    /// version, so the cache must be replaced.
     pub fn is_set_back(&self) -> bool {
         self.is_set_back
     }
 
-    /// Until it can be read, a bystander is missing for this reason.
+    /// Records why an unreferenced object could not be read. Passes see that cause until a read succeeds.
     pub fn fetch_failed(&mut self, id: Id, cause: &str) {
         if self.unreferenced.put_off(&id) {
             self.store.watched_unreadable(id.0, &id.1, cause.to_owned());
         }
     }
 
-    /// Since the last call.
+    /// The changes since the last call.
     pub fn take_changed(&mut self) -> Changed {
         std::mem::take(&mut self.changed)
     }
@@ -101,7 +104,8 @@ impl Cache {
                 Change::Put(outline) => {
                     let known = self.store.get(kind, &outline.key());
                     let seen = WatchedObject::of(kind, outline, self.detail, known);
-                    // The store may keep an earlier version that says the same.
+                    // Advance explicitly, because the store may keep an earlier version of the object if no cached
+                    // field has changed.
                     self.store.advance(kind, seen.version);
                     self.watched(kind, seen);
                 }
@@ -155,8 +159,11 @@ impl Cache {
         }
     }
 
-    /// A list is consistent, so it is behind neither the watch nor any version from before it was taken. A restore
-    /// with `--bump-revision` raises the list's version, and shows only in those of its objects.
+    /// Whether a list shows that etcd was restored.
+    ///
+    /// A list is a consistent read, so it cannot be older than the watch, and no object in it can be older than a
+    /// version that we saw before it was taken. A restore with `--bump-revision` raises the list's own version, so it
+    /// shows only in the objects' versions.
     fn goes_back(&self, kind: Kind, items: &[WatchedObject], version: u64) -> bool {
         let has_gone_back = |seen: &WatchedObject| {
             let held = self.store.get(kind, &seen.key).map(|object| object.meta().resource_version);
@@ -165,7 +172,7 @@ impl Cache {
         version < self.store.watched_version(kind) || items.iter().any(has_gone_back)
     }
 
-    /// An object that has once been of use stays, so that wiping its marks does not hide it.
+    /// Once an object is cached it stays cached, so that we still see it if someone removes our annotations.
     fn watched(&mut self, kind: Kind, seen: WatchedObject) {
         let is_new = self.store.get(kind, &seen.key).is_none() && !self.cold.contains(&Kind::Rollout);
         match seen.object {
@@ -179,13 +186,14 @@ impl Cache {
         }
     }
 
-    /// Only with the Rollouts listed can it be told which workloads they name.
+    /// Drops the unreferenced objects. Which those are is known only once the Rollouts have been listed.
     fn shed_bystanders(&mut self) {
         let found = self.store.all().filter(|object| unreferenced::is_one(object, &self.store, self.detail));
         found.cloned().collect::<Vec<_>>().into_iter().for_each(|object| self.set_aside(object));
     }
 
-    /// It counts as a change, since an intent may have been waiting for it.
+    /// Keeps only an object's name and version. This counts as a change, because an intent may be waiting for the
+    /// object to exist.
     fn set_aside(&mut self, object: Arc<Object>) {
         let (kind, meta) = (object.kind(), object.meta());
         self.delete(kind, &meta.key, meta.resource_version);

@@ -1,7 +1,7 @@
-//! The Services and workloads that have nothing to do with any Rollout, which are most of a cluster's.
-//! To a service whose parents are not Rollouts, the Rollouts are bystanders too.
+//! The Services and workloads that no Rollout refers to, which are most of those in a cluster. For a service whose
+//! parents are not Rollouts, this covers the Rollouts too.
 //!
-//! A cache keeps only their names. When a pass needs one, the driver reads it first, so planners cannot tell.
+//! The cache keeps only their names. When a pass needs one, the driver reads it first, so planners see no difference.
 
 use std::{
     collections::BTreeMap,
@@ -11,12 +11,12 @@ use std::{
 use sluice_controller::Store;
 use sluice_resources::{Detail, Id, Key, Kind, Object, keys};
 
-/// Between reads that fail. Passes go on meanwhile, so that an abort works and status gives the cause.
+/// The wait after a failed read. Passes continue meanwhile, so that an abort still works and status shows the cause.
 pub const RETRY: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub struct Unreferenced {
-    /// The last that the watch saw of each.
+    /// The last `resourceVersion` that the watch saw of each object.
     versions: BTreeMap<Id, u64>,
     failures: BTreeMap<Id, Instant>,
 }
@@ -43,7 +43,7 @@ impl Unreferenced {
         self.versions.get(id).copied()
     }
 
-    /// Whether it was one, and the watch has seen nothing of it after `version`.
+    /// Removes an object from the set, unless the watch has seen it after `version`. Returns whether it was removed.
     pub fn forget(&mut self, id: &Id, version: u64) -> bool {
         let is_outdated = self.version_of(id).is_some_and(|seen| seen <= version);
         if is_outdated {
@@ -53,7 +53,7 @@ impl Unreferenced {
         is_outdated
     }
 
-    /// Notes a read that failed. Returns whether it is still one.
+    /// Records a failed read, which delays the next one. Returns whether the object is still in the set.
     pub fn put_off(&mut self, id: &Id) -> bool {
         let is_one = self.versions.contains_key(id);
         self.failures.extend(is_one.then(|| (id.clone(), Instant::now())));

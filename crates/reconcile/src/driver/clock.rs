@@ -4,7 +4,8 @@ use std::time::Instant;
 
 use jiff::{SignedDuration, Timestamp};
 
-/// NTP slews both clocks alike, so only a step or a suspend parts them by this much.
+/// NTP slews the wall clock and the monotonic clock alike, so only a clock step or a suspend separates them by this
+/// much.
 const TOLERANCE: SignedDuration = SignedDuration::from_secs(1);
 
 /// Starts at the wall clock's time and then runs monotonically, so no step of the wall clock shortens a drain.
@@ -23,7 +24,8 @@ impl Clock {
     }
 
     pub fn has_left_the_wall_clock(&self) -> bool {
-        // Read on both sides, as the process may be stopped between two readings.
+        // Read our clock before and after the wall clock, so that a process pause between readings does not look like a
+        // jump.
         let (before, wall, after) = (self.now(), Timestamp::now(), self.now());
         !(before - TOLERANCE..=after + TOLERANCE).contains(&wall)
     }

@@ -1,4 +1,4 @@
-//! One term: a controller, and what is kept on its behalf.
+//! One term of leadership: a controller, with its queue, clock and background tasks.
 
 use std::{ops::ControlFlow, time::Instant};
 
@@ -35,7 +35,7 @@ pub struct LeaderTerm<C> {
     pub permit: Permit,
     pub clock: Clock,
     pub queue: Queue,
-    /// They end with the term.
+    /// Calls to the event stream. They are cancelled when the term ends.
     pub stream_calls: JoinSet<StreamAnswer>,
     probes: Probes,
     controller: C,
@@ -47,7 +47,7 @@ pub enum StreamAnswer {
     LastEvents(Vec<Event>),
 }
 
-/// The epoch that ends the term.
+/// The higher epoch that ended the term.
 pub struct Outranked(pub u64);
 
 impl<C: Controller> LeaderTerm<C> {
@@ -88,7 +88,7 @@ impl<C: Controller> LeaderTerm<C> {
         self.controller.receive(message);
     }
 
-    /// Waits for the answer to a probe or to a call to the stream. May be dropped without losing one.
+    /// Waits for the answer to a probe or to a stream call. It is cancel-safe.
     pub async fn take_answer(&mut self, store: &Store) -> Result<(), JoinError> {
         tokio::select! {
             Some(answer) = self.stream_calls.join_next() => self.stream_answered(answer?, store),
@@ -132,8 +132,8 @@ impl<C: Controller> LeaderTerm<C> {
         self.wake(job.parent, store);
     }
 
-    /// Runs a pass and does what it asks for, but for the request, which it returns. If the pass needs a
-    /// bystander, it only returns the request for that.
+    /// Runs a pass and carries out everything in it except the request, which is returned. If the pass needs an object
+    /// that the cache left out, this skips the pass and returns a request to read that object.
     pub fn pass(
         &mut self,
         parent: Key,
@@ -227,7 +227,8 @@ impl<C: Controller> LeaderTerm<C> {
     fn object_changed(&mut self, object: &Object, store: &Store, metrics: &Metrics) {
         metrics.rollouts.follow_hands_off(object, store);
         metrics.analyses.follow(object, store);
-        // A summary looks at ReplicaSets, whose changes bring no pass while their owner is down.
+        // Refresh the summary here. It depends on ReplicaSets, and while `replicas` is down their changes trigger no
+        // pass.
         if object.kind() == Kind::ReplicaSet {
             Store::rollouts_over(object).for_each(|parent| self.summarise(&parent, store, metrics));
         }

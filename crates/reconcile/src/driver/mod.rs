@@ -31,11 +31,12 @@ use crate::{
     writer::{Finished, Writer},
 };
 
-/// How much of each input is taken in before passes run, and how many run before the next look.
+/// How many items of each input are handled before passes run, and how many passes run before the inputs are checked
+/// again.
 const INPUT_BATCH: usize = 256;
 const PASS_BATCH: usize = 16;
 
-/// A step of the wall clock is noticed this soon while a timer is set.
+/// While a timer is set, the loop wakes at least this often to notice a jump of the wall clock.
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 
 pub struct Inputs {
@@ -54,7 +55,7 @@ pub struct Outputs {
     pub metrics: Arc<Metrics>,
 }
 
-/// The cache is of no more use: see [`Cache::is_set_back`].
+/// The cache must be replaced: see [`Cache::is_set_back`].
 pub struct SetBack;
 
 pub struct Driver<C, F> {
@@ -65,7 +66,7 @@ pub struct Driver<C, F> {
     outputs: Outputs,
     leader_term: Option<LeaderTerm<C>>,
     last_epoch: u64,
-    /// Of this term and of earlier ones.
+    /// Requests under way, from this term and from earlier ones.
     requests: JoinSet<Finished>,
 }
 
@@ -83,7 +84,7 @@ impl<C: Controller, F: FnMut(u64) -> C> Driver<C, F> {
         }
     }
 
-    /// May be dropped at any `await` without losing anything.
+    /// It is cancel-safe.
     pub async fn run(&mut self) -> anyhow::Result<SetBack> {
         self.cache.warm_up(&mut self.inputs.changes).await;
         loop {
@@ -101,7 +102,7 @@ impl<C: Controller, F: FnMut(u64) -> C> Driver<C, F> {
         }
     }
 
-    /// Forgets all that it knew of the cluster, as a restart would. `cache` is cold, and `changes` will fill it.
+    /// Discards everything known about the cluster, as a restart would. `cache` is empty, and `changes` will fill it.
     pub fn start_over(&mut self, cache: Cache, changes: mpsc::Receiver<WatchUpdate>) {
         self.ask_for_a_term_above(self.last_epoch);
         (self.cache, self.inputs.changes, self.requests) = (cache, changes, JoinSet::new());
@@ -115,8 +116,9 @@ impl<C: Controller, F: FnMut(u64) -> C> Driver<C, F> {
         self.outputs.events.close().await;
     }
 
-    /// Times that are stored on objects must agree with other machines' clocks, and a new term takes up the wall
-    /// clock again. The router stores none, and a new term would make it forget its drains.
+    /// Starts a new term if the wall clock has jumped. Times stored on objects must agree with other machines' clocks,
+    /// and a new term resets our clock to the wall clock. The router is exempt: it stores no times, and a new term
+    /// would make it forget its drains.
     fn follow_wall_clock(&mut self) {
         if self.role != Role::Router
             && self.leader_term.as_ref().is_some_and(|it| it.clock.has_left_the_wall_clock())
@@ -212,7 +214,8 @@ impl<C: Controller, F: FnMut(u64) -> C> Driver<C, F> {
         let store = self.cache.store();
         match &mut self.leader_term {
             None => self.outputs.handoffs.count_dropped("standby"),
-            // Another installation's, or ahead of our watch, in which case it will be repeated.
+            // The Rollout belongs to another installation, or our watch has not delivered it yet. In the second case
+            // the sender will repeat the message.
             Some(_) if store.rollout(&message.parent.key).is_none() => {
                 self.outputs.handoffs.count_dropped("unknown_parent");
             }

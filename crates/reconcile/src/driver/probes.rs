@@ -9,10 +9,10 @@ use tokio::task::{AbortHandle, JoinError, JoinSet};
 
 use crate::panics;
 
-/// Answers a parent's probe, within a time limit of its own.
+/// Runs a parent's probe. It must enforce its own time limit.
 pub type Prober = Box<dyn Fn(Key, Probe) -> BoxFuture<'static, Result<Answer, String>>>;
 
-/// Dropping it ends them.
+/// Dropping this cancels all the probes.
 #[derive(Default)]
 pub struct Probes {
     tasks: JoinSet<Probed>,
@@ -40,7 +40,7 @@ impl Probes {
         self.handles.remove(&id).iter().for_each(AbortHandle::abort);
     }
 
-    /// May be dropped without losing an answer.
+    /// It is cancel-safe.
     pub async fn next(&mut self) -> Result<Probed, JoinError> {
         loop {
             match self.tasks.join_next().await {

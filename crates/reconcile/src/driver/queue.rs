@@ -6,13 +6,15 @@ use jiff::{SignedDuration, Timestamp};
 use sluice_controller::earliest;
 use sluice_resources::Key;
 
-/// How many requests may be new at once. More would only queue in a busy API server, ahead of an abort.
+/// How many requests younger than `NEW_FOR` may be under way. More would only queue in a busy API server, where they
+/// would delay an abort.
 const NEW_AT_ONCE: usize = 4;
-/// A request that takes longer is waiting for something else, such as a webhook, and makes way.
+/// After this long a request no longer counts against `NEW_AT_ONCE`. It is probably waiting for something else, such as
+/// a webhook.
 const NEW_FOR: SignedDuration = SignedDuration::from_millis(250);
 /// How many parents may have a request under way.
 const CONCURRENCY: usize = 32;
-/// How many more for what is urgent, so that slow requests cannot hold that up.
+/// Extra places for urgent requests, so that slow routine requests cannot block them.
 const URGENT_RESERVE: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,14 +30,15 @@ pub struct Queue {
     urgent: VecDeque<Key>,
     normal: VecDeque<Key>,
     waiting: HashMap<Key, Lane>,
-    /// With when each request stops being new, unless it has.
+    /// The parents with a request under way. The value is when the request stops counting as new, or `None` if it
+    /// already has.
     busy: HashMap<Key, Option<Timestamp>>,
     timers: BTreeSet<(Timestamp, Key)>,
     timer_of: HashMap<Key, Timestamp>,
 }
 
 impl Queue {
-    /// Does nothing for a busy parent, as the end of its request brings a pass anyway.
+    /// Does nothing for a parent with a request under way, because it gets a pass when that request ends.
     pub fn push(&mut self, parent: Key, lane: Lane) {
         match (self.waiting.get(&parent), lane) {
             (None, _) if !self.busy.contains_key(&parent) => {}

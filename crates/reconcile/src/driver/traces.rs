@@ -1,4 +1,5 @@
-//! Gives each intent a span, which the owner's writes then hang under, and keeps a deadline in its trace.
+//! Gives each intent a span, which is the parent of the owner's writes. Also keeps each scale-down deadline in the
+//! trace that set it.
 
 use std::{collections::HashMap, time::Instant};
 
@@ -9,14 +10,15 @@ use sluice_resources::{Key, Object, Uid, keys};
 use sluice_service::{Span, trace_id};
 use tracing::debug;
 
-/// The latest intent to each owner. A repeat carries its span too, as the first copy may be lost.
+/// The span of the latest intent to each owner. A resent intent carries the same span, because the first copy may have
+/// been lost.
 #[derive(Default)]
 pub struct HandoffSpans(HashMap<(Key, Role), Sent>);
 
 struct Sent {
     intent: (Uid, Fence),
     traceparent: Option<String>,
-    /// Until a report answers it.
+    /// The span and its start time. `None` once a report has answered the intent.
     open: Option<(Span, Instant)>,
 }
 
@@ -45,7 +47,7 @@ impl HandoffSpans {
         );
     }
 
-    /// Ends the handoff that a report answers.
+    /// Ends the span of the intent that a report answers.
     pub fn close(&mut self, message: &Message, latency: &HistogramVec) {
         let (owner, answers) = match &message.body {
             Body::RoutingReport(report) => (Role::Router, report.answers),
@@ -67,8 +69,8 @@ impl HandoffSpans {
     }
 }
 
-/// A deadline outlives the intent that set it, and perhaps the process and the release. So its trace is stored
-/// and removed with it, in the same writes. Returns the trace that the request belongs under.
+/// Stores a scale-down deadline's trace on the ReplicaSet, and removes it, in the same writes as the deadline itself.
+/// The deadline can outlive its intent, this process and the release. Returns the trace for the request.
 pub fn follow_deadline(request: &mut Request, trace: Option<String>) -> Option<String> {
     let Verb::Update { before, after } = &mut request.verb else { return trace };
     let Object::ReplicaSet(set) = &mut **after else { return trace };

@@ -4,10 +4,11 @@ use jiff::Timestamp;
 use sluice_controller::{Store, Summary};
 use sluice_resources::{AnalysisPhase, Key, Kind, Object, Rollout, keys};
 
-/// An abort is urgent until it is on record and the canary gets no traffic. Its pods may be kept for much longer.
+/// An abort is urgent until status records it and the canary gets no traffic. The canary's pods may be kept for much
+/// longer.
 ///
-/// Each service sees a part of that: status has the weight, the orchestrator's `summary` has the router's report, and
-/// the router's store has the routing objects.
+/// Each service can check only some of this: status has the weight, the orchestrator's `summary` has the router's
+/// report, and the router's store has the routing objects.
 pub fn is_aborting(parent: &Key, store: &Store, summary: impl FnOnce() -> Option<Summary>) -> bool {
     let Some(rollout) = store.rollout(parent).filter(|rollout| rollout.status.abort) else { return false };
     let status = &rollout.status;
@@ -20,7 +21,7 @@ pub fn is_aborting(parent: &Key, store: &Store, summary: impl FnOnce() -> Option
         || summary().is_some_and(|summary| summary.canary_has_traffic)
 }
 
-/// By a managed route, or as the active Service of a blue-green release.
+/// Whether the object still sends traffic to the canary, by a managed route or as a blue-green active Service.
 fn leads_to_canary(object: &Object, rollout: &Rollout) -> bool {
     match object {
         Object::VirtualService(service) => {
@@ -56,7 +57,7 @@ mod tests {
 
     use super::*;
 
-    /// Of an abort that is on record and has kept two pods.
+    /// Whether an abort is urgent when status has recorded it and the canary still has two pods.
     fn is_urgent(strategy: &Value, weight: u32, routing: Option<(Kind, Value)>, is_reported: bool) -> bool {
         let (parent, mut store) = (Key::new("shop", "web"), Store::default());
         let status = json!({

@@ -1,4 +1,4 @@
-//! Keeps a service out of its election while Argo's controller serves the same Rollouts.
+//! Keeps a service from becoming leader while Argo's controller serves the same Rollouts.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -29,10 +29,10 @@ const USUAL_NAMESPACE: &str = "argo-rollouts";
 const USUAL_SECONDS: u32 = 15;
 const FORBIDDEN_RETRY: Duration = Duration::from_secs(60);
 
-/// No clock is this far off, so a Lease that is older needs no watching to be known for dead.
+/// No clock is wrong by this much, so a Lease that expired longer ago counts as dead without waiting for a renewal.
 const LONG_DEAD: SignedDuration = SignedDuration::from_mins(10);
 
-/// Returns whether the way is clear. It is not until the Lease has been read.
+/// Watches Argo's Lease. The returned channel says whether we may lead, and is `false` until the Lease has been read.
 pub fn guard(api: &Api, flags: &Flags, held: IntGauge, tasks: &mut JoinSet<()>) -> watch::Receiver<bool> {
     let own = flags.lease_namespace().unwrap_or(api.client.default_namespace());
     let likely = BTreeSet::from_iter([USUAL_NAMESPACE, own].into_iter().chain(flags.namespace()));
@@ -55,27 +55,28 @@ pub fn guard(api: &Api, flags: &Flags, held: IntGauge, tasks: &mut JoinSet<()>) 
 struct Guard {
     api: Api,
     name: String,
-    /// The only one to look in. As the user has named it, a Lease that we may not read counts as held.
+    /// From `--argo-lease-namespace`: the only namespace to check. Because the user named it, a Lease that we may not
+    /// read there counts as held.
     named_namespace: Option<String>,
-    /// Where to look if we may not look everywhere.
+    /// The namespaces to check if we may not list Leases cluster-wide.
     likely_namespaces: Vec<String>,
     is_partly_blind: bool,
-    /// By namespace.
+    /// Argo's held Leases, by namespace.
     holds: BTreeMap<String, Hold>,
-    /// When the first of the holds that keep us out lapses.
+    /// When the first of the unexpired Leases expires.
     next_lapse: Option<Instant>,
     held: IntGauge,
     clear: watch::Sender<bool>,
 }
 
-/// A query that we may make, with its Leases and their version.
+/// A query that RBAC allows, the Leases that it returned, and the list's version.
 type Listed = (Query, Vec<Value>, u64);
 
 /// One version of a Lease that names a holder.
 struct Hold {
     holder: String,
     version: u64,
-    /// By our own clock.
+    /// Measured on our own clock, because the holder's may differ.
     lapses_at: Instant,
 }
 
@@ -115,8 +116,8 @@ impl Guard {
         }
     }
 
-    /// Returns when a hold seems to have lapsed, as a watch may have stalled and only the next list tells. It also
-    /// returns when it is time to try for wider rights.
+    /// Lists and watches the Leases. Returns when one seems to have expired, because the watch may have stalled and
+    /// only a new list can confirm it. Also returns when it is time to retry a forbidden cluster-wide list.
     async fn follow(
         &mut self,
         pacer: &mut Pacer,

@@ -14,9 +14,9 @@ const EPOCH: &str = "sluice.dev/epoch";
 pub struct Election {
     pub identity: String,
     lease: Option<Lease>,
-    /// The `resourceVersion` at which `lease` was true.
+    /// The `resourceVersion` at which `lease` was current.
     version: u64,
-    /// By our own clock. The Lease's timestamps are by someone else's.
+    /// When we last saw the Lease change, on our own clock. The Lease's timestamps come from another machine's clock.
     changed_at: Instant,
     /// The highest epoch that we have used, seen or been told of. It outlives a deleted Lease.
     highest: u64,
@@ -27,7 +27,7 @@ impl Election {
         Self { identity, lease: None, version: 0, changed_at: now, highest: 0 }
     }
 
-    /// The watch's word, which may be older than the answer to our last request.
+    /// Takes a version from the watch, and ignores it if our last request already returned a newer one.
     pub fn watched(&mut self, lease: Option<Lease>, version: u64, now: Instant) {
         if version > self.version {
             self.fetched(lease, now);
@@ -46,8 +46,8 @@ impl Election {
         self.lease = lease;
     }
 
-    /// After an epoch that leaves no valid one above it, the count starts again from the clock. The old
-    /// fences are then too far ahead to outrank the new.
+    /// Makes the next epoch higher than `epoch`. If no valid epoch is higher, counting restarts from the clock. The old
+    /// fences are then so far ahead that they count as corrupt, and outrank nothing.
     pub fn rise_above(&mut self, epoch: u64) {
         self.highest = if epoch < Fence::MAX_EPOCH - 1 { self.highest.max(epoch) } else { 0 };
     }
@@ -66,7 +66,8 @@ impl Election {
         self.changed_at + Duration::from_secs(if taken { LEASE_SECONDS.into() } else { 0 })
     }
 
-    /// The clock keeps epochs rising when the Lease and everyone who saw it are gone.
+    /// An epoch is at least the time in milliseconds, so epochs keep rising even if the Lease is deleted and every
+    /// replica restarts.
     pub fn next_epoch(&self, now: Timestamp) -> u64 {
         (self.highest + 1).max(now.as_millisecond().try_into().unwrap_or(0))
     }

@@ -32,9 +32,10 @@ const RENEW_DEADLINE: Duration = Duration::from_secs(10);
 /// Leaves time for a second try before the deadline.
 const CALL_TIMEOUT: Duration = Duration::from_secs(4);
 const LONGEST_RETRY: Duration = Duration::from_secs(1);
-/// Two leaders that keep outranking each other start no more terms than this allows.
+/// The least time between the starts of two terms, so that two leaders that keep outranking each other cannot spin.
 const BETWEEN_TERMS: Duration = Duration::from_secs(1);
-/// A replica that has never reached NATS, as after a failed upgrade, leaves the Lease to the others for this long.
+/// A replica that has never reached NATS, as after a failed upgrade, waits this much longer for the Lease, so that a
+/// working replica gets it first.
 const HEAD_START: Duration = Duration::from_secs(3);
 
 /// The Lease, or its absence, as of a `resourceVersion`.
@@ -160,7 +161,7 @@ impl Elector {
         self.review();
         let (asked_at, now, renewed) = (Instant::now(), Timestamp::now(), self.current());
         let epoch = renewed.map_or_else(|| self.election.next_epoch(now), |tenure| tenure.epoch);
-        // A write that seems to fail may have landed, so no epoch is offered twice.
+        // A write that seems to fail may have succeeded, so never use the same epoch for a second attempt.
         self.election.rise_above(epoch);
         if let Err(failure) = self.write(self.election.claim(epoch, now)).await {
             self.write_at =
@@ -177,7 +178,8 @@ impl Elector {
             info!(epoch, "leading");
         }
         self.tenure.send_if_modified(|tenure| {
-            // Judged under the lock that permits read through, so that a lapsed term never comes back.
+            // Check the deadline under the lock that permits also take, so that a term that a permit saw expire is
+            // never extended.
             if tenure.is_none_or(|tenure| Instant::now() < tenure.until) {
                 *tenure = Some(Tenure { epoch, until: asked_at + RENEW_DEADLINE });
             }
@@ -187,7 +189,7 @@ impl Elector {
 
     async fn release(&mut self) {
         self.tenure.send_replace(None);
-        // The first try meets a conflict if a renewal landed without our hearing of it.
+        // The first try gets a conflict if a renewal succeeded but its reply was lost.
         for _ in 0..2 {
             let Some(lease) = self.election.release() else { return };
             match self.write(lease).await {
@@ -197,7 +199,8 @@ impl Elector {
         }
     }
 
-    /// Conditional on the version last seen. After a conflict, the election knows the present one.
+    /// The write is conditional on the version last seen. After a conflict, this reads the current version into
+    /// `election`.
     async fn write(&mut self, mut lease: Lease) -> Result<(), Failure> {
         lease.metadata.name = Some(self.name.clone());
         let params = PostParams { field_manager: Some(self.api.name.to_string()), ..PostParams::default() };

@@ -1,7 +1,7 @@
 //! Leader election on a Lease.
 //!
-//! `election` is what one replica knows and may do, `elector` is the task that acts on it, and `permit` is
-//! how the rest of the process learns the result. `argo` keeps a replica out of it while Argo runs.
+//! `election` holds what one replica knows about the Lease, and `elector` is the task that acts on it. `permit` tells
+//! the rest of the process the result. `argo` keeps a replica from leading while Argo's controller runs.
 
 mod argo;
 mod election;
@@ -19,14 +19,14 @@ use tracing::warn;
 
 use crate::{api::Api, metrics::Metrics};
 
-/// With the API server away, the Lease is left to expire.
+/// If the API server does not answer within this time, the Lease is left to expire.
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// This replica's standing for election. The elector holds the other end until it has let go of the Lease.
+/// A handle on this replica's elector task. The task holds the channel's other end until it has released the Lease.
 pub struct Candidacy(watch::Sender<()>);
 
 impl Candidacy {
-    /// The replica is ready once it has read the Lease, as one that cannot will never lead.
+    /// The replica becomes ready only once it has read the Lease, because one that cannot read it will never lead.
     pub fn start(
         api: &Api,
         flags: &Flags,

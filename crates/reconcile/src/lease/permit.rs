@@ -4,7 +4,7 @@ use tokio::{sync::watch, time::Instant};
 
 use crate::failure::Failure;
 
-/// A term, and its renew deadline.
+/// The epoch of the current term, and the deadline for renewing it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Tenure {
     pub epoch: u64,
@@ -27,7 +27,8 @@ impl Leadership {
         Some(Permit { epoch, tenure: self.tenure.clone() }).filter(Permit::is_valid)
     }
 
-    /// Ends any term up to `epoch`. If the Lease is still ours, one above it follows.
+    /// Ends the current term if its epoch is at most `epoch`. If we still hold the Lease, a term with a higher epoch
+    /// starts.
     pub fn rise_above(&self, epoch: u64) {
         self.outranked.send_replace(epoch);
     }
@@ -41,7 +42,7 @@ pub struct Permit {
 }
 
 impl Permit {
-    /// Reads the clock itself, as the elector may not have run since the process woke.
+    /// Checks the deadline itself, because after a process pause the elector may not have run yet.
     pub fn is_valid(&self) -> bool {
         let tenure = self.tenure.borrow();
         tenure.is_some_and(|tenure| tenure.epoch == self.epoch && Instant::now() < tenure.until)

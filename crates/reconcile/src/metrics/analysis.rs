@@ -1,4 +1,4 @@
-//! The series of each AnalysisRun and template, under Argo's names. They go when their object goes.
+//! The series of each AnalysisRun and template, under Argo's names. They are removed with their object.
 
 use std::{
     collections::BTreeMap,
@@ -57,7 +57,7 @@ impl Analyses {
         Ok(Self { role, instance: instance.map(Arc::from), objects: Arc::default(), measurements })
     }
 
-    /// Brings an object's series in line with the store. Only one service has those of each kind.
+    /// Updates an object's series from the store. Each kind's series are exported by only one service.
     pub fn follow(&self, object: &Object, store: &Store) {
         let id = (object.kind(), object.meta().key.clone());
         let stored = store.get(id.0, &id.1);
@@ -91,7 +91,7 @@ impl Analyses {
         self.measurements.with_label_values(&labels).observe(took.as_secs_f64());
     }
 
-    /// Only the leader has these series.
+    /// Call it when a term ends, because only the leader exports these series.
     pub fn clear(&self) {
         self.objects().clear();
     }
@@ -131,7 +131,7 @@ fn run(scrape: &mut Scrape, run: &AnalysisRun, errors: u32) {
     for each in AnalysisPhase::ALL {
         scrape.add(&PHASE, key, &[("phase", &each.to_string())], each == status.phase);
     }
-    // Status has the names with their arguments filled in.
+    // Prefer the names in status, where arguments have been substituted.
     let named = run.spec.metrics.iter().enumerate().map(|(index, metric)| {
         (status.metric_results.get(index).map_or(metric.name(), |result| &result.name), metric)
     });
@@ -159,7 +159,7 @@ fn template(scrape: &mut Scrape, template: &AnalysisTemplate) {
     }
 }
 
-/// By name, as a name that is repeated must not repeat a series.
+/// Each metric's provider. It is a map so that a repeated metric name cannot produce a duplicate series.
 fn types<'a>(metrics: impl Iterator<Item = (&'a str, &'a Metric)>) -> BTreeMap<&'a str, String> {
     metrics.map(|(name, metric)| (name, type_label(metric.provider()))).collect()
 }

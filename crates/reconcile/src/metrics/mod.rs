@@ -1,5 +1,5 @@
-//! What the driver counts. `rollouts` keeps what `series` needs for the series of each Rollout, and
-//! `analysis` for those of runs and templates.
+//! The driver's Prometheus metrics. `rollouts` tracks each Rollout and `series` renders its series. `analysis` does
+//! both for runs and templates.
 
 mod analysis;
 mod passes;
@@ -38,7 +38,7 @@ pub struct Metrics {
     pub handoff_seconds: HistogramVec,
     pub rollouts: Rollouts,
     pub analyses: Analyses,
-    /// In all, less manual pauses, and those pauses.
+    /// The total time, the time without manual pauses, and the time in manual pauses.
     attempt_seconds: [HistogramVec; 3],
 }
 

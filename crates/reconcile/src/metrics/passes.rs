@@ -1,10 +1,10 @@
-//! How long one parent's passes took. A `prometheus::Histogram` for each would take thirty times the room.
+//! How long one parent's passes took. A `prometheus::Histogram` for each parent would take thirty times the memory.
 
 use std::time::Duration;
 
 use prometheus::proto::{Bucket, Histogram};
 
-/// Argo's, in seconds.
+/// Argo's bucket bounds, in seconds.
 const BOUNDS: [f64; 5] = [0.01, 0.15, 0.25, 0.5, 1.0];
 
 #[derive(Clone, Copy, Default)]

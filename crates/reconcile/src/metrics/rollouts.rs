@@ -1,4 +1,4 @@
-//! The series of each Rollout. They are made afresh for every scrape, so they go when their Rollout goes.
+//! The series of each Rollout. They are rebuilt for every scrape, so they disappear with their Rollout.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -38,7 +38,7 @@ struct State {
 pub struct Tracked {
     pub object: Arc<Object>,
     pub summary: Option<Summary>,
-    /// By whether they are warnings, and by reason.
+    /// Counts of Events, keyed by whether they are warnings and by reason.
     pub kube_events: BTreeMap<(bool, &'static str), u32>,
     pub errors: u32,
     pub passes: Passes,
@@ -87,7 +87,7 @@ impl Rollouts {
         state.rollouts.insert(key.clone(), tracked);
     }
 
-    /// Notes whether the store's version of an object is one that a person has taken over.
+    /// Records whether the cached version of an object is annotated as hands-off.
     pub fn follow_hands_off(&self, object: &Object, store: &Store) {
         let id = (object.kind(), object.meta().key.clone());
         match store.get(id.0, &id.1).filter(|stored| stored.meta().is_hands_off()) {
@@ -114,7 +114,8 @@ impl Rollouts {
         }
     }
 
-    /// Only the leader has these series, or sums over the replicas would count each Rollout twice.
+    /// Call it when a term ends. If a standby exported these series too, sums over replicas would count each Rollout
+    /// twice.
     pub fn clear(&self) {
         *self.state() = State::default();
     }

@@ -1,4 +1,4 @@
-//! What a Rollout looks like to Prometheus: under Argo's names, and under ours for what alerts need.
+//! A Rollout's Prometheus series: Argo's, and our own for the alerts.
 
 use std::collections::BTreeMap;
 
@@ -73,7 +73,7 @@ impl Scrape {
         }
         self.add(&ERRORS, key, &[], tracked.errors);
         self.add_passes(&PASSES, key, &tracked.passes);
-        // Every service says this much, so that it is said when the orchestrator is the one that is down.
+        // Every service exports this one, so that the alert still fires when the orchestrator is down.
         self.add(&ABORT, key, &[], is_abort_pending(rollout, tracked.summary));
         if let Some(summary) = tracked.summary {
             self.as_argo(rollout);

@@ -1,7 +1,7 @@
-//! One list, and the watch that follows on from it.
+//! One list, and the watch that follows it.
 //!
-//! kube's watcher does not tell a list's `resourceVersion`. Without it, an object that we created after the
-//! list was taken could not be told from one that the list shows to be gone.
+//! We do not use kube's watcher because it hides a list's `resourceVersion`. We need that to tell whether an object
+//! that is missing from a list was deleted, or was created by us after the list was taken.
 
 #[cfg(test)]
 mod tests;
@@ -32,7 +32,7 @@ use crate::{
 
 const PAGE: u32 = 250;
 const LIST_TIMEOUT: Duration = Duration::from_secs(60);
-/// How often one page is asked for while the server answers with `Retry-After`.
+/// How many times to request one page while the server answers with `Retry-After`.
 const PAGE_TRIES: usize = 10;
 const LONGEST_RETRY: Duration = Duration::from_secs(3);
 
@@ -82,7 +82,8 @@ struct Page<I> {
 }
 
 impl Query {
-    /// Reduces each page with `read` before it fetches the next. Returns the list's version too.
+    /// Lists in pages, and applies `read` to each page before fetching the next, to save memory. Also returns the
+    /// list's version.
     pub async fn list<I: Item, T>(&self, api: &Api, read: impl Fn(I) -> T) -> Result<(Vec<T>, u64), Failure> {
         let mut params = ListParams {
             label_selector: self.labels.clone(),
@@ -101,7 +102,7 @@ impl Query {
         }
     }
 
-    /// Waits out a busy server, so that it need not send the earlier pages again.
+    /// Retries this page while the server is busy, because failing would mean fetching the earlier pages again.
     async fn page<I: DeserializeOwned>(&self, api: &Api, params: &ListParams) -> Result<Page<I>, Failure> {
         let list = if self.is_metadata_only { Collection::list_metadata } else { Collection::list };
         let mut tries = 0;
@@ -117,10 +118,10 @@ impl Query {
         }
     }
 
-    /// Sends what `report` makes of each change after `version`, and resumes where it was while the server is
-    /// busy or away. `health` is told of each such failure, and of each watch that opens.
+    /// Watches from `version`, and sends each change through `report` to `listener`. Resumes by itself if the server is
+    /// busy or unreachable. Calls `health` for each such failure, and each time a watch opens.
     ///
-    /// Returns `Ok` once nobody listens. After an error the caller must list again.
+    /// Returns `Ok` once the listener is closed. After an error the caller must list again.
     pub async fn watch<I: Item, M>(
         &self,
         api: &Api,
@@ -223,7 +224,7 @@ impl Pacer {
         self.succeeded = Some(Instant::now());
     }
 
-    /// Waits at least as long as the `failure` that ended the attempt asks.
+    /// Backs off, and for at least the `Retry-After` of the `failure` that ended the attempt.
     pub async fn wait(&mut self, failure: Option<&Failure>) {
         let worked_for_a_while = self.succeeded.take().is_some_and(|at| at.elapsed() > LONGEST_RETRY);
         self.failures = if worked_for_a_while { 0 } else { self.failures.saturating_add(1) };

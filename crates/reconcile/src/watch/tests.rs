@@ -20,7 +20,7 @@ fn answer(code: u16, body: Value) -> Response {
     Response::builder().status(code).body(format!("{body}\n").into()).unwrap()
 }
 
-/// As the API server's priority and fairness filter words it.
+/// A 429 as the API server's priority and fairness filter sends it.
 fn busy(seconds: u32) -> Response {
     let response = Response::builder().status(429).header("Retry-After", seconds);
     response.body("Too many requests, please try again later.\n".into()).unwrap()

@@ -12,19 +12,19 @@ use crate::{
     wire::{is_zero, lenient},
 };
 
-/// A place in a release where analysis has a say.
+/// A point in a release where an analysis runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Gate {
     /// Counts from 0.
     Step(u32),
-    /// It can stop a release, but holds none up.
+    /// Runs alongside the steps, and can stop the release.
     Background,
     PrePromotion,
     PostPromotion,
 }
 
 impl Gate {
-    /// Of its block in a Rollout.
+    /// The path of the gate's block in a Rollout.
     pub fn path(self) -> String {
         match self {
             Self::Step(index) => format!("spec.strategy.canary.steps[{index}].analysis"),
@@ -36,7 +36,7 @@ impl Gate {
 }
 
 impl RolloutSpec {
-    /// As in Argo, a block that names no template is no gate.
+    /// As in Argo, a block that names no template is ignored.
     pub fn analysis_at(&self, gate: Gate) -> Option<&Analysis> {
         let block = match gate {
             Gate::Step(index) => self.canary()?.steps.get(index as usize)?.analysis.as_deref(),
@@ -135,7 +135,7 @@ pub struct FieldRef {
     pub field_path: String,
 }
 
-/// Metrics that are measured but decide nothing.
+/// Metrics that are measured but do not affect the run's result.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
 pub struct DryRun {
@@ -152,7 +152,7 @@ pub struct Retention {
     pub limit: i32,
 }
 
-/// Of a run, a metric or a measurement. The final phases are in order from best to worst.
+/// The phase of a run, a metric or a measurement. The final phases are ordered from best to worst.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum AnalysisPhase {
     #[default]
@@ -184,7 +184,7 @@ impl fmt::Display for AnalysisPhase {
     }
 }
 
-/// In a Rollout's status: the run that a gate goes by.
+/// In a Rollout's status: the run that decides a gate.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CurrentRun {
     pub name: String,

@@ -15,7 +15,7 @@ pub struct BlueGreenStrategy {
     pub preview_replica_count: Option<i32>,
     pub auto_promotion_enabled: Option<bool>,
     pub auto_promotion_seconds: Option<i32>,
-    /// Bounds restarts only.
+    /// It applies only to restarts.
     pub max_unavailable: Option<IntOrString>,
     pub scale_down_delay_seconds: Option<i32>,
     pub scale_down_delay_revision_limit: Option<i32>,

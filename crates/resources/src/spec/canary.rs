@@ -52,7 +52,8 @@ impl CanaryStrategy {
         written.unwrap_or_else(|| percent_of(25, replicas))
     }
 
-    /// How many of `replicas` pods `maxUnavailable` lets be missing. It is 1 where nothing could move otherwise.
+    /// How many of `replicas` pods may be unavailable. It is at least 1 if `maxSurge` is 0, because no pod could be
+    /// replaced otherwise.
     pub fn unavailable(&self, replicas: u32) -> u32 {
         let least = u32::from(self.surge(replicas) == 0).min(replicas);
         unavailable(self.max_unavailable.as_ref(), replicas).max(least)

@@ -15,7 +15,7 @@ use serde_json::Value;
 pub use self::{analysis::*, blue_green::*, canary::*, istio::*, steps::*};
 use crate::{AntiAffinity, Kind, LabelSelector, Pairs, wire::null_as_zero};
 
-/// A part of Argo's API that Sluice lacks. It is read only so that validation can name it.
+/// A part of Argo's API that Sluice does not support. It is read only so that validation can report it.
 pub type Unsupported = Option<Box<Value>>;
 
 /// Serialises to `replicas` alone, the one field that Sluice ever writes.
@@ -46,7 +46,7 @@ pub struct RolloutSpec {
     pub analysis: Option<AnalysisHistory>,
     #[serde(skip_serializing)]
     pub strategy: Strategy,
-    /// A warning for each of the first few unknown fields that are no reason to refuse the spec.
+    /// Warnings about the first few unknown fields that are ignored rather than refused.
     #[serde(skip)]
     pub ignored_fields: Box<[String]>,
 }
@@ -77,7 +77,7 @@ impl RolloutSpec {
         self.strategy.canary.as_ref()
     }
 
-    /// `None` beside a canary too, which is invalid.
+    /// `None` if `canary` is set too, which is invalid.
     pub fn blue_green(&self) -> Option<&BlueGreenStrategy> {
         self.strategy.blue_green.as_deref().filter(|_| self.strategy.canary.is_none())
     }
@@ -102,7 +102,7 @@ impl RolloutSpec {
         self.blue_green().map_or_else(|| self.canary()?.anti_affinity, |strategy| strategy.anti_affinity)
     }
 
-    /// How many of `replicas` pods `maxUnavailable` lets be missing, under either strategy.
+    /// How many of `replicas` pods may be unavailable, under either strategy.
     pub fn unavailable(&self, replicas: u32) -> u32 {
         match self.blue_green() {
             Some(strategy) => unavailable(strategy.max_unavailable.as_ref(), replicas),
@@ -126,7 +126,7 @@ impl RolloutSpec {
     }
 }
 
-/// Here and below, what is large and often absent is boxed, as every cached Rollout would have room for it.
+/// Here and below, fields that are large and often absent are boxed, or every cached Rollout would take space for them.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
 pub struct Strategy {
@@ -147,7 +147,7 @@ pub struct AnalysisHistory {
     pub unsuccessful_run_history_limit: Option<i32>,
 }
 
-/// The workload whose pod template a Rollout borrows.
+/// The workload whose pod template a Rollout uses.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
 pub struct WorkloadRef {
@@ -157,7 +157,7 @@ pub struct WorkloadRef {
     pub scale_down: String,
 }
 
-/// When a referenced Deployment gives up its own pods.
+/// When a referenced Deployment is scaled down.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ScaleDown {
     #[default]
@@ -167,7 +167,7 @@ pub enum ScaleDown {
 }
 
 impl WorkloadRef {
-    /// `None` for a kind that cannot lend a template.
+    /// `None` for a kind that `workloadRef` does not support.
     pub fn target_kind(&self) -> Option<Kind> {
         match (self.group(), self.kind.as_str()) {
             ("apps", "Deployment") => Some(Kind::Deployment),

@@ -90,7 +90,7 @@ impl Step {
         fields.into_iter().filter_map(|(name, is_set)| is_set.then_some(name)).collect()
     }
 
-    /// The name of the step's action, if Sluice lacks it.
+    /// The name of the step's action, if Sluice does not support it.
     pub(crate) fn unsupported(&self) -> Option<&'static str> {
         [("experiment", &self.experiment), ("plugin", &self.plugin)]
             .into_iter()
@@ -149,7 +149,7 @@ pub struct ScaleStep {
 }
 
 impl ScaleStep {
-    /// Argo accepts several fields at once, and ranks them so.
+    /// Argo accepts several fields at once, with this order of precedence.
     fn scale(&self) -> Option<CanaryScale> {
         if self.match_traffic_weight {
             Some(CanaryScale::MatchTrafficWeight)

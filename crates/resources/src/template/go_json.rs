@@ -37,7 +37,7 @@ impl<'a> GoJson<'a> {
         is_written.then_some((field.name, Self { value, shape, ..self }))
     }
 
-    /// Only those of a pod's spec reach a ReplicaSet.
+    /// Unknown fields count only in the pod's spec, because no others reach a ReplicaSet.
     fn unknown_fields(self, of_struct: &'a str) -> impl Iterator<Item = (&'a str, Self)> {
         let fields =
             self.value.as_object().filter(|_| !matches!(of_struct, "PodTemplateSpec" | "ObjectMeta"));

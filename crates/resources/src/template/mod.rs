@@ -17,7 +17,7 @@ use crate::{Pairs, PodHash, hash::ShortHash};
 pub struct Template {
     pub fingerprint: Fingerprint,
     pub labels: Pairs,
-    /// Of the containers, in order.
+    /// The containers' images, in order.
     pub images: Vec<String>,
     hash: ShortHash,
     legacy_hash: ShortHash,

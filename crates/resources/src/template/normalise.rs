@@ -1,4 +1,4 @@
-//! One spelling for all the pod templates that the API server stores alike.
+//! Normalises pod templates, so that those that the API server would store alike compare equal.
 
 use std::borrow::Cow;
 
@@ -70,7 +70,8 @@ fn normal_struct(value: &Value, name: &str) -> Value {
     Value::Object(fields)
 }
 
-/// The defaults that depend on another field. A volume without a source needs none: it equals `emptyDir: {}`.
+/// Fills in the defaults that depend on another field. A volume without a source needs no default, because it already
+/// normalises like `emptyDir: {}`.
 fn fill_derived_defaults(fields: &mut Map<String, Value>, struct_name: &str) {
     let pull_policy_of =
         |key| default_pull_policy(fields.get(key).and_then(Value::as_str).unwrap_or_default());

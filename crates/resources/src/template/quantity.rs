@@ -15,7 +15,7 @@ pub struct Quantity {
     is_negative: bool,
     nanos: u128,
     notation: Notation,
-    /// Kubernetes keeps a spelling that looks canonical at a glance, even `1.250` or `+1`.
+    /// Kubernetes keeps the original text if it passes a quick check for canonical form, as even `1.250` and `+1` do.
     kept_spelling: Option<String>,
 }
 

@@ -37,7 +37,7 @@ fn within_surge(case: &Case, set: &Set) -> Verdict {
     }
     let limit = case.most(|state| limit(state).unwrap_or(u32::MAX));
     let total: u32 = case.release.sets.iter().map(|set| known_size(case, set)).sum();
-    // A stable that is restored may have the pods that it had.
+    // A restored stable may grow back to its former size.
     let had_them = |lost: &Set| {
         lost.is_deleted
             && lost.hash == set.hash
@@ -46,7 +46,7 @@ fn within_surge(case: &Case, set: &Set) -> Verdict {
     if case.release.sets.iter().any(had_them) {
         return Ok(());
     }
-    // Capacity comes first, and so do the pods that take over from a side that has none.
+    // The surge may be exceeded for pods that traffic needs, and for those that take over from a side with no pod.
     let for_its_traffic = || case.share(&set.hash).fair_pods(case.most(State::replicas));
     require!(
         total <= limit || set.size() <= for_its_traffic() || case.had_empty_side(),
@@ -74,7 +74,7 @@ pub fn limit(state: &State) -> Option<u32> {
     Some(replicas.saturating_add(canary.surge(replicas).max(1).max(replicas.div_ceil(100))))
 }
 
-/// We may not know yet that someone else has grown it.
+/// The size that we know of. We may not have seen yet that someone else has scaled it up.
 fn known_size(case: &Case, set: &Set) -> u32 {
     let mut least = u32::MAX;
     for pods in set.pods.since(case.horizon).iter().rev() {

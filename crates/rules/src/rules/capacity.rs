@@ -15,7 +15,8 @@ pub fn resize(case: &Case, set: &Set) -> Verdict {
     }
     let share = case.share(&set.hash);
     let need = case.least(|state| state.need(&set.hash, share));
-    // A shrink may be on its way when the other side dies. The traffic then comes to the pods that are left.
+    // The other side may lose its last pod while a scale-down is in flight. Its traffic then fails over to the pods
+    // that are left.
     require!(
         new.size >= need || (new.size > 0 && case.had_empty_side()),
         "ReplicaSet {} shrank from {} to {}, but routing that has not drained needs {need} of its pods",
@@ -26,9 +27,9 @@ pub fn resize(case: &Case, set: &Set) -> Verdict {
     keeps_a_pod_behind_each_service(case, set)
 }
 
-/// Without a router nobody knows a Service's share, so all that it needs is a pod.
+/// Without a router a Service's share of traffic is unknown, so it needs only one pod.
 fn keeps_a_pod_behind_each_service(case: &Case, set: &Set) -> Verdict {
-    // One replica and no surge is the user's order to stop the old pod before the new one starts.
+    // With one replica and no surge, the user has asked to stop the old pod before the new one starts.
     let has_room =
         |state: &State| state.plain().is_some() && state.replicas() > 0 && budget::limit(state) > Some(1);
     if set.size() > 0 || !case.states().all(has_room) {
@@ -37,7 +38,7 @@ fn keeps_a_pod_behind_each_service(case: &Case, set: &Set) -> Verdict {
     for pointer in &case.references().pointers {
         let is_named = case.states().all(|state| state.references.pointers.contains(pointer));
         require!(
-            // A Service that needs a label which these pods lack has none of them to lose.
+            // If the Service requires a label that these pods lack, it never selected them.
             !is_named || case.target(pointer) != Some(&set.hash) || case.has_missed(pointer, set),
             "ReplicaSet {} lost its last pod while Service {} selects it",
             set.key,
@@ -50,14 +51,14 @@ fn keeps_a_pod_behind_each_service(case: &Case, set: &Set) -> Verdict {
 /// Returns the positions of the ReplicaSets that gained traffic and have the pods for it.
 pub fn reroute(case: &Case, written: RoutingId) -> Verdict<Vec<usize>> {
     let mut loaded = Vec::new();
-    // Before its first revision, a write can only be the clean-up after a namesake.
+    // Before the first revision, a write can only be cleaning up after a deleted Rollout of the same name.
     if !case.is_live() || case.state().stable.is_none() {
         return Ok(loaded);
     }
     let routing = &case.world.routing[written];
     selects_pods(case, written)?;
     stays_selected(case, written)?;
-    // A repair brings back what we had before another's edit, which is no new demand.
+    // A repair restores what we had before someone else's edit, so it does not count as added traffic.
     let earlier = routing.before_our_write();
     for mix in case.mixes(Some(written)) {
         let before = earlier.map(|version| mix.with(written, version));
@@ -107,9 +108,10 @@ fn selects_pods(case: &Case, written: RoutingId) -> Verdict {
     Ok(())
 }
 
-/// A pod that no Service selects loses its place in the mesh, and refuses what proxies still send it.
+/// A Service may leave a revision only once its traffic has drained. A pod that no Service selects drops out of the
+/// mesh, and refuses what proxies still send it.
 fn stays_selected(case: &Case, written: RoutingId) -> Verdict {
-    // Whoever scales to 0 has given up the pods.
+    // A user who scales to 0 has given up the pods.
     if case.least(State::replicas) == 0 {
         return Ok(());
     }
@@ -117,17 +119,19 @@ fn stays_selected(case: &Case, written: RoutingId) -> Verdict {
     let services = || pointers.iter().filter(|pointer| !pointer.is_subset);
     for pointer in services().filter(|it| it.object == written && case.newly_selected(it).is_some()) {
         let Some(left) = pointer.hash(case.world.routing[written].before_our_write()[0]) else { continue };
-        // Traffic that cannot be moved off the side first, for want of pods, has to go with the selector.
+        // If too few pods exist to move the weight off this side first, the traffic has to move with the selector.
         let cannot_wait = |state: &State| {
             let stable = state.stable.as_deref();
             if stable != case.target(pointer) {
                 return stable.is_none_or(|stable| case.least_available(stable) < state.replicas());
             }
-            // A stand-in has the stable side, and its weight could go only to a revision that is not wanted.
+            // After a failover the stable side is on another revision, and its weight could move only to one that is
+            // not wanted.
             pointer.side == Side::Stable
                 && case.pointer(Side::Canary).is_some_and(|it| case.target(it) != stable)
         };
-        // A move is taken back if its pods fall short, and a router that has gone away cannot say that it had landed.
+        // A move is withdrawn if its pods fall short. If the router was down, it could not report that the move had
+        // already been written.
         let is_withdrawn = case.world.routing[written].versions.previous().is_some_and(|moved| {
             moved.from >= case.horizon && case.clock.was_disturbed(moved.from, case.now)
         });
@@ -151,15 +155,17 @@ fn may_have_weight(case: &Case, pointer: &Pointer) -> bool {
     splits.any(|split| if pointer.side == Side::Canary { split.canary > 0 } else { split.stable > 0 })
 }
 
-/// Too few pods serve users better than none, or than a revision that they have aborted.
+/// Whether **served** requires this move. Too few pods are better for users than none, or than a revision that they
+/// have aborted.
 fn is_ordered_by_served(case: &Case, hash: &str, need: u32) -> bool {
     let available = case.most_available(hash);
-    // An active Service has all the traffic or none, so a straggler would keep it on an unchecked preview.
+    // An active Service has all the traffic or none, so waiting for stable's last few pods would keep it on an
+    // unchecked preview.
     let is_active_again = case.pointer(Side::Active).is_some()
         && case.states().any(|state| state.is_stable(hash))
         && served::lacks_only_stragglers(available, need);
-    // A proxy that lags may still have a side on a dead revision, or the stable side on what stood in for it. To wait
-    // for it would keep every other caller on no pod, or on an aborted revision.
+    // A lagging proxy may still have a side on a dead revision, or the stable side on the revision that it failed over
+    // to. Waiting for it would leave every other caller with no pod, or on an aborted revision.
     let is_left = case.references().pointers.iter().all(|pointer| case.target(pointer) != Some(hash));
     let is_failover = case.had_empty_side()
         && (available > 0 || is_left || case.states().any(|state| state.is_stable(hash)));

@@ -67,7 +67,7 @@ pub fn at_rest(case: &Case) -> Verdict {
     }
 }
 
-/// Whether or not the newest revision has pods.
+/// The preview Service must select the newest revision, whether or not that has pods.
 fn preview_follows(case: &Case, state: &State) -> Verdict {
     let Some(preview) = case.pointer(Side::Preview).filter(|_| !state.spec.paused) else { return Ok(()) };
     let target = preview.hash(case.world.routing[preview.object].object());
@@ -150,7 +150,7 @@ fn no_weight(
     Ok(())
 }
 
-/// The objects that the Rollout no longer names, which is all of them once it is deleted.
+/// Checks that we cleaned up the objects that the Rollout no longer names, which is all of them once it is deleted.
 fn left_nothing_behind(case: &Case) -> Verdict {
     for (id, routing) in case.world.routing.iter().enumerate().filter(|(id, _)| case.release.has_named(*id)) {
         let names_it = |case: &Case| case.is_live() && case.references().names(id);
@@ -190,7 +190,8 @@ fn left_nothing_behind(case: &Case) -> Verdict {
         for pointer in references.pointers.iter().filter(|pointer| pointer.object == id) {
             require!(pointer.hash(Some(object)).is_none(), "{} still selects a hash", pointer.name);
         }
-        // The router may have let go just before ping and pong swapped, or just after, or for a namesake.
+        // Either side may be the canary: the router may have released the object just before or after ping and pong
+        // swapped, or for an earlier Rollout of this name.
         let mut states = routing.referrers.iter().flat_map(|it| case.of(*it).release.states.iter());
         let has_swapped = states.any(|state| state.ping_is_stable);
         no_weight(case, references, id, |it| if has_swapped { it.canary.min(it.stable) } else { it.canary })?;

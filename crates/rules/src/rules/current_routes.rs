@@ -1,6 +1,7 @@
 //! **current-routes**: the managed routes are those that this attempt's steps so far have set, each once.
 //!
-//! Unless the user asks for Argo's way, that is once for each route that is split, and takes no other route's requests.
+//! Unless `sluice.dev/inherit-route` is `false`, that means once ahead of each route that is split, and a managed route
+//! takes no other route's requests.
 
 use sluice_resources::{Object, Rest, Route};
 
@@ -44,7 +45,7 @@ pub fn at_rest(case: &Case) -> Verdict {
     if !case.is_live() || !state.attended || state.invalid {
         return Ok(());
     }
-    // Past the last step, the steps may have been skipped. Under `spec.paused` or a halt they wait.
+    // Past the last step, the steps may have been skipped. Under `spec.paused` or after an inconclusive run they wait.
     let is_on_a_step = state.index < state.steps().len() && !state.spec.paused && !state.halted;
     let canary_serves = state.current.as_deref().is_some_and(|hash| {
         case.most_available(hash) > 0
@@ -72,15 +73,15 @@ pub fn at_rest(case: &Case) -> Verdict {
     Ok(())
 }
 
-/// Each route of the user's, with the managed routes that stand just ahead of it.
+/// Each of the user's routes, with the managed routes just ahead of it.
 fn runs<'a>(case: &Case, id: RoutingId, routes: &'a [Route]) -> impl Iterator<Item = &'a [Route]> {
     let releases = case.world.routing[id].referrers.iter().map(|it| &case.world.releases[*it]);
     let claims: Vec<_> = releases.flat_map(|release| release.references.iter().cloned()).collect();
     routes.split_inclusive(move |route| !claims.iter().any(|it| it.manages(route)))
 }
 
-/// How often a managed route stands where once would do. A rewrite holds for a whole route, so paths that are
-/// rewritten differently need one each.
+/// How many copies of a managed route there are where one would do. A rewrite applies to a whole route, so paths with
+/// different rewrites need one each.
 fn copies(case: &Case, id: RoutingId, service: Option<&Object>, name: &str) -> usize {
     if !case.release.references.iter().any(|it| it.inherits_routes) {
         return count_routes(service, name);
@@ -119,7 +120,7 @@ fn misplaced(
     fault.map(str::to_owned)
 }
 
-/// Whether a route constrains all that its source does, and has its policies.
+/// Whether a route has all the match conditions and policies of its source.
 fn keeps_within(route: &Route, source: &Route) -> bool {
     let bases = source.matches.as_deref().unwrap_or_default();
     let is_within = |entry: &Rest| {
@@ -142,7 +143,8 @@ fn managed_names<'a>(
     http_routes(service).iter().filter(managed).filter_map(|route| route.name.as_deref())
 }
 
-/// Whether any Rollout may, for all we know, want the route or have it frozen.
+/// Whether, since the horizon, any Rollout has wanted the route, or been in a state in which its routes must not
+/// change.
 fn is_wanted(case: &Case, id: RoutingId, name: &str) -> bool {
     let is_frozen = |state: &State| !state.attended || state.invalid && !state.aborted;
     let wants = |state: &State| is_frozen(state) || state.sets_route(name);

@@ -12,7 +12,7 @@ use crate::{Change, case::Case, release::Set};
 #[derive(Default)]
 pub struct Census {
     ready: HashMap<Key, u32>,
-    /// Those that someone else has removed, which we may not know yet.
+    /// Ready pods that someone else removed, which we may not have seen yet.
     lost: Vec<(Timestamp, Key)>,
 }
 

@@ -1,6 +1,6 @@
 //! **evidence**: a gate passes only on measurements of this attempt, and a run that ends badly stops its release.
 //!
-//! A run is an attempt's if it was created during it, whatever status says.
+//! A run belongs to the attempt during which it was created, whatever status says.
 
 mod background;
 mod deadline;
@@ -76,7 +76,7 @@ pub fn reroute(case: &Case, written: RoutingId) -> Verdict {
     if !case.is_live() || case.states().any(|state| state.stable.is_none() || state.is_stable(hash)) {
         return Ok(());
     }
-    // An unchecked revision serves users better than none. It does not become stable by that.
+    // This is a failover. An unchecked revision is better for users than none, and does not become stable this way.
     if case.had_empty_side() {
         return Ok(());
     }
@@ -116,7 +116,7 @@ pub fn in_time(case: &Case) -> Verdict {
     Ok(())
 }
 
-/// No run measures for nothing, and no release that asks for background analysis stands without it.
+/// No run keeps measuring without a gate, and a release that asks for background analysis has a run.
 pub fn at_rest(case: &Case) -> Verdict {
     let state = case.state();
     if !case.is_live() || !state.attended || state.invalid {
@@ -177,7 +177,7 @@ fn passed(case: &Case, gate: Gate, attempt: Attempt) -> Verdict {
     Ok(())
 }
 
-/// Whether what the run is to measure was there when it was created.
+/// Whether the release had reached the run's gate when the run was created.
 fn began_in_place(case: &Case, run: &Run) -> bool {
     let state = &case.release.states[run.created_in];
     match (run.gate, case.pointer(Side::Active)) {

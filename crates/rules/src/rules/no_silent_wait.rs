@@ -1,4 +1,4 @@
-//! **no-silent-wait**: status answers each request at once, and says why whenever work stands still.
+//! **no-silent-wait**: status reflects each user request at once, and says why whenever a release is waiting.
 
 use jiff::SignedDuration;
 use sluice_resources::Phase;

@@ -65,10 +65,10 @@ fn pause_ended(case: &Case, index: usize, length: Option<SignedDuration>) -> Ver
     Ok(())
 }
 
-/// How long we must have known the newest revision to have none of its pods, since `start`.
+/// For how long since `start` we must have known that the newest revision had no available pod.
 fn time_without_pods(case: &Case, start: Timestamp) -> SignedDuration {
     let set = case.state().current.as_deref().and_then(|hash| case.release.set(hash));
-    // We cannot count an outage that came and went while we were away, or could not read the spec.
+    // We cannot count an outage that began and ended while we were down, or could not read the spec.
     let was_blind = case.clock.was_disturbed(start, case.now)
         || case.release.states.ever_since(start, |state| state.invalid || !state.attended);
     let Some(versions) = set.filter(|_| !was_blind).map(|set| set.pods.since(start)) else {

@@ -75,7 +75,7 @@ fn same_rollout(old: &Rollout, new: &Rollout) -> bool {
     same_spec && old.template == new.template && old.metadata.labels == new.metadata.labels
 }
 
-/// The parts of a routing object that some Rollout has, or has had, a claim to.
+/// The parts of a routing object that some Rollout owns or has owned.
 struct Owned<'a> {
     world: &'a World,
     id: RoutingId,
@@ -130,7 +130,7 @@ impl Owned<'_> {
     fn same_route(&self, old: &Route, new: &Route) -> bool {
         let same_destination = |a: &WeightedDestination, b: &WeightedDestination| {
             let is_ours = || self.claims().any(|it| it.pointer_of(&a.destination, None).is_some());
-            // Weights are relative, so a number that stays while the total changes is another share.
+            // Weights are relative, so an unchanged weight is a different share if the total changes.
             let [before, after] = [a, b].map(|to| i128::from(to.weight.unwrap_or(0)));
             let same_share = before * i128::from(total_weight(new)) == after * i128::from(total_weight(old));
             a.destination == b.destination && a.rest == b.rest && (same_share || is_ours())

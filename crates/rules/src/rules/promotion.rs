@@ -1,4 +1,4 @@
-//! **observed-steps**, at a release's end: the cut-over and the promotion wait for all that comes before them.
+//! **observed-steps**, at a release's end: the cut-over and the promotion wait for every earlier step and pause.
 
 use jiff::Timestamp;
 use sluice_resources::{BlueGreenStrategy, Promotion};
@@ -41,9 +41,9 @@ pub fn write(case: &Case) -> Verdict {
     Ok(())
 }
 
-/// A Rollout that has lost its status must not take an unproven revision for stable.
+/// A Rollout that has lost its status must not make an unproven revision stable.
 fn first_stable_serves(case: &Case, hash: &str) -> Verdict {
-    // One that has passed its gates stays stable, also while its pods start.
+    // A revision that was already stable stays so, even while its pods start.
     let was_stable = || {
         case.world
             .releases
@@ -67,7 +67,7 @@ pub fn reroute(case: &Case, written: RoutingId) -> Verdict {
     if !case.is_live() || case.states().any(|state| state.stable.is_none() || state.is_stable(hash)) {
         return Ok(());
     }
-    // An unchecked revision serves users better than none. It does not become stable by that.
+    // This is a failover. An unchecked revision is better for users than none, and does not become stable this way.
     if case.had_empty_side() {
         return Ok(());
     }

@@ -18,13 +18,13 @@ const DEFAULT_DELAY: SignedDuration = SignedDuration::from_secs(30);
 /// A deadline that `replicas` has stamped.
 pub struct Retirement {
     deadlines: Timeline<Timestamp>,
-    /// The first state of the Rollout that can call it off. Earlier ones led to it.
+    /// The first state of the Rollout that can cancel the retirement. Earlier states caused it.
     first_state: usize,
-    /// The oldest news that it may rest on.
+    /// The horizon when it was stamped. It may be based on any fact since then.
     horizon: Timestamp,
     stamp: Stamp,
     stamp_changed_at: Timestamp,
-    /// When another's edit left neither annotation with the deadline.
+    /// When someone else's edit removed the deadline from both annotations.
     wiped_at: Option<Timestamp>,
 }
 
@@ -86,7 +86,7 @@ pub fn follow(
     match (&mut retirement, edit.new.copy) {
         _ if set.size() == 0 => return Ok(None),
         (Some(retirement), _) => retirement.take_in(case, edit),
-        // An orphan that we adopt may carry a person's time, which we have yet to copy.
+        // An adopted orphan may have a deadline that a user set, and that we have not copied yet.
         (None, Some(copy)) if ours => {
             retirement = Some(Retirement::new(case, set, edit, edit.new.public.unwrap_or(copy)));
         }
@@ -95,7 +95,8 @@ pub fn follow(
     Ok(retirement)
 }
 
-/// Where someone else has wiped the annotations, we need no write to call a retirement off.
+/// Cancels the retirement of a ReplicaSet that is wanted again, if someone else has removed its annotations. We make no
+/// write in that case.
 pub fn end_unstamped(release: &mut Release) {
     let state = release.states.current();
     for set in release.sets.iter_mut().filter(|set| set.retirement.is_some() && state.wants(&set.hash)) {
@@ -153,7 +154,7 @@ impl Retirement {
         let next = match edit.new.public {
             public if edit.is_persons_deadline() => public,
             _ if ours => edit.new.copy.filter(|time| recent(time) || self.is_forgotten(case)),
-            // A person's time that was wiped before we copied it.
+            // Fall back to our copy if a user's deadline was removed before we copied it.
             None => edit.new.copy.filter(|time| self.deadlines.iter().any(|it| it.value == *time)),
             Some(_) => None,
         };
@@ -168,23 +169,24 @@ impl Retirement {
         (self.stamp, self.stamp_changed_at) = (edit.new, case.now);
     }
 
-    /// Whether the deadline was left in memory alone while a fault could take that too.
+    /// Whether the deadline may have been lost: it was only in memory, and there was a fault.
     fn is_forgotten(&self, case: &Case) -> bool {
         self.wiped_at
             .is_some_and(|wiped| case.clock.was_disturbed(before(wiped, case.clock.limits.lag), case.now))
     }
 
-    /// Whether the ReplicaSet is wanted again, for all we know.
+    /// Whether we may have seen that the ReplicaSet is wanted again.
     fn is_called_off(&self, case: &Case, set: &Set) -> bool {
         let states = &case.release.states;
         let known = states.position(case.horizon).max(self.first_state);
-        // With no replicas nothing waits for a drain. Once there are some again, what has not drained counts.
+        // With 0 replicas, nothing waits for a drain. Once there are replicas again, routing that has not drained
+        // counts.
         let skipped_drain = states.ever_since(self.horizon, |it| it.replicas() == 0);
         let stamped_at = if skipped_drain { Timestamp::MIN } else { self.deadlines[0].from };
-        // `drain_start` takes one slack off the drain, to be sure that it is still running. Here the question is
-        // whether it may still be, so that slack is given back and another is added.
+        // `drain_start` shortens the drain by one slack, to be sure that it is still running. Here we ask whether it
+        // may still be running, so add that slack back, and one more.
         let drain_start = before(case.drain_start(), case.clock.limits.slack * 2);
-        // A router that went away within the skipped drain has not reported its end.
+        // A router that went down during the skipped drain has not reported its end.
         let unheard =
             if skipped_drain { case.now.duration_since(case.horizon) } else { SignedDuration::ZERO };
         let drain_start = before(drain_start, unheard);
@@ -211,7 +213,7 @@ impl Retirement {
     }
 }
 
-/// The former stable stays whole for `scaleDownDelaySeconds`, stamped or not.
+/// The former stable keeps all its pods for `scaleDownDelaySeconds`, whether or not its deadline is stamped.
 fn outlives_delay(case: &Case, set: &Set) -> Verdict {
     let Some(demoted) = set.demoted_at else { return Ok(()) };
     let allows = |state: &State| {

@@ -14,10 +14,10 @@ use crate::{
     timeline::Version,
 };
 
-/// How long the last few pods of a stable that grows back are waited for.
+/// How long to wait for the last few pods of a stable that is growing back.
 const STRAGGLER_WAIT: SignedDuration = SignedDuration::from_secs(10);
 
-/// One way in which traffic is not served, which has lasted without a break.
+/// One continuous period in which this rule is not met. It becomes a breach if it lasts too long.
 #[derive(Clone, Copy)]
 pub struct Lapse {
     kind: LapseKind,
@@ -33,10 +33,10 @@ enum LapseKind {
     AbortedSide,
 }
 
-/// The lapses after a change.
+/// The violations that exist after a change.
 pub fn follow(case: &Case) -> Vec<Lapse> {
     let (state, references) = (case.state(), case.references());
-    // Whoever marks an object hands-off has taken the traffic into their own hands.
+    // A user who marks an object hands-off has taken over responsibility for the traffic.
     let is_held = || {
         references.objects().any(|id| case.world.routing[id].was_hands_off(Timestamp::MAX))
             || case.release.sets.iter().any(|set| set.pods.current().hands_off)
@@ -69,7 +69,7 @@ pub fn in_time(case: &Case) -> Verdict {
         };
         let is_late = match wait {
             SignedDuration::ZERO => start < case.horizon,
-            // A service that has restarted starts its waits afresh.
+            // A service that has restarted starts its waits again.
             _ => {
                 case.is_overdue(start, wait)
                     && !case.clock.was_disturbed(before(case.horizon, wait), case.now)
@@ -98,19 +98,20 @@ fn is_empty(case: &Case, side: Side) -> bool {
         return false;
     }
     let state = case.state();
-    // Stable's ready pods answer before `minReadySeconds` is up, so its callers need no unchecked revision.
+    // Stable's ready pods serve even before `minReadySeconds` is up, so there is no need to fail over to an unchecked
+    // revision.
     let stable = case.target(pointer).filter(|hash| side != Side::Canary && state.is_stable(hash));
     let answers = |set: &Set| set.pods.current().ready.min(set.size()) > 0 && !case.has_missed(pointer, set);
     if stable.and_then(|hash| case.release.set(hash)).is_some_and(answers) {
         return false;
     }
     let other = case.references().pointers.iter().find(|other| other.side != side);
-    // With no second Service to name it, the other side is the other revision of the release.
+    // If there is no second Service, the other side is the release's other revision.
     let revisions = [state.stable.as_deref(), state.current.as_deref().filter(|_| !state.aborted)];
     let mut candidates = revisions.into_iter().chain([other.and_then(|other| case.target(other))]).flatten();
     candidates.any(|hash| {
         let is_behind = |other: &Pointer| case.target(other) == Some(hash) && case.reached(other, hash) > 0;
-        // Pods whose scale-down deadline is running are about to go, and traffic must not be sent after them.
+        // Pods with a scale-down deadline are about to be removed, so traffic must not fail over to them.
         case.release.set(hash).is_some_and(|set| set.retirement.is_none())
             && (case.reached(pointer, hash) > 0 || (has_share(case, side) && other.is_some_and(is_behind)))
     })
@@ -155,12 +156,13 @@ fn has_share(case: &Case, side: Side) -> bool {
 
 /// From when, and for how long, traffic may wait for stable.
 ///
-/// A stable that we shrank would fall over under all the traffic, so it grows first. Each pod that comes starts the
-/// wait again. The user's progress deadline says how long pods may take.
+/// A stable that we scaled down would be overloaded by all the traffic, so it grows first. Each new pod restarts the
+/// wait. The user's progress deadline says how long pods may take.
 fn time_to_grow_back(case: &Case, since: Timestamp, drain: SignedDuration) -> (Timestamp, SignedDuration) {
     let state = case.state();
     let stable = state.stable.as_deref().and_then(|hash| case.release.set(hash));
-    // Without a router the aborted pods take a while to go. A new leader cannot know what the last one shrank.
+    // Without a router, removing the aborted pods takes time. And a new leader cannot know what the previous one scaled
+    // down.
     let may_be_shrunk = |stable: &&Set| {
         case.release.states.iter().any(|it| it.shrinks_stable())
             && (!was_never_shrunk(stable, case.most(State::replicas), since)
@@ -187,13 +189,13 @@ fn time_to_grow_back(case: &Case, since: Timestamp, drain: SignedDuration) -> (T
     (start, if is_nearly_back { STRAGGLER_WAIT } else { state.spec.progress_deadline().max(drain) + drain })
 }
 
-/// Whether stable has been asked for all its pods ever since it last had them, before `time`.
+/// Whether stable's size has stayed at `replicas` or more since it last had all its pods before `time`.
 fn was_never_shrunk(stable: &Set, replicas: u32, time: Timestamp) -> bool {
     let is_since_whole = |pods: &&Version<Pods>| pods.from >= time || pods.serving() < replicas;
     stable.pods.iter().rev().take_while(is_since_whole).all(|pods| pods.size >= replicas)
 }
 
-/// Most pods are there, and no more than a quarter, or one, is missing.
+/// Whether most pods are available, and at most a quarter of them, or one, is missing.
 pub fn lacks_only_stragglers(available: u32, wanted: u32) -> bool {
     available * 2 > wanted && wanted.saturating_sub(available) <= (wanted / 4).max(1)
 }
@@ -203,7 +205,8 @@ pub fn lacks_only_stragglers(available: u32, wanted: u32) -> bool {
 pub fn lets_stable_take(case: &Case, hash: &str, need: u32) -> bool {
     let (Some(stable), available) = (case.release.set(hash), case.most_available(hash)) else { return false };
     let replicas = case.least(State::replicas);
-    // A promotion gives no leave: the former stable is good code, and can keep the traffic meanwhile.
+    // This covers a rollback but not a promotion, where the former stable is good code and can keep the traffic
+    // meanwhile.
     let is_undone = |state: &State| {
         let is_later =
             |set: &Set| set.created > stable.created && set.pods.ever_since(case.horizon, |it| it.size > 0);

@@ -52,7 +52,7 @@ pub fn write(case: &Case, old: Option<&Object>) -> Verdict {
         Some(_) => {
             let known = case.release.states.since(case.horizon);
             let asked = known.iter().rev().skip(1).map(|state| state.replicas()).min().unwrap_or(0);
-            // A count that we never came to act on has started no pod.
+            // A count that we never acted on started no pods.
             asked.min(case.release.sets.iter().map(|set| case.least_size(set)).sum())
         }
         None => workload(case)

@@ -186,7 +186,7 @@ fn the_deadline_aborts_only_once_it_has_passed_since_the_last_progress() {
     let abort = |history: History| history.status(json!({"abort": true}));
     twins(Evidence, 40, 39, |wait| abort(with_a_deadline().wait(wait)));
     twins(Evidence, 60, 59, |wait| abort(with_a_deadline().step(1).wait(wait)));
-    // A pod that comes back is no progress, and one more than ever is.
+    // A pod that comes back is not progress, but a new high in pods is.
     twins(Evidence, 3, 4, |pods| {
         abort(with_a_deadline().size("v2", 5).available("v2", 2).wait(10).available("v2", pods).wait(40))
     });

@@ -17,7 +17,7 @@ pub struct History {
     breach: Option<Breach>,
 }
 
-/// The good twin must pass, and the bad one must break `rule`.
+/// Plays two versions of a history. The `good` one must pass, and the `bad` one must break `rule`.
 #[track_caller]
 pub fn twins<T>(rule: Rule, good: T, bad: T, play: impl Fn(T) -> History) -> Breach {
     play(good).passes();

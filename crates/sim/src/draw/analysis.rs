@@ -1,4 +1,4 @@
-//! Puts analysis gates into a release of any strategy, with versions that fare well or badly.
+//! Adds analysis gates to a release of any strategy, with healthy and unhealthy versions.
 
 use serde_json::{Value, json};
 use sluice_protocol::Role;
@@ -64,7 +64,7 @@ fn health(dice: &mut Dice) -> Health {
     dice.pick(&[&[Health::Good; 5][..], &[Health::Flaky, Health::Unclear], &Health::ILL].concat())
 }
 
-/// Acts that belong together.
+/// A short sequence of related acts.
 fn episode(dice: &mut Dice, shape: Shape) -> Vec<Act> {
     let fares = Act::Fare(dice.pick(&[1, 1, 2, 3]), health(dice));
     match dice.0.u32(..12) {

@@ -1,4 +1,4 @@
-//! The draws that families share.
+//! The random choices that the families share.
 
 use fastrand::Rng;
 use serde_json::{Value, json};
@@ -10,7 +10,7 @@ use crate::{Act, Fault, Spec};
 pub(super) const VERSIONS: usize = 4;
 const ROUTING_KINDS: [Kind; 3] = [Kind::VirtualService, Kind::DestinationRule, Kind::Service];
 
-/// The draws, by name.
+/// Generates the parts of a scenario from a seeded random number generator.
 pub struct Dice<'a>(pub &'a mut Rng);
 
 impl Dice<'_> {
@@ -149,7 +149,7 @@ impl Dice<'_> {
         }
     }
 
-    /// From the middle of a handoff to well after a release.
+    /// The milliseconds between two incidents, from the middle of a handoff to well after a release.
     pub(super) fn gap(&mut self) -> i64 {
         let longest = self.pick(&[60, 2_000, 20_000, 20_000, 90_000]);
         self.0.i64(0..=longest)

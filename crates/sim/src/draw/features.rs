@@ -23,7 +23,7 @@ pub fn add(dice: &mut Dice, scenario: &mut Scenario) {
     }
 }
 
-/// Acts that belong together.
+/// A short sequence of related acts.
 fn episode(dice: &mut Dice) -> Vec<Act> {
     let (version, replicas) = (dice.0.usize(..VERSIONS), dice.replicas());
     match dice.0.u32(..12) {

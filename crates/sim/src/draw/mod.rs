@@ -1,4 +1,5 @@
-//! Turns a seed into a scenario. A history that has found a fault is saved as a script, so the draws may change.
+//! Turns a seed into a scenario. The generators may change freely, because a history that has found a bug is saved as a
+//! script.
 
 mod analysis;
 mod dice;

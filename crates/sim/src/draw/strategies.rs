@@ -21,7 +21,7 @@ pub fn blue_green(dice: &mut Dice, scenario: &mut Scenario) {
     let spec = &mut scenario.spec;
     spec.strategy = dice.fields(&fields);
     if spec.strategy.contains_key("scaleDownDelayRevisionLimit") {
-        // The history must have room for those that wait.
+        // The revision history must have room for the ReplicaSets that wait to be scaled down.
         spec.options.entry("revisionHistoryLimit").and_modify(|limit| *limit = 1.into());
     }
     without_router(dice, scenario, Shape::BlueGreen, |_| Vec::new(), &fields[..3]);
@@ -57,7 +57,7 @@ fn plain_steps(dice: &mut Dice) -> Vec<Value> {
     dice.steps().into_iter().filter(needs_no_router).collect()
 }
 
-/// Edits of one of the `editable` fields take the place of the acts that need a router.
+/// Replaces the acts that need a router with edits of one of the `editable` fields.
 fn without_router(
     dice: &mut Dice,
     scenario: &mut Scenario,
@@ -82,7 +82,7 @@ fn without_router(
     aim_at_services(scenario, &[Kind::VirtualService, Kind::DestinationRule]);
 }
 
-/// What was to befall a kind of object that the scenario lacks befalls a Service.
+/// Redirects to a Service each incident that targets a kind that the scenario lacks.
 fn aim_at_services(scenario: &mut Scenario, absent: &[Kind]) {
     for (_, incident) in &mut scenario.incidents {
         if let Incident::Act(Act::HandsOff(kind, _))

@@ -26,7 +26,7 @@ fn analysis_down(seconds: i64) -> Fault {
 }
 
 impl Moment {
-    /// Of the first run's first metric.
+    /// The result of the first run's first metric.
     fn result(&self) -> MetricResult {
         self.runs.values().flat_map(|run| &run.status.metric_results).next().cloned().unwrap_or_default()
     }

@@ -310,7 +310,7 @@ fn ephemeral_metadata_follows_each_revisions_part() {
     assert_eq!(story.at(61.0).roles[..2], ["plain", "active"]);
 }
 
-/// Case 3.
+/// The simulated counterpart of `e2e/src/scenarios/cases/deadline.rs`.
 #[test]
 fn the_former_revision_goes_at_its_deadline_whatever_happens_to_the_annotation() {
     let script = blue_green(2, json!({"scaleDownDelaySeconds": 80}));

@@ -51,7 +51,7 @@ fn neither_a_pause_by_hand_nor_an_invalid_spec_keeps_traffic_on_no_pod() {
 #[test]
 fn a_timed_pause_does_not_count_the_time_without_pods() {
     let script = with_header_route(json!({"duration": 60})).unready(60.0, 1, 100, 50);
-    // The time that has been served outlives a leader.
+    // The time already spent in the pause survives a change of leader.
     let story = script.fault(80.0, Fault::Crash { role: Role::Orchestrator, down: 0 }).run();
     let lasted = story.first(50.0, |it| it.status.current_step_index == Some(3))
         - story.first(30.0, |it| it.is_paused());

@@ -1,4 +1,4 @@
-//! Writes a scenario by hand, and reads what came of it.
+//! Builds a scripted scenario, and records what happens when it plays.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -71,7 +71,7 @@ impl Script {
         self
     }
 
-    /// So many percent of a version's pods fail their readiness probe for `lasts` seconds.
+    /// Makes `percent` of a version's pods fail their readiness probe for `lasts` seconds.
     pub fn unready(self, seconds: f64, version: usize, percent: u32, lasts: i64) -> Self {
         self.fault(seconds, Fault::PodsUnready { version, percent, lasts })
     }
@@ -100,7 +100,7 @@ impl Script {
         self
     }
 
-    /// Of every version, under analysis.
+    /// Sets every version's health under analysis.
     pub fn health(mut self, health: Health) -> Self {
         self.0.health = vec![health; self.0.images.len()];
         self
@@ -135,7 +135,7 @@ pub struct Moment {
     pub deadlines: [Option<f64>; 4],
     /// The label `role` in each template.
     pub roles: [String; 4],
-    /// Of the second destination: the canary, or `ping`.
+    /// The weight of the second destination: the canary, or `ping`.
     pub weight: i32,
     /// The ReplicaSet that each subset or Service points at. `active` and `pong` count as stable, `preview` and
     /// `ping` as canary.
@@ -172,7 +172,7 @@ pub struct Story {
     /// By their sequence.
     pub events: BTreeMap<u64, Event>,
     pub kube_events: Vec<KubeEvent>,
-    /// The notices that belong to no write.
+    /// The Kubernetes Events that are not attached to a write.
     pub warnings: Vec<KubeEvent>,
     hashes: BTreeMap<Arc<str>, usize>,
 }

@@ -1,4 +1,4 @@
-//! Who is told of an event, and what a Rollout's owners should hear about their subscriptions.
+//! Works out who is notified of an event, and which faults in a Rollout's subscriptions to warn about.
 
 use std::{collections::BTreeSet, fmt};
 
@@ -30,8 +30,8 @@ pub struct Destination {
     pub origin: Option<String>,
     pub service: String,
     pub recipient: String,
-    /// Destinations of a service that agree in this share a queue: it is Slack's channel, and empty for a
-    /// webhook, whose recipients are all one URL.
+    /// Destinations with the same service and channel share a queue. This is the Slack channel, or empty for a webhook,
+    /// whose recipients all use one URL.
     pub channel: String,
 }
 
@@ -46,7 +46,8 @@ impl fmt::Display for Destination {
 #[derive(Debug, Default)]
 pub struct Audience {
     pub destinations: BTreeSet<Destination>,
-    /// About all of the Rollout's subscriptions, so that a fault shows before the event that matters.
+    /// These cover all of the Rollout's subscriptions, not only this event's, so that a fault shows before an important
+    /// event is missed.
     pub warnings: BTreeSet<String>,
 }
 
@@ -187,7 +188,7 @@ fn read_list(text: &str) -> Result<(Vec<Wish>, Vec<String>), String> {
     Ok((all.collect(), ignored))
 }
 
-/// No recipient at all is one nameless recipient, as is usual for a webhook.
+/// An empty list counts as one recipient with an empty name, which is usual for a webhook.
 fn wishes<'a>(triggers: &[String], service: &str, recipients: impl Iterator<Item = &'a str>) -> Vec<Wish> {
     let mut recipients: Vec<_> = recipients.map(str::trim).filter(|name| !name.is_empty()).collect();
     if recipients.is_empty() {

@@ -10,7 +10,7 @@ const SERVICES: Entries = &[
     ("service.email", "host: mail"),
 ];
 
-/// The recipients of an abort, and the warnings.
+/// The recipients of an abort's notification, and the warnings.
 fn hear(annotations: Entries, sources: &[Source]) -> (String, String) {
     let annotations =
         annotations.iter().map(|(key, value)| (format!("{ANNOTATION_PREFIX}{key}"), value.to_string()));

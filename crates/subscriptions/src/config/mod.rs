@@ -1,4 +1,4 @@
-//! Argo's notification ConfigMap and Secret. A broken entry spoils only itself.
+//! Argo's notification ConfigMap and Secret. A broken entry does not affect the others.
 //!
 //! `services` reads the endpoints, `triggers` tells stock triggers from custom ones, and `selector` parses
 //! label selectors.
@@ -20,15 +20,15 @@ use crate::yaml;
 pub const CONFIG_MAP: &str = "argo-rollouts-notification-configmap";
 pub const SECRET: &str = "argo-rollouts-notification-secret";
 
-// Nothing that holds a value from the Secret has `Debug`.
+// Types that hold a value from the Secret must not derive `Debug`, so that it cannot be logged.
 #[derive(Default)]
 pub struct Config {
     /// By the name that subscribers use.
     pub services: BTreeMap<String, Service>,
     pub subscriptions: Vec<Subscription>,
-    /// What Sluice leaves out of each trigger that is not Argo's stock one.
+    /// For each customised trigger, warnings about the parts that Sluice ignores.
     pub custom_triggers: BTreeMap<String, Vec<String>>,
-    /// By service, and under the empty name for all others.
+    /// Keyed by service. The empty key applies to all other services.
     default_triggers: BTreeMap<String, Vec<String>>,
     /// What is wrong outside of services and triggers.
     pub faults: Vec<String>,
@@ -44,7 +44,7 @@ pub struct Service {
 }
 
 pub struct Subscription {
-    /// Each a service and a recipient.
+    /// Pairs of a service and a recipient.
     pub recipients: Vec<(String, String)>,
     pub triggers: Vec<String>,
     pub selector: LabelSelector,
@@ -58,7 +58,7 @@ struct WrittenSubscription {
     selector: Option<String>,
 }
 
-/// One key of the ConfigMap, which every complaint names.
+/// One key of the ConfigMap. Every warning about it names the key.
 struct Entry<'a> {
     namespace: &'a str,
     key: &'a str,
@@ -129,7 +129,8 @@ impl Config {
         }
     }
 
-    /// `service` is given for an annotation, which is all that `defaultTriggers.<service>` applies to.
+    /// Pass `service` only for a subscription from an annotation, because `defaultTriggers.<service>` applies only to
+    /// those.
     pub fn default_triggers(&self, service: Option<&str>) -> &[String] {
         let own = service.and_then(|service| self.default_triggers.get(service));
         own.or(self.default_triggers.get("")).map_or(&[], Vec::as_slice)

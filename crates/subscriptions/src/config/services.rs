@@ -1,4 +1,4 @@
-//! The `service.*` entries. No complaint made here holds a field's value.
+//! The `service.*` entries. Warnings never quote a field's value, which may be a credential.
 
 use std::{sync::LazyLock, time::Duration};
 
@@ -25,7 +25,7 @@ pub enum Endpoint {
 }
 
 pub struct Slack {
-    /// Of `chat.postMessage`.
+    /// The URL of `chat.postMessage`.
     pub url: Url,
     pub token: String,
     pub username: String,
@@ -54,7 +54,7 @@ struct WrittenSlack {
     icon: Option<String>,
     disable_unfurl: bool,
     insecure_skip_verify: bool,
-    /// Argo's examples have it, and sending does not need it.
+    /// Accepted without a warning because Argo's examples set it. Sending does not need it.
     #[serde(rename = "signingSecret")]
     _signing_secret: Option<String>,
 }
@@ -176,10 +176,10 @@ impl Reader<'_> {
         let is_lacking = |found: Captures| self.secret.get(&found[1]).is_none_or(|it| it.trim().is_empty());
         self.awaits_secret |= REFERENCE.captures_iter(&text).any(is_lacking);
         let filled = REFERENCE.replace_all(&text, |found: &Captures| match self.secret.get(&found[1]) {
-            // `echo` and editors end a value with a line break that nobody means.
+            // `echo` and editors add a trailing line break that is not part of the value.
             Some(value) => value.trim_end_matches(['\r', '\n']).to_owned(),
             None => {
-                // In mid-word it may be the tail of a password that is written out.
+                // A `$` inside a word may be part of a literal password, so do not quote what follows it.
                 let is_word = text.split([' ', '/', '=', '@']).any(|word| word == &found[0]);
                 let name = if is_word { &found[0] } else { "$key" };
                 self.faults.push(format!(

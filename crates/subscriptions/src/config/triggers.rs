@@ -1,4 +1,5 @@
-//! Tells Argo's stock triggers and templates, which built-in messages replace without a word, from custom ones.
+//! Detects custom triggers and templates, which get a warning. Argo's stock ones are silently replaced by the built-in
+//! messages.
 
 use std::collections::BTreeMap;
 
@@ -29,7 +30,7 @@ struct Rule {
     once_per: Option<String>,
 }
 
-/// What Sluice leaves out of a `trigger.<name>` entry.
+/// Warnings about the parts of a `trigger.<name>` entry that Sluice ignores.
 pub(super) fn customisations(entry: &Entry, config_map: &Pairs) -> Vec<String> {
     let rules: Vec<Rule> = match yaml::parse(entry.text, "[{send: [rollout-aborted]}]") {
         Ok((rules, _)) => rules,
@@ -52,7 +53,7 @@ pub(super) fn customisations(entry: &Entry, config_map: &Pairs) -> Vec<String> {
     faults
 }
 
-/// The stock texts differ between Argo's releases, so this goes by what they have in common.
+/// The stock texts differ between Argo's releases, so this checks only what they have in common.
 fn is_stock(name: &str, config_map: &Pairs) -> bool {
     let has_stock_form = |text: &String| {
         yaml::parse::<BTreeMap<String, Value>>(text, "").is_ok_and(|(template, _)| {

@@ -12,8 +12,9 @@ const PICK_UP: SignedDuration = SignedDuration::from_secs(11);
 /// How long a measurement may be late.
 const GRACE: SignedDuration = SignedDuration::from_secs(60);
 
-/// The horizon would excuse every step in an outage of the analysis service, which is just when this rule matters.
-/// A stale cache only makes a run look later, so all that a fault excuses is a write that lands this late.
+/// The most that a fault can delay a write. This rule cannot use the horizon, which would excuse every step during an
+/// outage of the analysis service, just when the rule matters. A stale cache only makes a run look more overdue, so a
+/// delayed write is the only excuse.
 const LATE_WRITE: SignedDuration = SignedDuration::from_secs(20);
 
 /// `old` is the state that our write has replaced.

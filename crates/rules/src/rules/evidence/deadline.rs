@@ -19,7 +19,7 @@ pub fn has_passed(case: &Case, attempt: Attempt) -> Verdict {
 
     let began = states[0].from;
     let progress = states.windows(2).filter(|pair| {
-        // A canary that loses its pods in a pause runs into the deadline all the same.
+        // A pause does not stop the deadline if the canary loses its pods during it.
         let was_paused = pair[0].paused_at.is_some() && had_pods(pair[0].from);
         was_paused || pair[1].by.is_ours() && pair[1].index > pair[0].index
     });
@@ -35,7 +35,7 @@ pub fn has_passed(case: &Case, attempt: Attempt) -> Verdict {
     Ok(())
 }
 
-/// When the canary last had more available pods than ever in this attempt, for long enough that we knew.
+/// When the canary last reached a new high of available pods in this attempt, and kept it long enough for us to see.
 fn last_high(case: &Case, set: &Set, began: Timestamp) -> Option<Timestamp> {
     let (mut most, mut last) = (0, None);
     let versions = set.pods.since(case.clock.horizon(began));
@@ -52,7 +52,7 @@ fn last_high(case: &Case, set: &Set, began: Timestamp) -> Option<Timestamp> {
     last
 }
 
-/// Whether nothing but a gate's verdict has been awaited since the horizon.
+/// Whether the release has been waiting only for a gate's verdict since the horizon.
 fn is_at_a_gate(case: &Case, attempt: Attempt) -> bool {
     let is_measuring = runs_of(case, attempt).any(|run| {
         run.gate != Some(Gate::Background)

@@ -40,11 +40,12 @@ fn has_served(case: &Case, run: &Run, what: &str, warm_up: SignedDuration) -> Ve
 
     let is_background = run.gate == Some(Gate::Background);
     let at_start = pods(case.clock.horizon(run.created_at));
-    // A gate that comes before the revision has pods measures something else, and no pod will come while it does.
+    // A gate that starts before the revision has pods measures something else. No pod will start while it runs, so a
+    // warm-up would never end.
     if !is_background && at_start.iter().any(|it| it.available == 0 && it.from <= run.created_at) {
         return Ok(());
     }
-    // Nor will one come to a Rollout with no replicas.
+    // The same holds for a Rollout with no replicas.
     if is_background && case.release.states.ever_since(began, |state| state.replicas() == 0) {
         return Ok(());
     }
@@ -62,7 +63,7 @@ fn has_served(case: &Case, run: &Run, what: &str, warm_up: SignedDuration) -> Ve
         versions.any(|it| mix.with(id, it.as_deref()).splits().any(|split| split.canary > 0))
     });
     let is_routed = case.release.states.throughout(attempt[0].from, |state| state.routed().is_some());
-    // It has all the traffic while it stands in for a stable with no pod.
+    // The revision also has traffic after a failover from a stable with no pod.
     let stable_side = case.pointer(Side::Stable).zip(run.hash.as_deref());
     let has_stood_in = stable_side.is_some_and(|(pointer, hash)| case.pointed_at(pointer, hash, began));
     require!(
