@@ -30,7 +30,7 @@ const MAX_BYTES: i64 = 256 << 20;
 const DUPLICATE_WINDOW: Duration = Duration::from_mins(10);
 
 const BATCH: usize = 500;
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 type Failure = Box<dyn Error + Send + Sync>;
 
@@ -114,7 +114,7 @@ impl EventStream {
                 Ok(events) => return events,
                 Err(cause) => self.complain(&cause),
             }
-            tokio::time::sleep(retry_delay(failures, PATIENCE)).await;
+            tokio::time::sleep(retry_delay(failures, TIMEOUT)).await;
             failures += 1;
         }
     }
@@ -124,7 +124,7 @@ impl EventStream {
             deliver_policy: DeliverPolicy::LastPerSubject,
             filter_subject: ALL_SUBJECTS.to_owned(),
             ack_policy: AckPolicy::None,
-            inactive_threshold: PATIENCE,
+            inactive_threshold: TIMEOUT,
             memory_storage: true,
             ..pull::Config::default()
         };
@@ -133,7 +133,7 @@ impl EventStream {
         let mut messages = consumer.stream().max_messages_per_batch(BATCH).messages().await?;
         while left > 0 {
             let message =
-                tokio::time::timeout(PATIENCE, messages.next()).await?.ok_or("the consumer ended")??;
+                tokio::time::timeout(TIMEOUT, messages.next()).await?.ok_or("the consumer ended")??;
             left = message.info()?.pending;
             if let Ok(event) = serde_json::from_slice::<Event>(&message.payload)
                 && last

@@ -28,7 +28,7 @@ const DEFAULT_INSTANCE: &str = "_default";
 pub struct Handoffs {
     outbox: mpsc::Sender<Message>,
     connected: watch::Receiver<bool>,
-    tally: Arc<Tally>,
+    counters: Arc<Counters>,
     /// Keeps the inbox open for a role that listens on no subject.
     _deliver: mpsc::Sender<Message>,
 }
@@ -41,7 +41,7 @@ impl Handoffs {
         role: Role,
         registry: &Registry,
     ) -> Result<(Self, mpsc::Receiver<Message>), ConnectError> {
-        let tally = Arc::new(Tally::new(registry)?);
+        let counters = Arc::new(Counters::new(registry)?);
         let (deliver, inbox) = mpsc::channel(QUEUE);
         let (outbox, outgoing) = mpsc::channel(QUEUE);
         let inboxes: &[Option<Role>] = match role {
@@ -52,13 +52,13 @@ impl Handoffs {
         for &owner in inboxes {
             let source = Source { subject: subject(instance, role, owner), owner };
             let subscription = connection.client.subscribe(source.subject.clone()).await?;
-            tokio::spawn(receive(subscription, source, deliver.clone(), tally.clone()));
+            tokio::spawn(receive(subscription, source, deliver.clone(), counters.clone()));
         }
         let instance = instance.map(String::from);
         let address =
             move |message: &Message| subject(instance.as_deref(), message.recipient(), reporter(message));
-        tokio::spawn(publish(connection.client.clone(), address, outgoing, tally.clone()));
-        Ok((Self { outbox, connected: connection.connected(), tally, _deliver: deliver }, inbox))
+        tokio::spawn(publish(connection.client.clone(), address, outgoing, counters.clone()));
+        Ok((Self { outbox, connected: connection.connected(), counters, _deliver: deliver }, inbox))
     }
 
     /// Never blocks. While NATS is disconnected the message is dropped, because it would be stale after a reconnect.
@@ -66,13 +66,13 @@ impl Handoffs {
         if !*self.connected.borrow() {
             self.count_dropped("disconnected");
         } else if let Err(error) = self.outbox.try_send(message) {
-            self.tally.complain("outbox_full", error);
+            self.counters.complain("outbox_full", error);
         }
     }
 
     /// Counts a message that was dropped, by cause.
     pub fn count_dropped(&self, cause: &'static str) {
-        self.tally.dropped.with_label_values(&[cause]).inc();
+        self.counters.dropped.with_label_values(&[cause]).inc();
     }
 }
 
@@ -104,7 +104,7 @@ impl Source {
     ///
     /// A user can have JetStream relay a message to any subject, and NATS checks no permission for that. A relayed
     /// message shows itself by a different subject, a reply subject for acknowledgements, or a stream header.
-    fn vouches_for(&self, delivery: &async_nats::Message, message: &Message) -> bool {
+    fn accepts(&self, delivery: &async_nats::Message, message: &Message) -> bool {
         let is_relayed = delivery.subject.as_str() != self.subject
             || delivery.reply.is_some()
             || delivery.headers.as_ref().is_some_and(|headers| headers.get(NATS_STREAM).is_some());
@@ -116,18 +116,19 @@ async fn publish(
     client: Client,
     address: impl Fn(&Message) -> String,
     mut outgoing: mpsc::Receiver<Message>,
-    tally: Arc<Tally>,
+    counters: Arc<Counters>,
 ) {
     while let Some(message) = outgoing.recv().await {
         let parent = &message.parent.key;
         match message.encode() {
-            Err(error) => tally.complain("unsendable", format_args!("{parent}: {error}")),
+            Err(error) => counters.complain("unsendable", format_args!("{parent}: {error}")),
             Ok(bytes) if bytes.len() > MAX_MESSAGE_BYTES => {
-                tally.complain("oversized", format_args!("{parent}: {}", DecodeError::TooLarge(bytes.len())));
+                counters
+                    .complain("oversized", format_args!("{parent}: {}", DecodeError::TooLarge(bytes.len())));
             }
             Ok(bytes) => match client.publish(address(&message), bytes.into()).await {
-                Ok(()) => tally.sent.inc(),
-                Err(error) => tally.complain("unsendable", format_args!("{parent}: {error}")),
+                Ok(()) => counters.sent.inc(),
+                Err(error) => counters.complain("unsendable", format_args!("{parent}: {error}")),
             },
         }
     }
@@ -137,34 +138,35 @@ async fn receive(
     mut subscription: Subscriber,
     source: Source,
     inbox: mpsc::Sender<Message>,
-    tally: Arc<Tally>,
+    counters: Arc<Counters>,
 ) {
     while let Some(delivery) = subscription.next().await {
         match Message::decode(&delivery.payload) {
-            Ok(message) if !source.vouches_for(&delivery, &message) => {
-                tally.complain("wrong_sender", format_args!("{} on {}", message.parent.key, source.subject));
+            Ok(message) if !source.accepts(&delivery, &message) => {
+                counters
+                    .complain("wrong_sender", format_args!("{} on {}", message.parent.key, source.subject));
             }
             Ok(message) => match inbox.try_send(message) {
-                Ok(()) => tally.received.inc(),
+                Ok(()) => counters.received.inc(),
                 Err(mpsc::error::TrySendError::Closed(_)) => return,
-                Err(full) => tally.complain("inbox_full", full),
+                Err(full) => counters.complain("inbox_full", full),
             },
-            Err(error @ DecodeError::TooLarge(_)) => tally.complain("oversized", error),
-            Err(error @ DecodeError::Version(_)) => tally.complain("version", error),
-            Err(DecodeError::Malformed(error)) => tally.complain("undecodable", error),
-            Err(error) => tally.complain("undecodable", error),
+            Err(error @ DecodeError::TooLarge(_)) => counters.complain("oversized", error),
+            Err(error @ DecodeError::Version(_)) => counters.complain("version", error),
+            Err(DecodeError::Malformed(error)) => counters.complain("undecodable", error),
+            Err(error) => counters.complain("undecodable", error),
         }
     }
 }
 
-struct Tally {
+struct Counters {
     sent: IntCounter,
     received: IntCounter,
     dropped: IntCounterVec,
     complaints: Throttle,
 }
 
-impl Tally {
+impl Counters {
     fn new(registry: &Registry) -> prometheus::Result<Self> {
         let counter = |name: &str, help: &str| register_int_counter_with_registry!(name, help, registry);
         Ok(Self {

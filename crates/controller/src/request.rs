@@ -123,7 +123,7 @@ impl Request {
         Self::new(purpose, Verb::Update { before: before.clone(), after: Box::new(after) })
     }
 
-    pub fn with_notices(mut self, kube_events: impl IntoIterator<Item = KubeEvent>) -> Self {
+    pub fn with_kube_events(mut self, kube_events: impl IntoIterator<Item = KubeEvent>) -> Self {
         self.kube_events.extend(kube_events);
         self
     }

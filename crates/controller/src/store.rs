@@ -99,8 +99,8 @@ impl Store {
         let held = self.objects.remove(kind, key)?;
         self.edits += 1;
         self.dependents.remove(parents(&held), &id);
-        self.borrowers.remove(lender(&held), &id);
-        self.orphans.remove(orphanage(&held), &id);
+        self.borrowers.remove(workload_of(&held), &id);
+        self.orphans.remove(orphan_key(&held), &id);
         Some(held)
     }
 
@@ -230,13 +230,13 @@ impl Store {
                 Object::Deployment(workload) | Object::PodTemplate(workload) => {
                     rollout.problem_with(workload).map_or(Ok(&workload.template), Err)?
                 }
-                Object::ReplicaSet(set) => &set.lent_template,
+                Object::ReplicaSet(set) => &set.workload_template,
                 _ => &None,
             };
             (template, Some(object.meta().generation))
         };
         let template = template.as_deref().ok_or_else(|| {
-            format!("spec.workloadRef: {kind} {key} has no template to lend; name another workload")
+            format!("spec.workloadRef: {kind} {key} has no pod template that a Rollout can use; name another workload")
         })?;
         let selector = self.selector(rollout).ok_or_else(|| {
             format!("spec.selector: Required value: {kind} {key} has no selector; add one here")
@@ -274,8 +274,8 @@ impl Store {
         }
         let held = self.forget(id.0, &id.1, version);
         self.dependents.add(parents(&object), &id);
-        self.borrowers.add(lender(&object), &id);
-        self.orphans.add(orphanage(&object), &id);
+        self.borrowers.add(workload_of(&object), &id);
+        self.orphans.add(orphan_key(&object), &id);
         self.objects.insert(object);
         held
     }
@@ -288,12 +288,12 @@ fn differ_in_status_only(old: &Object, new: &Object) -> bool {
         == (&b.uid, b.generation, &b.labels, &b.annotations, &new.problem)
 }
 
-fn lender(object: &Object) -> Option<Id> {
+fn workload_of(object: &Object) -> Option<Id> {
     let Object::Rollout(rollout) = object else { return None };
     Some(Store::source_id(rollout)).filter(|(kind, _)| *kind != Kind::Rollout)
 }
 
-fn orphanage(object: &Object) -> Option<Id> {
+fn orphan_key(object: &Object) -> Option<Id> {
     let Object::ReplicaSet(set) = object else { return None };
     let is_orphan = set.metadata.controller().is_none() && set.hash().is_some();
     is_orphan.then(|| (Kind::ReplicaSet, set.metadata.key.sibling("")))

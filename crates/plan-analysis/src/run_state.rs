@@ -98,5 +98,5 @@ fn write(object: &Arc<Object>, run: &AnalysisRun, status: RunStatus) -> Request 
     let after = AnalysisRun { metadata: run.metadata.clone(), spec: run.spec.clone(), status };
     let verb =
         Verb::UpdateStatus { before: object.clone(), after: Box::new(Object::AnalysisRun(Box::new(after))) };
-    Request::new(Purpose::WriteStatus, verb).with_notices(kube_events)
+    Request::new(Purpose::WriteStatus, verb).with_kube_events(kube_events)
 }

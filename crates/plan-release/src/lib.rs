@@ -131,7 +131,7 @@ impl Controller for Orchestrator {
     fn concerned(&self, object: &Object, store: &Store) -> Vec<Key> {
         match object {
             Object::Rollout(rollout) => vec![rollout.metadata.key.clone()],
-            Object::ReplicaSet(set) if set.lent_template.is_none() => Vec::new(),
+            Object::ReplicaSet(set) if set.workload_template.is_none() => Vec::new(),
             Object::AnalysisRun(_) => Store::rollouts_over(object).collect(),
             Object::AnalysisTemplate(_) | Object::ClusterAnalysisTemplate(_) => {
                 analysis::rollouts_concerned(object, store)

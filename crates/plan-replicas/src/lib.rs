@@ -162,7 +162,7 @@ impl Reconciler for Replicas {
             let (purpose, kube_event) = change.unwrap_or((Purpose::UpdateReplicaSet, None));
             queue.push(
                 Request::update(purpose, owned.object, Object::ReplicaSet(after.into()))
-                    .with_notices(kube_event),
+                    .with_kube_events(kube_event),
             );
         }
 

@@ -50,7 +50,7 @@ pub fn create(rollout: &Rollout, want: &Sizing, newest: &Newest, store: &Store) 
     let message = format!("Created ReplicaSet {} (revision {})", set.metadata.key.name, newest.revision);
     let draft = ReplicaSetDraft { set, source: Store::source_id(rollout), restored: None };
     let write = Request::new(Purpose::CreateReplicaSet, Verb::CreateReplicaSet(Box::new(draft)));
-    Creation::Write(write.with_notices([KubeEvent::normal("NewReplicaSetCreated", message)]))
+    Creation::Write(write.with_kube_events([KubeEvent::normal("NewReplicaSetCreated", message)]))
 }
 
 pub fn owner_reference(rollout: &Rollout) -> OwnerReference {

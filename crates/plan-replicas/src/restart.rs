@@ -19,19 +19,19 @@ pub struct Evictions {
 
 /// One ReplicaSet's pods.
 #[derive(Default)]
-struct Census<'a> {
+struct PodCounts<'a> {
     pods: u32,
     available: u32,
     /// Pods that are available now, but whose unanswered eviction may still happen.
     doubted: u32,
     /// The pods to restart, sorted by name so that a new leader picks the pod that the previous one may have been
     /// evicting.
-    stale: Vec<(&'a Arc<Object>, Standing)>,
+    stale: Vec<(&'a Arc<Object>, PodState)>,
     changes_at: Option<Timestamp>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Standing {
+enum PodState {
     Unready,
     Doubted,
     Ready,
@@ -57,17 +57,17 @@ impl Evictions {
         let (mut evictions, mut wake_at) = (Vec::new(), None);
         let mut restart = RestartSeen { at, ..RestartSeen::default() };
         for owned in sets {
-            let census = self.census(inputs, owned, at);
-            wake_at = earliest([wake_at, census.changes_at]);
+            let counts = self.counts(inputs, owned, at);
+            wake_at = earliest([wake_at, counts.changes_at]);
             if let Some(set) = seen.sets.get_mut(owned.hash) {
-                set.available = set.available.min(census.available);
+                set.available = set.available.min(counts.available);
             }
-            if !census.stale.is_empty() {
-                restart.left.insert(owned.hash.into(), census.stale.len() as u32);
+            if !counts.stale.is_empty() {
+                restart.left.insert(owned.hash.into(), counts.stale.len() as u32);
             }
             let Some(order) = order else { continue };
             let turn = order.turn.as_ref().filter(|turn| *turn.hash == *owned.hash);
-            for pod in census.next(turn, owned) {
+            for pod in counts.next(turn, owned) {
                 let eviction = Request::new(Purpose::EvictPod, Verb::Evict(pod.clone()));
                 let held_by = [pod, owned.object].into_iter().find(|it| it.meta().is_hands_off());
                 let cause = match held_by {
@@ -89,15 +89,15 @@ impl Evictions {
         }
     }
 
-    fn census<'a>(
+    fn counts<'a>(
         &self,
         inputs: &ReconcileInputs<'a, Sizing>,
         owned: &Owned<'_>,
         at: Timestamp,
-    ) -> Census<'a> {
+    ) -> PodCounts<'a> {
         let (set, now) = (owned.set, inputs.now);
         let min_ready = SignedDuration::from_secs(set.spec.min_ready_seconds.into());
-        let mut census = Census::default();
+        let mut counts = PodCounts::default();
         for object in inputs.store.dependents(Kind::ReplicaSet, &set.metadata.key) {
             let Object::Pod(pod) = &**object else { continue };
             let meta = &pod.metadata;
@@ -107,10 +107,10 @@ impl Evictions {
                 continue;
             }
             let is_in_doubt = self.doubts.get(&meta.key) == Some(&meta.resource_version);
-            let standing = match pod.ready_since {
-                None => Standing::Unready,
-                Some(_) if is_in_doubt => Standing::Doubted,
-                Some(_) => Standing::Ready,
+            let state = match pod.ready_since {
+                None => PodState::Unready,
+                Some(_) if is_in_doubt => PodState::Doubted,
+                Some(_) => PodState::Ready,
             };
             // As in Kubernetes, times are compared only if `minReadySeconds` is set. Otherwise clock skew could make a
             // ready pod look unavailable.
@@ -118,19 +118,19 @@ impl Evictions {
                 if min_ready.is_zero() { Some(now) } else { since.checked_add(min_ready).ok() }
             });
             let is_available = available_at.is_some_and(|at| at <= now);
-            census.pods += 1;
-            census.available += u32::from(is_available && !is_in_doubt);
-            census.doubted += u32::from(is_available && is_in_doubt);
-            census.changes_at = earliest([census.changes_at, available_at.filter(|_| !is_available)]);
+            counts.pods += 1;
+            counts.available += u32::from(is_available && !is_in_doubt);
+            counts.doubted += u32::from(is_available && is_in_doubt);
+            counts.changes_at = earliest([counts.changes_at, available_at.filter(|_| !is_available)]);
             if meta.creation_timestamp < at {
-                census.stale.push((object, standing));
+                counts.stale.push((object, state));
             }
         }
-        census
+        counts
     }
 }
 
-impl<'a> Census<'a> {
+impl<'a> PodCounts<'a> {
     /// The pods to evict next: an unready one, which serves no traffic, and ready ones if `turn` allows. It returns at
     /// most one in each state, because a disruption budget that refuses one would refuse the next too.
     fn next(&self, turn: Option<&Turn>, owned: &Owned<'_>) -> impl Iterator<Item = &'a Arc<Object>> {
@@ -142,12 +142,12 @@ impl<'a> Census<'a> {
         // pod to spare, retry only while all the others are available.
         let at_best = self.available + self.doubted;
         let may_end_doubt = has_one_over(at_best) || staying(at_best) >= size;
-        let first = |standing| {
-            let pods = self.stale.iter().filter(|(_, it)| *it == standing).map(|(pod, _)| *pod);
+        let first = |state| {
+            let pods = self.stale.iter().filter(|(_, it)| *it == state).map(|(pod, _)| *pod);
             pods.min_by_key(|pod| pod.meta().is_hands_off())
         };
-        let doubted = first(Standing::Doubted).filter(|_| may_end_doubt);
-        let ready = first(Standing::Ready).filter(|_| has_one_over(self.available));
-        [first(Standing::Unready), doubted, ready].into_iter().flatten()
+        let doubted = first(PodState::Doubted).filter(|_| may_end_doubt);
+        let ready = first(PodState::Ready).filter(|_| has_one_over(self.available));
+        [first(PodState::Unready), doubted, ready].into_iter().flatten()
     }
 }

@@ -39,5 +39,5 @@ pub fn stable(rollout: &Rollout, want: &Sizing, store: &Store) -> Option<Request
         restored: Some(deleted.template.clone()),
     };
     let write = Request::new(Purpose::CreateReplicaSet, Verb::CreateReplicaSet(Box::new(draft)));
-    Some(write.with_notices([KubeEvent::warning("StableRestored", message)]))
+    Some(write.with_kube_events([KubeEvent::warning("StableRestored", message)]))
 }

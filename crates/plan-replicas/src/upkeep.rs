@@ -18,9 +18,9 @@ pub fn prunings(rollout: &Rollout, want: &Sizing, sets: &[Owned<'_>]) -> Vec<Req
     let limit =
         if rollout.problem.is_none() { rollout.spec.revision_history_limit() as usize } else { usize::MAX };
     let excess = sets.iter().filter(is_history).count().saturating_sub(limit);
-    let doomed = sets.iter().filter(is_history).take(excess).filter(is_empty);
-    let doomed = doomed.filter(|owned| !owned.set.metadata.is_hands_off());
-    doomed.map(|owned| Request::new(Purpose::PruneHistory, Verb::Delete(owned.object.clone()))).collect()
+    let prunable = sets.iter().filter(is_history).take(excess).filter(is_empty);
+    let prunable = prunable.filter(|owned| !owned.set.metadata.is_hands_off());
+    prunable.map(|owned| Request::new(Purpose::PruneHistory, Verb::Delete(owned.object.clone()))).collect()
 }
 
 /// Sets `sluice.dev/was-stable` on stable, but only once a newer revision is under way. That way, taking over an idle

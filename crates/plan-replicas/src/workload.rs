@@ -25,7 +25,7 @@ pub fn scale_down(rollout: &Rollout, want: &Sizing, store: &Store) -> Option<Req
             .write(&mut after.metadata);
         let message = format!("Scaled down Deployment {} from {from} to {to}", key.name);
         Request::update(Purpose::ScaleDownWorkload, object, Object::Deployment(after))
-            .with_notices([KubeEvent::normal("ScalingDeployment", message)])
+            .with_kube_events([KubeEvent::normal("ScalingDeployment", message)])
     })
 }
 

@@ -127,7 +127,7 @@ impl Edit<'_> {
             purpose = Purpose::Release;
         }
         (after != **managed_object.object)
-            .then(|| Request::update(purpose, managed_object.object, after).with_notices(kube_event))
+            .then(|| Request::update(purpose, managed_object.object, after).with_kube_events(kube_event))
     }
 
     /// Why a wanted route is not among those `present` after every write. Its step must not pass without it.

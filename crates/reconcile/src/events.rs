@@ -85,7 +85,7 @@ async fn post(api: &Api, entry: &Entry, body: &Value) -> Result<(), Failure> {
         entry.permit.check()?;
         tries += 1;
         match api.send::<IgnoredAny>(api.create(&collection, body)).await {
-            Err(failure) if failure.is_passing() && tries < TRIES => {
+            Err(failure) if failure.is_transient() && tries < TRIES => {
                 tokio::time::sleep(retry_delay(tries, LONGEST_RETRY).max(failure.retry_after())).await;
             }
             // Two errors need no report: a conflict means that an earlier try succeeded, and a missing or terminating

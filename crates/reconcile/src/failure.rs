@@ -77,7 +77,7 @@ impl Failure {
     }
 
     /// The server was unreachable or busy, so the same call may succeed later.
-    pub fn is_passing(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         matches!(
             self.cause,
             Cause::Answered(429 | 500..) | Cause::NotSent | Cause::Unanswered | Cause::Garbled
@@ -87,7 +87,7 @@ impl Failure {
     /// Whether a watch can resume from its last version. After a 500 or an unparsable event it must not, because it
     /// could hit the same error for ever.
     pub fn is_resumable(&self) -> bool {
-        self.is_passing() && !matches!(self.cause, Cause::Answered(500) | Cause::Garbled)
+        self.is_transient() && !matches!(self.cause, Cause::Answered(500) | Cause::Garbled)
     }
 
     pub fn into_outcome(self) -> Outcome {

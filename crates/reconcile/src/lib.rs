@@ -41,7 +41,7 @@ use crate::{
     driver::{Driver, Inputs, Outputs, SetBack},
     events::Events,
     feed::{Feed, WatchUpdate},
-    lease::Candidacy,
+    lease::ElectorHandle,
     metrics::Metrics,
     panics::PanicGuard,
     writer::Writer,
@@ -138,7 +138,7 @@ async fn serve<C: Controller>(
     let mut tasks = JoinSet::new();
     let (handoffs, messages) = Handoffs::open(&bus, flags.instance(), role, &registry).await?;
     let events = Events::start(api.clone(), metrics.clone());
-    let (candidacy, leadership) = Candidacy::start(&api, flags, readiness, &metrics, &mut tasks);
+    let (elector, leadership) = ElectorHandle::start(&api, flags, readiness, &metrics, &mut tasks);
 
     let writer = Writer::new(api.clone(), C::detail(), metrics.clone());
     let term = |epoch| Term { epoch, instance: flags.instance().map(String::from) };
@@ -167,7 +167,7 @@ async fn serve<C: Controller>(
         driver.start_over(cache, changes);
     };
     tokio::time::timeout(GRACE, driver.wind_down()).await.ok();
-    candidacy.withdraw().await;
+    elector.withdraw().await;
     result
 }
 

@@ -82,7 +82,7 @@ impl Writer {
             // refusal.
             Err(failure)
                 if job.request.purpose == Purpose::CreateJob
-                    && (failure.is_passing() || failure.code() == 409) =>
+                    && (failure.is_transient() || failure.code() == 409) =>
             {
                 (Outcome::Unknown(failure.to_string()), None)
             }

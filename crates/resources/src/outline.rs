@@ -137,8 +137,8 @@ impl Outline {
         if let Some(Object::ReplicaSet(known)) = with_same_spec
             && known.reads_its_template_as(&set)
         {
-            let (spec, lent_template) = (known.spec.clone(), known.lent_template.clone());
-            return Ok(ReplicaSet { spec, fingerprint: known.fingerprint, lent_template, ..set });
+            let (spec, workload_template) = (known.spec.clone(), known.workload_template.clone());
+            return Ok(ReplicaSet { spec, fingerprint: known.fingerprint, workload_template, ..set });
         }
         let spec: Value = parsed(&self.spec)?;
         let typed = Option::<ReplicaSetSpec>::deserialize(&spec)?.unwrap_or_default();

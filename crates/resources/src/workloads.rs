@@ -22,7 +22,7 @@ pub struct ReplicaSet {
     pub fingerprint: Fingerprint,
     /// The template, for a `workloadRef` that names this ReplicaSet. `None` for a Rollout's own ReplicaSets.
     #[serde(skip)]
-    pub lent_template: Option<Arc<Template>>,
+    pub workload_template: Option<Arc<Template>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -94,7 +94,7 @@ impl ReplicaSet {
         self.overridden().restore(&mut own_metadata);
         self.fingerprint = Fingerprint::of_parts(&serde_json::json!(own_metadata), &template["spec"]);
         self.spec.template.avoidance = Avoidance::found_in(&template["spec"]);
-        self.lent_template = self.hash().is_none().then(|| Arc::new(Template::of(template)));
+        self.workload_template = self.hash().is_none().then(|| Arc::new(Template::of(template)));
         self
     }
 

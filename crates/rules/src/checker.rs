@@ -8,7 +8,7 @@ use sluice_resources::{Key, Kind, Object};
 use crate::{
     Breach, Change, Limits, Rule,
     case::Case,
-    clock::{Clocks, Part, Promise},
+    clock::{Clocks, Guarantee, Part},
     rules::{
         Verdict, budget, capacity, converge, current_routes, eviction, evidence, no_silent_wait,
         observed_steps, own_only, promotion, retire, served, valid_routes, workload,
@@ -26,7 +26,7 @@ type Clause = fn(&Case) -> Verdict;
 pub struct Checker {
     clocks: Clocks,
     world: World,
-    pods: eviction::Census,
+    pods: eviction::ReadyPods,
     scaled_down: workload::ScaledDown,
     log: Vec<Entry>,
     now: Timestamp,
@@ -45,7 +45,7 @@ impl Checker {
         Self {
             clocks: Clocks::new(limits),
             world: World::default(),
-            pods: eviction::Census::default(),
+            pods: eviction::ReadyPods::default(),
             scaled_down: workload::ScaledDown::default(),
             log: Vec::new(),
             now: Timestamp::MIN,
@@ -76,7 +76,7 @@ impl Checker {
         self.follow_retirements(subject, &change, previous.as_deref())?;
         for position in 0..self.world.concerned(&subject).len() {
             let id = self.world.concerned(&subject)[position];
-            self.world.releases[id].lapses = served::follow(&self.case(id));
+            self.world.releases[id].violations = served::follow(&self.case(id));
         }
         Ok(())
     }
@@ -112,11 +112,11 @@ impl Checker {
     }
 
     fn case(&self, id: ReleaseId) -> Case<'_> {
-        self.case_for(id, Promise::Everything)
+        self.case_for(id, Guarantee::Everything)
     }
 
-    fn case_for(&self, id: ReleaseId, promise: Promise) -> Case<'_> {
-        let (world, clock, now) = (&self.world, self.clocks.of(promise), self.now);
+    fn case_for(&self, id: ReleaseId, guarantee: Guarantee) -> Case<'_> {
+        let (world, clock, now) = (&self.world, self.clocks.of(guarantee), self.now);
         Case { world, clock, release: &world.releases[id], now, horizon: clock.horizon(now) }
     }
 
@@ -124,20 +124,20 @@ impl Checker {
         releases.try_for_each(|id| {
             // Noticing a new template needs a report from `replicas`, but noticing an abort does not.
             let is_aborted = self.world.releases[id].states.current().aborted;
-            let routes = if is_aborted { Promise::AbortedRoutes } else { Promise::Traffic };
-            let clauses: [(Rule, Promise, Clause); 6] = [
-                (Rule::Served, Promise::Traffic, served::in_time),
-                (Rule::NoSilentWait, Promise::Status, no_silent_wait::in_time),
-                (Rule::NoSilentWait, Promise::Traffic, no_silent_wait::spec_is_observed),
+            let routes = if is_aborted { Guarantee::AbortedRoutes } else { Guarantee::Traffic };
+            let clauses: [(Rule, Guarantee, Clause); 6] = [
+                (Rule::Served, Guarantee::Traffic, served::in_time),
+                (Rule::NoSilentWait, Guarantee::Status, no_silent_wait::in_time),
+                (Rule::NoSilentWait, Guarantee::Traffic, no_silent_wait::spec_is_observed),
                 (Rule::CurrentRoutes, routes, current_routes::in_time),
-                (Rule::Evidence, Promise::Everything, evidence::in_time),
-                (Rule::Retire, Promise::Deadlines, retire::in_time),
+                (Rule::Evidence, Guarantee::Everything, evidence::in_time),
+                (Rule::Retire, Guarantee::Deadlines, retire::in_time),
             ];
             clauses
                 .into_iter()
-                .filter(|(_, promise, _)| !self.clocks.of(*promise).was_disturbed(self.now, self.now))
-                .try_for_each(|(rule, promise, judge)| {
-                    self.blame(id, rule, judge(&self.case_for(id, promise)))
+                .filter(|(_, guarantee, _)| !self.clocks.of(*guarantee).was_disturbed(self.now, self.now))
+                .try_for_each(|(rule, guarantee, judge)| {
+                    self.blame(id, rule, judge(&self.case_for(id, guarantee)))
                 })
         })
     }
@@ -240,7 +240,7 @@ impl Checker {
         let mut history: Vec<_> =
             lines.map(|entry| entry.change.describe(entry.previous.as_deref())).collect();
         history.reverse();
-        let horizon = self.clocks.of(Promise::Everything).horizon(self.now);
+        let horizon = self.clocks.of(Guarantee::Everything).horizon(self.now);
         let [now, horizon] = [self.now, horizon].map(|time| time.strftime("%T%.3f"));
         Breach { rule, rollout, message: format!("{message} (at {now}, horizon {horizon})"), history }
     }

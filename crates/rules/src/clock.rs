@@ -25,7 +25,7 @@ pub enum Part {
 
 /// What a "no later than" clause guarantees. Its clock stops only for a fault in a part that it needs.
 #[derive(Clone, Copy)]
-pub enum Promise {
+pub enum Guarantee {
     Status,
     AbortedRoutes,
     Traffic,
@@ -33,7 +33,7 @@ pub enum Promise {
     Everything,
 }
 
-impl Promise {
+impl Guarantee {
     const ALL: [Self; 5] =
         [Self::Status, Self::AbortedRoutes, Self::Traffic, Self::Deadlines, Self::Everything];
 
@@ -48,23 +48,24 @@ impl Promise {
     }
 }
 
-/// A clock for each [`Promise`].
-pub struct Clocks([Clock; Promise::ALL.len()]);
+/// A clock for each [`Guarantee`].
+pub struct Clocks([Clock; Guarantee::ALL.len()]);
 
 impl Clocks {
     pub fn new(limits: Limits) -> Self {
-        Self(Promise::ALL.map(|_| Clock { limits, disturbances: Vec::new() }))
+        Self(Guarantee::ALL.map(|_| Clock { limits, disturbances: Vec::new() }))
     }
 
-    pub fn of(&self, promise: Promise) -> &Clock {
-        &self.0[promise as usize]
+    pub fn of(&self, guarantee: Guarantee) -> &Clock {
+        &self.0[guarantee as usize]
     }
 
     /// With no `part`, the fault is in all of them.
     pub fn disturb(&mut self, part: Option<Part>, from: Timestamp, until: Timestamp) {
-        for promise in Promise::ALL.into_iter().filter(|promise| part.is_none_or(|part| promise.needs(part)))
+        for guarantee in
+            Guarantee::ALL.into_iter().filter(|guarantee| part.is_none_or(|part| guarantee.needs(part)))
         {
-            self.0[promise as usize].disturb(from, until);
+            self.0[guarantee as usize].disturb(from, until);
         }
     }
 }

@@ -3,9 +3,10 @@
 //! It reads a history of Kubernetes objects and judges our writes in it: they may not create or worsen a
 //! breach. It shares no code with the planners, sees no message, and trusts none of our ownership marks.
 //!
-//! A write may rest on facts that have just changed. The *horizon* is the start of the latest undisturbed
-//! stretch of one lag: we may have acted on any fact that held since then, and must have acted on all older
-//! ones. Our own sizes and routing get no such lenience.
+//! A write may be based on facts that have just changed. The *lag* is how long a change may take to reach the
+//! services, and the *horizon* is the start of the latest fault-free period of one lag. We may have acted on any
+//! fact that was true since the horizon, and must have acted on all older ones. Our own sizes and routing get no
+//! such allowance.
 //!
 //! - `checker` takes each `change` and answers with a `breach`; `clock` finds the horizon.
 //! - `world` remembers every `release`, `run` and routing object, each as a `timeline`.

@@ -13,7 +13,7 @@ use crate::{
     counts::counts,
     mix::Share,
     references::{References, RoutingId},
-    rules::{retire::Retirement, served::Lapse},
+    rules::{retire::Retirement, served::Violation},
     run::Run,
     timeline::Timeline,
 };
@@ -30,7 +30,7 @@ pub struct Release {
     /// The last change to the Rollout, its ReplicaSets or its routing.
     pub active_at: Timestamp,
     /// The current violations of the rule **served**.
-    pub lapses: Vec<Lapse>,
+    pub violations: Vec<Violation>,
 }
 
 impl Release {

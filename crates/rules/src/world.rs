@@ -180,7 +180,7 @@ impl World {
             sets,
             runs: Vec::new(),
             active_at: change.at,
-            lapses: Vec::new(),
+            violations: Vec::new(),
         });
         id
     }

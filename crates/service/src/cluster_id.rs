@@ -7,7 +7,7 @@ use sluice_bus::{Throttle, retry_delay};
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The UID of the namespace `kube-system`, which lasts as long as the cluster. `None` if we may not read it. Retries
 /// until the API server answers.
@@ -15,7 +15,7 @@ pub async fn cluster_id(client: &kube::Client) -> Option<String> {
     let (namespaces, complaints) = (kube::Api::<Namespace>::all(client.clone()), Throttle::default());
     let mut failures = 0;
     loop {
-        let cause = match timeout(PATIENCE, namespaces.get("kube-system")).await {
+        let cause = match timeout(TIMEOUT, namespaces.get("kube-system")).await {
             Ok(Ok(namespace)) => return namespace.metadata.uid,
             Ok(Err(kube::Error::Api(status))) if matches!(status.code, 403 | 404) => {
                 info!(
@@ -30,6 +30,6 @@ pub async fn cluster_id(client: &kube::Client) -> Option<String> {
             warn!(cause, "cannot read the namespace kube-system; retrying");
         }
         failures += 1;
-        sleep(retry_delay(failures, PATIENCE)).await;
+        sleep(retry_delay(failures, TIMEOUT)).await;
     }
 }

@@ -89,7 +89,8 @@ impl World<'_> {
             Act::Relabel => self.relabel(),
             Act::TakeName(version) => {
                 let collisions = self.rollout().and_then(|rollout| rollout.status.collision_count);
-                let set = decode(Kind::ReplicaSet, &manifests::namesake(*version, self.routing, collisions))?;
+                let set =
+                    decode(Kind::ReplicaSet, &manifests::name_collision(*version, self.routing, collisions))?;
                 if self.cluster.get(Kind::ReplicaSet, &set.meta().key).is_none() {
                     self.cluster.put(set, Writer::Other, now);
                 }
@@ -115,7 +116,7 @@ impl World<'_> {
                 self.spec.options.remove("paused");
             }
             Act::Resume => self.patch_status(|status| status.pause_conditions.clear()),
-            Act::Fare(version, health) => self.health[*version] = *health,
+            Act::SetHealth(version, health) => self.health[*version] = *health,
             Act::TerminateRun => {
                 if let Some(run) = self.any_live_run() {
                     self.cluster.put(Object::AnalysisRun(Box::new(run.terminated())), Writer::Other, now);

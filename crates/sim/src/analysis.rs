@@ -103,7 +103,9 @@ impl World<'_> {
         let Ask::Prometheus(metric, _) = &probe.ask else { return };
         let version = metric.query.strip_prefix("web:v").and_then(|version| version.parse::<usize>().ok());
         let health = match version.and_then(|version| self.health.get(version)) {
-            Some(Health::Flaky) => self.dice().pick(&[&[Health::Good; 7][..], &Health::ILL].concat()),
+            Some(Health::Flaky) => {
+                self.generator().pick(&[&[Health::Good; 7][..], &Health::UNHEALTHY].concat())
+            }
             Some(health) => *health,
             None => Health::Unreachable,
         };

@@ -58,7 +58,7 @@ impl Cluster {
         let old = self.get(kind, &key).cloned();
         let spec_changed = match (old.as_deref(), &object) {
             (Some(Object::ReplicaSet(old)), Object::ReplicaSet(new)) => {
-                old.spec != new.spec || old.lent_template != new.lent_template
+                old.spec != new.spec || old.workload_template != new.workload_template
             }
             (Some(Object::Rollout(old)), Object::Rollout(new)) => !Arc::ptr_eq(&old.spec, &new.spec),
             (_, Object::AnalysisRun(_)) => true,

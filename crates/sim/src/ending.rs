@@ -6,7 +6,7 @@ use sluice_resources::{Kind, Object, Phase};
 use sluice_rules::{Breach, Rule};
 
 use crate::{
-    Act, Health, Image, Lender, Scenario, Tamper,
+    Act, Health, Hooks, Image, Scenario, WorkloadKind,
     world::{World, time},
 };
 
@@ -54,8 +54,8 @@ pub struct Run {
     pub history: Vec<String>,
 }
 
-pub fn play(scenario: &Scenario, tamper: &mut dyn Tamper, keeps_history: bool) -> Run {
-    let mut world = World::new(scenario, tamper);
+pub fn play(scenario: &Scenario, hooks: &mut dyn Hooks, keeps_history: bool) -> Run {
+    let mut world = World::new(scenario, hooks);
     world.log = keeps_history.then(Vec::new);
     let last_incident = scenario.incidents.last().map_or(0, |(at, _)| *at);
     let result = world.play_to_the_end(last_incident);
@@ -67,7 +67,7 @@ impl World<'_> {
         self.install()?;
         self.publish()?;
         self.settle(last_incident)?;
-        self.faults.defuse();
+        self.faults.cancel_pending_crashes();
         self.health.fill(Health::Good);
         // A release may be waiting for its first good measurement.
         if self.is_analysed() {
@@ -142,9 +142,11 @@ impl World<'_> {
             return Err("it has all it needs, and still waits or works");
         }
         let keeps_pods = |it: &Arc<Object>| matches!(&**it, Object::Deployment(it) if it.spec.replicas > 0);
-        match (self.spec.lender, self.cluster.all(Kind::Deployment).first().map(keeps_pods)) {
-            (Lender::Never, Some(false)) => Err("the referenced Deployment has lost its pods"),
-            (Lender::OnSuccess | Lender::Progressively, Some(true)) if !status.abort && has_pods => {
+        match (self.spec.workload_kind, self.cluster.all(Kind::Deployment).first().map(keeps_pods)) {
+            (WorkloadKind::Never, Some(false)) => Err("the referenced Deployment has lost its pods"),
+            (WorkloadKind::OnSuccess | WorkloadKind::Progressively, Some(true))
+                if !status.abort && has_pods =>
+            {
                 Err("the referenced Deployment keeps its pods")
             }
             _ => Ok(()),

@@ -23,7 +23,7 @@ pub struct Faults {
     partitions: BTreeMap<Role, i64>,
     stale_caches: Vec<(Role, Option<Kind>, i64)>,
     /// For each service, how many more writes it makes before it crashes, and for how many seconds it is then down.
-    fuses: BTreeMap<Role, (u32, i64)>,
+    pending_crashes: BTreeMap<Role, (u32, i64)>,
     pub damaged_claims: Vec<(Kind, Key, String)>,
     /// When the last effect of any fault ends.
     pub over_at: i64,
@@ -47,8 +47,8 @@ impl Faults {
     }
 
     /// Cancels the crashes that are still waiting for a write.
-    pub fn defuse(&mut self) {
-        self.fuses.clear();
+    pub fn cancel_pending_crashes(&mut self) {
+        self.pending_crashes.clear();
     }
 }
 
@@ -80,9 +80,9 @@ impl World<'_> {
 
     pub fn after_write(&mut self, id: ProcessId) {
         let Some(role) = self.processes[id].as_ref().map(|process| process.role) else { return };
-        let Some((left, down)) = self.faults.fuses.remove(&role) else { return };
+        let Some((left, down)) = self.faults.pending_crashes.remove(&role) else { return };
         if left > 1 {
-            self.faults.fuses.insert(role, (left - 1, down));
+            self.faults.pending_crashes.insert(role, (left - 1, down));
         } else {
             self.crash(role, down, None);
         }
@@ -92,7 +92,9 @@ impl World<'_> {
         let now = self.now;
         match *fault {
             Fault::Crash { role, down } => self.crash(role, down, None),
-            Fault::CrashAfterWrite { role, nth, down } => drop(self.faults.fuses.insert(role, (nth, down))),
+            Fault::CrashAfterWrite { role, nth, down } => {
+                self.faults.pending_crashes.insert(role, (nth, down));
+            }
             Fault::LeaseLost(role) => self.crash(role, 0, Some(self.processes.len() as u64)),
             Fault::TwoLeaders { role, frozen, overlap } => {
                 let until = self.disturb(Some(part(role)), frozen + overlap, 0);
@@ -179,7 +181,7 @@ impl World<'_> {
                 .map(move |key| (object, key))
         });
         let Some((object, annotation)) = self.rng.choice(marks.collect::<Vec<_>>()) else { return };
-        let value = self.dice().pick(&[None, Some(""), Some("nonsense"), Some("9000000.7/9000000.7")]);
+        let value = self.generator().pick(&[None, Some(""), Some("nonsense"), Some("9000000.7/9000000.7")]);
         let key = &object.meta().key;
         if annotation.starts_with(keys::OWNER_PREFIX) {
             let live =

@@ -29,9 +29,11 @@ mod world;
 
 pub use draw::Family;
 pub use ending::{Failure, Run, play};
-pub use process::Tamper;
+pub use process::Hooks;
 pub use rehearsal::{MOST_PODS, Rehearsal};
-pub use scenario::{Act, Fault, Health, Image, Incident, Lender, Routing, Scenario, Shape, Spec, Weather};
+pub use scenario::{
+    Act, Fault, FaultMode, Health, Image, Incident, Routing, Scenario, Shape, Spec, WorkloadKind,
+};
 pub use shrink::shrink;
 pub use survey::{Survey, survey};
 pub use takeover::{ForeseenWrite, Takeover, take_over};

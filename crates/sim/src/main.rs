@@ -6,7 +6,7 @@ use std::{
 };
 
 use clap::Parser;
-use sluice_sim::{Family, Scenario, Weather, play, shrink, survey};
+use sluice_sim::{Family, FaultMode, Scenario, play, shrink, survey};
 
 /// The planners allocate a lot of small things, and a soak spends much of its time on that.
 #[global_allocator]
@@ -43,17 +43,17 @@ struct Flags {
 
 fn main() -> ExitCode {
     let flags = Flags::parse();
-    let weather = if flags.calm { Weather::Calm } else { Weather::Faulty };
+    let fault_mode = if flags.calm { FaultMode::Calm } else { FaultMode::Faulty };
     let families = if flags.families.is_empty() { Family::all() } else { &flags.families };
     if let Some((name, seed)) = flags.save_as.zip(flags.seed) {
         for family in families {
-            println!("{}", serde_json::json!([name, family.draw(seed, weather)]));
+            println!("{}", serde_json::json!([name, family.draw(seed, fault_mode)]));
         }
         return ExitCode::SUCCESS;
     }
     if let Some(seed) = flags.seed {
         let failed =
-            families.iter().filter(|family| !replay(&family.draw(seed, weather), flags.whole)).count();
+            families.iter().filter(|family| !replay(&family.draw(seed, fault_mode), flags.whole)).count();
         return if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE };
     }
 
@@ -62,7 +62,7 @@ fn main() -> ExitCode {
         .flat_map(|seed| families.iter().map(move |family| (*family, seed)))
         .take(flags.histories.unwrap_or(usize::MAX))
         .take_while(|_| started.elapsed() < flags.duration);
-    let survey = survey(seeds, weather);
+    let survey = survey(seeds, fault_mode);
     for (family, seed, failure) in &survey.failures {
         println!("{family} seed {seed}: {failure}");
     }
@@ -74,7 +74,7 @@ fn main() -> ExitCode {
         started.elapsed()
     );
     if let Some((family, seed, _)) = survey.failures.first() {
-        println!("\n{}", shrink(&family.draw(*seed, weather), || ()));
+        println!("\n{}", shrink(&family.draw(*seed, fault_mode), || ()));
     }
     if survey.failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

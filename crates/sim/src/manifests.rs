@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use sluice_resources::{Key, Kind, Template};
 
-use crate::{Lender, Routing, Shape, Spec};
+use crate::{Routing, Shape, Spec, WorkloadKind};
 
 pub const NAME: &str = "web";
 
@@ -39,23 +39,23 @@ fn written_template(spec: &Spec, routing: Routing) -> Value {
 pub fn workload(spec: &Spec, routing: Routing) -> Option<(Kind, Value)> {
     spec.uses_workload_ref.then(|| {
         let template = written_template(spec, routing);
-        if spec.lender == Lender::PodTemplate {
-            let mut lender = object(NAME, json!({}));
-            lender["template"] = template;
-            return (Kind::PodTemplate, lender);
+        if spec.workload_kind == WorkloadKind::PodTemplate {
+            let mut pod_template = object(NAME, json!({}));
+            pod_template["template"] = template;
+            return (Kind::PodTemplate, pod_template);
         }
         let replicas = if spec.omits_replicas { spec.replicas.max(1) } else { 2 };
         let body =
             json!({"replicas": replicas, "selector": {"matchLabels": {"app": NAME}}, "template": template});
         (
-            if spec.lender == Lender::ReplicaSet { Kind::ReplicaSet } else { Kind::Deployment },
+            if spec.workload_kind == WorkloadKind::ReplicaSet { Kind::ReplicaSet } else { Kind::Deployment },
             object(NAME, body),
         )
     })
 }
 
 /// An unrelated ReplicaSet with the name that a version's ReplicaSet would get.
-pub fn namesake(version: usize, routing: Routing, collision_count: Option<u32>) -> Value {
+pub fn name_collision(version: usize, routing: Routing, collision_count: Option<u32>) -> Value {
     let hash = Template::of(&template(version, routing)).hash(collision_count);
     object(&format!("{NAME}-{hash}"), json!({"selector": {"matchLabels": {"app": "stranger"}}}))
 }
@@ -119,12 +119,12 @@ pub fn rollout(spec: &Spec, routing: Routing) -> Value {
     if spec.uses_workload_ref {
         let deployment =
             |mode| json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": NAME, "scaleDown": mode});
-        body["workloadRef"] = match spec.lender {
-            Lender::OnSuccess => deployment("onsuccess"),
-            Lender::Progressively => deployment("progressively"),
-            Lender::Never => deployment("never"),
-            Lender::PodTemplate => json!({"apiVersion": "v1", "kind": "PodTemplate", "name": NAME}),
-            Lender::ReplicaSet => json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": NAME}),
+        body["workloadRef"] = match spec.workload_kind {
+            WorkloadKind::OnSuccess => deployment("onsuccess"),
+            WorkloadKind::Progressively => deployment("progressively"),
+            WorkloadKind::Never => deployment("never"),
+            WorkloadKind::PodTemplate => json!({"apiVersion": "v1", "kind": "PodTemplate", "name": NAME}),
+            WorkloadKind::ReplicaSet => json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": NAME}),
         };
     } else {
         body["template"] = written_template(spec, routing);

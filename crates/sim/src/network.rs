@@ -20,7 +20,7 @@ impl World<'_> {
             return Ok(());
         }
         // The wire format is slow next to the rest, so only a sample goes through it.
-        if self.dice().chance(2) {
+        if self.generator().chance(2) {
             let decoded = message.encode().ok().and_then(|bytes| Message::decode(&bytes).ok());
             if decoded.as_ref() != Some(&message) {
                 return Err(Failure::Stuck(format!("a message does not survive the wire: {message:?}")));
@@ -29,8 +29,8 @@ impl World<'_> {
         let is_bad = self.now < self.faults.bad_bus_until;
         for id in (0..self.processes.len()).rev() {
             if self.processes[id].as_ref().is_some_and(|process| process.role == to) {
-                for _ in 0..if is_bad { self.dice().pick(&[0, 0, 1, 1, 1, 2]) } else { 1 } {
-                    let longest = if is_bad { self.dice().pick(&[5, 500, Faults::LATEST]) } else { 5 };
+                for _ in 0..if is_bad { self.generator().pick(&[0, 0, 1, 1, 1, 2]) } else { 1 } {
+                    let longest = if is_bad { self.generator().pick(&[5, 500, Faults::LATEST]) } else { 5 };
                     let at = self.now + self.rng.i64(1..=longest);
                     self.at(at, Event::To(id, Input::Message(message.clone())));
                 }
@@ -69,7 +69,7 @@ impl World<'_> {
         let outcome = match trouble {
             _ if now < self.faults.api_down_until => Outcome::Refused("connection refused".to_owned()),
             1..=4 => {
-                let delay = self.dice().pick(&[None, Some(0), Some(300), Some(Faults::LATEST)]);
+                let delay = self.generator().pick(&[None, Some(0), Some(300), Some(Faults::LATEST)]);
                 if let Some(delay) = delay {
                     let at = now + self.rng.i64(0..=delay);
                     self.at(at, Event::LateWrite(by, request.clone()));

@@ -17,7 +17,7 @@ use crate::{analysis::EveryRun, cluster::Cluster, manifests, world::time};
 pub const DRAIN: SignedDuration = SignedDuration::from_secs(15);
 
 /// Lets a test watch a run, or switch a safeguard off from outside the services.
-pub trait Tamper {
+pub trait Hooks {
     /// The drain time that the router is given. The checker keeps to the real one.
     fn drain(&self) -> SignedDuration {
         DRAIN
@@ -33,7 +33,7 @@ pub trait Tamper {
     fn pass(&mut self, _pass: &mut Pass) {}
 }
 
-impl Tamper for () {}
+impl Hooks for () {}
 
 #[derive(Clone, Copy)]
 pub struct Settings {

@@ -39,7 +39,7 @@ pub struct Rehearsal {
     parent: Key,
     applied: BTreeMap<(Kind, Key), Value>,
     /// When a ReplicaSet's pods or a run's verdict are next due.
-    chores: BTreeMap<(Kind, Key), i64>,
+    tasks: BTreeMap<(Kind, Key), i64>,
     now: i64,
     warnings: Vec<KubeEvent>,
 }
@@ -67,7 +67,7 @@ impl Rehearsal {
             ],
             parent: Key::default(),
             applied: BTreeMap::new(),
-            chores: BTreeMap::new(),
+            tasks: BTreeMap::new(),
             now: 0,
             warnings: Vec::new(),
         }
@@ -115,12 +115,12 @@ impl Rehearsal {
     /// Runs until an object has changed. False once all is at rest.
     pub fn advance(&mut self) -> Result<bool, String> {
         for _ in 0..MOST_IDLE_PASSES {
-            let chore = self.chores.iter().min_by_key(|(_, at)| **at).map(|(id, at)| (*at, id.clone()));
+            let task = self.tasks.iter().min_by_key(|(_, at)| **at).map(|(id, at)| (*at, id.clone()));
             let pass = self.services.iter().zip(0..).filter_map(|(it, index)| Some((it.due?, index))).min();
-            match (chore.filter(|(at, _)| pass.is_none_or(|(due, _)| *at <= due)), pass) {
+            match (task.filter(|(at, _)| pass.is_none_or(|(due, _)| *at <= due)), pass) {
                 (Some((at, (kind, key))), _) => {
                     self.now = self.now.max(at);
-                    self.do_chore(kind, key)?;
+                    self.run_task(kind, key)?;
                 }
                 (None, Some((at, index))) => {
                     self.now = self.now.max(at);
@@ -194,7 +194,7 @@ impl Rehearsal {
                 None => self.store.watched_deletion(change.kind, &change.key, *version),
             };
             if matches!(change.kind, Kind::ReplicaSet | Kind::AnalysisRun) {
-                self.chores.insert((change.kind, change.key.clone()), self.now);
+                self.tasks.insert((change.kind, change.key.clone()), self.now);
             }
             self.services.iter_mut().for_each(|service| service.due = Some(self.now));
         }
@@ -202,8 +202,8 @@ impl Rehearsal {
     }
 
     /// The work of Kubernetes' controllers, and of the analysis service.
-    fn do_chore(&mut self, kind: Kind, key: Key) -> Result<(), String> {
-        self.chores.remove(&(kind, key.clone()));
+    fn run_task(&mut self, kind: Kind, key: Key) -> Result<(), String> {
+        self.tasks.remove(&(kind, key.clone()));
         let next = match self.cluster.get(kind, &key).cloned().as_deref() {
             Some(Object::ReplicaSet(set)) if set.spec.replicas > MOST_PODS => {
                 return Err(format!(
@@ -215,7 +215,7 @@ impl Rehearsal {
             Some(Object::AnalysisRun(run)) if !run.status.phase.is_final() => self.measure(run),
             _ => None,
         };
-        self.chores.extend(next.map(|at| ((kind, key), at)));
+        self.tasks.extend(next.map(|at| ((kind, key), at)));
         Ok(())
     }
 

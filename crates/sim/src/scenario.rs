@@ -11,7 +11,7 @@ use crate::Family;
 
 /// Whether a drawn scenario has faults.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Weather {
+pub enum FaultMode {
     Calm,
     Faulty,
 }
@@ -53,7 +53,8 @@ pub struct Spec {
     /// Further fields of the pod's spec.
     pub pod: serde_json::Map<String, Value>,
     pub uses_workload_ref: bool,
-    pub lender: Lender,
+    #[serde(rename = "lender")]
+    pub workload_kind: WorkloadKind,
     /// A second VirtualService, the preview Service, or a plain canary's two Services.
     pub names_second_service: bool,
     /// Starts the names of the managed routes.
@@ -73,7 +74,7 @@ pub enum Shape {
 
 /// What a `workloadRef` names: a Deployment with one of the `scaleDown` modes, or another kind.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub enum Lender {
+pub enum WorkloadKind {
     #[default]
     OnSuccess,
     Progressively,
@@ -117,7 +118,7 @@ pub enum Health {
 }
 
 impl Health {
-    pub const ILL: [Self; 4] = [Self::Unclear, Self::Bad, Self::NoData, Self::Unreachable];
+    pub const UNHEALTHY: [Self; 4] = [Self::Unclear, Self::Bad, Self::NoData, Self::Unreachable];
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -170,7 +171,8 @@ pub enum Act {
     /// Argo CD's `resume`, which skips no step.
     Resume,
     /// Sets a version's health under analysis from now on.
-    Fare(usize, Health),
+    #[serde(rename = "Fare")]
+    SetHealth(usize, Health),
     TerminateRun,
     DeleteRun,
     /// Deletes the AnalysisTemplate for this many seconds.
@@ -254,7 +256,7 @@ impl fmt::Display for Scenario {
             f,
             "  {:?}, workloadRef: {:?}, second service: {}",
             spec.shape,
-            spec.uses_workload_ref.then_some(spec.lender),
+            spec.uses_workload_ref.then_some(spec.workload_kind),
             spec.names_second_service
         )?;
         writeln!(f, "  {routing:?}, images {images:?}, clocks off by up to {skew} s, events: {announces}")?;

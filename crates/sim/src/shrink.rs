@@ -2,21 +2,21 @@
 
 use std::fmt::Write;
 
-use crate::{Health, Image, Routing, Scenario, Tamper, play};
+use crate::{Health, Hooks, Image, Routing, Scenario, play};
 
 /// How much of a history a report shows.
 const SHOWN: usize = 60;
 
 /// A readable account of the smallest scenario found that fails in the same way.
-pub fn shrink<T: Tamper>(scenario: &Scenario, tamper: impl Fn() -> T) -> String {
+pub fn shrink<T: Hooks>(scenario: &Scenario, hooks: impl Fn() -> T) -> String {
     let way =
-        |scenario: &Scenario| play(scenario, &mut tamper(), false).result.err().map(|failure| failure.rule());
+        |scenario: &Scenario| play(scenario, &mut hooks(), false).result.err().map(|failure| failure.rule());
     let (mut smallest, original) = (scenario.clone(), way(scenario));
     while let Some(smaller) = simpler(&smallest).into_iter().find(|candidate| way(candidate) == original) {
         smallest = smaller;
     }
 
-    let run = play(&smallest, &mut tamper(), true);
+    let run = play(&smallest, &mut hooks(), true);
     let verdict = run.result.err().map_or("it passes".to_owned(), |failure| failure.to_string());
     let mut report = format!("{}: {verdict}\nshrunk to:\n{smallest}the last changes:\n", scenario.origin());
     for line in &run.history[run.history.len().saturating_sub(SHOWN)..] {

@@ -2,7 +2,7 @@
 
 use std::{sync::Mutex, thread};
 
-use crate::{Failure, Family, Weather, play};
+use crate::{Failure, Family, FaultMode, play};
 
 #[derive(Default)]
 pub struct Survey {
@@ -12,12 +12,12 @@ pub struct Survey {
     pub failures: Vec<(Family, u64, Failure)>,
 }
 
-pub fn survey(seeds: impl Iterator<Item = (Family, u64)> + Send, weather: Weather) -> Survey {
+pub fn survey(seeds: impl Iterator<Item = (Family, u64)> + Send, fault_mode: FaultMode) -> Survey {
     let shared = Mutex::new((seeds, Survey::default()));
     let lock = || shared.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
     let work = || {
         while let Some((family, seed)) = { lock().0.next() } {
-            let run = play(&family.draw(seed, weather), &mut (), false);
+            let run = play(&family.draw(seed, fault_mode), &mut (), false);
             let survey = &mut lock().1;
             survey.histories += 1;
             survey.changes += run.changes;

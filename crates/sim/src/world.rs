@@ -11,9 +11,9 @@ use sluice_resources::{Key, Kind, Object};
 use sluice_rules::{Checker, Limits, Writer};
 
 use crate::{
-    Act, Failure, Health, Incident, Routing, Scenario, Spec, Tamper, analysis,
+    Act, Failure, Health, Hooks, Incident, Routing, Scenario, Spec, analysis,
     cluster::Cluster,
-    draw::Dice,
+    draw::Generator,
     faults::Faults,
     pods,
     process::{DRAIN, Process, Response, Settings},
@@ -86,11 +86,11 @@ pub struct World<'a> {
     settings: Settings,
     queue: BTreeMap<(i64, u64), Event>,
     scheduled: u64,
-    tamper: &'a mut dyn Tamper,
+    hooks: &'a mut dyn Hooks,
 }
 
 impl<'a> World<'a> {
-    pub fn new(scenario: &Scenario, tamper: &'a mut dyn Tamper) -> Self {
+    pub fn new(scenario: &Scenario, hooks: &'a mut dyn Hooks) -> Self {
         let slack = SignedDuration::from_secs(1 + 2 * scenario.skew);
         let mut world = Self {
             now: 0,
@@ -98,7 +98,7 @@ impl<'a> World<'a> {
             cluster: Cluster::default(),
             checker: Checker::new(Limits { drain: DRAIN, lag: SignedDuration::from_secs(2), slack }),
             stream: Stream::default(),
-            settings: Settings { drain: tamper.drain(), announces: scenario.announces },
+            settings: Settings { drain: hooks.drain(), announces: scenario.announces },
             is_scripted: scenario.family.is_none(),
             spec: scenario.spec.clone(),
             routing: scenario.routing,
@@ -113,7 +113,7 @@ impl<'a> World<'a> {
             skew: scenario.skew * 1000,
             queue: BTreeMap::new(),
             scheduled: 0,
-            tamper,
+            hooks,
         };
         world.cluster.images.clone_from(&scenario.images);
         world.cluster.disruption.shows_pods =
@@ -139,8 +139,8 @@ impl<'a> World<'a> {
         self.at(at, event);
     }
 
-    pub fn dice(&mut self) -> Dice<'_> {
-        Dice(&mut self.rng)
+    pub fn generator(&mut self) -> Generator<'_> {
+        Generator(&mut self.rng)
     }
 
     /// When anything next happens. `None`: nobody has work left, not even a timer.
@@ -225,7 +225,7 @@ impl<'a> World<'a> {
             if change.kind == Kind::Pod && change.object.is_none() && change.by.is_ours() {
                 self.soon(Event::SyncPods(pods::set_of(&change.key)));
             }
-            self.tamper.change(&change);
+            self.hooks.change(&change);
             self.checker.observe(change)?;
         }
         Ok(())
@@ -261,7 +261,7 @@ impl<'a> World<'a> {
             Input::Watched(kind, key, object, version) => process.watched(kind, &key, object, version),
             Input::Deleted(set, template) => process.saw_deleted(&set, template),
             Input::Message(mut message) => {
-                self.tamper.message(&mut message);
+                self.hooks.message(&mut message);
                 process.receive(message);
             }
             Input::Response(response) => process.finished(response, now),
@@ -273,7 +273,7 @@ impl<'a> World<'a> {
         }
         let (role, old_timer) = (process.role, process.timer);
         let Some(mut pass) = process.pass(now) else { return Ok(()) };
-        self.tamper.pass(&mut pass);
+        self.hooks.pass(&mut pass);
         process.in_flight = pass.request.is_some();
 
         // A timer's place in the queue is fixed by its process, so that a new one can replace it.

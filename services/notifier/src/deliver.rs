@@ -115,11 +115,11 @@ impl Try<'_> {
     /// Returns the wait before the next try, if there is to be one.
     async fn run(&self) -> Option<Duration> {
         let Job { destination: to, event } = &self.job;
-        let patience = self.notifier.options.give_up_after;
-        if Timestamp::now().duration_since(event.time) > patience {
+        let time_limit = self.notifier.options.give_up_after;
+        if Timestamp::now().duration_since(event.time) > time_limit {
             return self.give_up(
                 Loss::Expired,
-                &format!("it was not delivered within {patience:#}; check the endpoint"),
+                &format!("it was not delivered within {time_limit:#}; check the endpoint"),
             );
         }
 
@@ -134,9 +134,11 @@ impl Try<'_> {
             info!(%rollout, trace_id, to = to.to_string(), trigger = self.kind.trigger(), "sent a notification");
             return None;
         };
-        let (Failure::Passing { cause, .. } | Failure::Lasting(cause)) = &failure;
+        let (Failure::Transient { cause, .. } | Failure::Permanent(cause)) = &failure;
         span.fail(cause);
-        let Failure::Passing { retry_after, .. } = failure else { return self.give_up(Loss::Refused, cause) };
+        let Failure::Transient { retry_after, .. } = failure else {
+            return self.give_up(Loss::Refused, cause);
+        };
         // A `Retry-After` does not count against `retryMax`. Dropping the job would send the next one before the
         // requested time.
         if retry_after.is_none() && !policy.allows_another(self.number) {
@@ -159,7 +161,7 @@ impl Try<'_> {
             None => cluster.central_config(),
             Some(namespace) => match cluster.config_in(namespace).await {
                 Ok(config) => config,
-                Err(error) => return (Policy::default(), Err(Failure::passing(format!("{error} failed")))),
+                Err(error) => return (Policy::default(), Err(Failure::transient(format!("{error} failed")))),
             },
         };
         let message = Message::new(self.kind, event, &options.trace_url);
@@ -176,14 +178,14 @@ impl Try<'_> {
             // Retry, because the replica that queued the job may have seen a newer ConfigMap than this one has.
             None => (
                 Policy::default(),
-                Err(Failure::passing("the ConfigMap no longer has a usable entry for it")),
+                Err(Failure::transient("the ConfigMap no longer has a usable entry for it")),
             ),
         };
         match outcome {
             // Retry, because the Secret may be in the middle of being replaced, and a URL with an unreplaced `$key`
             // answers 404.
-            Err(Failure::Lasting(cause)) if entry.is_some_and(|service| service.awaits_secret) => {
-                (policy, Err(Failure::passing(cause)))
+            Err(Failure::Permanent(cause)) if entry.is_some_and(|service| service.awaits_secret) => {
+                (policy, Err(Failure::transient(cause)))
             }
             outcome => (policy, outcome),
         }

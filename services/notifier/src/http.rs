@@ -75,7 +75,7 @@ async fn exchange(request: RequestBuilder, wanted_bytes: usize) -> Result<Answer
     let retry_after = header.and_then(|header| retry_after(header, Timestamp::now()));
     let mut answer = Answer { status: response.status(), retry_after, body: Vec::new() };
     while answer.body.len() < wanted_bytes
-        && !answer.is_passing()
+        && !answer.is_transient()
         && let Some(chunk) = response.chunk().await.map_err(describe)?
     {
         answer.body.extend(chunk);
@@ -88,7 +88,7 @@ fn describe(error: reqwest::Error) -> Failure {
     let causes = || iter::successors(error.source(), |cause| (*cause).source());
     let mentions = |word| causes().any(|cause| cause.to_string().contains(word));
     let kind = causes().find_map(|cause| cause.downcast_ref::<io::Error>()).map(io::Error::kind);
-    Failure::passing(match kind {
+    Failure::transient(match kind {
         _ if error.is_timeout() => format!("the endpoint did not answer within {TIMEOUT:?}"),
         _ if mentions("certificate") => "the endpoint's TLS certificate is not trusted".to_owned(),
         _ if mentions("dns error") => "the endpoint's host name does not resolve".to_owned(),

@@ -76,7 +76,7 @@ struct Options {
     trace_url: TraceUrl,
 
     /// Drop a message that is still undelivered this long after its event
-    #[arg(long, env = "SLUICE_GIVE_UP_AFTER", value_name = "DURATION", default_value = "1h", value_parser = patience)]
+    #[arg(long, env = "SLUICE_GIVE_UP_AFTER", value_name = "DURATION", default_value = "1h", value_parser = time_limit)]
     give_up_after: SignedDuration,
 }
 
@@ -85,10 +85,10 @@ fn namespace(text: &str) -> Result<String, &'static str> {
     is_valid.then(|| text.to_owned()).ok_or("give one namespace, in a-z, 0-9 and '-'")
 }
 
-fn patience(text: &str) -> Result<SignedDuration, &'static str> {
+fn time_limit(text: &str) -> Result<SignedDuration, &'static str> {
     let allowed = SignedDuration::from_secs(1)..=SignedDuration::from_hours(24);
-    let patience = text.parse().ok().filter(|patience| allowed.contains(patience));
-    patience.ok_or("give a duration from 1s to 24h, with its unit, such as 15m")
+    let time_limit = text.parse().ok().filter(|time_limit| allowed.contains(time_limit));
+    time_limit.ok_or("give a duration from 1s to 24h, with its unit, such as 15m")
 }
 
 /// What the two loops share.

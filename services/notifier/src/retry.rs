@@ -17,22 +17,22 @@ pub struct Answer {
 /// Its text goes into logs and Events, so it never holds a URL, a header or an answer's body.
 #[derive(Debug)]
 pub enum Failure {
-    Passing {
+    Transient {
         cause: String,
         retry_after: Option<Duration>,
     },
     /// Retrying would not help. The text gives the fix.
-    Lasting(String),
+    Permanent(String),
 }
 
 impl Failure {
-    pub fn passing(cause: impl Into<String>) -> Self {
-        Self::Passing { cause: cause.into(), retry_after: None }
+    pub fn transient(cause: impl Into<String>) -> Self {
+        Self::Transient { cause: cause.into(), retry_after: None }
     }
 }
 
 impl Answer {
-    pub fn is_passing(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         matches!(self.status.as_u16(), 408 | 429 | 500 | 502..=599)
     }
 
@@ -40,13 +40,15 @@ impl Answer {
         let cause = format!("the endpoint answered HTTP {}", self.status.as_u16());
         let fix = match self.status.as_u16() {
             200..=299 => return Ok(()),
-            _ if self.is_passing() => return Err(Failure::Passing { cause, retry_after: self.retry_after }),
+            _ if self.is_transient() => {
+                return Err(Failure::Transient { cause, retry_after: self.retry_after });
+            }
             300..=399 => "redirects are not followed, so give the service the final URL",
             // The credentials may be in the middle of being replaced.
-            401 | 403 => return Err(Failure::passing(format!("{cause}; check the service's credentials"))),
+            401 | 403 => return Err(Failure::transient(format!("{cause}; check the service's credentials"))),
             _ => "check that the service's URL takes a POST of JSON",
         };
-        Err(Failure::Lasting(format!("{cause}; {fix}")))
+        Err(Failure::Permanent(format!("{cause}; {fix}")))
     }
 }
 
@@ -91,8 +93,8 @@ mod tests {
         .judge_status()
         {
             Ok(()) => "sent",
-            Err(Failure::Passing { .. }) => "retry",
-            Err(Failure::Lasting(_)) => "drop",
+            Err(Failure::Transient { .. }) => "retry",
+            Err(Failure::Permanent(_)) => "drop",
         };
         assert_eq!([200, 204].map(class), ["sent"; 2]);
         assert_eq!([401, 403, 408, 429, 500, 503].map(class), ["retry"; 6]);

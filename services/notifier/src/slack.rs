@@ -89,17 +89,17 @@ struct Reply {
 pub fn judge(answer: &Answer) -> Result<(), Failure> {
     let reply = serde_json::from_slice::<Reply>(&answer.body).ok();
     let Some(Reply { ok, error }) =
-        reply.filter(|reply| !answer.is_passing() && (answer.status.is_success() || !reply.ok))
+        reply.filter(|reply| !answer.is_transient() && (answer.status.is_success() || !reply.ok))
     else {
         answer.judge_status()?;
-        return Err(Failure::passing("the answer is not one of Slack's; check apiURL"));
+        return Err(Failure::transient("the answer is not one of Slack's; check apiURL"));
     };
     // The server at apiURL may echo a credential, so quote its text only if it looks like an error code.
     let is_code =
         (1..=50).contains(&error.len()) && error.chars().all(|c| c.is_ascii_lowercase() || c == '_');
     let cause = format!("Slack answered {}", if is_code { &error } else { "with an error" });
     // The token may be in the middle of being replaced.
-    let until_replaced = |fix| Err(Failure::passing(format!("{cause}; {fix}")));
+    let until_replaced = |fix| Err(Failure::transient(format!("{cause}; {fix}")));
     let fix = match error.as_str() {
         _ if ok => return Ok(()),
         "ratelimited"
@@ -107,7 +107,7 @@ pub fn judge(answer: &Answer) -> Result<(), Failure> {
         | "service_unavailable"
         | "internal_error"
         | "fatal_error"
-        | "request_timeout" => return Err(Failure::Passing { cause, retry_after: answer.retry_after }),
+        | "request_timeout" => return Err(Failure::Transient { cause, retry_after: answer.retry_after }),
         "not_authed" | "invalid_auth" | "token_expired" | "token_revoked" | "account_inactive" => {
             return until_replaced("put a valid bot token in the Secret");
         }
@@ -121,7 +121,7 @@ pub fn judge(answer: &Answer) -> Result<(), Failure> {
         }
         _ => "see the errors of chat.postMessage in Slack's documentation",
     };
-    Err(Failure::Lasting(format!("{cause}; {fix}")))
+    Err(Failure::Permanent(format!("{cause}; {fix}")))
 }
 
 #[cfg(test)]
@@ -180,20 +180,20 @@ mod tests {
     fn answers_fall_into_their_classes() {
         let cases = [
             (200, r#"{"ok":true,"ts":"1.2"}"#, "Ok"),
-            (200, r#"{"ok":false,"error":"ratelimited"}"#, "Passing"),
-            (200, r#"{"ok":false,"error":"internal_error"}"#, "Passing"),
-            (429, r#"{"ok":false,"error":"anything"}"#, "Passing"),
-            (502, "<html>", "Passing"),
+            (200, r#"{"ok":false,"error":"ratelimited"}"#, "Transient"),
+            (200, r#"{"ok":false,"error":"internal_error"}"#, "Transient"),
+            (429, r#"{"ok":false,"error":"anything"}"#, "Transient"),
+            (502, "<html>", "Transient"),
             (200, "<html>", "check apiURL"),
             (
                 200,
                 r#"{"ok":false,"error":"invalid_auth"}"#,
-                "Passing { cause: \"Slack answered invalid_auth; put a",
+                "Transient { cause: \"Slack answered invalid_auth; put a",
             ),
-            (200, r#"{"ok":false,"error":"token_revoked"}"#, "Passing"),
+            (200, r#"{"ok":false,"error":"token_revoked"}"#, "Transient"),
             (400, r#"{"ok":false,"error":"not_in_channel"}"#, "not_in_channel; correct the channel"),
-            (200, r#"{"ok":false,"error":"bad xoxb-hush"}"#, "Lasting(\"Slack answered with an error;"),
-            (404, r#"{"ok":true}"#, "Lasting"),
+            (200, r#"{"ok":false,"error":"bad xoxb-hush"}"#, "Permanent(\"Slack answered with an error;"),
+            (404, r#"{"ok":true}"#, "Permanent"),
         ];
         for (status, body, want) in cases {
             let answer = Answer { status: status.try_into().unwrap(), retry_after: None, body: body.into() };

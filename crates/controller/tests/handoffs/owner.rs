@@ -183,7 +183,7 @@ fn hands_off_is_obeyed_and_reported() {
 }
 
 #[test]
-fn a_namesake_does_not_inherit_the_intent() {
+fn a_recreated_rollout_does_not_inherit_the_intent() {
     let mut bench = stamped("");
     bench.tell(pods(1), false);
     bench.patch(Kind::Rollout, "web", json!({"metadata": {"uid": "another"}}));

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{Evaluator, blame};
+use super::{Evaluator, or_no_data};
 use crate::{
     error::{Gap, Result},
     library::{Loop, lists},
@@ -17,7 +17,7 @@ impl<'a> Evaluator<'a> {
     pub(super) fn run_loop(&mut self, kind: Loop, arguments: &'a [Tree]) -> Result<Value> {
         let list = self.evaluate(&arguments[0])?;
         self.rest_on(list.gap());
-        let items = blame(list.opened().list(), list.gap())?;
+        let items = or_no_data(list.opened().list(), list.gap())?;
         let predicate = arguments.get(1);
         let extra = arguments.get(2).map(|node| self.evaluate(node)).transpose()?;
         let each = items.iter().enumerate();
@@ -38,7 +38,7 @@ impl<'a> Evaluator<'a> {
             Loop::FindLastIndex => self.first_match(predicate, each.rev())?.map_or(Value::Nil, Value::from),
             Loop::Map => self.mapped(predicate, items)?.into_iter().collect(),
             Loop::Sum => self.mapped(predicate, items)?.iter().try_fold(Value::Int(0), |sum, item| {
-                blame(item.number(), item.gap()).and_then(|_| operators::add(&sum, item))
+                or_no_data(item.number(), item.gap()).and_then(|_| operators::add(&sum, item))
             })?,
             Loop::SortBy => {
                 let keys = self.mapped(predicate, items)?;
@@ -48,7 +48,7 @@ impl<'a> Evaluator<'a> {
             Loop::GroupBy => {
                 let mut groups = BTreeMap::<Arc<str>, Vec<Value>>::new();
                 for (key, item) in self.mapped(predicate, items)?.iter().zip(items) {
-                    groups.entry(blame(key.text(), key.gap())?.into()).or_default().push(item.clone());
+                    groups.entry(or_no_data(key.text(), key.gap())?.into()).or_default().push(item.clone());
                 }
                 Value::Map(Arc::new(
                     groups.into_iter().map(|(key, group)| (key, Value::List(group.into()))).collect(),
@@ -72,18 +72,20 @@ impl<'a> Evaluator<'a> {
     fn of_item(&mut self, predicate: Option<&'a Tree>, (index, item): Item) -> Result<Value> {
         match predicate {
             Some(body) => self.with([("#index", (index.into(), None)), ("#", (item.clone(), None))], body),
-            None => self.paid(item.clone()),
+            None => self.charged(item.clone()),
         }
     }
 
     fn holds(&mut self, predicate: Option<&'a Tree>, item: Item) -> Result<bool> {
         let value = self.of_item(predicate, item)?;
-        blame(value.bool(), value.gap())
+        or_no_data(value.bool(), value.gap())
     }
 
     fn mapped(&mut self, predicate: Option<&'a Tree>, items: &[Value]) -> Result<Vec<Value>> {
-        let mapped =
-            items.iter().enumerate().map(|item| self.of_item(predicate, item).and_then(|new| self.paid(new)));
+        let mapped = items
+            .iter()
+            .enumerate()
+            .map(|item| self.of_item(predicate, item).and_then(|new| self.charged(new)));
         mapped.collect()
     }
 

@@ -58,7 +58,7 @@ impl<'a> Evaluator<'a> {
             }
             Node::List(items) => {
                 let list = items.iter().map(|item| self.evaluate(item)).collect::<Result<_>>()?;
-                self.paid(list)
+                self.charged(list)
             }
             Node::Map(entries) => self.map(entries),
             Node::Member { of, key, is_optional } => match self.evaluate(of)? {
@@ -87,7 +87,7 @@ impl<'a> Evaluator<'a> {
 
     pub fn truth(&mut self, node: &'a Node) -> Result<bool> {
         let value = self.evaluate(node)?;
-        blame(value.bool(), value.gap())
+        or_no_data(value.bool(), value.gap())
     }
 
     fn rest_on(&mut self, gap: Option<Gap>) {
@@ -102,7 +102,7 @@ impl<'a> Evaluator<'a> {
         Ok((outcome?, doubt))
     }
 
-    fn paid(&mut self, value: Value) -> Result<Value> {
+    fn charged(&mut self, value: Value) -> Result<Value> {
         self.budget.spend_on(&value).map(|()| value)
     }
 
@@ -186,7 +186,7 @@ impl<'a> Evaluator<'a> {
             gap = gap.or(value.gap());
             values.push(value.opened().clone());
         }
-        blame(compute(&values, self.budget), gap)
+        or_no_data(compute(&values, self.budget), gap)
     }
 
     /// `==` and `in`. A condition can also use them to test for a gap, as in `result == nil`.
@@ -204,10 +204,10 @@ impl<'a> Evaluator<'a> {
         let are_alike = left.kind() == right.kind() || left.order(&right).is_ok();
         let has_nil = sides.iter().any(|(_, value)| matches!(value, Value::Nil));
         if operator == Operator::Equal && has_fixed_type && !are_alike && !has_nil {
-            return blame(Err(left.is_unlike(&right)), left.gap().or(right.gap()));
+            return or_no_data(Err(left.is_unlike(&right)), left.gap().or(right.gap()));
         }
 
-        let answer = blame(operator.apply(left.opened(), right.opened(), self.budget), gap)?;
+        let answer = or_no_data(operator.apply(left.opened(), right.opened(), self.budget), gap)?;
         let is_named = operator == Operator::In || sides.iter().any(|(node, _)| node.literal().is_some());
         if answer == Value::Bool(true) && is_named {
             self.has_met_gap |= gap.is_some();
@@ -222,7 +222,7 @@ impl<'a> Evaluator<'a> {
         for (key, item) in entries {
             map.insert(Arc::from(self.evaluate(key)?.text()?), self.evaluate(item)?);
         }
-        self.paid(map.into())
+        self.charged(map.into())
     }
 
     fn slice(&mut self, of: &'a Node, from: Option<&'a Tree>, to: Option<&'a Tree>) -> Result<Value> {
@@ -232,7 +232,7 @@ impl<'a> Evaluator<'a> {
         let (from, to) = (bound(from, 0)?, bound(to, i64::MAX)?);
         let part = operators::slice(&of, from, to)?;
         let is_blank = matches!(of, Value::Blank(_));
-        self.paid(if is_blank { of } else { part })
+        self.charged(if is_blank { of } else { part })
     }
 
     /// The parser has checked the number of arguments.
@@ -260,7 +260,7 @@ impl<'a> Evaluator<'a> {
         };
         match value {
             Err(Error::Invalid(problem)) => Err(Error::Invalid(format!("{}: {problem}", function.name))),
-            value => self.paid(value?),
+            value => self.charged(value?),
         }
     }
 
@@ -268,7 +268,7 @@ impl<'a> Evaluator<'a> {
         let value = self.evaluate(of)?;
         self.budget.spend_on_text(value.text().map_or(0, str::len))?;
         self.has_met_gap |= matches!(value, Value::Blank(_));
-        blame(value.length().map(Value::from), value.gap())
+        or_no_data(value.length().map(Value::from), value.gap())
     }
 
     fn is_nan(&mut self, of: &'a Node) -> Result<Value> {
@@ -284,7 +284,7 @@ impl<'a> Evaluator<'a> {
     /// `isNaN` and `isInf`. Each handles its own kind of gap, and leaves any other in place.
     fn test_number(&mut self, of: &'a Node, is_gap: fn(f64) -> bool) -> Result<bool> {
         let (value, doubt) = self.apart(|this| this.evaluate(of))?;
-        let is_met = is_gap(blame(value.number(), value.gap())?);
+        let is_met = is_gap(or_no_data(value.number(), value.gap())?);
         self.has_met_gap |= is_met;
         self.rest_on(doubt.or(value.gap()).filter(|_| !is_met));
         Ok(is_met)
@@ -292,7 +292,7 @@ impl<'a> Evaluator<'a> {
 }
 
 /// If an operation failed on missing data, reports that instead of the type error that it caused.
-fn blame<T>(outcome: Result<T>, gap: Option<Gap>) -> Result<T> {
+fn or_no_data<T>(outcome: Result<T>, gap: Option<Gap>) -> Result<T> {
     match (outcome, gap) {
         (Err(Error::Invalid(_)), Some(gap)) => Err(gap.into()),
         (outcome, _) => outcome,

@@ -125,6 +125,6 @@ fn write_status(Context { input, reading, .. }: &Context<'_>, status: RolloutSta
         kube_events.extend(status::kube_events(rollout, &status, reading.revision));
         let after = Box::new(Object::Rollout(Box::new(Rollout { status, ..rollout.clone() })));
         let verb = Verb::UpdateStatus { before: input.object.clone(), after };
-        Request::new(Purpose::WriteStatus, verb).with_notices(kube_events)
+        Request::new(Purpose::WriteStatus, verb).with_kube_events(kube_events)
     })
 }

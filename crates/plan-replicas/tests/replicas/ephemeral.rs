@@ -65,7 +65,7 @@ fn a_pod_that_is_not_ours_to_write_is_left_alone() {
     let cases = [
         json!({"deletionTimestamp": at(0)}),
         json!({"annotations": {keys::HANDS_OFF: "true"}}),
-        controller("ReplicaSet", "web-v2", "a namesake"),
+        controller("ReplicaSet", "web-v2", "earlier"),
     ];
     for metadata in cases {
         let mut owner = with_roles();

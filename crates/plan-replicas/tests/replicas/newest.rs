@@ -67,7 +67,7 @@ fn a_name_is_taken_unless_its_holder_is_on_its_way_out() {
         ("a Deployment's", controller("Deployment", "web", "d"), true),
         ("an orphan of another app", json!({"ownerReferences": [], "labels": {"app": "api"}}), true),
         ("ours, without its hash", json!({"labels": {keys::POD_HASH: null}}), true),
-        ("a deleted namesake's", controller("Rollout", "web", "earlier"), false),
+        ("a deleted Rollout's", controller("Rollout", "web", "earlier"), false),
         ("ours, being deleted", json!({"deletionTimestamp": at(0)}), false),
     ];
     for (name, metadata, is_taken) in cases {

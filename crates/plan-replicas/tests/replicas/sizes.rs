@@ -21,7 +21,7 @@ fn shrinks_are_written_before_grows_and_a_settled_state_is_not_written() {
 }
 
 #[test]
-fn silence_and_an_intent_to_observe_change_nothing() {
+fn no_intent_and_an_intent_to_observe_change_nothing() {
     let mut owner = with_sets(&[2]);
     let failure =
         json!({"type": "ReplicaFailure", "status": "True", "reason": "FailedCreate", "message": "quota"});
@@ -62,7 +62,7 @@ fn pods_that_the_intent_does_not_know_of_count_against_the_cap() {
 }
 
 #[test]
-fn a_set_does_not_grow_while_it_has_doomed_pods() {
+fn a_set_does_not_grow_until_its_scale_down_shows_in_status() {
     let mut owner = with_sets(&[10, 3]);
     owner.ask(want(Pods(5), Pods(3)));
     assert_eq!(owner.ask(want(Pods(10), Pods(3))), NOTHING);

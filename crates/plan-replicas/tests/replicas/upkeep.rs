@@ -73,7 +73,7 @@ fn the_oldest_empty_sets_beyond_the_limit_are_pruned() {
 }
 
 #[test]
-fn a_referenced_deployment_lends_its_template_and_only_ever_shrinks() {
+fn a_referenced_deployment_supplies_the_template_and_only_ever_shrinks() {
     let cases = [
         ("onsuccess", Some(0), 0),
         ("progressively", Some(2), 2),

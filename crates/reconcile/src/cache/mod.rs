@@ -91,15 +91,15 @@ impl Cache {
     /// Returns once every kind has been listed, or found not to be served.
     pub async fn warm_up(&mut self, feeds: &mut mpsc::Receiver<WatchUpdate>) {
         while !self.cold.is_empty()
-            && let Some(news) = feeds.recv().await
+            && let Some(update) = feeds.recv().await
         {
-            self.apply(news);
+            self.apply(update);
             self.take_changed();
         }
     }
 
-    pub fn apply(&mut self, news: WatchUpdate) {
-        match news {
+    pub fn apply(&mut self, update: WatchUpdate) {
+        match update {
             WatchUpdate::Changed(kind, change) => match *change {
                 Change::Put(outline) => {
                     let known = self.store.get(kind, &outline.key());
@@ -132,7 +132,7 @@ impl Cache {
                 let was_cold = self.cold.contains(&kind);
                 self.set_served(kind, true);
                 if kind == Kind::Rollout && was_cold {
-                    self.shed_bystanders();
+                    self.drop_unreferenced();
                 }
             }
             WatchUpdate::Unserved(kind) => {
@@ -176,7 +176,7 @@ impl Cache {
     fn watched(&mut self, kind: Kind, seen: WatchedObject) {
         let is_new = self.store.get(kind, &seen.key).is_none() && !self.cold.contains(&Kind::Rollout);
         match seen.object {
-            Ok(object) if is_new && unreferenced::is_one(&object, &self.store, self.detail) => {
+            Ok(object) if is_new && unreferenced::is_unreferenced(&object, &self.store, self.detail) => {
                 self.set_aside(object)
             }
             _ => {
@@ -187,8 +187,9 @@ impl Cache {
     }
 
     /// Drops the unreferenced objects. Which those are is known only once the Rollouts have been listed.
-    fn shed_bystanders(&mut self) {
-        let found = self.store.all().filter(|object| unreferenced::is_one(object, &self.store, self.detail));
+    fn drop_unreferenced(&mut self) {
+        let found =
+            self.store.all().filter(|object| unreferenced::is_unreferenced(object, &self.store, self.detail));
         found.cloned().collect::<Vec<_>>().into_iter().for_each(|object| self.set_aside(object));
     }
 

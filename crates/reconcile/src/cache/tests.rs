@@ -103,22 +103,22 @@ fn workload(name: &str, version: u64) -> WatchedObject {
     WatchedObject::of(Kind::Deployment, outline(name, version, json!({})), Detail::Release, None)
 }
 
-fn borrower(of: &str, version: u64) -> WatchedObject {
-    let lender = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": of});
+fn rollout_naming(of: &str, version: u64) -> WatchedObject {
+    let workload_ref = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": of});
     WatchedObject::of(
         Kind::Rollout,
-        outline("web", version, json!({"workloadRef": lender})),
+        outline("web", version, json!({"workloadRef": workload_ref})),
         Detail::Release,
         None,
     )
 }
 
 /// A Rollout that names the Deployment `lent`, beside the Deployment `other`.
-fn with_a_bystander(rollouts_first: bool) -> (Cache, Id) {
+fn with_an_unreferenced_workload(rollouts_first: bool) -> (Cache, Id) {
     let mut cache = Cache::new(None, &[Kind::Rollout, Kind::Deployment], Detail::Release);
     let mut lists = vec![
         (Kind::Deployment, vec![workload("lent", 1), workload("other", 2)]),
-        (Kind::Rollout, vec![borrower("lent", 3)]),
+        (Kind::Rollout, vec![rollout_naming("lent", 3)]),
     ];
     lists.rotate_left(rollouts_first.into());
     lists.into_iter().for_each(|(kind, items)| cache.apply(WatchUpdate::Listed(kind, items, 5)));
@@ -129,15 +129,15 @@ fn with_a_bystander(rollouts_first: bool) -> (Cache, Id) {
 #[test]
 fn only_the_workloads_that_a_rollout_names_are_kept_whichever_list_comes_first() {
     for rollouts_first in [false, true] {
-        let (cache, other) = with_a_bystander(rollouts_first);
+        let (cache, other) = with_an_unreferenced_workload(rollouts_first);
         assert_eq!(held(&cache), ["web@3", "lent@1"]);
         assert_eq!(cache.unreferenced().version_of(&other), Some(2));
     }
 }
 
 #[test]
-fn a_bystander_is_taken_in_by_a_read_that_is_not_behind_the_watch_and_then_stays() {
-    let (mut cache, other) = with_a_bystander(false);
+fn an_unreferenced_object_is_cached_by_a_read_that_is_not_behind_the_watch_and_then_stays() {
+    let (mut cache, other) = with_an_unreferenced_workload(false);
     cache.apply(put(Kind::Deployment, "other", 7));
     assert_eq!(names(&cache.take_changed().objects), ["other@7"], "an intent may wait for it");
     cache.learn(other.0, &other.1, Finding::Present(workload("other", 2)));
@@ -151,8 +151,8 @@ fn a_bystander_is_taken_in_by_a_read_that_is_not_behind_the_watch_and_then_stays
 }
 
 #[test]
-fn a_bystander_that_cannot_be_read_says_why_until_it_is_gone() {
-    let (mut cache, other) = with_a_bystander(false);
+fn an_unreferenced_object_that_cannot_be_read_says_why_until_it_is_gone() {
+    let (mut cache, other) = with_an_unreferenced_workload(false);
     let why = |cache: &Cache| cache.store().require(other.0, &other.1).unwrap_err();
     cache.fetch_failed(other.clone(), "forbidden");
     assert!(why(&cache).contains("cannot be read: forbidden"), "{}", why(&cache));
@@ -168,7 +168,11 @@ fn a_version_that_says_nothing_new_wakes_nobody_and_shuts_out_a_late_answer() {
     cache.apply(put(Kind::Rollout, "web", 2));
     cache.take_changed();
     cache.apply(put(Kind::Rollout, "web", 5));
-    cache.learn(Kind::Rollout, &Key::new("shop", "web"), Finding::Present(borrower("since-dropped", 4)));
+    cache.learn(
+        Kind::Rollout,
+        &Key::new("shop", "web"),
+        Finding::Present(rollout_naming("since-dropped", 4)),
+    );
     assert_eq!(held(&cache), ["web@2"]);
     assert!(cache.take_changed().objects.is_empty());
 }
@@ -176,10 +180,10 @@ fn a_version_that_says_nothing_new_wakes_nobody_and_shuts_out_a_late_answer() {
 #[test]
 fn a_service_that_needs_only_a_rollout_s_metadata_keeps_none_until_it_asks() {
     let mut cache = Cache::new(None, &[Kind::Rollout], Detail::Metadata);
-    cache.apply(WatchUpdate::Listed(Kind::Rollout, vec![borrower("lent", 2)], 2));
+    cache.apply(WatchUpdate::Listed(Kind::Rollout, vec![rollout_naming("lent", 2)], 2));
     let id = (Kind::Rollout, Key::new("shop", "web"));
     assert_eq!((cache.unreferenced().version_of(&id), cache.store().all().count()), (Some(2), 0));
-    cache.learn(id.0, &id.1, Finding::Present(borrower("lent", 2)));
+    cache.learn(id.0, &id.1, Finding::Present(rollout_naming("lent", 2)));
     cache.apply(put(Kind::Rollout, "web", 3));
     assert_eq!(held(&cache), ["web@3"]);
 }

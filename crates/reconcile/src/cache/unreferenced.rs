@@ -21,7 +21,7 @@ pub struct Unreferenced {
     failures: BTreeMap<Id, Instant>,
 }
 
-pub fn is_one(object: &Object, store: &Store, detail: Detail) -> bool {
+pub fn is_unreferenced(object: &Object, store: &Store, detail: Detail) -> bool {
     let may_be_ours = match object {
         Object::Service(service) => service.metadata.annotation(keys::MANAGED_BY).is_some(),
         Object::ReplicaSet(set) => set.hash().is_some(),
@@ -55,9 +55,9 @@ impl Unreferenced {
 
     /// Records a failed read, which delays the next one. Returns whether the object is still in the set.
     pub fn put_off(&mut self, id: &Id) -> bool {
-        let is_one = self.versions.contains_key(id);
-        self.failures.extend(is_one.then(|| (id.clone(), Instant::now())));
-        is_one
+        let is_unreferenced = self.versions.contains_key(id);
+        self.failures.extend(is_unreferenced.then(|| (id.clone(), Instant::now())));
+        is_unreferenced
     }
 
     pub fn is_due(&self, id: &Id) -> bool {

@@ -208,7 +208,7 @@ impl<C: Controller> LeaderTerm<C> {
                 "{}",
                 kube_event.reason
             );
-            outputs.metrics.rollouts.count_notice(parent, &kube_event);
+            outputs.metrics.rollouts.count_kube_event(parent, &kube_event);
             outputs.events.record(Entry {
                 kind: C::parent_kind(),
                 parent: parent.clone(),

@@ -129,13 +129,13 @@ impl<C: Controller, F: FnMut(u64) -> C> Driver<C, F> {
     }
 
     fn ask_for_a_term_above(&mut self, epoch: u64) {
-        self.end_reign();
+        self.end_term();
         self.inputs.leadership.rise_above(epoch);
     }
 
     fn follow_leadership(&mut self) {
         if self.leader_term.as_ref().is_some_and(|leader_term| !leader_term.permit.is_valid()) {
-            self.end_reign();
+            self.end_term();
         }
         // A second controller in one epoch would reuse the first one's fences.
         if let Some(permit) = self.inputs.leadership.permit().filter(|permit| permit.epoch > self.last_epoch)
@@ -155,7 +155,7 @@ impl<C: Controller, F: FnMut(u64) -> C> Driver<C, F> {
         }
     }
 
-    fn end_reign(&mut self) {
+    fn end_term(&mut self) {
         self.leader_term = None;
         self.outputs.metrics.rollouts.clear();
         self.outputs.metrics.analyses.clear();
@@ -179,7 +179,7 @@ impl<C: Controller, F: FnMut(u64) -> C> Driver<C, F> {
             }
             Some(finished) = self.requests.join_next() => self.finish(finished?),
             Some(answered) = async { Some(self.leader_term.as_mut()?.take_answer(self.cache.store()).await) } => answered?,
-            Some(news) = self.inputs.changes.recv() => self.cache.apply(news),
+            Some(update) = self.inputs.changes.recv() => self.cache.apply(update),
             Some(message) = self.inputs.messages.recv() => self.receive(message),
             () = yield_now(), if has_work => {}
             () = sleep(nap.unwrap_or_default()), if nap.is_some() => {}
@@ -192,8 +192,8 @@ impl<C: Controller, F: FnMut(u64) -> C> Driver<C, F> {
             self.finish(finished?);
         }
         for _ in 0..INPUT_BATCH {
-            let Ok(news) = self.inputs.changes.try_recv() else { break };
-            self.cache.apply(news);
+            let Ok(update) = self.inputs.changes.try_recv() else { break };
+            self.cache.apply(update);
         }
         for _ in 0..INPUT_BATCH {
             let Ok(message) = self.inputs.messages.try_recv() else { break };

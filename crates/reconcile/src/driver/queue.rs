@@ -152,7 +152,7 @@ mod tests {
     }
 
     #[test]
-    fn only_an_abort_gets_past_a_full_house() {
+    fn only_an_abort_gets_past_the_concurrency_limit() {
         let mut queue = Queue::default();
         (0..CONCURRENCY).for_each(|n| queue.request_started(key(&n.to_string()), at(0)));
         queue.age_requests(at(1));

@@ -42,9 +42,9 @@ pub fn guard(api: &Api, flags: &Flags, held: IntGauge, tasks: &mut JoinSet<()>) 
         name: keys::argo_lease_name(flags.instance()),
         named_namespace: flags.argo_lease_namespace().map(String::from),
         likely_namespaces: likely.into_iter().map(String::from).collect(),
-        is_partly_blind: false,
+        is_partly_forbidden: false,
         holds: BTreeMap::new(),
-        next_lapse: None,
+        next_expiry: None,
         held,
         clear,
     };
@@ -60,11 +60,11 @@ struct Guard {
     named_namespace: Option<String>,
     /// The namespaces to check if we may not list Leases cluster-wide.
     likely_namespaces: Vec<String>,
-    is_partly_blind: bool,
+    is_partly_forbidden: bool,
     /// Argo's held Leases, by namespace.
     holds: BTreeMap<String, Hold>,
     /// When the first of the unexpired Leases expires.
-    next_lapse: Option<Instant>,
+    next_expiry: Option<Instant>,
     held: IntGauge,
     clear: watch::Sender<bool>,
 }
@@ -77,7 +77,7 @@ struct Hold {
     holder: String,
     version: u64,
     /// Measured on our own clock, because the holder's may differ.
-    lapses_at: Instant,
+    expires_at: Instant,
 }
 
 impl Hold {
@@ -87,12 +87,12 @@ impl Hold {
         let seconds = spec["leaseDurationSeconds"].as_u64().and_then(|it| u32::try_from(it).ok());
         let lasts = SignedDuration::from_secs(seconds.unwrap_or(USUAL_SECONDS).into());
         let renewed = spec["renewTime"].as_str().and_then(|time| time.parse().ok());
-        let lapses_at = match last {
-            Some(last) if last.version == version => last.lapses_at,
+        let expires_at = match last {
+            Some(last) if last.version == version => last.expires_at,
             None if renewed.is_some_and(|at| wall_clock.duration_since(at) > lasts + LONG_DEAD) => now,
             _ => now + lasts.unsigned_abs(),
         };
-        Some(Self { holder, version, lapses_at })
+        Some(Self { holder, version, expires_at })
     }
 }
 
@@ -142,9 +142,9 @@ impl Guard {
                 health,
             ));
         }
-        let retry_at = self.is_partly_blind.then(|| Instant::now() + FORBIDDEN_RETRY);
+        let retry_at = self.is_partly_forbidden.then(|| Instant::now() + FORBIDDEN_RETRY);
         loop {
-            let list_at = self.next_lapse.into_iter().chain(retry_at).min();
+            let list_at = self.next_expiry.into_iter().chain(retry_at).min();
             tokio::select! {
                 Some(ended) = watches.next() => return ended,
                 Some(change) = changes.recv() => {
@@ -163,7 +163,7 @@ impl Guard {
     async fn list_all(&mut self) -> Result<Vec<Listed>, Failure> {
         match self.list(self.named_namespace.as_deref()).await {
             Err(failure) if failure.code() == 403 && self.named_namespace.is_none() => {}
-            listed => return listed.map(|listed| vec![listed]).inspect(|_| self.is_partly_blind = false),
+            listed => return listed.map(|listed| vec![listed]).inspect(|_| self.is_partly_forbidden = false),
         }
         let (mut all, mut readable) = (Vec::new(), Vec::new());
         for namespace in &self.likely_namespaces {
@@ -173,7 +173,7 @@ impl Guard {
             }
             readable.push(namespace);
         }
-        if !std::mem::replace(&mut self.is_partly_blind, true) {
+        if !std::mem::replace(&mut self.is_partly_forbidden, true) {
             warn!(
                 ?readable,
                 "may not read Argo's Lease {} in every namespace, so nothing keeps an Argo elsewhere off the same \
@@ -202,8 +202,8 @@ impl Guard {
 
     fn publish(&mut self) {
         let (now, name) = (Instant::now(), &self.name);
-        let live = self.holds.iter().filter(|(_, hold)| now < hold.lapses_at);
-        let first = live.min_by_key(|(_, hold)| hold.lapses_at);
+        let live = self.holds.iter().filter(|(_, hold)| now < hold.expires_at);
+        let first = live.min_by_key(|(_, hold)| hold.expires_at);
         match (first, self.held.get() > 0) {
             (Some((namespace, Hold { holder, .. })), false) => warn!(
                 holder,
@@ -214,7 +214,7 @@ impl Guard {
             (None, true) => info!("Argo's controller no longer holds the Lease {name}"),
             _ => {}
         }
-        self.next_lapse = first.map(|(_, hold)| hold.lapses_at);
+        self.next_expiry = first.map(|(_, hold)| hold.expires_at);
         self.held.set(first.is_some().into());
         self.clear.send_if_modified(|clear| std::mem::replace(clear, first.is_none()) != first.is_none());
     }
@@ -251,11 +251,11 @@ mod tests {
             ),
         ];
         let (start, wall_clock) = (Instant::now(), recent.parse().unwrap());
-        for (name, watched_objects, want) in cases {
-            let hold = watched_objects.iter().zip([0, 5]).fold(None, |last, (lease, second)| {
+        for (name, leases, want) in cases {
+            let hold = leases.iter().zip([0, 5]).fold(None, |last, (lease, second)| {
                 Hold::of(lease, last, start + Duration::from_secs(second), wall_clock)
             });
-            assert_eq!(hold.map(|hold| (hold.lapses_at - start).as_secs()), want, "{name}");
+            assert_eq!(hold.map(|hold| (hold.expires_at - start).as_secs()), want, "{name}");
         }
     }
 }

@@ -18,7 +18,7 @@ use tracing::{info, warn};
 
 use super::{
     election::Election,
-    permit::{Leadership, Tenure},
+    permit::{ActiveTerm, Leadership},
 };
 use crate::{
     api::{Api, Resource, found, version_of, within},
@@ -39,7 +39,7 @@ const BETWEEN_TERMS: Duration = Duration::from_secs(1);
 const HEAD_START: Duration = Duration::from_secs(3);
 
 /// The Lease, or its absence, as of a `resourceVersion`.
-type WatchedObject = (Option<Lease>, u64);
+type LeaseUpdate = (Option<Lease>, u64);
 
 pub struct Elector {
     api: Api,
@@ -47,7 +47,7 @@ pub struct Elector {
     namespace: String,
     name: String,
     election: Election,
-    tenure: watch::Sender<Option<Tenure>>,
+    active_term: watch::Sender<Option<ActiveTerm>>,
     outranked: watch::Receiver<u64>,
     /// When to renew, or to try again.
     write_at: Instant,
@@ -61,7 +61,8 @@ impl Elector {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| api.name.to_string());
         let identity = format!("{host}_{}_{:08x}", std::process::id(), fastrand::u32(..));
         info!(lease = format!("{namespace}/{name}"), identity, "caches are warm; standing for election");
-        let ((tenure, tenure_seen), (outrank, outranked)) = (watch::channel(None), watch::channel(0));
+        let ((active_term, active_term_seen), (outrank, outranked)) =
+            (watch::channel(None), watch::channel(0));
         let now = Instant::now();
         let elector = Self {
             leases: kube::Api::namespaced(api.client.clone(), namespace),
@@ -69,14 +70,14 @@ impl Elector {
             namespace: namespace.to_owned(),
             name,
             election: Election::new(identity, now),
-            tenure,
+            active_term,
             outranked,
             write_at: now,
             next_term_from: now,
             failures: 0,
             complaints: Throttle::default(),
         };
-        (elector, Leadership { tenure: tenure_seen, outranked: outrank })
+        (elector, Leadership { active_term: active_term_seen, outranked: outrank })
     }
 
     pub fn spawn(
@@ -92,14 +93,14 @@ impl Elector {
             fields: Some(format!("metadata.name={}", self.name)),
             is_metadata_only: false,
         };
-        let (report, watched_objects) = mpsc::channel(16);
+        let (report, updates) = mpsc::channel(16);
         tasks.spawn(follow(self.api.clone(), query, report, readiness.clone()));
-        tasks.spawn(self.run(watched_objects, withdrawn, is_clear, readiness));
+        tasks.spawn(self.run(updates, withdrawn, is_clear, readiness));
     }
 
     async fn run(
         mut self,
-        mut watched_objects: mpsc::Receiver<WatchedObject>,
+        mut updates: mpsc::Receiver<LeaseUpdate>,
         mut withdrawn: watch::Receiver<()>,
         mut is_clear: watch::Receiver<bool>,
         readiness: Readiness,
@@ -113,7 +114,7 @@ impl Elector {
             self.review();
             let delay = if readiness.awaits_bus() { HEAD_START } else { Duration::ZERO };
             let due = match self.current() {
-                Some(tenure) => self.write_at.min(tenure.until),
+                Some(active_term) => self.write_at.min(active_term.until),
                 None => self.write_at.max(self.next_term_from).max(self.election.open_from() + delay),
             };
             tokio::select! {
@@ -121,21 +122,21 @@ impl Elector {
                 _ = withdrawn.changed() => break,
                 Ok(()) = is_clear.changed() => {}
                 Ok(()) = self.outranked.changed() => self.give_way(),
-                Some((lease, version)) = watched_objects.recv() => self.election.watched(lease, version, Instant::now()),
+                Some((lease, version)) = updates.recv() => self.election.watched(lease, version, Instant::now()),
                 () = sleep_until(due), if may_lead => self.claim().await,
             }
         }
         self.release().await;
     }
 
-    fn current(&self) -> Option<Tenure> {
-        *self.tenure.borrow()
+    fn current(&self) -> Option<ActiveTerm> {
+        *self.active_term.borrow()
     }
 
     fn review(&mut self) {
         match self.current() {
             Some(_) if !self.election.is_ours() => self.step_down("the Lease was taken or deleted"),
-            Some(tenure) if Instant::now() >= tenure.until => {
+            Some(active_term) if Instant::now() >= active_term.until => {
                 self.step_down("the Lease was not renewed in time")
             }
             _ => {}
@@ -145,13 +146,13 @@ impl Elector {
     fn give_way(&mut self) {
         let epoch = *self.outranked.borrow_and_update();
         self.election.rise_above(epoch);
-        if self.current().is_some_and(|tenure| tenure.epoch <= epoch) {
+        if self.current().is_some_and(|active_term| active_term.epoch <= epoch) {
             self.step_down("a higher epoch is in use");
         }
     }
 
     fn step_down(&mut self, cause: &str) {
-        self.tenure.send_replace(None);
+        self.active_term.send_replace(None);
         self.write_at = Instant::now();
         warn!(cause, holder = self.election.holder(), "standing by");
     }
@@ -160,7 +161,7 @@ impl Elector {
     async fn claim(&mut self) {
         self.review();
         let (asked_at, now, renewed) = (Instant::now(), Timestamp::now(), self.current());
-        let epoch = renewed.map_or_else(|| self.election.next_epoch(now), |tenure| tenure.epoch);
+        let epoch = renewed.map_or_else(|| self.election.next_epoch(now), |active_term| active_term.epoch);
         // A write that seems to fail may have succeeded, so never use the same epoch for a second attempt.
         self.election.rise_above(epoch);
         if let Err(failure) = self.write(self.election.claim(epoch, now)).await {
@@ -177,18 +178,18 @@ impl Elector {
             self.next_term_from = asked_at + BETWEEN_TERMS;
             info!(epoch, "leading");
         }
-        self.tenure.send_if_modified(|tenure| {
+        self.active_term.send_if_modified(|active_term| {
             // Check the deadline under the lock that permits also take, so that a term that a permit saw expire is
             // never extended.
-            if tenure.is_none_or(|tenure| Instant::now() < tenure.until) {
-                *tenure = Some(Tenure { epoch, until: asked_at + RENEW_DEADLINE });
+            if active_term.is_none_or(|active_term| Instant::now() < active_term.until) {
+                *active_term = Some(ActiveTerm { epoch, until: asked_at + RENEW_DEADLINE });
             }
             renewed.is_none()
         });
     }
 
     async fn release(&mut self) {
-        self.tenure.send_replace(None);
+        self.active_term.send_replace(None);
         // The first try gets a conflict if a renewal succeeded but its reply was lost.
         for _ in 0..2 {
             let Some(lease) = self.election.release() else { return };
@@ -220,7 +221,7 @@ impl Elector {
     }
 }
 
-async fn follow(api: Api, query: Query, elector: mpsc::Sender<WatchedObject>, readiness: Readiness) {
+async fn follow(api: Api, query: Query, elector: mpsc::Sender<LeaseUpdate>, readiness: Readiness) {
     let watched = |change: Change<Value>| match change {
         Change::Put(json) => (Lease::deserialize(&json).ok(), version_of(&json)),
         Change::Deleted(json) => (None, version_of(&json)),

@@ -23,9 +23,9 @@ use crate::{api::Api, metrics::Metrics};
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// A handle on this replica's elector task. The task holds the channel's other end until it has released the Lease.
-pub struct Candidacy(watch::Sender<()>);
+pub struct ElectorHandle(watch::Sender<()>);
 
-impl Candidacy {
+impl ElectorHandle {
     /// The replica becomes ready only once it has read the Lease, because one that cannot read it will never lead.
     pub fn start(
         api: &Api,

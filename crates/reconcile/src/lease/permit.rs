@@ -6,25 +6,25 @@ use crate::failure::Failure;
 
 /// The epoch of the current term, and the deadline for renewing it.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Tenure {
+pub struct ActiveTerm {
     pub epoch: u64,
     pub until: Instant,
 }
 
 /// The driver's view of the election.
 pub struct Leadership {
-    pub(super) tenure: watch::Receiver<Option<Tenure>>,
+    pub(super) active_term: watch::Receiver<Option<ActiveTerm>>,
     pub(super) outranked: watch::Sender<u64>,
 }
 
 impl Leadership {
     pub async fn changed(&mut self) -> Result<(), watch::error::RecvError> {
-        self.tenure.changed().await
+        self.active_term.changed().await
     }
 
     pub fn permit(&self) -> Option<Permit> {
-        let epoch = self.tenure.borrow().as_ref()?.epoch;
-        Some(Permit { epoch, tenure: self.tenure.clone() }).filter(Permit::is_valid)
+        let epoch = self.active_term.borrow().as_ref()?.epoch;
+        Some(Permit { epoch, active_term: self.active_term.clone() }).filter(Permit::is_valid)
     }
 
     /// Ends the current term if its epoch is at most `epoch`. If we still hold the Lease, a term with a higher epoch
@@ -38,14 +38,15 @@ impl Leadership {
 #[derive(Clone)]
 pub struct Permit {
     pub epoch: u64,
-    tenure: watch::Receiver<Option<Tenure>>,
+    active_term: watch::Receiver<Option<ActiveTerm>>,
 }
 
 impl Permit {
     /// Checks the deadline itself, because after a process pause the elector may not have run yet.
     pub fn is_valid(&self) -> bool {
-        let tenure = self.tenure.borrow();
-        tenure.is_some_and(|tenure| tenure.epoch == self.epoch && Instant::now() < tenure.until)
+        let active_term = self.active_term.borrow();
+        active_term
+            .is_some_and(|active_term| active_term.epoch == self.epoch && Instant::now() < active_term.until)
     }
 
     pub fn check(&self) -> Result<(), Failure> {
@@ -63,13 +64,17 @@ mod tests {
     fn a_permit_lasts_for_its_own_term_and_until_the_deadline() {
         let (now, later) = (Instant::now(), Instant::now() + Duration::from_secs(3600));
         let cases = [
-            (Some(Tenure { epoch: 7, until: later }), true),
-            (Some(Tenure { epoch: 7, until: now }), false),
-            (Some(Tenure { epoch: 8, until: later }), false),
+            (Some(ActiveTerm { epoch: 7, until: later }), true),
+            (Some(ActiveTerm { epoch: 7, until: now }), false),
+            (Some(ActiveTerm { epoch: 8, until: later }), false),
             (None, false),
         ];
-        for (tenure, want) in cases {
-            assert_eq!(Permit { epoch: 7, tenure: watch::channel(tenure).1 }.is_valid(), want, "{tenure:?}");
+        for (active_term, want) in cases {
+            assert_eq!(
+                Permit { epoch: 7, active_term: watch::channel(active_term).1 }.is_valid(),
+                want,
+                "{active_term:?}"
+            );
         }
     }
 }

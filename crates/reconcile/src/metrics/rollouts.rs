@@ -102,7 +102,7 @@ impl Rollouts {
         }
     }
 
-    pub fn count_notice(&self, key: &Key, kube_event: &KubeEvent) {
+    pub fn count_kube_event(&self, key: &Key, kube_event: &KubeEvent) {
         if let Some(tracked) = self.state().rollouts.get_mut(key) {
             *tracked.kube_events.entry((kube_event.warning, kube_event.reason)).or_default() += 1;
         }

@@ -61,7 +61,7 @@ fn a_rollout_s_next_version_reads_as_it_would_afresh_and_shares_an_unchanged_spe
         ("a bad annotation", at(1), bad_drain(), true),
         ("a mended annotation", bad_drain(), at(1), false),
         ("a new generation", at(1), scaled(2), false),
-        ("a namesake", at(1), scaled(1).with("/metadata/uid", json!("other")), false),
+        ("another UID", at(1), scaled(1).with("/metadata/uid", json!("other")), false),
         ("no generation", at(0), scaled(0), false),
     ];
     for (name, before, after, is_shared) in cases {

@@ -238,10 +238,10 @@ fn faults_in_a_workload_reference() {
 
 #[test]
 fn a_borrowed_template_and_selector_are_judged_with_their_workload() {
-    let Ok(Object::Deployment(lender)) = Object::decode(Kind::Deployment, &manifest().0) else {
+    let Ok(Object::Deployment(workload)) = Object::decode(Kind::Deployment, &manifest().0) else {
         panic!("a Rollout has the fields of a Deployment");
     };
-    let problem = |edited: Manifest| edited.borrowing().decode().problem_with(&lender).unwrap_or_default();
+    let problem = |edited: Manifest| edited.borrowing().decode().problem_with(&workload).unwrap_or_default();
     let without_selector = || manifest().with("/spec/selector", json!(null));
     assert_eq!(problem(without_selector()), "");
     let relabelled = without_selector().with_canary("canaryMetadata", json!({"labels": {"app": "x"}}));

@@ -166,8 +166,8 @@ fn left_nothing_behind(case: &Case) -> Verdict {
         if names_it(case) || untouched || must_wait || object.meta().is_hands_off() {
             continue;
         }
-        let heirs = || routing.referrers.iter().map(|it| case.of(*it)).filter(names_it);
-        let is_mark = |key: &&String| match heirs().next() {
+        let successors = || routing.referrers.iter().map(|it| case.of(*it)).filter(names_it);
+        let is_mark = |key: &&String| match successors().next() {
             Some(_) => key.starts_with(keys::PREFIX) && key.ends_with(&*case.release.uid),
             None => {
                 let is_users = [keys::HANDS_OFF, keys::DRAIN, keys::INHERIT_ROUTE].contains(&key.as_str());
@@ -178,13 +178,14 @@ fn left_nothing_behind(case: &Case) -> Verdict {
         require!(marks.is_empty(), "{} still carries {marks:?}", object.title());
 
         let Some(references) = case.release.references.iter().rfind(|it| it.names(id)) else { continue };
-        let shares_a_side = |heir: Case| {
-            heir.references()
+        let shares_a_side = |successor: Case| {
+            successor
+                .references()
                 .pointers
                 .iter()
                 .any(|it| references.pointers.iter().any(|own| own.place() == it.place()))
         };
-        if heirs().any(shares_a_side) {
+        if successors().any(shares_a_side) {
             continue;
         }
         for pointer in references.pointers.iter().filter(|pointer| pointer.object == id) {

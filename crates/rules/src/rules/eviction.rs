@@ -10,13 +10,13 @@ use crate::{Change, case::Case, release::Set};
 
 /// The ready pods, counted one by one. A ReplicaSet's status lags behind an eviction.
 #[derive(Default)]
-pub struct Census {
+pub struct ReadyPods {
     ready: HashMap<Key, u32>,
     /// Ready pods that someone else removed, which we may not have seen yet.
     lost: Vec<(Timestamp, Key)>,
 }
 
-impl Census {
+impl ReadyPods {
     /// If we have evicted a ready pod, returns its ReplicaSet.
     pub fn observe(&mut self, change: &Change, old: Option<&Object>) -> Option<Key> {
         let ready_in = |object: Option<&Object>| match object? {
@@ -45,8 +45,8 @@ impl Census {
     }
 }
 
-pub fn capacity(case: &Case, set: &Set, census: &Census) -> Verdict {
-    let (left, share) = (census.most_ready(set, case.horizon), case.share(&set.hash));
+pub fn capacity(case: &Case, set: &Set, pods: &ReadyPods) -> Verdict {
+    let (left, share) = (pods.most_ready(set, case.horizon), case.share(&set.hash));
     let need = case.least(|state| state.need(&set.hash, share));
     require!(
         left >= need || !case.is_live(),
@@ -56,11 +56,11 @@ pub fn capacity(case: &Case, set: &Set, census: &Census) -> Verdict {
     Ok(())
 }
 
-pub fn budget(case: &Case, set: &Set, census: &Census) -> Verdict {
+pub fn budget(case: &Case, set: &Set, pods: &ReadyPods) -> Verdict {
     let floor = case.least(|state| {
         state.plain().map_or(0, |canary| state.replicas() - canary.unavailable(state.replicas()))
     });
-    let left: u32 = case.release.sets.iter().map(|set| census.most_ready(set, case.horizon)).sum();
+    let left: u32 = case.release.sets.iter().map(|set| pods.most_ready(set, case.horizon)).sum();
     require!(
         left >= floor || !case.is_live(),
         "an eviction from ReplicaSet {} left {left} ready pods where maxUnavailable asks for {floor}",

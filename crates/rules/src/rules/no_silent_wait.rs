@@ -7,7 +7,7 @@ use super::{Verdict, require};
 use crate::{case::Case, clock::before};
 
 /// The longest wait that needs no explanation.
-const PATIENCE: SignedDuration = SignedDuration::from_secs(10);
+const LONGEST_SILENT_WAIT: SignedDuration = SignedDuration::from_secs(10);
 
 pub fn in_time(case: &Case) -> Verdict {
     let state = case.state();
@@ -20,8 +20,8 @@ pub fn in_time(case: &Case) -> Verdict {
     );
     let silent = state.phase == Some(Phase::Progressing)
         && !state.explained
-        && case.is_overdue(case.release.active_at, PATIENCE)
-        && !case.clock.was_disturbed(before(case.horizon, PATIENCE), case.now);
+        && case.is_overdue(case.release.active_at, LONGEST_SILENT_WAIT)
+        && !case.clock.was_disturbed(before(case.horizon, LONGEST_SILENT_WAIT), case.now);
     require!(
         !silent,
         "it has stood still in phase Progressing since {}, with no Waiting condition shown in status.message",

@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// How long a stable that lacks pods may hold up a step.
-const STABLE_PATIENCE: SignedDuration = SignedDuration::from_secs(60);
+const STABLE_WAIT: SignedDuration = SignedDuration::from_secs(60);
 
 pub fn write(case: &Case) -> Verdict {
     let (Some(old), new) = (case.release.states.previous(), case.state()) else { return Ok(()) };
@@ -69,9 +69,9 @@ fn pause_ended(case: &Case, index: usize, length: Option<SignedDuration>) -> Ver
 fn time_without_pods(case: &Case, start: Timestamp) -> SignedDuration {
     let set = case.state().current.as_deref().and_then(|hash| case.release.set(hash));
     // We cannot count an outage that began and ended while we were down, or could not read the spec.
-    let was_blind = case.clock.was_disturbed(start, case.now)
+    let could_not_see = case.clock.was_disturbed(start, case.now)
         || case.release.states.ever_since(start, |state| state.invalid || !state.attended);
-    let Some(versions) = set.filter(|_| !was_blind).map(|set| set.pods.since(start)) else {
+    let Some(versions) = set.filter(|_| !could_not_see).map(|set| set.pods.since(start)) else {
         return SignedDuration::ZERO;
     };
     let is_down = |pods: &Pods| pods.size > 0 && pods.available == 0;
@@ -164,7 +164,7 @@ pub fn counts_held(case: &Case, weight: u32) -> Verdict {
 /// Whether stable has been deleted, or has lacked pods for as long as a step waits for them.
 fn has_stalled(case: &Case, stable: &str) -> bool {
     let Some(set) = case.release.set(stable) else { return true };
-    let start = before(case.now, STABLE_PATIENCE - case.clock.limits.slack);
+    let start = before(case.now, STABLE_WAIT - case.clock.limits.slack);
     let due = |state: &State| match state.counts(state.weight()) {
         Some([_, pods]) if state.stepping() && !state.spec.paused && !state.halted => pods,
         _ => state.replicas(),

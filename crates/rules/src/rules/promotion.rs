@@ -132,6 +132,6 @@ pub fn is_within_window(case: &Case, state: &State) -> bool {
 
 /// Whether the newest revision was stable before some other, for this Rollout or one that it was restored from.
 pub fn was_stable(case: &Case, state: &State) -> bool {
-    let namesakes = case.world.releases.iter().filter(|it| it.key == case.release.key);
-    namesakes.flat_map(|it| it.states.iter()).any(|then| then.stable == state.current && !then.promoted())
+    let same_name = case.world.releases.iter().filter(|it| it.key == case.release.key);
+    same_name.flat_map(|it| it.states.iter()).any(|then| then.stable == state.current && !then.promoted())
 }

@@ -19,13 +19,13 @@ const STRAGGLER_WAIT: SignedDuration = SignedDuration::from_secs(10);
 
 /// One continuous period in which this rule is not met. It becomes a breach if it lasts too long.
 #[derive(Clone, Copy)]
-pub struct Lapse {
-    kind: LapseKind,
+pub struct Violation {
+    kind: ViolationKind,
     since: Timestamp,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum LapseKind {
+enum ViolationKind {
     EmptySide(Side),
     /// An aborted revision has a share of the traffic.
     AbortedShare,
@@ -34,7 +34,7 @@ enum LapseKind {
 }
 
 /// The violations that exist after a change.
-pub fn follow(case: &Case) -> Vec<Lapse> {
+pub fn follow(case: &Case) -> Vec<Violation> {
     let (state, references) = (case.state(), case.references());
     // A user who marks an object hands-off has taken over responsibility for the traffic.
     let is_held = || {
@@ -51,21 +51,21 @@ pub fn follow(case: &Case) -> Vec<Lapse> {
         return Vec::new();
     }
     let empty = [Side::Stable, Side::Canary, Side::Active].into_iter().filter(|side| is_empty(case, *side));
-    let lapse = |kind| {
-        let known = case.release.lapses.iter().find(|lapse| lapse.kind == kind);
-        known.copied().unwrap_or(Lapse { kind, since: case.now })
+    let violation = |kind| {
+        let known = case.release.violations.iter().find(|violation| violation.kind == kind);
+        known.copied().unwrap_or(Violation { kind, since: case.now })
     };
-    empty.map(LapseKind::EmptySide).chain(aborted(case)).map(lapse).collect()
+    empty.map(ViolationKind::EmptySide).chain(aborted(case)).map(violation).collect()
 }
 
 pub fn in_time(case: &Case) -> Verdict {
-    for Lapse { kind, since } in &case.release.lapses {
+    for Violation { kind, since } in &case.release.violations {
         let drain = case.state().drain.unwrap_or(case.clock.limits.drain);
         let (start, wait) = match kind {
-            LapseKind::EmptySide(_) => (*since, SignedDuration::ZERO),
-            LapseKind::AbortedShare => time_to_grow_back(case, *since, drain),
+            ViolationKind::EmptySide(_) => (*since, SignedDuration::ZERO),
+            ViolationKind::AbortedShare => time_to_grow_back(case, *since, drain),
             // The revision must stay behind a Service until its share has drained.
-            LapseKind::AbortedSide => (*since, drain),
+            ViolationKind::AbortedSide => (*since, drain),
         };
         let is_late = match wait {
             SignedDuration::ZERO => start < case.horizon,
@@ -80,7 +80,7 @@ pub fn in_time(case: &Case) -> Verdict {
     Ok(())
 }
 
-impl LapseKind {
+impl ViolationKind {
     fn describe(self) -> String {
         match self {
             Self::EmptySide(side) => {
@@ -117,7 +117,7 @@ fn is_empty(case: &Case, side: Side) -> bool {
     })
 }
 
-fn aborted(case: &Case) -> Option<LapseKind> {
+fn aborted(case: &Case) -> Option<ViolationKind> {
     let state = case.state();
     let (stable, aborted) = (state.stable.as_deref()?, state.current.as_deref()?);
     let pods = |hash| case.release.set(hash).map_or(0, |set| set.pods.current().serving());
@@ -137,7 +137,7 @@ fn aborted(case: &Case) -> Option<LapseKind> {
     };
     let can_leave = || case.pointer(Side::Canary).is_some_and(|canary| case.reached(canary, stable) > 0);
     let has_side = is_on_it(Side::Canary) && can_leave();
-    has_traffic.then_some(LapseKind::AbortedShare).or(has_side.then_some(LapseKind::AbortedSide))
+    has_traffic.then_some(ViolationKind::AbortedShare).or(has_side.then_some(ViolationKind::AbortedSide))
 }
 
 /// Whether a weight or a managed route leads to a side.

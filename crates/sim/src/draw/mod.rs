@@ -2,8 +2,8 @@
 //! script.
 
 mod analysis;
-mod dice;
 mod features;
+mod generator;
 mod istio;
 mod outages;
 mod restarts;
@@ -13,11 +13,11 @@ mod workloads;
 use std::fmt;
 
 use clap::ValueEnum;
-pub use dice::Dice;
 use fastrand::Rng;
+pub use generator::Generator;
 use serde::{Deserialize, Serialize};
 
-use crate::{Scenario, Weather};
+use crate::{FaultMode, Scenario};
 
 /// A kind of scenario, with seeds of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum, Serialize, Deserialize)]
@@ -45,29 +45,34 @@ impl Family {
         Self::value_variants()
     }
 
-    pub fn draw(self, seed: u64, weather: Weather) -> Scenario {
-        let dice = &mut Dice(&mut Rng::with_seed(seed));
+    pub fn draw(self, seed: u64, fault_mode: FaultMode) -> Scenario {
+        let generator = &mut Generator(&mut Rng::with_seed(seed));
         let scenario = match self {
-            Self::Istio => istio::draw(dice, seed, weather),
-            Self::IstioFeatures => recast(dice, seed, weather, |_, _| {}),
-            Self::PingPong => recast(dice, seed, weather, strategies::ping_pong),
-            Self::Plain => recast(dice, seed, weather, strategies::plain),
-            Self::BlueGreen => recast(dice, seed, weather, strategies::blue_green),
-            Self::Restarts => restarts::draw(dice, seed, weather),
-            Self::Analysis => recast(dice, seed, weather, analysis::gated),
-            Self::Outages => outages::draw(dice, seed, weather),
+            Self::Istio => istio::draw(generator, seed, fault_mode),
+            Self::IstioFeatures => recast(generator, seed, fault_mode, |_, _| {}),
+            Self::PingPong => recast(generator, seed, fault_mode, strategies::ping_pong),
+            Self::Plain => recast(generator, seed, fault_mode, strategies::plain),
+            Self::BlueGreen => recast(generator, seed, fault_mode, strategies::blue_green),
+            Self::Restarts => restarts::draw(generator, seed, fault_mode),
+            Self::Analysis => recast(generator, seed, fault_mode, analysis::gated),
+            Self::Outages => outages::draw(generator, seed, fault_mode),
         };
         Scenario { family: Some(self), ..scenario }
     }
 }
 
-fn recast(dice: &mut Dice, seed: u64, weather: Weather, strategy: fn(&mut Dice, &mut Scenario)) -> Scenario {
+fn recast(
+    generator: &mut Generator,
+    seed: u64,
+    fault_mode: FaultMode,
+    strategy: fn(&mut Generator, &mut Scenario),
+) -> Scenario {
     // Or else a seed would replay much of what it does in `istio`.
-    dice.0.seed(seed.rotate_left(32) ^ 1 << 31);
-    let mut scenario = istio::draw(dice, seed, weather);
-    strategy(dice, &mut scenario);
-    features::add(dice, &mut scenario);
-    workloads::add(dice, &mut scenario);
+    generator.0.seed(seed.rotate_left(32) ^ 1 << 31);
+    let mut scenario = istio::draw(generator, seed, fault_mode);
+    strategy(generator, &mut scenario);
+    features::add(generator, &mut scenario);
+    workloads::add(generator, &mut scenario);
     scenario
 }
 

@@ -1,10 +1,10 @@
 //! Takes pods away from a scenario of any strategy, in the ways that leave a side with none or with too few.
 
-use super::{Dice, Family, dice::VERSIONS};
-use crate::{Act, Fault, Incident, Scenario, Weather};
+use super::{Family, Generator, generator::VERSIONS};
+use crate::{Act, Fault, FaultMode, Incident, Scenario};
 
-pub fn draw(dice: &mut Dice, seed: u64, weather: Weather) -> Scenario {
-    let family = dice.pick(&[
+pub fn draw(generator: &mut Generator, seed: u64, fault_mode: FaultMode) -> Scenario {
+    let family = generator.pick(&[
         Family::IstioFeatures,
         Family::IstioFeatures,
         Family::PingPong,
@@ -13,13 +13,13 @@ pub fn draw(dice: &mut Dice, seed: u64, weather: Weather) -> Scenario {
         Family::Analysis,
     ]);
     // A fault in Sluice stops the clock of **served**, so half of the histories have none.
-    let weather = dice.pick(&[weather, Weather::Calm]);
-    let mut scenario = family.draw(seed.rotate_left(20), weather);
+    let fault_mode = generator.pick(&[fault_mode, FaultMode::Calm]);
+    let mut scenario = family.draw(seed.rotate_left(20), fault_mode);
     scenario.seed = seed;
-    for _ in 0..dice.0.u32(1..=3) {
-        let (mut at, _) = dice.pick(&scenario.incidents);
-        for incident in episode(dice) {
-            at += dice.gap();
+    for _ in 0..generator.0.u32(1..=3) {
+        let (mut at, _) = generator.pick(&scenario.incidents);
+        for incident in episode(generator) {
+            at += generator.gap();
             scenario.incidents.push((at, incident));
         }
     }
@@ -27,22 +27,25 @@ pub fn draw(dice: &mut Dice, seed: u64, weather: Weather) -> Scenario {
     scenario
 }
 
-fn episode(dice: &mut Dice) -> Vec<Incident> {
-    let any = dice.0.usize(..VERSIONS);
-    let version = dice.pick(&[0, 1, 1, any]);
-    let (few, lasts) = (dice.pick(&[1, 20, 70]), dice.pick(&[1, 8, 40, 80]));
+fn episode(generator: &mut Generator) -> Vec<Incident> {
+    let any = generator.0.usize(..VERSIONS);
+    let version = generator.pick(&[0, 1, 1, any]);
+    let (few, lasts) = (generator.pick(&[1, 20, 70]), generator.pick(&[1, 8, 40, 80]));
     let unready = |version, percent| Incident::Fault(Fault::PodsUnready { version, percent, lasts });
     let act = Incident::Act;
-    match dice.0.u32(..12) {
+    match generator.0.u32(..12) {
         0..=2 => vec![unready(version, 100)],
         3 => vec![unready(version, 100); 3],
         4..=5 => vec![unready(0, few), act(Act::Abort)],
-        6 => vec![unready(version, 100), act(dice.pick(&[Act::Abort, Act::Deploy(any), Act::PromoteFull]))],
+        6 => vec![
+            unready(version, 100),
+            act(generator.pick(&[Act::Abort, Act::Deploy(any), Act::PromoteFull])),
+        ],
         7..=8 => vec![act(Act::DeleteStable)],
         9 => vec![act(Act::Relabel)],
         10 => vec![act(Act::Abort), act(Act::RecreateOverOrphans)],
         _ => {
-            let fault = dice.pick(&[Fault::ImageBreaks(version), Fault::ImageStopsStarting(0)]);
+            let fault = generator.pick(&[Fault::ImageBreaks(version), Fault::ImageStopsStarting(0)]);
             vec![Incident::Fault(fault), act(Act::Abort)]
         }
     }

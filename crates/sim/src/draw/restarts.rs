@@ -2,24 +2,24 @@
 
 use serde_json::json;
 
-use super::{Dice, Family};
-use crate::{Act, Incident, Lender, Scenario, Weather};
+use super::{Family, Generator};
+use crate::{Act, FaultMode, Incident, Scenario, WorkloadKind};
 
 /// Each pod is an object here, so hundreds would make a history slow.
 const MOST_REPLICAS: u32 = 12;
 
-pub fn draw(dice: &mut Dice, seed: u64, weather: Weather) -> Scenario {
-    let family = dice.pick(&[Family::IstioFeatures, Family::PingPong, Family::Plain, Family::BlueGreen]);
-    let mut scenario = family.draw(seed, weather);
+pub fn draw(generator: &mut Generator, seed: u64, fault_mode: FaultMode) -> Scenario {
+    let family = generator.pick(&[Family::IstioFeatures, Family::PingPong, Family::Plain, Family::BlueGreen]);
+    let mut scenario = family.draw(seed, fault_mode);
     let spec = &mut scenario.spec;
     spec.replicas = spec.replicas.min(MOST_REPLICAS);
     let modes = json!([
         {"requiredDuringSchedulingIgnoredDuringExecution": {}},
         {"preferredDuringSchedulingIgnoredDuringExecution": {"weight": 50}},
     ]);
-    spec.strategy.extend(dice.fields(&[("antiAffinity", 30, modes)]));
-    if dice.chance(25) {
-        spec.lender = Lender::ReplicaSet;
+    spec.strategy.extend(generator.fields(&[("antiAffinity", 30, modes)]));
+    if generator.chance(25) {
+        spec.workload_kind = WorkloadKind::ReplicaSet;
     }
     for (_, incident) in &mut scenario.incidents {
         if let Incident::Act(Act::Scale(replicas) | Act::DeployAndScale(_, replicas)) = incident {
@@ -27,12 +27,12 @@ pub fn draw(dice: &mut Dice, seed: u64, weather: Weather) -> Scenario {
         }
     }
 
-    for _ in 0..dice.0.u32(1..=2) {
-        let at = dice.pick(&scenario.incidents).0 + dice.gap();
-        scenario.add(at, Act::Restart(dice.pick(&[0, 0, 0, 20])));
-        if dice.chance(25) {
-            let min_available = dice.0.u32(1..=MOST_REPLICAS);
-            scenario.add(at, Act::DisruptionBudget { min_available, lasts: dice.pick(&[5, 40]) });
+    for _ in 0..generator.0.u32(1..=2) {
+        let at = generator.pick(&scenario.incidents).0 + generator.gap();
+        scenario.add(at, Act::Restart(generator.pick(&[0, 0, 0, 20])));
+        if generator.chance(25) {
+            let min_available = generator.0.u32(1..=MOST_REPLICAS);
+            scenario.add(at, Act::DisruptionBudget { min_available, lasts: generator.pick(&[5, 40]) });
         }
     }
     scenario

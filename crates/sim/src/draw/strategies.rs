@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 use sluice_resources::Kind;
 
-use super::Dice;
+use super::Generator;
 use crate::{Act, Fault, Incident, Routing, Scenario, Shape};
 
-pub fn blue_green(dice: &mut Dice, scenario: &mut Scenario) {
+pub fn blue_green(generator: &mut Generator, scenario: &mut Scenario) {
     let fields = [
         ("autoPromotionEnabled", 40, json!([false, false, true])),
         ("autoPromotionSeconds", 35, json!([2, 40])),
@@ -19,61 +19,61 @@ pub fn blue_green(dice: &mut Dice, scenario: &mut Scenario) {
         ("activeMetadata", 20, json!([{"labels": {"role": "active"}}])),
     ];
     let spec = &mut scenario.spec;
-    spec.strategy = dice.fields(&fields);
+    spec.strategy = generator.fields(&fields);
     if spec.strategy.contains_key("scaleDownDelayRevisionLimit") {
         // The revision history must have room for the ReplicaSets that wait to be scaled down.
         spec.options.entry("revisionHistoryLimit").and_modify(|limit| *limit = 1.into());
     }
-    without_router(dice, scenario, Shape::BlueGreen, |_| Vec::new(), &fields[..3]);
+    without_router(generator, scenario, Shape::BlueGreen, |_| Vec::new(), &fields[..3]);
 }
 
-pub fn plain(dice: &mut Dice, scenario: &mut Scenario) {
+pub fn plain(generator: &mut Generator, scenario: &mut Scenario) {
     let spec = &mut scenario.spec;
     let applies = ["maxSurge", "replicaProgressThreshold", "canaryMetadata", "stableMetadata"];
     spec.strategy.retain(|field, _| applies.contains(&field.as_str()));
     let may_surge = spec.strategy.get("maxSurge") != Some(&json!(0));
     let least = if may_surge { json!(0) } else { json!("1%") };
     let fields = [("maxUnavailable", 60, json!([least, least, 1, 2, "10%", "50%", "100%"]))];
-    spec.strategy.extend(dice.fields(&fields));
-    without_router(dice, scenario, Shape::Plain, plain_steps, &fields);
+    spec.strategy.extend(generator.fields(&fields));
+    without_router(generator, scenario, Shape::Plain, plain_steps, &fields);
 }
 
-pub fn ping_pong(dice: &mut Dice, scenario: &mut Scenario) {
+pub fn ping_pong(generator: &mut Generator, scenario: &mut Scenario) {
     scenario.spec.shape = Shape::PingPong;
     scenario.routing.by_subset = false;
     // The roles swap only at a promotion, so there must be several.
     let mut at = 0;
-    for version in [2, 3, 0].into_iter().take(dice.0.usize(..=3)) {
-        at += 30_000 + dice.gap();
+    for version in [2, 3, 0].into_iter().take(generator.0.usize(..=3)) {
+        at += 30_000 + generator.gap();
         scenario.add(at, Act::Deploy(version));
-        at += dice.gap();
+        at += generator.gap();
         scenario.add(at, Act::PromoteFull);
     }
     aim_at_services(scenario, &[Kind::DestinationRule]);
 }
 
-fn plain_steps(dice: &mut Dice) -> Vec<Value> {
+fn plain_steps(generator: &mut Generator) -> Vec<Value> {
     let needs_no_router = |step: &Value| step.get("setWeight").or(step.get("pause")).is_some();
-    dice.steps().into_iter().filter(needs_no_router).collect()
+    generator.steps().into_iter().filter(needs_no_router).collect()
 }
 
 /// Replaces the acts that need a router with edits of one of the `editable` fields.
 fn without_router(
-    dice: &mut Dice,
+    generator: &mut Generator,
     scenario: &mut Scenario,
     shape: Shape,
-    steps: fn(&mut Dice) -> Vec<Value>,
+    steps: fn(&mut Generator) -> Vec<Value>,
     editable: &[(&'static str, u32, Value)],
 ) {
     let spec = &mut scenario.spec;
-    (spec.shape, spec.steps, spec.names_second_service) = (shape, steps(dice), dice.chance(60));
+    (spec.shape, spec.steps, spec.names_second_service) = (shape, steps(generator), generator.chance(60));
     scenario.routing = Routing::default();
     for (_, incident) in &mut scenario.incidents {
         match incident {
-            Incident::Act(Act::EditSteps(edited)) => *edited = steps(dice),
+            Incident::Act(Act::EditSteps(edited)) => *edited = steps(generator),
             Incident::Act(act @ (Act::ToggleDynamic | Act::RenameRoutes)) => {
-                let (field, _, values) = dice.pick(editable);
-                let value = values.as_array().map(|values| dice.pick(values));
+                let (field, _, values) = generator.pick(editable);
+                let value = values.as_array().map(|values| generator.pick(values));
                 *act = Act::EditStrategy(field.to_owned(), value.unwrap_or_default());
             }
             _ => {}

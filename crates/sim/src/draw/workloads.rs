@@ -1,12 +1,12 @@
 //! Manifests that leave `replicas` out, from the start or from some later apply on.
 
-use super::Dice;
+use super::Generator;
 use crate::{Act, Scenario};
 
-pub fn add(dice: &mut Dice, scenario: &mut Scenario) {
-    scenario.spec.omits_replicas = scenario.spec.uses_workload_ref && dice.chance(30);
-    if dice.chance(10) {
-        let (at, _) = dice.pick(&scenario.incidents);
-        scenario.add(at + dice.gap(), Act::UnsetReplicas);
+pub fn add(generator: &mut Generator, scenario: &mut Scenario) {
+    scenario.spec.omits_replicas = scenario.spec.uses_workload_ref && generator.chance(30);
+    if generator.chance(10) {
+        let (at, _) = generator.pick(&scenario.incidents);
+        scenario.add(at + generator.gap(), Act::UnsetReplicas);
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use sluice_sim::{Act, Shape};
 
-use crate::script::{Script, Story, blue_green, release};
+use crate::script::{Script, Trace, blue_green, release};
 
 fn each_strategy(canary: Value, of_blue_green: Value) -> [Script; 4] {
     let canary = |shape| release(2, canary.clone(), json!([{"setWeight": 50}])).shape(shape);
@@ -11,10 +11,10 @@ fn each_strategy(canary: Value, of_blue_green: Value) -> [Script; 4] {
 }
 
 #[track_caller]
-fn assert_ends_with(story: &Story, sizes: [u32; 4]) {
-    let refusal = story.since(0.0).find_map(|moment| moment.status.condition("InvalidSpec"));
+fn assert_ends_with(trace: &Trace, sizes: [u32; 4]) {
+    let refusal = trace.since(0.0).find_map(|moment| moment.status.condition("InvalidSpec"));
     assert_eq!(refusal.map(|condition| &condition.message), None);
-    assert_eq!((story.end().sizes, story.end().is_healthy()), (sizes, true));
+    assert_eq!((trace.end().sizes, trace.end().is_healthy()), (sizes, true));
 }
 
 #[test]
@@ -22,9 +22,9 @@ fn ephemeral_metadata_may_repeat_a_label_of_the_selector() {
     let [new, stable] = ["new", "stable"].map(|role| json!({"labels": {"app": "web", "role": role}}));
     let canary = json!({"canaryMetadata": new, "stableMetadata": stable});
     for script in each_strategy(canary, json!({"previewMetadata": new, "activeMetadata": stable})) {
-        let story = script.run();
-        assert_ends_with(&story, [0, 2, 0, 0]);
-        assert_eq!(story.end().roles[1], "stable");
+        let trace = script.run();
+        assert_ends_with(&trace, [0, 2, 0, 0]);
+        assert_eq!(trace.end().roles[1], "stable");
     }
 }
 
@@ -43,9 +43,9 @@ fn a_change_of_a_newer_pod_field_starts_a_release() {
 fn a_stray_field_is_a_warning_once_for_each_edit() {
     let stray = json!({"type": "RollingUpdate"});
     for script in each_strategy(stray.clone(), stray) {
-        let story = script.run();
-        assert_ends_with(&story, [0, 2, 0, 0]);
-        let warnings: Vec<_> = story.warnings.iter().filter(|it| it.reason == "UnknownField").collect();
+        let trace = script.run();
+        assert_ends_with(&trace, [0, 2, 0, 0]);
+        let warnings: Vec<_> = trace.warnings.iter().filter(|it| it.reason == "UnknownField").collect();
         assert_eq!(warnings.len(), 2, "{warnings:?}");
         assert!(warnings[0].message.contains(".type: unknown field, which has no effect"), "{warnings:?}");
     }
@@ -53,11 +53,11 @@ fn a_stray_field_is_a_warning_once_for_each_edit() {
 
 #[test]
 fn a_near_miss_of_a_real_field_holds_the_release() {
-    let story = release(2, json!({}), json!([{"setWeight": 50}]))
+    let trace = release(2, json!({}), json!([{"setWeight": 50}]))
         .at(20.0, Act::EditStrategy("dynamicStableScal".into(), json!(true)))
         .at(100.0, Act::EditStrategy("dynamicStableScal".into(), Value::Null))
         .run();
-    let refusal = story.at(99.0).status.condition("InvalidSpec").expect("the spec is refused");
+    let refusal = trace.at(99.0).status.condition("InvalidSpec").expect("the spec is refused");
     assert!(refusal.message.contains("did you mean dynamicStableScale?"), "{}", refusal.message);
-    assert_eq!([story.at(99.0).sizes, story.end().sizes], [[2, 0, 0, 0], [0, 2, 0, 0]]);
+    assert_eq!([trace.at(99.0).sizes, trace.end().sizes], [[2, 0, 0, 0], [0, 2, 0, 0]]);
 }

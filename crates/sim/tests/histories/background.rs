@@ -39,31 +39,31 @@ impl Moment {
 #[test]
 fn nothing_is_promoted_while_the_analysis_service_is_down() {
     for shape in CANARIES {
-        let story = watched(Health::Good, two_pauses(5)).shape(shape).fault(29.0, analysis_down(90)).run();
-        let held = story.at(118.0);
+        let trace = watched(Health::Good, two_pauses(5)).shape(shape).fault(29.0, analysis_down(90)).run();
+        let held = trace.at(118.0);
         assert_eq!(held.waiting(), Some("AnalysisSilent"), "{shape:?}");
         assert!(held.status.message.contains("sluice-analysis has not picked up AnalysisRun sim/web-"));
         assert!(held.step() < Some(4) && held.sizes[1] <= 2, "{shape:?} {held:?}");
-        assert!(story.at(story.first(31.0, Moment::is_promoted)).result().successful > 0, "{shape:?}");
+        assert!(trace.at(trace.first(31.0, Moment::is_promoted)).result().successful > 0, "{shape:?}");
     }
 }
 
 #[test]
 fn no_step_passes_once_the_run_has_stopped_measuring() {
     let script = watched(Health::Good, two_pauses(150)).option("progressDeadlineSeconds", json!(20));
-    let story = script.option("progressDeadlineAbort", json!(true)).fault(45.0, analysis_down(300)).run();
-    let held = story.at(344.0);
+    let trace = script.option("progressDeadlineAbort", json!(true)).fault(45.0, analysis_down(300)).run();
+    let held = trace.at(344.0);
     assert_eq!((held.step(), held.weight, held.waiting()), (Some(1), 25, Some("AnalysisSilent")));
-    assert!(story.first(31.0, |now| now.weight == 50) < 350.0 && story.end().is_promoted());
+    assert!(trace.first(31.0, |now| now.weight == 50) < 350.0 && trace.end().is_promoted());
 }
 
 #[test]
 fn a_person_who_ends_a_pause_is_obeyed_once_the_run_is_back() {
     let script =
         watched(Health::Good, json!([{"setWeight": 25}, {"pause": {}}, {"setWeight": 50}, {"pause": {}}]));
-    let story = script.fault(45.0, analysis_down(200)).at(200.0, Act::Promote).run();
-    assert_eq!((story.at(244.0).weight, story.at(244.0).waiting()), (25, Some("AnalysisSilent")));
-    assert_eq!((story.at(260.0).weight, story.at(260.0).step()), (50, Some(3)));
+    let trace = script.fault(45.0, analysis_down(200)).at(200.0, Act::Promote).run();
+    assert_eq!((trace.at(244.0).weight, trace.at(244.0).waiting()), (25, Some("AnalysisSilent")));
+    assert_eq!((trace.at(260.0).weight, trace.at(260.0).step()), (50, Some(3)));
 }
 
 #[test]
@@ -75,11 +75,11 @@ fn a_full_promotion_needs_no_measurement() {
 #[test]
 fn the_first_success_is_awaited_at_the_last_steps_weight() {
     let script = watched(Health::ScrapedLate, two_pauses(5)).option("progressDeadlineSeconds", json!(20));
-    let story = script.option("progressDeadlineAbort", json!(true)).run();
-    let held = story.at(110.0);
+    let trace = script.option("progressDeadlineAbort", json!(true)).run();
+    let held = trace.at(110.0);
     assert_eq!((held.weight, held.waiting()), (50, Some("Analysis")));
     assert!(held.status.message.contains("the metric \"watch\" of AnalysisRun sim/web-"), "{held:?}");
-    assert!(story.end().is_promoted());
+    assert!(trace.end().is_promoted());
 }
 
 #[test]
@@ -90,38 +90,38 @@ fn steps_that_give_the_canary_no_traffic_still_end_in_a_measured_promotion() {
         watched(Health::ScrapedLate, json!([{"pause": {"duration": 5}}])),
         late.health(Health::ScrapedLate),
     ] {
-        let story = script.run();
-        assert!(story.at(story.first(31.0, Moment::is_promoted)).result().successful > 0);
+        let trace = script.run();
+        assert!(trace.at(trace.first(31.0, Moment::is_promoted)).result().successful > 0);
     }
 }
 
 #[test]
 fn a_run_that_is_stopped_before_its_first_success_pauses_the_release() {
-    let story = watched(Health::ScrapedLate, two_pauses(5)).at(35.0, Act::TerminateRun).run();
-    let status = &story.at(60.0).status;
+    let trace = watched(Health::ScrapedLate, two_pauses(5)).at(35.0, Act::TerminateRun).run();
+    let status = &trace.at(60.0).status;
     assert!(status.pause_conditions.iter().any(|it| it.reason == "InconclusiveAnalysisRun"), "{status:?}");
-    assert_eq!((story.end().runs.len(), story.end().is_promoted()), (2, true));
+    assert_eq!((trace.end().runs.len(), trace.end().is_promoted()), (2, true));
 }
 
 #[test]
 fn pods_that_start_slowly_are_not_aborted_for_having_no_data() {
     for shape in CANARIES {
         let script = watched(Health::ScrapedLate, two_pauses(5)).shape(shape);
-        let story = script.image(1, Image::Starts(90)).run();
-        let early = story.at(55.0).result();
+        let trace = script.image(1, Image::Starts(90)).run();
+        let early = trace.at(55.0).result();
         assert_eq!((early.count, early.error), (0, 0), "{shape:?}");
         let last = early.measurements.last().unwrap();
         assert!(last.phase == AnalysisPhase::Pending && last.message.starts_with("no data yet"), "{last:?}");
-        assert!(story.end().is_promoted(), "{shape:?}");
+        assert!(trace.end().is_promoted(), "{shape:?}");
     }
 }
 
 #[test]
 fn a_canary_with_pods_and_no_weight_is_not_aborted_for_having_no_data() {
     let steps = json!([{"setCanaryScale": {"replicas": 1}}, {"pause": {"duration": 60}}, {"setWeight": 25}, {"pause": {}}]);
-    let story = watched(Health::NoData, steps).run();
+    let trace = watched(Health::NoData, steps).run();
     let (serving, aborted) =
-        (story.first(0.0, |now| now.weight > 0), story.first(0.0, |now| now.status.abort));
+        (trace.first(0.0, |now| now.weight > 0), trace.first(0.0, |now| now.status.abort));
     // The warm-up, and then five errors 10 s apart.
     assert!((160.0..175.0).contains(&(aborted - serving)), "{serving} {aborted}");
 }
@@ -129,8 +129,8 @@ fn a_canary_with_pods_and_no_weight_is_not_aborted_for_having_no_data() {
 #[test]
 fn every_gate_waits_for_the_first_scrapes() {
     for script in [gates::gated(Health::ScrapedLate), gates::blue_green(Health::ScrapedLate)] {
-        let story = script.run();
-        assert_eq!((story.end().is_promoted(), story.end().result().error), (true, 0));
+        let trace = script.run();
+        assert_eq!((trace.end().is_promoted(), trace.end().result().error), (true, 0));
     }
 }
 
@@ -138,9 +138,9 @@ fn every_gate_waits_for_the_first_scrapes() {
 fn a_gate_has_no_warm_up_if_the_canary_is_warm_or_has_no_pod() {
     let gate = json!({"analysis": analysis::gate()});
     for steps in [json!([gate]), json!([{"setWeight": 50}, {"pause": {"duration": 120}}, gate])] {
-        let story = release(2, json!({}), steps).health(Health::NoData).run();
-        let created = story.first(0.0, |now| !now.runs.is_empty());
-        assert!(story.first(0.0, |now| now.status.abort) < created + 45.0);
+        let trace = release(2, json!({}), steps).health(Health::NoData).run();
+        let created = trace.first(0.0, |now| !now.runs.is_empty());
+        assert!(trace.first(0.0, |now| now.status.abort) < created + 45.0);
     }
 }
 
@@ -153,11 +153,11 @@ fn an_annotation_sets_the_warm_up() {
     };
     let script = release(4, json!({"analysis": with_warm_up("20s")}), two_pauses(5)).health(Health::NoData);
     let mistyped = script.at(10.0, Act::EditStrategy("analysis".into(), with_warm_up("soon")));
-    let story = mistyped.at(20.0, Act::EditStrategy("analysis".into(), with_warm_up("20s"))).run();
-    let message = &story.at(19.0).status.message;
+    let trace = mistyped.at(20.0, Act::EditStrategy("analysis".into(), with_warm_up("20s"))).run();
+    let message = &trace.at(19.0).status.message;
     assert!(message.contains("annotations[sluice.dev/warm-up]: Invalid value: \"soon\""), "{message}");
     let (serving, aborted) =
-        (story.first(0.0, |now| now.weight > 0), story.first(0.0, |now| now.status.abort));
+        (trace.first(0.0, |now| now.weight > 0), trace.first(0.0, |now| now.status.abort));
     assert!((60.0..75.0).contains(&(aborted - serving)), "{serving} {aborted}");
 }
 
@@ -165,10 +165,10 @@ fn an_annotation_sets_the_warm_up() {
 fn a_success_from_before_the_canary_served_promotes_nothing() {
     let scripts = CANARIES.map(|shape| watched(Health::Good, json!([{"setWeight": 25}])).shape(shape));
     for script in scripts {
-        let story = script.image(1, Image::Starts(40)).at(48.0, Act::Fare(1, Health::Bad)).run();
-        let early = story.at(47.0).result();
+        let trace = script.image(1, Image::Starts(40)).at(48.0, Act::SetHealth(1, Health::Bad)).run();
+        let early = trace.at(47.0).result();
         assert_eq!((early.successful, early.measurements.is_empty()), (0, false));
-        assert!(story.end().status.abort);
+        assert!(trace.end().status.abort);
     }
 }
 
@@ -201,9 +201,9 @@ fn an_idle_canary_gets_no_traffic_until_its_run_is_picked_up() {
     let pause = json!({"pause": {"duration": 3}});
     for shape in CANARIES {
         let script = watched(Health::Good, json!([pause, pause])).shape(shape);
-        let story = script.fault(29.0, analysis_down(90)).run();
-        let held = story.at(118.0);
+        let trace = script.fault(29.0, analysis_down(90)).run();
+        let held = trace.at(118.0);
         assert_eq!((held.step(), held.sizes[1], held.waiting()), (Some(1), 0, Some("AnalysisSilent")));
-        assert!(story.end().is_promoted(), "{shape:?}");
+        assert!(trace.end().is_promoted(), "{shape:?}");
     }
 }

@@ -1,14 +1,14 @@
 use std::collections::BTreeSet;
 
-use sluice_sim::{Family, Scenario, Weather, play, shrink, survey};
+use sluice_sim::{Family, FaultMode, Scenario, play, shrink, survey};
 
-fn expect_all_pass(family: Family, seeds: impl Iterator<Item = u64> + Send, weather: Weather) -> u64 {
-    let survey = survey(seeds.map(|seed| (family, seed)), weather);
+fn expect_all_pass(family: Family, seeds: impl Iterator<Item = u64> + Send, fault_mode: FaultMode) -> u64 {
+    let survey = survey(seeds.map(|seed| (family, seed)), fault_mode);
     if let Some((_, seed, _)) = survey.failures.first() {
         panic!(
             "{} failed; the first is {}",
             survey.failures.len(),
-            shrink(&family.draw(*seed, weather), || ())
+            shrink(&family.draw(*seed, fault_mode), || ())
         );
     }
     survey.histories
@@ -16,24 +16,24 @@ fn expect_all_pass(family: Family, seeds: impl Iterator<Item = u64> + Send, weat
 
 #[test]
 fn a_thousand_calm_histories_keep_every_rule() {
-    assert_eq!(expect_all_pass(Family::Istio, 0..1_000, Weather::Calm), 1_000);
+    assert_eq!(expect_all_pass(Family::Istio, 0..1_000, FaultMode::Calm), 1_000);
 }
 
 #[test]
 fn two_thousand_histories_with_faults_keep_every_rule() {
-    assert_eq!(expect_all_pass(Family::Istio, 1_000..3_000, Weather::Faulty), 2_000);
+    assert_eq!(expect_all_pass(Family::Istio, 1_000..3_000, FaultMode::Faulty), 2_000);
 }
 
 #[test]
 fn every_other_family_keeps_every_rule_under_faults() {
     for family in Family::all().iter().filter(|family| **family != Family::Istio) {
-        assert_eq!(expect_all_pass(*family, 1_000..1_200, Weather::Faulty), 200);
+        assert_eq!(expect_all_pass(*family, 1_000..1_200, FaultMode::Faulty), 200);
     }
 }
 
 #[test]
 fn a_seed_always_gives_the_same_history() {
-    let history = |seed| play(&Family::Istio.draw(seed, Weather::Faulty), &mut (), true).history;
+    let history = |seed| play(&Family::Istio.draw(seed, FaultMode::Faulty), &mut (), true).history;
     assert_eq!(history(7), history(7));
     assert_ne!(history(7), history(8));
 }

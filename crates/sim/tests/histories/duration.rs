@@ -4,7 +4,7 @@ use serde_json::json;
 use sluice_resources::Ending;
 use sluice_sim::{Act, Shape, time};
 
-use crate::script::{Script, Story, assert_took, release};
+use crate::script::{Script, Trace, assert_took, release};
 
 fn canary() -> Script {
     release(2, json!({}), json!([{"setWeight": 50}, {"pause": {"duration": 20}}, {"pause": {}}]))
@@ -18,8 +18,8 @@ fn blue_green() -> Script {
 }
 
 /// The start, the seconds paused and the ending of each release that finished after the first deploy.
-fn releases(story: &Story) -> Vec<(i64, Option<i64>, Option<Ending>)> {
-    let times = story.course(30.0, |it| it.status.duration.clone()).into_iter().flatten();
+fn releases(trace: &Trace) -> Vec<(i64, Option<i64>, Option<Ending>)> {
+    let times = trace.course(30.0, |it| it.status.duration.clone()).into_iter().flatten();
     let finished = times.filter(|it| it.finished_at > Some(time(30_000))).map(|it| {
         assert_eq!(it.manual_pause_started_at, None);
         let start = it.rollout_started_at.map_or(-1, |at| at.duration_since(time(0)).as_secs());
@@ -30,17 +30,17 @@ fn releases(story: &Story) -> Vec<(i64, Option<i64>, Option<Ending>)> {
 
 #[test]
 fn only_the_wait_for_a_person_counts_as_paused() {
-    let story = canary().at(100.0, Act::Promote).at(200.0, Act::Scale(4)).run();
-    let first = story.at(29.0).status.duration.clone().unwrap();
+    let trace = canary().at(100.0, Act::Promote).at(200.0, Act::Scale(4)).run();
+    let first = trace.at(29.0).status.duration.clone().unwrap();
     assert_eq!(
         (first.completion_status, first.total_manual_pause_duration_seconds),
         (Some(Ending::Promoted), None)
     );
 
-    let [(30, Some(paused), Some(Ending::Promoted))] = releases(&story)[..] else {
-        panic!("{:?}", releases(&story));
+    let [(30, Some(paused), Some(Ending::Promoted))] = releases(&trace)[..] else {
+        panic!("{:?}", releases(&trace));
     };
-    assert_took(story.first(30.0, |it| it.status.current_step_index == Some(2)), 100.0, paused as f64);
+    assert_took(trace.first(30.0, |it| it.status.current_step_index == Some(2)), 100.0, paused as f64);
 }
 
 #[test]
@@ -59,9 +59,9 @@ fn each_ending_is_named_and_only_a_rollback_in_mid_update_keeps_the_clock() {
     for (script, acts, want) in cases {
         let name = format!("{:?} {acts:?}", script.0.spec.shape);
         let timed = acts.into_iter().zip(2..);
-        let story = timed.fold(script, |script, (act, nth)| script.at(f64::from(nth * 50), act)).run();
+        let trace = timed.fold(script, |script, (act, nth)| script.at(f64::from(nth * 50), act)).run();
         let found: Vec<_> =
-            releases(&story).into_iter().filter_map(|(start, _, end)| Some((start, end?))).collect();
+            releases(&trace).into_iter().filter_map(|(start, _, end)| Some((start, end?))).collect();
         assert_eq!(found, want, "{name}");
     }
 }

@@ -24,27 +24,27 @@ fn weight_and_routes_leave_a_canary_with_no_pod_and_return_with_the_pods() {
         // Ping starts as stable, and the script's weight is ping's.
         let share = |weight| if script.0.spec.shape == Shape::PingPong { 100 - weight } else { weight };
         let (on, off) = ((share(25), 1), (share(0), 0));
-        let story = script.unready(80.0, 1, 100, 40).run();
-        let traffic = |at| (story.at(at).weight, story.at(at).routes.len());
+        let trace = script.unready(80.0, 1, 100, 40).run();
+        let traffic = |at| (trace.at(at).weight, trace.at(at).routes.len());
         assert_eq!([79.0, 80.3, 119.0, 120.3].map(traffic), [on, off, off, on]);
-        assert_eq!(story.at(100.0).waiting(), Some("PodsUnavailable"));
-        assert_eq!(story.kube_events.iter().filter(|it| it.reason == "TrafficFailedOver").count(), 1);
+        assert_eq!(trace.at(100.0).waiting(), Some("PodsUnavailable"));
+        assert_eq!(trace.kube_events.iter().filter(|it| it.reason == "TrafficFailedOver").count(), 1);
     }
 }
 
 #[test]
 fn deleted_pods_count_as_unready_ones_do() {
     let script = with_header_route(json!({})).image(1, Image::Starts(4));
-    let story = script.fault(80.0, Fault::PodsDie { version: 1, percent: 100 }).run();
-    assert_eq!((story.at(80.3).weight, story.at(80.3).canary), (0, Some(0)));
-    assert_took(80.0, story.first(81.0, |it| it.weight == 25), 15.0);
+    let trace = script.fault(80.0, Fault::PodsDie { version: 1, percent: 100 }).run();
+    assert_eq!((trace.at(80.3).weight, trace.at(80.3).canary), (0, Some(0)));
+    assert_took(80.0, trace.first(81.0, |it| it.weight == 25), 15.0);
 }
 
 #[test]
 fn neither_a_pause_by_hand_nor_an_invalid_spec_keeps_traffic_on_no_pod() {
     for act in [Act::Pause, Act::Mistype(60)] {
-        let story = with_header_route(json!({})).at(70.0, act).unready(80.0, 1, 100, 20).run();
-        assert_eq!((story.at(80.3).weight, story.at(80.3).routes.len()), (0, 0));
+        let trace = with_header_route(json!({})).at(70.0, act).unready(80.0, 1, 100, 20).run();
+        assert_eq!((trace.at(80.3).weight, trace.at(80.3).routes.len()), (0, 0));
     }
 }
 
@@ -52,37 +52,37 @@ fn neither_a_pause_by_hand_nor_an_invalid_spec_keeps_traffic_on_no_pod() {
 fn a_timed_pause_does_not_count_the_time_without_pods() {
     let script = with_header_route(json!({"duration": 60})).unready(60.0, 1, 100, 50);
     // The time already spent in the pause survives a change of leader.
-    let story = script.fault(80.0, Fault::Crash { role: Role::Orchestrator, down: 0 }).run();
-    let lasted = story.first(50.0, |it| it.status.current_step_index == Some(3))
-        - story.first(30.0, |it| it.is_paused());
+    let trace = script.fault(80.0, Fault::Crash { role: Role::Orchestrator, down: 0 }).run();
+    let lasted = trace.first(50.0, |it| it.status.current_step_index == Some(3))
+        - trace.first(30.0, |it| it.is_paused());
     assert!((110.0..113.0).contains(&lasted), "{lasted}");
 }
 
 #[test]
 fn nor_does_the_pause_before_a_cut_over() {
-    let story = blue_green(2, json!({"autoPromotionSeconds": 20})).unready(40.0, 1, 100, 30).run();
-    let lasted = story.first(30.0, |it| it.stable == Some(1)) - story.first(30.0, |it| it.is_paused());
+    let trace = blue_green(2, json!({"autoPromotionSeconds": 20})).unready(40.0, 1, 100, 30).run();
+    let lasted = trace.first(30.0, |it| it.stable == Some(1)) - trace.first(30.0, |it| it.is_paused());
     assert!((50.0..53.0).contains(&lasted), "{lasted}");
 }
 
 #[test]
 fn a_gate_measures_afresh_once_the_pods_are_back() {
     for script in [gates::gated(Health::Good), gates::blue_green(Health::Good)] {
-        let story = script.unready(35.0, 1, 100, 40).run();
-        assert_eq!(story.at(34.0).runs.len(), 1);
-        assert!(story.first(30.0, |it| it.status.stable_rs == story.hash(1)) > 85.0);
+        let trace = script.unready(35.0, 1, 100, 40).run();
+        assert_eq!(trace.at(34.0).runs.len(), 1);
+        assert!(trace.first(30.0, |it| it.status.stable_rs == trace.hash(1)) > 85.0);
     }
 }
 
 #[test]
 fn the_progress_deadline_counts_that_time_also_at_a_pause() {
     let script = with_header_route(json!({})).option("progressDeadlineSeconds", json!(30));
-    let story = Script(script.0.clone()).unready(80.0, 1, 100, 50).run();
-    assert_took(80.0, story.first(80.0, |it| it.status.phase == Some(Phase::Degraded)), 30.0);
-    assert_eq!(story.at(132.0).status.phase, Some(Phase::Paused));
+    let trace = Script(script.0.clone()).unready(80.0, 1, 100, 50).run();
+    assert_took(80.0, trace.first(80.0, |it| it.status.phase == Some(Phase::Degraded)), 30.0);
+    assert_eq!(trace.at(132.0).status.phase, Some(Phase::Paused));
 
-    let story = script.option("progressDeadlineAbort", json!(true)).unready(80.0, 1, 100, 50).run();
-    assert_took(80.0, story.first(80.0, |it| it.status.abort), 30.0);
+    let trace = script.option("progressDeadlineAbort", json!(true)).unready(80.0, 1, 100, 50).run();
+    assert_took(80.0, trace.first(80.0, |it| it.status.abort), 30.0);
 }
 
 #[test]
@@ -92,29 +92,29 @@ fn a_pod_that_comes_and_goes_is_no_progress() {
         release(4, json!({}), json!([{"setWeight": 50}])).option("progressDeadlineSeconds", json!(20));
     let script = script.image(1, Image::Starts(4)).unready(30.5, 1, 50, 300);
     let script = (0..20).fold(script, |it, round| it.unready(38.0 + f64::from(round) * 8.0, 1, 50, 4));
-    let story = script.at(340.0, Act::Promote).run();
-    let first_pod = story.first(30.0, |it| it.available[1] == 1);
-    assert_took(first_pod, story.first(30.0, |it| it.status.phase == Some(Phase::Degraded)), 20.0);
+    let trace = script.at(340.0, Act::Promote).run();
+    let first_pod = trace.first(30.0, |it| it.available[1] == 1);
+    assert_took(first_pod, trace.first(30.0, |it| it.status.phase == Some(Phase::Degraded)), 20.0);
     assert!(
-        story.since(60.0).take_while(|it| it.at < 300.0).all(|it| it.status.phase == Some(Phase::Degraded))
+        trace.since(60.0).take_while(|it| it.at < 300.0).all(|it| it.status.phase == Some(Phase::Degraded))
     );
 }
 
 #[test]
 fn a_dynamic_stable_grows_back_for_a_canary_that_had_all_the_traffic() {
-    let story = paused_at(100, 4, json!({"dynamicStableScale": true})).unready(200.0, 1, 100, 60).run();
-    assert_eq!(story.at(199.0).sizes[0], 0);
-    assert_eq!((story.at(205.0).weight, story.at(205.0).stable, story.at(205.0).sizes[0]), (0, Some(0), 4));
+    let trace = paused_at(100, 4, json!({"dynamicStableScale": true})).unready(200.0, 1, 100, 60).run();
+    assert_eq!(trace.at(199.0).sizes[0], 0);
+    assert_eq!((trace.at(205.0).weight, trace.at(205.0).stable, trace.at(205.0).sizes[0]), (0, Some(0), 4));
 }
 
 #[test]
 fn the_canary_serves_while_stable_has_no_pod_and_is_not_promoted_for_it() {
     for script in [paused_at(25, 4, json!({})), paused_at(25, 4, json!({})).by_services()] {
-        let story = script.unready(80.0, 0, 100, 40).run();
-        let down = story.at(95.0);
-        assert_eq!((story.at(80.3).weight, down.stable, down.available[1]), (100, Some(1), 4));
+        let trace = script.unready(80.0, 0, 100, 40).run();
+        let down = trace.at(95.0);
+        assert_eq!((trace.at(80.3).weight, down.stable, down.available[1]), (100, Some(1), 4));
         assert!(down.is_paused() && !down.is_promoted() && down.waiting() == Some("PodsUnavailable"));
-        assert_eq!((story.at(120.5).weight, story.at(120.5).stable), (25, Some(0)));
+        assert_eq!((trace.at(120.5).weight, trace.at(120.5).stable), (25, Some(0)));
     }
 }
 
@@ -122,9 +122,9 @@ fn the_canary_serves_while_stable_has_no_pod_and_is_not_promoted_for_it() {
 fn so_does_a_preview_and_the_canary_behind_a_plain_stable_service() {
     let preview = blue_green(4, json!({"autoPromotionEnabled": false}));
     for script in [preview, paused_at(25, 4, json!({})).shape(Shape::Plain)] {
-        let story = script.unready(80.0, 0, 100, 40).run();
-        assert_eq!([79.0, 80.3, 119.0, 120.3].map(|at| story.at(at).stable), [0, 1, 1, 0].map(Some));
-        assert!(story.at(125.0).is_paused());
+        let trace = script.unready(80.0, 0, 100, 40).run();
+        assert_eq!([79.0, 80.3, 119.0, 120.3].map(|at| trace.at(at).stable), [0, 1, 1, 0].map(Some));
+        assert!(trace.at(125.0).is_paused());
     }
 }
 
@@ -132,29 +132,29 @@ fn so_does_a_preview_and_the_canary_behind_a_plain_stable_service() {
 fn an_active_service_leaves_a_new_revision_that_dies_before_its_promotion() {
     let script = gates::blue_green(Health::Good);
     let cut_over = Script(script.0.clone()).run().first(30.0, |it| it.stable == Some(1));
-    let story = script.unready(cut_over + 2.0, 1, 100, 30).run();
-    assert_eq!([1.0, 2.3, 31.0, 32.5].map(|after| story.at(cut_over + after).stable), [1, 0, 0, 1].map(Some));
+    let trace = script.unready(cut_over + 2.0, 1, 100, 30).run();
+    assert_eq!([1.0, 2.3, 31.0, 32.5].map(|after| trace.at(cut_over + after).stable), [1, 0, 0, 1].map(Some));
 }
 
 #[test]
 fn the_outages_of_a_canary_that_keeps_crashing_add_up_to_the_deadline() {
     let script = gates::gated(Health::Good).option("progressDeadlineSeconds", json!(60));
     let script = (0..8).fold(script, |it, round| it.unready(35.0 + f64::from(round) * 25.0, 1, 100, 20));
-    let story = script.option("progressDeadlineAbort", json!(true)).run();
-    assert!((100.0..140.0).contains(&story.first(30.0, |it| it.status.abort)));
+    let trace = script.option("progressDeadlineAbort", json!(true)).run();
+    assert!((100.0..140.0).contains(&trace.first(30.0, |it| it.status.abort)));
 }
 
 #[test]
 fn a_stable_whose_pods_are_ready_keeps_its_traffic_through_min_ready_seconds() {
     let script = paused_at(25, 4, json!({})).option("minReadySeconds", json!(12));
-    let story = script.unready(80.0, 0, 50, 1).fault(82.0, Fault::PodsDie { version: 0, percent: 50 }).run();
-    assert_eq!(story.at(85.0).available[0], 0);
-    assert!(story.since(79.0).take_while(|it| it.at < 150.0).all(|it| it.weight == 25));
+    let trace = script.unready(80.0, 0, 50, 1).fault(82.0, Fault::PodsDie { version: 0, percent: 50 }).run();
+    assert_eq!(trace.at(85.0).available[0], 0);
+    assert!(trace.since(79.0).take_while(|it| it.at < 150.0).all(|it| it.weight == 25));
 }
 
 #[test]
 fn a_dynamic_stable_that_goes_to_no_pod_by_plan_gets_no_warning() {
-    let story = paused_at(100, 4, json!({"dynamicStableScale": true})).run();
-    story.first(30.0, |it| it.is_paused() && it.sizes[0] == 0);
-    assert!(story.kube_events.iter().all(|it| it.reason != "TrafficFailedOver"));
+    let trace = paused_at(100, 4, json!({"dynamicStableScale": true})).run();
+    trace.first(30.0, |it| it.is_paused() && it.sizes[0] == 0);
+    assert!(trace.kube_events.iter().all(|it| it.reason != "TrafficFailedOver"));
 }

@@ -18,8 +18,8 @@ fn every_strategy() -> [Script; 4] {
 #[test]
 fn a_deleted_stable_comes_back_and_the_release_stays_at_its_pause() {
     for script in every_strategy() {
-        let story = script.at(80.0, Act::DeleteStable).run();
-        let (before, after) = (story.at(79.0), story.at(170.0));
+        let trace = script.at(80.0, Act::DeleteStable).run();
+        let (before, after) = (trace.at(79.0), trace.at(170.0));
         assert_eq!((after.available, after.weight, after.stable), (before.available, before.weight, Some(0)));
         assert!(after.is_paused() && !after.is_promoted());
     }
@@ -30,11 +30,11 @@ fn without_its_template_the_canary_serves_and_still_has_to_pass_its_gates() {
     for script in every_strategy() {
         // Nobody sees the deletion, and so the template is lost with it.
         let script = script.fault(79.0, Fault::Crash { role: Role::Replicas, down: 2 });
-        let story = script.at(80.0, Act::DeleteStable).run();
-        let after = story.at(170.0);
+        let trace = script.at(80.0, Act::DeleteStable).run();
+        let after = trace.at(170.0);
         assert_eq!((after.available[1], after.stable, after.waiting()), (4, Some(1), Some("StableMissing")));
         assert!(after.is_paused() && !after.is_promoted());
-        assert!(story.end().is_healthy());
+        assert!(trace.end().is_healthy());
     }
 }
 
@@ -42,25 +42,25 @@ fn without_its_template_the_canary_serves_and_still_has_to_pass_its_gates() {
 fn with_no_status_the_revision_that_serves_is_stable() {
     for script in every_strategy() {
         let script = script.image(1, Image::Broken).at(60.0, Act::Abort).at(70.0, Act::RecreateOverOrphans);
-        let story = script.option("progressDeadlineSeconds", json!(60)).run();
-        assert!(story.since(70.0).all(|it| it.available[0] >= 3));
-        assert_eq!((story.end().status.stable_rs.clone(), story.end().stable), (story.hash(0), Some(0)));
+        let trace = script.option("progressDeadlineSeconds", json!(60)).run();
+        assert!(trace.since(70.0).all(|it| it.available[0] >= 3));
+        assert_eq!((trace.end().status.stable_rs.clone(), trace.end().stable), (trace.hash(0), Some(0)));
     }
 }
 
 #[test]
 fn and_the_specs_revision_goes_through_its_steps() {
     for script in every_strategy().into_iter().chain([paused_at(25, 4, json!({})).shape(Shape::PingPong)]) {
-        let story = script.at(80.0, Act::RecreateOverOrphans).run();
-        let after = story.at(170.0);
-        assert_eq!(after.status.stable_rs, story.hash(0));
+        let trace = script.at(80.0, Act::RecreateOverOrphans).run();
+        let after = trace.at(170.0);
+        assert_eq!(after.status.stable_rs, trace.hash(0));
         assert!(after.is_paused());
     }
 }
 
 #[test]
 fn a_restored_stable_stays_stable_while_its_pods_start() {
-    let story =
+    let trace =
         paused_at(25, 4, json!({})).unready(79.0, 0, 100, 20).at(80.0, Act::RecreateOverOrphans).run();
-    assert_eq!((story.at(170.0).status.stable_rs.clone(), story.at(170.0).weight), (story.hash(0), 25));
+    assert_eq!((trace.at(170.0).status.stable_rs.clone(), trace.at(170.0).weight), (trace.hash(0), 25));
 }

@@ -16,30 +16,30 @@ fn two_releases() -> Script {
 
 #[test]
 fn the_services_swap_roles_at_each_promotion() {
-    let story = two_releases().run();
-    let roles = story.course(0.0, |it| (it.status.stable_rs.clone(), it.status.canary.stable_ping_pong));
-    let promotions = [(0, Ping), (1, Pong), (2, Ping)].map(|(set, side)| (story.hash(set), Some(side)));
+    let trace = two_releases().run();
+    let roles = trace.course(0.0, |it| (it.status.stable_rs.clone(), it.status.canary.stable_ping_pong));
+    let promotions = [(0, Ping), (1, Pong), (2, Ping)].map(|(set, side)| (trace.hash(set), Some(side)));
     assert_eq!(roles[1..], promotions);
-    assert_eq!((story.at(59.0).canary, story.at(59.0).stable), (Some(0), Some(1)));
-    assert_eq!((story.at(179.0).canary, story.at(179.0).stable), (Some(2), Some(1)));
+    assert_eq!((trace.at(59.0).canary, trace.at(59.0).stable), (Some(0), Some(1)));
+    assert_eq!((trace.at(179.0).canary, trace.at(179.0).stable), (Some(2), Some(1)));
 }
 
 #[test]
 fn a_promotion_moves_no_traffic() {
-    let story = two_releases().run();
-    assert_eq!(story.course(29.0, |it| it.weight), [100, 75, 0, 25, 100]);
-    assert_eq!(story.course(29.0, |it| it.stable), [0, 1, 2].map(Some));
-    assert_eq!(story.course(29.0, |it| it.canary), [0, 1, 2].map(Some));
+    let trace = two_releases().run();
+    assert_eq!(trace.course(29.0, |it| it.weight), [100, 75, 0, 25, 100]);
+    assert_eq!(trace.course(29.0, |it| it.stable), [0, 1, 2].map(Some));
+    assert_eq!(trace.course(29.0, |it| it.canary), [0, 1, 2].map(Some));
     // The former stable's Service joins the new one only when it has no weight left.
-    assert_eq!(story.at(story.first(60.0, |it| it.canary == Some(1))).weight, 0);
-    assert_eq!(story.at(story.first(180.0, |it| it.stable == Some(2))).weight, 100);
+    assert_eq!(trace.at(trace.first(60.0, |it| it.canary == Some(1))).weight, 0);
+    assert_eq!(trace.at(trace.first(180.0, |it| it.stable == Some(2))).weight, 100);
 }
 
 #[test]
 fn status_names_the_service_of_each_side() {
-    let story = two_releases().run();
+    let trace = two_releases().run();
     for (at, stable, canary) in [(59.0, "ping", "pong"), (179.0, "pong", "ping")] {
-        let weights = story.at(at).status.canary.weights.clone().unwrap_or_default();
+        let weights = trace.at(at).status.canary.weights.clone().unwrap_or_default();
         assert_eq!((weights.stable.service_name.as_str(), weights.stable.weight), (stable, 75));
         assert_eq!((weights.canary.service_name.as_str(), weights.canary.weight), (canary, 25));
     }
@@ -47,35 +47,35 @@ fn status_names_the_service_of_each_side() {
 
 #[test]
 fn the_idle_service_and_its_weight_move_once_the_canary_is_available() {
-    let story = ping_pong(json!({})).image(1, Image::Starts(40)).run();
-    let moved = story.first(30.0, |it| it.weight < 100 || it.stable == Some(1));
-    assert_eq!(story.at(moved).available[1], 1);
-    assert_eq!((story.at(moved + 0.2).weight, story.at(moved + 0.2).stable), (75, Some(1)));
+    let trace = ping_pong(json!({})).image(1, Image::Starts(40)).run();
+    let moved = trace.first(30.0, |it| it.weight < 100 || it.stable == Some(1));
+    assert_eq!(trace.at(moved).available[1], 1);
+    assert_eq!((trace.at(moved + 0.2).weight, trace.at(moved + 0.2).stable), (75, Some(1)));
 }
 
 #[test]
 fn the_former_stable_goes_at_its_delay_and_leaves_its_service_a_pod() {
-    let story = ping_pong(json!({"scaleDownDelaySeconds": 45})).at(60.0, Act::Promote).run();
-    let (promoted, gone) = (story.first(60.0, Moment::is_promoted), story.first(60.0, |it| it.sizes[0] == 0));
+    let trace = ping_pong(json!({"scaleDownDelaySeconds": 45})).at(60.0, Act::Promote).run();
+    let (promoted, gone) = (trace.first(60.0, Moment::is_promoted), trace.first(60.0, |it| it.sizes[0] == 0));
     assert_took(promoted, gone, 45.0);
-    assert_eq!(story.at(gone).canary, Some(1));
+    assert_eq!(trace.at(gone).canary, Some(1));
 }
 
 #[test]
 fn an_abort_returns_the_traffic_and_swaps_nothing() {
-    let story = ping_pong(json!({})).at(60.0, Act::Abort).run();
-    assert!(story.first(60.0, |it| it.weight == 100) < 60.2);
+    let trace = ping_pong(json!({})).at(60.0, Act::Abort).run();
+    assert!(trace.first(60.0, |it| it.weight == 100) < 60.2);
     assert_eq!(
-        story.course(29.0, |it| (it.status.canary.stable_ping_pong, it.canary)),
+        trace.course(29.0, |it| (it.status.canary.stable_ping_pong, it.canary)),
         [(Some(Ping), Some(0))]
     );
-    assert_took(60.0, story.first(60.0, |it| it.sizes[1] == 0), 30.0);
+    assert_took(60.0, trace.first(60.0, |it| it.sizes[1] == 0), 30.0);
 }
 
 #[test]
 fn a_dynamic_stable_keeps_to_the_cap_in_both_directions() {
     let script = release(8, json!({"dynamicStableScale": true}), json!([])).shape(Shape::PingPong);
-    let story = script.at(200.0, Act::Deploy(2)).run();
-    assert_eq!(story.course(29.0, |it| it.weight), [100, 75, 50, 25, 0, 25, 50, 75, 100]);
-    assert_eq!(story.peak(), 10);
+    let trace = script.at(200.0, Act::Deploy(2)).run();
+    assert_eq!(trace.course(29.0, |it| it.weight), [100, 75, 50, 25, 0, 25, 50, 75, 100]);
+    assert_eq!(trace.peak(), 10);
 }

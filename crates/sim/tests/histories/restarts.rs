@@ -6,25 +6,25 @@ use serde_json::{Value, json};
 use sluice_protocol::Role;
 use sluice_resources::{Key, Kind, Object, Phase};
 use sluice_rules::Change;
-use sluice_sim::{Act, Fault, Image, Shape, Tamper, play, time};
+use sluice_sim::{Act, Fault, Hooks, Image, Shape, play, time};
 
-use crate::script::{Script, Story, assert_took, release};
+use crate::script::{Script, Trace, assert_took, release};
 
 /// Every script asks for its restart then.
 const ASKED: f64 = 200.0;
 
 #[derive(Default)]
 struct Restart {
-    story: Story,
+    trace: Trace,
     /// Each pod's ReplicaSet, whether it is ready, and whether it is older than the restart.
     pods: BTreeMap<Key, (String, bool, bool)>,
     /// When each ready pod was evicted, and how many ready ones its ReplicaSet had left.
     evictions: Vec<(f64, usize)>,
 }
 
-impl Tamper for Restart {
+impl Hooks for Restart {
     fn change(&mut self, change: &Change) {
-        self.story.change(change);
+        self.trace.change(change);
         if let Some(Object::Pod(pod)) = change.object.as_deref() {
             let set = pod.metadata.owner_references[0].name.to_string();
             let is_old = pod.metadata.creation_timestamp < time(ASKED as i64 * 1000);
@@ -55,7 +55,7 @@ impl Restart {
     }
 
     fn done(&self) -> f64 {
-        self.story.first(ASKED, |it| it.status.restarted_at.is_some())
+        self.trace.first(ASKED, |it| it.status.restarted_at.is_some())
     }
 
     fn fewest_left(&self) -> Option<usize> {
@@ -65,7 +65,7 @@ impl Restart {
     /// Until the script's last promotion, which comes 100 s after all else.
     fn sizes(&self) -> Vec<[u32; 2]> {
         let until = self.done() + 50.0;
-        let sizes = self.story.course(ASKED, |it| (it.at < until).then_some([it.sizes[0], it.sizes[1]]));
+        let sizes = self.trace.course(ASKED, |it| (it.at < until).then_some([it.sizes[0], it.sizes[1]]));
         sizes.into_iter().flatten().collect()
     }
 }
@@ -88,10 +88,10 @@ fn a_replicaset_with_traffic_first_grows_and_then_shrinks_back() {
             (restart.evictions.len(), restart.fewest_left()),
             (replicas as usize, Some(replicas as usize))
         );
-        let story = &restart.story;
-        assert_eq!(story.at(ASKED + 0.2).status.message, "rollout is restarting");
-        assert_eq!(story.at(restart.done() + 2.0).status.phase, Some(Phase::Healthy));
-        assert_eq!(story.course(ASKED, |it| it.revision), [2]);
+        let trace = &restart.trace;
+        assert_eq!(trace.at(ASKED + 0.2).status.message, "rollout is restarting");
+        assert_eq!(trace.at(restart.done() + 2.0).status.phase, Some(Phase::Healthy));
+        assert_eq!(trace.course(ASKED, |it| it.revision), [2]);
     }
 }
 
@@ -99,7 +99,7 @@ fn a_replicaset_with_traffic_first_grows_and_then_shrinks_back() {
 fn a_paused_canary_restarts_stable_first_and_keeps_its_step() {
     let restart = Restart::of(paused_at(50, 4, json!({})));
     assert_eq!(restart.sizes(), [[4, 2], [5, 2], [4, 2], [4, 3], [4, 2]]);
-    let after = restart.story.at(restart.done() + 5.0);
+    let after = restart.trace.at(restart.done() + 5.0);
     assert_eq!((after.weight, after.status.current_step_index), (50, Some(1)));
 }
 
@@ -115,7 +115,7 @@ fn under_a_full_cap_only_the_pods_that_traffic_can_spare_go() {
 fn a_restart_that_fits_neither_capacity_nor_the_cap_says_so_and_holds_up_no_step() {
     let script = paused_at(50, 1, json!({"dynamicStableScale": true, "maxSurge": 1}));
     let restart = Restart::of(script.at(260.0, Act::Promote));
-    assert_took(ASKED, restart.story.first(ASKED, |it| it.waiting() == Some("SurgeCap")), 10.0);
+    assert_took(ASKED, restart.trace.first(ASKED, |it| it.waiting() == Some("SurgeCap")), 10.0);
     assert!(restart.evictions.iter().all(|(at, left)| *at > 260.0 && *left >= 1));
 }
 
@@ -128,27 +128,27 @@ fn a_disruption_budget_is_a_named_wait_that_neither_times_out_nor_holds_up_a_ste
         .at(190.0, Act::DisruptionBudget { min_available: 9, lasts: 110 })
         .at(250.0, Act::Promote);
     let restart = Restart::of(script);
-    let story = &restart.story;
-    let shown = story.first(ASKED, |it| it.waiting() == Some("EvictionRefused"));
+    let trace = &restart.trace;
+    let shown = trace.first(ASKED, |it| it.waiting() == Some("EvictionRefused"));
     assert_took(ASKED, shown, 10.0);
-    assert!(story.at(shown).status.message.ends_with("the disruption budget web needs 9 healthy pods"));
-    assert!(story.first(250.0, |it| it.status.current_step_index == Some(3)) < 252.0);
+    assert!(trace.at(shown).status.message.ends_with("the disruption budget web needs 9 healthy pods"));
+    assert!(trace.first(250.0, |it| it.status.current_step_index == Some(3)) < 252.0);
     assert!((300.0..306.0).contains(&restart.evictions[0].0));
-    assert_eq!(story.course(ASKED, |it| it.status.abort), [false]);
+    assert_eq!(trace.course(ASKED, |it| it.status.abort), [false]);
 }
 
 #[test]
 fn a_scheduled_restart_waits_for_its_time() {
     let restart = Restart::due_in(60, at_rest(2, json!({})));
-    assert_took(ASKED, restart.story.first(ASKED, |it| it.sizes[1] == 3), 60.0);
-    assert_eq!(restart.story.at(ASKED + 30.0).waiting(), Some("RestartScheduled"));
+    assert_took(ASKED, restart.trace.first(ASKED, |it| it.sizes[1] == 3), 60.0);
+    assert_eq!(restart.trace.at(ASKED + 30.0).waiting(), Some("RestartScheduled"));
 }
 
 #[test]
 fn no_pod_goes_before_its_spare_is_up_and_a_new_revision_ends_the_restart() {
     let script = at_rest(2, json!({}));
     let restart = Restart::of(script.image(1, Image::Starts(90)).at(215.0, Act::Deploy(2)));
-    assert_took(ASKED, restart.story.first(ASKED, |it| it.waiting() == Some("Restarting")), 10.0);
+    assert_took(ASKED, restart.trace.first(ASKED, |it| it.waiting() == Some("Restarting")), 10.0);
     assert_took(215.0, restart.done(), 0.0);
     assert_eq!(restart.evictions, []);
 }

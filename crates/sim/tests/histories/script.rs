@@ -8,7 +8,7 @@ use sluice_controller::{KubeEvent, Pass};
 use sluice_protocol::events::Event;
 use sluice_resources::{AnalysisRun, Object, Phase, RolloutStatus, keys};
 use sluice_rules::{Change, Writer};
-use sluice_sim::{Act, Fault, Health, Image, Incident, Routing, Scenario, Shape, Spec, Tamper, play, time};
+use sluice_sim::{Act, Fault, Health, Hooks, Image, Incident, Routing, Scenario, Shape, Spec, play, time};
 
 pub struct Script(pub Scenario);
 
@@ -112,13 +112,13 @@ impl Script {
     }
 
     /// Plays it under the checker.
-    pub fn run(self) -> Story {
-        let mut story = Story::default();
-        let run = play(&self.0, &mut story, true);
+    pub fn run(self) -> Trace {
+        let mut trace = Trace::default();
+        let run = play(&self.0, &mut trace, true);
         if let Err(failure) = run.result {
             panic!("{failure}\n{}", run.history.join("\n"));
         }
-        story
+        trace
     }
 }
 
@@ -167,7 +167,7 @@ impl Moment {
 }
 
 #[derive(Default)]
-pub struct Story {
+pub struct Trace {
     pub moments: Vec<Moment>,
     /// By their sequence.
     pub events: BTreeMap<u64, Event>,
@@ -181,7 +181,7 @@ fn seconds(at: Timestamp) -> f64 {
     at.duration_since(time(0)).as_secs_f64()
 }
 
-impl Tamper for Story {
+impl Hooks for Trace {
     fn change(&mut self, change: &Change) {
         let mut now = self.moments.last().cloned().unwrap_or_default();
         now.at = seconds(change.at);
@@ -236,7 +236,7 @@ impl Tamper for Story {
     }
 }
 
-impl Story {
+impl Trace {
     /// The first time after `from` that something holds.
     #[track_caller]
     pub fn first(&self, from: f64, holds: impl Fn(&Moment) -> bool) -> f64 {

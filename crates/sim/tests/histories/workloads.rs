@@ -7,19 +7,19 @@ use sluice_controller::{Pass, Purpose, Verb};
 use sluice_protocol::Role;
 use sluice_resources::{Object, keys};
 use sluice_rules::Rule;
-use sluice_sim::{Act, Fault, Lender, Shape, Tamper};
+use sluice_sim::{Act, Fault, Hooks, Shape, WorkloadKind};
 
 use crate::{
+    safeguards::expect_breach,
     script::{Script, release},
-    teeth::expect_breach,
 };
 
 const SHAPES: [Shape; 4] = [Shape::Istio, Shape::PingPong, Shape::Plain, Shape::BlueGreen];
 
 /// Takes over from a Deployment of 6, with no `replicas` of its own, and releases nothing.
-fn taking_over(shape: Shape, lender: Lender) -> Script {
+fn taking_over(shape: Shape, workload_kind: WorkloadKind) -> Script {
     let mut script = release(6, json!({}), json!([])).shape(shape).workload_ref();
-    (script.0.spec.omits_replicas, script.0.spec.lender) = (true, lender);
+    (script.0.spec.omits_replicas, script.0.spec.workload_kind) = (true, workload_kind);
     script.0.incidents.clear();
     script
 }
@@ -27,18 +27,18 @@ fn taking_over(shape: Shape, lender: Lender) -> Script {
 #[test]
 fn an_unset_replicas_takes_the_workloads_size() {
     for shape in SHAPES {
-        for lender in [Lender::OnSuccess, Lender::Progressively, Lender::Never] {
-            let story = taking_over(shape, lender).run();
-            assert_eq!(story.end().sizes[0], 6, "{shape:?} {lender:?}");
+        for workload_kind in [WorkloadKind::OnSuccess, WorkloadKind::Progressively, WorkloadKind::Never] {
+            let trace = taking_over(shape, workload_kind).run();
+            assert_eq!(trace.end().sizes[0], 6, "{shape:?} {workload_kind:?}");
             assert!(
-                story
+                trace
                     .since(0.0)
                     .skip_while(|now| now.deployment_size == 0)
                     .all(|now| now.deployment_size + now.available[0] >= 6)
             );
         }
     }
-    assert_eq!(taking_over(Shape::Istio, Lender::PodTemplate).run().end().sizes[0], 1);
+    assert_eq!(taking_over(Shape::Istio, WorkloadKind::PodTemplate).run().end().sizes[0], 1);
 }
 
 #[test]
@@ -54,9 +54,9 @@ fn taking_replicas_out_of_the_manifest_removes_no_pod() {
             let script =
                 release(10, strategy.clone(), json!([{"setWeight": 50}, {"pause": {}}])).shape(shape);
             let script = script.fault(95.0, Fault::Crash { role: Role::Orchestrator, down });
-            let story = script.at(100.0, Act::UnsetReplicas).at(200.0, Act::Promote).run();
-            assert_eq!(story.at(199.0).sizes, story.at(94.0).sizes, "{shape:?}");
-            assert_eq!(story.end().sizes, [0, 10, 0, 0], "{shape:?}");
+            let trace = script.at(100.0, Act::UnsetReplicas).at(200.0, Act::Promote).run();
+            assert_eq!(trace.at(199.0).sizes, trace.at(94.0).sizes, "{shape:?}");
+            assert_eq!(trace.end().sizes, [0, 10, 0, 0], "{shape:?}");
         }
     }
 }
@@ -64,34 +64,35 @@ fn taking_replicas_out_of_the_manifest_removes_no_pod() {
 #[test]
 fn a_deleted_rollout_gives_its_deployment_its_size_back() {
     for shape in SHAPES {
-        for lender in [Lender::OnSuccess, Lender::Progressively] {
-            let story = taking_over(shape, lender).at(100.0, Act::Delete).run();
-            let sizes = [99.0, 101.0].map(|at| story.at(at).deployment_size);
-            assert_eq!(sizes, [0, 6], "{shape:?} {lender:?}");
+        for workload_kind in [WorkloadKind::OnSuccess, WorkloadKind::Progressively] {
+            let trace = taking_over(shape, workload_kind).at(100.0, Act::Delete).run();
+            let sizes = [99.0, 101.0].map(|at| trace.at(at).deployment_size);
+            assert_eq!(sizes, [0, 6], "{shape:?} {workload_kind:?}");
         }
     }
 }
 
 #[test]
 fn it_does_so_if_replicas_was_down_at_the_deletion() {
-    let script = taking_over(Shape::Istio, Lender::OnSuccess).at(100.0, Act::Delete);
-    let story = script.fault(90.0, Fault::Crash { role: Role::Replicas, down: 30 }).run();
-    assert_eq!([119.0, 121.0].map(|at| story.at(at).deployment_size), [0, 6]);
+    let script = taking_over(Shape::Istio, WorkloadKind::OnSuccess).at(100.0, Act::Delete);
+    let trace = script.fault(90.0, Fault::Crash { role: Role::Replicas, down: 30 }).run();
+    assert_eq!([119.0, 121.0].map(|at| trace.at(at).deployment_size), [0, 6]);
 }
 
 #[test]
 fn a_rollout_that_is_made_again_has_the_same_size_and_gives_it_back_too() {
     for act in [Act::Recreate, Act::RecreateOverOrphans] {
-        let story = taking_over(Shape::Istio, Lender::OnSuccess).at(100.0, act).at(200.0, Act::Delete).run();
-        let before = story.at(199.0);
-        assert_eq!((before.sizes[0], before.deployment_size, story.end().deployment_size), (6, 0, 6));
+        let trace =
+            taking_over(Shape::Istio, WorkloadKind::OnSuccess).at(100.0, act).at(200.0, Act::Delete).run();
+        let before = trace.at(199.0);
+        assert_eq!((before.sizes[0], before.deployment_size, trace.end().deployment_size), (6, 0, 6));
     }
 }
 
 /// Changes what a service writes for one purpose.
 struct Rewrite(Purpose, fn(&mut Object));
 
-impl Tamper for Rewrite {
+impl Hooks for Rewrite {
     fn pass(&mut self, pass: &mut Pass) {
         let request = pass.request.as_mut().filter(|request| request.purpose == self.0);
         if let Some(Verb::Update { after, .. }) = request.map(|request| &mut request.verb) {
@@ -102,7 +103,7 @@ impl Tamper for Rewrite {
 
 #[test]
 fn without_the_record_a_deletion_breaks_converge() {
-    let script = taking_over(Shape::Istio, Lender::OnSuccess).at(100.0, Act::Delete);
+    let script = taking_over(Shape::Istio, WorkloadKind::OnSuccess).at(100.0, Act::Delete);
     expect_breach(Rule::Converge, script, || {
         Rewrite(Purpose::ScaleDownWorkload, |it| it.meta_mut().annotate(keys::SCALED_DOWN, None))
     });

@@ -52,7 +52,7 @@ pub struct Audience {
 }
 
 /// One recipient's subscription. No triggers means the default ones.
-struct Wish {
+struct Subscriber {
     triggers: Vec<String>,
     service: String,
     recipient: String,
@@ -76,16 +76,17 @@ impl Audience {
     pub fn of(kind: EventKind, labels: &Pairs, annotations: &Pairs, sources: &[Source]) -> Self {
         let mut audience = Self::default();
         for (key, value) in annotations {
-            for wish in audience.read_annotation(key, value) {
-                audience.grant(kind, &wish, Some(&wish.service), sources);
+            for subscriber in audience.read_annotation(key, value) {
+                audience.add_subscriber(kind, &subscriber, Some(&subscriber.service), sources);
             }
         }
         for source @ (_, config) in sources {
             audience.warnings.extend(config.faults.iter().filter(|_| source.0.is_some()).cloned());
             for subscription in config.subscriptions.iter().filter(|it| it.selector.matches(labels)) {
                 for (service, recipient) in subscription.recipients.iter().cloned() {
-                    let wish = Wish { triggers: subscription.triggers.clone(), service, recipient };
-                    audience.grant(kind, &wish, None, &[*source]);
+                    let subscriber =
+                        Subscriber { triggers: subscription.triggers.clone(), service, recipient };
+                    audience.add_subscriber(kind, &subscriber, None, &[*source]);
                 }
             }
         }
@@ -100,11 +101,11 @@ impl Audience {
         audience
     }
 
-    fn read_annotation(&mut self, key: &str, value: &str) -> Vec<Wish> {
+    fn read_annotation(&mut self, key: &str, value: &str) -> Vec<Subscriber> {
         let Some(name) = key.strip_prefix(ANNOTATION_PREFIX) else { return Vec::new() };
         let listed = |trigger: Option<&str>, service: &str| {
             let triggers = Vec::from_iter(trigger.map(String::from));
-            Ok((wishes(&triggers, service, value.split(';')), Vec::new()))
+            Ok((subscribers(&triggers, service, value.split(';')), Vec::new()))
         };
         let read = match name.split('.').collect::<Vec<_>>()[..] {
             _ if value.len() > LONGEST_ANNOTATION => {
@@ -115,13 +116,19 @@ impl Audience {
             ["subscriptions"] => read_list(value),
             _ => Err("is not a subscription; name it subscribe.<trigger>.<service>".to_owned()),
         };
-        let (wishes, faults) = read.unwrap_or_else(|error| (Vec::new(), vec![error]));
+        let (subscribers, faults) = read.unwrap_or_else(|error| (Vec::new(), vec![error]));
         self.warnings.extend(faults.iter().map(|fault| format!("The annotation {key} {fault}")));
-        wishes
+        subscribers
     }
 
-    fn grant(&mut self, kind: EventKind, wish: &Wish, defaults_of: Option<&str>, sources: &[Source]) {
-        let Wish { triggers, service: name, recipient } = wish;
+    fn add_subscriber(
+        &mut self,
+        kind: EventKind,
+        subscriber: &Subscriber,
+        defaults_of: Option<&str>,
+        sources: &[Source],
+    ) {
+        let Subscriber { triggers, service: name, recipient } = subscriber;
         if sources.iter().all(|(_, config)| !config.services.contains_key(name)) {
             self.warnings.insert(format!(
                 "A subscription names the service {name:?}, which ConfigMap {CONFIG_MAP} lacks; \
@@ -177,29 +184,33 @@ impl Audience {
     }
 }
 
-fn read_list(text: &str) -> Result<(Vec<Wish>, Vec<String>), String> {
+fn read_list(text: &str) -> Result<(Vec<Subscriber>, Vec<String>), String> {
     let shape = "[{trigger: [on-rollout-aborted], destinations: [{service: slack, recipients: [releases]}]}]";
     let (items, ignored): (Vec<WrittenItem>, _) = yaml::parse(text, shape)?;
     let all = items.iter().flat_map(|item| {
         let destinations = item.destinations.iter();
         destinations
-            .flat_map(|to| wishes(&item.trigger, &to.service, to.recipients.iter().map(String::as_str)))
+            .flat_map(|to| subscribers(&item.trigger, &to.service, to.recipients.iter().map(String::as_str)))
     });
     Ok((all.collect(), ignored))
 }
 
 /// An empty list counts as one recipient with an empty name, which is usual for a webhook.
-fn wishes<'a>(triggers: &[String], service: &str, recipients: impl Iterator<Item = &'a str>) -> Vec<Wish> {
+fn subscribers<'a>(
+    triggers: &[String],
+    service: &str,
+    recipients: impl Iterator<Item = &'a str>,
+) -> Vec<Subscriber> {
     let mut recipients: Vec<_> = recipients.map(str::trim).filter(|name| !name.is_empty()).collect();
     if recipients.is_empty() {
         recipients.push("");
     }
-    let wish = |recipient: &str| Wish {
+    let subscriber = |recipient: &str| Subscriber {
         triggers: triggers.to_vec(),
         service: service.to_owned(),
         recipient: recipient.to_owned(),
     };
-    recipients.into_iter().map(wish).collect()
+    recipients.into_iter().map(subscriber).collect()
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ use sluice_controller::{Pass, Purpose, Verb};
 use sluice_protocol::{Body, Fence, ManagedRoute, Message};
 use sluice_resources::{AnalysisPhase, CurrentRun, Kind, Object, RolloutStatus, keys};
 use sluice_rules::Rule;
-use sluice_sim::{Act, Fault, Health, Image, Scenario, Tamper, play, shrink};
+use sluice_sim::{Act, Fault, Health, Hooks, Image, Scenario, play, shrink};
 
 use crate::{
     gates,
@@ -18,7 +18,7 @@ use crate::{
 
 /// Some safeguards matter only when messages or writes fall in a certain order, so several seeds are tried.
 #[track_caller]
-pub fn expect_breach<T: Tamper>(rule: Rule, script: Script, switched_off: impl Fn() -> T) -> Scenario {
+pub fn expect_breach<T: Hooks>(rule: Rule, script: Script, switched_off: impl Fn() -> T) -> Scenario {
     let scenarios = (0..60).map(|seed| Scenario { seed, ..script.0.clone() });
     let mut broken = scenarios.filter(|scenario| {
         play(scenario, &mut switched_off(), false).result.is_err_and(|failure| failure.rule() == Some(rule))
@@ -52,7 +52,7 @@ impl NoFence {
     }
 }
 
-impl Tamper for NoFence {
+impl Hooks for NoFence {
     fn message(&mut self, message: &mut Message) {
         match &mut message.body {
             Body::RoutingIntent(intent) => self.forge(&mut intent.fence),
@@ -72,7 +72,7 @@ fn without_fences_a_late_intent_breaks_capacity() {
 /// Makes no write that only seals, and reports every object sealed.
 struct NoSeal;
 
-impl Tamper for NoSeal {
+impl Hooks for NoSeal {
     fn message(&mut self, message: &mut Message) {
         match &mut message.body {
             Body::RoutingReport(report) => report.sealed = true,
@@ -96,7 +96,7 @@ fn without_sealing_a_write_that_lands_late_breaks_capacity() {
 
 struct NoDrain;
 
-impl Tamper for NoDrain {
+impl Hooks for NoDrain {
     fn drain(&self) -> SignedDuration {
         SignedDuration::ZERO
     }
@@ -110,7 +110,7 @@ fn without_the_drain_a_shrink_breaks_capacity() {
 /// Reports every pod that was asked for as available.
 struct NoCapacityGate;
 
-impl Tamper for NoCapacityGate {
+impl Hooks for NoCapacityGate {
     fn message(&mut self, message: &mut Message) {
         if let Body::SizingReport(report) = &mut message.body {
             report
@@ -131,7 +131,7 @@ fn without_the_capacity_gate_a_shift_breaks_capacity() {
 #[derive(Default)]
 struct NoRouteCleanUp(BTreeMap<String, ManagedRoute>);
 
-impl Tamper for NoRouteCleanUp {
+impl Hooks for NoRouteCleanUp {
     fn message(&mut self, message: &mut Message) {
         let Body::RoutingIntent(intent) = &mut message.body else { return };
         if let Some(routes) = intent.want.traffic.as_mut().and_then(|traffic| traffic.routes.as_mut()) {
@@ -155,7 +155,7 @@ fn without_route_clean_up_a_new_revision_breaks_current_routes() {
 /// Stamps a deadline once, and never again.
 struct NoDeadlineRepair;
 
-impl Tamper for NoDeadlineRepair {
+impl Hooks for NoDeadlineRepair {
     fn pass(&mut self, pass: &mut Pass) {
         pass.request.take_if(|request| {
             let has = |key| request.before().is_some_and(|set| set.meta().annotation(key).is_some());
@@ -175,7 +175,7 @@ fn without_deadline_repair_a_damaged_annotation_breaks_retire() {
 /// Edits each status that the orchestrator writes, given the stored one.
 struct Rewrite<F>(F);
 
-impl<F: FnMut(&RolloutStatus, &mut RolloutStatus)> Tamper for Rewrite<F> {
+impl<F: FnMut(&RolloutStatus, &mut RolloutStatus)> Hooks for Rewrite<F> {
     fn pass(&mut self, pass: &mut Pass) {
         if let Some(Verb::UpdateStatus { before, after }) = pass.request.as_mut().map(|it| &mut it.verb)
             && let (Object::Rollout(before), Object::Rollout(after)) = (&**before, &mut **after)

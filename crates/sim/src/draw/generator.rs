@@ -11,9 +11,9 @@ pub(super) const VERSIONS: usize = 4;
 const ROUTING_KINDS: [Kind; 3] = [Kind::VirtualService, Kind::DestinationRule, Kind::Service];
 
 /// Generates the parts of a scenario from a seeded random number generator.
-pub struct Dice<'a>(pub &'a mut Rng);
+pub struct Generator<'a>(pub &'a mut Rng);
 
-impl Dice<'_> {
+impl Generator<'_> {
     pub fn chance(&mut self, percent: u32) -> bool {
         self.0.u32(..100) < percent
     }
