@@ -4,6 +4,7 @@
 //! - `kubectl` holds the flags that find the cluster, and `names` reads what is meant in it.
 //! - `files` reads manifests, `lint` finds their faults, and `plan` plays their release.
 //! - `migrate` judges a take-over from Argo Rollouts.
+//! - `routers` has what `lint`, `plan` and `migrate` need to know of each router.
 //! - `show` lays out what the commands have found.
 //! - `terminal` is the one way to the screen, and lets no control character through.
 
@@ -14,6 +15,7 @@ mod lint;
 mod migrate;
 mod names;
 mod plan;
+mod routers;
 mod show;
 mod terminal;
 
@@ -27,9 +29,8 @@ use crate::{
     terminal::{Line, Terminal, Tone},
 };
 
-/// Progressive delivery for Kubernetes and Istio.
 #[derive(Parser)]
-#[command(name = "sluice", version)]
+#[command(name = "sluice", version, about = routers::ABOUT)]
 struct Args {
     #[command(subcommand)]
     command: Command,

@@ -9,6 +9,7 @@ mod acts;
 mod cluster;
 mod error;
 mod resource;
+mod routers;
 mod snapshot;
 mod timeline;
 mod trace;

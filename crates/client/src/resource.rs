@@ -1,12 +1,10 @@
 //! Where each kind is served.
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use sluice_resources::{Key, Rollout};
+use sluice_resources::{Key, Rollout, RoutingKind};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
 const ARGO: &str = "argoproj.io";
-const ISTIO: &str = "networking.istio.io";
-const ISTIO_VERSIONS: &[&str] = &["v1", "v1beta1", "v1alpha3"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Resource {
@@ -34,9 +32,6 @@ impl Resource {
     pub const SELF_REVIEW: Self =
         Self::new("SelfSubjectReview", "authentication.k8s.io", &["v1"], "selfsubjectreviews");
     pub const LEASE: Self = Self::new("Lease", "coordination.k8s.io", &["v1"], "leases");
-    pub const VIRTUAL_SERVICE: Self = Self::new("VirtualService", ISTIO, ISTIO_VERSIONS, "virtualservices");
-    pub const DESTINATION_RULE: Self =
-        Self::new("DestinationRule", ISTIO, ISTIO_VERSIONS, "destinationrules");
 
     pub const fn new(
         kind: &'static str,
@@ -45,6 +40,21 @@ impl Resource {
         plural: &'static str,
     ) -> Self {
         Self { kind, group, versions, plural }
+    }
+
+    pub const fn routing(kind: RoutingKind) -> Self {
+        let info = kind.info();
+        Self::new(kind.name(), info.group, info.versions, info.plural)
+    }
+
+    /// The kinds of every router.
+    pub fn of_routers() -> impl Iterator<Item = Self> {
+        RoutingKind::ALL.iter().copied().map(Self::routing)
+    }
+
+    /// Whether this is a router's kind that holds weights and routes.
+    pub fn has_weights(self) -> bool {
+        RoutingKind::ALL.iter().any(|kind| kind.info().has_weights && Self::routing(*kind) == self)
     }
 
     /// The object that holds a Rollout's pod template: its workload, or itself.
@@ -60,11 +70,10 @@ impl Resource {
     /// The routing objects that a Rollout's spec names.
     pub fn of_routing(rollout: &Rollout) -> Vec<(Self, Key)> {
         let key = &rollout.metadata.key;
-        let istio = rollout.spec.canary().and_then(|canary| canary.istio());
-        let routes = istio.iter().flat_map(|it| it.virtual_services());
-        let rule = istio.and_then(|it| it.destination_rule.as_ref());
-        let all = (routes.map(|named| (Self::VIRTUAL_SERVICE, named.key(key))))
-            .chain(rule.map(|named| (Self::DESTINATION_RULE, key.sibling(&named.name))))
+        let routers = rollout.spec.canary().into_iter().flat_map(|canary| canary.routers());
+        let mut objects: Vec<_> = routers.flat_map(|router| router.objects(key)).collect();
+        objects.sort_by_key(|it| !it.kind.info().has_weights);
+        let all = (objects.into_iter().map(|it| (Self::routing(it.kind), it.key)))
             .chain(rollout.spec.services().map(|(_, name)| (Self::SERVICE, key.sibling(name))));
         let mut named = Vec::new();
         for object in all {

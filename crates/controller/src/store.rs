@@ -133,8 +133,8 @@ impl Store {
     pub fn require(&self, kind: Kind, key: &Key) -> Result<&Arc<Object>, String> {
         self.get(kind, key).ok_or_else(|| {
             if self.unserved.contains(&kind) {
-                let fix = match kind {
-                    Kind::VirtualService | Kind::DestinationRule => "; install Istio's CRDs",
+                let fix: &str = match kind {
+                    Kind::Routing(kind) => &format!("; install {}'s CRDs", kind.info().router),
                     Kind::ClusterAnalysisTemplate => {
                         " to Sluice; apply `sluice crds` and let Sluice list the kind, or use an AnalysisTemplate"
                     }

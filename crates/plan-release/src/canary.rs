@@ -71,7 +71,7 @@ pub fn routed_target<'a>(
         shrinks_stable: dynamic,
         pinned: is_updating && asked.pin.is_some(),
         // Going back to stable is urgent, so only a cap that the user wrote slows it.
-        cap: (dynamic && strategy.istio().is_some() && (is_updating || strategy.max_surge.is_some()))
+        cap: (dynamic && strategy.has_router() && (is_updating || strategy.max_surge.is_some()))
             .then(|| cap(strategy, replicas)),
         min_pods,
         threshold: strategy.replica_progress_threshold.as_ref(),

@@ -72,7 +72,7 @@ impl Handoffs {
     pub fn carry_over_to(&mut self, topology: &Option<Topology>) {
         let asked = self.routing.want();
         let (Some(new), Some(old)) = (topology, &asked.topology) else { return };
-        let gains_router = old.virtual_services.is_empty() && !new.virtual_services.is_empty();
+        let gains_router = !old.has_router() && new.has_router();
         let traffic = match &asked.traffic {
             // Our weight of 0 meant nothing, so the release goes on from the weights that the router finds.
             Some(_) if gains_router => None,
@@ -83,10 +83,10 @@ impl Handoffs {
             Some(traffic) => Some(Traffic {
                 stable: traffic.canary.clone(),
                 canary: traffic.stable.clone(),
-                weight: if new.virtual_services.is_empty() { 0 } else { 100 - traffic.weight },
+                weight: if new.has_router() { 100 - traffic.weight } else { 0 },
                 // They would follow the canary side to its new revision.
                 routes: Some(Vec::new()),
-                stable_takes_all: false,
+                ..Traffic::default()
             }),
         };
         let seal = asked.traffic.is_some() || self.sizing.seals();
@@ -107,9 +107,8 @@ impl Handoffs {
                 .and_modify(|least| *least = size.min(*least))
                 .or_insert(size);
         }
-        let has_router =
-            self.routing.want().topology.as_ref().is_some_and(|it| !it.virtual_services.is_empty())
-                || self.routing.seen().is_some_and(|seen| seen.has_dropped_routes);
+        let has_router = self.routing.want().topology.as_ref().is_some_and(Topology::has_router)
+            || self.routing.seen().is_some_and(|seen| seen.has_dropped_routes);
         let is_draining = || self.held().is_none_or(|held| held.canary.weight > 0 || held.canary.routed);
         self.has_weighted_traffic = has_router || (self.has_weighted_traffic && is_draining());
     }
@@ -193,7 +192,7 @@ impl Handoffs {
         })
     }
 
-    /// The router's report, if no traffic has been asked for yet and the VirtualServices have different weights.
+    /// The router's report, if no traffic has been asked for yet and the routing objects have different weights.
     pub fn disagreement(&self) -> Option<&RoutingSeen> {
         self.routing
             .seen()

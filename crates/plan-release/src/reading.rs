@@ -81,14 +81,13 @@ pub fn topology(rollout: &Rollout, source: Option<&Source<'_>>) -> Option<Topolo
         });
     }
     // Services that another router steers are not ours to touch.
-    let canary = rollout.spec.canary().filter(|it| it.traffic_routing.is_some() == it.istio().is_some())?;
+    let canary = rollout.spec.canary().filter(|it| it.traffic_routing.is_some() == it.has_router())?;
     let [stable_service, canary_service] =
         canary.services(rollout.status.canary.stable_ping_pong).map(Option::<&String>::cloned);
     Some(Topology {
         stable_service,
         canary_service,
-        destination_rule: canary.istio().and_then(|istio| istio.destination_rule.clone()),
-        virtual_services: canary.istio().map(|istio| istio.virtual_services().to_vec()).unwrap_or_default(),
+        routers: canary.router_refs(),
         managed_routes: canary.managed_routes().map(str::to_owned).collect(),
         inherit_route: rollout.inherits_route(),
         pod_labels,

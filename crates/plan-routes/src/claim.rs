@@ -1,41 +1,54 @@
-//! What one Rollout owns in one object. It is stored on the object, so the router can let go of it after
-//! the Rollout has changed or gone.
+//! What one Rollout owns in one object. It is stored on the object, so the router can clean up after the Rollout
+//! has changed or been deleted.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
-pub use sluice_protocol::Side;
-use sluice_protocol::Topology;
-use sluice_resources::{Key, Meta, Uid, keys};
-
-use crate::istio::Split;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use sluice_resources::{Key, Meta, PodHash, Uid, keys};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Claim {
+pub struct Claim<P> {
+    #[serde(default)]
     pub rollout: Key,
-    /// On a Service: the side whose hash is in the selector.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub selector: Option<Side>,
-    /// On a DestinationRule: the subsets that carry a side's hash.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub subsets: BTreeMap<String, Side>,
-    /// On a VirtualService: the routes whose weights are ours.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub splits: Vec<Split>,
-    /// On a VirtualService: the names of our managed routes, whether or not they exist now.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    #[serde(flatten)]
+    pub part: P,
+    /// The names of our managed routes, whether or not they exist now.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub routes: BTreeSet<String>,
+    /// The extra backends that we have added to the routes: each Service, and the pods that it selects.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub backends: BTreeMap<String, PodHash>,
 }
 
-impl Claim {
+/// The fields of a claim that depend on the router. The default owns nothing.
+///
+/// A *split* is a route, or a group of routes, whose weights the Rollout sets.
+pub trait Part: Clone + Default + PartialEq + Serialize + DeserializeOwned + 'static {
+    /// This part, and whatever else `older` holds. Where they disagree, this one wins.
+    fn merged_over(&self, older: &Self) -> Self;
+
+    /// Gives two Services that have swapped roles, as under `pingPong`, their new roles.
+    fn follow_swap(&mut self, object: &Key, stable_service: &str, canary_service: &str);
+
+    /// This part, but with the splits of `other`.
+    fn with_splits_of(&self, _other: &Self) -> Self {
+        self.clone()
+    }
+
+    /// Whether it has a split that `other` lacks.
+    fn has_splits_beyond(&self, _other: &Self) -> bool {
+        false
+    }
+}
+
+impl<P: Part> Claim<P> {
     pub fn new(rollout: &Key) -> Self {
         Self { rollout: rollout.clone(), ..Self::default() }
     }
 
-    /// A damaged record is no record.
+    /// A record that does not parse counts as absent.
     pub fn read(meta: &Meta, uid: &str) -> Option<Self> {
-        serde_json::from_str(meta.annotation(&Self::key(uid))?).ok()
+        serde_json::from_str(meta.annotation(&annotation_key(uid))?).ok()
     }
 
     /// Every claim on an object but that of `uid`.
@@ -51,47 +64,24 @@ impl Claim {
     /// Stores the claim, or removes it if it is empty.
     pub fn write(&self, meta: &mut Meta, uid: &str) {
         let text = (!self.is_empty()).then(|| serde_json::to_string(self).ok()).flatten();
-        meta.annotate(&Self::key(uid), text);
+        meta.annotate(&annotation_key(uid), text);
     }
 
     pub fn is_empty(&self) -> bool {
-        self.selector.is_none() && self.subsets.is_empty() && self.splits.is_empty() && self.routes.is_empty()
+        self.part == P::default() && self.routes.is_empty() && self.backends.is_empty()
     }
 
-    /// Gives two Services that have swapped roles, as under `pingPong`, the roles that they have in `topology`.
-    pub fn reorient(&mut self, object: &Key, topology: &Topology) {
-        let (stable, canary) = (&topology.stable_service, &topology.canary_service);
-        if stable.is_none() || canary.is_none() || topology.destination_rule.is_some() {
-            return;
-        }
-        let roles = [(stable, Side::Stable), (canary, Side::Canary)];
-        let role = roles.into_iter().find(|(name, _)| name.as_deref() == Some(&*object.name));
-        self.selector = self.selector.map(|side| role.map_or(side, |(_, side)| side));
-        for sides in self.splits.iter_mut().map(|split| &mut split.sides) {
-            if sides.subsets.is_none() && (&sides.stable_service, &sides.canary_service) == (canary, stable) {
-                std::mem::swap(&mut sides.stable_service, &mut sides.canary_service);
-            }
-        }
-    }
-
-    /// This claim, and whatever `older` holds besides. Where they disagree, this one counts.
-    pub fn over(&self, older: &Self) -> Self {
-        let dropped = older.splits.iter().filter(|split| !self.splits.contains(split));
+    /// This claim, and whatever else `older` holds. Where they disagree, this one wins.
+    pub fn merged_over(&self, older: &Self) -> Self {
         Self {
             rollout: self.rollout.clone(),
-            selector: self.selector.or(older.selector),
-            subsets: older
-                .subsets
-                .iter()
-                .chain(&self.subsets)
-                .map(|(name, side)| (name.clone(), *side))
-                .collect(),
-            splits: dropped.chain(&self.splits).cloned().collect(),
+            part: self.part.merged_over(&older.part),
             routes: self.routes.union(&older.routes).cloned().collect(),
+            backends: older.backends.clone().into_iter().chain(self.backends.clone()).collect(),
         }
     }
+}
 
-    fn key(uid: &str) -> String {
-        [keys::OWNER_PREFIX, uid].concat()
-    }
+fn annotation_key(uid: &str) -> String {
+    [keys::OWNER_PREFIX, uid].concat()
 }

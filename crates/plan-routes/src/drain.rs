@@ -1,14 +1,14 @@
-//! What proxies may still hold. Istio gives no signal, so a replaced state counts for a fixed time.
+//! What proxies may still hold. Nothing tells us when they have a change, so a replaced state counts for a fixed time.
 
 use jiff::{SignedDuration, Timestamp};
 use sluice_protocol::{RouteBounds, SideBounds};
 
 #[derive(Default)]
 pub struct Drains {
-    /// When this term first looked, if an earlier one may have changed something just before.
+    /// When this leader first saw the objects, if an earlier leader may have changed them just before.
     unknown_since: Option<Timestamp>,
     live: Option<RouteBounds>,
-    /// Earlier states, and when each was seen to have gone.
+    /// Earlier states, and when we saw each one replaced.
     replaced: Vec<(RouteBounds, Timestamp)>,
 }
 
@@ -30,7 +30,7 @@ impl Drains {
         if self.live.as_ref() != Some(live) {
             match self.live.replace(live.clone()) {
                 None if has_past => self.unknown_since = Some(now),
-                // A new Rollout may follow a namesake that was deleted in mid-update.
+                // A Rollout of the same name may just have been deleted in mid-update, with weight on its canary.
                 None => {
                     let canary = SideBounds { weight: 100, ..SideBounds::default() };
                     self.replaced.push((RouteBounds { canary, ..RouteBounds::default() }, now));
@@ -49,6 +49,7 @@ impl Drains {
             held.stable.widen(&state.stable);
             if now < *at + drain {
                 held.canary.widen(&state.canary);
+                held.widen_extra(state);
             }
         }
         let ends = self.replaced.iter().flat_map(|(_, at)| [*at + drain, *at + stable_drain]);

@@ -3,18 +3,18 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use jiff::{SignedDuration, Timestamp};
-use sluice_controller::{KubeEvent, Purpose, Request, Verb, earliest};
+use sluice_controller::{Purpose, Request, Verb, earliest};
 use sluice_protocol::{RouteBounds, Routing};
 use sluice_resources::{Object, keys};
 
-use crate::edit::{ManagedObject, UPDATED};
+use crate::managed_object::{ManagedObject, ManagedObjects};
 
-/// So many resets within [`WINDOW`] are a fight.
+/// This many resets within [`WINDOW`] mean that another writer is in conflict with us.
 const RESETS: usize = 3;
 const WINDOW: SignedDuration = SignedDuration::from_secs(60);
 
-/// In a fight, a repair that moves no weight and no hash waits this long.
-const TRUCE: SignedDuration = SignedDuration::from_secs(2);
+/// During a conflict, a repair that moves no weight and no hash waits this long.
+const REPAIR_DELAY: SignedDuration = SignedDuration::from_secs(2);
 
 #[derive(Default)]
 pub struct Drift {
@@ -31,7 +31,7 @@ struct Reset {
 
 #[derive(Default)]
 pub struct Repairs {
-    pub fight: Option<String>,
+    pub conflict: Option<String>,
     pub deferred: bool,
     pub wake_at: Option<Timestamp>,
 }
@@ -42,7 +42,7 @@ impl Drift {
         &mut self,
         want: Option<&Routing>,
         writes: &mut Vec<Request>,
-        managed_objects: &[ManagedObject<'_>],
+        objects: &ManagedObjects<'_>,
         now: Timestamp,
     ) -> Repairs {
         self.resets.retain(|reset| now < reset.at + WINDOW);
@@ -50,7 +50,11 @@ impl Drift {
         if has_settled {
             for write in writes.iter_mut().filter(|write| write.purpose != Purpose::Release) {
                 write.purpose = Purpose::RepairDrift;
-                write.kube_events.extend(repair_notice(write));
+                if write.kube_events.is_empty() {
+                    let event =
+                        updated(write, objects).and_then(|(object, after)| object.repair_event(after));
+                    write.kube_events.extend(event);
+                }
                 write.before().into_iter().for_each(|object| self.note(object, now));
             }
         } else {
@@ -63,21 +67,19 @@ impl Drift {
             return Repairs::default();
         };
         let planned = writes.len();
-        let truce_ends = last.at + TRUCE;
-        if now < truce_ends {
-            writes.retain(|write| {
-                write.purpose != Purpose::RepairDrift || moves_traffic(write, managed_objects)
-            });
+        let delay_ends = last.at + REPAIR_DELAY;
+        if now < delay_ends {
+            writes.retain(|write| write.purpose != Purpose::RepairDrift || moves_traffic(write, objects));
         }
         let deferred = writes.len() < planned;
         Repairs {
-            fight: Some(format!(
+            conflict: Some(format!(
                 "something keeps resetting {}; tell your GitOps tool to ignore Sluice's fields, or annotate it {}",
                 last.object,
                 keys::HANDS_OFF
             )),
             deferred,
-            wake_at: earliest([Some(first.at + WINDOW), deferred.then_some(truce_ends)]),
+            wake_at: earliest([Some(first.at + WINDOW), deferred.then_some(delay_ends)]),
         }
     }
 
@@ -85,7 +87,7 @@ impl Drift {
         let (title, version) = (object.title(), object.meta().resource_version);
         // One sync may reset several objects, so only a repeat on the same object counts.
         let is_known = self.resets.iter().any(|reset| {
-            if reset.object == title { reset.version == version } else { now < reset.at + TRUCE }
+            if reset.object == title { reset.version == version } else { now < reset.at + REPAIR_DELAY }
         });
         if !is_known && !object.meta().is_hands_off() {
             self.resets.push_back(Reset { at: now, object: title, version });
@@ -94,29 +96,24 @@ impl Drift {
     }
 }
 
-/// For a VirtualService whose repair no other Event tells of.
-fn repair_notice(write: &Request) -> Option<KubeEvent> {
+/// The object that a write updates, and its new version.
+fn updated<'a>(
+    write: &'a Request,
+    objects: &'a ManagedObjects<'_>,
+) -> Option<(&'a dyn ManagedObject, &'a Object)> {
     let Verb::Update { before, after } = &write.verb else { return None };
-    let (Object::VirtualService(before), Object::VirtualService(after)) = (&**before, &**after) else {
-        return None;
-    };
-    (write.kube_events.is_empty() && before.spec != after.spec).then(|| {
-        let name = &after.metadata.key.name;
-        KubeEvent::normal(UPDATED, format!("VirtualService `{name}` set back, after someone else changed it"))
-    })
+    let object = objects.iter().find(|object| object.current() == before)?;
+    Some((&**object, &**after))
 }
 
-/// Such a write may be what restores capacity, so it never waits.
-fn moves_traffic(write: &Request, managed_objects: &[ManagedObject<'_>]) -> bool {
-    let Verb::Update { before, after } = &write.verb else { return true };
-    let managed_object = managed_objects.iter().find(|managed_object| managed_object.object == before);
+/// A write that moves traffic may be needed to restore capacity, so it is never delayed.
+fn moves_traffic(write: &Request, objects: &ManagedObjects<'_>) -> bool {
+    let Some((object, after)) = updated(write, objects) else { return true };
     let bounds = |version: &Object| {
         let mut bounds = RouteBounds::default();
-        managed_object
-            .into_iter()
-            .for_each(|managed_object| managed_object.read(version, &mut bounds, &mut BTreeSet::new()));
+        object.read(version, &mut bounds, &mut BTreeSet::new());
         bounds.canary.routed = false;
         bounds
     };
-    bounds(before) != bounds(after)
+    bounds(object.current()) != bounds(after)
 }

@@ -1,30 +1,33 @@
-//! The router's planner: makes Services, DestinationRules and VirtualServices equal a [`Routing`] intent,
-//! and reports what proxies may still hold.
+//! The router's planner: makes Services and the routers' objects equal a [`Routing`] intent, and reports what
+//! proxies may still hold.
 //!
-//! - `claim` is the record, on each object, of what one Rollout owns there; `resolve` derives the claims
-//!   that a topology asks for, and says what is wrong with it.
-//! - `pointers` reads and writes hashes. `istio` reads and writes routes, and is all that knows their form.
-//! - `drain` remembers what has been replaced, and `drift` who keeps undoing our writes.
+//! - `claim` is the record, on each object, of what one Rollout owns there.
+//! - `router` is the trait that each router implements, and `routers` lists them. Nothing else names a router.
+//! - `managed_object` joins an object, its claims and its router, and plans the write to it.
+//! - `hash_labels` reads and writes the label that points a side at one revision.
+//! - `impossible` says why a wanted route or backend cannot be written.
+//! - `drain` remembers replaced states, and `drift` notices when something keeps undoing our writes.
 //!
-//! The orchestrator sends only intents that are safe in any mix with what came before, so the order of
-//! writes carries no meaning here.
+//! The orchestrator sends only intents that are safe in any mix with earlier ones, so safety does not depend on
+//! the order of the writes.
 
 mod claim;
 mod drain;
 mod drift;
-mod edit;
-mod istio;
-mod pointers;
-mod resolve;
+mod hash_labels;
+mod impossible;
+mod managed_object;
+mod router;
+mod routers;
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use claim::Claim;
-use edit::{Edit, ManagedObject};
 use jiff::SignedDuration;
-use sluice_controller::{Leftover, Plan, Purpose, ReconcileInputs, Reconciler, Request, Store, earliest};
-use sluice_protocol::{BySide, RouteBounds, Routing, RoutingSeen, Traffic};
-use sluice_resources::{Detail, Id, Key, Kind, Object, Uid};
+use managed_object::{Edit, ManagedObjects};
+use router::Lookup;
+use sluice_controller::{Leftover, Plan, ReconcileInputs, Reconciler, Request, Store, earliest};
+use sluice_protocol::{BySide, RouteBounds, Routing, RoutingSeen, Topology};
+use sluice_resources::{Detail, Id, Key, Kind, Object, Rollout, RoutingKind, Uid};
 
 pub struct Routes {
     default_drain: SignedDuration,
@@ -42,11 +45,22 @@ pub struct Memory {
     drift: drift::Drift,
 }
 
+/// Rollouts, Services and the kinds of every router.
+const WATCHED: [Kind; 2 + RoutingKind::ALL.len()] = {
+    let mut kinds = [Kind::Service; 2 + RoutingKind::ALL.len()];
+    kinds[0] = Kind::Rollout;
+    let mut at = 2;
+    while at < kinds.len() {
+        kinds[at] = Kind::Routing(RoutingKind::ALL[at - 2]);
+        at += 1;
+    }
+    kinds
+};
+
 impl Reconciler for Routes {
     type Want = Routing;
     type Memory = Memory;
-    const WATCHES: &'static [Kind] =
-        &[Kind::Rollout, Kind::Service, Kind::VirtualService, Kind::DestinationRule];
+    const WATCHES: &'static [Kind] = &WATCHED;
     const DETAIL: Detail = Detail::Routing;
 
     fn concerned(object: &Object, _: &Store) -> Vec<Key> {
@@ -54,68 +68,55 @@ impl Reconciler for Routes {
     }
 
     fn named(want: &Routing, parent: &Key) -> Vec<Id> {
-        want.topology.iter().flat_map(|topology| resolve::named(topology, parent)).collect()
+        let Some(topology) = &want.topology else { return Vec::new() };
+        routers::ALL.iter().flat_map(|router| router.named(topology, parent)).collect()
     }
 
     fn plan(&self, inputs: &ReconcileInputs<'_, Routing>, memory: &mut Memory) -> Plan<RoutingSeen> {
         let ReconcileInputs { rollout, want, store, now, .. } = *inputs;
         let (parent, uid) = (&rollout.metadata.key, &rollout.metadata.uid);
-
-        // A topology with a fault is set aside whole, so a typo lets go of nothing and an abort still works.
         let asked = want.and_then(|want| want.topology.as_ref());
-        let (topology, wanted, problem) = match asked.map(|it| resolve::claims(it, rollout, store)) {
-            Some(Ok(wanted)) => (asked, wanted, None),
-            Some(Err(problem)) => (None, Vec::new(), Some(problem)),
-            None => (None, Vec::new(), None),
-        };
-        let mut managed_objects = ManagedObject::gather(wanted, parent, uid, store);
-        // Even a topology with a fault says which side is which in the intent's traffic.
-        if let Some(asked) = asked {
-            managed_objects.iter_mut().for_each(|managed_object| {
-                managed_object.recorded.reorient(&managed_object.object.meta().key, asked)
-            });
-        }
+        let (objects, problem) = gather(asked, rollout, store);
 
+        let topology = asked.filter(|_| problem.is_none());
         let edit = Edit { uid, topology, traffic: want.and_then(|want| want.traffic.as_ref()) };
-        let mut writes: Vec<Request> = managed_objects
-            .iter()
-            .filter(|_| want.is_some())
-            .filter_map(|managed_object| edit.request(managed_object))
-            .collect();
-        let repairs = memory.drift.review(want, &mut writes, &managed_objects, now);
+        let mut writes: Vec<Request> =
+            objects.iter().filter(|_| want.is_some()).filter_map(|object| object.request(&edit)).collect();
+        let repairs = memory.drift.review(want, &mut writes, &objects, now);
 
         let (mut live, mut routes) = (RouteBounds::default(), BTreeSet::new());
         let mut least_weight = 100;
-        for managed_object in &managed_objects {
+        for object in &objects {
             let mut own = RouteBounds::default();
-            managed_object.read(managed_object.object, &mut own, &mut routes);
-            if own.stable.weight + own.canary.weight > 0 {
+            object.read(object.current(), &mut own, &mut routes);
+            if own.backends().any(|backend| backend.weight > 0) {
                 least_weight = least_weight.min(own.canary.weight);
             }
             live.widen(&own);
         }
-        // A namesake's hashes will go as soon as their object may be written, so nothing may go on from them.
-        let is_previous_rollouts = |managed_object: &ManagedObject<'_>| {
-            Claim::all_except(managed_object.object.meta(), Some(uid)).any(|(_, it)| it.rollout == *parent)
-        };
-        if managed_objects.iter().any(is_previous_rollouts) {
+        // A deleted Rollout of the same name left these selectors, and they will be removed. Report them as unset.
+        if objects.iter().any(|object| object.has_claim_of_previous(parent, uid)) {
             (live.stable.unpinned, live.canary.unpinned) = (true, true);
         }
         let mut selectors = BySide::default();
-        managed_objects.iter().for_each(|managed_object| {
-            managed_object.read_selectors(asked.map(|it| &it.pod_labels), &mut selectors)
-        });
+        for object in &objects {
+            object.read_selectors(asked.map(|it| &it.pod_labels), &mut selectors);
+        }
         let drain = want.and_then(|want| want.drain).or(rollout.drain()).unwrap_or(self.default_drain);
         let stable_drain = want.and_then(|want| want.stable_drain).unwrap_or_default().max(drain);
         let has_past = rollout.status.stable_rs.is_some();
         let draining = memory.drains.observe(&live, has_past, drain, stable_drain, now);
 
         let is_settled = writes.is_empty() && !repairs.deferred;
+        let impossible = topology.zip(edit.traffic).filter(|_| is_settled).and_then(|(topology, traffic)| {
+            impossible::route(topology, traffic, &routes, &objects)
+                .or_else(|| impossible::backend(topology, traffic, &live))
+        });
         Plan {
-            impossible: edit.unbuilt_route(&routes, &managed_objects).filter(|_| is_settled),
+            impossible,
             writes,
             once_sealed: Vec::new(),
-            objects: managed_objects.iter().map(|managed_object| Arc::clone(managed_object.object)).collect(),
+            objects: objects.iter().map(|object| Arc::clone(object.current())).collect(),
             deferred: repairs.deferred,
             wake_at: earliest([draining.next_change, repairs.wake_at]),
             seen: RoutingSeen {
@@ -124,28 +125,50 @@ impl Reconciler for Routes {
                 held: draining.held,
                 drain_unknown: draining.drain_unknown,
                 routes,
-                has_dropped_routes: topology.is_some()
-                    && managed_objects.iter().any(ManagedObject::has_dropped_splits),
+                has_dropped_routes: topology.is_some() && objects.iter().any(|it| it.has_dropped_splits()),
                 problem,
-                fight: repairs.fight,
+                fight: repairs.conflict,
                 selectors,
             },
         }
     }
 
     fn leftovers(&self, parent: &Key, live: Option<&Uid>, store: &Store) -> Vec<Leftover> {
-        let to_stable = Traffic { routes: Some(Vec::new()), stable_takes_all: true, ..Traffic::default() };
-        let mut leftovers = Vec::new();
-        for object in store.dependents(Kind::Rollout, parent) {
-            for (uid, recorded) in
-                Claim::all_except(object.meta(), live).filter(|(_, it)| it.rollout == *parent)
-            {
-                let edit = Edit { uid: &uid, topology: Some(&Default::default()), traffic: Some(&to_stable) };
-                let managed_object = ManagedObject { object, wanted: Claim::new(parent), recorded };
-                let write = edit.request(&managed_object).filter(|write| write.purpose == Purpose::Release);
-                leftovers.extend(write.map(|write| Leftover { uid: uid.clone(), write }));
-            }
-        }
-        leftovers
+        let objects = store.dependents(Kind::Rollout, parent);
+        objects
+            .flat_map(|object| routers::ALL.iter().flat_map(move |it| it.leftovers(object, parent, live)))
+            .collect()
     }
+}
+
+/// The objects that the topology names or that carry the Rollout's record, and what is wrong with the topology.
+///
+/// A topology with a problem is ignored as a whole. That way a typo releases no object, and an abort still works.
+fn gather<'a>(
+    topology: Option<&Topology>,
+    rollout: &Rollout,
+    store: &'a Store,
+) -> (ManagedObjects<'a>, Option<String>) {
+    let (parent, uid) = (&rollout.metadata.key, &rollout.metadata.uid);
+    let lookup = topology.map(|topology| Lookup { topology, rollout, store });
+    let named: Result<Vec<_>, String> = lookup
+        .iter()
+        .flat_map(|lookup| routers::ALL.iter().map(move |router| router.claimed(lookup)))
+        .collect();
+    let (mut objects, problem): (ManagedObjects<'a>, _) = match named {
+        Ok(named) => (named.into_iter().flatten().collect(), None),
+        Err(problem) => (Vec::new(), Some(problem)),
+    };
+    for object in store.dependents(Kind::Rollout, parent) {
+        if !objects.iter().any(|known| Arc::ptr_eq(known.current(), object)) {
+            objects.extend(routers::ALL.iter().find_map(|router| router.recorded(object, parent, uid)));
+        }
+    }
+    // Even a topology with a problem says which Service is stable and which is the canary in the intent's traffic.
+    if let Some(topology) = topology {
+        objects.iter_mut().for_each(|object| object.follow_swap(topology));
+    }
+    // Weights are written first, because an abort needs nothing else.
+    objects.sort_by_key(|object| !object.current().kind().has_weights());
+    (objects, problem)
 }

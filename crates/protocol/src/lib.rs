@@ -16,7 +16,7 @@ pub use fence::{Fence, Stamp};
 pub use message::{Body, DecodeError, Handoff, Intent, MAX_MESSAGE_BYTES, Message, Parent, Report, VERSION};
 pub use role::Role;
 pub use routing::{
-    BySide, ManagedRoute, RouteBounds, Routing, RoutingSeen, Side, SideBounds, Topology, Traffic,
+    Backend, BySide, ManagedRoute, RouteBounds, Routing, RoutingSeen, Side, SideBounds, Topology, Traffic,
 };
 pub use sizing::{
     ByRevision, Newest, Part, Restart, RestartSeen, SetSeen, SetWant, Size, Sizing, SizingSeen, Turn,

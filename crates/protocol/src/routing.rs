@@ -1,16 +1,16 @@
 //! The handoff to the router.
 //!
 //! Traffic has two *sides*, stable and canary. Each points at one revision's pods, through a Service's
-//! selector or a subset's labels, and has a weight.
+//! selector or a subset's labels, and has a weight. Extra backends are further Services with a weight each.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     ops::{Index, IndexMut},
 };
 
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
-use sluice_resources::{DestinationRuleRef, HeaderRoute, MirrorRoute, Pairs, PodHash, VirtualServiceRef};
+use sluice_resources::{HeaderRoute, MirrorRoute, Pairs, PodHash, RouterRefs};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Routing {
@@ -29,8 +29,8 @@ pub struct Routing {
 pub struct Topology {
     pub stable_service: Option<String>,
     pub canary_service: Option<String>,
-    pub destination_rule: Option<DestinationRuleRef>,
-    pub virtual_services: Vec<VirtualServiceRef>,
+    #[serde(flatten)]
+    pub routers: RouterRefs,
     /// The names that managed routes may have, in order of precedence.
     pub managed_routes: Vec<String>,
     pub inherit_route: bool,
@@ -43,12 +43,25 @@ pub struct Traffic {
     /// Absent: leave the side pointing where it does.
     pub stable: Option<PodHash>,
     pub canary: Option<PodHash>,
-    /// The canary's weight. Stable gets what foreign destinations leave of the rest.
+    /// The canary's weight. Stable gets what `extra` and the user's other destinations leave of the rest.
     pub weight: u32,
     /// Absent: leave the managed routes as they are.
     pub routes: Option<Vec<ManagedRoute>>,
     /// Stable has the pods for all traffic, so routes that the parent no longer names can go back to it.
     pub stable_takes_all: bool,
+    /// Their weights come out of stable's share. A backend that is no longer listed is removed from the routes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub extra: Vec<Backend>,
+}
+
+/// A Service besides the two sides that gets a share of the traffic.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Backend {
+    /// In the parent's namespace. The router does not write it.
+    pub service: String,
+    /// The pods that the Service selects.
+    pub hash: PodHash,
+    pub weight: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -59,14 +72,19 @@ pub enum ManagedRoute {
 }
 
 impl Topology {
+    /// Whether weights steer the traffic. Otherwise only Service selectors and pod counts do.
+    pub fn has_router(&self) -> bool {
+        self.routers.has_weights()
+    }
+
     /// A canary without a router may name no object at all.
     pub fn is_empty(&self) -> bool {
-        self.stable_service.is_none() && self.canary_service.is_none() && self.virtual_services.is_empty()
+        self.stable_service.is_none() && self.canary_service.is_none() && !self.has_router()
     }
 
     /// Whether its sides are the two Services of `other`, each in the other's role.
     pub fn swaps(&self, other: &Self) -> bool {
-        let by_services = |it: &Self| it.stable_service.is_some() && it.destination_rule.is_none();
+        let by_services = |it: &Self| it.stable_service.is_some() && !it.routers.has_subsets();
         by_services(self)
             && by_services(other)
             && (&self.stable_service, &self.canary_service) == (&other.canary_service, &other.stable_service)
@@ -86,7 +104,7 @@ impl ManagedRoute {
 pub struct RoutingSeen {
     /// What the objects say now.
     pub live: RouteBounds,
-    /// The canary's weight in the VirtualService that gives it the least, where that is less than in another.
+    /// The canary's weight in the routing object that gives it the least, where that is less than in another.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lagging_weight: Option<u32>,
     /// What proxies may hold: `live`, and all that has not drained.
@@ -151,6 +169,9 @@ pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 pub struct RouteBounds {
     pub stable: SideBounds,
     pub canary: SideBounds,
+    /// The extra backends, by the names of their Services.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub extra: BTreeMap<String, SideBounds>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -161,7 +182,7 @@ pub struct SideBounds {
     pub unpinned: bool,
     /// Its highest weight.
     pub weight: u32,
-    /// Another route leads to it: a managed one to the canary, or one of the user's to stable.
+    /// Another route leads to it: a managed one to the canary, or one of the user's to stable or a backend.
     pub routed: bool,
 }
 
@@ -193,12 +214,23 @@ impl RouteBounds {
     pub fn widen(&mut self, other: &Self) {
         self.stable.widen(&other.stable);
         self.canary.widen(&other.canary);
+        self.widen_extra(other);
+    }
+
+    pub fn widen_extra(&mut self, other: &Self) {
+        for (service, bounds) in &other.extra {
+            self.extra.entry(service.clone()).or_default().widen(bounds);
+        }
+    }
+
+    /// The two sides, and then the extra backends.
+    pub fn backends(&self) -> impl Iterator<Item = &SideBounds> {
+        [&self.stable, &self.canary].into_iter().chain(self.extra.values())
     }
 
     /// The most traffic, in percent, that one revision can get.
     pub fn share(&self, hash: &str) -> u32 {
-        let sides = [&self.stable, &self.canary];
-        sides.iter().filter(|side| side.selects(hash)).map(|side| side.weight).sum::<u32>().min(100)
+        self.backends().filter(|side| side.selects(hash)).map(|side| side.weight).sum::<u32>().min(100)
     }
 }
 
@@ -211,10 +243,19 @@ impl Traffic {
             routed,
         };
         let has_routes = self.routes.as_ref().is_some_and(|routes| !routes.is_empty());
+        let stable_weight =
+            if self.stable_takes_all { 100 } else { 100_u32.saturating_sub(self.weight_off_stable()) };
+        let backend = |it: &Backend| (it.service.clone(), side(&Some(it.hash.clone()), it.weight, false));
         RouteBounds {
-            stable: side(&self.stable, if self.stable_takes_all { 100 } else { 100 - self.weight }, false),
+            stable: side(&self.stable, stable_weight, false),
             canary: side(&self.canary, self.weight, has_routes),
+            extra: self.extra.iter().map(backend).collect(),
         }
+    }
+
+    /// The weights of the canary and the extra backends together.
+    fn weight_off_stable(&self) -> u32 {
+        self.extra.iter().map(|backend| backend.weight).fold(self.weight, u32::saturating_add)
     }
 }
 
@@ -224,19 +265,30 @@ impl Routing {
         if [self.drain, self.stable_drain].iter().flatten().any(|drain| !sane.contains(drain)) {
             return Some("an impossible drain time");
         }
-        self.traffic.as_ref().filter(|traffic| traffic.weight > 100).map(|_| "a weight above 100")
+        let traffic = self.traffic.as_ref()?;
+        if traffic.weight_off_stable() > 100 {
+            return Some("a weight above 100");
+        }
+        let mut services = BTreeSet::new();
+        let is_listed_once = traffic.extra.iter().all(|backend| services.insert(&backend.service));
+        (!is_listed_once).then_some("a backend that is listed twice")
     }
 }
 
 impl RoutingSeen {
     /// The weight that every route gives the canary, at least.
     pub fn least_canary_weight(&self) -> u32 {
-        let RouteBounds { stable, canary } = &self.live;
-        self.lagging_weight.unwrap_or(100).min(canary.weight).min(100 - stable.weight)
+        let RouteBounds { stable, canary, extra } = &self.live;
+        let left =
+            extra.values().map(|backend| backend.weight).fold(100 - stable.weight, u32::saturating_sub);
+        self.lagging_weight.unwrap_or(100).min(canary.weight).min(left)
     }
 
     pub(crate) fn out_of_range(&self) -> Option<&'static str> {
-        let sides = [&self.live.stable, &self.live.canary, &self.held.stable, &self.held.canary];
-        sides.iter().any(|side| side.weight > 100).then_some("a weight above 100")
+        self.live
+            .backends()
+            .chain(self.held.backends())
+            .any(|side| side.weight > 100)
+            .then_some("a weight above 100")
     }
 }

@@ -42,6 +42,7 @@ pub struct Api {
 
 /// A kind's API group, versions and plural name.
 pub struct Resource {
+    /// Empty for the core group.
     group: &'static str,
     /// In order of preference.
     pub versions: &'static [&'static str],
@@ -49,24 +50,22 @@ pub struct Resource {
 }
 
 impl Resource {
-    pub const EVENTS: Self = Self { group: "api", versions: &["v1"], plural: "events" };
-    pub const LEASES: Self = Self { group: "apis/coordination.k8s.io", versions: &["v1"], plural: "leases" };
+    pub const EVENTS: Self = Self { group: "", versions: &["v1"], plural: "events" };
+    pub const LEASES: Self = Self { group: "coordination.k8s.io", versions: &["v1"], plural: "leases" };
 
     pub fn of(kind: Kind) -> Self {
-        const ISTIO: &[&str] = &["v1", "v1beta1", "v1alpha3"];
         let (group, versions, plural): (_, &[_], _) = match kind {
-            Kind::Rollout => ("apis/argoproj.io", &["v1alpha1"], "rollouts"),
-            Kind::ReplicaSet => ("apis/apps", &["v1"], "replicasets"),
-            Kind::Deployment => ("apis/apps", &["v1"], "deployments"),
-            Kind::Pod => ("api", &["v1"], "pods"),
-            Kind::PodTemplate => ("api", &["v1"], "podtemplates"),
-            Kind::Service => ("api", &["v1"], "services"),
-            Kind::VirtualService => ("apis/networking.istio.io", ISTIO, "virtualservices"),
-            Kind::DestinationRule => ("apis/networking.istio.io", ISTIO, "destinationrules"),
-            Kind::AnalysisTemplate => ("apis/argoproj.io", &["v1alpha1"], "analysistemplates"),
-            Kind::ClusterAnalysisTemplate => ("apis/argoproj.io", &["v1alpha1"], "clusteranalysistemplates"),
-            Kind::AnalysisRun => ("apis/argoproj.io", &["v1alpha1"], "analysisruns"),
-            Kind::Job => ("apis/batch", &["v1"], "jobs"),
+            Kind::Rollout => ("argoproj.io", &["v1alpha1"], "rollouts"),
+            Kind::ReplicaSet => ("apps", &["v1"], "replicasets"),
+            Kind::Deployment => ("apps", &["v1"], "deployments"),
+            Kind::Pod => ("", &["v1"], "pods"),
+            Kind::PodTemplate => ("", &["v1"], "podtemplates"),
+            Kind::Service => ("", &["v1"], "services"),
+            Kind::Routing(kind) => (kind.info().group, kind.info().versions, kind.info().plural),
+            Kind::AnalysisTemplate => ("argoproj.io", &["v1alpha1"], "analysistemplates"),
+            Kind::ClusterAnalysisTemplate => ("argoproj.io", &["v1alpha1"], "clusteranalysistemplates"),
+            Kind::AnalysisRun => ("argoproj.io", &["v1alpha1"], "analysisruns"),
+            Kind::Job => ("batch", &["v1"], "jobs"),
         };
         Self { group, versions, plural }
     }
@@ -75,7 +74,13 @@ impl Resource {
     pub fn collection(&self, version: Option<&str>, namespace: Option<&str>) -> Collection {
         let scope = namespace.map(|name| format!("namespaces/{}/", utf8_percent_encode(name, ESCAPED)));
         let version = version.unwrap_or(self.versions[0]);
-        Collection::new(format!("/{}/{version}/{}{}", self.group, scope.unwrap_or_default(), self.plural))
+        let root = if self.group.is_empty() { "api" } else { "apis/" };
+        Collection::new(format!(
+            "/{root}{}/{version}/{}{}",
+            self.group,
+            scope.unwrap_or_default(),
+            self.plural
+        ))
     }
 }
 

@@ -56,7 +56,7 @@ impl Feed {
     pub async fn run(self, api: Api, cache: mpsc::Sender<WatchUpdate>, up: IntGauge) {
         let kind = self.kind;
         let needed_by = match kind {
-            Kind::VirtualService | Kind::DestinationRule => Some("Istio"),
+            Kind::Routing(kind) => Some(kind.info().router),
             Kind::AnalysisTemplate | Kind::ClusterAnalysisTemplate | Kind::AnalysisRun => Some("analysis"),
             _ => None,
         };

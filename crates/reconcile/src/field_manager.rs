@@ -11,7 +11,7 @@ const STOPPED_BY_CONFLICTS: [&str; 2] = ["helm", "kubectl"];
 
 /// Whether we change the spec of such objects although the user's manifests set it.
 pub fn is_shared(kind: Kind) -> bool {
-    matches!(kind, Kind::Service | Kind::VirtualService | Kind::DestinationRule | Kind::Deployment)
+    matches!(kind, Kind::Service | Kind::Routing(_) | Kind::Deployment)
 }
 
 /// A merge patch that removes our `managedFields` claim on an object's spec, if that claim would make the user's next

@@ -183,28 +183,15 @@ fn step() -> Value {
 }
 
 fn traffic_routing() -> Value {
-    let port = || json!({"type": "integer", "format": "int64"});
-    let virtual_service = object([
-        ("name", string()),
-        ("routes", list(string())),
-        ("tlsRoutes", list(object([("port", port()), ("sniHosts", list(string()))]))),
-        ("tcpRoutes", list(object([("port", port())]))),
-    ]);
-    let destination_rule = object([
-        ("name canarySubsetName stableSubsetName", string()),
-        ("additionalSubsetNames", list(string())),
-    ]);
-    let istio = object([
-        ("virtualServices", list(virtual_service.clone())),
-        ("virtualService", virtual_service),
-        ("destinationRule", destination_rule),
-    ]);
-    object([
-        ("istio", istio),
+    let mut schema = object([
         ("managedRoutes", list(object([("name", string())]))),
         ("maxTrafficWeight", int()),
         ("alb ambassador apisix appMesh nginx plugins smi traefik", free_form()),
-    ])
+    ]);
+    for router in crate::ROUTERS {
+        schema["properties"][router.field] = (router.schema)();
+    }
+    schema
 }
 
 fn status() -> Value {

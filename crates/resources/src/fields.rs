@@ -8,6 +8,7 @@ use std::{fmt, sync::LazyLock};
 use serde_json::{Map, Value, json};
 
 use crate::{
+    ROUTERS,
     crd::{self, crds},
     template::{pod_template_fields, schema::KUBERNETES_VERSION},
 };
@@ -39,12 +40,11 @@ static ANTI_AFFINITY: LazyLock<Value> = LazyLock::new(|| {
 });
 
 /// Fields that gate or route a release, each with its parent under `spec.strategy`. If one were ignored because it is
-/// wrongly indented, the release would run unchecked.
-const SAFEGUARDS: [(&str, &str); 7] = [
+/// wrongly indented, the release would run unchecked. The field of each router counts too.
+const SAFEGUARDS: [(&str, &str); 6] = [
     ("steps", "canary"),
     ("analysis", "canary"),
     ("trafficRouting", "canary"),
-    ("istio", "canary.trafficRouting"),
     ("prePromotionAnalysis", "blueGreen"),
     ("postPromotionAnalysis", "blueGreen"),
     ("autoPromotionEnabled", "blueGreen"),
@@ -183,7 +183,8 @@ impl Search {
             let strategy = parent.split('.').next().unwrap_or(parent);
             at(strategy).is_object() && at(parent)[name].is_null()
         };
-        let vacant = SAFEGUARDS.into_iter().filter(is_vacant).collect();
+        let routers = ROUTERS.map(|router| (router.field, "canary.trafficRouting"));
+        let vacant = SAFEGUARDS.into_iter().chain(routers).filter(is_vacant).collect();
         Self { is_rollout: true, renames: false, vacant, found: Vec::new() }
     }
 
@@ -242,7 +243,8 @@ impl Search {
 
 /// Whether a step, a router or an analysis would do nothing once its unknown fields are removed.
 fn is_left_empty(fields: &Map<String, Value>, known: &[&str]) -> bool {
-    let is_step_or_router = ["setWeight", "istio", "virtualService"].iter().any(|it| known.contains(it));
+    let is_step_or_router = known.contains(&"setWeight")
+        || ROUTERS.iter().any(|router| known.contains(&router.field) || known.contains(&router.main_field));
     is_step_or_router && fields.values().all(Value::is_null)
         || known.contains(&"templates") && fields.get("templates").is_none_or(Value::is_null)
 }

@@ -3,6 +3,7 @@
 //! - `rollout` decodes a Rollout once: its `spec`, its `status`, its hashes and what `validate` finds wrong.
 //! - `template` reduces a pod template to Argo's hash and a fingerprint.
 //! - `workloads` and `routing` hold the parts of other kinds that Sluice needs; `object` is any of them.
+//! - `routers` lists the traffic routers, and has each one's settings, checks and kinds.
 //! - `analysis` is templates, runs and their Jobs.
 //! - `meta`, `head`, `pairs` and `keys` are the metadata that all of them have, in `shared` text.
 //! - `outline` decodes what a watch delivers, with no more work than the change calls for.
@@ -27,6 +28,7 @@ mod outline;
 mod pairs;
 mod resolve;
 mod rollout;
+mod routers;
 mod routing;
 mod run_slot;
 mod selector;
@@ -53,6 +55,7 @@ pub use outline::*;
 pub use pairs::*;
 pub use resolve::*;
 pub use rollout::*;
+pub use routers::*;
 pub use routing::*;
 pub use run_slot::*;
 pub use selector::*;

@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Pairs, head::Head, keys, set_pair, shared};
+use crate::{Pairs, RoutingKind, head::Head, keys, set_pair, shared};
 
 /// The kinds that Sluice reads or writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -16,12 +16,13 @@ pub enum Kind {
     Deployment,
     PodTemplate,
     Service,
-    VirtualService,
-    DestinationRule,
     AnalysisTemplate,
     ClusterAnalysisTemplate,
     AnalysisRun,
     Job,
+    /// Serialized as the name of the kind, like the others.
+    #[serde(untagged)]
+    Routing(RoutingKind),
 }
 
 impl Kind {
@@ -29,11 +30,19 @@ impl Kind {
     pub fn is_cluster_scoped(self) -> bool {
         self == Self::ClusterAnalysisTemplate
     }
+
+    /// Whether this is a router's kind that holds weights and routes.
+    pub fn has_weights(self) -> bool {
+        matches!(self, Self::Routing(kind) if kind.info().has_weights)
+    }
 }
 
 impl fmt::Display for Kind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
+        match self {
+            Self::Routing(kind) => f.write_str(kind.name()),
+            _ => fmt::Debug::fmt(self, f),
+        }
     }
 }
 

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    AnalysisRun, AnalysisTemplate, DestinationRule, Job, Kind, Meta, Pod, ReplicaSet, Rollout, Service,
-    VirtualService, Workload,
+    AnalysisRun, AnalysisTemplate, Job, Kind, Meta, Pod, ReplicaSet, Rollout, RoutingObject, Service,
+    Workload,
 };
 
 /// The part of a Kubernetes object that Sluice needs.
@@ -21,8 +21,7 @@ pub enum Object {
     Deployment(Box<Workload>),
     PodTemplate(Box<Workload>),
     Service(Box<Service>),
-    VirtualService(Box<VirtualService>),
-    DestinationRule(Box<DestinationRule>),
+    Routing(RoutingObject),
     AnalysisTemplate(Box<AnalysisTemplate>),
     ClusterAnalysisTemplate(Box<AnalysisTemplate>),
     AnalysisRun(Box<AnalysisRun>),
@@ -30,15 +29,14 @@ pub enum Object {
 }
 
 macro_rules! with_inner {
-    ($object:expr, $inner:ident => $body:expr) => {
+    ($object:expr, $inner:ident => $body:expr, routing => $routing:expr) => {
         match $object {
             Object::Rollout($inner) => $body,
             Object::ReplicaSet($inner) => $body,
             Object::Pod($inner) => $body,
             Object::Deployment($inner) | Object::PodTemplate($inner) => $body,
             Object::Service($inner) => $body,
-            Object::VirtualService($inner) => $body,
-            Object::DestinationRule($inner) => $body,
+            Object::Routing($inner) => $routing,
             Object::AnalysisTemplate($inner) | Object::ClusterAnalysisTemplate($inner) => $body,
             Object::AnalysisRun($inner) => $body,
             Object::Job($inner) => $body,
@@ -56,8 +54,7 @@ impl Object {
             Kind::Deployment => Self::Deployment(Workload::from_json(json)?.into()),
             Kind::PodTemplate => Self::PodTemplate(Workload::from_json(json)?.into()),
             Kind::Service => Self::Service(Box::deserialize(json)?),
-            Kind::VirtualService => Self::VirtualService(Box::deserialize(json)?),
-            Kind::DestinationRule => Self::DestinationRule(Box::deserialize(json)?),
+            Kind::Routing(kind) => Self::Routing(RoutingObject::decode(kind, json)?),
             Kind::AnalysisTemplate => Self::AnalysisTemplate(AnalysisTemplate::from_json(json)?.into()),
             Kind::ClusterAnalysisTemplate => {
                 Self::ClusterAnalysisTemplate(AnalysisTemplate::from_json(json)?.into())
@@ -75,8 +72,7 @@ impl Object {
             Self::Deployment(_) => Kind::Deployment,
             Self::PodTemplate(_) => Kind::PodTemplate,
             Self::Service(_) => Kind::Service,
-            Self::VirtualService(_) => Kind::VirtualService,
-            Self::DestinationRule(_) => Kind::DestinationRule,
+            Self::Routing(object) => Kind::Routing(object.kind()),
             Self::AnalysisTemplate(_) => Kind::AnalysisTemplate,
             Self::ClusterAnalysisTemplate(_) => Kind::ClusterAnalysisTemplate,
             Self::AnalysisRun(_) => Kind::AnalysisRun,
@@ -85,14 +81,14 @@ impl Object {
     }
 
     pub fn meta(&self) -> &Meta {
-        with_inner!(self, inner => &inner.metadata)
+        with_inner!(self, inner => &inner.metadata, routing => inner.meta())
     }
 
     pub fn meta_mut(&mut self) -> &mut Meta {
-        with_inner!(self, inner => &mut inner.metadata)
+        with_inner!(self, inner => &mut inner.metadata, routing => inner.meta_mut())
     }
 
-    /// As messages name it: `VirtualService shop/web`.
+    /// As messages name it: `Service shop/web`.
     pub fn title(&self) -> String {
         format!("{} {}", self.kind(), self.meta().key)
     }

@@ -1,6 +1,4 @@
-//! Services and Istio's objects.
-//!
-//! A patch replaces a list whole, so every list entry here keeps the fields that Sluice does not know.
+//! Services, and what every router has in common. `routers` has the routers themselves.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -23,59 +21,6 @@ pub struct ServiceSpec {
     pub selector: Pairs,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct VirtualService {
-    pub metadata: Meta,
-    pub spec: VirtualServiceSpec,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct VirtualServiceSpec {
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub http: Vec<Route>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub tls: Vec<Route>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub tcp: Vec<Route>,
-    #[serde(flatten)]
-    pub rest: Rest,
-}
-
-/// An http, tls or tcp route.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Route {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub name: Option<String>,
-    #[serde(rename = "match", skip_serializing_if = "Option::is_none")]
-    pub matches: Option<Vec<Rest>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub route: Option<Vec<WeightedDestination>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub mirror: Option<Destination>,
-    #[serde(flatten)]
-    pub rest: Rest,
-}
-
-impl Route {
-    pub fn destinations(&self) -> &[WeightedDestination] {
-        self.route.as_deref().unwrap_or_default()
-    }
-
-    /// Weights are relative: each destination gets its weight's part of this.
-    pub fn total_weight(&self) -> u64 {
-        self.destinations().iter().map(WeightedDestination::weight).sum()
-    }
-}
-
-impl WeightedDestination {
-    /// An absent weight is 0.
-    pub fn weight(&self) -> u64 {
-        self.weight.and_then(|weight| weight.try_into().ok()).unwrap_or(0)
-    }
-}
-
 /// The namespace and name of the Service that a host stands for: `name`, `name.namespace`, or `name.namespace.svc`
 /// with any cluster domain. Every other host, such as `web.example.com`, is outside the cluster.
 pub fn service_named<'a>(host: &'a str, default_namespace: &'a str) -> Option<(&'a str, &'a str)> {
@@ -84,46 +29,64 @@ pub fn service_named<'a>(host: &'a str, default_namespace: &'a str) -> Option<(&
     labels.next().is_none_or(|label| label == "svc").then_some((namespace, name))
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct WeightedDestination {
-    pub destination: Destination,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub weight: Option<i32>,
-    #[serde(flatten)]
-    pub rest: Rest,
+/// What a router can do. Validation and the release planner know no more of it than this.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RouterLimits {
+    /// It can carry out `setHeaderRoute` steps.
+    pub headers: bool,
+    /// It can carry out `setMirrorRoute` steps.
+    pub mirrors: bool,
+    /// It can give a share of the traffic to Services other than the stable and the canary one.
+    pub extra_backends: bool,
+    /// The longest regular expression that it accepts in a match.
+    pub max_regex_bytes: usize,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Destination {
-    pub host: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub subset: Option<String>,
-    #[serde(flatten)]
-    pub rest: Rest,
+/// The facts about a router that do not depend on a Rollout.
+#[derive(Debug)]
+pub struct RouterInfo {
+    /// As messages and metrics name it.
+    pub name: &'static str,
+    /// Its field under `trafficRouting`.
+    pub field: &'static str,
+    /// A field that only this router's settings have, by which they can be recognised.
+    pub(crate) main_field: &'static str,
+    /// The field of its settings that names subsets, if it can tell stable from canary without two Services.
+    pub subsets_field: Option<&'static str>,
+    pub limits: RouterLimits,
+    /// The CRD's schema for its settings.
+    pub(crate) schema: fn() -> Value,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct DestinationRule {
-    pub metadata: Meta,
-    pub spec: DestinationRuleSpec,
+impl RouterInfo {
+    /// Its field as messages name it, from `trafficRouting` on.
+    pub fn path(&self) -> String {
+        format!("trafficRouting.{}", self.field)
+    }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct DestinationRuleSpec {
-    pub host: String,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub subsets: Vec<Subset>,
-    #[serde(flatten)]
-    pub rest: Rest,
+/// The facts about one of a router's kinds.
+#[derive(Debug)]
+pub struct KindInfo {
+    /// The name of the router that the kind belongs to.
+    pub router: &'static str,
+    pub group: &'static str,
+    /// In order of preference.
+    pub versions: &'static [&'static str],
+    pub plural: &'static str,
+    /// Objects of this kind hold weights and routes. The other kinds only say which pods a side has.
+    pub has_weights: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Subset {
-    pub name: String,
-    #[serde(default, skip_serializing_if = "Pairs::is_empty")]
-    pub labels: Pairs,
-    #[serde(flatten)]
-    pub rest: Rest,
+/// The type of one of a router's kinds.
+pub(crate) trait RoutingResource {
+    const INFO: KindInfo;
+
+    fn has_route(&self, _name: &str) -> bool {
+        false
+    }
+
+    fn subset_labels(&self, _name: &str) -> Option<&Pairs> {
+        None
+    }
 }

@@ -1,12 +1,12 @@
 //! One Rollout at one moment, with every version of it that the services may have seen.
 
 use jiff::{SignedDuration, Timestamp};
-use sluice_resources::{Object, VirtualServiceRef};
+use sluice_resources::Object;
 
 use crate::{
     clock::{Clock, before},
     mix::{Mix, Share},
-    references::{Pointer, References, RoutingId, Side},
+    references::{Pointer, References, RoutingId, Selection, Side},
     release::{Release, Set, State},
     timeline::Version,
     world::{ReleaseId, World},
@@ -112,20 +112,20 @@ impl<'a> Case<'a> {
         routing.before_our_write().iter().all(|version| pointer.hash(*version) != Some(hash)).then_some(hash)
     }
 
-    /// The VirtualServices that have been referenced in the same way since the horizon.
-    pub fn steady_services(&self) -> impl Iterator<Item = &'a (RoutingId, VirtualServiceRef)> {
+    /// The objects with weights that have been referenced in the same way since the horizon.
+    pub fn steady_services(&self) -> impl Iterator<Item = &'a (RoutingId, Selection)> {
         let references = self.references();
-        references.virtual_services.iter().filter(move |named| {
+        references.weighted.iter().filter(move |named| {
             self.states().all(|state| {
                 let then = &*state.references;
                 std::ptr::eq(then, references)
-                    || then.has_pointers_of(references) && then.virtual_services.contains(named)
+                    || then.has_pointers_of(references) && then.weighted.contains(named)
             })
         })
     }
 
     /// The mix of the objects as they are now.
-    pub fn present(&self, references: &'a References, named: &'a (RoutingId, VirtualServiceRef)) -> Mix<'a> {
+    pub fn present(&self, references: &'a References, named: &'a (RoutingId, Selection)) -> Mix<'a> {
         let mix = Mix::new(references, Some(named));
         references.objects().fold(mix, |mix, id| mix.with(id, self.world.routing[id].object()))
     }

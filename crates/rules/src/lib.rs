@@ -12,9 +12,8 @@
 //! - `world` remembers every `release`, `run` and routing object, each as a `timeline`.
 //! - `references` and `mix` work out where traffic goes, and `counts` where pods stand in for it.
 //! - `case` is one Rollout at one moment, and `selection` counts the pods that each of its sides reaches.
-//! - `rules` has a file for each rule, and `admission` is Istio's webhook.
+//! - `rules` has a file for each rule, and `routers` has a model of each router, with its admission webhook.
 
-pub mod admission;
 mod breach;
 mod case;
 mod change;
@@ -24,6 +23,7 @@ mod counts;
 mod mix;
 mod references;
 mod release;
+mod routers;
 mod rules;
 mod run;
 mod selection;
@@ -34,3 +34,4 @@ pub use breach::{Breach, Rule};
 pub use change::{Change, Writer, edits};
 pub use checker::Checker;
 pub use clock::{Limits, Part};
+pub use routers::admission;

@@ -1,8 +1,11 @@
 //! One combination of routing objects that a proxy may hold.
 
-use sluice_resources::{Destination, Object, Route, VirtualServiceRef};
+use sluice_resources::{Kind, Object};
 
-use crate::references::{References, RoutingId, Side, Split};
+use crate::{
+    references::{References, RouteModel, RoutingId, Selection, Side, Split},
+    routers,
+};
 
 /// A part of the traffic, in millionths.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,25 +36,29 @@ impl Share {
 pub struct Mix<'a> {
     references: &'a References,
     /// `None` where the active Service is all the routing there is.
-    pub named: Option<&'a (RoutingId, VirtualServiceRef)>,
+    pub named: Option<&'a (RoutingId, Selection)>,
     service: Option<&'a Object>,
-    rule_host: Option<&'a str>,
+    /// The object that defines the subsets.
+    subsets: Option<&'a Object>,
     /// Where each of `references.pointers` points.
     hashes: [Option<&'a str>; 4],
 }
 
 impl<'a> Mix<'a> {
     /// A mix that holds no object yet.
-    pub fn new(references: &'a References, named: Option<&'a (RoutingId, VirtualServiceRef)>) -> Self {
-        Self { references, named, service: None, rule_host: None, hashes: [None; 4] }
+    pub fn new(references: &'a References, named: Option<&'a (RoutingId, Selection)>) -> Self {
+        Self { references, named, service: None, subsets: None, hashes: [None; 4] }
     }
 
     /// The same mix with another version of one object.
     pub fn with(mut self, id: RoutingId, version: Option<&'a Object>) -> Self {
         if self.named.is_some_and(|named| named.0 == id) {
             self.service = version;
-        } else if let Some(Object::DestinationRule(rule)) = version {
-            self.rule_host = Some(&rule.spec.host);
+        } else if version
+            .map(Object::kind)
+            .is_some_and(|it| matches!(it, Kind::Routing(_)) && !it.has_weights())
+        {
+            self.subsets = version;
         }
         for (pointer, hash) in self.references.pointers.iter().zip(&mut self.hashes) {
             if pointer.object == id {
@@ -67,15 +74,16 @@ impl<'a> Mix<'a> {
         first_mentions.filter_map(|at| self.hashes[at])
     }
 
-    fn routes(&self) -> impl Iterator<Item = (&'a Route, bool)> {
+    fn routes(&self) -> impl Iterator<Item = RouteModel> {
         let service = self.named.zip(self.service).into_iter();
-        service.flat_map(|((_, named), service)| self.references.routes(named, service, self.rule_host))
+        service.flat_map(|((_, named), service)| {
+            routers::route_models(self.references, named, service, self.subsets)
+        })
     }
 
     /// The weights of each route that the Rollout sets.
     pub fn splits(&self) -> impl Iterator<Item = Split> {
-        let selected = self.routes().filter(|(_, selected)| *selected);
-        selected.map(|(route, _)| self.references.split(route, self.rule_host))
+        self.routes().filter(|route| route.is_selected).map(|route| self.references.split(&route))
     }
 
     /// The most that any one route sends to a ReplicaSet.
@@ -93,20 +101,16 @@ impl<'a> Mix<'a> {
         {
             return Share(Share::WHOLE);
         }
-        let reaches =
-            |to: &Destination| self.references.pointer_of(to, self.rule_host).is_some_and(|at| pointed[at]);
-        let shares = self.routes().map(|(route, selected)| {
-            let (mut part, mut total) = (0, 0);
-            for to in route.destinations() {
-                // A lone destination gets everything, whatever its weight.
-                let weight = if route.destinations().len() == 1 { 1 } else { to.weight.unwrap_or(0) };
-                let weight = u64::try_from(weight).unwrap_or(0);
-                total += weight;
-                part += if weight > 0 && reaches(&to.destination) { weight } else { 0 };
-            }
+        let shares = self.routes().map(|route| {
+            let (part, total) = match route.sole {
+                Some(at) => (u64::from(pointed[at]), 1),
+                None => {
+                    (route.weights.iter().zip(pointed).filter(|it| it.1).map(|it| it.0).sum(), route.total)
+                }
+            };
             match part {
-                0 if !route.mirror.as_ref().is_some_and(reaches) => Share::default(),
-                1.. if selected => Share(Share::WHOLE * part / total).max(Share::TRICKLE),
+                0 if !route.mirror.is_some_and(|at| pointed[at]) => Share::default(),
+                1.. if route.is_selected => Share(Share::WHOLE * part / total).max(Share::TRICKLE),
                 _ => Share::TRICKLE,
             }
         });

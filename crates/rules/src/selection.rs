@@ -57,7 +57,7 @@ impl<'a> Case<'a> {
     }
 
     fn selects(&self, pointer: &Pointer, version: Option<&Object>, set: &Set) -> bool {
-        // Istio and webhooks add labels that subsets select on and that no template shows.
+        // A mesh and webhooks add labels that subsets select on and that no template shows.
         let is_in_a_template = |key: &str| self.release.sets.iter().any(|it| it.labels.contains_key(key));
         pointer.labels(version).into_iter().flatten().all(|(key, value)| {
             key == keys::POD_HASH

@@ -1,6 +1,6 @@
 //! Everything that the history has shown so far.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, fmt, sync::Arc};
 
 use jiff::Timestamp;
 use sluice_resources::{AnalysisRun, Key, Kind, Object, ReplicaSet, Rollout, RolloutSpec, Uid};
@@ -9,6 +9,7 @@ use crate::{
     Change, Writer,
     references::{References, RoutingId},
     release::{Pods, Release, Set, State},
+    routers,
     run::Run,
     timeline::Timeline,
 };
@@ -25,7 +26,7 @@ pub struct World {
     latest: HashMap<(Kind, Key), Arc<Object>>,
 }
 
-/// A VirtualService, DestinationRule or Service.
+/// A Service, or one of a router's objects.
 pub struct Routing {
     pub kind: Kind,
     pub key: Key,
@@ -95,7 +96,7 @@ impl World {
                 self.find_set(change.at, set, previous.is_none()).unwrap_or(Subject::Other)
             }
             Some(Object::AnalysisRun(run)) => self.find_run(change, run).unwrap_or(Subject::Other),
-            Some(Object::Service(_) | Object::VirtualService(_) | Object::DestinationRule(_)) => {
+            Some(Object::Service(_) | Object::Routing(_)) => {
                 Subject::Routing(self.routing_id(change.kind, change.key.clone()))
             }
             _ => Subject::Other,
@@ -144,7 +145,7 @@ impl World {
     }
 
     fn references(&mut self, id: ReleaseId, rollout: &Rollout) -> Arc<References> {
-        let references = References::of(rollout, |kind, key| self.routing_id(kind, key));
+        let references = routers::references(rollout, |kind, key| self.routing_id(kind, key));
         for object in references.objects() {
             let referrers = &mut self.routing[object].referrers;
             if !referrers.contains(&id) {
@@ -278,5 +279,11 @@ fn pods_of(set: &ReplicaSet, by: Writer, last: &Pods) -> Pods {
         ready: set.status.ready_replicas,
         available: set.status.available_replicas,
         hands_off: set.metadata.is_hands_off(),
+    }
+}
+
+impl fmt::Display for Routing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.kind, self.key)
     }
 }

@@ -8,6 +8,7 @@ use crate::{
     Act, Failure,
     cluster::whole_seconds,
     manifests::{self, NAME},
+    routers,
     world::{Event, Input, Undo, World},
 };
 
@@ -201,14 +202,11 @@ impl World<'_> {
     /// Adds the label to the selectors. The apply that follows every act adds it to the template.
     fn relabel(&mut self) {
         self.routing.relabelled = true;
-        for object in [self.cluster.all(Kind::Service), self.cluster.all(Kind::DestinationRule)].concat() {
+        for object in [self.cluster.all(Kind::Service), self.cluster.all(routers::SUBSETS)].concat() {
             self.cluster.edit(object.kind(), &object.meta().key, self.now, |object| {
                 let selectors = match object {
                     Object::Service(service) => vec![&mut service.spec.selector],
-                    Object::DestinationRule(rule) => {
-                        rule.spec.subsets.iter_mut().map(|it| &mut it.labels).collect()
-                    }
-                    _ => Vec::new(),
+                    other => routers::subset_labels(other),
                 };
                 for labels in selectors {
                     labels.insert("tier".to_owned(), "front".to_owned());

@@ -20,6 +20,7 @@ mod network;
 mod pods;
 mod process;
 mod rehearsal;
+mod routers;
 mod scenario;
 mod shrink;
 mod stream;
@@ -27,13 +28,11 @@ mod survey;
 mod takeover;
 mod world;
 
-pub use draw::Family;
 pub use ending::{Failure, Run, play};
 pub use process::Hooks;
 pub use rehearsal::{MOST_PODS, Rehearsal};
-pub use scenario::{
-    Act, Fault, FaultMode, Health, Image, Incident, Routing, Scenario, Shape, Spec, WorkloadKind,
-};
+pub use routers::{Family, Shape};
+pub use scenario::{Act, Fault, FaultMode, Health, Image, Incident, Routing, Scenario, Spec, WorkloadKind};
 pub use shrink::shrink;
 pub use survey::{Survey, survey};
 pub use takeover::{ForeseenWrite, Takeover, take_over};

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use sluice_resources::{Key, Kind, Template};
 
-use crate::{Routing, Shape, Spec, WorkloadKind};
+use crate::{Routing, Shape, Spec, WorkloadKind, routers};
 
 pub const NAME: &str = "web";
 
@@ -63,7 +63,6 @@ pub fn name_collision(version: usize, routing: Routing, collision_count: Option<
 fn strategy(spec: &Spec, routing: Routing) -> Value {
     let mut fields = Value::Object(spec.strategy.clone());
     match spec.shape {
-        Shape::Istio | Shape::PingPong => fields = routed_canary(spec, routing),
         Shape::Plain => {
             fields["steps"] = spec.steps.clone().into();
             if spec.names_second_service {
@@ -77,6 +76,7 @@ fn strategy(spec: &Spec, routing: Routing) -> Value {
             }
             return json!({"blueGreen": fields});
         }
+        _ => fields = routed_canary(spec, routing),
     }
     json!({"canary": fields})
 }
@@ -90,18 +90,14 @@ fn routed_canary(spec: &Spec, routing: Routing) -> Value {
         }
     }
 
-    let mut services = vec![json!({"name": NAME, "routes": ["primary"]})];
-    services.extend(spec.names_second_service.then(|| json!({"name": "gateway", "routes": ["primary"]})));
     let mut canary = Value::Object(spec.strategy.clone());
     canary["steps"] = steps.into();
-    canary["trafficRouting"] = json!({
-        "managedRoutes": [{"name": route_name("a")}, {"name": route_name("b")}],
-        "istio": {"virtualServices": services},
-    });
+    canary["trafficRouting"] = routers::traffic_routing(spec, routing, NAME);
+    canary["trafficRouting"]["managedRoutes"] = json!([{"name": route_name("a")}, {"name": route_name("b")}]);
     if routing.by_subset {
-        let rule = json!({"name": NAME, "stableSubsetName": "stable", "canarySubsetName": "canary"});
-        canary["trafficRouting"]["istio"]["destinationRule"] = rule;
-    } else if spec.shape == Shape::PingPong {
+        return canary;
+    }
+    if spec.shape == Shape::PingPong {
         canary["pingPong"] = json!({"pingService": "ping", "pongService": "pong"});
     } else {
         (canary["stableService"], canary["canaryService"]) = ("stable".into(), "canary".into());
@@ -134,9 +130,9 @@ pub fn rollout(spec: &Spec, routing: Routing) -> Value {
 
 pub fn routing_objects(shape: Shape, routing: Routing) -> Vec<(Kind, Value)> {
     let [stable, canary] = match shape {
-        Shape::Istio | Shape::Plain => ["stable", "canary"],
         Shape::PingPong => ["pong", "ping"],
         Shape::BlueGreen => ["active", "preview"],
+        _ => ["stable", "canary"],
     };
     let services =
         [stable, canary].map(|name| (Kind::Service, object(name, json!({"selector": side_labels(routing)}))));
@@ -144,28 +140,7 @@ pub fn routing_objects(shape: Shape, routing: Routing) -> Vec<(Kind, Value)> {
         return services.into();
     }
 
-    let side = |side: &str| {
-        if routing.by_subset { json!({"host": NAME, "subset": side}) } else { json!({"host": side}) }
-    };
-    let mut destinations = vec![
-        json!({"destination": side(stable), "weight": 100 - routing.foreign_weight}),
-        json!({"destination": side(canary), "weight": 0}),
-    ];
-    if routing.foreign_weight > 0 {
-        destinations.push(json!({"destination": {"host": "legacy"}, "weight": routing.foreign_weight}));
-    }
-    let own = |name| json!({"match": [{"uri": {"prefix": format!("/{name}")}}], "route": [{"destination": side(name)}]});
-    let mut routes = if routing.own_routes { vec![own(canary), own(stable)] } else { Vec::new() };
-    routes.push(json!({"name": "primary", "route": destinations}));
-
-    let service = |name| (Kind::VirtualService, object(name, json!({"hosts": [name], "http": routes})));
-    let mut objects = vec![service(NAME), service("gateway")];
-    if routing.by_subset {
-        let subsets =
-            ["stable", "canary", "legacy"].map(|name| json!({"name": name, "labels": side_labels(routing)}));
-        objects.push((Kind::DestinationRule, object(NAME, json!({"host": NAME, "subsets": subsets}))));
-    } else {
-        objects.extend(services);
-    }
-    objects
+    let specs = routers::specs(routing, NAME, [stable, canary], &side_labels(routing));
+    let objects = specs.into_iter().map(|(kind, name, spec)| (kind, object(name, spec)));
+    objects.chain(services.into_iter().filter(|_| !routing.by_subset)).collect()
 }

@@ -1,6 +1,6 @@
 //! One term of one service: what `reconcile` does, on the virtual clock.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use jiff::SignedDuration;
 use serde_json::Value;
@@ -56,7 +56,7 @@ pub struct Process {
     pub timer: Option<i64>,
     pub frozen_until: i64,
     /// When each kind's last watch event arrives. Later events must not overtake it.
-    pub watch_busy_until: [i64; 12],
+    pub watch_busy_until: BTreeMap<Kind, i64>,
 }
 
 /// The API server's response to a request.
@@ -99,7 +99,7 @@ impl Process {
             in_flight: false,
             timer: None,
             frozen_until: 0,
-            watch_busy_until: [0; 12],
+            watch_busy_until: BTreeMap::new(),
         }
     }
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use sluice_protocol::Role;
 use sluice_resources::Kind;
 
-use crate::Family;
+use crate::{Family, Shape};
 
 /// Whether a drawn scenario has faults.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -55,21 +55,10 @@ pub struct Spec {
     pub uses_workload_ref: bool,
     #[serde(rename = "lender")]
     pub workload_kind: WorkloadKind,
-    /// A second VirtualService, the preview Service, or a plain canary's two Services.
+    /// A second object with weights, the preview Service, or a plain canary's two Services.
     pub names_second_service: bool,
     /// Starts the names of the managed routes.
     pub route_prefix: u8,
-}
-
-/// The strategy, and what steers its traffic.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub enum Shape {
-    #[default]
-    Istio,
-    PingPong,
-    /// A canary without a router.
-    Plain,
-    BlueGreen,
 }
 
 /// What a `workloadRef` names: a Deployment with one of the `scaleDown` modes, or another kind.

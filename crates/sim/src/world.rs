@@ -204,7 +204,7 @@ impl<'a> World<'a> {
                     continue;
                 };
                 let held_until = self.faults.watch_held_until(process.role, change.kind);
-                let busy_until = &mut process.watch_busy_until[change.kind as usize];
+                let busy_until = process.watch_busy_until.entry(change.kind).or_default();
                 *busy_until = (self.now + self.rng.i64(1..=25)).max(held_until).max(*busy_until);
                 let at = *busy_until;
                 self.at(

@@ -1,14 +1,15 @@
 //! One object of a file.
 
+use serde::de::DeserializeOwned;
 use serde_json::Value;
-use sluice_resources::{Key, Kind};
+use sluice_resources::{Key, Kind, RoutingKind};
 
 use super::{Finding, Severity, yaml::Lines};
 
 pub const ARGO: &str = "argoproj.io";
 
-/// The kinds that a release is made of, with their groups.
-pub const KINDS: [(Kind, &str); 10] = [
+/// The kinds that a release is made of, with their groups. The routers' kinds come on top.
+pub const KINDS: [(Kind, &str); 8] = [
     (Kind::Rollout, ARGO),
     (Kind::AnalysisTemplate, ARGO),
     (Kind::ClusterAnalysisTemplate, ARGO),
@@ -17,8 +18,6 @@ pub const KINDS: [(Kind, &str); 10] = [
     (Kind::PodTemplate, ""),
     (Kind::Deployment, "apps"),
     (Kind::ReplicaSet, "apps"),
-    (Kind::VirtualService, "networking.istio.io"),
-    (Kind::DestinationRule, "networking.istio.io"),
 ];
 
 #[derive(Clone, Debug)]
@@ -41,7 +40,8 @@ impl Manifest {
     pub fn kind(&self) -> Option<Kind> {
         let is_it =
             |(kind, group): &(Kind, &str)| *group == self.group() && kind.to_string() == self.text("/kind");
-        KINDS.into_iter().find(is_it).map(|(kind, _)| kind)
+        let routing = RoutingKind::ALL.iter().map(|kind| (Kind::Routing(*kind), kind.info().group));
+        KINDS.into_iter().chain(routing).find(is_it).map(|(kind, _)| kind)
     }
 
     pub fn name(&self) -> &str {
@@ -83,4 +83,13 @@ impl Manifest {
     pub fn warning(&self, message: impl ToString) -> Finding {
         Finding { severity: Severity::Warning, ..self.error(message) }
     }
+}
+
+/// One field of an object, or where and why it cannot be read.
+pub fn part<T: DeserializeOwned>(json: &Value, field: &str) -> Result<T, String> {
+    let value = json.get(field).ok_or_else(|| format!("{field}: Required value"))?;
+    serde_path_to_error::deserialize(value).map_err(|error| {
+        let path = format!("{field}.{}", error.path());
+        format!("{}: {}; correct the value", path.trim_end_matches('.'), error.inner())
+    })
 }

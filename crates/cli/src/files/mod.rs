@@ -15,7 +15,7 @@ use serde_json::Value;
 use self::yaml::Lines;
 pub use self::{
     finding::{Finding, Severity},
-    manifest::{ARGO, KINDS, Manifest},
+    manifest::{ARGO, KINDS, Manifest, part},
 };
 
 /// For each file.

@@ -1,10 +1,9 @@
 //! What is wrong with some manifests.
 //!
 //! Each `object` is judged alone first, with its fields and `metrics`. Then the controller itself deploys each
-//! sound Rollout in the simulator, beside the others, and its release is searched for `traps`. `mesh`
-//! is what a release on Istio needs besides.
+//! sound Rollout in the simulator, beside the others, and its release is searched for `traps`. Last,
+//! its router adds checks of its own.
 
-mod mesh;
 mod metrics;
 mod object;
 mod traps;
@@ -16,6 +15,7 @@ use sluice_sim::Rehearsal;
 use crate::{
     files::{Finding, Manifest},
     plan::{self, Cast, Plan},
+    routers,
 };
 
 /// What manifests leave to the cluster.
@@ -56,7 +56,7 @@ pub fn lint(mut manifests: Vec<Manifest>, setting: Setting<'_>) -> Report {
         match Cast::of(manifest, &manifests, setting.namespace) {
             Ok(cast) => {
                 findings.extend(across_objects(&cast, &mut clusters, setting.drain));
-                findings.extend(mesh::check(&cast, &manifests));
+                findings.extend(routers::lint(&cast, &manifests));
             }
             Err(cause) => findings.push(manifest.error(format_args!("metadata: {cause}"))),
         }

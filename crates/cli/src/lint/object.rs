@@ -1,16 +1,14 @@
 //! What can be said of one object without the others.
 
-use serde::de::DeserializeOwned;
-use serde_json::Value;
 use sluice_resources::{
-    AnalysisRunSpec, AnalysisTemplate, AnalysisTemplateSpec, DestinationRuleSpec, Kind, Meta, Rollout,
-    ServiceSpec, VirtualServiceSpec, WorkloadSpec, keys, nearest,
+    AnalysisRunSpec, AnalysisTemplate, AnalysisTemplateSpec, Kind, Meta, Rollout, ServiceSpec, WorkloadSpec,
+    keys, nearest,
 };
 
 use super::metrics;
 use crate::{
-    files::{ARGO, Finding, KINDS, Manifest},
-    names,
+    files::{ARGO, Finding, KINDS, Manifest, part},
+    names, routers,
 };
 
 const API_VERSION: &str = "argoproj.io/v1alpha1";
@@ -103,8 +101,7 @@ fn options(manifest: &Manifest, metadata: &Meta) -> Vec<Finding> {
 pub fn unreadable(manifest: &Manifest) -> Option<Finding> {
     let fault = match manifest.kind()? {
         Kind::Service => part::<ServiceSpec>(&manifest.json, "spec").err(),
-        Kind::VirtualService => part::<VirtualServiceSpec>(&manifest.json, "spec").err(),
-        Kind::DestinationRule => part::<DestinationRuleSpec>(&manifest.json, "spec").err(),
+        Kind::Routing(kind) => routers::unreadable(kind, &manifest.json),
         Kind::Deployment | Kind::ReplicaSet => part::<WorkloadSpec>(&manifest.json, "spec").err(),
         Kind::AnalysisTemplate | Kind::ClusterAnalysisTemplate => {
             part::<AnalysisTemplateSpec>(&manifest.json, "spec").err()
@@ -112,12 +109,4 @@ pub fn unreadable(manifest: &Manifest) -> Option<Finding> {
         _ => None,
     };
     fault.map(|fault| manifest.error(fault))
-}
-
-fn part<T: DeserializeOwned>(json: &Value, field: &str) -> Result<T, String> {
-    let value = json.get(field).ok_or_else(|| format!("{field}: Required value"))?;
-    serde_path_to_error::deserialize(value).map_err(|error| {
-        let path = format!("{field}.{}", error.path());
-        format!("{}: {}; correct the value", path.trim_end_matches('.'), error.inner())
-    })
 }

@@ -30,7 +30,7 @@ fn kube_events(plan: &Plan) -> Vec<String> {
 
 fn ignored_surge(canary: &CanaryStrategy, plan: &Plan) -> Option<String> {
     let allowed = plan.replicas.saturating_add(canary.surge(plan.replicas));
-    let is_ignored = canary.max_surge.is_some() && canary.istio().is_some() && !canary.dynamic_stable_scale;
+    let is_ignored = canary.max_surge.is_some() && canary.has_router() && !canary.dynamic_stable_scale;
     (is_ignored && plan.peak_pods > allowed).then(|| {
         format!(
             "{CANARY}.maxSurge: it is ignored beside a router, so the release peaks at {} pods and not {allowed}; \
@@ -57,12 +57,10 @@ fn idle_steps(canary: &CanaryStrategy, plan: &Plan) -> Vec<String> {
         let (before, row) = (&rows[0], &rows[1]);
         let Stage::Step(index) = row.stage else { return None };
         let Action::SetWeight(weight @ 1..) = canary.steps.get(index)?.action()? else { return None };
-        let fix = match canary.istio() {
-            Some(_) => "change the weight, or remove the step".to_owned(),
-            None => format!(
-                "without a router a weight is a share of {} pods, so take larger steps",
-                plan.replicas
-            ),
+        let fix = if canary.has_router() {
+            "change the weight, or remove the step".to_owned()
+        } else {
+            format!("without a router a weight is a share of {} pods, so take larger steps", plan.replicas)
         };
         (before.traffic == row.traffic).then(|| {
             format!(

@@ -8,6 +8,7 @@ use sluice_resources::{Key, Pairs};
 use sluice_subscriptions::{CONFIG_MAP, Config, SECRET};
 
 use super::{Findings, Scope, reads::Reads};
+use crate::routers;
 
 const CONFIG_MAPS: Resource = Resource::new("ConfigMap", "", &["v1"], "configmaps");
 const SECRETS: Resource = Resource::new("Secret", "", &["v1"], "secrets");
@@ -16,7 +17,6 @@ const EXPERIMENTS: Resource = Resource::new("Experiment", "argoproj.io", &["v1al
 const CONTROLLER: &str = "app.kubernetes.io/component=rollouts-controller";
 const CONTROLLER_BY_NAME: &str =
     "app.kubernetes.io/name=argo-rollouts,app.kubernetes.io/component!=rollouts-dashboard";
-const PRIMARY_CLUSTER: &str = "istio.argoproj.io/primary-cluster=true";
 const SETTINGS: &str = "argo-rollouts-config";
 
 #[derive(Default)]
@@ -46,12 +46,10 @@ impl Argo {
         if let Some(settings) = reads.find(CONFIG_MAPS, &Key::new(namespace, SETTINGS)).await {
             argo.judge_plugins(&settings);
         }
-        for secret in reads.list(SECRETS, Some(namespace), Some(PRIMARY_CLUSTER)).await {
-            argo.findings.problems.push(format!(
-                "Secret {} has Argo write Istio's objects in another cluster, and Sluice writes only in its own; \
-                 keep the Rollouts that use Istio on Argo",
-                title(&secret)
-            ));
+        for (labels, problem) in routers::UNSUPPORTED_SECRETS {
+            for secret in reads.list(SECRETS, Some(namespace), Some(labels)).await {
+                argo.findings.problems.push(format!("Secret {} {problem}", title(&secret)));
+            }
         }
         for experiment in reads.list(EXPERIMENTS, scope.namespace, scope.labels).await {
             if matches!(experiment["status"]["phase"].as_str(), None | Some("" | "Pending" | "Running")) {

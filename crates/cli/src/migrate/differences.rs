@@ -2,9 +2,10 @@
 
 use jiff::SignedDuration;
 use serde::Serialize;
-use sluice_resources::{Istio, Key, Kind, Object, Rollout, ScaleDown};
+use sluice_resources::{Rollout, ScaleDown};
 
 use super::Inventory;
+use crate::routers;
 
 #[derive(Serialize)]
 pub struct Difference {
@@ -15,7 +16,6 @@ pub struct Difference {
 pub fn of(rollout: &Rollout, inventory: &Inventory) -> Vec<Difference> {
     let (spec, key, zero) = (&rollout.spec, &rollout.metadata.key, Some(SignedDuration::ZERO));
     let routed = spec.canary().filter(|canary| canary.traffic_routing.is_some());
-    let istio = routed.and_then(|canary| canary.istio());
     let dynamic = routed.filter(|canary| canary.dynamic_stable_scale);
     let delay = routed.map_or_else(|| spec.blue_green()?.scale_down_delay(), |it| it.scale_down_delay());
     let cases = [
@@ -52,7 +52,7 @@ pub fn of(rollout: &Rollout, inventory: &Inventory) -> Vec<Difference> {
         ),
         (
             "foreign-destinations",
-            istio.is_some_and(|istio| has_foreign_destinations(istio, key, inventory)),
+            routers::has_foreign_destinations(rollout, &inventory.objects),
             "other destinations and subsets are kept; their share comes out of stable's, and caps the canary's",
         ),
         (
@@ -63,12 +63,12 @@ pub fn of(rollout: &Rollout, inventory: &Inventory) -> Vec<Difference> {
         ),
         (
             "subset-after-abort",
-            istio.is_some_and(|istio| istio.destination_rule.is_some()),
+            routed.is_some_and(|canary| canary.subsets().is_some()),
             "after an abort the canary subset points at stable",
         ),
         (
             "deletion",
-            istio.is_some(),
+            routed.is_some_and(|canary| canary.has_router()),
             "deleting the Rollout returns its weight to stable and removes its routes and hash labels",
         ),
         (
@@ -92,20 +92,6 @@ pub fn of(rollout: &Rollout, inventory: &Inventory) -> Vec<Difference> {
         .filter(|(_, applies, _)| *applies)
         .map(|(id, _, message)| Difference { id, message })
         .collect()
-}
-
-fn has_foreign_destinations(istio: &Istio, rollout: &Key, inventory: &Inventory) -> bool {
-    let ours = 2 + istio.destination_rule.as_ref().map_or(0, |rule| rule.additional_subset_names.len());
-    let rule = istio.destination_rule.iter().map(|rule| (Kind::DestinationRule, rollout.sibling(&rule.name)));
-    let services = istio.virtual_services().iter().map(|named| (Kind::VirtualService, named.key(rollout)));
-    rule.chain(services).any(|(kind, key)| match inventory.get(kind, &key) {
-        Some(Object::DestinationRule(rule)) => rule.spec.subsets.len() > ours,
-        Some(Object::VirtualService(service)) => {
-            let mut routes = service.spec.http.iter().chain(&service.spec.tls).chain(&service.spec.tcp);
-            routes.any(|route| route.destinations().len() > ours)
-        }
-        _ => false,
-    })
 }
 
 #[cfg(test)]

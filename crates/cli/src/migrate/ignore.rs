@@ -1,9 +1,10 @@
 //! The entries of an Argo CD Application's `ignoreDifferences`, for the fields that Sluice writes.
 
 use serde::Serialize;
-use serde_json::json;
 use sluice_client::Resource;
 use sluice_resources::{Key, Rollout, ScaleDown, keys};
+
+use crate::routers;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -30,25 +31,8 @@ pub fn of(rollout: &Rollout) -> Vec<Ignored> {
 fn paths(resource: Resource, key: &Key, rollout: &Rollout) -> Vec<String> {
     let hash = keys::POD_HASH;
     match resource.kind {
-        "VirtualService" => route_paths(key, rollout),
-        "DestinationRule" => vec![format!(".spec.subsets[]?.labels[\"{hash}\"]")],
         "Service" => vec![format!(".spec.selector[\"{hash}\"]")],
-        _ => vec![".spec.replicas".to_owned()],
+        "Deployment" => vec![".spec.replicas".to_owned()],
+        kind => routers::written_paths(kind, key, rollout),
     }
-}
-
-/// Where the Rollout lists its HTTP routes, the weights of the others stay Git's.
-fn route_paths(service: &Key, rollout: &Rollout) -> Vec<String> {
-    // A JSON string is a jq string, whatever it holds.
-    let route = |name: &str| format!(".spec.http[]? | select(.name == {})", json!(name));
-    let Some((canary, istio)) = rollout.spec.canary().and_then(|it| Some((it, it.istio()?))) else {
-        return Vec::new();
-    };
-    let references = istio.virtual_services().iter().filter(|it| it.key(&rollout.metadata.key) == *service);
-    let listed = references.flat_map(|it| &it.routes).map(|name| route(name) + " | .route[]?.weight");
-    let mut paths: Vec<_> = listed.collect();
-    let protocols = paths.is_empty().then_some("http").into_iter().chain(["tls", "tcp"]);
-    paths.extend(protocols.map(|protocol| format!(".spec.{protocol}[]?.route[]?.weight")));
-    paths.extend(canary.managed_routes().map(route));
-    paths
 }

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use serde_json::Value;
 use sluice_client::{Cluster, Resource};
-use sluice_resources::{Key, Kind, Object, Rollout, keys};
+use sluice_resources::{Object, Rollout, keys};
 use sluice_subscriptions::Config;
 
 use super::{Argo, argo::read_notifications, reads::Reads};
@@ -69,9 +69,5 @@ impl Inventory {
                     .push(format!("the check is incomplete, as {kind} {name} cannot be read: {cause}"));
             }
         }
-    }
-
-    pub fn get(&self, kind: Kind, key: &Key) -> Option<&Object> {
-        self.objects.iter().map(|object| &**object).find(|it| it.kind() == kind && it.meta().key == *key)
     }
 }

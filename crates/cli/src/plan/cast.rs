@@ -132,17 +132,12 @@ fn own_annotations(meta: &Meta) -> Value {
 
 /// All but analysis templates, each with the path of its field.
 fn references(rollout: &Rollout) -> Vec<(String, Kind, Key)> {
-    const ISTIO: &str = "spec.strategy.canary.trafficRouting.istio";
     let (key, spec) = (&rollout.metadata.key, &rollout.spec);
     let mut all: Vec<_> =
         spec.services().map(|(path, name)| (path.to_owned(), Kind::Service, key.sibling(name))).collect();
-    if let Some(istio) = spec.canary().and_then(|canary| canary.istio()) {
-        let rule = istio.destination_rule.iter().map(|it| key.sibling(&it.name));
-        all.extend(rule.map(|key| (format!("{ISTIO}.destinationRule"), Kind::DestinationRule, key)));
-        let field = if istio.virtual_service.is_some() { "virtualService" } else { "virtualServices" };
-        let services = istio.virtual_services().iter().map(|it| it.key(key));
-        all.extend(services.map(|key| (format!("{ISTIO}.{field}"), Kind::VirtualService, key)));
-    }
+    let routers = spec.canary().into_iter().flat_map(|canary| canary.routers());
+    let named = routers.flat_map(|router| router.objects(key));
+    all.extend(named.map(|it| (it.field, Kind::Routing(it.kind), it.key)));
     let workload = spec.workload_ref.as_ref().and_then(|it| Some((it.target_kind()?, key.sibling(&it.name))));
     all.extend(workload.map(|(kind, key)| ("spec.workloadRef".to_owned(), kind, key)));
     all

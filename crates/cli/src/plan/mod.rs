@@ -15,7 +15,11 @@ use sluice_controller::KubeEvent;
 use sluice_resources::Key;
 
 use self::player::Player;
-pub use self::{cast::Cast, player::install, stage::Stage};
+pub use self::{
+    cast::{Cast, Objects},
+    player::install,
+    stage::Stage,
+};
 
 /// Each abort is a run of its own, from the start.
 const MOST_ABORTS: usize = 100;
@@ -26,6 +30,9 @@ pub struct Plan {
     #[serde(flatten)]
     pub key: Key,
     pub strategy: Strategy,
+    /// The names of its routers.
+    #[serde(skip)]
+    pub routers: Vec<&'static str>,
     pub replicas: u32,
     pub stages: Vec<Row>,
     /// The most pods that the ReplicaSets ask for at any one time.
@@ -107,6 +114,13 @@ impl Plan {
         Ok(Self {
             key: rollout.metadata.key.clone(),
             strategy: Strategy::of(rollout),
+            routers: rollout
+                .spec
+                .canary()
+                .into_iter()
+                .flat_map(|it| it.routers())
+                .map(|it| it.info().name)
+                .collect(),
             replicas: player.sizes().new,
             stages,
             peak_pods,
@@ -121,7 +135,7 @@ impl Plan {
         for row in plan.stages.iter_mut().filter(|row| row.stage != Stage::Retirement).take(MOST_ABORTS) {
             row.abort = Some(Abort::after(row.last_move, cast, drain)?);
         }
-        if cast.rollout.spec.canary().is_some_and(|it| it.istio().is_some() && !it.dynamic_stable_scale) {
+        if cast.rollout.spec.canary().is_some_and(|it| it.has_router() && !it.dynamic_stable_scale) {
             let mut dynamic = cast.clone();
             dynamic.edit(|spec| spec["strategy"]["canary"]["dynamicStableScale"] = true.into());
             let peak = Self::outline(&dynamic, drain).ok().map(|other| other.peak_pods);

@@ -34,7 +34,7 @@ pub fn report(report: &Report) -> Vec<Line> {
 pub fn plan(plan: &Plan) -> Vec<Line> {
     let strategy = match plan.strategy {
         Strategy::Canary => "canary without a router",
-        Strategy::RoutedCanary => "canary on Istio",
+        Strategy::RoutedCanary => &format!("canary on {}", plan.routers.join(" and ")),
         Strategy::BlueGreen => "blue-green",
     };
     let title = Line::toned(Tone::Strong, format_args!("Rollout {}", plan.key))

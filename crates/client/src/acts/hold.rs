@@ -6,8 +6,6 @@ use sluice_resources::{Key, Meta, Rollout, keys};
 
 use crate::{Cluster, Error, ObjectRef, Resource, Result};
 
-const ROUTING: [Resource; 3] = [Resource::VIRTUAL_SERVICE, Resource::DESTINATION_RULE, Resource::SERVICE];
-
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct HoldReport {
     pub objects: Vec<Held>,
@@ -64,7 +62,7 @@ impl Cluster {
             let json = report.note(self.find(resource, &key).await).flatten();
             found.extend(json.and_then(|json| Some((resource, Meta::deserialize(&json["metadata"]).ok()?))));
         }
-        for resource in ROUTING {
+        for resource in Resource::of_routers().chain([Resource::SERVICE]) {
             // The right to list is not needed for what the spec names.
             let all =
                 self.list(resource, Some(&rollout.metadata.key.namespace), None).await.unwrap_or_default();

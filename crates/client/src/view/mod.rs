@@ -3,7 +3,7 @@
 mod analysis;
 mod measurements;
 mod pods;
-mod routes;
+pub(crate) mod routes;
 mod summary;
 
 use jiff::{SignedDuration, Timestamp};
@@ -118,7 +118,7 @@ impl Snapshot {
             }
             Strategy::RoutedCanary => {
                 let side = rollout.spec.canary().and_then(|canary| {
-                    let subset = canary.istio()?.destination_rule.as_ref().map(|it| &it.canary_subset_name);
+                    let subset = canary.subsets().map(|[_, canary]| canary);
                     subset.or(canary.services(rollout.status.canary.stable_ping_pong)[1])
                 });
                 let is_ours = |it: &&Target| {
@@ -129,9 +129,8 @@ impl Snapshot {
                 };
                 // A route with one destination is the user's own way to one side.
                 let splits = view.routes.iter().filter(|route| route.targets.len() > 1);
-                let mut named = Resource::of_routing(rollout)
-                    .into_iter()
-                    .filter(|(kind, _)| *kind == Resource::VIRTUAL_SERVICE);
+                let mut named =
+                    Resource::of_routing(rollout).into_iter().filter(|(kind, _)| kind.has_weights());
                 let to_stable = || view.routes.iter().filter(|route| route.targets.iter().any(is_stable));
                 named.all(|(_, key)| to_stable().any(|route| route.object.key == key))
                     && splits

@@ -37,12 +37,12 @@ impl Snapshot {
                     .filter(|it| it.managed)
                     .map(|it| format!(", remove the route {}", it.name));
                 let purpose = format!("give stable the canary's weight{}", managed.collect::<String>());
-                for (meta, _) in self.all(Resource::VIRTUAL_SERVICE) {
-                    step(
-                        &purpose,
-                        format!("kubectl edit virtualservice {}", meta.key.name),
-                        &meta.key.namespace,
-                    );
+                for resource in Resource::of_routers().filter(|it| it.has_weights()) {
+                    for (meta, _) in self.all(resource) {
+                        let command =
+                            format!("kubectl edit {} {}", resource.kind.to_lowercase(), meta.key.name);
+                        step(&purpose, command, &meta.key.namespace);
+                    }
                 }
             }
             Strategy::BlueGreen => {

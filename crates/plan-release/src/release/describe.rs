@@ -149,12 +149,8 @@ fn is_home(live: &RouteBounds, status: &RolloutStatus, replicas: u32) -> bool {
 fn explain(cause: &WaitingOn, context: &Context<'_>) -> String {
     let rollout = context.input.rollout;
     let routed = context.strategy.routed();
-    let routing = match routed.and_then(|strategy| strategy.istio()) {
-        Some(istio) => {
-            let names: Vec<_> =
-                istio.virtual_services().iter().map(|service| service.name.as_str()).collect();
-            format!("VirtualService {}", names.join(", "))
-        }
+    let routing = match routed.filter(|strategy| strategy.has_router()) {
+        Some(strategy) => strategy.router_refs().title(),
         None => format!(
             "Service {}",
             rollout.spec.services().map(|(_, name)| name).collect::<Vec<_>>().join(", ")

@@ -244,7 +244,7 @@ impl Inputs<'_> {
         // With no pods, a side that points nowhere yet is left to whatever serves it.
         let is_stable = |side: &Option<PodHash>| side.as_ref().map_or(*replicas == 0, |hash| hash == stable);
         let topology = self.handoffs.routing.want().topology.as_ref();
-        let unrouted = topology.filter(|topology| topology.virtual_services.is_empty());
+        let unrouted = topology.filter(|topology| !topology.has_router());
         (is_stable(&traffic.stable) || unrouted.is_some_and(|it| it.stable_service.is_none()))
             && (is_stable(&traffic.canary) || unrouted.is_some_and(|it| it.canary_service.is_none()))
             && traffic.weight == 0

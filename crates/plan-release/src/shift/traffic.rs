@@ -19,7 +19,7 @@ pub struct Moved {
 pub fn plan(pods: &Pods<'_>, present: Traffic, held: Option<RouteBounds>) -> Moved {
     let mut mover =
         Mover { pods, held: held.clone().unwrap_or_default(), next: present, waits_for_stable: false };
-    // A new term has found VirtualServices that disagree, and its first intent must not spread the wrong weight.
+    // A new term has found routing objects that disagree, and its first intent must not spread the wrong weight.
     if let Some(seen) = pods.inputs.handoffs.disagreement() {
         mover.held.widen(&seen.live);
         mover.withdraw_weight(seen);

@@ -1,5 +1,6 @@
 //! Objects and intents in, exact objects out. Every write is put to Istio's admission rules.
 
+mod backends;
 #[path = "../../../controller/tests/handoffs/bench.rs"]
 mod bench;
 mod inheriting;
@@ -7,6 +8,7 @@ mod managed;
 mod namespaces;
 mod ownership;
 mod problems;
+mod records;
 mod reports;
 mod weights;
 
@@ -16,9 +18,12 @@ use serde_json::{Value, json};
 use sluice_plan_routes::Routes;
 use sluice_protocol::{Routing, Traffic};
 use sluice_resources::{
-    Kind::{DestinationRule, Service, VirtualService},
+    Kind::{self, Service},
     keys,
 };
+
+const VIRTUAL_SERVICE: Kind = Kind::VirtualService;
+const DESTINATION_RULE: Kind = Kind::DestinationRule;
 
 type Router = Bench<Routes>;
 
@@ -29,8 +34,8 @@ fn router(routes: Value) -> Router {
     for name in ["stable", "canary"] {
         router.put(Service, name, json!({"spec": {"selector": {"app": "web"}}}));
     }
-    router.put(DestinationRule, "web", rule(json!([{"name": "stable"}, {"name": "canary"}])));
-    router.put(VirtualService, "web", virtual_service(routes));
+    router.put(DESTINATION_RULE, "web", rule(json!([{"name": "stable"}, {"name": "canary"}])));
+    router.put(VIRTUAL_SERVICE, "web", virtual_service(routes));
     router
 }
 
@@ -82,7 +87,7 @@ fn intent(topology: Value, weight: u32, routes: Value) -> Routing {
     let (stable, canary) = (Some("v1".into()), Some("v2".into()));
     Routing {
         topology: Some(parsed(merged(by_subset, &topology))),
-        traffic: Some(Traffic { stable, canary, weight, routes: parsed(routes), stable_takes_all: false }),
+        traffic: Some(Traffic { stable, canary, weight, routes: parsed(routes), ..Traffic::default() }),
         ..Routing::default()
     }
 }
@@ -105,11 +110,11 @@ fn naming(named: Value) -> Value {
 }
 
 fn http(router: &Router) -> Value {
-    router.get(VirtualService, "web")["spec"]["http"].take()
+    router.get(VIRTUAL_SERVICE, "web")["spec"]["http"].take()
 }
 
 fn subsets(router: &Router) -> Value {
-    router.get(DestinationRule, "web")["spec"]["subsets"].take()
+    router.get(DESTINATION_RULE, "web")["spec"]["subsets"].take()
 }
 
 fn pinned(name: &str, hash: &str) -> Value {

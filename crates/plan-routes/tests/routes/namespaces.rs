@@ -14,8 +14,8 @@ fn route(name: &str, host: &str, canary: i32) -> Value {
 
 fn with_gateway(rule_host: &str, routes: Value) -> Router {
     let mut router = plain_router();
-    router.patch(DestinationRule, "web", json!({"spec": {"host": rule_host}}));
-    router.put(VirtualService, GATEWAY, virtual_service(json!({"http": routes})));
+    router.patch(DESTINATION_RULE, "web", json!({"spec": {"host": rule_host}}));
+    router.put(VIRTUAL_SERVICE, GATEWAY, virtual_service(json!({"http": routes})));
     router
 }
 
@@ -53,18 +53,18 @@ fn what_was_written_before_it_closed_is_still_cleaned_up() {
     for is_deleted in [false, true] {
         let mut router = with_gateway("web", json!([route("primary", OURS, 0)]));
         router.ask(through_gateway(20, json!([header_step("beta")])));
-        let http = |router: &Router| router.get(VirtualService, GATEWAY)["spec"]["http"].take();
+        let http = |router: &Router| router.get(VIRTUAL_SERVICE, GATEWAY)["spec"]["http"].take();
         assert_eq!(
             (&http(&router)[0]["name"], &http(&router)[1]),
             (&json!("beta"), &route("primary", OURS, 20))
         );
 
         let shortened: Value = serde_json::from_str(&http(&router).to_string().replace(OURS, "web")).unwrap();
-        router.patch(VirtualService, GATEWAY, json!({"spec": {"http": shortened}}));
+        router.patch(VIRTUAL_SERVICE, GATEWAY, json!({"spec": {"http": shortened}}));
         if is_deleted {
             router.delete(Rollout, "web");
             router.settle();
-            assert_eq!(router.annotations(VirtualService, GATEWAY), json!({}));
+            assert_eq!(router.annotations(VIRTUAL_SERVICE, GATEWAY), json!({}));
         } else {
             router.ask(through_gateway(0, json!([])));
             assert!(router.report["seen"]["problem"].is_string());

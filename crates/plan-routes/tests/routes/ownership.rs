@@ -19,7 +19,7 @@ fn assert_untouched(router: &Router) {
     assert_eq!(http(router), json!([primary(0)]));
     assert_eq!(subsets(router), json!([{"name": "stable"}, {"name": "canary"}]));
     assert_eq!(
-        [VirtualService, DestinationRule].map(|kind| router.annotations(kind, "web")),
+        [VIRTUAL_SERVICE, DESTINATION_RULE].map(|kind| router.annotations(kind, "web")),
         [json!({}), json!({})]
     );
 }
@@ -47,7 +47,7 @@ pub fn join_with(router: &mut Router, topology: Value, weight: u32, steps: Value
 pub fn shared(routes: Value) -> Router {
     let mut router = router(json!({"http": routes}));
     let subsets = ["stable", "canary", "old", "new"].map(|name| json!({"name": name}));
-    router.put(DestinationRule, "web", rule(json!(subsets)));
+    router.put(DESTINATION_RULE, "web", rule(json!(subsets)));
     router
 }
 
@@ -70,7 +70,7 @@ fn two_rollouts_share_both_objects_and_one_leaves() {
         subsets(&router),
         json!([{"name": "stable"}, {"name": "canary"}, pinned("old", "v1"), pinned("new", "v2")])
     );
-    assert_eq!(router.annotations(DestinationRule, "web")[keys::MANAGED_BY], "api");
+    assert_eq!(router.annotations(DESTINATION_RULE, "web")[keys::MANAGED_BY], "api");
 }
 
 #[test]
@@ -104,7 +104,7 @@ fn a_renamed_managed_route_leaves_nothing_behind() {
 fn a_dropped_split_follows_the_weight_until_stable_can_take_it_all() {
     let mut router = updating();
     router.put(
-        VirtualService,
+        VIRTUAL_SERVICE,
         "next",
         virtual_service(json!({"http": [{"route": [to("stable", 100), to("canary", 0)]}]})),
     );
@@ -148,7 +148,7 @@ fn a_released_service_gets_its_selector_back() {
 fn a_parent_that_moves_to_another_instance_is_forgotten() {
     let mut router = updating();
     router.patch(Rollout, "web", json!({"metadata": {"labels": {keys::INSTANCE_ID: "other"}}}));
-    router.patch(VirtualService, "web", json!({"spec": {"http": [primary(70)]}}));
+    router.patch(VIRTUAL_SERVICE, "web", json!({"spec": {"http": [primary(70)]}}));
     assert_eq!(router.settle(), NOTHING);
 }
 
@@ -156,7 +156,7 @@ fn a_parent_that_moves_to_another_instance_is_forgotten() {
 fn hands_off_holds_one_object_even_after_the_parent_has_gone() {
     let mut router = updating();
     let hands_off = |value| json!({"metadata": {"annotations": {keys::HANDS_OFF: value}}});
-    router.patch(VirtualService, "web", hands_off("true"));
+    router.patch(VIRTUAL_SERVICE, "web", hands_off("true"));
     assert_eq!(router.ask(weight(50)), NOTHING);
     router.delete(Rollout, "web");
     assert_eq!(router.settle(), ["confirm parent gone: web", "release: web"]);
@@ -170,7 +170,7 @@ fn an_abort_works_under_a_faulty_topology_and_lets_go_of_nothing() {
     for abort in [typo, Routing { topology: None, ..weight(0) }, weight(0)] {
         let mut router = updating();
         router.patch(
-            VirtualService,
+            VIRTUAL_SERVICE,
             "web",
             json!({"spec": {"http": [header_route("beta"), added, primary(20)]}}),
         );

@@ -115,7 +115,7 @@ fn a_missing_service_is_named_by_the_rollouts_field() {
 #[test]
 fn missing_crds_are_named() {
     let mut router = plain_router();
-    for kind in [VirtualService, DestinationRule] {
+    for kind in [VIRTUAL_SERVICE, DESTINATION_RULE] {
         router.delete(kind, "web");
         router.store.set_served(kind, false);
     }
@@ -137,7 +137,7 @@ fn a_subset_that_would_lose_its_pods_is_refused() {
         let mut router = plain_router();
         router.patch(Rollout, "web", json!({"spec": {"strategy": {"canary": roles}}}));
         router.put(
-            DestinationRule,
+            DESTINATION_RULE,
             "web",
             rule(json!([{"name": "stable"}, {"name": "canary", "labels": {label: value}}])),
         );

@@ -39,8 +39,8 @@ fn a_sync_is_repaired_and_its_own_changes_are_kept() {
     let edited = |canary| merged(primary(canary), &json!({"timeout": "9s"}));
     let mut router = plain_router();
     router.ask(mid_update());
-    router.put(VirtualService, "web", virtual_service(json!({"http": [edited(0)]})));
-    router.put(DestinationRule, "web", rule(json!([{"name": "canary"}, {"name": "stable"}])));
+    router.put(VIRTUAL_SERVICE, "web", virtual_service(json!({"http": [edited(0)]})));
+    router.put(DESTINATION_RULE, "web", rule(json!([{"name": "canary"}, {"name": "stable"}])));
     assert_eq!(router.settle(), ["repair drift: web", "repair drift: web"]);
     assert_eq!(http(&router), json!([header_route("beta"), edited(20)]));
     assert_eq!(subsets(&router), json!([pinned("canary", "v2"), pinned("stable", "v1")]));
@@ -52,7 +52,7 @@ fn a_fight_is_reported_and_slows_only_repairs_that_move_no_traffic() {
     let mut router = plain_router();
     router.ask(mid_update());
     for (canary, repairs) in [(20, 1), (20, 1), (20, 0), (0, 1), (20, 0)] {
-        router.patch(VirtualService, "web", json!({"spec": {"http": [primary(canary)]}}));
+        router.patch(VIRTUAL_SERVICE, "web", json!({"spec": {"http": [primary(canary)]}}));
         assert_eq!(router.settle().len(), repairs);
     }
     assert_eq!(

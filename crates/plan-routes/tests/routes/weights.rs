@@ -112,7 +112,7 @@ fn only_the_listed_routes_are_split_and_unknown_fields_survive() {
     });
     let mut router = router(spec(0));
     router.ask(intent(naming(named), 30, json!([])));
-    assert_eq!(router.get(VirtualService, "web")["spec"], virtual_service(spec(30))["spec"]);
+    assert_eq!(router.get(VIRTUAL_SERVICE, "web")["spec"], virtual_service(spec(30))["spec"]);
 }
 
 #[test]
@@ -120,7 +120,7 @@ fn a_sole_route_is_split_in_each_protocol_that_has_both_sides() {
     let spec = |canary| json!({"http": [{"route": [to("other", 100)]}], "tcp": [{"route": split(canary)}]});
     let mut router = router(spec(0));
     router.ask(weight(30));
-    assert_eq!(router.get(VirtualService, "web")["spec"], virtual_service(spec(30))["spec"]);
+    assert_eq!(router.get(VIRTUAL_SERVICE, "web")["spec"], virtual_service(spec(30))["spec"]);
 }
 
 #[test]
@@ -132,13 +132,13 @@ fn a_delegate_and_a_virtual_service_in_another_namespace_are_split_too() {
         let sides = [to(&format!("{host}/stable"), 100 - canary), to(&format!("{host}/canary"), canary)];
         json!({"name": "primary", "route": sides})
     };
-    names.iter().for_each(|name| router.put(VirtualService, name, json!({"spec": {"http": [primary(0)]}})));
+    names.iter().for_each(|name| router.put(VIRTUAL_SERVICE, name, json!({"spec": {"http": [primary(0)]}})));
     let topology = json!({"virtual_services": [{"name": "inner"}, {"name": "gateway.edge"}]});
     assert_eq!(router.ask(intent(topology, 30, json!([]))), ["route: inner", "route: gateway", "route: web"]);
     for name in names {
-        assert_eq!(router.get(VirtualService, name)["spec"], json!({"http": [primary(30)]}));
+        assert_eq!(router.get(VIRTUAL_SERVICE, name)["spec"], json!({"http": [primary(30)]}));
     }
-    assert_eq!(router.annotations(VirtualService, "web"), json!({}));
+    assert_eq!(router.annotations(VIRTUAL_SERVICE, "web"), json!({}));
 }
 
 #[test]
@@ -158,7 +158,7 @@ fn hashes_join_the_labels_that_are_there() {
         json!([{"name": "debug", "labels": {"debug": "on"}}, canary, stable])
     };
     let mut router = plain_router();
-    router.put(DestinationRule, "web", rule(all(json!({}), json!({"name": "canary"}))));
+    router.put(DESTINATION_RULE, "web", rule(all(json!({}), json!({"name": "canary"}))));
     router.ask(intent(json!({"stable_service": "stable", "canary_service": "canary"}), 0, json!([])));
     assert_eq!(subsets(&router), all(pinned("stable", "v1"), pinned("canary", "v2")));
     for (name, hash) in [("stable", "v1"), ("canary", "v2")] {
@@ -184,5 +184,5 @@ fn http_routes_may_be_listed_where_only_another_protocol_is_served() {
     let spec = |canary| json!({"tcp": [{"route": split(canary)}]});
     let mut router = router(spec(0));
     router.ask(intent(naming(json!({"routes": ["primary"], "tcpRoutes": [{}]})), 30, json!([])));
-    assert_eq!(router.get(VirtualService, "web")["spec"], virtual_service(spec(30))["spec"]);
+    assert_eq!(router.get(VIRTUAL_SERVICE, "web")["spec"], virtual_service(spec(30))["spec"]);
 }

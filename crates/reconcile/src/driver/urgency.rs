@@ -24,11 +24,10 @@ pub fn is_aborting(parent: &Key, store: &Store, summary: impl FnOnce() -> Option
 /// Whether the object still sends traffic to the canary, by a managed route or as a blue-green active Service.
 fn leads_to_canary(object: &Object, rollout: &Rollout) -> bool {
     match object {
-        Object::VirtualService(service) => {
-            let routing = rollout.spec.canary().and_then(|canary| canary.traffic_routing.as_ref());
-            let mut managed = routing.into_iter().flat_map(|routing| &routing.managed_routes);
-            managed.any(|it| service.spec.http.iter().any(|route| route.name.as_ref() == Some(&it.name)))
-        }
+        Object::Routing(object) => rollout
+            .spec
+            .canary()
+            .is_some_and(|canary| canary.managed_routes().any(|name| object.has_route(name))),
         Object::Service(service) => {
             let blue_green = rollout.spec.strategy.blue_green.as_ref();
             let selected = service.spec.selector.get(keys::POD_HASH).map(String::as_str);

@@ -89,7 +89,7 @@ impl Scrape {
             None if spec.strategy.blue_green.is_some() => "blueGreen",
             None => "none",
         };
-        let router = spec.canary().and_then(|canary| canary.istio()).map_or("", |_| "Istio");
+        let router = spec.canary().and_then(|canary| canary.routers().next()).map_or("", |it| it.info().name);
         self.add(&INFO, key, &[("phase", phase), ("strategy", strategy), ("traffic_router", router)], 1);
         for (each, _) in PHASES {
             self.add(&PHASE, key, &[("phase", each), ("strategy", strategy)], each == phase);

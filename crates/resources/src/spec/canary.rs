@@ -3,10 +3,10 @@
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Analysis, IntOrString, Istio, PodMetadata, Step, Unsupported, percent_of, seconds, unavailable, unsigned,
+use super::{Analysis, IntOrString, PodMetadata, Step, percent_of, seconds, unavailable, unsigned};
+use crate::{
+    AntiAffinity, PingOrPong, RouterLimits, RouterRefs, RouterSpec, TrafficRouting, wire::non_empty,
 };
-use crate::{AntiAffinity, PingOrPong, wire::non_empty};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
@@ -34,8 +34,28 @@ pub struct CanaryStrategy {
 }
 
 impl CanaryStrategy {
-    pub fn istio(&self) -> Option<&Istio> {
-        self.traffic_routing.as_ref()?.istio.as_ref()
+    /// The routers that it names and that Sluice supports.
+    pub fn routers(&self) -> impl Iterator<Item = &dyn RouterSpec> {
+        self.traffic_routing.iter().flat_map(TrafficRouting::routers)
+    }
+
+    pub fn has_router(&self) -> bool {
+        self.routers().next().is_some()
+    }
+
+    /// Whether it has a router, and the limits of each one allow something.
+    pub fn router_can(&self, allows: impl Fn(&RouterLimits) -> bool) -> bool {
+        self.has_router() && self.routers().all(|router| allows(&router.info().limits))
+    }
+
+    /// The routers' objects, as a routing intent names them.
+    pub fn router_refs(&self) -> RouterRefs {
+        self.traffic_routing.as_ref().map(TrafficRouting::refs).unwrap_or_default()
+    }
+
+    /// The stable and the canary subset, if a router tells the two sides apart by subsets.
+    pub fn subsets(&self) -> Option<[&String; 2]> {
+        self.routers().find_map(|router| router.subsets())
     }
 
     /// In order of precedence.
@@ -94,22 +114,6 @@ impl CanaryStrategy {
 pub struct PingPong {
     pub ping_service: String,
     pub pong_service: String,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default, rename_all = "camelCase", expecting = "an object")]
-pub struct TrafficRouting {
-    pub istio: Option<Istio>,
-    pub managed_routes: Vec<ManagedRouteRef>,
-    pub max_traffic_weight: Unsupported,
-    pub alb: Unsupported,
-    pub ambassador: Unsupported,
-    pub apisix: Unsupported,
-    pub app_mesh: Unsupported,
-    pub nginx: Unsupported,
-    pub plugins: Unsupported,
-    pub smi: Unsupported,
-    pub traefik: Unsupported,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]

@@ -5,14 +5,13 @@
 mod analysis;
 mod blue_green;
 mod canary;
-mod istio;
 mod steps;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::{analysis::*, blue_green::*, canary::*, istio::*, steps::*};
+pub use self::{analysis::*, blue_green::*, canary::*, steps::*};
 use crate::{AntiAffinity, Kind, LabelSelector, Pairs, wire::null_as_zero};
 
 /// A part of Argo's API that Sluice does not support. It is read only so that validation can report it.

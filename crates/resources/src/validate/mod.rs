@@ -18,6 +18,8 @@ use serde_json::Value;
 pub use self::{pods::borrowed_pods, read::read_spec};
 use crate::{IntOrString, Rollout, RolloutSpec, duration, keys, parse_duration};
 
+pub(crate) const ROUTING: &str = "spec.strategy.canary.trafficRouting";
+
 /// Messages quote the user's input, and end up in status and in events.
 const MAX_QUOTED_CHARS: usize = 300;
 
@@ -29,7 +31,7 @@ pub struct Problem {
 }
 
 impl Problem {
-    fn new(path: impl Display, fault: impl Display, fix: impl Display) -> Self {
+    pub(crate) fn new(path: impl Display, fault: impl Display, fix: impl Display) -> Self {
         Self { path: shortened(path), fault: fault.to_string(), fix: fix.to_string() }
     }
 }
@@ -40,7 +42,7 @@ impl Display for Problem {
     }
 }
 
-type Verdict = Result<(), Problem>;
+pub(crate) type Verdict = Result<(), Problem>;
 
 /// Returns a problem unless the condition holds. The three texts are format strings.
 macro_rules! require {
@@ -55,7 +57,7 @@ macro_rules! require {
         }
     };
 }
-use require;
+pub(crate) use require;
 
 pub fn rollout(rollout: &Rollout, template: Option<&Value>) -> Verdict {
     let spec = &rollout.spec;
@@ -151,7 +153,7 @@ fn pod_count(path: &str, written: Option<&IntOrString>) -> Verdict {
     Ok(())
 }
 
-fn at_most(path: &str, count: usize, limit: usize) -> Verdict {
+pub(crate) fn at_most(path: &str, count: usize, limit: usize) -> Verdict {
     require!(count <= limit, "{path}", "Too many: {count}", "keep to at most {limit}");
     Ok(())
 }
@@ -164,7 +166,7 @@ fn supported(parent: &str, fields: &[(&str, &crate::Unsupported)], fix: &str) ->
     Ok(())
 }
 
-fn object_name(path: &str, name: &str) -> Verdict {
+pub(crate) fn object_name(path: &str, name: &str) -> Verdict {
     let value = quoted(name);
     require!(!name.is_empty(), "{path}", "Required value", "name the object");
     require!(
@@ -176,12 +178,12 @@ fn object_name(path: &str, name: &str) -> Verdict {
     Ok(())
 }
 
-fn is_dns_word(word: &str) -> bool {
+pub(crate) fn is_dns_word(word: &str) -> bool {
     let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
     !word.is_empty() && word.trim_matches('-') == word && word.chars().all(is_allowed)
 }
 
-fn quoted(text: &str) -> String {
+pub(crate) fn quoted(text: &str) -> String {
     format!("{:?}", shortened(text))
 }
 

@@ -1,6 +1,6 @@
-//! Whether Istio will compile a regex.
+//! Whether a router will compile a regex.
 //!
-//! Istio uses Go's RE2 syntax. Rust's is close, so a pattern is respelled where they differ and then parsed.
+//! Routers use Go's RE2 syntax. Rust's is close, so a pattern is respelled where they differ and then parsed.
 
 use regex_syntax::{
     ast::{self, Ast, Flag, FlagsItemKind, RepetitionKind, RepetitionRange},

@@ -1,11 +1,12 @@
-//! Canary steps, and what Istio's webhook would refuse in the routes that they set.
+//! Canary steps, and what a router would refuse in the routes that they set.
 
 use super::{Problem, Verdict, analysis, at_most, canary::CANARY, not_negative, quoted, re2, require};
-use crate::{CanaryStrategy, HeaderRoute, MirrorRoute, Step, StringMatch, duration, parse_duration};
+use crate::{
+    CanaryStrategy, HeaderRoute, MirrorRoute, RouterInfo, RouterLimits, Step, StringMatch, duration,
+    list_routers, parse_duration,
+};
 
 const MAX_STEPS: usize = 1000;
-/// Istio's limit.
-const MAX_REGEX_BYTES: usize = 1024;
 const PSEUDO_HEADERS: [&str; 5] = [":method", ":scheme", ":authority", ":path", ":status"];
 
 pub fn all(canary: &CanaryStrategy) -> Verdict {
@@ -31,18 +32,9 @@ fn step(path: &str, step: &Step, canary: &CanaryStrategy) -> Verdict {
         let fault = format!("Sluice does not support {action} steps");
         return Err(Problem::new(path, fault, "remove the step, or put a pause in its place"));
     }
-    let routed_only = [
-        ("SetCanaryScale requires TrafficRouting to be set", step.set_canary_scale.is_some()),
-        ("SetHeaderRoute requires TrafficRouting, supports Istio", step.set_header_route.is_some()),
-        ("SetMirrorRoute requires TrafficRouting, supports Istio", step.set_mirror_route.is_some()),
-    ];
-    for (fault, is_set) in routed_only {
-        require!(
-            !is_set || canary.traffic_routing.is_some(),
-            "{path}",
-            "{fault}",
-            "add trafficRouting.istio, or remove the step",
-        );
+    if step.set_canary_scale.is_some() && canary.traffic_routing.is_none() {
+        let fix = format!("add {}, or remove the step", list_routers(|router| Some(router.path())));
+        return Err(Problem::new(path, "SetCanaryScale requires TrafficRouting to be set", fix));
     }
     let is_readable = step.action().is_some();
     if let Some(weight) = step.set_weight {
@@ -73,14 +65,27 @@ fn step(path: &str, step: &Step, canary: &CanaryStrategy) -> Verdict {
         require!(is_readable, "{path}", "Required value", "set weight, replicas or matchTrafficWeight: true");
     }
     if let Some(route) = &step.set_header_route {
+        router_can(path, "SetHeaderRoute", canary, |limits| limits.headers)?;
         managed(path, &route.name, canary)?;
-        header_route(path, route)?;
+        canary.routers().try_for_each(|router| header_route(path, route, router.info()))?;
     }
     if let Some(route) = &step.set_mirror_route {
+        router_can(path, "SetMirrorRoute", canary, |limits| limits.mirrors)?;
         managed(path, &route.name, canary)?;
-        mirror_route(path, route)?;
+        canary.routers().try_for_each(|router| mirror_route(path, route, router.info()))?;
     }
     Ok(())
+}
+
+/// A step that any one of the Rollout's routers cannot carry out is refused, never skipped.
+fn router_can(path: &str, action: &str, canary: &CanaryStrategy, can: fn(&RouterLimits) -> bool) -> Verdict {
+    if canary.router_can(can) {
+        return Ok(());
+    }
+    let names = list_routers(|router| can(&router.limits).then(|| router.name.to_owned()));
+    let fields = list_routers(|router| can(&router.limits).then(|| router.path()));
+    let fault = format!("{action} requires TrafficRouting, supports {names}");
+    Err(Problem::new(path, fault, format!("add {fields}, or remove the step")))
 }
 
 fn pause_length(path: &str, text: &str) -> Problem {
@@ -119,25 +124,25 @@ fn managed(path: &str, name: &str, canary: &CanaryStrategy) -> Verdict {
     Ok(())
 }
 
-fn header_route(path: &str, route: &HeaderRoute) -> Verdict {
+fn header_route(path: &str, route: &HeaderRoute, router: &RouterInfo) -> Verdict {
     for (index, rule) in route.matches.iter().enumerate() {
         header_name(&format!("{path}.match[{index}].headerName"), &rule.header_name)?;
-        string_match(&format!("{path}.match[{index}].headerValue"), &rule.header_value)?;
+        string_match(&format!("{path}.match[{index}].headerValue"), &rule.header_value, router)?;
     }
     Ok(())
 }
 
-fn mirror_route(path: &str, route: &MirrorRoute) -> Verdict {
+fn mirror_route(path: &str, route: &MirrorRoute, router: &RouterInfo) -> Verdict {
     for (index, rule) in route.matches.iter().enumerate() {
         for (field, matcher) in [("method", &rule.method), ("path", &rule.path)] {
-            matcher
-                .iter()
-                .try_for_each(|matcher| string_match(&format!("{path}.match[{index}].{field}"), matcher))?;
+            matcher.iter().try_for_each(|matcher| {
+                string_match(&format!("{path}.match[{index}].{field}"), matcher, router)
+            })?;
         }
         for (name, matcher) in &rule.headers {
             let path = format!("{path}.match[{index}].headers[{name}]");
             header_name(&path, name)?;
-            string_match(&path, matcher)?;
+            string_match(&path, matcher, router)?;
         }
     }
     percentage(&format!("{path}.percentage"), route.percentage)
@@ -167,7 +172,7 @@ fn header_name(path: &str, name: &str) -> Verdict {
     Ok(())
 }
 
-fn string_match(path: &str, matcher: &StringMatch) -> Verdict {
+fn string_match(path: &str, matcher: &StringMatch, router: &RouterInfo) -> Verdict {
     let values = [&matcher.exact, &matcher.prefix, &matcher.regex].into_iter().flatten().count();
     require!(
         values > 0,
@@ -182,15 +187,19 @@ fn string_match(path: &str, matcher: &StringMatch) -> Verdict {
         "keep one",
     );
     let Some(regex) = &matcher.regex else { return Ok(()) };
-    let bytes = regex.len();
+    let (bytes, most, router) = (regex.len(), router.limits.max_regex_bytes, router.name);
     require!(
-        bytes <= MAX_REGEX_BYTES,
+        bytes <= most,
         "{path}.regex",
         "Too long: {bytes} bytes",
-        "keep it to the {MAX_REGEX_BYTES} that Istio allows",
+        "keep it to the {most} that {router} allows",
     );
     re2::check(regex).map_err(|cause| {
         let fault = format!("Invalid value: {}: {cause}", quoted(regex));
-        Problem::new(format_args!("{path}.regex"), fault, "write it in RE2 syntax, which Istio uses")
+        Problem::new(
+            format_args!("{path}.regex"),
+            fault,
+            format!("write it in RE2 syntax, which {router} uses"),
+        )
     })
 }

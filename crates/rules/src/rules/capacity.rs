@@ -81,7 +81,7 @@ pub fn reroute(case: &Case, written: RoutingId) -> Verdict<Vec<usize>> {
                 routing.kind,
                 routing.key,
                 mix.named
-                    .map(|(id, _)| format!(" (in a mix with VirtualService {})", case.world.routing[*id].key))
+                    .map(|(id, _)| format!(" (in a mix with {})", case.world.routing[*id]))
                     .unwrap_or_default()
             );
         }

@@ -1,6 +1,6 @@
 //! **converge**: at rest the cluster matches the spec, or status says why not.
 
-use sluice_resources::{Action, Kind, Phase, Promotion, Step, keys};
+use sluice_resources::{Action, Phase, Promotion, Step, keys};
 
 use super::{Verdict, observed_steps, require};
 use crate::{
@@ -127,10 +127,7 @@ fn stable_alone(case: &Case, state: &State) -> Verdict {
         );
     }
     let references = case.references();
-    references
-        .virtual_services
-        .iter()
-        .try_for_each(|(id, _)| no_weight(case, references, *id, |split| split.canary))
+    references.weighted.iter().try_for_each(|(id, _)| no_weight(case, references, *id, |split| split.canary))
 }
 
 fn no_weight(
@@ -139,13 +136,9 @@ fn no_weight(
     id: RoutingId,
     of_canary: impl Fn(Split) -> i64,
 ) -> Verdict {
-    for named in references.virtual_services.iter().filter(|named| named.0 == id) {
+    for named in references.weighted.iter().filter(|named| named.0 == id) {
         let weight = case.present(references, named).splits().map(&of_canary).max().unwrap_or(0);
-        require!(
-            weight == 0,
-            "VirtualService {} still gives the canary {weight}",
-            case.world.routing[id].key
-        );
+        require!(weight == 0, "{} still gives the canary {weight}", case.world.routing[id]);
     }
     Ok(())
 }
@@ -156,13 +149,13 @@ fn left_nothing_behind(case: &Case) -> Verdict {
         let names_it = |case: &Case| case.is_live() && case.references().names(id);
         let Some(object) = routing.object() else { continue };
         let untouched = routing.versions.iter().all(|version| !version.by.is_ours());
-        // Capacity comes first: a VirtualService goes back to stable only once stable can take it all.
+        // Capacity comes first: weights go back to stable only once stable can take them all.
         let lacks_pods = |case: Case| {
             let pods = case.state().stable.as_deref().map_or(0, |hash| case.least_available(hash));
             case.is_live() && pods < case.state().replicas()
         };
-        let must_wait = routing.kind == Kind::VirtualService
-            && routing.referrers.iter().any(|it| lacks_pods(case.of(*it)));
+        let must_wait =
+            routing.kind.has_weights() && routing.referrers.iter().any(|it| lacks_pods(case.of(*it)));
         if names_it(case) || untouched || must_wait || object.meta().is_hands_off() {
             continue;
         }

@@ -8,8 +8,9 @@ use crate::{
     case::Case,
     clock::before,
     mix::{Mix, Share},
-    references::{Side, count_routes, http_routes},
+    references::Side,
     release::{Pods, State, route_step},
+    routers::{count_routes, has_http_routes},
 };
 
 /// How long a stable that lacks pods may hold up a step.
@@ -88,7 +89,7 @@ fn time_without_pods(case: &Case, start: Timestamp) -> SignedDuration {
     total
 }
 
-/// Whether every VirtualService, and the canary side, had a step's weight at some time since the horizon.
+/// Whether every object with weights, and the canary side, had a step's weight at some time since the horizon.
 pub fn weight_held(case: &Case, weight: u32) -> Verdict {
     // With no pods, traffic stays with whatever served it before the Rollout.
     let is_unpinned = |pointer| case.was_unpinned(pointer, case.horizon);
@@ -111,8 +112,7 @@ pub fn weight_held(case: &Case, weight: u32) -> Verdict {
             routing.versions.since(case.horizon).iter().filter_map(|version| version.as_deref());
         require!(
             versions.any(|version| has_weight(mix.with(named.0, Some(version)))),
-            "VirtualService {} did not give the canary a weight of {weight}",
-            routing.key
+            "{routing} did not give the canary a weight of {weight}"
         );
     }
     let has_traffic = weight > 0 && case.steady_services().next().is_some();
@@ -189,15 +189,9 @@ fn route_held(case: &Case, name: &str, present: bool) -> Verdict {
         let routing = &case.world.routing[*id];
         let held = routing.versions.ever_since(case.horizon, |version| {
             let version = version.as_deref();
-            http_routes(version).is_empty() && version.is_some()
-                || (count_routes(version, name) > 0) == present
+            !has_http_routes(version) && version.is_some() || (count_routes(version, name) > 0) == present
         });
-        require!(
-            held,
-            "VirtualService {} {} the route",
-            routing.key,
-            if present { "lacked" } else { "kept" }
-        );
+        require!(held, "{routing} {} the route", if present { "lacked" } else { "kept" });
     }
     Ok(())
 }

@@ -2,15 +2,13 @@
 
 use std::sync::Arc;
 
-use sluice_resources::{
-    Kind, Meta, Object, Pairs, Rollout, RolloutSpec, Route, Subset, WeightedDestination, keys,
-};
+use sluice_resources::{Kind, Meta, Object, Pairs, Rollout, RolloutSpec, keys};
 
 use super::{Verdict, require};
 use crate::{
     Change, Writer,
-    references::{References, RoutingId, route_lists, total_weight},
-    run,
+    references::{References, RoutingId},
+    routers, run,
     world::{Subject, World},
 };
 
@@ -18,7 +16,7 @@ pub fn write(world: &World, subject: Subject, change: &Change, old: Option<&Obje
     let Change { by, kind, key, .. } = change;
     let owner = match kind {
         Kind::Rollout => Writer::Orchestrator,
-        Kind::Service | Kind::VirtualService | Kind::DestinationRule => Writer::Router,
+        Kind::Service | Kind::Routing(_) => Writer::Router,
         Kind::ReplicaSet | Kind::Pod | Kind::Deployment => Writer::Replicas,
         Kind::AnalysisRun if *by != Writer::Analysis => Writer::Orchestrator,
         Kind::AnalysisRun | Kind::Job => Writer::Analysis,
@@ -100,19 +98,12 @@ impl Owned<'_> {
             (Object::Service(old), Object::Service(new)) => {
                 self.same_labels(&new.metadata.key.name, &old.spec.selector, &new.spec.selector)
             }
-            (Object::DestinationRule(old), Object::DestinationRule(new)) => {
-                let same_subset = |a: &Subset, b: &Subset| {
-                    a.name == b.name && a.rest == b.rest && self.same_labels(&a.name, &a.labels, &b.labels)
-                };
-                (&old.spec.host, &old.spec.rest) == (&new.spec.host, &new.spec.rest)
-                    && pairwise(&old.spec.subsets, &new.spec.subsets, same_subset)
+            _ => {
+                let claims: Vec<_> = self.claims().map(Arc::as_ref).collect();
+                routers::keeps_users_parts(&claims, old, new, |name, old, new| {
+                    self.same_labels(name, old, new)
+                })
             }
-            (Object::VirtualService(a), Object::VirtualService(b)) => {
-                let same_list =
-                    |old, new| pairwise(self.users(old), self.users(new), |a, b| self.same_route(a, b));
-                a.spec.rest == b.spec.rest && pairwise(route_lists(old), route_lists(new), same_list)
-            }
-            _ => false,
         };
         (!same).then_some("changed, dropped or reordered something that is the user's")
     }
@@ -122,34 +113,8 @@ impl Owned<'_> {
         let is_pointer = pointers.any(|pointer| pointer.object == self.id && pointer.name == name);
         same_but(old, new, |key| is_pointer && key == keys::POD_HASH)
     }
-
-    fn users<'r>(&self, routes: &'r [Route]) -> impl Iterator<Item = &'r Route> {
-        routes.iter().filter(|route| !self.claims().any(|references| references.manages(route)))
-    }
-
-    fn same_route(&self, old: &Route, new: &Route) -> bool {
-        let same_destination = |a: &WeightedDestination, b: &WeightedDestination| {
-            let is_ours = || self.claims().any(|it| it.pointer_of(&a.destination, None).is_some());
-            // Weights are relative, so an unchanged weight is a different share if the total changes.
-            let [before, after] = [a, b].map(|to| i128::from(to.weight.unwrap_or(0)));
-            let same_share = before * i128::from(total_weight(new)) == after * i128::from(total_weight(old));
-            a.destination == b.destination && a.rest == b.rest && (same_share || is_ours())
-        };
-        (&old.name, &old.matches, &old.mirror, &old.rest) == (&new.name, &new.matches, &new.mirror, &new.rest)
-            && pairwise(old.destinations(), new.destinations(), same_destination)
-    }
 }
 
 fn same_but(old: &Pairs, new: &Pairs, ours: impl Fn(&str) -> bool) -> bool {
     old.iter().filter(|(key, _)| !ours(key)).eq(new.iter().filter(|(key, _)| !ours(key)))
-}
-
-/// Whether two sequences are of one length and `same` throughout.
-fn pairwise<T>(
-    old: impl IntoIterator<Item = T>,
-    new: impl IntoIterator<Item = T>,
-    same: impl Fn(T, T) -> bool,
-) -> bool {
-    let mut new = new.into_iter();
-    old.into_iter().all(|old| new.next().is_some_and(|new| same(old, new))) && new.next().is_none()
 }

@@ -9,8 +9,9 @@ use super::{Verdict, require};
 use crate::{
     case::Case,
     clock::before,
-    references::{Pointer, Side, http_routes},
+    references::{Pointer, Side},
     release::{Pods, Set, State},
+    routers::http_route_names,
     timeline::Version,
 };
 
@@ -143,10 +144,10 @@ fn aborted(case: &Case) -> Option<ViolationKind> {
 /// Whether a weight or a managed route leads to a side.
 fn has_share(case: &Case, side: Side) -> bool {
     let references = case.references();
-    references.virtual_services.iter().any(|named| {
+    references.weighted.iter().any(|named| {
         let mix = case.present(references, named);
         let mut splits = mix.splits();
-        let mut routes = http_routes(case.world.routing[named.0].object()).iter();
+        let mut routes = http_route_names(case.world.routing[named.0].object());
         match side {
             Side::Canary => splits.any(|it| it.canary > 0) || routes.any(|route| references.manages(route)),
             _ => splits.any(|it| it.stable > 0),

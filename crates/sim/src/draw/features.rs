@@ -1,4 +1,4 @@
-//! Adds the options and acts that work with every strategy, and that the family `istio` lacks or seldom draws.
+//! Adds the options and acts that work with every strategy, and that `routed` lacks or seldom draws.
 
 use serde_json::json;
 

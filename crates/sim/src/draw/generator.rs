@@ -5,10 +5,13 @@ use serde_json::{Value, json};
 use sluice_protocol::Role;
 use sluice_resources::Kind;
 
-use crate::{Act, Fault, Spec};
+use crate::{
+    Act, Fault, Spec,
+    routers::{SUBSETS, WEIGHTS},
+};
 
 pub(super) const VERSIONS: usize = 4;
-const ROUTING_KINDS: [Kind; 3] = [Kind::VirtualService, Kind::DestinationRule, Kind::Service];
+const ROUTING_KINDS: [Kind; 3] = [WEIGHTS, SUBSETS, Kind::Service];
 
 /// Generates the parts of a scenario from a seeded random number generator.
 pub struct Generator<'a>(pub &'a mut Rng);
@@ -107,10 +110,7 @@ impl Generator<'_> {
             34 => Act::RenameRoutes,
             35 => Act::ToggleSecondService,
             36 => Act::Mistype(self.seconds()),
-            37 => Act::HandsOff(
-                self.pick(&[Kind::VirtualService, Kind::DestinationRule, Kind::ReplicaSet]),
-                self.seconds(),
-            ),
+            37 => Act::HandsOff(self.pick(&[WEIGHTS, SUBSETS, Kind::ReplicaSet]), self.seconds()),
             38 => Act::SetDeadline(self.seconds()),
             _ => self.pick(&[Act::Delete, Act::Recreate, Act::Recreate]),
         }
@@ -133,12 +133,7 @@ impl Generator<'_> {
             12 => Fault::ApiDown(lasts),
             13..=14 => Fault::BadApi(lasts),
             15..=16 => {
-                let kind = self.pick(&[
-                    None,
-                    Some(Kind::Rollout),
-                    Some(Kind::ReplicaSet),
-                    Some(Kind::VirtualService),
-                ]);
+                let kind = self.pick(&[None, Some(Kind::Rollout), Some(Kind::ReplicaSet), Some(WEIGHTS)]);
                 Fault::StaleCache { role, kind, lasts }
             }
             17 => Fault::PodsDie { version, percent: self.pick(&[10, 50, 100]) },

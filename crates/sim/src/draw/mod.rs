@@ -4,9 +4,9 @@
 mod analysis;
 mod features;
 mod generator;
-mod istio;
 mod outages;
 mod restarts;
+mod routed;
 mod strategies;
 mod workloads;
 
@@ -15,30 +15,8 @@ use std::fmt;
 use clap::ValueEnum;
 use fastrand::Rng;
 pub use generator::Generator;
-use serde::{Deserialize, Serialize};
 
-use crate::{FaultMode, Scenario};
-
-/// A kind of scenario, with seeds of its own.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum, Serialize, Deserialize)]
-pub enum Family {
-    /// Canaries on Istio
-    Istio,
-    /// The same, with the options and acts that `istio` lacks
-    IstioFeatures,
-    /// Canaries on Istio whose two Services swap roles
-    PingPong,
-    /// Canaries without a router
-    Plain,
-    /// Blue-green releases
-    BlueGreen,
-    /// Any strategy, with restarts, disruption budgets, antiAffinity and a ReplicaSet as `workloadRef`
-    Restarts,
-    /// Canaries and blue-green releases that are gated on analysis
-    Analysis,
-    /// Any strategy, with pods that turn unready, a deleted stable, new selector labels and a lost status
-    Outages,
-}
+use crate::{Family, FaultMode, Scenario};
 
 impl Family {
     pub fn all() -> &'static [Self] {
@@ -48,8 +26,8 @@ impl Family {
     pub fn draw(self, seed: u64, fault_mode: FaultMode) -> Scenario {
         let generator = &mut Generator(&mut Rng::with_seed(seed));
         let scenario = match self {
-            Self::Istio => istio::draw(generator, seed, fault_mode),
-            Self::IstioFeatures => recast(generator, seed, fault_mode, |_, _| {}),
+            Self::ROUTED => routed::draw(generator, seed, fault_mode),
+            Self::ROUTED_FEATURES => recast(generator, seed, fault_mode, |_, _| {}),
             Self::PingPong => recast(generator, seed, fault_mode, strategies::ping_pong),
             Self::Plain => recast(generator, seed, fault_mode, strategies::plain),
             Self::BlueGreen => recast(generator, seed, fault_mode, strategies::blue_green),
@@ -67,9 +45,9 @@ fn recast(
     fault_mode: FaultMode,
     strategy: fn(&mut Generator, &mut Scenario),
 ) -> Scenario {
-    // Or else a seed would replay much of what it does in `istio`.
+    // Or else a seed would replay much of what it does in `routed`.
     generator.0.seed(seed.rotate_left(32) ^ 1 << 31);
-    let mut scenario = istio::draw(generator, seed, fault_mode);
+    let mut scenario = routed::draw(generator, seed, fault_mode);
     strategy(generator, &mut scenario);
     features::add(generator, &mut scenario);
     workloads::add(generator, &mut scenario);

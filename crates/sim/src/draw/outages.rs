@@ -5,8 +5,8 @@ use crate::{Act, Fault, FaultMode, Incident, Scenario};
 
 pub fn draw(generator: &mut Generator, seed: u64, fault_mode: FaultMode) -> Scenario {
     let family = generator.pick(&[
-        Family::IstioFeatures,
-        Family::IstioFeatures,
+        Family::ROUTED_FEATURES,
+        Family::ROUTED_FEATURES,
         Family::PingPong,
         Family::Plain,
         Family::BlueGreen,

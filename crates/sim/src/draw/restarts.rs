@@ -9,7 +9,8 @@ use crate::{Act, FaultMode, Incident, Scenario, WorkloadKind};
 const MOST_REPLICAS: u32 = 12;
 
 pub fn draw(generator: &mut Generator, seed: u64, fault_mode: FaultMode) -> Scenario {
-    let family = generator.pick(&[Family::IstioFeatures, Family::PingPong, Family::Plain, Family::BlueGreen]);
+    let family =
+        generator.pick(&[Family::ROUTED_FEATURES, Family::PingPong, Family::Plain, Family::BlueGreen]);
     let mut scenario = family.draw(seed, fault_mode);
     let spec = &mut scenario.spec;
     spec.replicas = spec.replicas.min(MOST_REPLICAS);

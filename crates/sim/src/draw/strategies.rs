@@ -1,10 +1,13 @@
-//! Recasts a canary on Istio as another strategy. It keeps its faults, and the acts that still make sense.
+//! Recasts a canary with a router as another strategy. It keeps its faults, and the acts that still make sense.
 
 use serde_json::{Value, json};
 use sluice_resources::Kind;
 
 use super::Generator;
-use crate::{Act, Fault, Incident, Routing, Scenario, Shape};
+use crate::{
+    Act, Fault, Incident, Routing, Scenario, Shape,
+    routers::{SUBSETS, WEIGHTS},
+};
 
 pub fn blue_green(generator: &mut Generator, scenario: &mut Scenario) {
     let fields = [
@@ -49,7 +52,7 @@ pub fn ping_pong(generator: &mut Generator, scenario: &mut Scenario) {
         at += generator.gap();
         scenario.add(at, Act::PromoteFull);
     }
-    aim_at_services(scenario, &[Kind::DestinationRule]);
+    aim_at_services(scenario, &[SUBSETS]);
 }
 
 fn plain_steps(generator: &mut Generator) -> Vec<Value> {
@@ -79,7 +82,7 @@ fn without_router(
             _ => {}
         }
     }
-    aim_at_services(scenario, &[Kind::VirtualService, Kind::DestinationRule]);
+    aim_at_services(scenario, &[WEIGHTS, SUBSETS]);
 }
 
 /// Redirects to a Service each incident that targets a kind that the scenario lacks.

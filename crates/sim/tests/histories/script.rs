@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use sluice_controller::{KubeEvent, Pass};
 use sluice_protocol::events::Event;
-use sluice_resources::{AnalysisRun, Object, Phase, RolloutStatus, keys};
+use sluice_resources::{AnalysisRun, Object, Phase, RolloutStatus, RoutingObject, keys};
 use sluice_rules::{Change, Writer};
 use sluice_sim::{Act, Fault, Health, Hooks, Image, Incident, Routing, Scenario, Shape, Spec, play, time};
 
@@ -208,13 +208,15 @@ impl Hooks for Trace {
                     _ => now.canary = target,
                 }
             }
-            Some(Object::DestinationRule(rule)) => {
+            Some(Object::Routing(RoutingObject::DestinationRule(rule))) => {
                 let target = |at: usize| {
                     self.hashes.get(rule.spec.subsets[at].labels.get(keys::POD_HASH)?.as_str()).copied()
                 };
                 (now.stable, now.canary) = (target(0), target(1));
             }
-            Some(Object::VirtualService(service)) if &*service.metadata.key.name == "web" => {
+            Some(Object::Routing(RoutingObject::VirtualService(service)))
+                if &*service.metadata.key.name == "web" =>
+            {
                 let [managed @ .., primary] = &service.spec.http[..] else { return };
                 now.weight = primary.destinations()[1].weight.unwrap_or(0);
                 now.routes = managed.iter().filter_map(|route| route.name.clone()).collect();

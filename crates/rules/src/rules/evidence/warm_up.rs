@@ -56,7 +56,7 @@ fn has_served(case: &Case, run: &Run, what: &str, warm_up: SignedDuration) -> Ve
     );
 
     let mut services = case.release.references.iter().flat_map(|references| {
-        references.virtual_services.iter().map(move |named| (named.0, case.present(references, named)))
+        references.weighted.iter().map(move |named| (named.0, case.present(references, named)))
     });
     let has_had_weight = services.any(|(id, mix)| {
         let mut versions = case.world.routing[id].versions.since(began).iter().filter(|it| is_old(it.from));

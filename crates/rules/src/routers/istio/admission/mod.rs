@@ -5,7 +5,8 @@ mod names;
 
 use serde_json::{Value, json};
 use sluice_resources::{
-    Destination, DestinationRuleSpec, Kind, Object, Rest, Route, VirtualServiceSpec, WeightedDestination,
+    Destination, DestinationRuleSpec, Kind, Object, Rest, Route, RoutingObject, VirtualServiceSpec,
+    WeightedDestination,
 };
 
 /// Judges a whole object as the API server sends it. Kinds that are not Istio's pass.
@@ -31,8 +32,8 @@ pub fn check(kind: Kind, object: &Value) -> Result<(), String> {
 pub fn check_object(object: &Object) -> Result<(), String> {
     let mut faults = Faults::default();
     match object {
-        Object::VirtualService(service) => faults.virtual_service(&service.spec),
-        Object::DestinationRule(rule) => faults.destination_rule(&rule.spec),
+        Object::Routing(RoutingObject::VirtualService(service)) => faults.virtual_service(&service.spec),
+        Object::Routing(RoutingObject::DestinationRule(rule)) => faults.destination_rule(&rule.spec),
         _ => {}
     }
     match faults.0.as_slice() {

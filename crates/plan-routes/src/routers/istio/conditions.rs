@@ -7,7 +7,7 @@ use sluice_resources::Rest;
 
 const IGNORE_CASE: &str = "ignoreUriCase";
 
-/// Istio takes one condition for this field, and neither of two is known to be the narrower.
+/// Two conditions on this field would be needed, but Istio allows only one, and neither is known to imply the other.
 pub struct Inexpressible(pub String);
 
 /// One entry for the requests that match both a route's entry and a step's. `None` if there are none.

@@ -1,4 +1,4 @@
-//! Canaries on Istio.
+//! Canaries with a router. The other families start from these.
 
 use super::{Generator, generator::VERSIONS};
 use crate::{Act, FaultMode, Image, Incident, Routing, Scenario};

@@ -1,102 +1,13 @@
-//! Which routes a Rollout splits, and which of their destinations are its two sides.
+//! Which routes of a VirtualService a Rollout splits between stable and canary.
 
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sluice_resources::{
-    Destination, Route, TcpRouteRef, TlsRouteRef, VirtualServiceRef, VirtualServiceSpec, WeightedDestination,
-    service_named,
-};
+use sluice_protocol::Side;
+use sluice_resources::{Route, TcpRouteRef, TlsRouteRef, VirtualServiceRef, VirtualServiceSpec};
 
-use super::weights::Scale;
-use crate::claim::Side;
-
-/// How to know the two sides among a route's destinations.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Sides {
-    pub namespace: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub stable_service: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub canary_service: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub subsets: Option<Subsets>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Subsets {
-    pub host: String,
-    pub stable: String,
-    pub canary: String,
-}
-
-impl Sides {
-    pub fn of(&self, destination: &Destination) -> Option<Side> {
-        let pick = |is_stable: bool, is_canary: bool| {
-            is_stable.then_some(Side::Stable).or(is_canary.then_some(Side::Canary))
-        };
-        let host = &destination.host;
-        if let (Some(subsets), Some(subset)) = (&self.subsets, &destination.subset) {
-            let is_local = || service_named(host, &self.namespace).is_some_and(|it| it.0 == self.namespace);
-            let is_ours = match subsets.host.strip_prefix('*') {
-                Some(suffix) => host.ends_with(suffix) || is_local(),
-                None => *host == subsets.host || self.is_service(host, &subsets.host),
-            };
-            if is_ours {
-                return pick(*subset == subsets.stable, *subset == subsets.canary);
-            }
-        }
-        let is =
-            |service: &Option<String>| service.as_ref().is_some_and(|service| self.is_service(host, service));
-        pick(is(&self.stable_service), is(&self.canary_service))
-    }
-
-    /// Whether two spellings, short or qualified, name the same Service.
-    fn is_service(&self, host: &str, service: &str) -> bool {
-        let named = service_named(host, &self.namespace);
-        named.is_some() && named == service_named(service, &self.namespace)
-    }
-
-    /// The position of a side in a route.
-    pub fn find(&self, route: &Route, side: Side) -> Option<usize> {
-        route.destinations().iter().position(|entry| self.of(&entry.destination) == Some(side))
-    }
-
-    pub fn has_both(&self, route: &Route) -> bool {
-        self.find(route, Side::Stable).is_some() && self.find(route, Side::Canary).is_some()
-    }
-
-    /// Whether a route sends or mirrors requests to the canary, as every managed route does.
-    pub fn leads_to_canary(&self, route: &Route) -> bool {
-        let mut destinations =
-            route.destinations().iter().map(|entry| &entry.destination).chain(&route.mirror);
-        destinations.any(|destination| self.of(destination) == Some(Side::Canary))
-    }
-
-    /// The weight of the destinations that are not ours.
-    pub fn foreign_weight(&self, route: &Route) -> u64 {
-        let foreign = route.destinations().iter().filter(|entry| self.of(&entry.destination).is_none());
-        foreign.map(WeightedDestination::weight).sum()
-    }
-
-    /// What a destination needs besides the name that `describe` gives.
-    fn hint(&self) -> String {
-        self.subsets.as_ref().map_or(String::new(), |subsets| format!(", with the host '{}'", subsets.host))
-    }
-
-    fn describe(&self, side: Side) -> String {
-        let (title, service, subset) = match side {
-            Side::Stable => ("Stable", &self.stable_service, self.subsets.as_ref().map(|it| &it.stable)),
-            Side::Canary => ("Canary", &self.canary_service, self.subsets.as_ref().map(|it| &it.canary)),
-        };
-        match subset {
-            Some(subset) => format!("{title} DestinationRule subset '{subset}'"),
-            None => format!("{title} Service '{}'", service.as_deref().unwrap_or_default()),
-        }
-    }
-}
+use super::{scale::Scale, sides::Sides};
 
 /// The routes of one VirtualService whose weights a Rollout sets. An empty list means the sole route, which has no name.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -162,7 +73,7 @@ impl Split {
         }
         check(&split, spec, is_managed)?;
         if split.http.is_empty() {
-            // Recorded by name, the sole route is still known once others have been put ahead of it.
+            // Record the only route by its name, so that we still find it after others have been added before it.
             let names = spec.http.iter().filter(|it| sides.has_both(it)).filter_map(|it| it.name.clone());
             split.http.extend(names.filter(|name| !is_managed(name)));
         }
@@ -222,7 +133,7 @@ fn sni_hosts(route: &Route) -> BTreeSet<&str> {
     lists.flatten().filter_map(Value::as_str).collect()
 }
 
-/// Each message goes on from the VirtualService's name.
+/// Each message is printed after the VirtualService's name.
 #[derive(Debug, thiserror::Error)]
 pub enum Fault {
     #[error(
@@ -272,7 +183,7 @@ fn check(split: &Split, spec: &VirtualServiceSpec, is_managed: &dyn Fn(&str) -> 
         if !named.is_empty() {
             continue;
         }
-        // Routes that the Rollout does not list are its business only if they lead to both of its sides.
+        // A fault in a route that the Rollout does not list matters only if a route leads to both of its sides.
         let is_users = |(_, route): &(usize, &Route)| !route.name.as_deref().is_some_and(is_managed);
         let users: Vec<_> = routes.iter().enumerate().filter(is_users).collect();
         let checked = match users[..] {

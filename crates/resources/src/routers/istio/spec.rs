@@ -60,3 +60,32 @@ pub struct DestinationRuleRef {
     pub stable_subset_name: String,
     pub additional_subset_names: Vec<String>,
 }
+
+/// Istio's part of a routing intent.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct IstioRefs {
+    pub destination_rule: Option<DestinationRuleRef>,
+    pub virtual_services: Vec<VirtualServiceRef>,
+}
+
+impl IstioRefs {
+    pub(crate) fn of(istio: &Istio) -> Self {
+        Self {
+            destination_rule: istio.destination_rule.clone(),
+            virtual_services: istio.virtual_services().to_vec(),
+        }
+    }
+
+    pub(crate) fn has_weights(&self) -> bool {
+        !self.virtual_services.is_empty()
+    }
+
+    pub(crate) fn has_subsets(&self) -> bool {
+        self.destination_rule.is_some()
+    }
+
+    pub(crate) fn title(&self) -> String {
+        let names: Vec<_> = self.virtual_services.iter().map(|service| service.name.as_str()).collect();
+        format!("VirtualService {}", names.join(", "))
+    }
+}

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
-use sluice_protocol::{ManagedRoute, Topology};
+use sluice_protocol::{ManagedRoute, Side, Topology};
 use sluice_resources::{HeaderRoute, MirrorRoute, Rest, Route, VirtualServiceSpec, WeightedDestination};
 
 use super::{
@@ -11,7 +11,6 @@ use super::{
     inherit,
     split::{Protocol, Split, is_among, title},
 };
-use crate::claim::Side;
 
 /// Those of `owned` that exist.
 pub fn managed_names(spec: &VirtualServiceSpec, owned: &BTreeSet<String>) -> BTreeSet<String> {
@@ -26,22 +25,23 @@ pub fn keep_only(spec: &mut VirtualServiceSpec, owned: &BTreeSet<String>, wanted
 
 /// The managed routes of the other Rollouts on a VirtualService, by whether they go ahead of ours or behind.
 #[derive(Default)]
-pub struct Rivals {
+pub struct OtherRoutes {
     pub ahead: BTreeSet<String>,
     pub behind: BTreeSet<String>,
 }
 
-/// Makes the wanted routes our only ones.
+/// Replaces our routes with the wanted ones.
 ///
-/// One that inherits stands just ahead of each of its sources: the first match wins, so further up it would take
-/// requests from the user's other routes. Argo's kind goes first, modelled on the first route that is split.
+/// A route that inherits goes directly before each of its sources. The first match wins, so any higher it would take
+/// requests from the user's other routes. Without inheritance it goes to the top, as in Argo, and is modelled on the
+/// first route that is split.
 pub fn set_routes(
     spec: &mut VirtualServiceSpec,
     splits: &[Split],
     wanted: &[ManagedRoute],
     topology: &Topology,
     owned: &BTreeSet<String>,
-    rivals: &Rivals,
+    others: &OtherRoutes,
 ) {
     spec.http.retain(|route| !is_among(route, owned));
     let in_order =
@@ -50,24 +50,24 @@ pub fn set_routes(
     let mut placed: Vec<(usize, Route)> = Vec::new();
     if topology.inherit_route {
         let place = |source: usize| {
-            source - spec.http[..source].iter().rev().take_while(|it| is_among(it, &rivals.behind)).count()
+            source - spec.http[..source].iter().rev().take_while(|it| is_among(it, &others.behind)).count()
         };
         for route in in_order {
-            let copies = inherited(spec, &sources, route, rivals).unwrap_or_default();
+            let copies = inherited(spec, &sources, route, others).unwrap_or_default();
             placed.extend(copies.into_iter().map(|(source, copy)| (place(source), copy)));
         }
     } else if let Some(source) = sources.first() {
-        let at = spec.http.iter().take_while(|route| is_among(route, &rivals.ahead)).count();
+        let at = spec.http.iter().take_while(|route| is_among(route, &others.ahead)).count();
         placed.extend(in_order.map(|route| (at, source.model(route, spec, false))));
     }
-    // From the end, so that the places hold.
+    // Insert from the end, so that the earlier positions stay valid.
     placed.sort_by_key(|(at, _)| *at);
     placed.into_iter().rev().for_each(|(at, route)| spec.http.insert(at, route));
 }
 
 /// Why a route that inherits is left out of a VirtualService although some of its requests may belong there.
 pub fn inexpressible(spec: &VirtualServiceSpec, splits: &[Split], route: &ManagedRoute) -> Option<String> {
-    inherited(spec, &sources(spec, splits), route, &Rivals::default()).err()
+    inherited(spec, &sources(spec, splits), route, &OtherRoutes::default()).err()
 }
 
 pub fn has_sources(spec: &VirtualServiceSpec, splits: &[Split]) -> bool {
@@ -104,17 +104,17 @@ impl Source {
     }
 }
 
-/// The copies of one route, each with the position of its source. It is all or none: a route that took only some of
-/// its requests would pass its step with the rest untried.
+/// The copies of one route, each with the position of its source. If one copy cannot be written, none is.
+/// Otherwise the step would pass although some of its requests had never reached the canary.
 fn inherited(
     spec: &VirtualServiceSpec,
     sources: &[Source],
     route: &ManagedRoute,
-    rivals: &Rivals,
+    others: &OtherRoutes,
 ) -> Result<Vec<(usize, Route)>, String> {
     let mut all = Vec::new();
     for source @ Source { at, .. } in sources {
-        let is_users = |it: &&Route| !is_among(it, &rivals.ahead) && !is_among(it, &rivals.behind);
+        let is_users = |it: &&Route| !is_among(it, &others.ahead) && !is_among(it, &others.behind);
         let earlier: Vec<_> = spec.http[..*at].iter().filter(is_users).collect();
         let copies = inherit::from_source(source.model(route, spec, true), &spec.http[*at], &earlier);
         let copies = copies.map_err(|Inexpressible(field)| {

@@ -1,12 +1,12 @@
-//! A managed route takes only requests that its source, a route that is split, would have taken, and treats them
-//! as the source would.
+//! Narrows a managed route to its source, which is a route that is split. It then matches only requests that the source
+//! would have matched, and applies the source's policies to them.
 
 use serde_json::Value;
 use sluice_resources::{Rest, Route};
 
 use super::conditions::{Inexpressible, covers, intersect};
 
-/// What stands for `route` just ahead of `source`: nothing if none of its requests get there, and several routes if
+/// The routes to put directly before `source` for `route`: none if none of its requests get there, and several routes if
 /// its paths need different rewrites. `earlier` are the user's routes ahead of the source.
 pub fn from_source(
     mut route: Route,

@@ -1,11 +1,12 @@
-//! Whether a VirtualService in another namespace has been opened to a Rollout.
+//! Whether a Rollout may change a VirtualService in another namespace.
 //!
-//! The router may write every VirtualService, and a Rollout's author usually may not. Its owner opens one by routing
-//! to the Rollout's namespace. A short host does not do that, as Istio looks it up in the VirtualService's namespace.
+//! The router may write every VirtualService, but a Rollout's author usually may not. The VirtualService's owner gives
+//! consent by routing to the Rollout's namespace. A short host is no consent, because Istio looks it up in the
+//! VirtualService's own namespace.
 
 use sluice_resources::{Route, VirtualServiceSpec};
 
-use super::{Split, split::Protocol};
+use super::split::{Protocol, Split};
 
 pub fn routes_to(spec: &VirtualServiceSpec, namespace: &str) -> bool {
     let routes = Protocol::ALL.into_iter().flat_map(|protocol| protocol.routes(spec));

@@ -1,0 +1,50 @@
+//! What a take-over from Argo Rollouts means for a Rollout on Istio.
+
+use std::sync::Arc;
+
+use serde_json::json;
+use sluice_resources::{Key, Kind, Object, Rollout, RouterSpec, keys};
+
+pub const PRIMARY_CLUSTER: (&str, &str) = (
+    "istio.argoproj.io/primary-cluster=true",
+    "has Argo write Istio's objects in another cluster, and Sluice writes only in its own; \
+     keep the Rollouts that use Istio on Argo",
+);
+
+pub fn has_foreign_destinations(rollout: &Rollout, objects: &[Arc<Object>]) -> bool {
+    let Some(istio) = rollout.spec.canary().and_then(|canary| canary.istio()) else { return false };
+    let ours = 2 + istio.destination_rule.as_ref().map_or(0, |rule| rule.additional_subset_names.len());
+    let mut found = istio.objects(&rollout.metadata.key).into_iter().filter_map(|named| {
+        objects.iter().find(|it| it.kind() == Kind::Routing(named.kind) && it.meta().key == named.key)
+    });
+    found.any(|object| {
+        let specs = object.virtual_service().map(|service| &service.spec).into_iter();
+        let mut routes = specs.flat_map(|spec| spec.http.iter().chain(&spec.tls).chain(&spec.tcp));
+        routes.any(|route| route.destinations().len() > ours)
+            || object.destination_rule().is_some_and(|rule| rule.spec.subsets.len() > ours)
+    })
+}
+
+pub fn written_paths(kind: &str, key: &Key, rollout: &Rollout) -> Vec<String> {
+    match kind {
+        "VirtualService" => route_paths(key, rollout),
+        "DestinationRule" => vec![format!(".spec.subsets[]?.labels[\"{}\"]", keys::POD_HASH)],
+        _ => Vec::new(),
+    }
+}
+
+/// Where the Rollout lists its HTTP routes, the weights of the others stay Git's.
+fn route_paths(service: &Key, rollout: &Rollout) -> Vec<String> {
+    // A JSON string is a jq string, whatever it holds.
+    let route = |name: &str| format!(".spec.http[]? | select(.name == {})", json!(name));
+    let Some((canary, istio)) = rollout.spec.canary().and_then(|it| Some((it, it.istio()?))) else {
+        return Vec::new();
+    };
+    let references = istio.virtual_services().iter().filter(|it| it.key(&rollout.metadata.key) == *service);
+    let listed = references.flat_map(|it| &it.routes).map(|name| route(name) + " | .route[]?.weight");
+    let mut paths: Vec<_> = listed.collect();
+    let protocols = paths.is_empty().then_some("http").into_iter().chain(["tls", "tcp"]);
+    paths.extend(protocols.map(|protocol| format!(".spec.{protocol}[]?.route[]?.weight")));
+    paths.extend(canary.managed_routes().map(route));
+    paths
+}

@@ -1,0 +1,50 @@
+//! Why a part of the intent is still missing once there is nothing left to write. Its step must not pass without it.
+
+use std::collections::BTreeSet;
+
+use sluice_protocol::{RouteBounds, Topology, Traffic};
+use sluice_resources::keys;
+
+use crate::managed_object::ManagedObjects;
+
+/// `present` has the names of the managed routes that exist.
+pub fn route(
+    topology: &Topology,
+    traffic: &Traffic,
+    present: &BTreeSet<String>,
+    objects: &ManagedObjects<'_>,
+) -> Option<String> {
+    let wanted = traffic.routes.as_ref()?;
+    let mut routes = wanted.iter().filter(|it| topology.managed_routes.iter().any(|name| name == it.name()));
+    routes.find_map(|route| {
+        let refusal = objects.iter().filter(|_| topology.inherit_route).find_map(|object| {
+            let (cause, current) = (object.cannot_inherit(route)?, object.current());
+            Some((format!("{} {}", current.kind(), current.meta().key.name), cause))
+        });
+        let fix = format!("change the step, or annotate the Rollout {}: \"false\"", keys::INHERIT_ROUTE);
+        let (place, cause) = match refusal {
+            Some((place, cause)) => (place, format!("{cause}; {fix}")),
+            None if present.contains(route.name()) => return None,
+            None if objects.iter().any(|object| object.splits_http()) => {
+                let cause = format!("no request with its match reaches an HTTP route that is split; {fix}");
+                (topology.routers.title(), cause)
+            }
+            None => {
+                (topology.routers.title(), "no HTTP route is split; add one, or remove the step".to_owned())
+            }
+        };
+        Some(format!("route {:?} cannot be added to {place}, as {cause}", route.name()))
+    })
+}
+
+pub fn backend(topology: &Topology, traffic: &Traffic, live: &RouteBounds) -> Option<String> {
+    let service = &traffic.extra.iter().find(|backend| !live.extra.contains_key(&backend.service))?.service;
+    let is_a_side =
+        topology.stable_service.iter().chain(&topology.canary_service).any(|side| side == service);
+    let cause = if is_a_side {
+        "it is already the stable or the canary Service; use another Service"
+    } else {
+        "the Rollout has no router that can add a backend; add one, or remove the weight"
+    };
+    Some(format!("Service {service:?} cannot be given a weight of its own, as {cause}"))
+}

@@ -1,0 +1,222 @@
+//! An object that a Rollout has claimed or is about to claim, and the write that makes it match the intent.
+//!
+//! The two traits here hide each router's own types, so that the planner can keep all objects in one list.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use sluice_controller::{KubeEvent, Leftover, Purpose, Request};
+use sluice_protocol::{BySide, ManagedRoute, RouteBounds, Stamp, Topology, Traffic};
+use sluice_resources::{Id, Key, Meta, Object, Pairs, Uid, keys};
+
+use crate::{
+    claim::{Claim, Part},
+    router::{Change, Lookup, Router},
+};
+
+pub type ManagedObjects<'a> = Vec<Box<dyn ManagedObject + 'a>>;
+
+/// The intent, as it applies to every object.
+pub struct Edit<'a> {
+    pub uid: &'a Uid,
+    /// Absent while it is invalid. Then nothing is released.
+    pub topology: Option<&'a Topology>,
+    pub traffic: Option<&'a Traffic>,
+}
+
+/// Any [`Router`].
+pub trait AnyRouter {
+    fn named(&self, topology: &Topology, parent: &Key) -> Vec<Id>;
+
+    /// The objects that a topology asks for, or why it cannot be used.
+    fn claimed<'a>(&self, lookup: &Lookup<'a, '_>) -> Result<ManagedObjects<'a>, String>;
+
+    /// An object that the topology does not name, if it is this router's and has the Rollout's record.
+    fn recorded<'a>(
+        &self,
+        object: &'a Arc<Object>,
+        parent: &Key,
+        uid: &Uid,
+    ) -> Option<Box<dyn ManagedObject + 'a>>;
+
+    /// The writes that release an object from deleted Rollouts of this name.
+    fn leftovers(&self, object: &Arc<Object>, parent: &Key, live: Option<&Uid>) -> Vec<Leftover>;
+}
+
+impl<R: Router> AnyRouter for R {
+    fn named(&self, topology: &Topology, parent: &Key) -> Vec<Id> {
+        <R as Router>::named(topology, parent)
+    }
+
+    fn claimed<'a>(&self, lookup: &Lookup<'a, '_>) -> Result<ManagedObjects<'a>, String> {
+        let mut objects: ManagedObjects<'a> = Vec::new();
+        for (object, wanted) in R::claims(lookup)? {
+            let recorded = Claim::read(object.meta(), &lookup.rollout.metadata.uid).unwrap_or_default();
+            objects.push(Box::new(Claimed::<R> { object, recorded, wanted }));
+        }
+        Ok(objects)
+    }
+
+    fn recorded<'a>(
+        &self,
+        object: &'a Arc<Object>,
+        parent: &Key,
+        uid: &Uid,
+    ) -> Option<Box<dyn ManagedObject + 'a>> {
+        let recorded = R::manages(object).then(|| Claim::read(object.meta(), uid))??;
+        Some(Box::new(Claimed::<R> { object, recorded, wanted: Claim::new(parent) }))
+    }
+
+    fn leftovers(&self, object: &Arc<Object>, parent: &Key, live: Option<&Uid>) -> Vec<Leftover> {
+        if !R::manages(object) {
+            return Vec::new();
+        }
+        let to_stable = Traffic { routes: Some(Vec::new()), stable_takes_all: true, ..Traffic::default() };
+        let nothing = Topology::default();
+        let claims =
+            Claim::<R::Part>::all_except(object.meta(), live).filter(|(_, it)| it.rollout == *parent);
+        let leftovers = claims.filter_map(|(uid, recorded)| {
+            let edit = Edit { uid: &uid, topology: Some(&nothing), traffic: Some(&to_stable) };
+            let write = Claimed::<R> { object, recorded, wanted: Claim::new(parent) }.request(&edit)?;
+            (write.purpose == Purpose::Release).then_some(Leftover { uid, write })
+        });
+        leftovers.collect()
+    }
+}
+
+/// An object of any router. The methods without a comment are those of [`Router`].
+pub trait ManagedObject {
+    /// The object as the cache has it.
+    fn current(&self) -> &Arc<Object>;
+
+    /// The write that the intent needs, if any.
+    fn request(&self, edit: &Edit<'_>) -> Option<Request>;
+
+    /// Updates the record, in memory, if the topology's two Services have swapped roles.
+    fn follow_swap(&mut self, topology: &Topology);
+
+    /// Whether we still set weights on routes that the topology no longer names.
+    fn has_dropped_splits(&self) -> bool;
+
+    /// Whether a deleted Rollout of the same name still has a record on it.
+    fn has_claim_of_previous(&self, parent: &Key, uid: &Uid) -> bool;
+
+    fn read(&self, version: &Object, bounds: &mut RouteBounds, routes: &mut BTreeSet<String>);
+    fn read_selectors(&self, template_labels: Option<&Pairs>, selectors: &mut BySide<Pairs>);
+    fn splits_http(&self) -> bool;
+    fn cannot_inherit(&self, route: &ManagedRoute) -> Option<String>;
+    fn repair_event(&self, after: &Object) -> Option<KubeEvent>;
+}
+
+struct Claimed<'a, R: Router> {
+    object: &'a Arc<Object>,
+    recorded: Claim<R::Part>,
+    wanted: Claim<R::Part>,
+}
+
+impl<R: Router> Claimed<'_, R> {
+    fn owned(&self) -> Claim<R::Part> {
+        self.wanted.merged_over(&self.recorded)
+    }
+
+    /// What the Rollout still owns after this write.
+    fn kept(&self, edit: &Edit<'_>, owned: &Claim<R::Part>) -> Claim<R::Part> {
+        let Some(traffic) = edit.traffic else { return owned.clone() };
+        let mut kept = if edit.topology.is_some() { self.wanted.clone() } else { owned.clone() };
+        // Releasing a split sends all of its traffic to stable. Until stable has the pods for that, we keep
+        // setting its weights.
+        if !traffic.stable_takes_all {
+            kept.part = kept.part.with_splits_of(&owned.part);
+        }
+        if traffic.routes.is_none() {
+            kept.routes.clone_from(&owned.routes);
+        }
+        kept.backends = R::backends(&kept.part, traffic).into_iter().collect();
+        kept
+    }
+}
+
+impl<R: Router> ManagedObject for Claimed<'_, R> {
+    fn current(&self) -> &Arc<Object> {
+        self.object
+    }
+
+    fn request(&self, edit: &Edit<'_>) -> Option<Request> {
+        let Edit { uid, topology, traffic } = *edit;
+        let owned = self.owned();
+        let kept = self.kept(edit, &owned);
+        let mut after = (**self.object).clone();
+        let change = traffic.map(|traffic| Change {
+            uid,
+            topology,
+            traffic,
+            wanted: &self.wanted,
+            owned: &owned,
+            kept: &kept,
+        });
+        let written = change.map(|change| R::write(&mut after, &change)).unwrap_or_default();
+        let mut purpose = if written.removes_routes { Purpose::RemoveRoutes } else { Purpose::Route };
+
+        if !after.kind().has_weights() {
+            mark_managed(after.meta_mut(), &kept, uid);
+        }
+        if kept != Claim::read(after.meta(), uid).unwrap_or_default() {
+            kept.write(after.meta_mut(), uid);
+        }
+        if kept.is_empty() {
+            Stamp::erase(after.meta_mut(), uid);
+            purpose = Purpose::Release;
+        }
+        (after != **self.object)
+            .then(|| Request::update(purpose, self.object, after).with_kube_events(written.kube_event))
+    }
+
+    fn follow_swap(&mut self, topology: &Topology) {
+        if let (Some(stable), Some(canary)) = (&topology.stable_service, &topology.canary_service)
+            && !topology.routers.has_subsets()
+        {
+            self.recorded.part.follow_swap(&self.object.meta().key, stable, canary);
+        }
+    }
+
+    fn has_dropped_splits(&self) -> bool {
+        self.recorded.part.has_splits_beyond(&self.wanted.part)
+    }
+
+    fn has_claim_of_previous(&self, parent: &Key, uid: &Uid) -> bool {
+        Claim::<R::Part>::all_except(self.object.meta(), Some(uid)).any(|(_, claim)| claim.rollout == *parent)
+    }
+
+    fn read(&self, version: &Object, bounds: &mut RouteBounds, routes: &mut BTreeSet<String>) {
+        R::read(version, &self.owned(), bounds, routes);
+    }
+
+    fn read_selectors(&self, template_labels: Option<&Pairs>, selectors: &mut BySide<Pairs>) {
+        R::read_selectors(self.object, &self.owned().part, template_labels, selectors);
+    }
+
+    fn splits_http(&self) -> bool {
+        R::splits_http(self.object, &self.wanted.part)
+    }
+
+    fn cannot_inherit(&self, route: &ManagedRoute) -> Option<String> {
+        R::cannot_inherit(self.object, &self.wanted.part, route)
+    }
+
+    fn repair_event(&self, after: &Object) -> Option<KubeEvent> {
+        R::repair_event(self.object, after)
+    }
+}
+
+/// Maintains Argo's own annotation, which can name only one Rollout even if several share the object.
+fn mark_managed<P: Part>(meta: &mut Meta, kept: &Claim<P>, uid: &Uid) {
+    let name = &*kept.rollout.name;
+    let is_shared = Claim::<P>::all_except(meta, Some(uid)).next().is_some();
+    let marked = meta.annotation(keys::MANAGED_BY);
+    if kept.is_empty() {
+        if marked == Some(name) {
+            meta.annotate(keys::MANAGED_BY, None);
+        }
+    } else if marked.is_none() || !is_shared {
+        meta.annotate(keys::MANAGED_BY, Some(name.to_owned()));
+    }
+}

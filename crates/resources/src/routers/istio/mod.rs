@@ -1,0 +1,97 @@
+//! Istio: weights and routes in VirtualServices, and optionally subsets in a DestinationRule.
+
+mod objects;
+mod spec;
+mod validate;
+
+use serde_json::{Value, json};
+
+pub(super) use self::validate::missing;
+pub use self::{objects::*, spec::*};
+use super::{RouterSpec, RoutingKind, RoutingObject, RoutingRef};
+use crate::{
+    CanaryStrategy, Key, Kind, Object, RouterInfo, RouterLimits,
+    crd::{list, object, string},
+    validate::{ROUTING, Verdict},
+};
+
+pub(super) const INFO: RouterInfo = RouterInfo {
+    name: "Istio",
+    field: "istio",
+    main_field: "virtualService",
+    subsets_field: Some("destinationRule"),
+    limits: RouterLimits { headers: true, mirrors: true, extra_backends: true, max_regex_bytes: 1024 },
+    schema,
+};
+
+fn schema() -> Value {
+    let port = || json!({"type": "integer", "format": "int64"});
+    let virtual_service = object([
+        ("name", string()),
+        ("routes", list(string())),
+        ("tlsRoutes", list(object([("port", port()), ("sniHosts", list(string()))]))),
+        ("tcpRoutes", list(object([("port", port())]))),
+    ]);
+    let destination_rule = object([
+        ("name canarySubsetName stableSubsetName", string()),
+        ("additionalSubsetNames", list(string())),
+    ]);
+    object([
+        ("virtualServices", list(virtual_service.clone())),
+        ("virtualService", virtual_service),
+        ("destinationRule", destination_rule),
+    ])
+}
+
+impl RouterSpec for Istio {
+    fn info(&self) -> &'static RouterInfo {
+        &INFO
+    }
+
+    fn objects(&self, rollout: &Key) -> Vec<RoutingRef> {
+        let named =
+            |field: &str, kind, key| RoutingRef { field: format!("{ROUTING}.istio.{field}"), kind, key };
+        let field = if self.virtual_service.is_some() { "virtualService" } else { "virtualServices" };
+        let rule = self.destination_rule.iter();
+        let services = self.virtual_services().iter();
+        rule.map(|it| named("destinationRule", RoutingKind::DestinationRule, rollout.sibling(&it.name)))
+            .chain(services.map(|it| named(field, RoutingKind::VirtualService, it.key(rollout))))
+            .collect()
+    }
+
+    fn subsets(&self) -> Option<[&String; 2]> {
+        self.destination_rule.as_ref().map(|rule| [&rule.stable_subset_name, &rule.canary_subset_name])
+    }
+
+    fn check(&self) -> Verdict {
+        validate::settings(self)
+    }
+
+    fn check_managed_route(&self, path: &str, name: &str) -> Verdict {
+        validate::managed_route(self, path, name)
+    }
+}
+
+impl CanaryStrategy {
+    pub fn istio(&self) -> Option<&Istio> {
+        self.traffic_routing.as_ref()?.istio.as_ref()
+    }
+}
+
+#[allow(non_upper_case_globals, reason = "they are used like the other kinds, which are variants")]
+impl Kind {
+    pub const VirtualService: Self = Self::Routing(RoutingKind::VirtualService);
+    pub const DestinationRule: Self = Self::Routing(RoutingKind::DestinationRule);
+}
+
+impl Object {
+    pub fn virtual_service(&self) -> Option<&VirtualService> {
+        let Self::Routing(RoutingObject::VirtualService(service)) = self else { return None };
+        Some(service)
+    }
+
+    pub fn destination_rule(&self) -> Option<&DestinationRule> {
+        let Self::Routing(RoutingObject::DestinationRule(rule)) = self else { return None };
+        Some(rule)
+    }
+}
