@@ -17,6 +17,8 @@ fn may_use(name: &str) -> &'static [&'static str] {
         "resources" => &["expr"],
         "protocol" | "client" => &["resources"],
         "controller" | "rules" | "bus" | "subscriptions" => &["protocol"],
+        "journal" => &["controller"],
+        "plan-release" => &["journal"],
         _ if PLANNERS.contains(&name) => &["controller"],
         "sim" => &["plan-release", "plan-routes", "plan-replicas", "plan-analysis", "rules"],
         "service" => &["bus"],
@@ -67,7 +69,7 @@ fn crates_depend_only_downwards() {
 #[test]
 fn deciding_crates_have_no_client_and_no_runtime() {
     let synchronous =
-        [&PLANNERS[..], &["resources", "expr", "protocol", "controller", "rules", "sim"]].concat();
+        [&PLANNERS[..], &["resources", "expr", "protocol", "controller", "journal", "rules", "sim"]].concat();
     for (member, dependencies) in workspace().iter().filter(|(name, _)| synchronous.contains(&name.as_str()))
     {
         for forbidden in ["kube", "tokio", "futures", "async-nats", "reqwest", "axum"] {

@@ -36,7 +36,7 @@ impl TraceUrl {
     }
 }
 
-/// Of the latest release, as `plan-release` derives it from the journal. A scenario checks that the two agree.
+/// Of the latest release, as `sluice-journal` derives it. A scenario checks that the two agree.
 pub(crate) fn trace_id(rollout: &Meta) -> Option<String> {
     let journal: Value = serde_json::from_str(rollout.annotation(keys::JOURNAL)?).ok()?;
     let timeline = &journal["timeline"];

@@ -1,12 +1,14 @@
-//! What the user has asked of a release since the last pass. An attempt starts at a change of template or
-//! steps, or at a retry.
+//! Applies to status what the user has asked for since the last pass, and aborts.
 
 use jiff::Timestamp;
 use sluice_controller::Store;
 use sluice_protocol::{Newest, SetSeen, SizingSeen};
-use sluice_resources::{PingOrPong, PodHash, Rollout, RolloutStatus, Template};
+use sluice_resources::{
+    AbortCause, AttemptKey, PingOrPong, PodHash, Rollout, RolloutStatus, Start, Template,
+    conditions::{ABORTED, PROGRESSING},
+};
 
-use crate::inheritance;
+use crate::{conditions::Conditions, inheritance};
 
 /// The ReplicaSet for the present template: one that exists, or the one to create.
 pub fn newest(
@@ -22,14 +24,14 @@ pub fn newest(
     let matching = seen.sets.iter().filter(|(hash, set)| {
         hashes.contains(hash) || set.fingerprint == template.fingerprint || inherited.as_ref() == Some(hash)
     });
-    // Of several that match, one that is in use saves an update.
+    // If several match, prefer one that is in use, which needs no update.
     let found = matching.min_by_key(|(hash, set)| {
         let is = |known: &Option<PodHash>| known.as_ref() == Some(*hash);
         (!is(&status.current_pod_hash), !is(&status.stable_rs), !hashes.contains(hash), set.created)
     });
     let asked_for = status.current_pod_hash.as_ref().filter(|hash| **hash == hashes[0]);
     let hash = asked_for.or(found.map(|(hash, _)| hash)).unwrap_or(&hashes[0]).clone();
-    // A ReplicaSet that was asked for has its revision, whether or not it has been reported yet.
+    // A ReplicaSet that was asked for has used up its revision number, even if it has not been reported yet.
     let revisions = seen.sets.iter().map(|(hash, set)| (hash, set.revision));
     let revisions = revisions.chain(asked.map(|asked| (&asked.hash, asked.revision)));
     let least = revisions.map(|(other, revision)| revision.saturating_add(u64::from(*other != hash)));
@@ -45,10 +47,11 @@ pub fn follow_spec(status: &mut RolloutStatus, rollout: &Rollout, newest: &Newes
         status.stable_rs.take_if(|stable| *stable == newest.hash);
         return;
     }
-    let steps = rollout.spec.canary().map_or(0, |canary| canary.steps.len() as u32);
-    let is_changed = status.current_pod_hash.as_ref() != Some(&newest.hash)
-        || status.current_step_hash != rollout.step_hash;
-    let is_retried = status.aborted_at.is_some() && !status.abort;
+    let steps = rollout.steps().len() as u32;
+    let wanted =
+        AttemptKey { pod_hash: Some(&newest.hash), step_hash: &rollout.step_hash, is_aborted: status.abort };
+    let start = Start::between(status.attempt(), wanted);
+    let is_changed = start.is_some_and(Start::is_edit);
     if is_changed {
         status.current_pod_hash = Some(newest.hash.clone());
         status.current_step_hash.clone_from(&rollout.step_hash);
@@ -58,7 +61,7 @@ pub fn follow_spec(status: &mut RolloutStatus, rollout: &Rollout, newest: &Newes
         status.canary.stable_ping_pong = Some(PingOrPong::Ping);
     }
     let stable = status.stable_rs.get_or_insert_with(|| newest.hash.clone()).clone();
-    if is_changed || is_retried {
+    if start.is_some() {
         let is_fast = is_within_window(&newest.hash, &stable, seen, rollout.spec.rollback_window());
         reset_to_step(status, Some(if is_fast { steps } else { 0 }));
         // Blue-green has no steps to skip, so that is stored as a full promotion.
@@ -66,7 +69,7 @@ pub fn follow_spec(status: &mut RolloutStatus, rollout: &Rollout, newest: &Newes
         status.promote_full |= rollout.spec.blue_green().is_some() && (is_fast || is_warm);
     }
 
-    // When both are set, the one that we have not acted on yet is the later.
+    // If both an abort and a full promotion are set, the one that we have not acted on yet came later, and wins.
     if status.promote_full && (!status.abort || status.aborted_at.is_some()) {
         status.abort = false;
         reset_to_step(status, Some(steps));
@@ -89,6 +92,14 @@ pub fn follow_abort(status: &mut RolloutStatus, now: Timestamp) {
     }
 }
 
+/// Aborts the release without being asked to.
+pub fn abort(status: &mut RolloutStatus, cause: &AbortCause, revision: u64, now: Timestamp) {
+    let message = cause.message(revision);
+    Conditions { list: &mut status.conditions, now }.set(PROGRESSING, "False", ABORTED, &message);
+    status.abort = true;
+    follow_abort(status, now);
+}
+
 pub fn clear_pause(status: &mut RolloutStatus) {
     status.pause_conditions.clear();
     status.controller_pause = false;
@@ -105,8 +116,8 @@ fn rewind_to(status: &mut RolloutStatus, step: Option<u32>) {
     clear_pause(status);
 }
 
-/// Whether `hash` was stable before and still has its pods. Its deadline is no guide: that is stamped only after a
-/// drain, and the most urgent rollbacks come sooner.
+/// Whether `hash` was stable before and still has its pods. This does not look at its scale-down deadline,
+/// which is stamped only after a drain: the most urgent rollbacks come sooner.
 fn is_waiting_out_its_delay(hash: &str, stable: &str, seen: &SizingSeen) -> bool {
     let sets = seen.sets.get(hash).zip(seen.sets.get(stable));
     sets.is_some_and(|(set, stable)| set.size > 0 && set.revision < stable.revision)

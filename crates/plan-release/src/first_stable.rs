@@ -3,14 +3,14 @@
 use std::cmp::Reverse;
 
 use sluice_protocol::Newest;
-use sluice_resources::{PingOrPong, PodHash, Rollout, RolloutStatus};
+use sluice_resources::{PingOrPong, PodHash, Rollout, RolloutStatus, conditions::HEALTHY};
 
-use crate::{handoffs::Handoffs, status::HEALTHY};
+use crate::handoffs::Handoffs;
 
 /// Names stable if status lacks one. Returns false while that cannot be told yet.
 pub fn choose(status: &mut RolloutStatus, rollout: &Rollout, newest: &Newest, handoffs: &Handoffs) -> bool {
     let Some(seen) = handoffs.sizing.seen() else { return false };
-    let plays_ping_pong = rollout.spec.canary().is_some_and(|canary| canary.ping_pong.is_some());
+    let is_ping_pong = rollout.spec.canary().is_some_and(|canary| canary.ping_pong.is_some());
     if let Some(stable) = &status.stable_rs {
         // A first revision that was refused never served, so the one that corrects it is the first.
         let was_never_created = status.current_pod_hash.as_ref() == Some(stable)
@@ -27,18 +27,17 @@ pub fn choose(status: &mut RolloutStatus, rollout: &Rollout, newest: &Newest, ha
         return false;
     }
     // Only the lost status knew which of ping and pong was the stable side.
-    let routed =
-        handoffs.routing.seen().filter(|_| !plays_ping_pong).and_then(|it| it.live.stable.only_hash());
+    let routed = handoffs.routing.seen().filter(|_| !is_ping_pong).and_then(|it| it.live.stable.only_hash());
     let rank = |hash: &PodHash| {
         let set = &seen.sets[hash];
-        // The mark counts for more than pods, which may all be starting after a restore. Of two unmarked revisions,
+        // `was-stable` ranks above available pods, which may all be starting after a restore. Of two unmarked revisions,
         // the later one may not have passed its gates.
         let proven = (set.was_stable && set.deadline.is_none()).then_some(set.revision);
         (proven, set.available > 0, routed == Some(hash), set.deadline.is_none(), Reverse(set.revision))
     };
     let running = seen.sets.iter().filter(|(_, set)| set.size > 0).map(|(hash, _)| hash);
     status.stable_rs = Some(running.max_by_key(|hash| rank(hash)).unwrap_or(&newest.hash).clone());
-    if plays_ping_pong {
+    if is_ping_pong {
         status.canary.stable_ping_pong = Some(PingOrPong::Ping);
     }
     true

@@ -1,12 +1,14 @@
-//! A revision that Argo ran the present template as, where neither its hash nor its contents show that.
+//! Recognises the ReplicaSet that Argo made for the present template, when neither its hash nor its contents match.
 //!
-//! Argo's hash depends on its release, and a webhook may have changed the ReplicaSet. Status then is the only
-//! witness, and only until the spec next changes, so what it says is kept in an annotation.
+//! Argo's hash depends on its version, and a webhook may have changed the ReplicaSet. Then only Argo's status ties the
+//! two together, and only until the spec next changes, so we keep the link in an annotation.
 
 use sluice_controller::Store;
-use sluice_resources::{Kind, Object, PodHash, ReplicaSet, Rollout, Template, keys};
-
-use crate::status::{INVALID_SPEC, PROGRESSING};
+use sluice_resources::{
+    Kind, Object, PodHash, ReplicaSet, Rollout, Template,
+    conditions::{CREATE_ERROR, INVALID_SPEC},
+    keys,
+};
 
 /// The inherited revision of `template`, if it has one.
 pub fn revision_of(template: &Template, rollout: &Rollout, store: &Store) -> Option<PodHash> {
@@ -17,17 +19,17 @@ pub fn revision_of(template: &Template, rollout: &Rollout, store: &Store) -> Opt
 
 /// What the annotation should hold: `<hash>=<fingerprint>`.
 pub fn record(rollout: &Rollout, store: &Store) -> Option<String> {
-    testimony(rollout, store).or_else(|| rollout.metadata.annotation(keys::INHERITED).map(str::to_owned))
+    from_argos_status(rollout, store)
+        .or_else(|| rollout.metadata.annotation(keys::INHERITED).map(str::to_owned))
 }
 
-fn testimony(rollout: &Rollout, store: &Store) -> Option<String> {
+fn from_argos_status(rollout: &Rollout, store: &Store) -> Option<String> {
     let status = Some(&rollout.status).filter(|_| rollout.has_foreign_status)?;
     let (source, hash) = (store.source(rollout).ok()?, status.current_pod_hash.as_deref()?);
     let is_current = status.observed_generation.parse() == Ok(rollout.metadata.generation)
         && status.workload_observed_generation.parse().ok() == source.generation;
     // In these two states Argo counts a spec as observed, and leaves the hash at the one before.
-    let is_refused = status.condition(INVALID_SPEC).is_some()
-        || status.condition(PROGRESSING).is_some_and(|it| it.reason == "ReplicaSetCreateError");
+    let is_refused = status.condition(INVALID_SPEC).is_some() || status.progress_reason() == CREATE_ERROR;
     if !is_current || is_refused {
         return None;
     }

@@ -1,37 +1,31 @@
-//! The orchestrator's planner. For each Rollout, a pass (`release`) goes:
+//! The orchestrator's planner. One pass over a Rollout (`release`) does this:
 //!
-//! 1. `reading` validates the spec, and `attempt` reacts to the user: a new revision, abort, retry, full promotion.
-//!    `first_stable` picks stable for a Rollout that has none.
-//! 2. The `strategy`, `canary` or `blue_green`, turns the progress so far into a `target`.
-//! 3. `shift` finds the next sizes and traffic that are safe, given the owners' reports in `handoffs`,
-//!    and says what it is waiting for (`wait`). `restart` adds what `restartAt` needs. `regrowth` says when an
-//!    abort stops waiting for stable's pods.
-//! 4. `analysis` gives the verdicts of the open gates, and `steps` or `blue_green` advances once the target is reached.
-//!    `outage` stops their clocks while the new revision has no pod.
-//! 5. `status` describes the result.
-//! 6. `journal` announces what is stored, as public events and as spans of the release's `trace`.
+//! 1. `reading` validates the spec. `attempt` reacts to the user: a new revision, an abort, a retry or a full
+//!    promotion. `first_stable` picks the stable revision for a Rollout that has none.
+//! 2. `strategy` turns the steps so far into a `target`: the weight and the sizes that the release should have now.
+//! 3. `shift` finds the next safe move towards the target, given the owners' reports in `handoffs`, or says what it
+//!    is waiting for (`wait`). `restart` adds what `restartAt` needs. `regrowth` says when an abort stops waiting
+//!    for stable's pods.
+//! 4. `analysis` gives the verdicts of the open gates, and `strategy` advances once the target is reached. `outage`
+//!    stops pauses and gates while the new revision has no pod.
+//! 5. `status` describes the result, and `sluice-journal` announces it.
 
 mod analysis;
 mod attempt;
-mod blue_green;
-mod canary;
+mod conditions;
 mod first_stable;
 mod handoffs;
 mod inheritance;
-mod journal;
 mod outage;
-mod proportion;
 mod reading;
 mod regrowth;
 mod release;
 mod restart;
 mod shift;
 mod status;
-mod steps;
 mod strategy;
 mod summary;
 mod target;
-mod trace;
 mod wait;
 mod warnings;
 mod workload;
@@ -40,9 +34,9 @@ use std::collections::HashMap;
 
 use fastrand::Rng;
 use jiff::Timestamp;
-use journal::Journals;
 use release::Release;
 use sluice_controller::{Controller, KubeEvent, Outcome, Pass, Request, Store, Summary, Term, Verb};
+use sluice_journal::Journals;
 use sluice_protocol::{Message, events::Event};
 use sluice_resources::{Key, Kind, Object, keys};
 
@@ -67,13 +61,8 @@ impl Orchestrator {
     }
 
     /// Also keeps a journal on each Rollout, and so yields public events and traces. The driver must answer
-    /// [`Pass::publish`].
-    pub fn announcing(self, cluster: &str) -> Self {
-        self.announcing_with_id(cluster, None)
-    }
-
-    /// `cluster_id` tells the cluster from others of the same name.
-    pub fn announcing_with_id(self, cluster: &str, cluster_id: Option<String>) -> Self {
+    /// [`Pass::publish`]. `cluster_id` tells the cluster from others of the same name.
+    pub fn announcing(self, cluster: &str, cluster_id: Option<String>) -> Self {
         Self { journals: Some(Journals::new(cluster, cluster_id, &self.term)), ..self }
     }
 
@@ -85,38 +74,31 @@ impl Orchestrator {
         let (Some(object), Some(rollout)) = (object, store.rollout(key)) else {
             let is_deleted = store.rollout(key).is_none_or(|it| it.metadata.deletion_timestamp.is_some());
             let deleted = self.releases.remove(key).filter(|_| is_deleted).map(|_| {
-                KubeEvent::normal(
-                    "RolloutDeleted",
-                    format!("Rollout {}/{} is deleted.", key.name, key.namespace),
-                )
+                let message = format!("Rollout {}/{} is deleted.", key.name, key.namespace);
+                KubeEvent::normal("RolloutDeleted", message)
             });
             return Pass { kube_events: Vec::from_iter(deleted), ..Pass::default() };
         };
         if self.releases.get(key).is_some_and(|release| release.parent.uid != rollout.metadata.uid) {
             self.releases.remove(key);
         }
-        let mut greeting = None;
-        let release = self.releases.entry(key.clone()).or_insert_with(|| {
-            let added = || {
-                KubeEvent::normal(
-                    "RolloutAddedToInformer",
-                    format!("Rollout resource added to informer: {key}"),
-                )
-            };
-            greeting = rollout.status.phase.is_none().then(added);
-            Box::new(Release::new(rollout, self.term.epoch))
-        });
+        let is_new = rollout.status.phase.is_none() && !self.releases.contains_key(key);
+        let new_release = || Box::new(Release::new(rollout, self.term.epoch));
+        let release = self.releases.entry(key.clone()).or_insert_with(new_release);
         let input = release::Input { object, rollout, store, bus_connected: self.bus_connected, now };
         let mut pass = release.pass(&input, &mut self.rng);
-        pass.kube_events.extend(greeting);
+        if is_new {
+            let message = format!("Rollout resource added to informer: {key}");
+            pass.kube_events.push(KubeEvent::normal("RolloutAddedToInformer", message));
+        }
         pass
     }
 }
 
 impl Controller for Orchestrator {
     fn watches() -> &'static [Kind] {
-        // The three workloads as targets of `workloadRef`, and ReplicaSets also for events and metrics. What
-        // pods there are, `replicas` reports.
+        // The three workloads are targets of `workloadRef`, and ReplicaSets also feed events and metrics. Pods are
+        // not watched, as `replicas` reports them.
         &[
             Kind::Rollout,
             Kind::Deployment,
@@ -158,13 +140,8 @@ impl Controller for Orchestrator {
         let mut pass = self.plan(key, store, now);
         if let Some(journals) = &mut self.journals {
             let handoffs = self.releases.get(key).map(|release| &release.handoffs);
-            journals.join(
-                &mut pass,
-                key,
-                store,
-                handoffs.map(|it| (it.routing.seen(), it.sizing.seen())),
-                now,
-            );
+            let reports = handoffs.map(|it| (it.routing.seen(), it.sizing.seen()));
+            journals.join(&mut pass, key, store, reports, now);
         }
         if let Some(Verb::CreateRun(draft)) = pass.request.as_mut().map(|request| &mut request.verb) {
             draft.run.metadata.annotate(keys::TRACEPARENT, pass.trace.clone());

@@ -1,14 +1,15 @@
-//! Time in which the new revision has no pod says nothing good about it, so no pause and no gate counts that time.
+//! Pauses and gates do not count the time in which the new revision has no pod, since it proves nothing.
 //!
 //! The condition [`CANARY_DOWN`] holds when it began, so that a change of leader loses nothing.
 
 use jiff::{SignedDuration, Timestamp};
 use sluice_controller::KubeEvent;
-use sluice_resources::{Condition, PodHash, Rollout, RolloutStatus};
+use sluice_resources::{
+    PodHash, Rollout, RolloutStatus,
+    conditions::{CANARY_DOWN, INCONCLUSIVE},
+};
 
-use crate::{analysis, status};
-
-const CANARY_DOWN: &str = "CanaryDown";
+use crate::{analysis, conditions::Conditions};
 
 /// Adds up the outages of one step. A canary that crashes again and again would otherwise start its gate and the
 /// progress deadline afresh each time, and never fail.
@@ -24,7 +25,7 @@ pub struct Downtime {
 impl Downtime {
     pub fn follow(&mut self, stored: &RolloutStatus, now: Timestamp) {
         let step = (stored.current_pod_hash.clone(), stored.current_step_index);
-        if step != self.step || !status::is_updating(stored) {
+        if step != self.step || !stored.is_updating() {
             *self = Self { step, ..Self::default() };
         }
         let since = stored.condition(CANARY_DOWN).map(|it| it.last_transition_time);
@@ -39,10 +40,6 @@ impl Downtime {
     }
 }
 
-pub fn is_on(status: &RolloutStatus) -> bool {
-    status.condition(CANARY_DOWN).is_some()
-}
-
 /// `is_down`: the new revision has none of its pods. `is_back`: it has all that its step gives it, pods and traffic.
 pub fn follow(
     status: &mut RolloutStatus,
@@ -54,25 +51,21 @@ pub fn follow(
     let Some(since) = status.condition(CANARY_DOWN).map(|it| it.last_transition_time) else {
         // Measurements from before the pods went and after they came back are not one unbroken run.
         if is_down && (analysis::drop_open_gates(status) | is_paused_by_step(status)) {
-            status.conditions.push(Condition {
-                kind: CANARY_DOWN.to_owned(),
-                status: "True".to_owned(),
-                reason: "PodsUnavailable".to_owned(),
-                message: "The new revision lost all its pods; pauses and gates wait until it is back"
-                    .to_owned(),
-                last_update_time: now,
-                last_transition_time: now,
-            });
+            let message = "The new revision lost all its pods; pauses and gates wait until it is back";
+            Conditions { list: &mut status.conditions, now }.set(
+                CANARY_DOWN,
+                "True",
+                "PodsUnavailable",
+                message,
+            );
         }
         return;
     };
-    let attempt =
-        |it: &RolloutStatus| (it.current_pod_hash.clone(), it.current_step_hash.clone(), it.aborted_at);
-    if is_back || !status::is_updating(status) || attempt(status) != attempt(stored) {
+    if is_back || !status.is_updating() || status.start_since(stored).is_some() {
         status.conditions.retain(|it| it.kind != CANARY_DOWN);
-        // Both times are cut to whole seconds, so one more keeps the pause from being short.
+        // Both times are rounded down to whole seconds, so add one or the pause could end early.
         let lost = now.duration_since(since) + SignedDuration::from_secs(1);
-        for pause in status.pause_conditions.iter_mut().filter(|it| it.reason != analysis::INCONCLUSIVE) {
+        for pause in status.pause_conditions.iter_mut().filter(|it| it.reason != INCONCLUSIVE) {
             pause.start_time = pause.start_time.checked_add(lost).map_or(now, |start| start.min(now));
         }
     }
@@ -81,12 +74,10 @@ pub fn follow(
 /// The Kubernetes Event for a revision that has lost its traffic with its pods.
 pub fn kube_event(rollout: &Rollout, hash: &str) -> KubeEvent {
     let name = &rollout.metadata.key.name;
-    KubeEvent::warning(
-        "TrafficFailedOver",
-        format!("Moved traffic off ReplicaSet {name}-{hash}, which has no pod to take it"),
-    )
+    let message = format!("Moved traffic off ReplicaSet {name}-{hash}, which has no pod to take it");
+    KubeEvent::warning("TrafficFailedOver", message)
 }
 
 fn is_paused_by_step(status: &RolloutStatus) -> bool {
-    status.pause_conditions.iter().any(|pause| pause.reason != analysis::INCONCLUSIVE)
+    status.pause_conditions.iter().any(|pause| pause.reason != INCONCLUSIVE)
 }

@@ -1,4 +1,4 @@
-//! What a Rollout's spec comes to, once its references are looked up and the owners have had their say.
+//! A Rollout's spec, with its references looked up and the problems that the owners report.
 
 use sluice_controller::{Source, Store};
 use sluice_protocol::{Newest, Topology};
@@ -15,7 +15,7 @@ pub struct ResolvedSpec<'a> {
     pub undecided: bool,
     /// Present when the spec is known to be valid.
     pub newest: Option<Newest>,
-    /// What `newest` would be if Kubernetes took the template. It is still asked for, as a policy may relent.
+    /// What `newest` would be if Kubernetes took the template. It is still asked for, as the policy may change.
     pub refused: Option<Newest>,
     pub revision: u64,
     pub replicas: u32,

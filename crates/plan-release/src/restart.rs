@@ -6,7 +6,7 @@
 
 use jiff::Timestamp;
 use sluice_protocol::{ByRevision, Restart, RestartSeen, Role, Routing, SetSeen, Size, Sizing, Turn};
-use sluice_resources::{PodHash, Rollout, RolloutStatus};
+use sluice_resources::{PodHash, Rollout, RolloutStatus, Start};
 
 use crate::{
     handoffs::Handoffs,
@@ -75,10 +75,10 @@ impl Restarter {
 
 /// Records a restart that is over, or that a new revision has made needless. Returns when one is next due.
 pub fn follow(status: &mut RolloutStatus, rollout: &Rollout, handoffs: &Handoffs) -> Option<Timestamp> {
-    let (at, stored) = (rollout.pending_restart()?, &rollout.status);
-    let is_new_attempt = (&status.current_pod_hash, &status.current_step_hash)
-        != (&stored.current_pod_hash, &stored.current_step_hash);
-    if is_new_attempt || report(handoffs, at).is_some_and(|report| report.left.is_empty()) {
+    let at = rollout.pending_restart()?;
+    if status.start_since(&rollout.status).is_some_and(Start::is_edit)
+        || report(handoffs, at).is_some_and(|report| report.left.is_empty())
+    {
         status.restarted_at = Some(at);
     }
     Some(at)
@@ -137,7 +137,7 @@ impl Planner<'_> {
         let Inputs { rollout, target, handoffs, .. } = *self.inputs;
         let size = self.size(hash);
         let at_once = rollout.spec.unavailable(target.replicas).max(1);
-        // The pod that a move has been waiting for must not be traded for an eviction.
+        // While traffic waits for more of stable's pods, evict none below its size.
         let is_awaited = self.inputs.is_stable_awaited && *hash == target.stable && !self.is_rolling();
         let least = self.need(hash).max(size.saturating_sub(if is_awaited { 0 } else { at_once }));
 
@@ -155,7 +155,7 @@ impl Planner<'_> {
         let earlier =
             handoffs.sizing.want().turn().filter(|turn| turn.hash == *hash).map_or(0, |turn| turn.spare);
         let available = |other: &PodHash| self.sets[other].available.min(self.size(other));
-        // While other revisions are short of pods, a spare could neither be evicted for nor be taken back.
+        // While other revisions are short of pods, a spare would allow no eviction and could not be removed again.
         let is_of_use = earlier > 0 || !self.is_rolling() || least_beside(&available) <= size;
         let spare = if must_grow && may_grow && is_of_use {
             left.max(earlier).min(at_once).min(size).min(self.room())
@@ -165,7 +165,7 @@ impl Planner<'_> {
 
         let keep = match spare {
             0 => least_beside(&available).min(size),
-            // A spare that makes up for another revision's missing pods is no pod too many.
+            // A spare that stands in for another revision's missing pods does not allow an eviction.
             _ if self.is_rolling() => least_beside(&available).max(size),
             _ => size.max(self.draining_need(hash)),
         };

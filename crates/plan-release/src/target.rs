@@ -1,10 +1,35 @@
 //! Where a strategy wants a release to be now. Getting there safely is `shift`'s work.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use sluice_protocol::ManagedRoute;
 use sluice_resources::{PodHash, RolloutStatus, Threshold};
 
-use crate::strategy::Hold;
+/// Why a release may not go on.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Hold {
+    No,
+    /// `spec.paused`: the canary gets no more than it has, but still follows `spec.replicas`.
+    Paused,
+    /// The spec is invalid, or not yet known to be valid.
+    Frozen,
+}
+
+/// Where a release stands.
+pub struct Progress {
+    /// The weight of the canary side, whichever revision it points at.
+    pub side_weight: u32,
+    /// The newest revision's weight, routes and pods.
+    pub weight: u32,
+    pub routes: BTreeSet<String>,
+    pub pods: u32,
+    pub stable_pods: u32,
+    /// The stable side points at a revision of ours, not at a Deployment's pods.
+    pub has_taken_over: bool,
+    /// The stable side points at the newest revision.
+    pub is_active: bool,
+}
 
 #[derive(Clone, Debug)]
 pub struct Target<'a> {

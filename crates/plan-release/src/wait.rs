@@ -10,8 +10,8 @@ const SHOWN_AFTER: SignedDuration = SignedDuration::from_secs(10);
 /// Longer than any handoff takes.
 const BRIEF: SignedDuration = SignedDuration::from_secs(5);
 
-/// So long without one more pod, and stable is not waited for any more.
-const STABLE_PATIENCE: SignedDuration = SignedDuration::from_secs(60);
+/// We stop waiting for stable once it has gained no pod for this long.
+const STABLE_STALLS_AFTER: SignedDuration = SignedDuration::from_secs(60);
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum WaitingOn {
@@ -44,7 +44,8 @@ pub enum WaitingOn {
     Bus,
     /// An owner cannot or may not write, and why.
     Write(String),
-    Fight(String),
+    /// Something keeps undoing the router's writes.
+    Drift(String),
     /// A run is measuring.
     Analysis(Key),
     /// A metric of the background run has yet to succeed, and the promotion is next.
@@ -79,7 +80,7 @@ impl WaitingOn {
             Self::Silence(_) => "OwnerSilent",
             Self::Bus => "BusDown",
             Self::Write(_) => "WriteBlocked",
-            Self::Fight(_) => "Drift",
+            Self::Drift(_) => "Drift",
             Self::Analysis(_) | Self::FirstSuccess { .. } => "Analysis",
             Self::AnalysisSilent { .. } => "AnalysisSilent",
             Self::RestartAt(_) => "RestartScheduled",
@@ -139,21 +140,24 @@ impl WaitingOn {
                 )
             }
             Self::RestartAt(at) => format!("spec.restartAt is {at}, and no pod goes before then"),
-            Self::Write(cause) | Self::Fight(cause) | Self::Restart { message: cause, .. } => cause.clone(),
+            Self::Write(cause) | Self::Drift(cause) | Self::Restart { message: cause, .. } => cause.clone(),
         }
     }
 
-    /// Whether it takes this owner's word to end the wait.
+    /// Whether the wait can end only with a report from this owner.
     pub fn depends_on(&self, owner: Role) -> bool {
         match self {
-            Self::Pods { .. } | Self::Budget { .. } | Self::StableGone(_) => owner == Role::Replicas,
-            Self::Predecessor => owner == Role::Replicas,
-            Self::Unselected { .. } => true,
-            Self::RestartAt(_) => false,
-            Self::Restart { .. } => owner == Role::Replicas,
-            Self::Drain | Self::Fight(_) => owner == Role::Router,
-            Self::Answer(_) | Self::Silence(_) | Self::Bus | Self::Write(_) => true,
-            Self::Analysis(_) | Self::FirstSuccess { .. } | Self::AnalysisSilent { .. } => false,
+            Self::Pods { .. }
+            | Self::Budget { .. }
+            | Self::StableGone(_)
+            | Self::Predecessor
+            | Self::Restart { .. } => owner == Role::Replicas,
+            Self::Drain | Self::Drift(_) => owner == Role::Router,
+            Self::Answer(_) | Self::Silence(_) | Self::Bus | Self::Write(_) | Self::Unselected { .. } => true,
+            Self::Analysis(_)
+            | Self::FirstSuccess { .. }
+            | Self::AnalysisSilent { .. }
+            | Self::RestartAt(_) => false,
         }
     }
 
@@ -182,7 +186,7 @@ impl WaitingOn {
 #[derive(Default)]
 pub struct Wait {
     work: Option<(WaitingOn, Timestamp)>,
-    fight: Option<WaitingOn>,
+    drift: Option<WaitingOn>,
     /// Since when nothing but an owner's answer has been awaited.
     asked_since: Option<Timestamp>,
     /// Since when the progress clock has run without a stop.
@@ -190,7 +194,7 @@ pub struct Wait {
 }
 
 impl Wait {
-    pub fn update(&mut self, work: Option<WaitingOn>, fight: Option<WaitingOn>, now: Timestamp) {
+    pub fn update(&mut self, work: Option<WaitingOn>, drift: Option<WaitingOn>, now: Timestamp) {
         self.asked_since =
             matches!(work, Some(WaitingOn::Answer(_))).then(|| self.asked_since.unwrap_or(now));
         // A handoff takes milliseconds, and changes nothing about what we are really waiting for.
@@ -199,16 +203,16 @@ impl Wait {
             let since = self.work.as_ref().map_or(now, |(_, since)| *since);
             self.work = work.map(|work| (work, since));
         }
-        self.fight = fight;
+        self.drift = drift;
         let counts = self.work.as_ref().is_some_and(|(work, _)| work.counts_against_deadline());
         self.counted_since = counts.then(|| self.counted_since.unwrap_or(now));
     }
 
-    /// A fight explains a drain that never ends, but not pods that never start.
+    /// Drift explains a drain that never ends, but not pods that never start.
     pub fn cause(&self) -> Option<&WaitingOn> {
         let work = self.work.as_ref().map(|(work, _)| work);
         work.filter(|work| !matches!(work, WaitingOn::Drain | WaitingOn::Answer(_)))
-            .or(self.fight.as_ref())
+            .or(self.drift.as_ref())
             .or(work)
     }
 
@@ -216,10 +220,10 @@ impl Wait {
         self.counted_since
     }
 
-    /// When the wait is, or was, long enough to show. A fight has gone on for a while by the time it is one.
+    /// When the wait is, or was, long enough to show. Drift shows at once, as the router reports it only once it recurs.
     pub fn shown_from(&self) -> Option<Timestamp> {
         let long = self.work.as_ref().map(|(_, since)| *since + SHOWN_AFTER);
-        self.fight.as_ref().map(|_| Timestamp::MIN).or(long)
+        self.drift.as_ref().map(|_| Timestamp::MIN).or(long)
     }
 }
 
@@ -231,12 +235,12 @@ pub struct StableWatch {
 }
 
 impl StableWatch {
-    /// `lacking` is the pods that it has, if it needs more.
+    /// `lacking` is how many pods stable has, if it needs more.
     pub fn update(&mut self, lacking: Option<u32>, now: Timestamp) {
         self.best = lacking.map(|pods| self.best.filter(|(best, _)| pods <= *best).unwrap_or((pods, now)));
     }
 
     pub fn starved_from(&self) -> Option<Timestamp> {
-        self.best.map(|(_, since)| since + STABLE_PATIENCE)
+        self.best.map(|(_, since)| since + STABLE_STALLS_AFTER)
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use sluice_controller::KubeEvent;
 use sluice_resources::{CanaryStrategy, Rollout};
 
-use crate::{canary, shift::Shift, wait::WaitingOn};
+use crate::{shift::Shift, strategy::canary, wait::WaitingOn};
 
 /// Each is given once an attempt.
 #[derive(Default)]

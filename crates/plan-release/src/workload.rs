@@ -2,9 +2,9 @@
 
 use sluice_controller::{ScaledDown, Store};
 use sluice_protocol::RoutingSeen;
-use sluice_resources::{Object, Rollout, ScaleDown};
+use sluice_resources::{Object, Rollout, ScaleDown, conditions::HEALTHY};
 
-use crate::{handoffs::Handoffs, status::HEALTHY};
+use crate::handoffs::Handoffs;
 
 /// `spec.replicas`. Where that is unset or cannot be read, it is the count that takes no pod away.
 pub fn replicas(rollout: &Rollout, store: &Store, handoffs: &Handoffs) -> u32 {

@@ -75,7 +75,9 @@ impl Process {
         }
         let term = Term { epoch, instance: None };
         let (controller, watches, detail) = match role {
-            Role::Orchestrator if settings.announces => boxed(Orchestrator::new(term).announcing("sim")),
+            Role::Orchestrator if settings.announces => {
+                boxed(Orchestrator::new(term).announcing("sim", None))
+            }
             Role::Orchestrator => boxed(Orchestrator::new(term)),
             Role::Router => boxed(Owner::new(Routes::new(settings.drain), term)),
             Role::Replicas => boxed(Owner::new(Replicas, term)),

@@ -47,7 +47,7 @@ pub fn take_over(rollout: &Rollout, objects: &[Arc<Object>], start: Timestamp) -
         instance: rollout.metadata.instance().map(String::from),
     };
     let mut services: [(Role, Box<dyn Controller>); 3] = [
-        (Role::Orchestrator, Box::new(Orchestrator::new(term.clone()).announcing("rehearsal"))),
+        (Role::Orchestrator, Box::new(Orchestrator::new(term.clone()).announcing("rehearsal", None))),
         (Role::Router, Box::new(Owner::new(Routes::new(DRAIN), term.clone()))),
         (Role::Replicas, Box::new(Owner::new(Replicas, term))),
     ];

@@ -32,6 +32,6 @@ fn main() -> ExitCode {
         return sluice_reconcile::run(Role::Orchestrator, flags, Orchestrator::new);
     }
     sluice_reconcile::run_publishing(Role::Orchestrator, flags, events_replicas.into(), |term, cluster_id| {
-        Orchestrator::new(term).announcing_with_id(&cluster.cluster_name, cluster_id)
+        Orchestrator::new(term).announcing(&cluster.cluster_name, cluster_id)
     })
 }

@@ -1,9 +1,9 @@
 //! What a release needs of its background run: no step passes while the run is missing or overdue, and no
 //! promotion until each of its metrics has succeeded once.
 
-use sluice_resources::{AnalysisPhase, Gate, RolloutStatus};
+use sluice_resources::{AnalysisPhase, Gate, RolloutStatus, RunSlot};
 
-use super::{GateInputs, Gates, Slot, draft, is_measured, verdict};
+use super::{GateInputs, Gates, draft, is_measured, verdict};
 use crate::wait::WaitingOn;
 
 impl Gates {
@@ -11,18 +11,18 @@ impl Gates {
     pub fn hold_back(&mut self, status: &mut RolloutStatus, unmoved: RolloutStatus, inputs: &GateInputs<'_>) {
         let is_promoted = status.stable_rs != unmoved.stable_rs;
         let has_moved = is_promoted || status.current_step_index > unmoved.current_step_index;
-        if !has_moved || !is_measured(&unmoved) || inputs.opening(Slot::Background).is_none() {
+        if !has_moved || !is_measured(&unmoved) || inputs.open_gate(RunSlot::Background).is_none() {
             return;
         }
         // After the last step the canary gets all traffic, so the first success is awaited before that. But if the
         // steps give the canary no traffic at all, there may be nothing to measure until it has been given some.
-        let steps = inputs.rollout.spec.canary().map_or(0, |canary| canary.steps.len() as u32);
+        let steps = inputs.rollout.steps().len() as u32;
         let can_be_measured_here = !inputs.is_meant_to_idle() || inputs.rollout.spec.replicas == Some(0);
         let is_past_steps = status.current_step_index >= Some(steps);
         let needs_success = is_promoted || (is_past_steps && can_be_measured_here);
-        self.held = self.objection(&unmoved, inputs, needs_success).or_else(|| {
+        self.held = self.blocker(&unmoved, inputs, needs_success).or_else(|| {
             // Even then, it gets all traffic only once sluice-analysis has picked up the run.
-            let run = Slot::Background.get(&unmoved).filter(|it| it.status == AnalysisPhase::Pending)?;
+            let run = RunSlot::Background.get(&unmoved).filter(|it| it.status == AnalysisPhase::Pending)?;
             is_past_steps.then(|| WaitingOn::Analysis(inputs.key(&run.name)))
         });
         if self.held.is_some() {
@@ -30,13 +30,13 @@ impl Gates {
         }
     }
 
-    fn objection(
+    fn blocker(
         &self,
         status: &RolloutStatus,
         inputs: &GateInputs<'_>,
         needs_success: bool,
     ) -> Option<WaitingOn> {
-        let named = Slot::Background.get(status);
+        let named = RunSlot::Background.get(status);
         if named.is_some_and(|it| it.status == AnalysisPhase::Successful) {
             return None;
         }
@@ -45,7 +45,7 @@ impl Gates {
         let Some(run) = inputs.store.run(&key).filter(|run| named.is_some() && inputs.owns(run)) else {
             return self.refusal.clone().or(Some(WaitingOn::Analysis(key)));
         };
-        self.silence(Slot::Background, run, inputs).or_else(|| {
+        self.overdue(RunSlot::Background, run, inputs).or_else(|| {
             let metric = verdict::unproven_metric(run).filter(|_| needs_success)?;
             Some(WaitingOn::FirstSuccess { run: key, metric: metric.to_owned() })
         })

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use sluice_controller::{RunDraft, Store};
 use sluice_resources::{
-    AnalysisRun, CallerArg, CurrentRun, Gate, HashOf, Key, Kind, Meta, OwnerReference, Resolver, keys,
-    set_pair,
+    AnalysisRun, CallerArg, CurrentRun, Gate, HashOf, Key, Kind, Meta, OwnerReference, Resolver, RunSlot,
+    keys, set_pair,
 };
 
-use super::{GateInputs, OpenGate, Slot, templates};
+use super::{GateInputs, OpenGate, templates};
 
 /// An object's name has at most 253 characters, and `.` and an ordinal take up to 11.
 const LONGEST_STEM: usize = 242;
@@ -37,7 +37,7 @@ pub fn ordinal(name: &str, stem: &str) -> Option<u64> {
     }
 }
 
-/// Above every run that there is, whoever owns it, and above the one that is being replaced.
+/// A name whose ordinal is above that of every existing run, whoever owns it, and of the run that it replaces.
 pub fn next_name(inputs: &GateInputs<'_>, stem: &str, last: Option<&CurrentRun>) -> String {
     let runs = inputs.store.in_namespace(Kind::AnalysisRun, &inputs.rollout.metadata.key.namespace);
     let names = runs.map(|run| &*run.meta().key.name).chain(last.map(|run| run.name.as_str()));
@@ -47,8 +47,8 @@ pub fn next_name(inputs: &GateInputs<'_>, stem: &str, last: Option<&CurrentRun>)
     }
 }
 
-pub fn of(inputs: &GateInputs<'_>, opening: OpenGate<'_>, key: Key) -> Result<RunDraft, String> {
-    let (GateInputs { rollout, store, .. }, OpenGate { gate, analysis, .. }) = (inputs, opening);
+pub fn of(inputs: &GateInputs<'_>, open_gate: OpenGate<'_>, key: Key) -> Result<RunDraft, String> {
+    let (GateInputs { rollout, store, .. }, OpenGate { gate, analysis, .. }) = (inputs, open_gate);
     let (status, source) = (&rollout.status, store.source(rollout)?);
     let newest = status.current_pod_hash.as_deref().unwrap_or_default();
     let value_of =
@@ -70,7 +70,7 @@ pub fn of(inputs: &GateInputs<'_>, opening: OpenGate<'_>, key: Key) -> Result<Ru
     let index = if let Gate::Step(index) = gate { Some(index.to_string()) } else { None };
     for (label, value) in [
         (keys::POD_HASH, Some(newest.to_owned())),
-        (keys::RUN_TYPE, Some(Slot::of(gate).name().to_owned())),
+        (keys::RUN_TYPE, Some(RunSlot::of(gate).name().to_owned())),
         (keys::STEP_INDEX, index),
         (keys::INSTANCE_ID, rollout.metadata.instance().map(String::from)),
     ] {

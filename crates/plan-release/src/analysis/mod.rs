@@ -1,21 +1,19 @@
-//! The gates that analysis puts in a release's way. A strategy says which are open, and reads their verdicts
-//! from status.
+//! Analysis gates. The release says which gates are open, and reads their verdicts from status.
 //!
-//! A gate goes by the run that status names for it, and by no other. A run is named first and created
-//! afterwards, so a crash or a lost reply makes no second one. Its name is one that a live read has found free
-//! while the gate was open, so nothing that it measured can be of an earlier attempt.
+//! A gate uses only the run that status names for it. The name is stored first and the run is created afterwards, so
+//! a crash or a lost reply cannot make a second run. A name is chosen only after a live read has found it free while
+//! the gate was open, so a run from an earlier attempt cannot pass the gate.
 //!
-//! - `slots` is where status names the runs, and `verdict` is what a run's end does to the release.
+//! - `verdict` is what a run's end does to the release.
 //! - `templates` looks up what a Rollout refers to, and `draft` makes a run of it.
-//! - `run_requests` are the writes to runs: creating, terminating, relabelling, pruning.
-//! - `background` holds a release back for its background run, and `serving` tells runs when data can have come.
+//! - `run_requests` creates, terminates, relabels and prunes runs.
+//! - `background` holds a release back for its background run, and `serving` tells runs since when to expect data.
 //! - `watch` says what the release is waiting for.
 
 mod background;
 mod draft;
 mod run_requests;
 mod serving;
-mod slots;
 mod templates;
 mod verdict;
 mod watch;
@@ -30,24 +28,23 @@ use jiff::Timestamp;
 use sluice_controller::{Outcome, Purpose, Request, Retries, Store};
 use sluice_resources::{
     Analysis, AnalysisPhase, AnalysisRun, AnalysisRunSpec, CurrentRun, Gate, Key, MetricPlan, PodHash,
-    Rollout, RolloutStatus, Uid,
+    Rollout, RolloutStatus, RunSlot, Uid,
 };
 
 pub use self::{
     serving::Exposure,
-    slots::{Slot, drop_open_gates, is_inconclusive, kube_events},
     templates::{Templates, rollouts_concerned},
-    verdict::{INCONCLUSIVE, has_passed, is_halted},
+    verdict::{drop_open_gates, has_passed},
     watch::Watch,
 };
-use crate::{status, wait::WaitingOn};
+use crate::wait::WaitingOn;
 
 /// A gate that the release has come to. It stays open for as long as its verdict matters.
 #[derive(Clone, Copy)]
 pub struct OpenGate<'a> {
     pub gate: Gate,
     pub analysis: &'a Analysis,
-    /// What is to be measured is in place. It matters only until the run is named.
+    /// What is to be measured is in place, so the run may start.
     pub is_ready: bool,
 }
 
@@ -55,12 +52,12 @@ pub struct OpenGate<'a> {
 pub struct GateInputs<'a> {
     pub rollout: &'a Rollout,
     pub store: &'a Store,
-    /// Those that have a ReplicaSet. Absent until `replicas` has reported.
+    /// The revisions that have a ReplicaSet. Absent until `replicas` has reported.
     pub revisions: Option<BTreeSet<PodHash>>,
     pub revision: u64,
     /// `None` while the spec is not known to be valid: runs then go on and may end the release, but none starts.
     pub open: Option<Vec<OpenGate<'a>>>,
-    /// Of the newest revision. Absent until both owners have reported.
+    /// Whether the newest revision serves. Absent until both owners have reported.
     pub exposure: Option<Exposure>,
     /// The owners report all that the stored status asks for.
     pub reached: bool,
@@ -76,10 +73,11 @@ pub struct Gates {
     /// Names to read live, as our cache lacks them.
     unsure: Vec<Key>,
     /// Runs that status does not name. A cache may lag, so the Rollout is read live before one is touched.
-    suspects: BTreeSet<Uid>,
-    strays: BTreeSet<Uid>,
+    maybe_unused: BTreeSet<Uid>,
+    /// Those that the live read has confirmed.
+    unused: BTreeSet<Uid>,
     /// What each slot's run is to measure. Working that out parses every metric.
-    plans: BTreeMap<Slot, (Arc<AnalysisRunSpec>, Vec<MetricPlan>)>,
+    plans: BTreeMap<RunSlot, (Arc<AnalysisRunSpec>, Vec<MetricPlan>)>,
     retries: Retries,
     refusal: Option<WaitingOn>,
     /// Why background analysis has kept this pass from taking a step.
@@ -98,31 +96,29 @@ impl Gates {
         if self.free.0 != inputs.rollout.metadata.resource_version {
             self.free = (inputs.rollout.metadata.resource_version, BTreeSet::new());
         }
-        let is_new_attempt = status.current_pod_hash != stored.current_pod_hash
-            || status.current_step_hash != stored.current_step_hash
-            || (stored.aborted_at.is_some() && status.aborted_at.is_none());
+        let is_new_attempt = status.start_since(stored).is_some();
         let is_serving = inputs.exposure == Some(Exposure::Serving) && !is_new_attempt && is_measured(status);
         self.serving_since = is_serving.then(|| self.serving_since.unwrap_or(inputs.now));
         if is_new_attempt {
-            return Slot::ALL.into_iter().for_each(|slot| slot.set(status, None));
+            return RunSlot::ALL.into_iter().for_each(|slot| slot.set(status, None));
         }
         if !is_measured(status) {
             self.plans.clear();
-            return Slot::ALL.into_iter().for_each(|slot| slot.close(status));
+            return RunSlot::ALL.into_iter().for_each(|slot| verdict::close(slot, status));
         }
-        for slot in Slot::ALL {
+        for slot in RunSlot::ALL {
             self.follow_slot(slot, status, inputs);
         }
         verdict::enforce(status, inputs);
     }
 
-    fn follow_slot(&mut self, slot: Slot, status: &mut RolloutStatus, inputs: &GateInputs<'_>) {
-        let opening = inputs.opening(slot);
-        let stem = opening.map(|opening| draft::stem(inputs, opening.gate));
+    fn follow_slot(&mut self, slot: RunSlot, status: &mut RolloutStatus, inputs: &GateInputs<'_>) {
+        let open_gate = inputs.open_gate(slot);
+        let stem = open_gate.map(|open_gate| draft::stem(inputs, open_gate.gate));
         let named = slot.get(status).cloned();
         if inputs.open.is_some() {
             match (&named, &stem) {
-                (_, None) => slot.close(status),
+                (_, None) => verdict::close(slot, status),
                 (Some(named), Some(stem)) if draft::ordinal(&named.name, stem).is_none() => {
                     slot.set(status, None)
                 }
@@ -130,9 +126,9 @@ impl Gates {
             }
         }
         // The pause is stored with the verdict, so its absence means that a person has resumed the release.
-        if named.as_ref().is_some_and(|it| it.status == AnalysisPhase::Inconclusive) && !is_halted(status) {
+        if named.as_ref().is_some_and(|it| it.status == AnalysisPhase::Inconclusive) && !status.is_halted() {
             slot.set(status, None);
-            // Left set, it would read as the end of a pause step that may not have begun.
+            // If the flag stayed set, the next pause step would take it as already resumed.
             status.controller_pause = !status.pause_conditions.is_empty();
         }
         if let Some(current) = slot.get(status).filter(|it| !it.status.is_final()) {
@@ -144,11 +140,11 @@ impl Gates {
                 // It is yet to be created.
                 None if current.status == AnalysisPhase::Pending => {}
                 None if !self.is_free(key) => {}
-                // It was deleted, which says nothing of the release.
+                // It was deleted. That is no verdict, so the gate starts another.
                 _ => slot.set(status, None),
             }
         }
-        let may_start = opening.is_some_and(|it| it.is_ready) && !is_halted(status);
+        let may_start = open_gate.is_some_and(|it| it.is_ready) && !status.is_halted();
         if let Some(stem) = stem.filter(|_| may_start && slot.get(status).is_none()) {
             let name = draft::next_name(inputs, &stem, named.as_ref());
             if self.is_free(inputs.key(&name)) {
@@ -157,7 +153,7 @@ impl Gates {
         }
     }
 
-    fn plans_of(&mut self, slot: Slot, run: &AnalysisRun) -> &[MetricPlan] {
+    fn plans_of(&mut self, slot: RunSlot, run: &AnalysisRun) -> &[MetricPlan] {
         let (spec, plans) = self.plans.entry(slot).or_default();
         if *spec != run.spec {
             (*spec, *plans) = (run.spec.clone(), run.spec.plan().unwrap_or_default());
@@ -165,7 +161,7 @@ impl Gates {
         plans
     }
 
-    /// Asks for a live read if that is not known.
+    /// Whether a name is known to be free. If not, a live read is queued.
     fn is_free(&mut self, key: Key) -> bool {
         let is_free = self.free.1.contains(&key);
         self.unsure.extend((!is_free).then_some(key));
@@ -178,7 +174,9 @@ impl Gates {
         match (request.purpose, outcome) {
             // If there was a run after all, it is in the store now.
             (Purpose::FindRun, Outcome::Done) => drop(self.free.1.insert(key.clone())),
-            (Purpose::ConfirmRunsUnused, Outcome::Done) => self.strays = std::mem::take(&mut self.suspects),
+            (Purpose::ConfirmRunsUnused, Outcome::Done) => {
+                self.unused = std::mem::take(&mut self.maybe_unused)
+            }
             (Purpose::FindRun | Purpose::ConfirmRunsUnused, _) => {}
             (
                 Purpose::CreateRun
@@ -198,13 +196,10 @@ impl Gates {
     }
 }
 
-/// Whether the release is at a stage that analysis has a say in. A retry counts once it has been taken up, or
-/// the failure that it answers would abort it again.
+/// Whether analysis applies to the release now. A retry counts only once we have cleared `abortedAt`, or the old
+/// failed run would abort it again.
 fn is_measured(status: &RolloutStatus) -> bool {
-    status::is_updating(status)
-        && status.aborted_at.is_none()
-        && status.stable_rs.is_some()
-        && !status.promote_full
+    status.is_updating() && status.aborted_at.is_none() && status.stable_rs.is_some() && !status.promote_full
 }
 
 impl<'a> GateInputs<'a> {
@@ -212,11 +207,11 @@ impl<'a> GateInputs<'a> {
         self.rollout.metadata.key.sibling(name)
     }
 
-    fn opening(&self, slot: Slot) -> Option<OpenGate<'a>> {
-        self.open.iter().flatten().find(|opening| Slot::of(opening.gate) == slot).copied()
+    fn open_gate(&self, slot: RunSlot) -> Option<OpenGate<'a>> {
+        self.open.iter().flatten().find(|open_gate| RunSlot::of(open_gate.gate) == slot).copied()
     }
 
-    /// A run that is being deleted is nobody's.
+    /// A run that is being deleted does not count as ours.
     fn owns(&self, run: &AnalysisRun) -> bool {
         run.metadata.controller().is_some_and(|owner| owner.uid == self.rollout.metadata.uid)
             && run.metadata.deletion_timestamp.is_none()

@@ -4,9 +4,9 @@ use std::{cmp::Reverse, sync::Arc};
 
 use jiff::Timestamp;
 use sluice_controller::{Purpose, Request, Verb, earliest};
-use sluice_resources::{AnalysisPhase, AnalysisRun, Kind, Object, Serving, keys, set_pair};
+use sluice_resources::{AnalysisPhase, AnalysisRun, Kind, Object, RunSlot, Serving, keys, set_pair};
 
-use super::{GateInputs, Gates, Slot, draft, is_measured};
+use super::{GateInputs, Gates, draft, is_measured};
 
 const DEFAULT_HISTORY: usize = 5;
 
@@ -15,28 +15,28 @@ type Owned<'a> = (&'a Arc<Object>, &'a AnalysisRun);
 impl Gates {
     /// The request to make now, and when another may be tried again. A write to the Rollout goes first.
     pub fn request(&mut self, inputs: &GateInputs<'_>) -> (Option<Request>, Option<Timestamp>) {
-        let run_requests =
+        let requests =
             if inputs.rollout.metadata.is_hands_off() { Vec::new() } else { self.run_requests(inputs) };
-        let is_failing = run_requests.iter().any(|chore| self.retries.last_failure(chore).is_some());
+        let is_failing = requests.iter().any(|request| self.retries.last_failure(request).is_some());
         self.refusal.take_if(|_| !is_failing);
-        if run_requests.is_empty() {
+        if requests.is_empty() {
             self.retries.clear();
         }
-        let held_until = |chore: &Request| self.retries.held_until(chore, inputs.now);
-        let retry_at = earliest(run_requests.iter().map(held_until));
-        (run_requests.into_iter().find(|chore| held_until(chore).is_none()), retry_at)
+        let held_until = |request: &Request| self.retries.held_until(request, inputs.now);
+        let retry_at = earliest(requests.iter().map(held_until));
+        (requests.into_iter().find(|request| held_until(request).is_none()), retry_at)
     }
 
     fn run_requests(&mut self, inputs: &GateInputs<'_>) -> Vec<Request> {
         let rollout = inputs.rollout;
         let read = |key: &_| Request::new(Purpose::FindRun, Verb::Read(Kind::AnalysisRun, Clone::clone(key)));
-        let mut run_requests: Vec<_> = self.unsure.iter().map(read).collect();
-        run_requests.extend(
-            Slot::ALL
+        let mut requests: Vec<_> = self.unsure.iter().map(read).collect();
+        requests.extend(
+            RunSlot::ALL
                 .into_iter()
                 .filter_map(|slot| create(inputs, slot, self.serving_at_start(slot, inputs))),
         );
-        run_requests.extend(self.tell_background_run(inputs));
+        requests.extend(self.tell_background_run(inputs));
 
         let runs =
             inputs.store.dependents(Kind::Rollout, &rollout.metadata.key).filter_map(
@@ -48,39 +48,36 @@ impl Gates {
                 },
             );
         let runs: Vec<Owned<'_>> = runs.collect();
-        run_requests.extend(runs.iter().filter_map(|run| relabel(inputs, *run)));
+        requests.extend(runs.iter().filter_map(|run| relabel(inputs, *run)));
 
-        let is_named = |run: &AnalysisRun| {
-            Slot::ALL
-                .iter()
-                .any(|slot| slot.get(&rollout.status).is_some_and(|it| *it.name == *run.metadata.key.name))
-        };
+        let is_named =
+            |run: &AnalysisRun| rollout.status.runs().any(|(_, it)| *it.name == *run.metadata.key.name);
         let unused: Vec<_> = runs.into_iter().filter(|(_, run)| !is_named(run)).collect();
         let ending: Vec<_> =
             unused.iter().filter_map(|run| terminate(*run)).chain(prune(inputs, &unused)).collect();
-        let is_stray =
-            |chore: &Request| chore.before().is_some_and(|run| self.strays.contains(&run.meta().uid));
-        if ending.iter().all(is_stray) {
-            run_requests.extend(ending);
+        let is_confirmed =
+            |request: &Request| request.before().is_some_and(|run| self.unused.contains(&run.meta().uid));
+        if ending.iter().all(is_confirmed) {
+            requests.extend(ending);
         } else {
-            self.suspects = unused.iter().map(|(_, run)| run.metadata.uid.clone()).collect();
+            self.maybe_unused = unused.iter().map(|(_, run)| run.metadata.uid.clone()).collect();
             let verb = Verb::Read(Kind::Rollout, rollout.metadata.key.clone());
-            run_requests.push(Request::new(Purpose::ConfirmRunsUnused, verb));
+            requests.push(Request::new(Purpose::ConfirmRunsUnused, verb));
         }
-        run_requests
+        requests
     }
 }
 
-fn create(inputs: &GateInputs<'_>, slot: Slot, serving: Option<Serving>) -> Option<Request> {
+fn create(inputs: &GateInputs<'_>, slot: RunSlot, serving: Option<Serving>) -> Option<Request> {
     let status = &inputs.rollout.status;
     let named = slot.get(status).filter(|run| run.status == AnalysisPhase::Pending && is_measured(status))?;
-    let (key, opening) = (inputs.key(&named.name), inputs.opening(slot)?);
-    draft::ordinal(&named.name, &draft::stem(inputs, opening.gate))?;
+    let (key, open_gate) = (inputs.key(&named.name), inputs.open_gate(slot)?);
+    draft::ordinal(&named.name, &draft::stem(inputs, open_gate.gate))?;
     if inputs.store.run(&key).is_some() {
         return None;
     }
     // A gate is open only under a valid spec, whose templates merge.
-    let mut draft = draft::of(inputs, opening, key).ok()?;
+    let mut draft = draft::of(inputs, open_gate, key).ok()?;
     draft.run.metadata.annotate(keys::SERVING_SINCE, serving.map(|it| it.to_string()));
     Some(Request::new(Purpose::CreateRun, Verb::CreateRun(Box::new(draft))))
 }
@@ -101,7 +98,7 @@ fn terminate((object, run): Owned<'_>) -> Option<Request> {
     })
 }
 
-/// A run goes with its ReplicaSet, or when enough newer ones have ended the same way.
+/// Deletes a run once its ReplicaSet is gone, or enough newer runs have ended the same way.
 fn prune(inputs: &GateInputs<'_>, unused: &[Owned<'_>]) -> Vec<Request> {
     let Some(revisions) = inputs.revisions.as_ref().filter(|_| inputs.open.is_some()) else {
         return Vec::new();

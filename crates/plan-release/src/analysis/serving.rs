@@ -1,11 +1,11 @@
-//! Tells a run since when its revision has served. The analysis service counts no empty result until a warm-up after
-//! that, as a pod that has had no request, or has not been scraped, says nothing by having no data. Nor does it count
-//! a background success that began before then.
+//! Tells a run since when its revision has served. A pod that has had no request, or has not been scraped,
+//! has no data yet. So the analysis service ignores empty results until a warm-up after that time, and background
+//! successes that began before it.
 
 use sluice_controller::{Purpose, Request};
-use sluice_resources::{Kind, Object, Serving, keys};
+use sluice_resources::{Kind, Object, RunSlot, Serving, keys};
 
-use super::{GateInputs, Gates, Slot, is_measured};
+use super::{GateInputs, Gates, is_measured};
 use crate::wait::WaitingOn;
 
 /// How far the newest revision is from taking requests.
@@ -25,11 +25,11 @@ impl GateInputs<'_> {
 
 impl Gates {
     /// For a run that is created now.
-    pub(super) fn serving_at_start(&self, slot: Slot, inputs: &GateInputs<'_>) -> Option<Serving> {
+    pub(super) fn serving_at_start(&self, slot: RunSlot, inputs: &GateInputs<'_>) -> Option<Serving> {
         match (self.serving_since, slot) {
             (Some(since), _) => Some(Serving::Since(since)),
-            (None, Slot::Background) => Some(Serving::NotYet),
-            // A gate holds the release still, so the revision has all that it will get. With no pod, that is nothing.
+            (None, RunSlot::Background) => Some(Serving::NotYet),
+            // The release stands still at a gate, so no more traffic will come. Count from now if there is a pod.
             (None, _) => (inputs.exposure != Some(Exposure::NoPod)).then_some(Serving::Since(inputs.now)),
         }
     }
@@ -37,7 +37,7 @@ impl Gates {
     /// Keeps the background run up to date. Pods that die do not stop its clock, or it could not catch them.
     pub(super) fn tell_background_run(&self, inputs: &GateInputs<'_>) -> Option<Request> {
         let status = &inputs.rollout.status;
-        let key = inputs.key(&Slot::Background.get(status).filter(|_| is_measured(status))?.name);
+        let key = inputs.key(&RunSlot::Background.get(status).filter(|_| is_measured(status))?.name);
         let (object, run) = inputs.store.get(Kind::AnalysisRun, &key).zip(inputs.store.run(&key))?;
         if !inputs.owns(run) || run.status.phase.is_final() || run.metadata.is_hands_off() {
             return None;

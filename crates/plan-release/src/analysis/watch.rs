@@ -2,9 +2,9 @@
 
 use jiff::{SignedDuration, Timestamp};
 use sluice_controller::earliest;
-use sluice_resources::{AnalysisPhase, AnalysisRun, MetricPlan, Provider, RolloutStatus, Serving};
+use sluice_resources::{AnalysisPhase, AnalysisRun, MetricPlan, Provider, RolloutStatus, RunSlot, Serving};
 
-use super::{GateInputs, Gates, Slot};
+use super::{GateInputs, Gates};
 use crate::wait::WaitingOn;
 
 /// A run is picked up in milliseconds, or else when a standby has taken over.
@@ -16,36 +16,35 @@ const GRACE: SignedDuration = SignedDuration::from_secs(60);
 pub struct Watch {
     /// A gate's run, which the release cannot go on without.
     pub gate: Option<WaitingOn>,
-    /// A fault that holds nothing up yet, but leaves the release unguarded or a run behind.
-    pub aside: Option<WaitingOn>,
+    /// A fault that holds nothing up yet: an overdue background run, or a refused write to a run.
+    pub fault: Option<WaitingOn>,
     /// When a run will have been silent for too long.
     pub changes_at: Option<Timestamp>,
 }
 
 impl Gates {
     pub fn watch(&self, status: &RolloutStatus, inputs: &GateInputs<'_>) -> Watch {
-        let mut watch = Watch { gate: self.held.clone(), aside: self.refusal.clone(), changes_at: None };
-        for slot in Slot::ALL {
-            let Some(named) = slot.get(status).filter(|run| !run.status.is_final()) else { continue };
+        let mut watch = Watch { gate: self.held.clone(), fault: self.refusal.clone(), changes_at: None };
+        for (slot, named) in status.runs().filter(|(_, run)| !run.status.is_final()) {
             let key = inputs.key(&named.name);
             let run = inputs.store.run(&key);
             let due = run.and_then(|run| self.due(slot, run));
-            let silence = run.and_then(|run| self.silence(slot, run, inputs));
+            let overdue = run.and_then(|run| self.overdue(slot, run, inputs));
             watch.changes_at = earliest([watch.changes_at, due.filter(|due| *due > inputs.now)]);
-            if slot == Slot::Background {
-                watch.aside = silence.or(watch.aside);
+            if slot == RunSlot::Background {
+                watch.fault = overdue.or(watch.fault);
             } else {
                 let refusal = self.refusal.clone().filter(|_| run.is_none());
-                watch.gate = silence.or(refusal).or(Some(WaitingOn::Analysis(key)));
+                watch.gate = overdue.or(refusal).or(Some(WaitingOn::Analysis(key)));
             }
         }
         watch
     }
 
     /// The wait for a run that is overdue.
-    pub(super) fn silence(
+    pub(super) fn overdue(
         &self,
-        slot: Slot,
+        slot: RunSlot,
         run: &AnalysisRun,
         inputs: &GateInputs<'_>,
     ) -> Option<WaitingOn> {
@@ -56,7 +55,7 @@ impl Gates {
     }
 
     /// When sluice-analysis must have written to the run again.
-    fn due(&self, slot: Slot, run: &AnalysisRun) -> Option<Timestamp> {
+    fn due(&self, slot: RunSlot, run: &AnalysisRun) -> Option<Timestamp> {
         if run.status.phase == AnalysisPhase::Pending {
             // Its creation is stored in whole seconds.
             return run.metadata.creation_timestamp.checked_add(PICK_UP + SignedDuration::from_secs(1)).ok();

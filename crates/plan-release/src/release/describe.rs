@@ -2,14 +2,16 @@
 
 use jiff::Timestamp;
 use sluice_protocol::{Part, Role, RouteBounds};
-use sluice_resources::{Phase, RolloutSpec, RolloutStatus};
+use sluice_resources::{
+    Phase, RolloutSpec, RolloutStatus, Start,
+    conditions::{HEALTHY, TIMED_OUT, WAITING},
+};
 
-use super::{Context, Input, Release, whole_seconds};
+use super::{Context, Input, Release};
 use crate::{
     analysis::Watch,
-    attempt,
+    conditions::whole_seconds,
     handoffs::Handoffs,
-    outage,
     shift::Shift,
     status::{self, StatusInputs},
     wait::WaitingOn,
@@ -26,17 +28,17 @@ impl Release {
     ) {
         let (Input { rollout, bus_connected, now, .. }, reading) = (context.input, &context.reading);
         let (handoffs, stored) = (&self.handoffs, &rollout.status);
-        let is_same_attempt = (&next.current_pod_hash, &next.current_step_hash, next.abort)
-            == (&stored.current_pod_hash, &stored.current_step_hash, stored.abort);
-        if !is_same_attempt {
+        let starts_afresh =
+            next.start_since(stored).is_some_and(Start::is_edit) || next.abort != stored.abort;
+        if starts_afresh {
             (self.warnings, self.stable) = Default::default();
         }
         // A new leader that has not heard from the owners yet has no reason to doubt a settled Rollout. The
         // phase is Healthy sooner, while old pods have yet to go.
-        let is_settled = stored.condition(status::HEALTHY).is_some_and(|it| it.status == "True")
+        let is_settled = stored.condition(HEALTHY).is_some_and(|it| it.status == "True")
             && stored.phase != Some(Phase::Progressing);
         let is_idle = reading.undecided && is_settled && !reading.has_news(rollout);
-        if is_idle || !is_same_attempt || next.current_step_index != stored.current_step_index {
+        if is_idle || starts_afresh || next.current_step_index != stored.current_step_index {
             self.wait = Default::default();
         }
         if is_idle {
@@ -54,10 +56,10 @@ impl Release {
         let work =
             work.or_else(|| self.restart.wait.clone()).or(may_inherit.then_some(WaitingOn::Predecessor));
         let work = work.map(|work| handoffs.obstacle(*bus_connected, *now).unwrap_or(work));
-        let fight = handoffs.routing.seen().and_then(|seen| seen.fight.clone()).map(WaitingOn::Fight);
+        let drift = handoffs.routing.seen().and_then(|seen| seen.fight.clone()).map(WaitingOn::Drift);
         self.wait.update(
-            work.or_else(|| self.retries.refusal()).or_else(|| watch.aside.clone()),
-            fight,
+            work.or_else(|| self.retries.refusal()).or_else(|| watch.fault.clone()),
+            drift,
             *now,
         );
     }
@@ -90,14 +92,14 @@ impl Release {
             status::count(next, seen, reading.replicas, context.strategy);
         }
 
-        // A wait that is on show, perhaps by an earlier leader, stays there until it ends.
-        let is_on_show = stored.condition(status::WAITING).is_some()
-            && next.current_step_index == stored.current_step_index;
-        let shown = self.wait.cause().filter(|_| is_long || is_on_show);
+        // A wait that status already shows, perhaps from an earlier leader, stays there until it ends.
+        let is_shown =
+            stored.condition(WAITING).is_some() && next.current_step_index == stored.current_step_index;
+        let shown = self.wait.cause().filter(|_| is_long || is_shown);
         // Drift is repaired at once, and should not flash a settled Rollout as Progressing.
         let stays_healthy =
             stored.phase == Some(Phase::Healthy) && stored.current_pod_hash == next.current_pod_hash;
-        let facts = StatusInputs {
+        let inputs = StatusInputs {
             rollout,
             strategy: context.strategy,
             replicas: reading.replicas,
@@ -105,26 +107,27 @@ impl Release {
             sizes: sizing.seen(),
             problem: reading.problem.as_deref(),
             undecided: reading.undecided,
-            routed_home: stays_healthy || live.is_some_and(|live| is_home(live, next, reading.replicas)),
+            routed_to_stable: stays_healthy
+                || live.is_some_and(|live| reaches_only_stable(live, next, reading.replicas)),
             relabelled: stays_healthy || self.is_relabelled(next, &rollout.spec),
             waiting: shown.map(|cause| (cause.reason(), explain(cause, context))),
-            pods_came_at: self.highs.raised_at,
+            pods_came_at: self.peaks.raised_at,
             now: whole_seconds(*now),
         };
-        status::describe(next, &facts);
+        status::describe(next, &inputs);
 
-        let is_judged = (next.phase == Some(Phase::Progressing) || outage::is_on(next)) && !reading.undecided;
+        let is_judged =
+            (next.phase == Some(Phase::Progressing) || next.is_canary_down()) && !reading.undecided;
         let counted_since = self.wait.counted_since().filter(|_| is_judged);
         let deadline = counted_since.and_then(|since| status::deadline(next, rollout, since));
         let deadline = deadline.and_then(|at| at.checked_sub(self.downtime.spent()).ok());
         // `progressDeadlineAbort` also acts on a deadline that passed before it was set.
-        let is_overdue = reading.newest.is_some() && status::has_timed_out(next);
+        let is_overdue = reading.newest.is_some() && next.progress_reason() == TIMED_OUT;
         if is_overdue || deadline.is_some_and(|deadline| *now >= deadline) {
-            status::time_out(next, &facts);
-            attempt::follow_abort(next, facts.now);
-            status::restate(next, &facts);
+            status::time_out(next, &inputs);
+            status::restate(next, &inputs);
         }
-        status::keep_time(next, &facts);
+        status::keep_time(next, &inputs);
         [shown_from, deadline]
     }
 
@@ -139,7 +142,7 @@ impl Release {
 }
 
 /// Whether only stable can get traffic, whatever the weights.
-fn is_home(live: &RouteBounds, status: &RolloutStatus, replicas: u32) -> bool {
+fn reaches_only_stable(live: &RouteBounds, status: &RolloutStatus, replicas: u32) -> bool {
     let mut sides =
         [&live.stable, &live.canary].into_iter().filter(|side| side.unpinned || !side.hashes.is_empty());
     !live.canary.routed
@@ -158,7 +161,7 @@ fn explain(cause: &WaitingOn, context: &Context<'_>) -> String {
     };
     let message = cause.message(&rollout.metadata.key, &routing);
     match routed.filter(|strategy| !strategy.dynamic_stable_scale) {
-        Some(strategy) if cause.is_over_quota() && status::is_updating(&rollout.status) => {
+        Some(strategy) if cause.is_over_quota() && rollout.status.is_updating() => {
             format!("{message}; {}", warnings::peak(strategy, context.reading.replicas))
         }
         _ => message,

@@ -1,11 +1,11 @@
 //! Which analysis gates a release has come to.
 
-use sluice_resources::{Gate, RolloutStatus};
+use sluice_resources::{Gate, RolloutStatus, RunSlot};
 
 use super::{Context, Input, Release};
 use crate::{
-    analysis::{Exposure, GateInputs, OpenGate, Slot},
-    attempt, blue_green,
+    analysis::{Exposure, GateInputs, OpenGate},
+    attempt,
     strategy::Strategy,
 };
 
@@ -18,11 +18,11 @@ impl Release {
         // Under `spec.paused` the release stops short of what its step asks for.
         let gates = awaited(status, spec.blue_green().is_some()).map(|gate| (gate, reached && !spec.paused));
 
-        // A `startingStep` past the last step is no way round the analysis: it then runs before the promotion.
-        let steps = spec.canary().map_or(0, |canary| canary.steps.len() as u32);
+        // A `startingStep` past the last step does not disable the analysis: it then runs before the promotion.
+        let steps = rollout.steps().len() as u32;
         let has_come_to = |step: u32| status.current_step_index.is_none_or(|index| index >= step.min(steps));
         let is_fast_rollback = has_come_to(steps)
-            && Slot::Background.get(status).is_none()
+            && RunSlot::Background.get(status).is_none()
             && attempt::is_within_window(&newest.hash, stable, seen, spec.rollback_window());
         let background = spec
             .analysis_at(Gate::Background)
@@ -30,8 +30,9 @@ impl Release {
         let gates = gates
             .into_iter()
             .chain(background.map(|_| (Gate::Background, seen.sets.contains_key(&newest.hash))));
-        let opening = |(gate, is_ready)| Some(OpenGate { gate, analysis: spec.analysis_at(gate)?, is_ready });
-        Some(gates.filter_map(opening).collect())
+        let open_gate =
+            |(gate, is_ready)| Some(OpenGate { gate, analysis: spec.analysis_at(gate)?, is_ready });
+        Some(gates.filter_map(open_gate).collect())
     }
 
     /// `None` until both owners have reported.
@@ -62,7 +63,7 @@ fn awaited(status: &RolloutStatus, is_blue_green: bool) -> Option<Gate> {
     if !is_blue_green {
         return status.current_step_index.map(Gate::Step);
     }
-    Some(if blue_green::is_cleared(status) { Gate::PostPromotion } else { Gate::PrePromotion })
+    Some(if status.is_preview_cleared() { Gate::PostPromotion } else { Gate::PrePromotion })
 }
 
 impl<'a> Context<'a> {

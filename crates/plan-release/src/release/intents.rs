@@ -7,7 +7,7 @@ use super::{Context, Input, Release};
 use crate::{
     reading, restart,
     shift::{self, Inputs, Shift},
-    strategy::{Hold, Progress},
+    target::{Hold, Progress},
     workload,
 };
 

@@ -12,20 +12,23 @@ use fastrand::Rng;
 use jiff::Timestamp;
 use sluice_controller::{Pass, Store, earliest};
 use sluice_protocol::{Message, Parent, Size, Sizing, SizingSeen};
-use sluice_resources::{Object, Rollout, RolloutSpec, RolloutStatus};
+use sluice_resources::{Object, Rollout, RolloutSpec, RolloutStatus, conditions::HEALTHY};
 use writes::Writes;
 
 use crate::{
-    analysis::{self, Gates},
-    attempt, blue_green, first_stable,
+    analysis::Gates,
+    attempt,
+    conditions::whole_seconds,
+    first_stable,
     handoffs::Handoffs,
     outage,
     reading::ResolvedSpec,
     regrowth::Regrowth,
     restart::{self, Restarter},
     shift::Shift,
-    status, steps,
-    strategy::{Hold, Strategy},
+    status::PodPeaks,
+    strategy::{Strategy, blue_green, steps},
+    target::Hold,
     wait::{StableWatch, Wait},
     warnings::{IgnoredFields, Warnings},
 };
@@ -42,7 +45,7 @@ pub struct Release {
     stable: StableWatch,
     regrowth: Regrowth,
     downtime: outage::Downtime,
-    highs: status::Highs,
+    peaks: PodPeaks,
     warnings: Warnings,
     ignored_fields: IgnoredFields,
     restart: Restarter,
@@ -66,7 +69,7 @@ struct Context<'a> {
 impl Context<'_> {
     fn hold(&self) -> Hold {
         let rollout = self.input.rollout;
-        match (&self.reading.newest, rollout.spec.paused || analysis::is_halted(&rollout.status)) {
+        match (&self.reading.newest, rollout.spec.paused || rollout.status.is_halted()) {
             (None, _) => Hold::Frozen,
             (_, true) => Hold::Paused,
             _ => Hold::No,
@@ -86,7 +89,7 @@ impl Release {
             stable: StableWatch::default(),
             regrowth: Regrowth::default(),
             downtime: outage::Downtime::default(),
-            highs: status::Highs::default(),
+            peaks: PodPeaks::default(),
             warnings: Warnings::default(),
             ignored_fields: IgnoredFields::default(),
             restart: Restarter::default(),
@@ -95,6 +98,7 @@ impl Release {
 
     pub fn pass(&mut self, input: &Input<'_>, rng: &mut Rng) -> Pass {
         let Input { rollout, now, .. } = *input;
+        let second = whole_seconds(now);
         if rollout.problem.is_none() {
             self.last_valid = rollout.spec.clone();
         }
@@ -110,7 +114,7 @@ impl Release {
         {
             attempt::follow_spec(&mut next, rollout, newest, seen);
         }
-        attempt::follow_abort(&mut next, whole_seconds(now));
+        attempt::follow_abort(&mut next, second);
         // Intents follow from stored status only. The client has already stored an abort.
         let is_stored = next == rollout.status;
         let shift = self.hand_off(&context, (is_stored || next.abort).then_some(&next));
@@ -119,15 +123,15 @@ impl Release {
         let inputs = context.inputs(self, reached);
         self.gates.follow(&mut next, &inputs);
         let is_down = is_stored && shift.as_ref().is_some_and(|shift| shift.is_canary_down);
-        // Under a hold, the target is only what the canary has.
+        // Under a hold the target shrinks to what the canary has, so reaching it does not show that the canary is back.
         let is_whole = is_stored && shift.as_ref().is_some_and(|shift| shift.is_canary_whole);
         let is_back =
             (reached || (is_whole && self.handoffs.routing.is_applied())) && context.hold() == Hold::No;
-        self.downtime.follow(&rollout.status, whole_seconds(now));
-        outage::follow(&mut next, &rollout.status, is_down, is_back, whole_seconds(now));
+        self.downtime.follow(&rollout.status, second);
+        outage::follow(&mut next, &rollout.status, is_down, is_back, second);
 
         let mut pause_ends = None;
-        let may_step = is_stored && reading.newest.is_some() && status::is_updating(&next);
+        let may_step = is_stored && reading.newest.is_some() && next.is_updating();
         if let Some(shift) = shift.as_ref().filter(|_| may_step) {
             if let Some(routed) = context.strategy.routed() {
                 pass.kube_events = self.warnings.due(routed, reading.replicas, shift);
@@ -139,11 +143,7 @@ impl Release {
         let restart_at = restart::follow(&mut next, rollout, &self.handoffs);
         let watch = self.gates.watch(&next, &inputs);
         self.update_wait(&context, shift.as_ref(), &watch, &next);
-        self.highs.follow(
-            self.handoffs.sizing.seen(),
-            self.wait.counted_since().is_some(),
-            whole_seconds(now),
-        );
+        self.peaks.follow(self.handoffs.sizing.seen(), self.wait.counted_since().is_some(), second);
         let changes_at = self.describe(&mut next, &context);
 
         pass.kube_events
@@ -152,8 +152,8 @@ impl Release {
         pass.kube_events.extend(self.ignored_fields.due(rollout));
 
         let (write, retry_at) = self.retries.next(&context, next);
-        let (chore, chore_at) = self.gates.request(&inputs);
-        pass.request = write.or(chore);
+        let (run_request, run_retry_at) = self.gates.request(&inputs);
+        pass.request = write.or(run_request);
         let (bodies, resend_at) = self.handoffs.flush(self.wait.cause(), now, rng);
         let message = |body| Message { parent: self.parent.clone(), trace: None, body };
         pass.messages = bodies.into_iter().map(message).collect();
@@ -164,7 +164,7 @@ impl Release {
             retry_at,
             resend_at,
             restart_at,
-            chore_at,
+            run_retry_at,
             watch.changes_at,
         ];
         pass.wake_at = earliest(changes_at.into_iter().chain(timers).map(|at| at.filter(|at| *at > now)));
@@ -174,19 +174,19 @@ impl Release {
 
     /// Returns when a running pause ends.
     fn advance(&self, status: &mut RolloutStatus, context: &Context<'_>, reached: bool) -> Option<Timestamp> {
-        // `reached` was judged under the stored status, which a halt keeps short of its step.
+        // Under a pause or a halt, `reached` only means that the release has stopped moving, not that its step is done.
         let stored = context.input.rollout;
-        if stored.spec.paused || analysis::is_halted(&stored.status) || analysis::is_halted(status) {
+        if stored.spec.paused || stored.status.is_halted() || status.is_halted() {
             return None;
         }
         let now = whole_seconds(context.input.now);
-        // The gates protect the revision behind the active Service, and there has never been one.
-        let has_never_served = status.condition(status::HEALTHY).is_none()
+        // The gates protect the revision behind the active Service. If none has ever served, skip them.
+        let has_never_served = status.condition(HEALTHY).is_none()
             && context.reading.replicas > 0
             && status.stable_rs.as_ref().is_some_and(|stable| self.handoffs.capacity(stable) == 0)
             && self.handoffs.routing.seen().is_some_and(|seen| seen.live.stable.unpinned);
         match context.strategy {
-            Strategy::BlueGreen(_) if reached && has_never_served && !blue_green::is_cleared(status) => {
+            Strategy::BlueGreen(_) if reached && has_never_served && !status.is_preview_cleared() => {
                 blue_green::clear(status);
                 None
             }
@@ -200,7 +200,7 @@ impl Release {
         let Handoffs { routing, sizing, .. } = &self.handoffs;
         let seen = sizing.seen().filter(|_| sizing.is_answered() && sizing.is_sealed());
         let is_sized = seen.is_some_and(|seen| has_its_size(seen, sizing.want()));
-        // The cap holds a size back only once the other revisions have taken their room.
+        // A size that the cap holds back is final only once the other revisions have reached theirs.
         let is_final = shift.held_back.is_none() || sizing.is_applied();
         shift.gap.is_none() && is_sized && is_final && routing.is_applied() && routing.is_sealed()
     }
@@ -210,9 +210,4 @@ impl Release {
 fn has_its_size(seen: &SizingSeen, want: &Sizing) -> bool {
     let Some(hash) = want.newest.as_ref().map(|newest| &newest.hash) else { return false };
     seen.sets.get(hash).is_some_and(|seen| want.size_of(hash) == Some(Size::Pods(seen.size)))
-}
-
-/// Kubernetes stores times in whole seconds.
-fn whole_seconds(time: Timestamp) -> Timestamp {
-    Timestamp::from_second(time.as_second()).unwrap_or(time)
 }

@@ -8,9 +8,10 @@ use sluice_controller::{Outcome, Purpose, Request, Retries, Verb, earliest};
 use sluice_resources::{Object, Rollout, RolloutStatus, keys};
 
 use super::{Context, Input};
-use crate::{analysis, inheritance, status, wait::WaitingOn};
+use crate::{inheritance, status, wait::WaitingOn};
 
-/// Pods come and go many times a second in an update. Their counts wait this long for a write that says more.
+/// Pods come and go many times a second in an update. A change of counts alone waits this long,
+/// so that it can share a write with something else.
 const COUNTS_WAIT: SignedDuration = SignedDuration::from_secs(1);
 
 /// Annotations and status back off apart, as a policy may refuse the one and allow the other.
@@ -22,7 +23,7 @@ pub struct Writes {
     recount: Option<Box<Recount>>,
 }
 
-/// A status that waits.
+/// A status with new pod counts, whose write is put off.
 struct Recount {
     status: RolloutStatus,
     due: Timestamp,
@@ -121,10 +122,10 @@ fn annotate(Context { input, reading, .. }: &Context<'_>) -> Option<Request> {
 fn write_status(Context { input, reading, .. }: &Context<'_>, status: RolloutStatus) -> Option<Request> {
     let rollout = input.rollout;
     (status != rollout.status).then(|| {
-        let mut kube_events: Vec<_> = analysis::kube_events(&rollout.status, &status).collect();
-        kube_events.extend(status::kube_events(rollout, &status, reading.revision));
-        let after = Box::new(Object::Rollout(Box::new(Rollout { status, ..rollout.clone() })));
-        let verb = Verb::UpdateStatus { before: input.object.clone(), after };
+        let after = Box::new(Rollout { status, ..rollout.clone() });
+        let kube_events = sluice_journal::kube_events(&rollout.status, &after, reading.revision);
+        let verb =
+            Verb::UpdateStatus { before: input.object.clone(), after: Box::new(Object::Rollout(after)) };
         Request::new(Purpose::WriteStatus, verb).with_kube_events(kube_events)
     })
 }

@@ -4,22 +4,22 @@
 //! try again and again to store it.
 
 use jiff::Timestamp;
-use sluice_resources::{Action, Ending, Promotion, ReleaseTimes, RolloutStatus, Step};
+use sluice_resources::{
+    Action, Ending, Promotion, ReleaseTimes, RolloutStatus, Step,
+    conditions::{BLUE_GREEN_PAUSE, PAUSE_STEP},
+};
 
-use super::{StatusInputs, is_promoted, newest};
-use crate::{attempt, blue_green, steps, strategy::Strategy};
+use super::{StatusInputs, newest};
+use crate::{attempt, strategy::Strategy};
 
-pub fn keep_time(status: &mut RolloutStatus, facts: &StatusInputs<'_>) {
-    let (before, now) = (&facts.rollout.status, facts.now);
-    let available = facts.sizes.and_then(|seen| newest(status, seen)).map(|set| set.available);
-    let is_done = is_promoted(status) && available.is_some_and(|pods| pods >= facts.replicas);
+pub fn keep_time(status: &mut RolloutStatus, inputs: &StatusInputs<'_>) {
+    let (before, now) = (&inputs.rollout.status, inputs.now);
+    let available = inputs.sizes.and_then(|seen| newest(status, seen)).map(|set| set.available);
+    let is_done = status.is_promoted() && available.is_some_and(|pods| pods >= inputs.replicas);
     let mut running = status.duration.clone().filter(|times| times.finished_at.is_none());
 
-    let starts_attempt = (&before.current_pod_hash, &before.current_step_hash)
-        != (&status.current_pod_hash, &status.current_step_hash)
-        || (before.aborted_at.is_some() && status.aborted_at.is_none());
-    if starts_attempt && (running.is_some() || !is_done) {
-        let completion_status = rollback(status, facts);
+    if status.start_since(before).is_some() && (running.is_some() || !is_done) {
+        let completion_status = rollback(status, inputs);
         // A rollback in mid-update is the end of that update, so its clock runs on.
         let times = running.filter(|_| completion_status.is_some());
         let times =
@@ -28,7 +28,7 @@ pub fn keep_time(status: &mut RolloutStatus, facts: &StatusInputs<'_>) {
     }
     let Some(mut times) = running else { return };
 
-    if before.promote_full && is_promoted(status) {
+    if before.promote_full && status.is_promoted() {
         times.completion_status.get_or_insert(Ending::FastPromoted);
     }
     if status.abort {
@@ -37,36 +37,36 @@ pub fn keep_time(status: &mut RolloutStatus, facts: &StatusInputs<'_>) {
         times.finished_at = Some(now);
         times.completion_status.get_or_insert(Ending::Promoted);
     }
-    let is_paused = times.finished_at.is_none() && waits_for_a_person(status, facts);
+    let is_paused = times.finished_at.is_none() && waits_for_a_person(status, inputs);
     follow_pause(&mut times, is_paused, now);
     status.duration = Some(times);
 }
 
 /// What kind of rollback an attempt that starts now is, if it is one.
-fn rollback(status: &RolloutStatus, facts: &StatusInputs<'_>) -> Option<Ending> {
-    let before = &facts.rollout.status;
+fn rollback(status: &RolloutStatus, inputs: &StatusInputs<'_>) -> Option<Ending> {
+    let before = &inputs.rollout.status;
     let (newest, stable, seen) =
-        (status.current_pod_hash.as_ref()?, before.stable_rs.as_ref()?, facts.sizes?);
+        (status.current_pod_hash.as_ref()?, before.stable_rs.as_ref()?, inputs.sizes?);
     if newest == stable {
-        return (!is_promoted(before)).then_some(Ending::FastRolledBack);
+        return (!before.is_promoted()).then_some(Ending::FastRolledBack);
     }
     attempt::revisions_between(newest, stable, seen)?;
-    let window = facts.rollout.spec.rollback_window();
+    let window = inputs.rollout.spec.rollback_window();
     let is_fast = status.promote_full || attempt::is_within_window(newest, stable, seen, window);
     Some(if is_fast { Ending::FastRolledBack } else { Ending::RolledBack })
 }
 
-fn waits_for_a_person(status: &RolloutStatus, facts: &StatusInputs<'_>) -> bool {
-    let ends_by_itself = |reason: &str| match facts.strategy {
+fn waits_for_a_person(status: &RolloutStatus, inputs: &StatusInputs<'_>) -> bool {
+    let ends_by_itself = |reason: &str| match inputs.strategy {
         Strategy::Canary(canary) => {
             let step = status.current_step_index.and_then(|index| canary.steps.get(index as usize));
-            reason == steps::PAUSE_STEP && matches!(step.and_then(Step::action), Some(Action::Pause(Some(_))))
+            reason == PAUSE_STEP && matches!(step.and_then(Step::action), Some(Action::Pause(Some(_))))
         }
         Strategy::BlueGreen(it) => {
-            reason == blue_green::PAUSE && matches!(it.promotion(), Promotion::After(_))
+            reason == BLUE_GREEN_PAUSE && matches!(it.promotion(), Promotion::After(_))
         }
     };
-    facts.rollout.spec.paused || status.pause_conditions.iter().any(|pause| !ends_by_itself(&pause.reason))
+    inputs.rollout.spec.paused || status.pause_conditions.iter().any(|pause| !ends_by_itself(&pause.reason))
 }
 
 fn follow_pause(times: &mut ReleaseTimes, is_paused: bool, now: Timestamp) {

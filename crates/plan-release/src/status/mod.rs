@@ -3,19 +3,16 @@
 
 mod conditions;
 mod duration;
-mod highs;
-mod kube_events;
+mod peaks;
 
-pub use conditions::{
-    COMPLETED, HEALTHY, INVALID_SPEC, PAUSED, PROGRESSING, TIMED_OUT, WAITING, abort, deadline,
-    has_timed_out, time_out,
-};
+pub use conditions::{deadline, time_out};
 pub use duration::keep_time;
-pub use highs::Highs;
 use jiff::Timestamp;
-pub use kube_events::kube_events;
+pub use peaks::PodPeaks;
 use sluice_protocol::{RouteBounds, SetSeen, SideBounds, SizingSeen, Topology};
-use sluice_resources::{LabelSelector, Phase, PodHash, Rollout, RolloutStatus, WeightStatus, Weights, keys};
+use sluice_resources::{
+    LabelSelector, Phase, Rollout, RolloutStatus, WeightStatus, Weights, conditions::PROGRESSING, keys,
+};
 
 use crate::strategy::Strategy;
 
@@ -32,8 +29,8 @@ pub struct StatusInputs<'a> {
     /// The spec is neither known to be invalid nor being followed yet.
     pub undecided: bool,
     /// The router has sent all traffic to stable.
-    pub routed_home: bool,
-    /// Stable's pods have the ephemeral metadata of that part.
+    pub routed_to_stable: bool,
+    /// Stable's pods have the stable ephemeral metadata.
     pub relabelled: bool,
     /// The reason and message of a wait that is long enough to show.
     pub waiting: Option<(&'static str, String)>,
@@ -44,7 +41,7 @@ pub struct StatusInputs<'a> {
 
 pub fn count(status: &mut RolloutStatus, seen: &SizingSeen, replicas: u32, strategy: Strategy<'_>) {
     let sum = |of: fn(&SetSeen) -> u32| seen.sets.values().map(of).fold(0, u32::saturating_add);
-    let active = active(status).and_then(|hash| seen.sets.get(hash));
+    let active = status.active_hash().and_then(|hash| seen.sets.get(hash));
     let serving = |of: fn(&SetSeen) -> u32| active.map_or_else(|| sum(of), of);
     status.replicas = sum(|set| set.pods);
     status.ready_replicas = serving(|set| set.ready);
@@ -54,10 +51,12 @@ pub fn count(status: &mut RolloutStatus, seen: &SizingSeen, replicas: u32, strat
     status.hpa_replicas = serving(|set| set.pods).min(strategy.routed().map_or(u32::MAX, |_| replicas));
 }
 
-/// The pods whose load an autoscaler goes by.
+/// Sets the selector by which an autoscaler finds the pods to measure.
 pub fn select(status: &mut RolloutStatus, selector: &LabelSelector) {
     let mut selector = selector.clone();
-    selector.match_labels.extend(active(status).map(|hash| (keys::POD_HASH.to_owned(), hash.to_string())));
+    selector
+        .match_labels
+        .extend(status.active_hash().map(|hash| (keys::POD_HASH.to_owned(), hash.to_string())));
     status.selector = selector.to_string();
 }
 
@@ -77,24 +76,11 @@ pub fn route(status: &mut RolloutStatus, live: &RouteBounds, topology: &Topology
         (selector(&live.stable), selector(&live.canary));
 }
 
-/// The revision that a blue-green's active Service selects.
-fn active(status: &RolloutStatus) -> Option<&PodHash> {
-    status.blue_green.as_ref()?.active_selector.as_ref()
-}
-
 fn newest<'a>(status: &RolloutStatus, seen: &'a SizingSeen) -> Option<&'a SetSeen> {
     seen.sets.get(status.current_pod_hash.as_ref()?)
 }
 
-pub fn is_promoted(status: &RolloutStatus) -> bool {
-    status.stable_rs.is_some() && status.stable_rs == status.current_pod_hash
-}
-
-pub fn is_updating(status: &RolloutStatus) -> bool {
-    status.stable_rs != status.current_pod_hash && !status.abort
-}
-
-/// Whether all that has changed is how many pods an update has got to.
+/// Whether only the pod counts of an update have changed.
 pub fn is_recount(before: &RolloutStatus, after: &RolloutStatus) -> bool {
     let less_counts = |status: &RolloutStatus| {
         let mut rest = RolloutStatus {
@@ -110,12 +96,12 @@ pub fn is_recount(before: &RolloutStatus, after: &RolloutStatus) -> bool {
         rest
     };
     before != after
-        && is_updating(after)
+        && after.is_updating()
         && after.phase == Some(Phase::Progressing)
         && less_counts(before) == less_counts(after)
 }
 
-/// Whether two say the same, if at different times.
+/// Whether two statuses differ only in their conditions' update times.
 pub fn is_restatement(before: &RolloutStatus, after: &RolloutStatus) -> bool {
     let timeless = |status: &RolloutStatus| {
         let mut status = status.clone();
@@ -126,52 +112,52 @@ pub fn is_restatement(before: &RolloutStatus, after: &RolloutStatus) -> bool {
 }
 
 /// Sets conditions, phase and message.
-pub fn describe(status: &mut RolloutStatus, facts: &StatusInputs<'_>) {
+pub fn describe(status: &mut RolloutStatus, inputs: &StatusInputs<'_>) {
     status.blue_green.get_or_insert_default();
-    conditions::update(status, facts, unfinished(status, facts).is_none());
-    restate(status, facts);
+    conditions::update(status, inputs, unfinished(status, inputs).is_none());
+    restate(status, inputs);
 }
 
 /// Sets phase and message from the conditions.
-pub fn restate(status: &mut RolloutStatus, facts: &StatusInputs<'_>) {
-    let (phase, mut message) = phase(status, facts);
-    if let Some((_, waiting)) = &facts.waiting {
+pub fn restate(status: &mut RolloutStatus, inputs: &StatusInputs<'_>) {
+    let (phase, mut message) = phase(status, inputs);
+    if let Some((_, waiting)) = &inputs.waiting {
         message = if message.is_empty() { waiting.clone() } else { format!("{message}: {waiting}") };
     }
     (status.phase, status.message) = (Some(phase), message);
 }
 
-fn phase(status: &RolloutStatus, facts: &StatusInputs<'_>) -> (Phase, String) {
+fn phase(status: &RolloutStatus, inputs: &StatusInputs<'_>) -> (Phase, String) {
     if let Some(failure) = conditions::failure(status) {
         (Phase::Degraded, format!("{}: {}", failure.reason, failure.message))
-    } else if facts.rollout.spec.paused {
+    } else if inputs.rollout.spec.paused {
         (Phase::Paused, "manually paused".to_owned())
     } else if let Some(pause) = status.pause_conditions.first() {
         (Phase::Paused, pause.reason.clone())
-    } else if facts.rollout.pending_restart().is_some_and(|at| status.restarted_at != Some(at)) {
+    } else if inputs.rollout.pending_restart().is_some_and(|at| status.restarted_at != Some(at)) {
         (Phase::Progressing, "rollout is restarting".to_owned())
     } else {
-        unfinished(status, facts)
+        unfinished(status, inputs)
             .map_or((Phase::Healthy, String::new()), |why| (Phase::Progressing, why.to_owned()))
     }
 }
 
-fn unfinished(status: &RolloutStatus, facts: &StatusInputs<'_>) -> Option<&'static str> {
+fn unfinished(status: &RolloutStatus, inputs: &StatusInputs<'_>) -> Option<&'static str> {
     // Pods of other revisions must not make the new one look available.
-    let available = facts.sizes.and_then(|seen| newest(status, seen)).map_or(0, |set| set.available);
-    let is_blue_green = facts.strategy.canary().is_none();
-    let is_plain = !is_blue_green && facts.strategy.routed().is_none();
-    // With no pods, an active Service that we have never pointed is left to whatever serves it.
-    let is_idle = facts.replicas == 0 && active(status).is_none();
-    if facts.undecided {
+    let available = inputs.sizes.and_then(|seen| newest(status, seen)).map_or(0, |set| set.available);
+    let is_blue_green = inputs.strategy.canary().is_none();
+    let is_plain = !is_blue_green && inputs.strategy.routed().is_none();
+    // With no replicas we leave alone an active Service that we have never pointed, so there is no cutover to await.
+    let is_idle = inputs.replicas == 0 && status.active_hash().is_none();
+    if inputs.undecided {
         Some("waiting for rollout spec update to be observed")
-    } else if status.updated_replicas < facts.replicas {
+    } else if status.updated_replicas < inputs.replicas {
         Some("more replicas need to be updated")
-    } else if available < facts.replicas {
+    } else if available < inputs.replicas {
         Some("updated replicas are still becoming available")
-    } else if is_blue_green && active(status) != status.current_pod_hash.as_ref() && !is_idle {
+    } else if is_blue_green && status.active_hash() != status.current_pod_hash.as_ref() && !is_idle {
         Some("active service cutover pending")
-    } else if is_blue_green && !is_promoted(status) {
+    } else if is_blue_green && !status.is_promoted() {
         let run = status.blue_green.as_ref().and_then(|it| it.post_promotion_analysis_run_status.as_ref());
         Some(match run {
             Some(_) => "waiting for analysis to complete",
@@ -179,11 +165,11 @@ fn unfinished(status: &RolloutStatus, facts: &StatusInputs<'_>) -> Option<&'stat
         })
     } else if is_plain && status.replicas > status.updated_replicas {
         Some("old replicas are pending termination")
-    } else if !is_promoted(status) {
+    } else if !status.is_promoted() {
         Some("waiting for all steps to complete")
-    } else if !facts.routed_home {
+    } else if !inputs.routed_to_stable {
         Some("waiting for traffic to reach the stable revision")
-    } else if !facts.relabelled {
+    } else if !inputs.relabelled {
         Some("waiting for pod metadata to be updated")
     } else {
         None

@@ -1,16 +1,14 @@
 //! Advancing from step to step, pausing, and promotion.
 
 use jiff::{SignedDuration, Timestamp};
-use sluice_resources::{Action, CanaryStrategy, Gate, PauseCondition, PingOrPong, RolloutStatus};
+use sluice_resources::{
+    Action, CanaryStrategy, Gate, PauseCondition, PingOrPong, RolloutStatus, conditions::PAUSE_STEP,
+};
 
 use crate::{
     analysis,
     attempt::{clear_pause, reset_to_step},
-    outage,
-    strategy::Strategy,
 };
-
-pub const PAUSE_STEP: &str = "CanaryPauseStep";
 
 /// Takes at most one step. `reached` says that the owners report all that the steps so far ask for.
 ///
@@ -25,7 +23,7 @@ pub fn advance(
     let Some(step) = strategy.steps.get(index as usize) else {
         clear_pause(status);
         if reached {
-            promote(status, Strategy::Canary(strategy));
+            promote(status, Some(strategy));
         }
         return None;
     };
@@ -42,14 +40,12 @@ pub fn advance(
     None
 }
 
-pub fn promote(status: &mut RolloutStatus, strategy: Strategy<'_>) {
+/// Makes the newest revision stable. `canary` is the strategy, unless that is blue-green.
+pub fn promote(status: &mut RolloutStatus, canary: Option<&CanaryStrategy>) {
     status.stable_rs.clone_from(&status.current_pod_hash);
     status.promote_full = false;
-    reset_to_step(
-        status,
-        strategy.canary().map(|canary| canary.steps.len() as u32).filter(|steps| *steps > 0),
-    );
-    if strategy.canary().is_some_and(|canary| canary.ping_pong.is_some()) {
+    reset_to_step(status, canary.map(|canary| canary.steps.len() as u32).filter(|steps| *steps > 0));
+    if canary.is_some_and(|canary| canary.ping_pong.is_some()) {
         let was_ping = status.canary.stable_ping_pong == Some(PingOrPong::Ping);
         status.canary.stable_ping_pong = Some(if was_ping { PingOrPong::Pong } else { PingOrPong::Ping });
     }
@@ -79,8 +75,8 @@ pub fn pause(
         }
         return Pause::Until(None);
     };
-    let duration = duration.filter(|_| !outage::is_on(status));
-    // The start is stored in whole seconds, so one more keeps the pause from being short.
+    let duration = duration.filter(|_| !status.is_canary_down());
+    // The start is rounded down to a whole second, so add one or the pause could end early.
     let end = duration
         .and_then(|it| started.start_time.checked_add(it.checked_add(SignedDuration::from_secs(1))?).ok());
     if end.is_some_and(|end| now >= end) { Pause::Over } else { Pause::Until(end) }

@@ -7,13 +7,12 @@ use serde_json::{Value, json};
 use sluice_controller::{
     EndedSpan, KubeEvent, Observation, Outcome, Pass, Purpose, Request, Store, Term, Verb,
 };
+use sluice_journal::Journals;
 use sluice_protocol::{RoutingSeen, SetSeen, SizingSeen, events::Event};
 use sluice_resources::{Key, Kind, Object, PodHash, Rollout, keys};
 
-use crate::journal::Journals;
-
 #[derive(Clone)]
-pub enum Beat {
+pub enum Action {
     /// The user changes the image, and the revision is annotated.
     Deploy(&'static str),
     /// The orchestrator replaces these fields of status. A tag stands for its pod hash.
@@ -25,7 +24,7 @@ pub enum Beat {
 
 pub struct World {
     pub now: Timestamp,
-    pub script: VecDeque<Beat>,
+    pub script: VecDeque<Action>,
     /// The leader is replaced just before this action: a pass, a request, a publication or its answer.
     pub crash_at: Option<usize>,
     pub actions: usize,
@@ -116,23 +115,23 @@ impl World {
         self.store.watched_deletion(Kind::Rollout, &key(), self.version);
     }
 
-    /// Plays `beats`, and goes on until nothing is left to do, or for ten seconds after the last.
-    pub fn play(&mut self, beats: impl IntoIterator<Item = Beat>) -> &mut Self {
-        self.script.extend(beats);
-        let mut last_beat = self.now;
-        while self.now < last_beat + SignedDuration::from_secs(10) {
+    /// Plays `actions`, and goes on until nothing is left to do, or for ten seconds after the last.
+    pub fn play(&mut self, actions: impl IntoIterator<Item = Action>) -> &mut Self {
+        self.script.extend(actions);
+        let mut last_action = self.now;
+        while self.now < last_action + SignedDuration::from_secs(10) {
             self.now += SignedDuration::from_millis(10);
             let left = self.script.len();
             match self.turn() {
                 None => {}
-                Some(_) if !self.script.is_empty() && !matches!(self.script[0], Beat::Status(_)) => {
+                Some(_) if !self.script.is_empty() && !matches!(self.script[0], Action::Status(_)) => {
                     self.act()
                 }
                 Some(Some(wake_at)) => self.now = wake_at,
                 Some(None) => break,
             }
             if self.script.len() < left {
-                last_beat = self.now;
+                last_action = self.now;
             }
         }
         assert!(self.script.is_empty(), "the release is held up");
@@ -187,12 +186,12 @@ impl World {
 
     pub fn act(&mut self) {
         match self.script.pop_front().unwrap() {
-            Beat::Deploy(tag) => {
+            Action::Deploy(tag) => {
                 self.json["spec"]["template"] = template(tag);
                 self.annotate(keys::REVISION, Some(&(self.rollout().metadata.revision() + 1).to_string()));
             }
-            Beat::Routes(names) => self.routing.routes = names.iter().map(ToString::to_string).collect(),
-            Beat::Running(sets) => {
+            Action::Routes(names) => self.routing.routes = names.iter().map(ToString::to_string).collect(),
+            Action::Running(sets) => {
                 let set = |has_deadline: bool| SetSeen {
                     size: 1,
                     deadline: has_deadline.then_some(Timestamp::MAX),
@@ -201,13 +200,13 @@ impl World {
                 self.sizing.sets =
                     sets.iter().map(|(tag, has_deadline)| (hash(tag), set(*has_deadline))).collect();
             }
-            Beat::Status(_) => unreachable!(),
+            Action::Status(_) => unreachable!(),
         }
         self.journals.report_arrived(&key());
     }
 
     fn status_write(&self) -> Option<Request> {
-        let Beat::Status(fields) = self.script.front()? else { return None };
+        let Action::Status(fields) = self.script.front()? else { return None };
         let mut json = self.json.clone();
         json["status"]["observedGeneration"] = "1".into();
         json["status"]["currentStepHash"] = self.rollout().step_hash.as_str().into();

@@ -1,37 +1,45 @@
-//! The public events, and the spans of releases and steps.
+//! What the orchestrator tells others about a release: Kubernetes Events, public events, spans and durations.
 //!
-//! Status and annotations cannot change in one write, so events are not made by the code that changes status.
-//! Each Rollout has a *journal* in an annotation (`record`), with a `snapshot` of what was last announced.
-//! Whatever differs from it becomes events (`changes`, `runs`) in its `outbox` and spans on its `timeline`, so the leader
-//! after a crash finds the same ones. The `writer` stores them before they are published, and before status
-//! moves on. This module publishes them, and speaks for the Rollouts that are gone.
+//! - `transition` is the diff between two `snapshot`s of a release. All the rest follows from it.
+//! - `kube_events` turns transitions into Kubernetes Events, and `events` into public events.
+//! - `journal` is the annotation that holds the last announced snapshot, the events that wait (`outbox`) and the
+//!   start times of spans (`timeline`). With it, a leader that follows a crash arrives at the same events.
+//! - `writer` stores the journal before its events are published, and before status moves on.
+//! - This file publishes the events, also those of Rollouts that have been deleted.
 
-mod changes;
+mod events;
+mod journal;
+mod kube_events;
 mod outbox;
-mod record;
 mod runs;
 mod snapshot;
-#[cfg(test)]
-mod tests;
 mod timeline;
+mod transition;
 mod writer;
 
 use std::collections::{BTreeSet, HashMap};
 
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
-use outbox::Origin;
 use sluice_controller::{Backoff, Observation, Outcome, Pass, Purpose, Request, Store, Term, Verb, earliest};
 use sluice_protocol::{
     RoutingSeen, SizingSeen,
     events::{Details, Event, EventData, EventKind},
 };
 use sluice_resources::{Key, Kind, Rollout};
-use snapshot::View;
-use writer::JournalWriter;
+
+pub use crate::{
+    journal::MOST_BYTES,
+    kube_events::kube_events,
+    outbox::MOST_EVENTS,
+    snapshot::{Pause, Snapshot},
+    transition::{Transition, transitions},
+    writer::LONGEST_DELAY,
+};
+use crate::{outbox::Origin, snapshot::View, writer::JournalWriter};
 
 /// How long a deleted Rollout's events wait in memory for the stream.
-const PARTING: SignedDuration = SignedDuration::from_hours(24);
+const KEPT_AFTER_DELETION: SignedDuration = SignedDuration::from_hours(24);
 
 pub type Reports<'a> = (Option<&'a RoutingSeen>, Option<&'a SizingSeen>);
 
@@ -47,8 +55,8 @@ pub struct Journals {
 #[derive(Default)]
 struct Name {
     live: Option<Box<JournalWriter>>,
-    /// The last events of those that are gone.
-    parting: Vec<Event>,
+    /// The unpublished events of those that are gone.
+    final_events: Vec<Event>,
     /// The stream's last events of those that our cache lacks, and whether a live read has confirmed that.
     missing: Vec<Event>,
     is_confirmed: bool,
@@ -85,7 +93,7 @@ impl Journals {
         };
         if let Some(writer) = name.live.take_if(is_gone) {
             self.deleted.iter_mut().for_each(|uids| uids.extend([writer.object.meta().uid.to_string()]));
-            name.parting.extend(writer.close(&self.origin, &mut pass.observations, now));
+            name.final_events.extend(writer.close(&self.origin, &mut pass.observations, now));
         }
         if let (Some(rollout), Some(object), Some((routing, sizing))) =
             (live, store.get(Kind::Rollout, key), reports)
@@ -102,7 +110,11 @@ impl Journals {
         }
         name.confirm_missing(pass, key, live, now);
         name.publish(pass, &self.origin, now);
-        if name.live.is_none() && name.parting.is_empty() && name.missing.is_empty() && name.in_flight == 0 {
+        if name.live.is_none()
+            && name.final_events.is_empty()
+            && name.missing.is_empty()
+            && name.in_flight == 0
+        {
             self.names.remove(key);
         }
     }
@@ -135,7 +147,7 @@ impl Journals {
         } else {
             name.publishing = Backoff::default();
         }
-        name.parting.retain(|event| taken.iter().all(|it| it.id != event.id));
+        name.final_events.retain(|event| taken.iter().all(|it| it.id != event.id));
         if let Some(writer) = &mut name.live
             && let Some(last) = taken.iter().rfind(|it| *it.data.rollout.uid == *writer.object.meta().uid)
         {
@@ -143,10 +155,10 @@ impl Journals {
         }
     }
 
-    /// After a reconnect. Returns the names with events to publish.
+    /// Ends the back-off after a reconnect. Returns the deleted Rollouts that have events to publish.
     pub fn hurry(&mut self) -> impl Iterator<Item = Key> {
         self.names.values_mut().for_each(|name| name.publishing = Backoff::default());
-        self.names.iter().filter(|(_, name)| !name.parting.is_empty()).map(|(key, _)| key.clone())
+        self.names.iter().filter(|(_, name)| !name.final_events.is_empty()).map(|(key, _)| key.clone())
     }
 
     /// Finds the Rollouts that were deleted while nobody led, or whose deletion was never published, and the
@@ -172,7 +184,7 @@ impl Journals {
                 self.names.entry(key.clone()).or_default().missing.push(event);
                 keys.push(key);
             } else if is_ours && live(store, &key).is_some_and(|it| *it.metadata.uid == *rollout.uid) {
-                // One that has no keeper yet still has its first pass to come.
+                // One that has no writer yet will get its first pass anyway.
                 let name = self.names.entry(key.clone()).or_default();
                 name.recalled = Some((rollout.uid.clone(), event.data.sequence));
                 keys.extend(name.live.as_ref().filter(|it| it.sequence() < event.data.sequence).map(|_| key));
@@ -191,7 +203,7 @@ impl Name {
     fn confirm_missing(&mut self, pass: &mut Pass, key: &Key, live: Option<&Rollout>, now: Timestamp) {
         self.missing.retain(|event| live.is_none_or(|it| *it.metadata.uid != *event.data.rollout.uid));
         if self.is_confirmed {
-            self.parting.extend(self.missing.drain(..).map(|last| deletion_after(last, now)));
+            self.final_events.extend(self.missing.drain(..).map(|last| deletion_after(last, now)));
         } else if !self.missing.is_empty() && pass.request.is_none() {
             if self.reading.is_due(now) {
                 pass.request =
@@ -206,12 +218,12 @@ impl Name {
         if self.in_flight > 0 {
             return;
         }
-        if self.parting.last().is_some_and(|last| now.duration_since(last.time) > PARTING) {
+        if self.final_events.last().is_some_and(|last| now.duration_since(last.time) > KEPT_AFTER_DELETION) {
             pass.observations
-                .push(Observation::EventsDropped(std::mem::take(&mut self.parting).len() as u64));
+                .push(Observation::EventsDropped(std::mem::take(&mut self.final_events).len() as u64));
         }
         if self.publishing.is_due(now) {
-            pass.publish.clone_from(&self.parting);
+            pass.publish.clone_from(&self.final_events);
             pass.publish.extend(self.live.iter().flat_map(|writer| writer.publishable(origin)));
             self.in_flight = pass.publish.len();
         } else {

@@ -5,14 +5,12 @@ use std::collections::VecDeque;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sluice_protocol::events::{Details, Event, EventData, EventKind, RolloutRef};
-use sluice_resources::Meta;
+use sluice_resources::{Meta, Traceparent};
 
-use crate::trace::Traceparent;
-
-/// A few releases' worth.
+/// Enough for a few releases.
 pub const MOST_EVENTS: usize = 64;
 
-/// Readers of JSON hold no larger integer exactly.
+/// Many JSON readers cannot hold a larger integer exactly.
 const LAST_SEQUENCE: u64 = 1 << 53;
 
 /// Who publishes.
@@ -22,7 +20,7 @@ pub struct Origin {
     pub instance: Option<String>,
 }
 
-/// An event, less what the Rollout and the publisher can tell.
+/// An event, without the fields that come from the Rollout and the publisher.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
     pub kind: EventKind,
@@ -38,7 +36,7 @@ pub struct Entry {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Outbox {
-    /// Of the latest event. The entries count up to it.
+    /// The number of the latest event, which is the last entry.
     sequence: u64,
     /// Events after this one that are not among the entries were dropped.
     published: u64,
@@ -78,7 +76,7 @@ impl Outbox {
         self.entries.shrink_to_fit();
     }
 
-    /// Numbers what waits, and all that follows, above `used`. Returns whether it had not got so far.
+    /// Renumbers the waiting events, and so all later ones, to follow `used`. Returns whether that was needed.
     pub fn skip_past(&mut self, used: u64) -> bool {
         let is_behind = self.sequence < used && used < LAST_SEQUENCE / 2;
         if is_behind {
@@ -87,7 +85,7 @@ impl Outbox {
         is_behind
     }
 
-    /// Whether `earlier` is how this outbox once was.
+    /// Whether `earlier` is an earlier state of this outbox.
     pub fn continues(&self, earlier: &Self) -> bool {
         earlier.numbered().last().is_some_and(|last| self.numbered().any(|entry| entry == last))
     }

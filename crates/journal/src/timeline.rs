@@ -1,12 +1,14 @@
 //! When the present attempt and its step began, so that whoever leads when they end can report their spans.
+//!
+//! One revision's release is one trace. Its ids are derived, so every leader arrives at the same ones.
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 use sluice_controller::{EndedSpan, Ending, Observation};
-use sluice_resources::Meta;
+use sluice_resources::{Meta, Traceparent};
 
-use super::snapshot::{Pause, Snapshot};
-use crate::trace::Trace;
+use crate::snapshot::{Pause, Snapshot};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -42,18 +44,25 @@ impl Timeline {
         }
     }
 
-    fn trace<'a>(&'a self, uid: &'a str) -> Trace<'a> {
-        Trace { uid, revision: self.revision, joins: self.joins.as_deref() }
+    /// The `traceparent` of an attempt's span, or of the span of one of its steps.
+    fn traceparent(&self, uid: &str, attempt: u32, step: Option<u32>) -> String {
+        let digest = |part: &str| format!("{:x}", Sha256::digest(format!("{uid}/{}{part}", self.revision)));
+        let step = step.map(|index| format!("/{index}")).unwrap_or_default();
+        let (own_id, span_id) = (digest(""), digest(&format!("/{attempt}{step}")));
+        let own = Traceparent { trace_id: &own_id[..32], flags: "01" };
+        let Traceparent { trace_id, flags } =
+            self.joins.as_deref().and_then(Traceparent::parse).unwrap_or(own);
+        format!("00-{trace_id}-{}-{flags}", &span_id[..16])
     }
 
     pub fn attempt_span(&self, uid: &str) -> String {
-        self.trace(uid).span(self.attempt, None)
+        self.traceparent(uid, self.attempt, None)
     }
 
     /// The span that work belongs under: the step's, or the attempt's once that has ended.
     pub fn present_span(&self, uid: &str, state: &Snapshot) -> Option<String> {
         (self.revision > 0)
-            .then(|| self.trace(uid).span(self.attempt, state.is_updating().then_some(state.index)))
+            .then(|| self.traceparent(uid, self.attempt, state.is_updating().then_some(state.index)))
     }
 
     pub fn follow_pause(&mut self, pause: Option<Pause>, now: Timestamp) {
@@ -93,9 +102,12 @@ impl Timeline {
 
     pub fn attempt_until(&self, rollout: &Meta, outcome: &str, now: Timestamp) -> EndedSpan {
         let mut span = self.span("release".to_owned(), rollout, None, self.started, now);
-        // Later attempts hang under the first, so that the trace has one root.
-        span.parent =
-            if self.attempt == 0 { self.joins.clone() } else { Some(self.trace(&rollout.uid).span(0, None)) };
+        // Later attempts are children of the first, so that the trace has one root.
+        span.parent = if self.attempt == 0 {
+            self.joins.clone()
+        } else {
+            Some(self.traceparent(&rollout.uid, 0, None))
+        };
         span.attributes
             .extend([("sluice.images", self.images.join(",")), ("sluice.outcome", outcome.to_owned())]);
         span
@@ -111,7 +123,7 @@ impl Timeline {
     ) -> EndedSpan {
         EndedSpan {
             name,
-            context: self.trace(&rollout.uid).span(self.attempt, step),
+            context: self.traceparent(&rollout.uid, self.attempt, step),
             parent: None,
             link: None,
             start: start.min(now),

@@ -1,4 +1,4 @@
-//! Keeps one live Rollout's journal, and fits its writes in among the release's.
+//! Keeps one live Rollout's journal, and orders its writes among the release's.
 
 use std::sync::Arc;
 
@@ -6,37 +6,36 @@ use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
 use sluice_controller::{Backoff, KubeEvent, Observation, Outcome, Pass, Purpose, Request, Verb, earliest};
 use sluice_protocol::events::{Details, Event, EventKind};
-use sluice_resources::{Object, PodHash, Rollout, keys};
+use sluice_resources::{Object, PodHash, Rollout, Traceparent, keys};
 
-use super::{
-    changes::Change,
+use crate::{
+    events::{EventDraft, REQUESTED},
+    journal::Journal,
     outbox::Origin,
-    record::Record,
     snapshot::{View, clipped},
     timeline::Timeline,
 };
-use crate::trace::Traceparent;
 
-/// Published events stay this long, in the hope that a write which is needed anyway takes them out.
+/// Published events stay in the annotation this long, as a write that is needed anyway may remove them for free.
 const TRIM_AFTER: SignedDuration = SignedDuration::from_secs(1);
 
-/// The same while the release waits for something, so that such a write is sure to come. A next leader sends them
-/// again, so it is well within the time for which the stream drops a repeat.
+/// While the release waits for something, such a write is sure to come, so they stay longer. A new leader would
+/// publish them again, so this must be well within the time for which the stream drops repeats.
 const TRIM_IN_A_WAIT_AFTER: SignedDuration = SignedDuration::from_secs(60);
 
 /// How long a journal that cannot be written may hold up a release.
-pub const PATIENCE: SignedDuration = SignedDuration::from_secs(2);
+pub const LONGEST_DELAY: SignedDuration = SignedDuration::from_secs(2);
 
 pub struct JournalWriter {
     /// The Rollout as last seen.
     pub object: Arc<Object>,
-    /// Something may have happened that the record lacks.
+    /// Something may have happened that the journal lacks.
     pub has_news: bool,
     /// Ahead of the annotation until that is written. It outlives a wipe of the annotation.
-    record: Record,
+    journal: Journal,
     /// What the annotation should be. It may still hold events that have been published.
     text: String,
-    /// The last event that is known to have been stored. Only then is its number certain to be its own.
+    /// The last event that is known to be stored. Until it is, another leader may give its number to another event.
     stored: u64,
     /// Set while the annotation holds events that have been published.
     published_at: Option<Timestamp>,
@@ -51,14 +50,14 @@ pub struct JournalWriter {
 
 impl JournalWriter {
     pub fn new(object: &Arc<Object>, view: &View<'_>, now: Timestamp) -> Self {
-        let found = Record::stored_on(object.meta());
-        let stored = found.as_ref().map_or(0, |record| record.outbox.sequence());
-        let mut record = found.unwrap_or_else(|| Record::begin(view, now));
+        let found = Journal::stored_on(object.meta());
+        let stored = found.as_ref().map_or(0, |journal| journal.outbox.sequence());
+        let mut journal = found.unwrap_or_else(|| Journal::begin(view, now));
         Self {
             object: object.clone(),
             has_news: true,
-            text: record.encode(&mut Vec::new()),
-            record,
+            text: journal.encode(&mut Vec::new()),
+            journal,
             stored,
             published_at: None,
             has_written: false,
@@ -97,31 +96,31 @@ impl JournalWriter {
     }
 
     fn catch_up(&mut self, pass: &mut Pass, view: &View<'_>, now: Timestamp) {
-        let known = self.record.clone();
+        let known = self.journal.clone();
         self.read_annotation();
         let newest = view.rollout.status.current_pod_hash.as_ref();
         let prepared =
             self.prepared.take_if(|(hash, _)| Some(&*hash) == newest).map(|(_, timeline)| timeline);
-        pass.observations.extend(self.record.catch_up(view, prepared.as_ref(), now));
-        if self.record != known {
-            (self.text, self.published_at) = (self.record.encode(&mut pass.observations), None);
+        pass.observations.extend(self.journal.catch_up(view, prepared.as_ref(), now));
+        if self.journal != known {
+            (self.text, self.published_at) = (self.journal.encode(&mut pass.observations), None);
         }
-        if self.record != known || self.span.is_none() {
-            self.span = self.record.present_span();
+        if self.journal != known || self.span.is_none() {
+            self.span = self.journal.present_span();
         }
         pass.kube_events.extend(self.check_traceparent());
     }
 
-    /// An annotation that is missing, damaged or behind changes nothing here, and is written again.
+    /// An annotation that is missing, damaged or out of date is ignored here, and written again later.
     fn read_annotation(&mut self) {
         let meta = self.object.meta();
         if meta.annotation(keys::JOURNAL) == Some(&self.text) {
-            self.stored = self.record.outbox.sequence();
-        } else if let Some(found) = Record::stored_on(meta).filter(|it| it.outbox.sequence() > self.stored) {
+            self.stored = self.journal.outbox.sequence();
+        } else if let Some(found) = Journal::stored_on(meta).filter(|it| it.outbox.sequence() > self.stored) {
             self.stored = found.outbox.sequence();
             // An earlier leader's last write has landed, and it may have published under these numbers.
-            if !self.record.outbox.continues(&found.outbox) {
-                self.record = found;
+            if !self.journal.outbox.continues(&found.outbox) {
+                self.journal = found;
             }
         }
     }
@@ -148,22 +147,23 @@ impl JournalWriter {
     fn prepare(&mut self, request: Option<&Request>, view: &View<'_>) -> Option<String> {
         let after = rollout_after(request?)?;
         let (revision, hash) = (after.metadata.revision(), after.status.current_pod_hash.as_ref());
-        let is_new_hash = hash != self.record.announced.newest.as_ref();
-        if revision == 0 || (revision == self.record.timeline.revision && !is_new_hash) {
+        let is_new_hash = hash != self.journal.announced.newest.as_ref();
+        if revision == 0 || (revision == self.journal.timeline.revision && !is_new_hash) {
             return None;
         }
-        let timeline = self.record.timeline_for(view, revision, hash);
+        let timeline = self.journal.timeline_for(view, revision, hash);
         let span = timeline.attempt_span(&after.metadata.uid);
         self.prepared = hash.filter(|_| is_new_hash).map(|hash| (hash.clone(), timeline));
         Some(span)
     }
 
-    /// The journal goes before the next status write, so that a crash can hide no state from the next leader.
+    /// The journal is written before the next status. Otherwise a crash would hide the state in between from the
+    /// next leader, and its events would be lost.
     fn write(&mut self, pass: &mut Pass, rollout: &Rollout, now: Timestamp) {
         let delay = if pass.wake_at.is_some() { TRIM_IN_A_WAIT_AFTER } else { TRIM_AFTER };
         let trim_at = self.published_at.map(|at| at + delay);
         if pass.request.is_none() && trim_at.is_some_and(|at| now >= at) {
-            (self.text, self.published_at) = (self.record.encode(&mut pass.observations), None);
+            (self.text, self.published_at) = (self.journal.encode(&mut pass.observations), None);
         }
         let stored = rollout.metadata.annotation(keys::JOURNAL);
         // A Rollout at rest needs no journal, so taking over a cluster writes none.
@@ -174,16 +174,16 @@ impl JournalWriter {
             return;
         }
         if let Some((since, backoff)) = &self.failing {
-            let patient_until = Some(*since + PATIENCE).filter(|at| now < *at);
+            let delay_ends = Some(*since + LONGEST_DELAY).filter(|at| now < *at);
             let after = pass.request.as_ref().and_then(rollout_after);
-            // Runs are no part of the journal.
+            // Requests about AnalysisRuns change nothing that the journal tracks, so they need not wait.
             let is_about_runs = after.is_none() && pass.request.is_some();
-            if is_about_runs || after.is_some_and(|after| patient_until.is_none() || after.status.abort) {
+            if is_about_runs || after.is_some_and(|after| delay_ends.is_none() || after.status.abort) {
                 return;
             }
             if !backoff.is_due(now) {
                 pass.request = None;
-                pass.wake_at = earliest([pass.wake_at, backoff.not_before(), patient_until]);
+                pass.wake_at = earliest([pass.wake_at, backoff.not_before(), delay_ends]);
                 return;
             }
         }
@@ -205,47 +205,49 @@ impl JournalWriter {
     }
 
     pub fn sequence(&self) -> u64 {
-        self.record.outbox.sequence()
+        self.journal.outbox.sequence()
     }
 
     /// The stream holds an event of this number. A journal that is behind it has been set back, as by a restore of
     /// etcd, and its next events would be dropped as repeats. If only our cache is behind, the write conflicts and
     /// the stored journal replaces this one.
     pub fn skip_past(&mut self, used: u64, observations: &mut Vec<Observation>) {
-        if self.record.outbox.skip_past(used) {
-            (self.text, self.published_at) = (self.record.encode(observations), None);
+        if self.journal.outbox.skip_past(used) {
+            (self.text, self.published_at) = (self.journal.encode(observations), None);
         }
     }
 
     pub fn unpublished(&self) -> usize {
-        self.record.outbox.len()
+        self.journal.outbox.len()
     }
 
     pub fn publishable(&self, origin: &Origin) -> Vec<Event> {
-        self.record.outbox.events_through(self.stored, self.object.meta(), origin)
+        self.journal.outbox.events_through(self.stored, self.object.meta(), origin)
     }
 
     pub fn acknowledge(&mut self, sequence: u64, now: Timestamp) {
-        self.record.outbox.acknowledge(sequence);
+        self.journal.outbox.acknowledge(sequence);
         self.published_at = Some(now);
     }
 
-    /// The Rollout is gone. Returns all that is left to say of it, which nothing can store any more.
+    /// The Rollout is gone. Returns its remaining events, which can no longer be stored.
     pub fn close(
         mut self,
         origin: &Origin,
         observations: &mut Vec<Observation>,
         now: Timestamp,
     ) -> Vec<Event> {
-        let (meta, Record { announced, timeline, .. }) = (self.object.meta(), &mut self.record);
+        let (meta, Journal { announced, timeline, .. }) = (self.object.meta(), &mut self.journal);
         if announced.is_updating() {
             observations.push(timeline.end_step(meta, announced, now));
             observations.push(Observation::Span(timeline.attempt_until(meta, "Deleted", now)));
         }
-        let (cause, message) = ("Requested".to_owned(), "The Rollout was deleted".to_owned());
-        self.record
-            .announce(Change { kind: EventKind::Deleted, cause, message, details: Details::default() }, now);
-        self.record.outbox.events_through(u64::MAX, meta, origin)
+        let (cause, message) = (REQUESTED.to_owned(), "The Rollout was deleted".to_owned());
+        self.journal.announce(
+            EventDraft { kind: EventKind::Deleted, cause, message, details: Details::default() },
+            now,
+        );
+        self.journal.outbox.events_through(u64::MAX, meta, origin)
     }
 }
 

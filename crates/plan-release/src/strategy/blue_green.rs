@@ -3,18 +3,17 @@
 //! The active Service is the stable side, and the preview Service the canary side.
 
 use jiff::Timestamp;
-use sluice_resources::{BlueGreenStrategy, Gate, Promotion, RolloutStatus};
+use sluice_resources::{BlueGreenStrategy, Gate, Promotion, RolloutStatus, conditions::BLUE_GREEN_PAUSE};
 
+use super::{
+    delays::{DEFAULT_DELAY, keep_aborted, keep_former_stables},
+    steps::{self, Pause},
+};
 use crate::{
     analysis,
     attempt::clear_pause,
-    status,
-    steps::{self, Pause},
-    strategy::{self, DEFAULT_DELAY, Hold, Progress, Strategy},
-    target::{Canary, Target, TrafficMode},
+    target::{Canary, Hold, Progress, Target, TrafficMode},
 };
-
-pub const PAUSE: &str = "BlueGreenPause";
 
 pub fn target<'a>(
     strategy: &BlueGreenStrategy,
@@ -24,7 +23,7 @@ pub fn target<'a>(
     progress: &Progress,
 ) -> Option<Target<'a>> {
     let target = Target::new(TrafficMode::Selector, replicas, status, hold)?;
-    let is_cleared = is_cleared(status);
+    let is_cleared = status.is_preview_cleared();
     let takes_traffic = is_cleared && (hold == Hold::No || progress.is_active);
     let preview = strategy.preview_pods().filter(|_| !is_cleared && replicas > 0);
     let canary = Canary {
@@ -33,27 +32,12 @@ pub fn target<'a>(
         pods: preview.unwrap_or(replicas),
     };
     Some(Target {
-        canary: (status::is_updating(status) && !target.frozen).then_some(canary),
-        keep_aborted: strategy::keep_aborted(
-            status,
-            strategy.abort_scale_down_delay().or(Some(DEFAULT_DELAY)),
-        ),
-        keep_former_stables: strategy::keep_former_stables(
-            status,
-            strategy.scale_down_delay().or(Some(DEFAULT_DELAY)),
-        ),
+        canary: (status.is_updating() && !target.frozen).then_some(canary),
+        keep_aborted: keep_aborted(status, strategy.abort_scale_down_delay().or(Some(DEFAULT_DELAY))),
+        keep_former_stables: keep_former_stables(status, strategy.scale_down_delay().or(Some(DEFAULT_DELAY))),
         former_stable_limit: strategy.scale_down_delay_revision_limit(),
         ..target
     })
-}
-
-/// Whether the preview is past its gates. Argo stores no check point without `previewReplicaCount`, but it
-/// starts post-promotion analysis only after them.
-pub fn is_cleared(status: &RolloutStatus) -> bool {
-    status.promote_full
-        || status.blue_green.as_ref().is_some_and(|it| {
-            it.scale_up_preview_check_point || it.post_promotion_analysis_run_status.is_some()
-        })
 }
 
 /// Takes at most one stage. `reached` says that the owners report all that the present one asks for.
@@ -65,10 +49,10 @@ pub fn advance(
     reached: bool,
     now: Timestamp,
 ) -> Option<Timestamp> {
-    if is_cleared(status) {
+    if status.is_preview_cleared() {
         let check = strategy.post_promotion_analysis.as_ref();
         if reached && analysis::has_passed(status, Gate::PostPromotion, check) {
-            steps::promote(status, Strategy::BlueGreen(strategy));
+            steps::promote(status, None);
         }
         return None;
     }
@@ -78,8 +62,8 @@ pub fn advance(
     let pause = match strategy.promotion() {
         Promotion::AtOnce if reached => Pause::Over,
         Promotion::AtOnce => Pause::Until(None),
-        Promotion::After(delay) => steps::pause(status, PAUSE, Some(delay), reached, now),
-        Promotion::ByHand => steps::pause(status, PAUSE, None, reached, now),
+        Promotion::After(delay) => steps::pause(status, BLUE_GREEN_PAUSE, Some(delay), reached, now),
+        Promotion::ByHand => steps::pause(status, BLUE_GREEN_PAUSE, None, reached, now),
     };
     if let Pause::Until(end) = pause {
         return end;

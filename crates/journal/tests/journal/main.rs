@@ -1,12 +1,16 @@
+//! The journal of one Rollout, through crashes, outages and damage.
+#![cfg(test)]
+
+mod transitions;
 mod world;
 
+use jiff::SignedDuration;
 use serde_json::{Value, json};
-use sluice_controller::Ending;
-use sluice_protocol::events::EventKind;
+use sluice_controller::{Ending, Observation};
+use sluice_journal::{LONGEST_DELAY, MOST_BYTES, MOST_EVENTS};
+use sluice_protocol::events::{Event, EventData, EventKind};
 use sluice_resources::keys;
-use world::{Beat, Beat::*, World, key};
-
-use super::{outbox::MOST_EVENTS, record::MOST_BYTES, writer::PATIENCE, *};
+use world::{Action, Action::*, World, key};
 
 const CI: &str = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01";
 
@@ -18,13 +22,13 @@ fn condition(kind: &str, reason: &str, message: &str) -> Value {
     json!([{"type": kind, "status": "True", "reason": reason, "message": message}])
 }
 
-fn first_deploy() -> Vec<Beat> {
+fn first_deploy() -> Vec<Action> {
     let status =
         json!({"currentPodHash": "v1", "stableRS": "v1", "currentStepIndex": 2, "canary": weights(0)});
     vec![Deploy("v1"), Status(status), Running(&[("v1", false)])]
 }
 
-fn to_pause(tag: &'static str) -> Vec<Beat> {
+fn to_pause(tag: &'static str) -> Vec<Action> {
     vec![
         Deploy(tag),
         Status(
@@ -36,7 +40,7 @@ fn to_pause(tag: &'static str) -> Vec<Beat> {
     ]
 }
 
-fn to_end(tag: &'static str) -> Vec<Beat> {
+fn to_end(tag: &'static str) -> Vec<Action> {
     vec![
         Status(json!({"currentStepIndex": 2, "conditions": [], "controllerPause": false})),
         Routes(&[]),
@@ -47,14 +51,14 @@ fn to_end(tag: &'static str) -> Vec<Beat> {
     ]
 }
 
-fn abort(message: &str) -> Beat {
+fn abort(message: &str) -> Action {
     let conditions = condition("Progressing", "RolloutAborted", message);
     Status(
         json!({"abort": true, "abortedAt": "2027-01-15T08:00:00Z", "currentStepIndex": 0, "conditions": conditions}),
     )
 }
 
-fn release() -> Vec<Beat> {
+fn release() -> Vec<Action> {
     [first_deploy(), to_pause("v2"), to_end("v2")].concat()
 }
 
@@ -75,13 +79,13 @@ const RELEASE: [&str; 14] = [
     "2 scale-down-done Scheduled",
 ];
 
-fn after(beats: impl IntoIterator<Item = Beat>) -> World {
+fn after(actions: impl IntoIterator<Item = Action>) -> World {
     let mut world = World::new();
-    world.play(beats);
+    world.play(actions);
     world
 }
 
-fn told(events: &[Event]) -> Vec<String> {
+fn summaries(events: &[Event]) -> Vec<String> {
     events.iter().map(|it| format!("{} {} {}", it.data.revision, it.kind().unwrap(), it.data.cause)).collect()
 }
 
@@ -118,7 +122,7 @@ fn a_crash_at_any_point_loses_and_reorders_nothing() {
         let mut world = World::new();
         world.crash_at = Some(crash_at);
         world.play(release());
-        assert_eq!(told(&world.stream), RELEASE, "crash at {crash_at}");
+        assert_eq!(summaries(&world.stream), RELEASE, "crash at {crash_at}");
         assert_eq!(sequences(&world), Vec::from_iter(1..=14), "crash at {crash_at}");
         assert_eq!(traces(&world), traces(&undisturbed), "crash at {crash_at}");
         assert!(world.journal().unwrap().contains(r#""entries":[]"#), "crash at {crash_at}");
@@ -153,11 +157,11 @@ fn the_end_of_pods_is_announced_by_a_leader_that_never_saw_them() {
     world.script.push_back(Running(&[("v1", false)]));
     world.act();
     world.restart();
-    assert_eq!(told(&world.play([]).stream[2..]), ["1 scale-down-done NoLongerNeeded"]);
+    assert_eq!(summaries(&world.play([]).stream[2..]), ["1 scale-down-done NoLongerNeeded"]);
 }
 
 #[test]
-fn troubles_are_announced_once_each() {
+fn problems_are_announced_once_each() {
     let with = |kind, reason, message| Status(json!({"conditions": condition(kind, reason, message)}));
     let mut world = after([first_deploy(), to_pause("v2")[..2].to_vec()].concat());
     world.play([
@@ -181,7 +185,7 @@ fn troubles_are_announced_once_each() {
         "3 revision-started TemplateChanged",
         "3 rolled-back ReturnedToStable",
     ];
-    assert_eq!(told(&world.stream[3..]), want);
+    assert_eq!(summaries(&world.stream[3..]), want);
 }
 
 #[test]
@@ -190,7 +194,7 @@ fn a_pause_that_an_abort_ends_is_not_resumed_when_its_condition_follows() {
     let before = world.stream.len();
     let aborted = json!({"abort": true, "abortedAt": "2027-01-15T08:00:00Z", "controllerPause": false});
     world.play([Status(aborted), Status(json!({"conditions": []}))]);
-    assert_eq!(told(&world.stream[before..]), ["2 aborted Requested"]);
+    assert_eq!(summaries(&world.stream[before..]), ["2 aborted Requested"]);
 }
 
 #[test]
@@ -200,7 +204,7 @@ fn a_full_promotion_completes_no_step() {
         Status(json!({"promoteFull": true, "currentStepIndex": 2})),
         Status(json!({"promoteFull": false, "stableRS": "v2"})),
     ]);
-    assert_eq!(told(&world.stream[3..]), ["2 promoted FullPromotion"]);
+    assert_eq!(summaries(&world.stream[3..]), ["2 promoted FullPromotion"]);
 }
 
 #[test]
@@ -209,7 +213,7 @@ fn an_outage_holds_up_nothing_and_a_restart_during_it_loses_nothing() {
     world.is_stream_down = true;
     world.play(release()).restart();
     world.is_stream_down = false;
-    assert_eq!(told(&world.play([]).stream), RELEASE);
+    assert_eq!(summaries(&world.play([]).stream), RELEASE);
 }
 
 #[test]
@@ -217,10 +221,10 @@ fn a_full_outbox_drops_the_oldest_and_counts_the_gap() {
     for (message, kept) in [("short".to_owned(), MOST_EVENTS..=MOST_EVENTS), ("é".repeat(5000), 20..=30)] {
         let mut world = after(first_deploy());
         world.is_stream_down = true;
-        let complaint = |n| {
+        let problem = |n| {
             Status(json!({"conditions": condition("InvalidSpec", "InvalidSpec", &format!("{n} {message}"))}))
         };
-        world.play((0..100).map(complaint));
+        world.play((0..100).map(problem));
         assert!(world.journal().unwrap().len() <= MOST_BYTES);
         world.is_stream_down = false;
         world.restart();
@@ -244,9 +248,9 @@ fn a_journal_that_cannot_be_written_delays_a_release_once_and_publishes_later() 
     world.play(release());
     assert_eq!(world.stream, []);
     world.refuses_journal = false;
-    assert_eq!(told(&world.play([]).stream), RELEASE);
+    assert_eq!(summaries(&world.play([]).stream), RELEASE);
     let took = world.stream[13].time.duration_since(start);
-    assert!(PATIENCE <= took && took < PATIENCE * 2, "{took}");
+    assert!(LONGEST_DELAY <= took && took < LONGEST_DELAY * 2, "{took}");
 }
 
 #[test]
@@ -275,7 +279,7 @@ fn damage_neither_replays_history_nor_lowers_the_sequence() {
             world.restart();
         }
         world.play([]).play(to_end("v2"));
-        assert_eq!(told(&world.stream), RELEASE, "{damage:?}");
+        assert_eq!(summaries(&world.stream), RELEASE, "{damage:?}");
         assert!(sequences(&world).is_sorted_by(|a, b| a < b), "{damage:?}");
     }
 }
@@ -307,7 +311,7 @@ fn a_deletion_is_announced_once_whether_or_not_a_leader_saw_it() {
         world.journals.recall(recalled, &world.store);
         world.play([]).restart();
         assert_eq!(world.journals.recall(world.stream[2..].to_vec(), &world.store), []);
-        assert_eq!(told(&world.stream[2..]), [format!("1 deleted {cause}")]);
+        assert_eq!(summaries(&world.stream[2..]), [format!("1 deleted {cause}")]);
         assert_eq!(sequences(&world), [1, 2, 3]);
     }
 }

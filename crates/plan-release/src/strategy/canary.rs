@@ -3,11 +3,11 @@
 use sluice_protocol::ManagedRoute;
 use sluice_resources::{Action, CanaryScale, CanaryStrategy, RolloutStatus, Step};
 
-use crate::{
-    proportion, status,
-    strategy::{self, DEFAULT_DELAY, Hold, Progress},
-    target::{Canary, Target, TrafficMode, pods_for},
+use super::{
+    delays::{DEFAULT_DELAY, keep_aborted, keep_former_stables},
+    proportion,
 };
+use crate::target::{Canary, Hold, Progress, Target, TrafficMode, pods_for};
 
 /// Without a router, the pod counts stand in for the weight.
 pub fn plain_target<'a>(
@@ -19,7 +19,7 @@ pub fn plain_target<'a>(
 ) -> Option<Target<'a>> {
     let least_available = replicas - strategy.unavailable(replicas);
     let target = Target::new(TrafficMode::Pods { least_available }, replicas, status, hold)?;
-    let (surge, is_updating) = (strategy.surge(replicas), status::is_updating(status) && !target.frozen);
+    let (surge, is_updating) = (strategy.surge(replicas), status.is_updating() && !target.frozen);
     let cap = replicas.saturating_add(surge);
     let weight = if is_updating { Asked::by(&strategy.steps, status, progress).weight } else { 0 };
     let (mut pods, mut stable_pods) = proportion::split(replicas, weight, surge > 0);
@@ -44,13 +44,13 @@ pub fn routed_target<'a>(
     progress: &Progress,
 ) -> Option<Target<'a>> {
     let target = Target::new(TrafficMode::Weights, replicas, status, hold)?;
-    let (dynamic, is_updating) = (strategy.dynamic_stable_scale, status::is_updating(status));
+    let (dynamic, is_updating) = (strategy.dynamic_stable_scale, status.is_updating());
     let frozen = target.frozen;
     let min_pods = if frozen { 0 } else { strategy.min_pods() };
 
     let mut asked = Asked::by(&strategy.steps, status, progress);
     if replicas == 0 && !progress.has_taken_over {
-        // Whatever has the traffic keeps it, as we have no pod to give it to.
+        // We have no pod to take the traffic, so leave it with whatever serves it now.
         asked = Asked::default();
     }
     if hold == Hold::Paused {
@@ -75,8 +75,8 @@ pub fn routed_target<'a>(
             .then(|| cap(strategy, replicas)),
         min_pods,
         threshold: strategy.replica_progress_threshold.as_ref(),
-        keep_aborted: strategy::keep_aborted(status, abort_delay),
-        keep_former_stables: strategy::keep_former_stables(status, delay),
+        keep_aborted: keep_aborted(status, abort_delay),
+        keep_former_stables: keep_former_stables(status, delay),
         former_stable_limit: strategy.scale_down_delay_revision_limit(),
         ..target
     })
@@ -91,7 +91,7 @@ pub fn cap(strategy: &CanaryStrategy, replicas: u32) -> u32 {
     replicas.saturating_add(strategy.surge(replicas).max(least_surge(replicas)))
 }
 
-/// The sum of the steps up to and including the current one.
+/// What the steps up to and including the current one ask for.
 #[derive(Default)]
 struct Asked {
     weight: u32,
@@ -140,6 +140,7 @@ impl Asked {
         self.routes.extend(has_match.then_some(route));
     }
 
+    /// Limits a paused release to what it already has.
     fn keep_to(&mut self, progress: &Progress, replicas: u32, min_pods: u32) {
         self.weight = self.weight.min(progress.weight);
         self.routes.retain(|route| progress.routes.contains(route.name()));
@@ -155,14 +156,14 @@ impl Asked {
     }
 
     fn canary(&self, replicas: u32, min_pods: u32) -> Canary {
-        // Whatever was pinned, traffic needs a pod; and a Rollout scaled to 0 has none.
+        // Traffic needs one pod even if the pinned size is 0, unless the Rollout itself is scaled to 0.
         let has_traffic = self.weight > 0 || !self.routes.is_empty();
         let pods = self.pods(replicas, min_pods).min(self.most_pods.unwrap_or(u32::MAX));
         let pods = if replicas == 0 { 0 } else { pods.max(has_traffic.into()) };
         Canary { weight: self.weight, routes: self.routes.clone(), pods }
     }
 
-    /// A dynamic stable gives up no more than the canary has been sized for.
+    /// With `dynamicStableScale`, stable shrinks by no more than the share that the canary is sized for.
     fn stable_share(&self) -> u32 {
         match self.pin {
             None => 100 - self.weight,

@@ -4,17 +4,17 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sluice_controller::{Ending, Observation};
 use sluice_protocol::events::EventKind;
-use sluice_resources::{Meta, PodHash, Uid, keys};
+use sluice_resources::{Meta, PodHash, Start, Traceparent, Uid, conditions::COMPLETED, keys};
 
-use super::{
-    changes::{Change, Changes, Start},
+use crate::{
+    events::{EventDraft, EventInputs},
     outbox::{Entry, MOST_EVENTS, Outbox},
     snapshot::{Snapshot, View, clipped},
     timeline::Timeline,
+    transition::transitions,
 };
-use crate::{status::COMPLETED, trace::Traceparent};
 
-/// A field that has a default can be added without raising it.
+/// Adding a field that has a default does not need a new format.
 const FORMAT: u32 = 1;
 
 /// An eighth of what Kubernetes allows for all of an object's annotations.
@@ -22,7 +22,7 @@ pub const MOST_BYTES: usize = 32 * 1024;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Record {
+pub struct Journal {
     format: u32,
     /// A manifest that was exported and applied elsewhere brings another Rollout's journal along.
     uid: Uid,
@@ -34,7 +34,7 @@ pub struct Record {
     pub outbox: Outbox,
 }
 
-impl Record {
+impl Journal {
     pub fn stored_on(rollout: &Meta) -> Option<Self> {
         let record: Self = serde_json::from_str(rollout.annotation(keys::JOURNAL)?).ok()?;
         (record.format == FORMAT && record.uid == rollout.uid && record.outbox.is_sound()).then_some(record)
@@ -53,12 +53,12 @@ impl Record {
             announced: Snapshot::default().advanced_to(view),
             timeline: Timeline { revision, started, step_started: now, ..Timeline::default() },
             joined: traceparent(meta).filter(|_| is_observed).map(String::from),
-            // A lost journal's count is unknown, but it cannot have kept up with the clock's milliseconds.
+            // If a journal was lost, its last number is unknown. The time in milliseconds is sure to be higher.
             outbox: Outbox::after(if is_new { 0 } else { now.as_millisecond().unsigned_abs() }),
         }
     }
 
-    /// The annotation's value. The oldest events make room if they must, and are counted.
+    /// The annotation's value. If it is too large, the oldest events are dropped and counted.
     pub fn encode(&mut self, observations: &mut Vec<Observation>) -> String {
         let held = self.outbox.len();
         loop {
@@ -83,7 +83,7 @@ impl Record {
     }
 
     /// Records what has happened since the last snapshot. `prepared` is the timeline of the revision that
-    /// status names, from when the pod template was certain to be that revision's.
+    /// status names, made earlier because the pod template may have changed again since.
     pub fn catch_up(
         &mut self,
         view: &View<'_>,
@@ -92,7 +92,7 @@ impl Record {
     ) -> Vec<Observation> {
         let (meta, after) = (&view.rollout.metadata, self.announced.advanced_to(view));
         let before = self.announced.clone();
-        let start = Start::between(&before, &after);
+        let start = after.start_since(&before);
         let next = start.map(|start| self.next_timeline(start, view, &after, prepared, now));
         let mut observations = Vec::new();
 
@@ -110,24 +110,21 @@ impl Record {
         self.timeline.follow_pause(after.pause.filter(|_| after.is_updating()), now);
 
         let Timeline { revision, is_rollback, .. } = self.timeline;
-        let changes = Changes { view, before: &before, after: &after, start, revision, is_rollback }.list();
+        let inputs = EventInputs { view, before: &before, after: &after, start, revision, is_rollback };
+        let events: Vec<_> =
+            transitions(&before, &after).iter().flat_map(|it| inputs.events_of(it)).collect();
         if (before.is_updating() || start.is_some()) && !after.is_updating() {
-            let abort = changes.iter().find(|change| change.kind == EventKind::Aborted);
+            let abort =
+                events.iter().find(|event| event.kind == EventKind::Aborted).map(|it| it.message.clone());
             let ending = self.ending(&before, &after);
-            observations.extend(self.timeline.end(
-                meta,
-                ending,
-                abort.map(|it| it.message.clone()),
-                None,
-                now,
-            ));
+            observations.extend(self.timeline.end(meta, ending, abort, None, now));
         }
         self.announced = after;
-        changes.into_iter().for_each(|change| self.announce(change, now));
+        events.into_iter().for_each(|event| self.announce(event, now));
         observations
     }
 
-    pub fn announce(&mut self, Change { kind, cause, message, details }: Change, time: Timestamp) {
+    pub fn announce(&mut self, EventDraft { kind, cause, message, details }: EventDraft, time: Timestamp) {
         let (Timeline { revision, images, .. }, trace) = (self.timeline.clone(), self.present_span());
         self.outbox.push(Entry {
             kind,
@@ -145,7 +142,7 @@ impl Record {
         self.timeline.present_span(&self.uid, &self.announced)
     }
 
-    /// What a journal that began in mid-release could not know at first.
+    /// Adds what a journal that began in mid-release could not know at first.
     fn fill_in(&mut self, view: &View<'_>, hash: &PodHash) {
         if self.timeline.images.is_empty() {
             self.timeline.images = view.images_of(hash).unwrap_or_default();
@@ -165,8 +162,8 @@ impl Record {
         now: Timestamp,
     ) -> Timeline {
         let mut next = self.timeline.next_attempt();
-        if matches!(start, Start::Created | Start::TemplateChanged) {
-            // Whatever wipes annotations takes the revision too, for a moment.
+        if start.is_new_revision() {
+            // A tool that wipes the annotations also removes the revision, until we write it again.
             let revision = Some(view.rollout.metadata.revision()).filter(|revision| *revision > 0);
             let revision = revision.unwrap_or(self.timeline.revision.saturating_add(1));
             next =

@@ -1,4 +1,4 @@
-//! As much of a release's state as its events are about.
+//! The part of a release's state that events are about. The journal stores it, so its fields keep their names.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,14 +9,14 @@ use sluice_protocol::{
     ByRevision, RoutingSeen, SizingSeen,
     events::{Split, StepRef},
 };
-use sluice_resources::{Action, AnalysisPhase, Kind, Object, PodHash, Promotion, Rollout, Step, keys};
-
-use crate::{
-    analysis::{self, Slot},
-    status::{INVALID_SPEC, PAUSED, PROGRESSING, TIMED_OUT, WAITING},
+use sluice_resources::{
+    Action, AnalysisPhase, AnalysisRun, AttemptKey, Kind, Object, PodHash, Promotion, Rollout, RolloutStatus,
+    RunSlot, Start, Step,
+    conditions::{INVALID_SPEC, PAUSED, TIMED_OUT, WAITING},
+    keys,
 };
 
-/// Enough to tell one complaint from the next, and short enough to store with each event.
+/// Long enough to tell one problem from the next, and short enough to store with each event.
 const LONGEST_MESSAGE: usize = 1000;
 
 /// A stored Rollout, and the owners' last reports on it.
@@ -50,7 +50,7 @@ pub struct Snapshot {
     pub invalid: Option<String>,
     /// The names and phases of the runs that status names.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub runs: BTreeMap<Slot, (String, AnalysisPhase)>,
+    pub runs: BTreeMap<RunSlot, (String, AnalysisPhase)>,
     pub weights: Option<Split>,
     /// This and the next are absent until their owner has reported.
     pub routes: Option<BTreeSet<String>>,
@@ -68,48 +68,67 @@ pub enum Pause {
 }
 
 impl Snapshot {
-    /// What `view` does not tell stays as it was in `self`.
+    /// The snapshot that follows this one. What `view` does not say stays as it was.
     pub fn advanced_to(&self, view: &View<'_>) -> Self {
         let status = &view.rollout.status;
-        let index = status.current_step_index.unwrap_or(0);
-        let is_same_step = status.current_step_hash == self.step_hash && index == self.index;
-        // A new leader records an abort before it knows enough to set the conditions.
-        let has_paused = status.condition(PAUSED).is_some_and(|it| it.status == "True")
-            && (status.aborted_at.is_none() || view.rollout.spec.paused);
-        let promotion = view.rollout.spec.blue_green().map(|strategy| strategy.promotion());
-        let pause = has_paused.then(|| match view.steps().get(index as usize).and_then(Step::action) {
-            _ if analysis::is_inconclusive(status) => Pause::Inconclusive,
-            _ if !status.controller_pause => Pause::Spec,
-            Some(Action::Pause(Some(_))) => Pause::TimedStep,
-            _ if matches!(promotion, Some(Promotion::After(_))) => Pause::TimedStep,
-            _ => Pause::Step,
-        });
-        // The router hears of an abort before status does, and its effects must not be announced first.
+        // The router acts on an abort before status records it, and the effects must not be announced first.
         let is_ahead = status.abort && status.aborted_at.is_none();
         let running = view.sizing.filter(|_| !is_ahead).map(|seen| {
             let sets = seen.sets.iter().filter(|(_, set)| set.size > 0);
             sets.map(|(hash, set)| (hash.clone(), set.deadline)).collect()
         });
         let routes = view.routing.filter(|_| !is_ahead).map(|seen| seen.routes.clone());
+        Self {
+            routes: routes.or_else(|| self.routes.clone()),
+            running: running.or_else(|| self.running.clone()),
+            ..self.with_status(view.rollout, status)
+        }
+    }
+
+    /// As `advanced_to`, from one of the Rollout's statuses and without the owners' reports.
+    pub fn with_status(&self, rollout: &Rollout, status: &RolloutStatus) -> Self {
+        let index = status.current_step_index.unwrap_or(0);
+        let is_same_step = status.current_step_hash == self.step_hash && index == self.index;
+        // A new leader records an abort before it knows enough to set the conditions.
+        let has_paused = status.condition(PAUSED).is_some_and(|it| it.status == "True")
+            && (status.aborted_at.is_none() || rollout.spec.paused);
+        let promotion = rollout.spec.blue_green().map(|strategy| strategy.promotion());
+        let pause =
+            has_paused.then(|| match steps_of(rollout, status).get(index as usize).and_then(Step::action) {
+                _ if status.is_inconclusive() => Pause::Inconclusive,
+                _ if !status.controller_pause => Pause::Spec,
+                Some(Action::Pause(Some(_))) => Pause::TimedStep,
+                _ if matches!(promotion, Some(Promotion::After(_))) => Pause::TimedStep,
+                _ => Pause::Step,
+            });
         let weights = status.canary.weights.as_ref();
-        let run = |slot: Slot| slot.get(status).map(|run| (slot, (run.name.clone(), run.status)));
         Self {
             newest: status.current_pod_hash.clone().or_else(|| self.newest.clone()),
             stable: status.stable_rs.clone(),
             step_hash: status.current_step_hash.clone(),
             index,
-            step: view.step(index).or_else(|| self.step.clone().filter(|_| is_same_step)),
+            step: step_of(rollout, status, index).or_else(|| self.step.clone().filter(|_| is_same_step)),
             pause,
             promote_full: status.promote_full,
             aborted: status.aborted_at.is_some(),
-            timed_out: status.condition(PROGRESSING).is_some_and(|it| it.reason == TIMED_OUT),
+            timed_out: status.progress_reason() == TIMED_OUT,
             waiting: status.condition(WAITING).map(|it| clipped(&it.reason)),
             invalid: status.condition(INVALID_SPEC).map(|it| clipped(&it.message)),
-            runs: Slot::ALL.into_iter().filter_map(run).collect(),
+            runs: status.runs().map(|(slot, run)| (slot, (run.name.clone(), run.status))).collect(),
             weights: weights.map(|it| Split { canary: it.canary.weight, stable: it.stable.weight }),
-            routes: routes.or_else(|| self.routes.clone()),
-            running: running.or_else(|| self.running.clone()),
+            routes: None,
+            running: None,
         }
+    }
+
+    /// New steps for a revision that is already stable release nothing, so they are not announced.
+    pub fn start_since(&self, before: &Self) -> Option<Start> {
+        Start::between(before.attempt(), self.attempt())
+            .filter(|it| it.is_new_revision() || !before.is_promoted())
+    }
+
+    fn attempt(&self) -> AttemptKey<'_> {
+        AttemptKey { pod_hash: self.newest.as_ref(), step_hash: &self.step_hash, is_aborted: self.aborted }
     }
 
     pub fn is_promoted(&self) -> bool {
@@ -122,20 +141,8 @@ impl Snapshot {
 }
 
 impl View<'_> {
-    /// The steps that status counts in. None, while an edit of them has not been taken up.
-    fn steps(&self) -> &[Step] {
-        let Rollout { spec, status, step_hash, .. } = self.rollout;
-        spec.canary().filter(|_| *step_hash == status.current_step_hash).map_or(&[], |canary| &canary.steps)
-    }
-
-    pub fn step(&self, index: u32) -> Option<StepRef> {
-        let steps = self.steps();
-        let description = clipped(&steps.get(index as usize)?.to_string());
-        Some(StepRef { number: index + 1, of: steps.len() as u32, description })
-    }
-
-    pub fn message_of(&self, condition: &str) -> &str {
-        self.rollout.status.condition(condition).map_or("", |it| &it.message)
+    pub fn run(&self, name: &str) -> Option<&AnalysisRun> {
+        self.store.run(&self.rollout.metadata.key.sibling(name))
     }
 
     /// A revision's images, if the pod template is still that revision's.
@@ -160,6 +167,21 @@ impl View<'_> {
         };
         created(hash).zip(created(other)).is_some_and(|(first, second)| first < second)
     }
+}
+
+/// The steps that `status` refers to. There are none while an edit of the steps has not reached status.
+fn steps_of<'a>(rollout: &'a Rollout, status: &RolloutStatus) -> &'a [Step] {
+    if rollout.step_hash == status.current_step_hash { rollout.steps() } else { &[] }
+}
+
+pub fn step_of(rollout: &Rollout, status: &RolloutStatus, index: u32) -> Option<StepRef> {
+    let steps = steps_of(rollout, status);
+    let description = clipped(&steps.get(index as usize)?.to_string());
+    Some(StepRef { number: index + 1, of: steps.len() as u32, description })
+}
+
+pub fn message_of<'a>(status: &'a RolloutStatus, condition: &str) -> &'a str {
+    status.condition(condition).map_or("", |it| &it.message)
 }
 
 pub fn clipped(text: &str) -> String {
