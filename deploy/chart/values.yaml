@@ -30,6 +30,12 @@ rbac:
   # One Role for all Leases in the namespace, for services that you start yourself under any --instance-id.
   sharedLeases: false
 
+historyPolicy:
+  # A ValidatingAdmissionPolicy that refuses a false name in `sluice history`; see docs/cli.md.
+  enabled: false
+  # Users who may write any name, such as the account of a tool that restores backups.
+  trustedUsers: []
+
 # For every pod of the chart.
 podAnnotations: {}
 podLabels: {}

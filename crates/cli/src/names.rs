@@ -5,6 +5,24 @@ use anyhow::{Result, bail, ensure};
 const ROLLOUT: [&str; 5] = ["rollout", "rollouts", "ro", "rollout.argoproj.io", "rollouts.argoproj.io"];
 const EXPERIMENT: [&str; 3] = ["experiment", "experiments", "exp"];
 
+/// Rollouts, by name.
+#[derive(clap::Args)]
+pub struct Names {
+    /// The Rollout: NAME, `rollout NAME` or rollout/NAME
+    #[arg(required = true, value_name = "NAME")]
+    words: Vec<String>,
+}
+
+impl Names {
+    pub fn one(&self) -> Result<&str> {
+        one(&self.words)
+    }
+
+    pub fn all(&self) -> Result<Vec<&str>> {
+        all(&self.words)
+    }
+}
+
 /// One or more.
 pub fn all(words: &[String]) -> Result<Vec<&str>> {
     let names = match words {
@@ -40,6 +58,11 @@ pub fn checked(name: &str) -> Result<&str> {
         "nothing can have the name {name:?}; names are of a-z, 0-9, '-' and '.'"
     );
     Ok(name)
+}
+
+/// Refuses what an unset shell variable leaves behind: nothing, or `shop/web:`.
+pub fn is_image(image: &str) -> bool {
+    !image.is_empty() && !image.ends_with([':', '@']) && !image.contains(char::is_whitespace)
 }
 
 #[cfg(test)]

@@ -7,8 +7,10 @@
 
 mod acts;
 mod cluster;
+mod diff;
 mod error;
 mod resource;
+mod revisions;
 mod routers;
 mod snapshot;
 mod timeline;
@@ -19,6 +21,7 @@ mod why;
 
 pub use acts::{Act, Done, Held, HoldReport, Offer};
 pub use cluster::Cluster;
+pub use diff::{Diff, FieldChange};
 pub use error::{Error, Result};
 pub use resource::Resource;
 pub use snapshot::{Leases, ObjectRef, Snapshot};

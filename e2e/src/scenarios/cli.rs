@@ -13,7 +13,7 @@ use crate::{
 
 pub fn all() -> Vec<Scenario> {
     vec![
-        Scenario::new(a_release_is_steered_by_commands),
+        Scenario::new(a_release_is_driven_by_commands),
         Scenario::new(abort_retry_undo_and_restart),
         Scenario::new(why_finds_an_image_and_a_quota),
         Scenario::new(a_person_takes_over_while_sluice_is_down),
@@ -22,7 +22,7 @@ pub fn all() -> Vec<Scenario> {
     ]
 }
 
-fn set_image(s: &Scene, tag: &str) -> Result<String> {
+pub(super) fn set_image(s: &Scene, tag: &str) -> Result<String> {
     s.cli(&format!("set image web web={}", image(tag)))
 }
 
@@ -40,7 +40,7 @@ fn prints(s: &Scene, process: &Process, words: &str) -> Result<()> {
     })
 }
 
-fn a_release_is_steered_by_commands(s: &Scene) -> Result<()> {
+fn a_release_is_driven_by_commands(s: &Scene) -> Result<()> {
     let manifest = Manifest::hosts().steps("[{setWeight: 50}, {pause: {}}, {setWeight: 100}, {pause: {}}]");
     let manifest = manifest.container("lifecycle: {preStop: {sleep: {seconds: 1}}}");
     let linted = run_to_end(s.command_line("lint --strict -f")?.arg(s.save(&manifest)?))?;
@@ -65,6 +65,9 @@ fn a_release_is_steered_by_commands(s: &Scene) -> Result<()> {
     s.paused("v2", 3)?;
     s.cli("pause web")?;
     s.cli_says("why web", &["spec.paused is set"])?;
+    // Ending `spec.paused` does not approve the step.
+    assert!(s.cli("promote web")?.contains("resumed, but the pause at step 4 remains"));
+    assert!(s.cli("status web --until paused")?.contains("step 4/4"));
     s.cli("promote web")?;
     assert!(s.cli("status web")?.ends_with("Healthy\n"));
     assert_eq!(s.finished("v2")?.weights(), [100, 0]);
@@ -115,12 +118,12 @@ fn why_finds_an_image_and_a_quota(s: &Scene) -> Result<()> {
     s.cli("abort web")?;
     s.aborted_to("v1")?;
 
-    // An edit that never got a ReplicaSet is undone by one revision, not by two.
+    // Undoing an edit that never got a ReplicaSet does not deploy the aborted revision again.
     s.edit_spec("template: {spec: {mistyped: true}}")?;
     s.complains("InvalidSpec", &["mistyped"])?;
-    assert!(s.cli("undo web")?.contains("goes back to revision 3"));
+    assert!(s.cli("undo web")?.contains("goes back to revision 1"));
     s.stops_complaining("InvalidSpec")?;
-    s.paused("v2", 1).map(drop)
+    s.finished("v1").map(drop)
 }
 
 fn a_person_takes_over_while_sluice_is_down(s: &Scene) -> Result<()> {
@@ -186,6 +189,7 @@ fn analysis_is_shown_and_terminated(s: &Scene) -> Result<()> {
     let run = s.all("AnalysisRun").list()?.remove(0);
     s.cli(&format!("terminate analysisrun {}", run["metadata"]["name"].as_str().unwrap_or_default()))?;
     s.cli_says("why web", &["paused for a person to decide"])?;
+    assert!(s.cli_fails("status web --until paused", 1)?.contains("paused by an inconclusive analysis"));
     s.cli("promote web")?;
     s.finished("v2").map(drop)
 }

@@ -7,6 +7,7 @@ mod bad_input;
 mod boundaries;
 mod cases;
 mod cli;
+mod cli_history;
 mod commands;
 mod dashboard;
 mod deploy_tools;
@@ -50,6 +51,7 @@ pub fn all() -> Vec<Scenario> {
         notifications::all(),
         dashboard::all(),
         cli::all(),
+        cli_history::all(),
         bad_input::all(),
         boundaries::all(),
         security::all(),

@@ -72,7 +72,7 @@ async fn act(
     let (key, Json(act)) = (Key::new(checked(&namespace)?, &name), body?);
     // An act may take two writes, and must not stop between them because its page was closed.
     let work = tokio::spawn(async move {
-        let result = cluster.carry_out(&key, &act).await.map_err(Failure::from);
+        let result = cluster.carry_out(&key, &act, None).await.map_err(Failure::from);
         let (act, outcome) = (name_of(&act), outcome_of(&result));
         dashboard.metrics.acts.with_label_values(&[act, outcome]).inc();
         info!(rollout = key.to_string(), act, outcome, "a user asked for an act");

@@ -123,11 +123,12 @@ export type Act =
   | { act: "promote"; full: boolean; from: string }
   | { act: "abort" }
   | { act: "retry"; from: string }
-  | { act: "undo"; revision: number };
+  | { act: "undo"; revision: number; from: string };
 
 export interface Offer {
   request: Act;
   effect: string;
+  primary: boolean;
 }
 
 export interface Done {

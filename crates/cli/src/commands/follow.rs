@@ -1,4 +1,4 @@
-//! Looking at one Rollout again whenever it may have changed.
+//! Reads one Rollout again whenever it may have changed.
 
 use std::time::Duration;
 
@@ -8,39 +8,39 @@ use sluice_resources::Key;
 use crate::terminal::{Line, Terminal, Tone};
 
 /// Pods and measurements change without a write to the Rollout.
-const LOOK_EVERY: Duration = Duration::from_secs(2);
+const POLL_INTERVAL: Duration = Duration::from_secs(2);
 
 pub struct Follower<'a> {
     watch: Watch,
     terminal: &'a Terminal,
-    has_seen: bool,
-    is_cut_off: bool,
+    has_read: bool,
+    is_disconnected: bool,
 }
 
 impl<'a> Follower<'a> {
     pub fn new(cluster: &Cluster, key: &Key, terminal: &'a Terminal) -> Self {
         let watch = cluster.watch(Some(&key.namespace), Some(&key.name), None);
-        Self { watch, terminal, has_seen: false, is_cut_off: false }
+        Self { watch, terminal, has_read: false, is_disconnected: false }
     }
 
-    /// The first look comes at once. Later ones outlast an API server that is away.
+    /// The first read is made at once. Later ones wait for a change, and are retried while the API server is down.
     pub async fn next<T>(
         &mut self,
-        look: impl AsyncFn() -> sluice_client::Result<T>,
+        read: impl AsyncFn() -> sluice_client::Result<T>,
     ) -> sluice_client::Result<T> {
         loop {
-            if self.has_seen {
-                self.watch.until_changed(LOOK_EVERY).await;
+            if self.has_read {
+                self.watch.until_changed(POLL_INTERVAL).await;
             }
-            match look().await {
-                Err(error) if error.is_passing() && self.has_seen => {
-                    if !std::mem::replace(&mut self.is_cut_off, true) {
+            match read().await {
+                Err(error) if error.is_passing() && self.has_read => {
+                    if !std::mem::replace(&mut self.is_disconnected, true) {
                         let warning = Line::toned(Tone::Warning, "warning: ");
                         self.terminal.complain([warning.plain(error).plain("; trying again")]);
                     }
                 }
                 answer => {
-                    (self.has_seen, self.is_cut_off) = (true, false);
+                    (self.has_read, self.is_disconnected) = (true, false);
                     return answer;
                 }
             }

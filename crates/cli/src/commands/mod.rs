@@ -1,14 +1,15 @@
 //! The commands.
 
+mod acts;
 mod dashboard;
 mod events;
 mod follow;
+mod get;
+mod history;
 mod list;
-mod look;
 mod migrate;
 mod preview;
 mod status;
-mod steer;
 
 use std::process::ExitCode;
 
@@ -25,20 +26,24 @@ pub enum Command {
     /// List Rollouts
     List(list::List),
     /// Show a release: its revisions, pods, traffic, analysis and deadlines
-    Get(look::Get),
+    Get(get::Get),
     /// Follow a release until it ends, and exit with 0 if it is Healthy
     Status(status::Status),
     /// Say what a release is waiting for, and what to do next
-    Why(look::Why),
+    Why(get::Why),
+    /// Show each attempt at a release: its images, its outcome, and who did what
+    History(history::History),
+    /// Show what differs between the pod templates of two revisions
+    Diff(history::Diff),
     /// Serve the dashboard on this machine, with your own rights
     Dashboard(dashboard::Dashboard),
     /// Print the public events, from NATS
     Events(events::Events),
     #[command(flatten)]
-    Steer(steer::Steer),
-    /// Play the release of some manifests, with no cluster: pods, traffic, time and aborts
+    Act(acts::Act),
+    /// Simulate the release of some manifests, with no cluster: pods, traffic, time and aborts
     Plan(preview::Plan),
-    /// Check manifests as the controller would, and warn of traps
+    /// Check manifests as the controller would, and warn of likely mistakes
     Lint(preview::Lint),
     /// Move from Argo Rollouts
     #[command(subcommand)]
@@ -62,9 +67,11 @@ impl Command {
             Self::Get(get) => get.run(kubectl, terminal).await?,
             Self::Status(status) => return status.run(kubectl, terminal).await,
             Self::Why(why) => why.run(kubectl, terminal).await?,
+            Self::History(history) => history.run(kubectl, terminal).await?,
+            Self::Diff(diff) => diff.run(kubectl, terminal).await?,
             Self::Dashboard(dashboard) => dashboard.run(kubectl, terminal).await?,
             Self::Events(events) => events.run(kubectl, terminal).await?,
-            Self::Steer(steer) => return steer.run(kubectl, terminal).await,
+            Self::Act(act) => return act.run(kubectl, terminal).await,
             Self::Plan(plan) => return plan.run(kubectl, terminal),
             Self::Lint(lint) => return lint.run(kubectl, terminal),
             Self::Migrate(migrate) => return migrate.run(kubectl, terminal).await,
@@ -82,23 +89,5 @@ impl Command {
             }
         }
         Ok(ExitCode::SUCCESS)
-    }
-}
-
-/// Rollouts, by name.
-#[derive(clap::Args)]
-pub struct Names {
-    /// The Rollout: NAME, `rollout NAME` or rollout/NAME
-    #[arg(required = true, value_name = "NAME")]
-    words: Vec<String>,
-}
-
-impl Names {
-    fn one(&self) -> Result<&str> {
-        crate::names::one(&self.words)
-    }
-
-    fn all(&self) -> Result<Vec<&str>> {
-        crate::names::all(&self.words)
     }
 }

@@ -1,5 +1,6 @@
 //! Lays out what the commands have found.
 
+mod history;
 mod migration;
 mod preview;
 mod release;
@@ -9,7 +10,13 @@ use jiff::{SignedDuration, Timestamp};
 use sluice_client::{Strategy, Summary};
 use sluice_resources::Phase;
 
-pub use self::{migration::migration, preview::*, release::release, words::*};
+pub use self::{
+    history::{diff, history},
+    migration::migration,
+    preview::*,
+    release::release,
+    words::*,
+};
 use crate::terminal::{Line, Tone};
 
 pub const LIST_HEADER: [&str; 8] =

@@ -1,4 +1,4 @@
-//! Taking a release's objects out of Sluice's hands, and giving them back.
+//! Stopping Sluice from writing to a release's objects, and allowing it again.
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -32,7 +32,7 @@ impl Cluster {
         let sets = report.note(self.replica_sets(&rollout).await).into_iter().flatten();
         let mut objects: Vec<_> = sets.map(|(meta, _)| (Resource::REPLICA_SET, meta)).collect();
         objects.extend(self.routing_objects(&rollout, &mut report).await);
-        // Pods are the first to be held and the last to be let go, so that none goes under a person's routes.
+        // ReplicaSets are held first and released last, so that no pod is removed while a person's routes use it.
         if !held {
             objects.reverse();
         }
@@ -54,7 +54,7 @@ impl Cluster {
         Ok(report)
     }
 
-    /// Those that the spec names, and those that still carry the Rollout's mark, as after a typo in the spec.
+    /// The objects that the spec names, and those that the Rollout still owns although a typo has left them unnamed.
     async fn routing_objects(&self, rollout: &Rollout, report: &mut HoldReport) -> Vec<(Resource, Meta)> {
         let mark = format!("{}{}", keys::OWNER_PREFIX, rollout.metadata.uid);
         let mut found = Vec::new();
@@ -63,7 +63,7 @@ impl Cluster {
             found.extend(json.and_then(|json| Some((resource, Meta::deserialize(&json["metadata"]).ok()?))));
         }
         for resource in Resource::of_routers().chain([Resource::SERVICE]) {
-            // The right to list is not needed for what the spec names.
+            // A user who may not list can still hold the objects that the spec names.
             let all =
                 self.list(resource, Some(&rollout.metadata.key.namespace), None).await.unwrap_or_default();
             for meta in all.iter().filter_map(|json| Meta::deserialize(&json["metadata"]).ok()) {

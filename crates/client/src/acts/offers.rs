@@ -1,9 +1,12 @@
 //! The acts that make sense for a release as it stands, for a person to choose from and confirm.
 
 use serde::{Deserialize, Serialize};
-use sluice_resources::{Key, Rollout};
+use sluice_resources::Key;
 
-use super::{Done, attempt, is_promoted, place, promotion};
+use super::{
+    done::{Done, attempt_token, has_update},
+    promote, undo,
+};
 use crate::{Cluster, Result, Snapshot, View};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -15,7 +18,7 @@ pub enum Act {
         /// Where the release was when this was offered. If it has moved on since, nothing is done.
         from: Option<String>,
     },
-    /// It stops whichever update is under way: nobody who wants traffic back on stable should have to ask twice.
+    /// It has no `from`: whichever update is under way, the person wants traffic back on stable.
     Abort,
     Retry {
         /// As that of `Promote`.
@@ -23,6 +26,8 @@ pub enum Act {
     },
     Undo {
         revision: Option<u64>,
+        /// As that of `Promote`.
+        from: Option<String>,
     },
 }
 
@@ -31,74 +36,80 @@ pub struct Offer {
     pub request: Act,
     /// What it would do, in whole sentences.
     pub effect: String,
+    /// False for an `Undo` to any revision but the one that `undo` chooses by default.
+    pub primary: bool,
 }
 
 impl Cluster {
-    pub async fn carry_out(&self, key: &Key, act: &Act) -> Result<Done> {
+    pub async fn carry_out(&self, key: &Key, act: &Act, reason: Option<&str>) -> Result<Done> {
         match act {
-            Act::Promote { full, from } => self.promote_from(key, *full, from.as_deref()).await,
-            Act::Abort => self.abort(key).await,
-            Act::Retry { from } => self.retry_from(key, from.as_deref()).await,
-            Act::Undo { revision } => self.undo(key, *revision).await,
+            Act::Promote { full, from } => self.promote_from(key, *full, from.as_deref(), reason).await,
+            Act::Abort => self.abort(key, reason).await,
+            Act::Retry { from } => self.retry_from(key, from.as_deref(), reason).await,
+            Act::Undo { revision, from } => self.undo_from(key, *revision, from.as_deref(), reason).await,
         }
     }
 }
 
 impl Snapshot {
-    /// The first `Undo` among them is the one that `undo` chooses when it is given no revision.
     pub fn offers(&self, view: &View) -> Vec<Offer> {
         let (rollout, newest) = (&self.rollout, view.summary.revision);
-        let (status, is_updating) = (&rollout.status, !is_promoted(rollout));
+        let (status, has_update) = (&rollout.status, has_update(rollout));
         let mut offers = Vec::new();
-        let mut offer = |request, effect| offers.push(Offer { request, effect });
-        let promote = |full| Act::Promote { full, from: Some(as_offered(rollout, full)) };
+        let mut offer = |request, effect| offers.push(Offer { request, effect, primary: true });
+        let promote = |full| Act::Promote { full, from: Some(promote::offer_token(rollout, full)) };
 
         if let Some(effect) = self.effect_of_promotion(view) {
             offer(promote(false), effect);
         }
-        if is_updating && self.is_observed() && !status.promote_full {
-            let effect =
-                format!("Skips all steps, pauses and analysis, and gives revision {newest} all traffic.");
+        if has_update && self.is_observed() && !status.promote_full {
+            let also =
+                if rollout.spec.paused { " It also ends the pause that spec.paused sets." } else { "" };
+            let effect = format!(
+                "Skips all steps, pauses and analysis, and gives revision {newest} all traffic.{also}"
+            );
             offer(promote(true), effect);
         }
-        if is_updating && status.abort {
+        if has_update && status.abort {
             let effect = format!("Starts the update to revision {newest} again, from its beginning.");
-            offer(Act::Retry { from: Some(attempt(rollout)) }, effect);
-        } else if is_updating && status.stable_rs.is_some() {
+            offer(Act::Retry { from: Some(attempt_token(rollout)) }, effect);
+        } else if has_update && status.stable_rs.is_some() {
             offer(Act::Abort, "Stops the update, and sends all traffic back to stable.".to_owned());
         }
-        for earlier in view.revisions.iter().filter(|it| !self.is_present_revision(Some(&it.hash))) {
-            let (number, images) = (earlier.number, earlier.images.join(", "));
-            let effect = format!("Puts back the pod template of revision {number} ({images}).");
-            offer(Act::Undo { revision: Some(number) }, effect);
-        }
+
+        let (kept, from) = (self.kept_revisions(), undo::offer_token(self));
+        let default = undo::default_target(&kept).map(|revision| &revision.hash);
+        offers.extend(kept.all.iter().rev().filter(|revision| !revision.is_present).map(|revision| Offer {
+            request: Act::Undo { revision: Some(revision.number), from: Some(from.clone()) },
+            effect: undo::question(&kept, revision),
+            primary: default == Some(&revision.hash),
+        }));
         offers
     }
 
     fn effect_of_promotion(&self, view: &View) -> Option<String> {
-        let patch = promotion(&self.rollout, false).ok()?.0.filter(|_| self.is_observed());
-        let newest = view.summary.revision;
-        match (patch, &view.summary.step) {
-            (Some(patch), Some(step)) if patch.get("currentStepIndex").is_some() => Some(format!(
+        let (newest, pause) = (view.summary.revision, promote::own_pause(&self.rollout));
+        if self.rollout.spec.paused {
+            let remains = pause.map(|pause| format!(" It does not end {pause}.")).unwrap_or_default();
+            return Some(format!("Ends the pause that spec.paused sets.{remains}"));
+        }
+        let patch = promote::promotion(&self.rollout, false).ok()?.0.filter(|_| self.is_observed())?;
+        Some(match view.summary.step.as_ref().filter(|_| patch.get("currentStepIndex").is_some()) {
+            Some(step) => format!(
                 "Skips step {} ({}) without waiting for it, and revision {newest} goes on.",
                 step.number, step.description
-            )),
-            (Some(_), _) => Some(format!("Ends the pause, and revision {newest} goes on.")),
-            (None, _) => self.rollout.spec.paused.then(|| "Ends the pause that spec.paused sets.".to_owned()),
-        }
+            ),
+            None => {
+                format!("Ends {}, and revision {newest} goes on.", pause.as_deref().unwrap_or("the pause"))
+            }
+        })
     }
-}
-
-/// All that decides what a promotion does. A pause that ends while a person reads the question must not turn
-/// their answer into skipping the next step.
-pub(super) fn as_offered(rollout: &Rollout, full: bool) -> String {
-    let pauses = (rollout.spec.paused, !rollout.status.pause_conditions.is_empty());
-    if full { place(rollout, full) } else { format!("{}/{pauses:?}", place(rollout, full)) }
 }
 
 #[cfg(test)]
 mod tests {
     use serde_json::{Value, json};
+    use sluice_resources::Rollout;
 
     use super::*;
 

@@ -30,7 +30,7 @@ export function header({ view, offers, traceUrl }) {
       : view.traceId && ["Trace ", html("code", { id: "trace" }, view.traceId)],
   ];
   // Each other revision has its own button.
-  const undo = offers.find((it) => it.request.act === "undo");
+  const undo = offers.find((it) => it.request.act === "undo" && it.primary);
   const shown = offers.filter((it) => it.request.act !== "undo" || it === undo);
   // After an abort, the first button must not be the one that overrides it.
   shown.sort((a, b) => Number(b.request.act === "retry") - Number(a.request.act === "retry"));

@@ -7,12 +7,10 @@ use jiff::Timestamp;
 use sluice_client::{Cluster, Snapshot};
 use sluice_resources::Key;
 
-use super::{
-    Names,
-    follow::{Follower, within},
-};
+use super::follow::{Follower, within};
 use crate::{
     kubectl::Kubectl,
+    names::Names,
     show,
     terminal::{Output, Terminal},
 };

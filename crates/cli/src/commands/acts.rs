@@ -5,26 +5,28 @@ use std::{process::ExitCode, time::Duration};
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use sluice_client::{Cluster, Done, Snapshot};
-use sluice_resources::Key;
+use sluice_resources::{Key, history::LONGEST_TEXT};
 
 use super::{
-    Names,
     follow::{Follower, within},
-    look::with_leases,
+    get::with_leases,
     status::{EXPLAIN_WITHIN, TIMED_OUT},
 };
 use crate::{
     kubectl::{Kubectl, Session, duration},
-    names, show,
+    names::{self, Names},
+    show,
     terminal::{Line, Terminal, Tone, unless_closed},
 };
 
 #[derive(clap::Subcommand)]
-pub enum Steer {
-    /// End a pause, or else skip the step that is under way
+pub enum Act {
+    /// End one pause, or else skip the step that is under way
     Promote {
         #[command(flatten)]
         names: Names,
+        #[command(flatten)]
+        reason: Reason,
         /// Skip all steps, pauses and analysis
         #[arg(long, alias = "skip-all-steps", short_alias = 'a')]
         full: bool,
@@ -35,6 +37,8 @@ pub enum Steer {
     Abort {
         #[command(flatten)]
         names: Names,
+        #[command(flatten)]
+        reason: Reason,
         /// Return when traffic is back, or fail and print how to move it by hand
         #[arg(long)]
         wait: bool,
@@ -43,9 +47,19 @@ pub enum Steer {
         timeout: Duration,
     },
     /// Start an aborted update again
-    Retry(Names),
+    Retry {
+        #[command(flatten)]
+        names: Names,
+        #[command(flatten)]
+        reason: Reason,
+    },
     /// Hold an update at its step, until `promote`
-    Pause(Names),
+    Pause {
+        #[command(flatten)]
+        names: Names,
+        #[command(flatten)]
+        reason: Reason,
+    },
     /// Replace the pods, with no change of revision
     Restart {
         #[command(flatten)]
@@ -58,7 +72,9 @@ pub enum Steer {
     Undo {
         #[command(flatten)]
         names: Names,
-        /// [default: the one before the present template]
+        #[command(flatten)]
+        reason: Reason,
+        /// [default: the last other revision that was stable]
         #[arg(long, value_name = "NUMBER")]
         to_revision: Option<u64>,
     },
@@ -67,7 +83,7 @@ pub enum Steer {
     Set(Set),
     /// Keep Sluice from writing to a Rollout's routing objects and ReplicaSets
     Hold(Names),
-    /// Give them back to Sluice
+    /// Let Sluice write to them again
     Unhold(Names),
     /// Stop an AnalysisRun
     #[command(subcommand)]
@@ -82,6 +98,8 @@ pub enum Set {
         /// The Rollout, and then the images; the container * is all of them
         #[arg(required = true, num_args = 1.., value_name = "NAME CONTAINER=IMAGE")]
         words: Vec<String>,
+        #[command(flatten)]
+        reason: Reason,
     },
 }
 
@@ -95,33 +113,56 @@ pub enum Terminate {
     },
 }
 
-impl Steer {
+#[derive(clap::Args)]
+pub struct Reason {
+    /// Why, for `sluice history` and the public events
+    #[arg(long = "reason", value_name = "TEXT", value_parser = short_text)]
+    text: Option<String>,
+}
+
+impl Reason {
+    fn text(&self) -> Option<&str> {
+        self.text.as_deref()
+    }
+}
+
+fn short_text(text: &str) -> Result<String> {
+    ensure!(text.len() <= LONGEST_TEXT, "it has {} bytes; shorten it to {LONGEST_TEXT}", text.len());
+    Ok(text.to_owned())
+}
+
+impl Act {
     pub async fn run(self, kubectl: &Kubectl, terminal: &Terminal) -> Result<ExitCode> {
         let session = kubectl.connect().await?;
         let (cluster, user) = (&session.cluster, User { session: &session, terminal });
         match self {
-            Self::Promote { names, full, .. } => {
-                user.each(names.all()?, async |key| cluster.promote(key, full).await).await
+            Self::Promote { names, reason, full, .. } => {
+                user.each(names.all()?, async |key| cluster.promote(key, full, reason.text()).await).await
             }
-            Self::Abort { names, wait: false, .. } => {
-                user.each(names.all()?, async |key| cluster.abort(key).await).await
+            Self::Abort { names, reason, wait: false, .. } => {
+                user.each(names.all()?, async |key| cluster.abort(key, reason.text()).await).await
             }
-            Self::Abort { names, timeout, .. } => {
-                user.abort_and_wait(&session.key(names.one()?), timeout).await
+            Self::Abort { names, reason, timeout, .. } => {
+                user.abort_and_wait(&session.key(names.one()?), reason.text(), timeout).await
             }
-            Self::Retry(names) => user.each(names.all()?, async |key| cluster.retry(key).await).await,
-            Self::Pause(names) => user.each(names.all()?, async |key| cluster.pause(key).await).await,
+            Self::Retry { names, reason } => {
+                user.each(names.all()?, async |key| cluster.retry(key, reason.text()).await).await
+            }
+            Self::Pause { names, reason } => {
+                user.each(names.all()?, async |key| cluster.pause(key, reason.text()).await).await
+            }
             Self::Restart { names, delay } => {
                 let at = Timestamp::now().checked_add(delay.unwrap_or_default())?;
                 user.each(names.all()?, async |key| cluster.restart(key, at).await).await
             }
-            Self::Undo { names, to_revision } => {
+            Self::Undo { names, reason, to_revision } => {
                 let revision = to_revision.filter(|number| *number > 0);
-                user.each(vec![names.one()?], async |key| cluster.undo(key, revision).await).await
+                user.each(vec![names.one()?], async |key| cluster.undo(key, revision, reason.text()).await)
+                    .await
             }
-            Self::Set(Set::Image { words }) => {
+            Self::Set(Set::Image { words, reason }) => {
                 let (name, images) = images(&words)?;
-                user.each(vec![name], async |key| cluster.set_images(key, &images).await).await
+                user.each(vec![name], async |key| cluster.set_images(key, &images, reason.text()).await).await
             }
             Self::Hold(names) => user.hold(&session.key(names.one()?), true).await,
             Self::Unhold(names) => user.hold(&session.key(names.one()?), false).await,
@@ -145,7 +186,7 @@ struct User<'a> {
 }
 
 impl User<'_> {
-    /// One that fails does not spare the rest.
+    /// Carries on with the other Rollouts if the act fails for one.
     async fn each(
         &self,
         names: Vec<&str>,
@@ -179,10 +220,10 @@ impl User<'_> {
         Ok(report.failures.iter().fold(ExitCode::SUCCESS, |_, failure| self.fail(failure)))
     }
 
-    async fn abort_and_wait(&self, key: &Key, limit: Duration) -> Result<ExitCode> {
+    async fn abort_and_wait(&self, key: &Key, reason: Option<&str>, limit: Duration) -> Result<ExitCode> {
         let cluster = &self.session.cluster;
         let (mut code, mut last) = (ExitCode::from(TIMED_OUT), cluster.glance(key).await?);
-        match within(limit, self.abort_until_back(cluster, key, &mut last)).await {
+        match within(limit, self.abort_until_back(cluster, key, reason, &mut last)).await {
             Some(Ok(code)) => return Ok(code),
             Some(Err(error)) => code = self.fail(format_args!("{error:#}")),
             None => drop(
@@ -195,8 +236,14 @@ impl User<'_> {
         Ok(code)
     }
 
-    async fn abort_until_back(&self, cluster: &Cluster, key: &Key, last: &mut Snapshot) -> Result<ExitCode> {
-        let done = cluster.abort(key).await?;
+    async fn abort_until_back(
+        &self,
+        cluster: &Cluster,
+        key: &Key,
+        reason: Option<&str>,
+        last: &mut Snapshot,
+    ) -> Result<ExitCode> {
+        let done = cluster.abort(key, reason).await?;
         if !done.changed {
             return Ok(self.fail(format_args!("Rollout {key} {}", done.message)));
         }
@@ -229,11 +276,8 @@ fn images(words: &[String]) -> Result<(&str, Vec<(String, String)>)> {
         words.split_at(words.iter().position(|word| word.contains('=')).unwrap_or(words.len()));
     ensure!(!name.is_empty() && !pairs.is_empty(), "give the Rollout's name, and then CONTAINER=IMAGE");
     let pair = |word: &String| {
-        // An unset variable leaves `web=` or `web=shop/web:`.
-        let is_image = |image: &str| {
-            !image.is_empty() && !image.ends_with([':', '@']) && !image.contains(char::is_whitespace)
-        };
-        let pair = word.split_once('=').filter(|(container, image)| !container.is_empty() && is_image(image));
+        let pair =
+            word.split_once('=').filter(|(container, image)| !container.is_empty() && names::is_image(image));
         pair.map(|(container, image)| (container.to_owned(), image.to_owned()))
             .with_context(|| format!("{word:?} is not of the form CONTAINER=IMAGE"))
     };
