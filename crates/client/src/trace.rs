@@ -3,8 +3,7 @@
 use std::str::FromStr;
 
 use serde_json::Value;
-use sha2::{Digest, Sha256};
-use sluice_resources::{Meta, keys};
+use sluice_resources::{Meta, Trace, keys};
 use url::Url;
 
 const TRACE_ID: &str = "{traceId}";
@@ -36,15 +35,12 @@ impl TraceUrl {
     }
 }
 
-/// Of the latest release, as `sluice-journal` derives it. A scenario checks that the two agree.
+/// The trace id of the latest release in the Rollout's journal.
 pub(crate) fn trace_id(rollout: &Meta) -> Option<String> {
     let journal: Value = serde_json::from_str(rollout.annotation(keys::JOURNAL)?).ok()?;
     let timeline = &journal["timeline"];
     let revision = timeline["revision"].as_u64().filter(|it| *it > 0 && journal["uid"] == *rollout.uid)?;
-    let is_id = |id: &&str| id.len() == 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let joined = timeline["joins"].as_str().and_then(|parent| parent.split('-').nth(1)).filter(is_id);
-    let own = || format!("{:.32x}", Sha256::digest(format!("{}/{revision}", rollout.uid)));
-    Some(joined.map_or_else(own, String::from))
+    Some(Trace { uid: &rollout.uid, revision, joins: timeline["joins"].as_str() }.id())
 }
 
 #[cfg(test)]

@@ -2,8 +2,8 @@
 
 use std::{fmt, sync::Arc};
 
-use jiff::{SignedDuration, Timestamp};
-use sluice_resources::{PrometheusMetric, SecretKeyRef, WebMetric};
+use jiff::Timestamp;
+use sluice_resources::{Pairs, Provider, SecretKeyRef, TimeRange};
 
 #[derive(Clone)]
 pub struct Probe {
@@ -26,17 +26,10 @@ impl fmt::Debug for Probe {
 #[derive(Clone)]
 pub enum Ask {
     Secrets(Vec<SecretKeyRef>),
-    Prometheus(Box<PrometheusMetric>, Option<TimeRange>),
-    Web(Box<WebMetric>),
+    /// One measurement, by any provider but a Job. Its settings hold the values of their Secrets.
+    Measure(Box<Provider>, Option<TimeRange>),
     /// Asks why the pods of the named Job are not running.
     JobPods(String),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct TimeRange {
-    pub start: Timestamp,
-    pub end: Timestamp,
-    pub step: SignedDuration,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -84,9 +77,8 @@ impl StuckPod {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Reading {
     Scalar(f64),
-    /// The values of one series, or of none.
-    Series(Vec<f64>),
-    SeveralSeries(Vec<Series>),
+    /// As the provider gave them. Conditions see all their values as one list.
+    Series(Vec<Series>),
     /// Each match of the `jsonPath`, as JSON text, which takes a fraction of the memory of a tree.
     Json(Vec<String>),
     Text(String),
@@ -99,7 +91,41 @@ pub enum Reading {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Series {
-    /// As PromQL writes them, such as `up{pod="a"}`.
-    pub labels: String,
-    pub values: Vec<f64>,
+    pub labels: Labels,
+    pub points: Vec<(Timestamp, f64)>,
+}
+
+impl Series {
+    /// A series with no labels, whose values are all of one instant.
+    pub fn at(time: Timestamp, values: &[f64]) -> Self {
+        Self { labels: Labels::default(), points: values.iter().map(|value| (time, *value)).collect() }
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = f64> {
+        self.points.iter().map(|(_, value)| *value)
+    }
+}
+
+/// The labels of a series. They are kept as JSON text, because a map can take many times the memory of its reply.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Labels(String);
+
+impl Labels {
+    pub fn new(pairs: &Pairs) -> Self {
+        Self(serde_json::to_string(pairs).unwrap_or_default())
+    }
+
+    pub fn to_pairs(&self) -> Pairs {
+        serde_json::from_str(&self.0).unwrap_or_default()
+    }
+}
+
+/// As PromQL writes them, such as `up{pod="a"}`.
+impl fmt::Display for Labels {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (name, others): (Vec<_>, Vec<_>) =
+            self.to_pairs().into_iter().partition(|(key, _)| key == "__name__");
+        let others: Vec<_> = others.iter().map(|(key, value)| format!("{key}={value:?}")).collect();
+        write!(f, "{}{{{}}}", name.first().map_or("", |(_, name)| name), others.join(", "))
+    }
 }

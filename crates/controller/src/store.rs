@@ -6,7 +6,9 @@ use std::{
 };
 
 use serde::Deserialize;
-use sluice_resources::{AnalysisRun, Id, Key, Kind, LabelSelector, Object, Rollout, Template, keys};
+use sluice_resources::{
+    AnalysisRun, Id, Key, Kind, LabelSelector, Object, Rollout, SpecError, Template, keys,
+};
 
 use crate::{DeletedStable, ScaledDown, index::Index, object_map::ObjectMap};
 
@@ -130,24 +132,26 @@ impl Store {
     }
 
     /// The object, or an error that says why it is unavailable and how to fix that.
-    pub fn require(&self, kind: Kind, key: &Key) -> Result<&Arc<Object>, String> {
+    pub fn require(&self, kind: Kind, key: &Key) -> Result<&Arc<Object>, SpecError> {
         self.get(kind, key).ok_or_else(|| {
-            if self.unserved.contains(&kind) {
-                let fix: &str = match kind {
-                    Kind::Routing(kind) => &format!("; install {}'s CRDs", kind.info().router),
+            let (cause, fix) = if self.unserved.contains(&kind) {
+                let fix = match kind {
+                    Kind::Routing(kind) => format!("install {}'s CRDs", kind.info().router),
                     Kind::ClusterAnalysisTemplate => {
-                        " to Sluice; apply `sluice crds` and let Sluice list the kind, or use an AnalysisTemplate"
+                        "apply `sluice crds` and let Sluice list the kind, or use an AnalysisTemplate".to_owned()
                     }
-                    _ => "; apply `sluice crds`",
+                    _ => "apply `sluice crds`".to_owned(),
                 };
-                format!("{kind} {key} not found, as the cluster serves no such kind{fix}")
+                let to_us = if kind == Kind::ClusterAnalysisTemplate { " to Sluice" } else { "" };
+                (format!("not found, as the cluster serves no such kind{to_us}"), fix)
             } else if let Some(cause) = self.unreadable.get(&(kind, key.clone())) {
-                format!("{kind} {key} cannot be read: {cause}; correct it")
+                (format!("cannot be read: {cause}"), "correct it".to_owned())
             } else if !kind.is_cluster_scoped() && !self.covers(key) {
-                format!("{kind} {key} is outside the watched namespace; move it, or drop --namespace")
+                ("is outside the watched namespace".to_owned(), "move it, or drop --namespace".to_owned())
             } else {
-                format!("{kind} {key} not found; create it, or correct the name")
-            }
+                ("not found".to_owned(), "create it, or correct the name".to_owned())
+            };
+            SpecError::of_whole(format_args!("{kind} {key} {cause}"), fix)
         })
     }
 
@@ -220,12 +224,12 @@ impl Store {
         })
     }
 
-    pub fn source<'a>(&'a self, rollout: &'a Rollout) -> Result<Source<'a>, String> {
+    pub fn source<'a>(&'a self, rollout: &'a Rollout) -> Result<Source<'a>, SpecError> {
         let (kind, key) = Self::source_id(rollout);
         let (template, generation) = if kind == Kind::Rollout {
             (&rollout.template, None)
         } else {
-            let object = self.require(kind, &key).map_err(|cause| format!("spec.workloadRef: {cause}"))?;
+            let object = self.require(kind, &key).map_err(|error| error.under("spec.workloadRef"))?;
             let template = match &**object {
                 Object::Deployment(workload) | Object::PodTemplate(workload) => {
                     rollout.problem_with(workload).map_or(Ok(&workload.template), Err)?
@@ -236,14 +240,24 @@ impl Store {
             (template, Some(object.meta().generation))
         };
         let template = template.as_deref().ok_or_else(|| {
-            format!("spec.workloadRef: {kind} {key} has no pod template that a Rollout can use; name another workload")
+            SpecError::new(
+                "spec.workloadRef",
+                format!("{kind} {key} has no pod template that a Rollout can use"),
+                "name another workload",
+            )
         })?;
         let selector = self.selector(rollout).ok_or_else(|| {
-            format!("spec.selector: Required value: {kind} {key} has no selector; add one here")
+            SpecError::new(
+                "spec.selector",
+                format!("Required value: {kind} {key} has no selector"),
+                "add one here",
+            )
         })?;
         if !selector.matches(&template.labels) {
-            return Err(format!(
-                "spec.selector: does not match the pod labels of {kind} {key}; make them agree"
+            return Err(SpecError::new(
+                "spec.selector",
+                format!("does not match the pod labels of {kind} {key}"),
+                "make them agree",
             ));
         }
         Ok(Source { template, selector, generation })

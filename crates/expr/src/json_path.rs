@@ -23,10 +23,20 @@ pub struct JsonPath {
     segments: Vec<Segment>,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("{cause}; {fix}")]
+pub struct PathError {
+    pub cause: String,
+    pub fix: &'static str,
+}
+
 impl JsonPath {
-    pub fn parse(written: &str) -> Result<Self, String> {
+    pub fn parse(written: &str) -> Result<Self, PathError> {
         if written.len() > MOST_BYTES {
-            return Err(format!("jsonPath is longer than {MOST_BYTES} bytes"));
+            return Err(PathError {
+                cause: format!("jsonPath is longer than {MOST_BYTES} bytes"),
+                fix: "shorten it",
+            });
         }
         let written = written.trim();
         let inner = written.strip_prefix('{').and_then(|it| it.strip_suffix('}')).unwrap_or(written).trim();
@@ -34,13 +44,14 @@ impl JsonPath {
         if let Some((part, most)) =
             MOST_OF_EACH.iter().find(|(part, most)| syntax.matches(part).count() > *most)
         {
-            return Err(format!(
-                "jsonPath may hold at most {most} of '{part}'; let the condition do the rest"
-            ));
+            let cause = format!("jsonPath may hold at most {most} of '{part}'");
+            return Err(PathError { cause, fix: "let the condition do the rest" });
         }
         let query = Some(query).filter(|_| !syntax.contains('$')).and_then(|it| parse_json_path(&it).ok());
-        let invalid =
-            || format!("jsonPath {written} is not understood; write one path such as {{$.data.ok}}");
+        let invalid = || PathError {
+            cause: format!("jsonPath {written} is not understood"),
+            fix: "write one path such as {$.data.ok}",
+        };
         let mut segments = query.ok_or_else(invalid)?.segments;
         segments.iter_mut().for_each(skip_missing_keys);
         Ok(Self { segments })

@@ -28,7 +28,7 @@ use jiff::Timestamp;
 
 pub use self::{
     error::{Error, Gap},
-    json_path::JsonPath,
+    json_path::{JsonPath, PathError},
     sample::Sample,
     verdict::{ConditionError, Judgement, Verdict, judge},
 };

@@ -4,9 +4,8 @@
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 use sluice_controller::{EndedSpan, Ending, Observation};
-use sluice_resources::{Meta, Traceparent};
+use sluice_resources::{Meta, Trace};
 
 use crate::snapshot::{Pause, Snapshot};
 
@@ -46,13 +45,7 @@ impl Timeline {
 
     /// The `traceparent` of an attempt's span, or of the span of one of its steps.
     fn traceparent(&self, uid: &str, attempt: u32, step: Option<u32>) -> String {
-        let digest = |part: &str| format!("{:x}", Sha256::digest(format!("{uid}/{}{part}", self.revision)));
-        let step = step.map(|index| format!("/{index}")).unwrap_or_default();
-        let (own_id, span_id) = (digest(""), digest(&format!("/{attempt}{step}")));
-        let own = Traceparent { trace_id: &own_id[..32], flags: "01" };
-        let Traceparent { trace_id, flags } =
-            self.joins.as_deref().and_then(Traceparent::parse).unwrap_or(own);
-        format!("00-{trace_id}-{}-{flags}", &span_id[..16])
+        Trace { uid, revision: self.revision, joins: self.joins.as_deref() }.span(attempt, step)
     }
 
     pub fn attempt_span(&self, uid: &str) -> String {

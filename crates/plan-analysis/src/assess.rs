@@ -4,6 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use sluice_resources::{
     AnalysisPhase::{self, Error, Failed, Inconclusive, Pending, Running, Successful},
     AnalysisRun, Limits, Measurement, MetricPlan, MetricResult, Provider, RunStatus, RunSummary, Serving,
+    SpecError,
 };
 
 use crate::{after, jobs::JOB_NAME, shortened, warm_up::EARLY_SUCCESS};
@@ -61,11 +62,11 @@ pub fn due(plan: &MetricPlan, result: &MetricResult, run: &AnalysisRun, now: Tim
 }
 
 /// Of a run whose spec cannot be carried out.
-pub fn invalid(status: &RunStatus, cause: &str, now: Timestamp) -> RunStatus {
+pub fn invalid(status: &RunStatus, error: &SpecError, now: Timestamp) -> RunStatus {
     let mut status = status.clone();
     status.metric_results.iter_mut().for_each(|result| cut_short(result, now));
     let (started_at, message) =
-        (status.started_at.or(Some(now)), shortened(cause.into(), MOST_MESSAGE_BYTES));
+        (status.started_at.or(Some(now)), shortened(error.to_string(), MOST_MESSAGE_BYTES));
     RunStatus { phase: Error, message, started_at, completed_at: Some(now), ..status }
 }
 
@@ -117,9 +118,8 @@ pub fn next_status(
 fn first_result(plan: &MetricPlan) -> MetricResult {
     let mut result =
         MetricResult { name: plan.spec.name.clone(), dry_run: plan.dry_run, ..Default::default() };
-    if let Provider::Prometheus(prometheus) = &plan.spec.provider {
-        let query = shortened(prometheus.query.clone(), MOST_MESSAGE_BYTES);
-        result.metadata.insert("ResolvedPrometheusQuery".to_owned(), query);
+    for (key, text) in plan.spec.provider.spec().result_metadata() {
+        result.metadata.insert(key.to_owned(), shortened(text.to_owned(), MOST_MESSAGE_BYTES));
     }
     result
 }

@@ -2,9 +2,9 @@
 
 use jiff::Timestamp;
 use serde_json::Value;
-use sluice_controller::{Answer, Reading, TimeRange};
+use sluice_controller::{Answer, Reading, Series};
 use sluice_expr::{Judgement, Sample, Verdict};
-use sluice_resources::{AnalysisPhase, Measurement, MetricSpec, Pairs, Provider, RangeQuery, parse_duration};
+use sluice_resources::{AnalysisPhase, Measurement, MetricSpec, Pairs};
 
 use crate::secrets::Secrets;
 
@@ -18,17 +18,6 @@ pub fn error(message: impl Into<String>) -> Measurement {
     Measurement { phase: AnalysisPhase::Error, message: message.into(), ..Measurement::default() }
 }
 
-pub fn range(query: &RangeQuery, now: Timestamp) -> Result<TimeRange, String> {
-    let time = |field, source: &str| {
-        sluice_expr::time(source, now)
-            .map_err(|cause| format!("could not evaluate rangeQuery.{field}: {cause}"))
-    };
-    let step = parse_duration(query.step.trim()).ok_or_else(|| {
-        format!("rangeQuery.step is no duration: {}", sluice_resources::duration_fault(query.step.trim()))
-    })?;
-    Ok(TimeRange { start: time("start", &query.start)?, end: time("end", &query.end)?, step })
-}
-
 /// `masked` is `spec` without its Secrets.
 pub fn judge(
     spec: &MetricSpec,
@@ -37,9 +26,9 @@ pub fn judge(
     secrets: &Secrets,
     now: Timestamp,
 ) -> Measurement {
-    // A part of a Secret cannot be masked.
-    let quotable =
-        |words: String| if query(spec) == query(masked) { words } else { WORDS_WITHHELD.to_owned() };
+    // The provider may quote only a part of a Secret that is in a query, and a part cannot be masked.
+    let may_quote = spec.provider.spec().queries() == masked.provider.spec().queries();
+    let quotable = |words: String| if may_quote { words } else { WORDS_WITHHELD.to_owned() };
     let (reading, warnings) = match answer {
         Ok(Answer::Large(answer, _reservation)) => return judge(spec, masked, Ok(*answer), secrets, now),
         Ok(Answer::Objection { summary, words }) => return error(format!("{summary}: {}", quotable(words))),
@@ -57,7 +46,7 @@ pub fn judge(
     let (phase, message) = match sluice_expr::judge(success, failure, &sample, now) {
         Ok(Judgement { failing_other: Some(other), note, .. }) => {
             let gap = if note.is_some() { "no data in a part of the answer: " } else { "" };
-            let words = passed_over(&reading, other, query(spec) == query(masked));
+            let words = passed_over(&reading, other, may_quote);
             (AnalysisPhase::Inconclusive, format!("{gap}{words}"))
         }
         Ok(Judgement { verdict: Verdict::Successful, .. }) if may_be_sign_in_page(&reading, spec, now) => {
@@ -84,16 +73,9 @@ pub fn judge(
 
 /// The measurement's value, and what its conditions see.
 fn sample_of(reading: &Reading) -> Result<(String, Sample), String> {
-    let listed = |numbers: &mut dyn Iterator<Item = &f64>| {
-        format!("[{}]", Vec::from_iter(numbers.copied().map(shown)).join(","))
-    };
     Ok(match reading {
         Reading::Scalar(number) => (shown(*number), Sample::from(*number)),
-        Reading::Series(numbers) => (listed(&mut numbers.iter()), Sample::from(numbers.clone())),
-        Reading::SeveralSeries(all) => {
-            let values = all.iter().map(|series| &series.values[..]);
-            (listed(&mut values.clone().flatten()), Sample::of_series(values))
-        }
+        Reading::Series(all) => flattened(all),
         Reading::Json(matches) => {
             let trees: Result<Vec<Value>, _> =
                 matches.iter().map(|text| serde_json::from_str(text)).collect();
@@ -106,17 +88,27 @@ fn sample_of(reading: &Reading) -> Result<(String, Sample), String> {
     })
 }
 
+/// As in Argo, `result` is one list with the values of all series.
+fn flattened(all: &[Series]) -> (String, Sample) {
+    let mut values: Vec<Vec<f64>> = all.iter().map(|series| series.values().collect()).collect();
+    let text = format!("[{}]", Vec::from_iter(values.iter().flatten().copied().map(shown)).join(","));
+    match values.len() {
+        0 | 1 => (text, Sample::from(values.pop().unwrap_or_default())),
+        _ => (text, Sample::of_series(values.iter().map(Vec::as_slice))),
+    }
+}
+
 /// Names the series or match at `other`. Labels may repeat a part of a Secret that is in the query.
 fn passed_over(reading: &Reading, other: usize, may_quote_labels: bool) -> String {
     let place = other + 1;
-    let Reading::SeveralSeries(all) = reading else {
+    let Reading::Series(all) = reading else {
         return format!(
             "the conditions see only the first match of jsonPath, and match {place} would not pass them; \
              narrow jsonPath, or select the list and test each item, as in all(result, .rate < 1)"
         );
     };
     let name = match all.get(other).filter(|_| may_quote_labels) {
-        Some(series) => series.labels.clone(),
+        Some(series) => series.labels.to_string(),
         None => format!("number {place}"),
     };
     format!(
@@ -136,10 +128,6 @@ fn may_be_sign_in_page(reading: &Reading, spec: &MetricSpec, now: Timestamp) -> 
     }
     let on_any_text = sluice_expr::judge(Some(success), Some(failure), &Sample::from("?"), now);
     on_any_text.is_ok_and(|judgement| judgement.verdict == Verdict::Successful)
-}
-
-fn query(spec: &MetricSpec) -> Option<&str> {
-    if let Provider::Prometheus(prometheus) = &spec.provider { Some(&prometheus.query) } else { None }
 }
 
 fn conditions(spec: &MetricSpec) -> [&str; 2] {

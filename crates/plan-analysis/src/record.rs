@@ -1,10 +1,9 @@
 //! What others learn of a change of status: Kubernetes Events, spans and counts.
 
-use sha2::{Digest, Sha256};
 use sluice_controller::{EndedSpan, KubeEvent, Observation, Request, Verb};
 use sluice_resources::{
     AnalysisPhase::{self, Error, Failed, Inconclusive, Successful},
-    AnalysisRun, Measurement, MetricResult, Object, RunStatus, keys,
+    AnalysisRun, Measurement, MetricResult, Object, RunStatus, Traceparent, keys,
 };
 
 use crate::assess::ordinal;
@@ -76,17 +75,12 @@ fn span(
     })
 }
 
-/// The W3C `traceparent` of the release, if the run has a sound one.
+/// The W3C `traceparent` of the release, if the run has a valid one.
 pub fn trace_of(run: &AnalysisRun) -> Option<&str> {
-    run.metadata.annotation(keys::TRACEPARENT).filter(|text| {
-        let is_hex = |part: &str| part.bytes().all(|byte| byte.is_ascii_hexdigit());
-        text.split('-').map(str::len).eq([2, 32, 16, 2]) && text.split('-').all(is_hex)
-    })
+    run.metadata.annotation(keys::TRACEPARENT).filter(|text| Traceparent::parse(text).is_some())
 }
 
-/// The `traceparent` of a measurement. It is derived, so every leader arrives at the same one.
+/// The `traceparent` of a measurement. It is derived, so every leader computes the same one.
 pub fn span_of(run: &AnalysisRun, metric: &str, ordinal: u32) -> String {
-    let digest = format!("{:x}", Sha256::digest(format!("{}/{metric}/{ordinal}", run.metadata.uid)));
-    let (trace_id, flags) = trace_of(run).map_or((&digest[32..], "01"), |text| (&text[3..35], &text[53..]));
-    format!("00-{trace_id}-{}-{flags}", &digest[..16])
+    Traceparent::of_span(&format!("{}/{metric}/{ordinal}", run.metadata.uid), trace_of(run))
 }

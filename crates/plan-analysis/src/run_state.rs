@@ -7,7 +7,7 @@ use std::{
 
 use jiff::Timestamp;
 use sluice_controller::{Answer, Outcome, Pass, Purpose, Request, Verb};
-use sluice_resources::{AnalysisRun, AnalysisRunSpec, MetricPlan, Object, RunStatus};
+use sluice_resources::{AnalysisRun, AnalysisRunSpec, MetricPlan, Object, RunStatus, SpecError};
 
 use crate::{
     assess, record,
@@ -16,7 +16,7 @@ use crate::{
 
 pub struct RunState {
     spec: Arc<AnalysisRunSpec>,
-    plans: Result<Vec<MetricPlan>, String>,
+    plans: Result<Vec<MetricPlan>, SpecError>,
     /// By the metric's place in the spec. A task stays until status has counted its measurement.
     tasks: BTreeMap<usize, Task>,
 }

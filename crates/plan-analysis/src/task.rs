@@ -148,22 +148,13 @@ impl Task {
     }
 
     fn start(&mut self, metric: &Metric, plan: &MetricPlan, turn: &RunPass) -> Result<Option<Ask>, String> {
-        // The plan's Job refers to its Secrets. They were read only to report one that is missing.
-        let spec = match &plan.spec.provider {
-            Provider::Job(_) => plan.spec.clone(),
-            _ => turn.run.spec.fill(metric, |name, _| self.secrets.value(name))?.read()?,
-        };
-        let ask = match &spec.provider {
-            Provider::Web(web) => Ask::Web(Box::new(web.clone())),
-            Provider::Prometheus(prometheus) => {
-                let range = prometheus.range_query.as_ref().map(|range| reading::range(range, turn.now));
-                Ask::Prometheus(Box::new(prometheus.clone()), range.transpose()?)
-            }
-            Provider::Job(job) => {
-                self.stage = Stage::Job(JobWatch::start(job, plan, self.ordinal, turn));
-                return Ok(None);
-            }
-        };
+        // The plan's Job refers to its Secrets by name. They were read only to report one that is missing.
+        if let Provider::Job(job) = &plan.spec.provider {
+            self.stage = Stage::Job(JobWatch::start(job, plan, self.ordinal, turn));
+            return Ok(None);
+        }
+        let spec = turn.run.spec.fill(metric, |name, _| self.secrets.value(name))?.read()?;
+        let ask = Ask::Measure(Box::new(spec.provider.clone()), spec.provider.spec().range(turn.now)?);
         self.stage = Stage::Asked(Box::new(spec));
         Ok(Some(ask))
     }

@@ -32,11 +32,13 @@ impl<'a> ResolvedSpec<'a> {
     ) -> Self {
         let (source, mut problem) = match rollout.problem.clone().map_or_else(|| store.source(rollout), Err) {
             Ok(source) => (Some(source), None),
-            Err(problem) => (None, Some(problem)),
+            Err(problem) => (None, Some(problem.to_string())),
         };
         let topology = source.as_ref().and_then(|source| topology(rollout, Some(source)));
         let (routing, sizes) = (handoffs.verdict_on(&topology), handoffs.sizing.seen());
-        problem = problem.or_else(|| routing?.problem.clone()).or_else(|| templates.problem(rollout, store));
+        problem = problem
+            .or_else(|| routing?.problem.clone())
+            .or_else(|| templates.problem(rollout, store).map(String::from));
 
         let known = source.as_ref().zip(sizes).filter(|_| problem.is_none() && routing.is_some());
         let asked = handoffs.sizing.want().newest.as_ref();

@@ -2,6 +2,8 @@
 
 use jiff::SignedDuration;
 
+use crate::spec_error::{SpecError, quoted};
+
 const UNITS: [(&str, i128); 8] = [
     ("ns", 1),
     ("us", 1_000),
@@ -36,12 +38,32 @@ pub fn parse_duration(text: &str) -> Option<SignedDuration> {
     }
 }
 
-/// Why [`parse_duration`] refuses a text, and the fix: `<cause>; <fix>`.
-pub fn duration_fault(text: &str) -> String {
-    let (cause, fix) = cause_and_fix(text);
-    format!("{cause}; {fix}")
+/// Reads a drain time, for the annotation `sluice.dev/drain` and for every `--drain` flag.
+pub fn parse_drain(text: &str) -> Result<SignedDuration, SpecError> {
+    duration_up_to(text, 1)
 }
 
+pub(crate) fn duration_up_to(text: &str, max_hours: i64) -> Result<SignedDuration, SpecError> {
+    let duration = checked_duration(text)?;
+    if duration > SignedDuration::from_hours(max_hours) {
+        return Err(invalid(text, "it is too long", &format!("write at most {max_hours}h")));
+    }
+    Ok(duration)
+}
+
+/// Like [`parse_duration`], but says why a text is refused.
+pub(crate) fn checked_duration(text: &str) -> Result<SignedDuration, SpecError> {
+    parse_duration(text).ok_or_else(|| {
+        let (cause, fix) = cause_and_fix(text);
+        invalid(text, &cause, fix)
+    })
+}
+
+fn invalid(text: &str, cause: &str, fix: &str) -> SpecError {
+    SpecError::of_whole(format_args!("Invalid value: {}: {cause}", quoted(text)), fix)
+}
+
+/// Why [`parse_duration`] refuses a text, and what to write instead.
 pub(crate) fn cause_and_fix(text: &str) -> (String, &'static str) {
     const EXAMPLES: &str = "write a duration such as 30s, 5m or 1h30m";
     let is_numeric = |c: char| c.is_ascii_digit() || c == '.';

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use crate::{
     Analysis, AnalysisRunSpec, AnalysisTemplate, Argument, CallerArg, DryRun, FieldPath, Gate, IntOrString,
-    Key, Kind, Metric, Retention, Rollout, TemplateRef,
+    Key, Kind, Metric, Retention, Rollout, SpecError, TemplateRef,
 };
 
 /// The limit also counts the templates that other templates include.
@@ -19,17 +19,17 @@ const SOME_HASH: &str = "5ffbfbbd64";
 pub struct Resolver<'a, 't> {
     pub namespace: &'a str,
     /// Returns a template, or an error with the cause and the fix. A cluster template's namespace is `""`.
-    pub find: &'a dyn Fn(Kind, &Key) -> Result<&'t AnalysisTemplate, String>,
+    pub find: &'a dyn Fn(Kind, &Key) -> Result<&'t AnalysisTemplate, SpecError>,
 }
 
 type Found<'t> = (Kind, &'t AnalysisTemplate);
 
 impl<'t> Resolver<'_, 't> {
-    /// The first thing that keeps any of a Rollout's analyses from running: `<path>: <what is wrong>; <the fix>`.
-    pub fn problem(&self, rollout: &Rollout) -> Option<String> {
+    /// The first error that keeps any of a Rollout's analyses from running.
+    pub fn problem(&self, rollout: &Rollout) -> Option<SpecError> {
         rollout.spec.analyses().find_map(|(gate, analysis)| {
-            let verdict = self.check(analysis, gate != Gate::Background);
-            verdict.err().map(|cause| format!("{}.templates: {cause}", gate.path()))
+            let error = self.check(analysis, gate != Gate::Background).err()?;
+            Some(error.under("templates").under(gate.path()))
         })
     }
 
@@ -39,15 +39,15 @@ impl<'t> Resolver<'_, 't> {
         &self,
         analysis: &Analysis,
         value_of: impl Fn(&CallerArg) -> String,
-    ) -> Result<AnalysisRunSpec, String> {
+    ) -> Result<AnalysisRunSpec, SpecError> {
         merge(analysis, &self.templates(analysis)?, value_of)
     }
 
-    fn check(&self, analysis: &Analysis, must_end: bool) -> Result<(), String> {
+    fn check(&self, analysis: &Analysis, must_end: bool) -> Result<(), SpecError> {
         let templates = self.templates(analysis)?;
         for (kind, template) in &templates {
             if let Some(problem) = template.problem() {
-                return Err(format!("{kind} '{}': {problem}", template.metadata.key.name));
+                return Err(problem.in_context(format_args!("{kind} '{}'", template.metadata.key.name)));
             }
         }
         // A field is read only when the run is created, so its placeholder stays.
@@ -63,17 +63,22 @@ impl<'t> Resolver<'_, 't> {
         for (kind, template) in &templates {
             let name = &template.metadata.key.name;
             for (index, metric) in template.spec.metrics.iter().enumerate() {
-                let at = |cause| format!("{kind} '{name}': spec.metrics[{index}]{cause}");
+                let at = |error: SpecError| {
+                    error
+                        .under(format_args!("spec.metrics[{index}]"))
+                        .in_context(format_args!("{kind} '{name}'"))
+                };
                 let filled = spec.fill(metric, |name, _| Some(format!("{{{{args.{name}}}}}")));
-                let filled =
-                    filled.map_err(|cause| at(format!(": {cause}; declare the argument in args")))?;
-                filled.check().map_err(|cause| at(format!(".{cause}")))?;
-                metric.job_with_references(&spec.args).map_err(|cause| at(format!(".{cause}")))?;
+                let filled = filled.map_err(|error| at(error.with_fix("declare the argument in args")))?;
+                filled.check().map_err(at)?;
+                metric.job_with_references(&spec.args).map_err(at)?;
                 if must_end && is_endless(&filled) {
-                    return Err(format!(
-                        "{kind} {name} has metric {} which runs indefinitely. Invalid value for count: 0; \
-                         give it a count, or use it as background analysis",
-                        metric.name()
+                    let metric = metric.name();
+                    return Err(SpecError::of_whole(
+                        format_args!(
+                            "{kind} {name} has metric {metric} which runs indefinitely. Invalid value for count: 0"
+                        ),
+                        "give it a count, or use it as background analysis",
                     ));
                 }
             }
@@ -82,7 +87,7 @@ impl<'t> Resolver<'_, 't> {
     }
 
     /// The templates that `analysis` uses, without repeats, and with the namespaced ones first.
-    fn templates(&self, analysis: &Analysis) -> Result<Vec<Found<'t>>, String> {
+    fn templates(&self, analysis: &Analysis) -> Result<Vec<Found<'t>>, SpecError> {
         let mut found = Vec::new();
         self.gather(&analysis.templates, &mut Vec::new(), &mut found)?;
         found.sort_by_key(|(kind, _)| kind.is_cluster_scoped());
@@ -95,21 +100,23 @@ impl<'t> Resolver<'_, 't> {
         references: &[TemplateRef],
         chain: &mut Vec<(Kind, Key)>,
         found: &mut Vec<Found<'t>>,
-    ) -> Result<(), String> {
+    ) -> Result<(), SpecError> {
         for reference in references {
             let (kind, key) = reference.target(self.namespace);
             if let Some(start) = chain.iter().position(|link| *link == (kind, key.clone())) {
                 let names: Vec<_> = chain[start..].iter().map(|(_, key)| &*key.name).collect();
                 let (name, cycle) = (&key.name, names.join(" -> "));
-                return Err(format!(
-                    "{kind} '{name}' includes itself ({cycle} -> {name}); remove one reference"
-                ));
+                let cause = format!("{kind} '{name}' includes itself ({cycle} -> {name})");
+                return Err(SpecError::of_whole(cause, "remove one reference"));
             }
             if found.iter().any(|(of, known)| *of == kind && known.metadata.key.name == key.name) {
                 continue;
             }
             if found.len() == MAX_TEMPLATES {
-                return Err(format!("Too many, with those included; keep to at most {MAX_TEMPLATES}"));
+                return Err(SpecError::of_whole(
+                    "Too many, with those included",
+                    format_args!("keep to at most {MAX_TEMPLATES}"),
+                ));
             }
             let template = (self.find)(kind, &key)?;
             found.push((kind, template));
@@ -132,7 +139,7 @@ fn merge(
     analysis: &Analysis,
     templates: &[Found<'_>],
     value_of: impl Fn(&CallerArg) -> String,
-) -> Result<AnalysisRunSpec, String> {
+) -> Result<AnalysisRunSpec, SpecError> {
     let specs = || templates.iter().map(|(_, template)| &template.spec);
     let metrics: Vec<Metric> = specs().flat_map(|spec| &spec.metrics).cloned().collect();
     let dry_run: Vec<DryRun> =
@@ -150,7 +157,8 @@ fn merge(
             arg.value = Some(value_of(given));
         }
         if arg.value.is_none() && arg.value_from.is_none() {
-            return Err(format!("args.{} was not resolved; pass it in args, or give it a value", arg.name));
+            let cause = format!("args.{} was not resolved", arg.name);
+            return Err(SpecError::of_whole(cause, "pass it in args, or give it a value"));
         }
         if let Some(path) = arg.default_field() {
             let same = specs().flat_map(|spec| &spec.args).filter(|it| it.name == arg.name);
@@ -161,31 +169,42 @@ fn merge(
 }
 
 /// `all` is the `fieldPath` that each template gives the argument.
-fn check_default<'a>(name: &str, path: &str, mut all: impl Iterator<Item = &'a str>) -> Result<(), String> {
+fn check_default<'a>(
+    name: &str,
+    path: &str,
+    mut all: impl Iterator<Item = &'a str>,
+) -> Result<(), SpecError> {
     if let Some(other) = all.find(|other| *other != path) {
-        return Err(format!(
-            "Argument `{name}` specified multiple times with different values: '{other}', '{path}'; \
-             make the templates agree"
-        ));
+        return Err(conflict(name, other, path));
     }
     if path.is_empty() || FieldPath::parse(path).is_none() {
-        return Err(format!(
-            "args.{name}.valueFrom.fieldRef.fieldPath: Invalid value: {path:?}; \
-             name a field of the Rollout, such as metadata.name or metadata.labels['key']"
+        return Err(SpecError::of_whole(
+            format_args!("args.{name}.valueFrom.fieldRef.fieldPath: Invalid value: {path:?}"),
+            "name a field of the Rollout, such as metadata.name or metadata.labels['key']",
         ));
     }
     Ok(())
 }
 
-fn unique<'a>(what: &str, mut names: impl Iterator<Item = &'a str>) -> Result<(), String> {
+fn conflict(argument: &str, first: &str, second: &str) -> SpecError {
+    SpecError::of_whole(
+        format_args!(
+            "Argument `{argument}` specified multiple times with different values: '{first}', '{second}'"
+        ),
+        "make the templates agree",
+    )
+}
+
+fn unique<'a>(what: &str, mut names: impl Iterator<Item = &'a str>) -> Result<(), SpecError> {
     let mut seen = BTreeSet::new();
     let repeated = names.find(|name| !seen.insert(*name));
-    repeated
-        .map_or(Ok(()), |name| Err(format!("two {what} have the same name '{name}'; rename or remove one")))
+    repeated.map_or(Ok(()), |name| {
+        Err(SpecError::of_whole(format!("two {what} have the same name '{name}'"), "rename or remove one"))
+    })
 }
 
 /// Templates may share an argument, as long as they do not disagree on it.
-fn declared<'a>(all: impl Iterator<Item = &'a Argument>) -> Result<Vec<Argument>, String> {
+fn declared<'a>(all: impl Iterator<Item = &'a Argument>) -> Result<Vec<Argument>, SpecError> {
     let mut args: Vec<Argument> = Vec::new();
     for arg in all {
         let Some(known) = args.iter_mut().find(|known| known.name == arg.name) else {
@@ -196,11 +215,7 @@ fn declared<'a>(all: impl Iterator<Item = &'a Argument>) -> Result<Vec<Argument>
         let secret = |arg: &Argument| arg.secret().map(|it| format!("Secret {}, key {}", it.name, it.key));
         let mut pairs = values.into_iter().chain(secret(known).zip(secret(arg)));
         if let Some((first, second)) = pairs.find(|(first, second)| first != second) {
-            return Err(format!(
-                "Argument `{}` specified multiple times with different values: '{first}', '{second}'; \
-                 make the templates agree",
-                arg.name
-            ));
+            return Err(conflict(&arg.name, &first, &second));
         }
         known.value = known.value.take().or_else(|| arg.value.clone());
         if known.secret().is_none() && arg.value_from.is_some() {

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Meta, RolloutSpec, RolloutStatus, Step, Template, Workload,
-    duration::parse_duration,
+    Meta, RolloutSpec, RolloutStatus, SpecError, Step, Template, Workload,
+    duration::parse_drain,
     hash::ShortHash,
     head::{Head, Managers},
     keys,
@@ -33,9 +33,9 @@ pub struct Rollout {
     pub has_foreign_status: bool,
     #[serde(skip)]
     pub managers: Managers,
-    /// Why the spec cannot be carried out: `<field path>: <what is wrong>; <the fix>`.
+    /// Why the spec cannot be carried out.
     #[serde(skip)]
-    pub problem: Option<String>,
+    pub problem: Option<SpecError>,
 }
 
 impl Rollout {
@@ -50,8 +50,7 @@ impl Rollout {
         let (spec, unreadable) = read_spec(spec);
         let mut rollout =
             Self::assemble(head, spec.into(), template.map(|it| Template::of(it).into()), status);
-        let problem = unreadable.or_else(|| validate::rollout(&rollout, template).err());
-        rollout.problem = problem.map(|problem| problem.to_string());
+        rollout.problem = unreadable.or_else(|| validate::rollout(&rollout, template).err());
         rollout
     }
 
@@ -64,7 +63,7 @@ impl Rollout {
     /// again.
     pub(crate) fn with_spec_kept(&self, head: Head, status: RolloutStatus) -> Self {
         let mut rollout = Self::assemble(head, self.spec.clone(), self.template.clone(), status);
-        rollout.problem = validate::annotations(&rollout).err().map(|problem| problem.to_string());
+        rollout.problem = validate::annotations(&rollout).err();
         rollout
     }
 
@@ -90,8 +89,8 @@ impl Rollout {
     }
 
     /// Like `problem`, for the checks that need the target of `workloadRef`.
-    pub fn problem_with(&self, workload: &Workload) -> Option<String> {
-        validate::borrowed_pods(&self.spec, workload).err().map(|problem| problem.to_string())
+    pub fn problem_with(&self, workload: &Workload) -> Option<SpecError> {
+        validate::borrowed_pods(&self.spec, workload).err()
     }
 
     /// A canary's steps. Other strategies have none.
@@ -101,7 +100,7 @@ impl Rollout {
 
     /// This Rollout's own drain time, if it has a valid one.
     pub fn drain(&self) -> Option<SignedDuration> {
-        parse_duration(self.metadata.annotation(keys::DRAIN)?).filter(|drain| *drain <= MAX_DRAIN)
+        parse_drain(self.metadata.annotation(keys::DRAIN)?).ok()
     }
 
     /// `restartAt`, until the restart is done. It is truncated to whole seconds, like pods' timestamps.
@@ -116,8 +115,6 @@ impl Rollout {
         self.metadata.annotation(keys::INHERIT_ROUTE) != Some("false")
     }
 }
-
-const MAX_DRAIN: SignedDuration = SignedDuration::from_hours(1);
 
 /// `None` for steps that Sluice cannot read, and so cannot hash as Argo does.
 fn step_hash(spec: &RolloutSpec, stored: &str) -> Option<String> {

@@ -90,12 +90,11 @@ impl Finding {
 fn longest_gap(run: &AnalysisRun) -> Option<SignedDuration> {
     run.spec.plan().ok()?.iter().try_fold(SignedDuration::ZERO, |longest, plan| {
         let timeout = match &plan.spec.provider {
-            Provider::Prometheus(prometheus) => prometheus.timeout.unwrap_or(0),
-            Provider::Web(web) => web.timeout_seconds,
-            Provider::Job(job) => job.spec["activeDeadlineSeconds"].as_i64()?,
+            Provider::Job(job) => SignedDuration::from_secs(job.spec["activeDeadlineSeconds"].as_i64()?),
+            other => other.spec().timeout().unwrap_or_default(),
         };
         let wait = plan.limits.initial_delay.max(plan.limits.interval.unwrap_or_default());
-        Some(longest.max(wait.saturating_add(SignedDuration::from_secs(timeout))))
+        Some(longest.max(wait.saturating_add(timeout)))
     })
 }
 

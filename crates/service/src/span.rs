@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 
 use opentelemetry::{
-    Context, KeyValue, global,
+    Context, KeyValue, SpanId, TraceFlags, TraceId, global,
     propagation::TextMapPropagator,
-    trace::{Link, SpanBuilder, Status, TraceContextExt, Tracer},
+    trace::{Link, SpanBuilder, SpanContext, Status, TraceContextExt, TraceState, Tracer},
 };
 use opentelemetry_sdk::propagation::TraceContextPropagator;
 use sluice_controller::EndedSpan;
+use sluice_resources::Traceparent;
 
 use crate::span_ids::with_ids_of;
 
@@ -58,15 +59,17 @@ impl Span {
 
 /// The id that a tracing tool finds the trace by.
 pub fn trace_id(traceparent: Option<&str>) -> Option<String> {
-    let context = context(traceparent);
-    let span = context.span();
-    span.span_context().is_valid().then(|| span.span_context().trace_id().to_string())
+    Some(Traceparent::parse(traceparent?)?.trace_id.to_owned())
 }
 
 fn context(traceparent: Option<&str>) -> Context {
-    let headers: HashMap<_, _> =
-        traceparent.map(|text| (HEADER.to_owned(), text.to_owned())).into_iter().collect();
-    TraceContextPropagator::new().extract_with_context(&Context::new(), &headers)
+    let remote = traceparent.and_then(Traceparent::parse).and_then(|parent| {
+        let (trace, span) =
+            (TraceId::from_hex(parent.trace_id).ok()?, SpanId::from_hex(parent.span_id).ok()?);
+        let flags = TraceFlags::default().with_sampled(parent.is_sampled());
+        Some(SpanContext::new(trace, span, flags, true, TraceState::default()))
+    });
+    remote.map_or_else(Context::new, |remote| Context::new().with_remote_span_context(remote))
 }
 
 #[cfg(test)]

@@ -6,11 +6,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use sluice_controller::{
-    Answer, Ask, Controller, Outcome, Pass, Probe, Reading, Request, Store, Term, earliest,
+    Answer, Ask, Controller, Outcome, Pass, Probe, Reading, Request, Series, Store, Term, earliest,
 };
 use sluice_plan_analysis::AnalysisController;
 use sluice_protocol::Message;
-use sluice_resources::{AnalysisPhase, AnalysisRun, Detail, Key, Kind, Object, Serving, keys};
+use sluice_resources::{AnalysisPhase, AnalysisRun, Detail, Key, Kind, Object, Provider, Serving, keys};
 use sluice_rules::{Change, Writer};
 
 use crate::{
@@ -100,7 +100,8 @@ impl World<'_> {
     }
 
     pub fn probe(&mut self, id: ProcessId, probe: &Probe) {
-        let Ask::Prometheus(metric, _) = &probe.ask else { return };
+        let Ask::Measure(provider, _) = &probe.ask else { return };
+        let Provider::Prometheus(metric) = &**provider else { return };
         let version = metric.query.strip_prefix("web:v").and_then(|version| version.parse::<usize>().ok());
         let health = match version.and_then(|version| self.health.get(version)) {
             Some(Health::Flaky) => {
@@ -109,7 +110,12 @@ impl World<'_> {
             Some(health) => *health,
             None => Health::Unreachable,
         };
-        let series = |values: &[f64]| Ok(Answer::Reading(Reading::Series(values.to_vec()), Vec::new()));
+        let series = |values: &[f64]| {
+            Ok(Answer::Reading(
+                Reading::Series(vec![Series::at(jiff::Timestamp::UNIX_EPOCH, values)]),
+                Vec::new(),
+            ))
+        };
         let answer = match health {
             Health::ScrapedLate if !self.is_scraped() => series(&[]),
             Health::Good | Health::ScrapedLate => series(&[0.99]),

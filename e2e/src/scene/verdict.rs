@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
-use jiff::{SignedDuration, Timestamp};
-use sluice_resources::{Kind, keys};
+use jiff::Timestamp;
+use sluice_resources::{Kind, keys, parse_drain};
 use sluice_rules::Checker;
 
 use super::Scene;
@@ -53,8 +53,7 @@ impl Scene {
     fn longest_drain(&self) -> Result<Duration> {
         let view = self.view()?;
         let annotated = view.all(Kind::Rollout).filter_map(|rollout| {
-            let drain: SignedDuration =
-                rollout["metadata"]["annotations"][keys::DRAIN].as_str()?.parse().ok()?;
+            let drain = parse_drain(rollout["metadata"]["annotations"][keys::DRAIN].as_str()?).ok()?;
             Some(drain.unsigned_abs())
         });
         Ok(annotated.fold(self.drain(), Duration::max))

@@ -1,7 +1,6 @@
 //! The calls of one measurement, with their redirects, under one time limit.
 
-use std::time::Duration;
-
+use jiff::SignedDuration;
 use reqwest::{
     Method, Request, RequestBuilder, Response, StatusCode,
     header::{AUTHORIZATION, CONTENT_TYPE, LOCATION},
@@ -41,10 +40,11 @@ pub struct Reply {
 }
 
 impl<'a> Exchange<'a> {
-    /// `field` is where the metric sets `seconds`.
-    pub fn new(http: &'a Http, run: &'a Key, insecure: bool, seconds: u64, field: &str) -> Self {
+    /// `field` is the setting that gives `timeout`, for the error message.
+    pub fn new(http: &'a Http, run: &'a Key, insecure: bool, timeout: SignedDuration, field: &str) -> Self {
+        let seconds = timeout.as_secs();
         let late = format!("the endpoint did not answer within {seconds}s; raise {field} if it needs longer");
-        let deadline = Instant::now() + Duration::from_secs(seconds);
+        let deadline = Instant::now() + timeout.unsigned_abs();
         Self { http, run, insecure, deadline, late, reservation: None }
     }
 

@@ -11,12 +11,11 @@ mod digest;
 mod exchange;
 mod guard;
 mod http;
-mod prometheus;
+mod providers;
 mod proxy;
 mod session;
 #[cfg(test)]
 mod tests;
-mod web;
 
 use std::{env, fs, path::PathBuf, process::ExitCode, sync::Arc};
 
@@ -29,7 +28,7 @@ use sluice_protocol::Role;
 use sluice_reconcile::{Flags, Prober};
 use sluice_resources::Key;
 
-use crate::{cluster::Cluster, guard::Guard, http::Http, proxy::Proxies};
+use crate::{cluster::Cluster, guard::Guard, http::Http, providers::Providers, proxy::Proxies};
 
 const ARGO_ADDRESS: &str = "ARGO_ROLLOUTS_PROMETHEUS_ADDRESS";
 
@@ -60,8 +59,7 @@ struct ProviderFlags {
 
 struct Sources {
     cluster: Cluster,
-    http: Http,
-    prometheus_address: String,
+    providers: Providers,
 }
 
 fn main() -> ExitCode {
@@ -87,7 +85,8 @@ impl ProviderFlags {
         if !prometheus_address.is_empty() {
             http::address("--prometheus-address", &prometheus_address).map_err(anyhow::Error::msg)?;
         }
-        let sources = Arc::new(Sources { cluster: Cluster(client), http, prometheus_address });
+        let sources =
+            Arc::new(Sources { cluster: Cluster(client), providers: Providers { http, prometheus_address } });
         Ok(Box::new(move |run, probe| Box::pin(sources.clone().answer(run, probe))))
     }
 }
@@ -104,13 +103,7 @@ impl Sources {
         match ask {
             Ask::Secrets(wanted) => self.cluster.secrets(&run.namespace, &wanted).await.map(Answer::Secrets),
             Ask::JobPods(job) => self.cluster.stuck_pod(&run.sibling(&job)).await.map(Answer::JobPods),
-            Ask::Web(metric) => web::ask(&self.http, &run, &metric, &trace).await,
-            Ask::Prometheus(mut metric, range) => {
-                if metric.address.trim().is_empty() {
-                    metric.address.clone_from(&self.prometheus_address);
-                }
-                prometheus::ask(&self.http, &run, &metric, range, &trace).await
-            }
+            Ask::Measure(provider, range) => self.providers.measure(&run, *provider, range, &trace).await,
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use sluice_client::TraceUrl;
 use sluice_protocol::events::{AnalysisRef, Event, EventData, EventKind};
+use sluice_resources::is_trace_id;
 
 pub struct Message {
     pub symbol: &'static str,
@@ -17,8 +18,7 @@ impl Message {
         let data = &event.data;
         let (symbol, what) = what_happened(kind, data);
         let place = if data.cluster.is_empty() { String::new() } else { format!(" in {}", data.cluster) };
-        let trace =
-            data.trace_id.as_deref().filter(|id| id.len() == 32 && id.chars().all(|c| c.is_ascii_hexdigit()));
+        let trace = data.trace_id.as_deref().filter(|id| is_trace_id(id));
         let trace_url = trace.and_then(|id| traces.to(id));
         let details = [
             (data.revision > 0).then(|| format!("Revision {}", data.revision)),

@@ -8,6 +8,7 @@ use sluice_controller::Owner;
 use sluice_plan_routes::Routes;
 use sluice_protocol::Role;
 use sluice_reconcile::Flags;
+use sluice_resources::parse_drain;
 
 #[derive(Parser)]
 #[command(version, about)]
@@ -16,14 +17,8 @@ struct Command {
     flags: Flags,
 
     /// How long proxies may take to see a routing change; a Rollout's sluice.dev/drain annotation overrides it
-    #[arg(long, env = "SLUICE_DRAIN", value_name = "DURATION", default_value = "15s", value_parser = drain)]
+    #[arg(long, env = "SLUICE_DRAIN", value_name = "DURATION", default_value = "15s", value_parser = parse_drain)]
     drain: SignedDuration,
-}
-
-fn drain(text: &str) -> Result<SignedDuration, &'static str> {
-    let allowed = SignedDuration::ZERO..=SignedDuration::from_hours(1);
-    let drain = text.parse().ok().filter(|drain| allowed.contains(drain));
-    drain.ok_or("give a duration from 0s to 1h, with its unit, such as 500ms or 1m30s")
 }
 
 fn main() -> ExitCode {
@@ -46,7 +41,7 @@ mod tests {
             ("2h", None),
         ];
         for (text, want) in cases {
-            assert_eq!(drain(text).ok().map(|drain| drain.as_millis()), want, "{text}");
+            assert_eq!(parse_drain(text).ok().map(|drain| drain.as_millis()), want, "{text}");
         }
     }
 }

@@ -1,20 +1,19 @@
 //! `lint` and `plan`, which read files and need no cluster.
 
-use std::{path::PathBuf, process::ExitCode, time::Duration};
+use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::{Result, ensure};
-use sluice_resources::Kind;
+use jiff::SignedDuration;
+use sluice_resources::{Kind, parse_drain};
 
 use crate::{
     files::{Files, Finding, Manifest},
-    kubectl::{Kubectl, duration},
+    kubectl::Kubectl,
     lint::{Setting, lint},
     plan::{self, Cast},
     show,
     terminal::{Line, Output, Terminal, unless_closed},
 };
-
-const LONGEST_DRAIN: Duration = Duration::from_secs(3600);
 
 #[derive(clap::Args)]
 struct Input {
@@ -27,23 +26,19 @@ struct Input {
     recursive: bool,
 
     /// The router's --drain
-    #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "15s")]
-    drain: Duration,
+    #[arg(long, value_name = "DURATION", value_parser = parse_drain, default_value = "15s")]
+    drain: SignedDuration,
 }
 
 impl Input {
     fn read<'a>(&self, kubectl: &'a Kubectl) -> Result<(Files, Setting<'a>)> {
-        ensure!(self.drain <= LONGEST_DRAIN, "--drain is at most 1h");
         let files = Files::read(&self.files);
         // A command that has failed may have piped nothing in.
         ensure!(
             !files.manifests.is_empty() || !files.faults.is_empty(),
             "the input holds no Kubernetes object"
         );
-        Ok((
-            files,
-            Setting { namespace: kubectl.namespace().unwrap_or("default"), drain: self.drain.try_into()? },
-        ))
+        Ok((files, Setting { namespace: kubectl.namespace().unwrap_or("default"), drain: self.drain }))
     }
 }
 

@@ -13,8 +13,8 @@ pub fn check(manifest: &Manifest, metrics: &[Metric]) -> Vec<Finding> {
         let (path, Ok(spec)) = (format!("spec.metrics[{index}]"), metric.read()) else { continue };
         // Validation stops at the first fault, and words that of a run differently.
         if manifest.kind() != Some(Kind::AnalysisRun) {
-            let faults = spec.expression_faults().into_iter();
-            findings.extend(faults.map(|fault| manifest.error(format_args!("{path}.{fault}"))));
+            let errors = spec.expression_errors().into_iter();
+            findings.extend(errors.map(|error| manifest.error(error.under(&path))));
         }
         findings.extend(never_fails(&spec).map(|(field, cause)| {
             manifest
@@ -53,7 +53,7 @@ fn never_fails(spec: &MetricSpec) -> Option<(&'static str, String)> {
 
     // A Job is judged by its exit code, and an endpoint can be by its status.
     let Some((field, _)) = conditions(spec).next() else {
-        let is_query = matches!(spec.provider, Provider::Prometheus(_));
+        let is_query = !spec.provider.spec().queries().is_empty();
         return is_query.then(|| ("", "it has no condition; add a successCondition".into()));
     };
     let is_constant =

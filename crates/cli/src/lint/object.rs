@@ -71,7 +71,7 @@ fn by_kind(manifest: &Manifest) -> Result<Vec<Finding>, String> {
         }
         Some(Kind::AnalysisRun) => {
             let spec: AnalysisRunSpec = part(&manifest.json, "spec")?;
-            (spec.plan().err().map(|cause| format!("spec: {cause}")), metrics::check(manifest, &spec.metrics))
+            (spec.plan().err().map(|error| error.under("spec")), metrics::check(manifest, &spec.metrics))
         }
         _ => {
             let spec: AnalysisTemplateSpec = part(&manifest.json, "spec")?;

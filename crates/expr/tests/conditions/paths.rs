@@ -5,9 +5,11 @@ use sluice_expr::JsonPath;
 
 fn matches(path: &str, reply: &Value) -> Result<Vec<Value>, String> {
     let mut found = Vec::new();
-    JsonPath::parse(path)?.find(&to_raw_value(reply).expect("it is JSON"), |text| {
-        serde_json::from_str(text).map(|it| found.push(it)).map_err(|error| error.to_string())
-    })?;
+    JsonPath::parse(path)
+        .map_err(|error| error.to_string())?
+        .find(&to_raw_value(reply).expect("it is JSON"), |text| {
+            serde_json::from_str(text).map(|it| found.push(it)).map_err(|error| error.to_string())
+        })?;
     Ok(found)
 }
 

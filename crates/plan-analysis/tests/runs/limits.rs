@@ -1,6 +1,6 @@
 //! From measurements to a verdict, and when they are taken.
 
-use sluice_controller::{Answer, Ask, Observation, Reading};
+use sluice_controller::{Answer, Ask, Observation, Reading, Series};
 use sluice_resources::{
     AnalysisPhase::{Error, Failed, Inconclusive, Running, Successful},
     Key, keys,
@@ -151,7 +151,10 @@ fn no_data_is_no_success_and_says_so() {
         for condition in ["successCondition: 'result[0] < 1'", "failureCondition: 'any(result, # > 1)'", ""] {
             let mut bench =
                 Bench::new(&format!("metrics: [{{name: m, {WEB}, consecutiveErrorLimit: 0, {condition}}}]"));
-            bench.answer(Ok(Answer::Reading(Reading::Series(series.clone()), Vec::new())));
+            bench.answer(Ok(Answer::Reading(
+                Reading::Series(vec![Series::at(jiff::Timestamp::UNIX_EPOCH, &series)]),
+                Vec::new(),
+            )));
             let (phase, message) = bench.ending();
             assert!(
                 phase.is_bad() && message.contains("no data"),
@@ -220,7 +223,7 @@ fn arguments_fill_numbers_and_queries_and_a_range_is_counted_from_now() {
                 query: up{app="{{args.app}}"}
                 rangeQuery: {start: 'now() - duration("5m")', end: now(), step: 30s}"#,
     );
-    let Ask::Prometheus(_, Some(range)) = bench.answer(number(1.0)).ask else {
+    let Ask::Measure(_, Some(range)) = bench.answer(number(1.0)).ask else {
         panic!("no range was asked for")
     };
     assert_eq!((range.end.duration_since(range.start).as_secs(), range.step.as_secs()), (300, 30));

@@ -1,8 +1,11 @@
 //! Secrets reach the provider and nothing else.
 
 use serde_json::json;
-use sluice_controller::{Answer, Ask, Reading, Series};
-use sluice_resources::AnalysisPhase::{Error, Successful};
+use sluice_controller::{Answer, Ask, Labels, Reading, Series};
+use sluice_resources::{
+    AnalysisPhase::{Error, Successful},
+    Provider,
+};
 
 use crate::bench::{Bench, number};
 
@@ -26,7 +29,8 @@ fn a_secret_is_read_for_each_measurement_less_its_last_line_break() {
     let mut bench = with_secret("interval: 1m, provider: {web: {url: 'http://app.test/{{args.token}}'}}");
     for (value, want) in [("old\n", "http://app.test/old"), ("new\r\n", "http://app.test/new")] {
         let Ask::Secrets(asked) = bench.answer(found(value)).ask else { panic!("no Secret was asked for") };
-        let Ask::Web(web) = bench.answer(number(1.0)).ask else { panic!("the endpoint was not asked") };
+        let Ask::Measure(provider, _) = bench.answer(number(1.0)).ask else { panic!("nothing was measured") };
+        let Provider::Web(web) = *provider else { panic!("the endpoint was not asked") };
         assert_eq!((asked.len(), asked[0].name.as_str(), web.url.as_str()), (1, "token", want));
     }
     bench.answer(Err("Secret shop/token not found".to_owned()));
@@ -37,14 +41,17 @@ fn a_secret_is_read_for_each_measurement_less_its_last_line_break() {
 #[test]
 fn no_status_or_span_shows_a_secret() {
     let reading = |reading, warning: &str| Ok(Answer::Reading(reading, vec![warning.to_owned()]));
-    let series = |labels: &str, value| Series { labels: labels.to_owned(), values: vec![value] };
+    let series = |label: &str, value| Series {
+        labels: Labels::new(&[("t".to_owned(), label.to_owned())].into()),
+        points: vec![(jiff::Timestamp::UNIX_EPOCH, value)],
+    };
     let answers = [
         Err(format!("bad token {SECRET}")),
         Err(format!("bad token {SECRET:?}")),
         Err("bad token hunter%222%2F%26%C3%A9".to_owned()),
         Err(format!("{}{SECRET}", "x".repeat(1018))),
         reading(Reading::Json(vec![json!({"echo": SECRET}).to_string()]), ""),
-        reading(Reading::SeveralSeries(vec![series("{}", 1.0), series("{t=\"hunter\"}", 2.0)]), ""),
+        reading(Reading::Series(vec![series("", 1.0), series("hunter", 2.0)]), ""),
         reading(Reading::Text(SECRET.to_owned()), SECRET),
         reading(Reading::Scalar(1.0), "hunter is no counter"),
         Ok(Answer::Objection { summary: "400".to_owned(), words: "unexpected 2 after hunter".to_owned() }),

@@ -77,8 +77,8 @@ fn a_series_with_no_data_waits_for_the_warm_up_wherever_it_comes() {
         (&[0.001, 0.9, f64::NAN], Inconclusive),
     ] {
         let mut bench = measuring("successCondition: 'result[0] < 0.05'");
-        let all = values.iter().map(|value| Series { labels: "{}".to_owned(), values: vec![*value] });
-        bench.answer(Ok(Answer::Reading(Reading::SeveralSeries(all.collect()), Vec::new())));
+        let all = values.iter().map(|value| Series::at(jiff::Timestamp::UNIX_EPOCH, &[*value]));
+        bench.answer(Ok(Answer::Reading(Reading::Series(all.collect()), Vec::new())));
         assert_eq!(bench.result().measurements[0].phase, phase, "{values:?}");
     }
 }

@@ -3,7 +3,9 @@
 use std::{cell::RefCell, sync::Arc};
 
 use sluice_controller::Store;
-use sluice_resources::{AnalysisTemplate, Key, Kind, Object, Resolver, Rollout, RolloutSpec, keys};
+use sluice_resources::{
+    AnalysisTemplate, Key, Kind, Object, Resolver, Rollout, RolloutSpec, SpecError, keys,
+};
 
 /// Checking parses every metric, so a spec that was found valid is not checked again until something changes.
 #[derive(Default)]
@@ -20,13 +22,13 @@ struct Valid {
 
 impl Templates {
     /// Why one of the Rollout's analyses cannot run.
-    pub fn problem(&mut self, rollout: &Rollout, store: &Store) -> Option<String> {
+    pub fn problem(&mut self, rollout: &Rollout, store: &Store) -> Option<SpecError> {
         let (gate, _) = rollout.spec.analyses().next()?;
         if !store.serves(Kind::AnalysisRun) {
-            return Some(format!(
-                "{}: the cluster serves no AnalysisRuns to sluice-orchestrator; \
-                 apply `sluice crds` and the RBAC rules of this release",
-                gate.path()
+            return Some(SpecError::new(
+                gate.path(),
+                "the cluster serves no AnalysisRuns to sluice-orchestrator",
+                "apply `sluice crds` and the RBAC rules of this release",
             ));
         }
         let is_unchanged = |(kind, key, version): &(Kind, Key, u64)| {
@@ -61,17 +63,19 @@ pub fn find<'a>(
     store: &'a Store,
     kind: Kind,
     key: &Key,
-) -> Result<&'a AnalysisTemplate, String> {
+) -> Result<&'a AnalysisTemplate, SpecError> {
     let title = format!("{kind} '{}'", key.name);
-    let found =
-        store.require(kind, key).map_err(|cause| cause.replacen(&format!("{kind} {key}"), &title, 1))?;
+    let found = store.require(kind, key).map_err(|error| SpecError {
+        cause: error.cause.replacen(&format!("{kind} {key}"), &title, 1),
+        ..error
+    })?;
     let (Object::AnalysisTemplate(template) | Object::ClusterAnalysisTemplate(template)) = &**found else {
-        return Err(format!("{title} not found; create it"));
+        return Err(SpecError::of_whole(format_args!("{title} not found"), "create it"));
     };
     match template.metadata.instance() {
-        Some(other) if Some(other) != rollout.metadata.instance() => Err(format!(
-            "{title} not found for this instance, as it belongs to {other:?}; remove its label {}",
-            keys::INSTANCE_ID
+        Some(other) if Some(other) != rollout.metadata.instance() => Err(SpecError::of_whole(
+            format_args!("{title} not found for this instance, as it belongs to {other:?}"),
+            format_args!("remove its label {}", keys::INSTANCE_ID),
         )),
         _ => Ok(template),
     }

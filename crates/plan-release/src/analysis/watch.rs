@@ -90,10 +90,6 @@ fn next_measurement(run: &AnalysisRun, plan: &MetricPlan) -> Option<Timestamp> {
         }
         (Some(last), _) => (last.started_at?, SignedDuration::ZERO),
     };
-    let timeout = SignedDuration::from_secs(match &plan.spec.provider {
-        Provider::Prometheus(prometheus) => prometheus.timeout.unwrap_or(0),
-        Provider::Web(web) => web.timeout_seconds.max(0),
-        Provider::Job(_) => 0,
-    });
+    let timeout = plan.spec.provider.spec().timeout().unwrap_or_default();
     from.checked_add(wait.checked_add(timeout)?.checked_add(GRACE)?).ok()
 }

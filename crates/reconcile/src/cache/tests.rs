@@ -89,7 +89,7 @@ fn the_echo_of_our_own_write_changes_nothing() {
 #[test]
 fn an_unreadable_object_harms_no_other_and_is_forgotten_with_its_kind() {
     let mut cache = listed(vec![with_spec("bad", 1, json!({"http": 7})), seen("good", 2)], 2);
-    let why = |cache: &Cache| cache.store().require(KIND, &Key::new("shop", "bad")).unwrap_err();
+    let why = |cache: &Cache| cache.store().require(KIND, &Key::new("shop", "bad")).unwrap_err().to_string();
     assert_eq!(held(&cache), ["good@2"]);
     assert!(why(&cache).contains("cannot be read"));
 
@@ -153,7 +153,7 @@ fn an_unreferenced_object_is_cached_by_a_read_that_is_not_behind_the_watch_and_t
 #[test]
 fn an_unreferenced_object_that_cannot_be_read_says_why_until_it_is_gone() {
     let (mut cache, other) = with_an_unreferenced_workload(false);
-    let why = |cache: &Cache| cache.store().require(other.0, &other.1).unwrap_err();
+    let why = |cache: &Cache| cache.store().require(other.0, &other.1).unwrap_err().to_string();
     cache.fetch_failed(other.clone(), "forbidden");
     assert!(why(&cache).contains("cannot be read: forbidden"), "{}", why(&cache));
 

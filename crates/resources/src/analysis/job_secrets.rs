@@ -8,14 +8,15 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::{Argument, Metric, Provider, SecretKeyRef, placeholders};
+use crate::SpecError;
 
 /// Stands before and after the index of a Secret argument. No process can be passed this character.
 const MARK: char = '\0';
 
 impl Metric {
     /// A Job provider with `args` filled in and its Secrets as references, or `None` for another provider.
-    /// An argument without a value stays a placeholder. An error starts with the path of a field below the metric.
-    pub(crate) fn job_with_references(&self, args: &[Argument]) -> Result<Option<Provider>, String> {
+    /// An argument without a value stays a placeholder. An error's field is relative to the metric.
+    pub(crate) fn job_with_references(&self, args: &[Argument]) -> Result<Option<Provider>, SpecError> {
         if self.provider() != "job" {
             return Ok(None);
         }
@@ -27,7 +28,7 @@ impl Metric {
                 }
             })
         });
-        let mut metric = marked.map_err(|cause| format!("provider.job: {cause}"))?.to_json();
+        let mut metric = marked.map_err(|error| error.under("provider.job"))?.to_json();
         for list in ["initContainers", "containers"] {
             let containers = metric.pointer_mut(&format!("/provider/job/spec/template/spec/{list}"));
             for container in containers.and_then(Value::as_array_mut).into_iter().flatten() {
@@ -35,9 +36,10 @@ impl Metric {
             }
         }
         if let Some(path) = marked_path(&metric["provider"]) {
-            return Err(format!(
-                "provider{path}: a Secret argument here would be in the Job for anyone to read; \
-                 use it only in a container's env values, command or args"
+            return Err(SpecError::new(
+                format_args!("provider{path}"),
+                "a Secret argument here would be in the Job for anyone to read",
+                "use it only in a container's env values, command or args",
             ));
         }
         Ok(Some(Self::new(&metric).read()?.provider))

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
-use super::{Provider, placeholders};
-use crate::{IntOrString, wire::without_nulls};
+use super::{Provider, expressions::condition_error, placeholders};
+use crate::{IntOrString, SpecError, wire::without_nulls};
 
 /// Many placeholders for one long argument could otherwise fill the memory.
 const MAX_FILLED_BYTES: usize = 1024 * 1024;
@@ -42,6 +42,24 @@ pub struct MetricSpec {
     pub consecutive_success_limit: Option<IntOrString>,
 }
 
+impl MetricSpec {
+    /// Each condition, path and range bound that could never be evaluated. Fields are relative to the metric.
+    pub fn expression_errors(&self) -> Vec<SpecError> {
+        // A Job's conditions are never evaluated.
+        if matches!(self.provider, Provider::Job(_)) {
+            return Vec::new();
+        }
+        let conditions =
+            [("successCondition", &self.success_condition), ("failureCondition", &self.failure_condition)];
+        let of_conditions =
+            conditions.into_iter().filter_map(|(field, source)| condition_error(field, source));
+        let of_provider = self.provider.spec().expression_errors().into_iter();
+        of_conditions
+            .chain(of_provider.map(|error| error.under(self.provider.field()).under("provider")))
+            .collect()
+    }
+}
+
 impl Metric {
     pub fn new(json: &Value) -> Self {
         Self {
@@ -68,13 +86,13 @@ impl Metric {
         serde_json::from_str(&self.json).unwrap_or_default()
     }
 
-    /// With its placeholders as they are. An error starts with the path of a field below the metric.
-    pub fn read(&self) -> Result<MetricSpec, String> {
+    /// Parses the metric, leaving its placeholders as they are. An error's field is relative to the metric.
+    pub fn read(&self) -> Result<MetricSpec, SpecError> {
         read(&self.to_json())
     }
 
-    /// With each `{{args.<name>}}` replaced by what `argument` gives for the name. A mistyped one is an error.
-    pub fn fill(&self, mut argument: impl FnMut(&str) -> Option<String>) -> Result<Self, String> {
+    /// Replaces each `{{args.<name>}}` with what `argument` gives for the name. A mistyped placeholder is an error.
+    pub fn fill(&self, mut argument: impl FnMut(&str) -> Option<String>) -> Result<Self, SpecError> {
         let mut bytes = 0;
         let filled = placeholders::fill(&self.to_json(), &mut |name| {
             argument(name).filter(|value| {
@@ -83,7 +101,8 @@ impl Metric {
             })
         });
         if bytes > MAX_FILLED_BYTES {
-            return Err(format!("its arguments come to more than {MAX_FILLED_BYTES} bytes"));
+            let cause = format!("its arguments come to more than {MAX_FILLED_BYTES} bytes");
+            return Err(SpecError::of_whole(cause, "shorten them, or use them in fewer places"));
         }
         Ok(Self::new(&filled?))
     }
@@ -94,16 +113,36 @@ fn providers(metric: &Value) -> impl Iterator<Item = &str> {
     fields.filter(|(_, settings)| !settings.is_null()).map(|(name, _)| name.as_str())
 }
 
-fn read(json: &Value) -> Result<MetricSpec, String> {
+/// Such as `prometheus, web or job`.
+fn supported_providers() -> String {
+    let (last, others) = Provider::FIELDS.split_last().unwrap_or((&"", &[]));
+    format!("{} or {last}", others.join(", "))
+}
+
+fn read(json: &Value) -> Result<MetricSpec, SpecError> {
     match providers(json).collect::<Vec<_>>()[..] {
-        ["prometheus" | "web" | "job"] => {}
-        [] => return Err("provider: no provider specified; add prometheus, web or job".into()),
-        [name] => {
-            return Err(format!(
-                "provider.{name}: Sluice does not support the provider {name}; use prometheus, web or job"
+        [name] if Provider::FIELDS.contains(&name) => {}
+        [] => {
+            return Err(SpecError::new(
+                "provider",
+                "no provider specified",
+                format!("add {}", supported_providers()),
             ));
         }
-        _ => return Err("provider: multiple providers specified; give each a metric of its own".into()),
+        [name] => {
+            return Err(SpecError::new(
+                format_args!("provider.{name}"),
+                format_args!("Sluice does not support the provider {name}"),
+                format_args!("use {}", supported_providers()),
+            ));
+        }
+        _ => {
+            return Err(SpecError::new(
+                "provider",
+                "multiple providers specified",
+                "give each a metric of its own",
+            ));
+        }
     }
     // A null in a request's body is data.
     const BODY: &str = "/provider/web/jsonBody";
@@ -112,9 +151,9 @@ fn read(json: &Value) -> Result<MetricSpec, String> {
         body.clone_from(written);
     }
     serde_path_to_error::deserialize(fields).map_err(|error| {
-        // Only a missing name is a fault of the metric as a whole.
+        // Serde reports a missing field at its parent, and at this point only `name` can be missing.
         let path = error.path().to_string();
-        format!("{}: {}; correct it", if path == "." { "name" } else { &path }, error.inner())
+        SpecError::new(if path == "." { "name" } else { &path }, error.inner(), "correct it")
     })
 }
 

@@ -25,7 +25,7 @@ use serde_json::{Value, json};
 pub(crate) use self::{crd::analysis_crds, warm_up::parse_warm_up};
 pub use self::{job::*, metric::*, plan::*, providers::*, status::*, warm_up::Serving};
 use crate::{
-    DryRun, FieldRef, Meta, Retention, TemplateRef,
+    DryRun, FieldRef, Meta, Retention, SpecError, TemplateRef,
     wire::{is_zero, lenient, null_as_zero},
 };
 
@@ -57,9 +57,9 @@ impl AnalysisTemplate {
         Ok(Self { metadata: null_as_zero(&json["metadata"])?, spec: null_as_zero(&json["spec"])? })
     }
 
-    /// The first thing that is wrong whatever the arguments are: `<field path>: <what is wrong>; <the fix>`.
-    pub fn problem(&self) -> Option<String> {
-        plan::check_template(&self.spec).err().map(|cause| format!("spec.{cause}"))
+    /// The first error that does not depend on the arguments.
+    pub fn problem(&self) -> Option<SpecError> {
+        plan::check_template(&self.spec).err().map(|error| error.under("spec"))
     }
 }
 

@@ -2,21 +2,26 @@
 
 use serde_json::Value;
 
+use crate::SpecError;
+
 /// Replaces each placeholder in every string and key, in one pass: what an argument brings is not read again.
-pub fn fill(json: &Value, argument: &mut dyn FnMut(&str) -> Option<String>) -> Result<Value, String> {
+pub fn fill(json: &Value, argument: &mut dyn FnMut(&str) -> Option<String>) -> Result<Value, SpecError> {
     Ok(match json {
         Value::String(text) => fill_text(text, argument)?.into(),
         Value::Array(items) => items.iter().map(|item| fill(item, argument)).collect::<Result<_, _>>()?,
         Value::Object(fields) => fields
             .iter()
             .map(|(name, field)| Ok((fill_text(name, argument)?, fill(field, argument)?)))
-            .collect::<Result<_, String>>()?,
+            .collect::<Result<_, SpecError>>()?,
         scalar => scalar.clone(),
     })
 }
 
 /// Text in braces that is meant for another tool stays as it is, apart from placeholders of ours within it.
-pub fn fill_text(mut rest: &str, argument: &mut dyn FnMut(&str) -> Option<String>) -> Result<String, String> {
+pub fn fill_text(
+    mut rest: &str,
+    argument: &mut dyn FnMut(&str) -> Option<String>,
+) -> Result<String, SpecError> {
     let mut filled = String::new();
     while let Some((before, after)) = rest.split_once("{{") {
         if !is_meant_for_us(after) {
@@ -30,7 +35,8 @@ pub fn fill_text(mut rest: &str, argument: &mut dyn FnMut(&str) -> Option<String
         let value = closed.and_then(|(tag, _)| argument(tag.trim().strip_prefix("args.")?));
         let Some((value, (_, later))) = value.zip(closed) else {
             let (tag, end) = closed.map_or((after, ""), |(tag, _)| (tag, "}}"));
-            return Err(format!("failed to resolve {{{{{}{end}", String::from_iter(tag.chars().take(100))));
+            let cause = format!("failed to resolve {{{{{}{end}", String::from_iter(tag.chars().take(100)));
+            return Err(SpecError::of_whole(cause, "write a placeholder as {{args.<name>}}"));
         };
         filled.extend([before, &value]);
         rest = later;

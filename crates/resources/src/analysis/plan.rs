@@ -7,10 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::SignedDuration;
 use regex::{Regex, RegexBuilder};
 
-use super::{
-    AnalysisRunSpec, AnalysisTemplateSpec, Metric, MetricSpec, Provider, SecretKeyRef, placeholders,
-};
-use crate::{IntOrString, duration::parse_duration};
+use super::{AnalysisRunSpec, AnalysisTemplateSpec, Metric, MetricSpec, SecretKeyRef, placeholders};
+use crate::{IntOrString, SpecError, duration::checked_duration};
 
 /// Stands for a Secret's value wherever that would show.
 pub const MASK: &str = "*****";
@@ -56,10 +54,10 @@ pub struct Limits {
 
 impl AnalysisRunSpec {
     /// One plan for each metric, in order, or the message with which the run ends as `Error`.
-    pub fn plan(&self) -> Result<Vec<MetricPlan>, String> {
-        let invalid = |cause| format!("Analysis spec invalid: {cause}");
+    pub fn plan(&self) -> Result<Vec<MetricPlan>, SpecError> {
+        let invalid = |error: SpecError| error.in_context("Analysis spec invalid");
         if self.metrics.is_empty() {
-            return Err(invalid("no metrics specified; add one".to_owned()));
+            return Err(invalid(SpecError::of_whole("no metrics specified", "add one")));
         }
         check_sizes(&self.metrics, self.dry_run.len() + self.measurement_retention.len()).map_err(invalid)?;
         let (mut plans, mut bytes) = (Vec::new(), 0);
@@ -69,16 +67,15 @@ impl AnalysisRunSpec {
                 secrets.insert(name.to_owned(), secret.clone());
                 Some(MASK.to_owned())
             });
-            let masked = masked.map_err(|cause| {
-                format!("Unable to resolve metric arguments: {cause}; give the argument a value")
+            let masked = masked.map_err(|error| {
+                error.with_fix("give the argument a value").in_context("Unable to resolve metric arguments")
             })?;
             bytes += masked.bytes();
             if bytes > MAX_PLAN_BYTES {
-                return Err(invalid(format!(
-                    "metrics: Too long with their arguments; keep to {MAX_PLAN_BYTES} bytes in all"
-                )));
+                let fix = format!("keep to {MAX_PLAN_BYTES} bytes in all");
+                return Err(invalid(SpecError::new("metrics", "Too long with their arguments", fix)));
             }
-            let at = |cause| invalid(format!("metrics[{index}]: {cause}"));
+            let at = |error: SpecError| invalid(error.in_context(format_args!("metrics[{index}]")));
             let mut spec = read(&masked).map_err(at)?;
             // A mask is no part of any expression, so these are checked with their Secrets as placeholders.
             let open = self.fill(metric, |name, _| Some(placeholders::of(name))).and_then(|it| it.read());
@@ -99,18 +96,22 @@ impl AnalysisRunSpec {
         &self,
         metric: &Metric,
         mut secret: impl FnMut(&str, &SecretKeyRef) -> Option<String>,
-    ) -> Result<Metric, String> {
+    ) -> Result<Metric, SpecError> {
         metric.fill(|name| {
             let argument = self.args.iter().rfind(|argument| argument.name == name)?;
             argument.secret().map_or_else(|| argument.value.clone(), |reference| secret(name, reference))
         })
     }
 
-    fn apply_rules(&self, plans: &mut [MetricPlan]) -> Result<(), String> {
+    fn apply_rules(&self, plans: &mut [MetricPlan]) -> Result<(), SpecError> {
         let mut apply = |path: String, pattern: &str, change: &dyn Fn(&mut MetricPlan)| {
             let regex = regex(&path, pattern)?;
             match plans.iter_mut().filter(|plan| regex.is_match(&plan.spec.name)).map(change).count() {
-                0 => Err(format!("{path}: Rule didn't match any metric name(s); correct {pattern:?}")),
+                0 => Err(SpecError::new(
+                    path,
+                    "Rule didn't match any metric name(s)",
+                    format!("correct {pattern:?}"),
+                )),
                 _ => Ok(()),
             }
         };
@@ -127,17 +128,16 @@ impl AnalysisRunSpec {
 }
 
 /// A rule may match, and a placeholder may name, what another template brings.
-pub(super) fn check_template(spec: &AnalysisTemplateSpec) -> Result<(), String> {
+pub(super) fn check_template(spec: &AnalysisTemplateSpec) -> Result<(), SpecError> {
     if spec.metrics.is_empty() && spec.templates.is_empty() {
-        return Err("metrics: no metrics specified; add one".to_owned());
+        return Err(SpecError::new("metrics", "no metrics specified", "add one"));
     }
     check_sizes(&spec.metrics, spec.dry_run.len() + spec.measurement_retention.len())?;
     for (index, metric) in spec.metrics.iter().enumerate() {
-        metric.check().map_err(|cause| format!("metrics[{index}].{cause}"))?;
-        metric.fill(|_| Some(String::new())).map_err(|cause| {
-            format!("metrics[{index}]: {cause}; write a placeholder as {{{{args.<name>}}}}")
-        })?;
-        metric.job_with_references(&spec.args).map_err(|cause| format!("metrics[{index}].{cause}"))?;
+        let at = |error: SpecError| error.under(format_args!("metrics[{index}]"));
+        metric.check().map_err(at)?;
+        metric.fill(|_| Some(String::new())).map_err(at)?;
+        metric.job_with_references(&spec.args).map_err(at)?;
     }
     for (index, rule) in spec.dry_run.iter().enumerate() {
         regex(&format!("dryRun[{index}]"), &rule.metric_name)?;
@@ -150,8 +150,8 @@ pub(super) fn check_template(spec: &AnalysisTemplateSpec) -> Result<(), String> 
 }
 
 impl Metric {
-    /// Finds what is wrong whatever the arguments are. An error starts with the path of a field below the metric.
-    pub fn check(&self) -> Result<(), String> {
+    /// Finds the first error that does not depend on the arguments. Its field is relative to the metric.
+    pub fn check(&self) -> Result<(), SpecError> {
         let spec = read(self)?;
         check_expressions(&spec)?;
         let numbers = [
@@ -167,28 +167,20 @@ impl Metric {
     }
 }
 
-fn read(metric: &Metric) -> Result<MetricSpec, String> {
+fn read(metric: &Metric) -> Result<MetricSpec, SpecError> {
     let spec = metric.read()?;
     if spec.name.is_empty() {
-        return Err("name: Required value; name the metric".to_owned());
+        return Err(SpecError::new("name", "Required value", "name the metric"));
     }
-    if let Some(fault) = spec.provider.fault() {
-        return Err(format!("provider.{}.{fault}", metric.provider()));
-    }
-    if let Provider::Prometheus(prometheus) = &spec.provider
-        && let Some(range) =
-            prometheus.range_query.as_ref().filter(|range| !placeholders::are_in(&range.step))
-    {
-        duration("provider.prometheus.rangeQuery.step", &range.step)?;
-    }
+    spec.provider.spec().check().map_err(|error| error.under(spec.provider.field()).under("provider"))?;
     Ok(spec)
 }
 
-fn check_expressions(spec: &MetricSpec) -> Result<(), String> {
-    spec.expression_faults().into_iter().next().map_or(Ok(()), Err)
+fn check_expressions(spec: &MetricSpec) -> Result<(), SpecError> {
+    spec.expression_errors().into_iter().next().map_or(Ok(()), Err)
 }
 
-fn limits(spec: &MetricSpec) -> Result<Limits, String> {
+fn limits(spec: &MetricSpec) -> Result<Limits, SpecError> {
     let interval = duration("interval", &spec.interval)?;
     let count = number("count", spec.count.as_ref())?.filter(|count| *count > 0);
     let failures = match &spec.failure_limit {
@@ -198,19 +190,25 @@ fn limits(spec: &MetricSpec) -> Result<Limits, String> {
     let inconclusive = number("inconclusiveLimit", spec.inconclusive_limit.as_ref())?.unwrap_or(0);
     let errors = number("consecutiveErrorLimit", spec.consecutive_error_limit.as_ref())?;
     let successes = number("consecutiveSuccessLimit", spec.consecutive_success_limit.as_ref())?.unwrap_or(0);
-    let fault = match count {
-        _ if failures.is_none() && successes == 0 => {
-            "failureLimit: failureLimit and consecutiveSuccessLimit cannot both be disabled; set one"
-        }
+    let conflict = match count {
+        _ if failures.is_none() && successes == 0 => Some((
+            "failureLimit",
+            "failureLimit and consecutiveSuccessLimit cannot both be disabled",
+            "set one",
+        )),
         Some(count) if count < failures.unwrap_or(0).saturating_add(successes) => {
-            "count: count must be >= failureLimit + consecutiveSuccessLimit; raise it"
+            Some(("count", "count must be >= failureLimit + consecutiveSuccessLimit", "raise it"))
         }
-        Some(count) if count < inconclusive => "count: count must be >= inconclusiveLimit; raise it",
-        Some(2..) if interval.is_none() => "interval: interval must be specified when count > 1; add one",
-        _ => "",
+        Some(count) if count < inconclusive => {
+            Some(("count", "count must be >= inconclusiveLimit", "raise it"))
+        }
+        Some(2..) if interval.is_none() => {
+            Some(("interval", "interval must be specified when count > 1", "add one"))
+        }
+        _ => None,
     };
-    if !fault.is_empty() {
-        return Err(fault.to_owned());
+    if let Some((field, cause, fix)) = conflict {
+        return Err(SpecError::new(field, cause, fix));
     }
     Ok(Limits {
         initial_delay: duration("initialDelay", &spec.initial_delay)?.unwrap_or_default(),
@@ -224,47 +222,62 @@ fn limits(spec: &MetricSpec) -> Result<Limits, String> {
 }
 
 /// An empty argument leaves it unset.
-fn number(field: &str, written: Option<&IntOrString>) -> Result<Option<u32>, String> {
+fn number(field: &str, written: Option<&IntOrString>) -> Result<Option<u32>, SpecError> {
     let Some(text) = written.map(ToString::to_string).filter(|text| !text.trim().is_empty()) else {
         return Ok(None);
     };
     let number = text.trim().parse();
-    number.map(Some).map_err(|_| format!("{field}: Invalid value: {text:?}; write a whole number, 0 or more"))
+    number.map(Some).map_err(|_| {
+        SpecError::new(field, format!("Invalid value: {text:?}"), "write a whole number, 0 or more")
+    })
 }
 
-fn duration(field: &str, text: &str) -> Result<Option<SignedDuration>, String> {
-    let invalid = || format!("{field}: Invalid value: {text:?}: {}", crate::duration_fault(text.trim()));
+fn duration(field: &str, text: &str) -> Result<Option<SignedDuration>, SpecError> {
     let text = Some(text.trim()).filter(|text| !text.is_empty());
-    text.map(|text| parse_duration(text).ok_or_else(invalid)).transpose()
+    text.map(|text| checked_duration(text).map_err(|error| error.under(field))).transpose()
 }
 
-fn retention(path: &str, limit: i32) -> Result<usize, String> {
+fn retention(path: &str, limit: i32) -> Result<usize, SpecError> {
     match usize::try_from(limit) {
         Ok(limit @ 1..=MAX_RETENTION) => Ok(limit),
         Ok(0) | Err(_) => Ok(DEFAULT_RETENTION),
-        Ok(_) => Err(format!("{path}.limit: Too many: {limit}; keep to at most {MAX_RETENTION}")),
+        Ok(_) => Err(SpecError::new(
+            format_args!("{path}.limit"),
+            format_args!("Too many: {limit}"),
+            format_args!("keep to at most {MAX_RETENTION}"),
+        )),
     }
 }
 
-fn regex(path: &str, pattern: &str) -> Result<Regex, String> {
+fn regex(path: &str, pattern: &str) -> Result<Regex, SpecError> {
     RegexBuilder::new(pattern).size_limit(MAX_REGEX_BYTES).build().map_err(|_| {
-        format!(
-            "{path}.metricName: Invalid value: {pattern:?}; write a regular expression, such as .* for all"
+        SpecError::new(
+            format_args!("{path}.metricName"),
+            format_args!("Invalid value: {pattern:?}"),
+            "write a regular expression, such as .* for all",
         )
     })
 }
 
-fn check_sizes(metrics: &[Metric], rules: usize) -> Result<(), String> {
+fn check_sizes(metrics: &[Metric], rules: usize) -> Result<(), SpecError> {
     let most = metrics.len().max(rules);
     if most > MAX_METRICS {
-        return Err(format!("metrics: Too many: {most} metrics or rules; keep to at most {MAX_METRICS}"));
+        return Err(SpecError::new(
+            "metrics",
+            format_args!("Too many: {most} metrics or rules"),
+            format_args!("keep to at most {MAX_METRICS}"),
+        ));
     }
     Ok(())
 }
 
-fn check_names<'a>(names: impl Iterator<Item = &'a str>) -> Result<(), String> {
+fn check_names<'a>(names: impl Iterator<Item = &'a str>) -> Result<(), SpecError> {
     let mut seen = BTreeSet::new();
     names.enumerate().find(|(_, name)| !seen.insert(*name)).map_or(Ok(()), |(index, name)| {
-        Err(format!("metrics[{index}]: duplicate name '{name}'; rename one of the metrics"))
+        Err(SpecError::new(
+            format_args!("metrics[{index}]"),
+            format_args!("duplicate name '{name}'"),
+            "rename one of the metrics",
+        ))
     })
 }

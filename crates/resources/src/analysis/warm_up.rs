@@ -5,12 +5,12 @@ use std::fmt;
 use jiff::{SignedDuration, Timestamp};
 
 use super::AnalysisRun;
-use crate::{duration::parse_duration, keys};
+use crate::{SpecError, duration::duration_up_to, keys};
 
 /// A rate needs two samples, and by default Prometheus scrapes once a minute.
 const DEFAULT_WARM_UP: SignedDuration = SignedDuration::from_mins(2);
 
-const LONGEST_WARM_UP: SignedDuration = SignedDuration::from_hours(24);
+const MAX_WARM_UP_HOURS: i64 = 24;
 
 const NOT_YET: &str = "not yet";
 
@@ -30,8 +30,8 @@ impl fmt::Display for Serving {
     }
 }
 
-pub(crate) fn parse_warm_up(text: &str) -> Option<SignedDuration> {
-    parse_duration(text).filter(|length| (SignedDuration::ZERO..=LONGEST_WARM_UP).contains(length))
+pub(crate) fn parse_warm_up(text: &str) -> Result<SignedDuration, SpecError> {
+    duration_up_to(text, MAX_WARM_UP_HOURS)
 }
 
 impl AnalysisRun {
@@ -44,6 +44,9 @@ impl AnalysisRun {
     }
 
     pub fn warm_up(&self) -> SignedDuration {
-        self.metadata.annotation(keys::WARM_UP).and_then(parse_warm_up).unwrap_or(DEFAULT_WARM_UP)
+        self.metadata
+            .annotation(keys::WARM_UP)
+            .and_then(|text| parse_warm_up(text).ok())
+            .unwrap_or(DEFAULT_WARM_UP)
     }
 }

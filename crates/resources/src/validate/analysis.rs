@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Verdict, at_most, not_negative, object_name, quoted, refused_duration, require};
+use super::{Verdict, at_most, not_negative, object_name, quoted, require};
 use crate::{Analysis, CallerArg, analysis::parse_warm_up, field_path::FieldPath, keys};
 
 const MAX_TEMPLATES: usize = 64;
@@ -24,9 +24,9 @@ fn block(path: &str, analysis: &Analysis) -> Verdict {
     }
     let key = keys::WARM_UP;
     let warm_up = analysis.analysis_run_metadata.as_ref().and_then(|it| it.annotations.get(key));
-    if let Some(text) = warm_up.filter(|text| parse_warm_up(text).is_none()) {
-        let path = format!("{path}.analysisRunMetadata.annotations[{key}]");
-        return Err(refused_duration(path, text, "write at most 24h"));
+    if let Some(text) = warm_up {
+        let field = format!("{path}.analysisRunMetadata.annotations[{key}]");
+        parse_warm_up(text).map_err(|error| error.under(field))?;
     }
     let mut seen = BTreeSet::new();
     for (index, each) in analysis.args.iter().enumerate() {

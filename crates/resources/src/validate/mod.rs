@@ -11,36 +11,15 @@ mod re2;
 mod read;
 mod steps;
 
-use std::fmt::{self, Display};
-
 use serde_json::Value;
 
 pub use self::{pods::borrowed_pods, read::read_spec};
-use crate::{IntOrString, Rollout, RolloutSpec, duration, keys, parse_duration};
+use crate::{
+    IntOrString, Rollout, RolloutSpec, SpecError as Problem, duration, keys,
+    spec_error::{quoted, shortened},
+};
 
 pub(crate) const ROUTING: &str = "spec.strategy.canary.trafficRouting";
-
-/// Messages quote the user's input, and end up in status and in events.
-const MAX_QUOTED_CHARS: usize = 300;
-
-#[derive(Debug)]
-pub struct Problem {
-    path: String,
-    fault: String,
-    fix: String,
-}
-
-impl Problem {
-    pub(crate) fn new(path: impl Display, fault: impl Display, fix: impl Display) -> Self {
-        Self { path: shortened(path), fault: fault.to_string(), fix: fix.to_string() }
-    }
-}
-
-impl Display for Problem {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}; {}", self.path, self.fault, self.fix)
-    }
-}
 
 pub(crate) type Verdict = Result<(), Problem>;
 
@@ -105,8 +84,9 @@ fn numbers(spec: &RolloutSpec) -> Verdict {
 
 pub fn annotations(rollout: &Rollout) -> Verdict {
     let written = |key| rollout.metadata.annotation(key).map(|text| (key, text, quoted(text)));
-    if let Some((key, text, _)) = written(keys::DRAIN).filter(|_| rollout.drain().is_none()) {
-        return Err(refused_duration(format_args!("metadata.annotations[{key}]"), text, "write at most 1h"));
+    if let Some((key, text, _)) = written(keys::DRAIN) {
+        duration::parse_drain(text)
+            .map_err(|error| error.under(format_args!("metadata.annotations[{key}]")))?;
     }
     for (key, text, value) in [keys::INHERIT_ROUTE, keys::HANDS_OFF].into_iter().filter_map(written) {
         require!(
@@ -117,15 +97,6 @@ pub fn annotations(rollout: &Rollout) -> Verdict {
         );
     }
     Ok(())
-}
-
-/// For a text that is no duration, or else one past the limit that `too_long` gives.
-fn refused_duration(path: impl Display, text: &str, too_long: &'static str) -> Problem {
-    let (cause, fix) = match parse_duration(text) {
-        Some(_) => ("it is too long".to_owned(), too_long),
-        None => duration::cause_and_fix(text),
-    };
-    Problem::new(path, format_args!("Invalid value: {}: {cause}", quoted(text)), fix)
 }
 
 fn not_negative(parent: &str, fields: &[(&str, Option<i32>)]) -> Verdict {
@@ -181,16 +152,4 @@ pub(crate) fn object_name(path: &str, name: &str) -> Verdict {
 pub(crate) fn is_dns_word(word: &str) -> bool {
     let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
     !word.is_empty() && word.trim_matches('-') == word && word.chars().all(is_allowed)
-}
-
-pub(crate) fn quoted(text: &str) -> String {
-    format!("{:?}", shortened(text))
-}
-
-fn shortened(text: impl Display) -> String {
-    let mut text = text.to_string();
-    if let Some((cut, _)) = text.char_indices().nth(MAX_QUOTED_CHARS) {
-        text.replace_range(cut.., "...");
-    }
-    text
 }

@@ -69,7 +69,7 @@ fn any_other_place_is_refused_by_name_in_a_template_and_in_a_run() {
         (yaml("{metadata: {labels: {'{{args.token}}': a}}, spec: {parallelism: 1}}"), "job.metadata.labels"),
     ] {
         let template = AnalysisTemplate::from_json(&json!({"metadata": {"name": "t"}, "spec": spec(&job)}));
-        for problem in [template.unwrap().problem().unwrap(), planned(&job).unwrap_err()] {
+        for problem in [template.unwrap().problem().unwrap().to_string(), planned(&job).unwrap_err()] {
             assert!(problem.contains(&format!("{path}: a Secret argument")), "{problem}");
         }
     }

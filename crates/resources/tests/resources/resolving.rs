@@ -1,7 +1,7 @@
 //! From a Rollout's `analysis` block to the spec of a run.
 
 use serde_json::{Value, json};
-use sluice_resources::{AnalysisRunSpec, AnalysisTemplate, Gate, Key, Kind, Resolver};
+use sluice_resources::{AnalysisRunSpec, AnalysisTemplate, Gate, Key, Kind, Resolver, SpecError};
 
 use crate::{manifest, yaml};
 
@@ -17,7 +17,10 @@ fn resolve(gate: Gate, analysis: &str, templates: &str) -> Result<AnalysisRunSpe
     let templates: Vec<_> =
         specs.as_object().expect("templates should be named").iter().map(template).collect();
     let find = |kind: Kind, key: &Key| {
-        templates.iter().find(|it| it.metadata.key == *key).ok_or(format!("no {kind} {}", key.name))
+        templates
+            .iter()
+            .find(|it| it.metadata.key == *key)
+            .ok_or(SpecError::of_whole(format!("no {kind} {}", key.name), "add it"))
     };
     let resolver = Resolver { namespace: "shop", find: &find };
     let rollout = match gate {
@@ -28,6 +31,7 @@ fn resolve(gate: Gate, analysis: &str, templates: &str) -> Result<AnalysisRunSpe
     rollout.problem.clone().or_else(|| resolver.problem(&rollout)).map_or(Ok(()), Err)?;
     resolver
         .run_spec(rollout.spec.analysis_at(gate).expect("the gate should be set"), |arg| arg.value.clone())
+        .map_err(String::from)
 }
 
 #[test]

@@ -12,7 +12,7 @@ fn metric(fields: Value) -> Value {
 
 fn plan(spec: Value) -> Result<Vec<MetricPlan>, String> {
     let run = serde_json::from_value::<AnalysisRun>(json!({"spec": spec}));
-    run.map_err(|error| error.to_string())?.spec.plan()
+    run.map_err(|error| error.to_string())?.spec.plan().map_err(String::from)
 }
 
 #[test]
@@ -65,7 +65,8 @@ fn a_template_is_judged_as_far_as_it_can_be_without_arguments() {
     ];
     for (fields, want) in cases {
         let json = json!({"metadata": {"name": "t"}, "spec": {"metrics": [metric(fields.clone())]}});
-        let problem = AnalysisTemplate::from_json(&json).unwrap().problem().unwrap_or_default();
+        let problem =
+            AnalysisTemplate::from_json(&json).unwrap().problem().map(String::from).unwrap_or_default();
         assert!(problem.contains(want) && problem.is_empty() == want.is_empty(), "{fields}: {problem}");
     }
 }
@@ -137,5 +138,33 @@ fn a_run_that_cannot_be_measured_says_why() {
     for (spec, want) in cases {
         let problem = plan(spec).unwrap_err();
         assert!(problem.contains(want), "{problem}");
+    }
+}
+
+#[test]
+fn an_error_in_any_provider_has_its_full_field_a_cause_and_a_fix() {
+    let range =
+        |start, step| json!({"query": "up", "rangeQuery": {"start": start, "end": "now()", "step": step}});
+    let cases = [
+        ("prometheus", json!({"query": " "}), "query"),
+        ("prometheus", range("1 +", "1m"), "rangeQuery.start"),
+        ("prometheus", range("now()", "1d"), "rangeQuery.step"),
+        ("web", json!({"url": "u", "jsonPath": "a".repeat(10_000)}), "jsonPath"),
+        (
+            "web",
+            json!({"url": "u", "authentication": {"oauth2": {"clientId": "a"}}}),
+            "authentication.oauth2",
+        ),
+        ("job", json!({}), "spec"),
+    ];
+    for (provider, settings, field) in &cases {
+        let metrics = [metric(json!({"provider": {*provider: settings}}))];
+        let json = json!({"metadata": {"name": "t"}, "spec": {"metrics": metrics}});
+        let error = AnalysisTemplate::from_json(&json).unwrap().problem().unwrap();
+        assert_eq!(error.field, format!("spec.metrics[0].provider.{provider}.{field}"));
+        assert!(!error.cause.is_empty() && !error.fix.is_empty(), "{error:?}");
+    }
+    for provider in Provider::FIELDS {
+        assert!(cases.iter().any(|(tested, ..)| tested == provider), "add a case for {provider}");
     }
 }

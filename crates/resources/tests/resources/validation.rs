@@ -5,7 +5,7 @@ use crate::{Manifest, manifest, yaml};
 
 #[track_caller]
 fn assert_problem(manifest: Manifest, start: &str) {
-    let problem = manifest.decode().problem.unwrap_or_default();
+    let problem = manifest.decode().problem.map(String::from).unwrap_or_default();
     assert!(problem.starts_with(start) && problem.contains("; "), "wanted {start:?}, got {problem:?}");
 }
 
@@ -23,7 +23,7 @@ fn assert_problems(parent: &str, rows: &str) {
 #[test]
 fn a_problem_names_the_field_the_fault_and_the_fix() {
     assert_eq!(
-        manifest().with_step(json!({"setWeight": 101})).decode().problem.unwrap(),
+        manifest().with_step(json!({"setWeight": 101})).decode().problem.unwrap().to_string(),
         "spec.strategy.canary.steps[0].setWeight: Invalid value: 101: SetWeight needs to be between 0 and 100; \
          write the canary's percentage of the traffic",
     );
@@ -241,7 +241,9 @@ fn a_borrowed_template_and_selector_are_judged_with_their_workload() {
     let Ok(Object::Deployment(workload)) = Object::decode(Kind::Deployment, &manifest().0) else {
         panic!("a Rollout has the fields of a Deployment");
     };
-    let problem = |edited: Manifest| edited.borrowing().decode().problem_with(&workload).unwrap_or_default();
+    let problem = |edited: Manifest| {
+        edited.borrowing().decode().problem_with(&workload).map(String::from).unwrap_or_default()
+    };
     let without_selector = || manifest().with("/spec/selector", json!(null));
     assert_eq!(problem(without_selector()), "");
     let relabelled = without_selector().with_canary("canaryMetadata", json!({"labels": {"app": "x"}}));

@@ -60,7 +60,7 @@ async fn the_wait_for_a_place_does_not_count_against_the_time_limit() {
     while held.len() < PLACES_OF_A_RUN {
         held.push(http.budget.reserve(&run).await);
     }
-    let mut exchange = Exchange::new(&http, &run, false, 1, "timeout");
+    let mut exchange = Exchange::new(&http, &run, false, SignedDuration::from_secs(1), "timeout");
     let deadline = exchange.deadline;
     let waited = {
         let mut waiting = pin!(exchange.reserve());

@@ -22,10 +22,15 @@ use axum_server::tls_rustls::RustlsConfig;
 use jiff::{SignedDuration, Timestamp};
 use reqwest::Certificate;
 use serde_json::json;
-use sluice_controller::{Answer, Reading, TimeRange};
-use sluice_resources::Key;
+use sluice_controller::{Answer, Reading};
+use sluice_resources::{Key, TimeRange};
 
-use crate::{exchange::MOST_REPLY_BYTES, http::Http, prometheus, proxy::Proxies, web};
+use crate::{
+    exchange::MOST_REPLY_BYTES,
+    http::Http,
+    providers::{prometheus, web},
+    proxy::Proxies,
+};
 
 const TRACE: &str = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01";
 
@@ -115,7 +120,7 @@ fn redirected(text: &str) -> Result<Reading, String> {
 async fn query(address: &str, more: &str, range: Option<TimeRange>) -> Result<Answer, String> {
     let metric =
         serde_saphyr::from_str(&format!("{{address: '{address}', query: 'a+b&c', {more}}}")).unwrap();
-    prometheus::ask(&allowing(""), &run("a"), &metric, range, TRACE).await
+    prometheus::ask(&allowing(""), &run("a"), &metric, "", range, TRACE).await
 }
 
 fn text(text: &str) -> Result<Reading, String> {

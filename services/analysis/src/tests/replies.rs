@@ -1,7 +1,6 @@
 //! Replies that must not be taken at their word.
 
 use axum::response::Html;
-use sluice_controller::Series;
 
 use super::*;
 
@@ -31,15 +30,20 @@ async fn a_partial_answer_is_no_reading_but_one_with_advice_is() {
 }
 
 #[tokio::test]
-async fn several_series_keep_their_labels() {
+async fn series_keep_their_labels_and_times() {
     let result = json!([
-        {"metric": {"__name__": "up", "pod": "a", "zone": "x"}, "values": [[1, "1"], [2, "+Inf"]]},
+        {"metric": {"__name__": "up", "pod": "a", "zone": "x"}, "values": [[1, "1"], [2.5, "+Inf"]]},
         {"values": [[1, "3"]]},
     ]);
     let answer = answered(json!({"data": {"resultType": "matrix", "result": result}})).await;
-    let series = |labels: &str, values: &[f64]| Series { labels: labels.to_owned(), values: values.to_vec() };
-    let want = vec![series(r#"up{pod="a", zone="x"}"#, &[1.0, f64::INFINITY]), series("{}", &[3.0])];
-    assert_eq!(answer.map(reading), Ok(Reading::SeveralSeries(want)));
+    let Ok(Reading::Series(all)) = answer.map(reading) else { panic!("the answer has no series") };
+    let found: Vec<_> = all.into_iter().map(|series| (series.labels.to_string(), series.points)).collect();
+    let at = |milliseconds| Timestamp::from_millisecond(milliseconds).unwrap();
+    let want = [
+        (r#"up{pod="a", zone="x"}"#.to_owned(), vec![(at(1000), 1.0), (at(2500), f64::INFINITY)]),
+        ("{}".to_owned(), vec![(at(1000), 3.0)]),
+    ];
+    assert_eq!(found, want);
 }
 
 #[tokio::test]

@@ -1,13 +1,11 @@
 //! The `prometheus` provider.
 
-use std::collections::BTreeMap;
-
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use reqwest::{Method, StatusCode};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::value::RawValue;
-use sluice_controller::{Answer, Reading, Series, TimeRange};
-use sluice_resources::{Key, PrometheusMetric};
+use sluice_controller::{Answer, Labels, Reading, Series};
+use sluice_resources::{Key, PrometheusMetric, ProviderSpec, TimeRange};
 
 use crate::{
     digest,
@@ -16,7 +14,7 @@ use crate::{
     session::{FORM, Session, form},
 };
 
-const DEFAULT_SECONDS: u64 = 30;
+const DEFAULT_TIMEOUT: SignedDuration = SignedDuration::from_secs(30);
 
 const PARTIAL: &str = "the answer is partial, so it may lack the series that would fail";
 
@@ -52,24 +50,26 @@ struct Entry<'a> {
     histogram: Option<IgnoredAny>,
 }
 
-/// A time, and a number as text.
+/// A Unix time in seconds, and a number as text.
 #[derive(Deserialize)]
-struct Point(IgnoredAny, String);
+struct Point(f64, String);
 
 pub async fn ask(
     http: &Http,
     run: &Key,
     metric: &PrometheusMetric,
+    default_address: &str,
     range: Option<TimeRange>,
     trace: &str,
 ) -> Result<Answer, String> {
-    if metric.address.is_empty() {
+    let address = if metric.address.trim().is_empty() { default_address } else { &metric.address };
+    if address.is_empty() {
         return Err(
             "prometheus address is not configured; set address, or sluice-analysis --prometheus-address"
                 .into(),
         );
     }
-    let mut url = http::address("address", &metric.address)?;
+    let mut url = http::address("address", address)?;
     let endpoint = if range.is_some() { "query_range" } else { "query" };
     url.set_path(&format!("{}/api/v1/{endpoint}", url.path().trim_end_matches('/')));
 
@@ -80,8 +80,8 @@ pub async fn ask(
         fields.extend([("start", unix(start)), ("end", unix(end)), ("step", step.as_secs_f64().to_string())]);
     }
 
-    let seconds = metric.timeout.filter(|seconds| *seconds > 0).map_or(DEFAULT_SECONDS, i64::unsigned_abs);
-    let exchange = Exchange::new(http, run, metric.insecure, seconds, "timeout");
+    let timeout = metric.timeout().unwrap_or(DEFAULT_TIMEOUT);
+    let exchange = Exchange::new(http, run, metric.insecure, timeout, "timeout");
     let mut session = Session::open(exchange, &metric.headers, &metric.authentication, trace).await?;
     let post = session.request(Method::POST, url.clone(), Some(FORM)).body(form(fields.clone()));
     let mut reply = session.exchange.send(post).await?;
@@ -111,7 +111,7 @@ fn read(Reply { status, body, .. }: &Reply) -> Result<Answer, String> {
         return Err(format!("{PARTIAL}: the server says isPartial"));
     }
     let reading = match data.result_type.as_str() {
-        "scalar" => Reading::Scalar(number(serde_json::from_str(data.result.get()).map_err(malformed)?)?),
+        "scalar" => Reading::Scalar(point(serde_json::from_str(data.result.get()).map_err(malformed)?)?.1),
         "vector" | "matrix" => series(data.result)?,
         _ => return Err("Prometheus metric type not supported; make the query give numbers".into()),
     };
@@ -135,30 +135,21 @@ fn series(result: &RawValue) -> Result<Reading, String> {
                 "the query gives a native histogram; make it a number, as histogram_quantile does".into()
             );
         }
-        let values: Vec<_> =
-            entry.value.into_iter().chain(entry.values).map(number).collect::<Result<_, _>>()?;
-        count += values.len();
+        let points: Vec<_> =
+            entry.value.into_iter().chain(entry.values).map(point).collect::<Result<_, _>>()?;
+        count += points.len();
         digest::check_size(count, "aggregate in the query, or lengthen its step")?;
-        if !values.is_empty() {
-            all.push(Series { labels: labels(entry.metric), values });
+        if !points.is_empty() {
+            let labels = entry.metric.and_then(|metric| serde_json::from_str(metric.get()).ok());
+            all.push(Series { labels: Labels::new(&labels.unwrap_or_default()), points });
         }
     }
-    Ok(match all.len() {
-        0 | 1 => Reading::Series(all.pop().map(|only| only.values).unwrap_or_default()),
-        _ => Reading::SeveralSeries(all),
-    })
+    Ok(Reading::Series(all))
 }
 
-fn labels(metric: Option<&RawValue>) -> String {
-    let labels = metric.and_then(|metric| serde_json::from_str(metric.get()).ok());
-    let mut labels: BTreeMap<String, String> = labels.unwrap_or_default();
-    let name = labels.remove("__name__").unwrap_or_default();
-    let pairs: Vec<_> = labels.iter().map(|(key, value)| format!("{key}={value:?}")).collect();
-    format!("{name}{{{}}}", pairs.join(", "))
-}
-
-fn number(Point(_, text): Point) -> Result<f64, String> {
-    text.parse().map_err(malformed)
+fn point(Point(seconds, text): Point) -> Result<(Timestamp, f64), String> {
+    let time = Timestamp::from_millisecond((seconds * 1000.0).round() as i64).map_err(malformed)?;
+    Ok((time, text.parse().map_err(malformed)?))
 }
 
 fn malformed<T>(_: T) -> String {

@@ -1,10 +1,11 @@
 //! The `web` provider.
 
+use jiff::SignedDuration;
 use reqwest::Method;
 use serde_json::value::RawValue;
 use sluice_controller::{Answer, Reading};
 use sluice_expr::JsonPath;
-use sluice_resources::{Key, WebMetric};
+use sluice_resources::{Key, ProviderSpec, WebMetric};
 
 use crate::{
     digest,
@@ -13,20 +14,20 @@ use crate::{
     session::Session,
 };
 
-const DEFAULT_SECONDS: u64 = 10;
+const DEFAULT_TIMEOUT: SignedDuration = SignedDuration::from_secs(10);
 
 const NARROW: &str = "narrow it with jsonPath";
 
 pub async fn ask(http: &Http, run: &Key, metric: &WebMetric, trace: &str) -> Result<Answer, String> {
-    let seconds = u64::try_from(metric.timeout_seconds).ok().filter(|it| *it > 0).unwrap_or(DEFAULT_SECONDS);
-    let (path, url) = (JsonPath::parse(&metric.json_path)?, http::address("url", &metric.url)?);
+    let path = JsonPath::parse(&metric.json_path).map_err(|error| error.to_string())?;
+    let (url, timeout) = (http::address("url", &metric.url)?, metric.timeout().unwrap_or(DEFAULT_TIMEOUT));
     let method = match metric.method.to_uppercase().as_str() {
         "" | "GET" => Method::GET,
         "POST" => Method::POST,
         "PUT" => Method::PUT,
         _ => return Err("method is not supported; write GET, POST or PUT".into()),
     };
-    let exchange = Exchange::new(http, run, metric.insecure, seconds, "timeoutSeconds");
+    let exchange = Exchange::new(http, run, metric.insecure, timeout, "timeoutSeconds");
     let mut session = Session::open(exchange, &metric.headers, &metric.authentication, trace).await?;
     let request = match &metric.json_body {
         Some(json) => session.request(method, url, Some("application/json")).body(json.to_string()),

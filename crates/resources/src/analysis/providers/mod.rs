@@ -1,0 +1,45 @@
+//! Where a metric's measurements come from. Each provider has a file here, and a line in the list below.
+
+mod http;
+mod job;
+mod prometheus;
+mod spec;
+mod web;
+
+use serde::Deserialize;
+
+pub use self::{http::*, job::*, prometheus::*, spec::*, web::*};
+
+/// Defines [`Provider`] from one list, so that parsing, dispatch and error messages cannot disagree.
+macro_rules! providers {
+    ($($field:literal => $variant:ident($spec:ty)),* $(,)?) => {
+        #[derive(Clone, Debug, PartialEq, Deserialize)]
+        pub enum Provider {
+            $(#[serde(rename = $field)] $variant($spec)),*
+        }
+
+        impl Provider {
+            /// The fields under a metric's `provider` that Sluice supports.
+            pub const FIELDS: &[&str] = &[$($field),*];
+
+            /// The provider's field under a metric's `provider`.
+            pub fn field(&self) -> &'static str {
+                match self {
+                    $(Self::$variant(_) => $field),*
+                }
+            }
+
+            pub fn spec(&self) -> &dyn ProviderSpec {
+                match self {
+                    $(Self::$variant(spec) => spec),*
+                }
+            }
+        }
+    };
+}
+
+providers! {
+    "prometheus" => Prometheus(PrometheusMetric),
+    "web" => Web(WebMetric),
+    "job" => Job(JobMetric),
+}
