@@ -1,4 +1,4 @@
-.PHONY: bench build demo up lint manifests soak test test-argo test-compose test-install test-mesh
+.PHONY: advisories bench build demo deny up lint manifests soak test test-argo test-compose test-install test-mesh
 
 build:
 	cargo build --workspace
@@ -16,7 +16,14 @@ WEB_CHECKERS = services/dashboard/node_modules/.package-lock.json
 $(WEB_CHECKERS): services/dashboard/package-lock.json
 	npm --prefix services/dashboard ci --ignore-scripts --no-audit --no-fund --loglevel=error
 
-lint: $(WEB_CHECKERS)
+# Licences, duplicates and sources need only the dependencies themselves. Advisories need RustSec's database from GitHub.
+deny: CHECKS = licenses bans sources
+advisories: CHECKS = advisories
+deny advisories:
+	cargo build --workspace --bin sluice-e2e
+	deny="$$($(or $(CARGO_TARGET_DIR),target)/debug/sluice-e2e cargo-deny-path)" && "$$deny" --locked check $(CHECKS)
+
+lint: deny $(WEB_CHECKERS)
 	cargo fmt --all --check
 	npm --prefix services/dashboard run --silent lint
 	cargo clippy --workspace --all-targets -- -D warnings

@@ -42,6 +42,7 @@ jobs:
           node-version: 22
       # The runner comes with Chrome and its ChromeDriver.
       - run: make test
+      - run: make advisories
 
   # Each on its own architecture: under emulation the compiler takes hours.
   image:

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use sluice_e2e::{argo, bench, chart, demo, faults, install, mesh};
+use sluice_e2e::{argo, bench, chart, demo, faults, install, mesh, tools};
 
 /// Runs Sluice on a local control plane with simulated pods.
 ///
@@ -25,6 +25,8 @@ enum Command {
     Bench(bench::Options),
     /// Write the files in deploy/ that are rendered from the chart.
     Manifests,
+    /// Print where cargo-deny is, after fetching it if need be.
+    CargoDenyPath,
     /// Install, upgrade and uninstall the chart on a real node, in namespaces. Needs root.
     TestInstall,
     /// Build the Dockerfile and run a canary on the Compose file, in namespaces. Needs root.
@@ -41,6 +43,10 @@ fn main() -> anyhow::Result<ExitCode> {
         Command::Bench(options) => bench::run(&options),
         Command::TestInstall => install::chart(),
         Command::TestCompose => install::compose(),
+        Command::CargoDenyPath => {
+            println!("{}", tools::CARGO_DENY.path()?.display());
+            Ok(ExitCode::SUCCESS)
+        }
         Command::Manifests => chart::write_manifests().map(|()| ExitCode::SUCCESS),
     }
 }

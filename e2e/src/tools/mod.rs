@@ -124,6 +124,17 @@ pub const ACTIONLINT: Tool = Tool {
     }),
 };
 
+pub const CARGO_DENY: Tool = Tool {
+    program: "cargo-deny",
+    version_arguments: &["--version"],
+    oldest: [0, 19, 0],
+    source: Source::CondaForge(conda::Package {
+        file: "cargo-deny-0.19.0-hb17b654_0.conda",
+        sha256: "2fde7b941f0dbffabd1bbf73bd28bc7f68b122b3aa096fb8da26feca76000ce8",
+        programs: &["cargo-deny"],
+    }),
+};
+
 pub const NATS: Tool = Tool {
     program: "nats-server",
     version_arguments: &["--version"],
