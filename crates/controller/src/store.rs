@@ -138,7 +138,8 @@ impl Store {
                 let fix = match kind {
                     Kind::Routing(kind) => format!("install {}'s CRDs", kind.info().router),
                     Kind::ClusterAnalysisTemplate => {
-                        "apply `sluice crds` and let Sluice list the kind, or use an AnalysisTemplate".to_owned()
+                        "apply `sluice crds` and let Sluice list the kind, or use an AnalysisTemplate"
+                            .to_owned()
                     }
                     _ => "apply `sluice crds`".to_owned(),
                 };

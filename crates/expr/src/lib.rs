@@ -10,6 +10,7 @@
 //!
 //! `json_path` is a metric's other language: it selects `result` from a web reply.
 
+mod budget;
 mod error;
 mod evaluator;
 mod json_path;
@@ -26,13 +27,13 @@ mod verdict;
 
 use jiff::Timestamp;
 
+use self::{budget::Budget, evaluator::Evaluator, picks::Picks, syntax::Tree, value::Value};
 pub use self::{
     error::{Error, Gap},
     json_path::{JsonPath, PathError},
     sample::Sample,
     verdict::{ConditionError, Judgement, Verdict, judge},
 };
-use self::{evaluator::Evaluator, limits::Budget, picks::Picks, syntax::Tree, value::Value};
 
 /// An expression whose syntax, names, argument counts and literal patterns are valid.
 #[derive(Clone, Debug)]

@@ -6,8 +6,9 @@ use jiff::SignedDuration;
 use regex::Regex;
 
 use crate::{
+    budget::Budget,
     error::{Error, Gap, Result},
-    limits::{self, Budget},
+    limits,
     value::Value,
 };
 

@@ -6,9 +6,9 @@ use jiff::Timestamp;
 
 use crate::{
     Expression,
+    budget::Budget,
     error::{Error, Gap},
     evaluator::Evaluator,
-    limits::Budget,
     picks::{Picks, Replacement},
     sample::Sample,
     syntax::Tree,

@@ -7,7 +7,7 @@ use sluice_resources::{
     SpecError,
 };
 
-use crate::{after, jobs::JOB_NAME, shortened, warm_up::EARLY_SUCCESS};
+use crate::{after, shortened, warm_up::EARLY_SUCCESS};
 
 const ERROR_RETRY: SignedDuration = SignedDuration::from_secs(10);
 
@@ -246,3 +246,6 @@ fn summary<'a>(results: impl Iterator<Item = &'a MetricResult>) -> RunSummary {
     }
     summary
 }
+
+/// In a measurement's metadata.
+pub const JOB_NAME: &str = "job-name";

@@ -9,10 +9,13 @@ use sluice_resources::{
     keys,
 };
 
-use crate::{after, assess, reading, shortened, task::RunPass};
-
-/// In a measurement's metadata.
-pub const JOB_NAME: &str = "job-name";
+use crate::{
+    after,
+    assess::{self, JOB_NAME},
+    reading,
+    run_pass::RunPass,
+    shortened,
+};
 
 /// A Job's name becomes a label of its pods.
 const LONGEST_NAME: usize = 63;

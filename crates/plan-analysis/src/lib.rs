@@ -15,8 +15,10 @@ mod hand_back;
 mod jobs;
 mod reading;
 mod record;
+mod run_pass;
 mod run_state;
 mod secrets;
+mod stored;
 mod task;
 mod upkeep;
 mod warm_up;
@@ -24,14 +26,19 @@ mod warm_up;
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use sluice_controller::{
     Answer, Controller, Observation, Outcome, Pass, Request, Retries, Store, Term, earliest,
 };
 use sluice_protocol::Message;
 use sluice_resources::{AnalysisRun, Detail, Id, Key, Kind, Object, Uid};
 
-use crate::{hand_back::HandBack, run_state::RunState};
+use crate::{
+    hand_back::HandBack,
+    run_pass::RunPass,
+    run_state::RunState,
+    stored::{after, shortened, stored_form},
+};
 
 /// The analysis service's logic. Its parents are AnalysisRuns.
 pub struct AnalysisController {
@@ -130,8 +137,7 @@ impl Controller for AnalysisController {
         let mut requests = Vec::from_iter(tracked.hand_back.request(object, run, store));
         if requests.is_empty() && !run.status.phase.is_final() {
             let run_state = tracked.run_state.get_or_insert_with(|| RunState::new(run));
-            let mut turn =
-                task::RunPass { run, store, now, pass: &mut pass, last_probe: &mut self.last_probe };
+            let mut turn = RunPass { run, store, now, pass: &mut pass, last_probe: &mut self.last_probe };
             requests = run_state.work(object, &mut turn);
         }
         let expiry = upkeep::expiry(run).map(|at| (upkeep::delete(object), at));
@@ -173,25 +179,4 @@ impl Controller for AnalysisController {
             run_state.probed(id, answer);
         }
     }
-}
-
-/// Status holds times to the millisecond.
-fn stored_form(time: Timestamp) -> Timestamp {
-    Timestamp::from_millisecond(time.as_millisecond()).unwrap_or(time)
-}
-
-/// Anyone who may edit a run can put the end of time in its status.
-fn after(time: Timestamp, wait: SignedDuration) -> Timestamp {
-    time.checked_add(wait).unwrap_or(Timestamp::MAX)
-}
-
-/// Cuts a text that is to go into status.
-fn shortened(mut text: String, most_bytes: usize) -> String {
-    if text.len() > most_bytes {
-        text.truncate(text.floor_char_boundary(most_bytes));
-        text.push_str("...");
-        // A measurement may wait long to be stored, and must not keep the memory of its whole reply.
-        text.shrink_to_fit();
-    }
-    text
 }

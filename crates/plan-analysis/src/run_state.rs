@@ -9,10 +9,7 @@ use jiff::Timestamp;
 use sluice_controller::{Answer, Outcome, Pass, Purpose, Request, Verb};
 use sluice_resources::{AnalysisRun, AnalysisRunSpec, MetricPlan, Object, RunStatus, SpecError};
 
-use crate::{
-    assess, record,
-    task::{RunPass, Task},
-};
+use crate::{assess, record, run_pass::RunPass, task::Task};
 
 pub struct RunState {
     spec: Arc<AnalysisRunSpec>,

@@ -3,38 +3,10 @@
 use std::mem;
 
 use jiff::Timestamp;
-use sluice_controller::{Answer, Ask, Outcome, Pass, Probe, Request, Store, earliest};
-use sluice_resources::{
-    AnalysisPhase, AnalysisRun, Measurement, Metric, MetricPlan, MetricResult, MetricSpec, Provider,
-};
+use sluice_controller::{Answer, Ask, Outcome, Request};
+use sluice_resources::{AnalysisPhase, Measurement, Metric, MetricPlan, MetricResult, MetricSpec, Provider};
 
-use crate::{assess, jobs::JobWatch, reading, record, secrets::Secrets, warm_up};
-
-/// What one pass over a run has at hand.
-pub struct RunPass<'a> {
-    pub run: &'a AnalysisRun,
-    pub store: &'a Store,
-    pub now: Timestamp,
-    pub pass: &'a mut Pass,
-    pub last_probe: &'a mut u64,
-}
-
-impl RunPass<'_> {
-    /// Sets the timer if it has not.
-    pub fn has_come(&mut self, time: Timestamp) -> bool {
-        if time > self.now {
-            self.pass.wake_at = earliest([self.pass.wake_at, Some(time)]);
-        }
-        time <= self.now
-    }
-
-    fn ask(&mut self, metric: &str, ordinal: u32, ask: Ask) -> u64 {
-        *self.last_probe += 1;
-        let (id, trace) = (*self.last_probe, record::span_of(self.run, metric, ordinal));
-        self.pass.probes.push(Probe { id, metric: metric.to_owned(), trace, ask });
-        id
-    }
-}
+use crate::{assess, jobs::JobWatch, reading, run_pass::RunPass, secrets::Secrets, warm_up};
 
 pub struct Task {
     pub ordinal: u32,

@@ -6,10 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use sluice_controller::{Purpose, Request, Store, Verb};
 use sluice_resources::{AnalysisPhase, AnalysisRun, Job, Kind, Measurement, Object};
 
-use crate::{
-    after,
-    jobs::{JOB_NAME, next_key},
-};
+use crate::{after, assess::JOB_NAME, jobs::next_key};
 
 /// Leaves a person the time to read the logs of a Job that has failed.
 const LEAST_JOB_TTL_SECONDS: i64 = 300;

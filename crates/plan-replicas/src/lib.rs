@@ -11,6 +11,7 @@ mod adoption;
 mod affinity;
 mod ephemeral;
 mod newest;
+mod owned;
 mod restart;
 mod restore;
 mod selection;
@@ -18,17 +19,17 @@ mod sizes;
 mod upkeep;
 mod workload;
 
-use std::{cmp::Ordering, sync::Arc};
+use std::cmp::Ordering;
 
 use adoption::Adoption;
-use jiff::Timestamp;
+use owned::Owned;
 use restart::Evictions;
 use sizes::Resize;
 use sluice_controller::{
     Leftover, Outcome, Plan, Purpose, ReconcileInputs, Reconciler, Request, Store, earliest,
 };
-use sluice_protocol::{Part, SetSeen, Sizing, SizingSeen};
-use sluice_resources::{Key, Kind, Object, ReplicaSet, Rollout, Uid, keys};
+use sluice_protocol::{Part, Sizing, SizingSeen};
+use sluice_resources::{Key, Kind, Object, Uid};
 
 pub struct Replicas;
 
@@ -36,61 +37,6 @@ pub struct Replicas;
 pub struct Memory {
     adoption: Adoption,
     evictions: Evictions,
-}
-
-/// A ReplicaSet that is, or is about to be, one of a Rollout's.
-struct Owned<'a> {
-    object: &'a Arc<Object>,
-    set: &'a ReplicaSet,
-    hash: &'a str,
-}
-
-impl<'a> Owned<'a> {
-    fn new(object: &'a Arc<Object>) -> Option<Self> {
-        let Object::ReplicaSet(set) = &**object else { return None };
-        Some(Self { object, set, hash: set.hash()? })
-    }
-
-    /// Oldest first.
-    fn all(rollout: &Rollout, store: &'a Store) -> Vec<Self> {
-        let is_ours = |owned: &Self| {
-            let meta = &owned.set.metadata;
-            meta.deletion_timestamp.is_none()
-                && meta.controller().is_some_and(|it| it.uid == rollout.metadata.uid)
-        };
-        let sets = store.dependents(Kind::Rollout, &rollout.metadata.key).filter_map(Self::new);
-        let mut sets: Vec<_> = sets.filter(is_ours).collect();
-        sets.sort_by_key(|owned| (owned.set.metadata.creation_timestamp, owned.set.metadata.revision()));
-        sets
-    }
-
-    /// The scale-down deadline. When Argo takes a revision back into use, it removes `scale-down-deadline` but leaves
-    /// our copy. So our copy alone is ignored if the revision is in use, or if Argo wrote the status.
-    fn deadline(&self, rollout: &Rollout) -> Option<Timestamp> {
-        let status = &rollout.status;
-        let is_in_use = status.stable_rs.as_deref() == Some(self.hash)
-            || (status.current_pod_hash.as_deref() == Some(self.hash) && !status.abort);
-        let is_copy_alone = self.set.metadata.annotation(keys::SCALE_DOWN_DEADLINE).is_none();
-        self.set.deadline().filter(|_| !(is_copy_alone && (is_in_use || rollout.has_foreign_status)))
-    }
-
-    fn seen(&self, ReconcileInputs { rollout, want, store, .. }: &ReconcileInputs<'_, Sizing>) -> SetSeen {
-        let ReplicaSet { metadata, spec, status, fingerprint, .. } = self.set;
-        let failure = status.conditions.iter().find(|it| it.kind == "ReplicaFailure" && it.status == "True");
-        SetSeen {
-            fingerprint: *fingerprint,
-            revision: metadata.revision(),
-            created: metadata.creation_timestamp,
-            size: spec.replicas,
-            pods: status.replicas,
-            ready: status.ready_replicas,
-            available: status.available_replicas,
-            selected: want.and_then(|want| selection::count(self, &want.selectors, store)),
-            deadline: self.deadline(rollout),
-            was_stable: metadata.annotation(keys::WAS_STABLE) == Some("true"),
-            failure: failure.cloned().map(Box::new),
-        }
-    }
 }
 
 impl Reconciler for Replicas {

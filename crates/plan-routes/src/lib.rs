@@ -27,7 +27,7 @@ use managed_object::{Edit, ManagedObjects};
 use router::Lookup;
 use sluice_controller::{Leftover, Plan, ReconcileInputs, Reconciler, Request, Store, earliest};
 use sluice_protocol::{BySide, RouteBounds, Routing, RoutingSeen, Topology};
-use sluice_resources::{Detail, Id, Key, Kind, Object, Rollout, RoutingKind, Uid};
+use sluice_resources::{Detail, Id, Key, Kind, Object, Rollout, RoutingKind, SpecError, Uid};
 
 pub struct Routes {
     default_drain: SignedDuration,
@@ -151,13 +151,13 @@ fn gather<'a>(
 ) -> (ManagedObjects<'a>, Option<String>) {
     let (parent, uid) = (&rollout.metadata.key, &rollout.metadata.uid);
     let lookup = topology.map(|topology| Lookup { topology, rollout, store });
-    let named: Result<Vec<_>, String> = lookup
+    let named: Result<Vec<_>, SpecError> = lookup
         .iter()
         .flat_map(|lookup| routers::ALL.iter().map(move |router| router.claimed(lookup)))
         .collect();
     let (mut objects, problem): (ManagedObjects<'a>, _) = match named {
         Ok(named) => (named.into_iter().flatten().collect(), None),
-        Err(problem) => (Vec::new(), Some(problem)),
+        Err(problem) => (Vec::new(), Some(problem.to_string())),
     };
     for object in store.dependents(Kind::Rollout, parent) {
         if !objects.iter().any(|known| Arc::ptr_eq(known.current(), object)) {

@@ -6,7 +6,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use sluice_controller::{KubeEvent, Leftover, Purpose, Request};
 use sluice_protocol::{BySide, ManagedRoute, RouteBounds, Stamp, Topology, Traffic};
-use sluice_resources::{Id, Key, Meta, Object, Pairs, Uid, keys};
+use sluice_resources::{Id, Key, Meta, Object, Pairs, SpecError, Uid, keys};
 
 use crate::{
     claim::{Claim, Part},
@@ -28,7 +28,7 @@ pub trait AnyRouter {
     fn named(&self, topology: &Topology, parent: &Key) -> Vec<Id>;
 
     /// The objects that a topology asks for, or why it cannot be used.
-    fn claimed<'a>(&self, lookup: &Lookup<'a, '_>) -> Result<ManagedObjects<'a>, String>;
+    fn claimed<'a>(&self, lookup: &Lookup<'a, '_>) -> Result<ManagedObjects<'a>, SpecError>;
 
     /// An object that the topology does not name, if it is this router's and has the Rollout's record.
     fn recorded<'a>(
@@ -47,7 +47,7 @@ impl<R: Router> AnyRouter for R {
         <R as Router>::named(topology, parent)
     }
 
-    fn claimed<'a>(&self, lookup: &Lookup<'a, '_>) -> Result<ManagedObjects<'a>, String> {
+    fn claimed<'a>(&self, lookup: &Lookup<'a, '_>) -> Result<ManagedObjects<'a>, SpecError> {
         let mut objects: ManagedObjects<'a> = Vec::new();
         for (object, wanted) in R::claims(lookup)? {
             let recorded = Claim::read(object.meta(), &lookup.rollout.metadata.uid).unwrap_or_default();

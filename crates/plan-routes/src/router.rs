@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use sluice_controller::{KubeEvent, Store};
 use sluice_protocol::{BySide, ManagedRoute, RouteBounds, Topology, Traffic};
-use sluice_resources::{Id, Key, Object, Pairs, PodHash, Rollout, Uid};
+use sluice_resources::{Id, Key, Object, Pairs, PodHash, Rollout, SpecError, Uid};
 
 use crate::claim::{Claim, Part};
 
@@ -21,8 +21,8 @@ pub trait Router: 'static {
     /// The objects that a topology refers to.
     fn named(topology: &Topology, parent: &Key) -> Vec<Id>;
 
-    /// What the topology asks us to own, or why it cannot be used: the field, the cause and the fix.
-    fn claims<'a>(lookup: &Lookup<'a, '_>) -> Result<Claims<'a, Self::Part>, String>;
+    /// What the topology asks us to own, or why it cannot be used.
+    fn claims<'a>(lookup: &Lookup<'a, '_>) -> Result<Claims<'a, Self::Part>, SpecError>;
 
     /// Adds where the object sends the Rollout's traffic, and which managed routes it has.
     fn read(

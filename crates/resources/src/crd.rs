@@ -5,6 +5,11 @@
 
 use serde_json::{Value, json};
 
+use crate::crd_schema::{
+    boolean, definition, free_form, int, int_or_string, list, map, object, open_object, pod_metadata, string,
+    time,
+};
+
 pub fn crds() -> Vec<Value> {
     // Sluice runs no Experiments, but `kubectl argo rollouts get` and `status` hang until they can list them.
     let experiment = definition("Experiment", "exp", free_form());
@@ -40,27 +45,6 @@ pub(crate) fn rollout() -> Value {
     crd
 }
 
-pub(crate) fn definition(kind: &str, short_name: &str, schema: Value) -> Value {
-    let singular = kind.to_lowercase();
-    json!({
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": format!("{singular}s.argoproj.io")},
-        "spec": {
-            "group": "argoproj.io",
-            "scope": "Namespaced",
-            "names": {
-                "kind": kind,
-                "listKind": format!("{kind}List"),
-                "plural": format!("{singular}s"),
-                "singular": singular,
-                "shortNames": [short_name],
-            },
-            "versions": [{"name": "v1alpha1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}}],
-        },
-    })
-}
-
 fn spec() -> Value {
     object([
         ("replicas minReadySeconds revisionHistoryLimit progressDeadlineSeconds", int()),
@@ -82,10 +66,6 @@ fn selector() -> Value {
     selector["x-kubernetes-validations"] =
         json!([{"rule": "self == oldSelf", "message": ".spec.selector is immutable"}]);
     selector
-}
-
-pub(crate) fn pod_metadata() -> Value {
-    object([("labels annotations", map(string()))])
 }
 
 /// Free-form, except for two things that Argo's schema has. Its defaults are stored, and so affect the pod hash. Its
@@ -211,49 +191,4 @@ fn status() -> Value {
         ("blueGreen alb duration", free_form()),
         ("albs", list(free_form())),
     ])
-}
-
-/// Each entry is a schema and the space-separated names of the fields that have it.
-pub(crate) fn object<const N: usize>(fields: [(&str, Value); N]) -> Value {
-    let each = fields.iter().flat_map(|(names, schema)| names.split(' ').map(|name| (name, schema.clone())));
-    json!({"type": "object", "properties": each.collect::<Value>()})
-}
-
-/// An object that also keeps the fields that it does not list.
-fn open_object<const N: usize>(fields: [(&str, Value); N]) -> Value {
-    let mut schema = free_form();
-    schema["properties"] = object(fields)["properties"].take();
-    schema
-}
-
-pub(crate) fn free_form() -> Value {
-    json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
-}
-
-pub(crate) fn list(items: Value) -> Value {
-    json!({"type": "array", "items": items})
-}
-
-pub(crate) fn map(values: Value) -> Value {
-    json!({"type": "object", "additionalProperties": values})
-}
-
-pub(crate) fn string() -> Value {
-    json!({"type": "string"})
-}
-
-pub(crate) fn time() -> Value {
-    json!({"type": "string", "format": "date-time"})
-}
-
-pub(crate) fn int() -> Value {
-    json!({"type": "integer", "format": "int32"})
-}
-
-pub(crate) fn boolean() -> Value {
-    json!({"type": "boolean"})
-}
-
-pub(crate) fn int_or_string() -> Value {
-    json!({"x-kubernetes-int-or-string": true, "anyOf": [{"type": "integer"}, {"type": "string"}]})
 }

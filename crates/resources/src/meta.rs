@@ -5,46 +5,7 @@ use std::{fmt, sync::Arc};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Pairs, RoutingKind, head::Head, keys, set_pair, shared};
-
-/// The kinds that Sluice reads or writes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum Kind {
-    Rollout,
-    ReplicaSet,
-    Pod,
-    Deployment,
-    PodTemplate,
-    Service,
-    AnalysisTemplate,
-    ClusterAnalysisTemplate,
-    AnalysisRun,
-    Job,
-    /// Serialized as the name of the kind, like the others.
-    #[serde(untagged)]
-    Routing(RoutingKind),
-}
-
-impl Kind {
-    /// The key of such an object has the namespace `""`.
-    pub fn is_cluster_scoped(self) -> bool {
-        self == Self::ClusterAnalysisTemplate
-    }
-
-    /// Whether this is a router's kind that holds weights and routes.
-    pub fn has_weights(self) -> bool {
-        matches!(self, Self::Routing(kind) if kind.info().has_weights)
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Routing(kind) => f.write_str(kind.name()),
-            _ => fmt::Debug::fmt(self, f),
-        }
-    }
-}
+use crate::{Pairs, head::Head, keys, set_pair, shared};
 
 /// A namespace and a name.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -70,9 +31,6 @@ impl fmt::Display for Key {
         write!(f, "{}{slash}{}", self.namespace, self.name)
     }
 }
-
-/// Identifies one object in the cluster.
-pub type Id = (Kind, Key);
 
 /// Tells an object from an earlier or later one of the same name.
 pub type Uid = Arc<str>;

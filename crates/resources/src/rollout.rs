@@ -90,7 +90,7 @@ impl Rollout {
 
     /// Like `problem`, for the checks that need the target of `workloadRef`.
     pub fn problem_with(&self, workload: &Workload) -> Option<SpecError> {
-        validate::borrowed_pods(&self.spec, workload).err()
+        validate::referenced_pods(&self.spec, workload).err()
     }
 
     /// A canary's steps. Other strategies have none.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Pairs, contains_all, wire::null_as_zero};
+use crate::{Pairs, wire::null_as_zero};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -86,4 +86,9 @@ impl fmt::Display for Requirement {
             Operator::DoesNotExist => write!(f, "!{key}"),
         }
     }
+}
+
+/// Whether `labels` holds every one of `pairs`.
+pub fn contains_all(labels: &Pairs, pairs: &Pairs) -> bool {
+    pairs.iter().all(|(key, value)| labels.get(key) == Some(value))
 }

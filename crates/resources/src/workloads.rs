@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Avoidance, Fingerprint, LabelSelector, Meta, Pairs, PodMetadata, Template, keys, set_pair,
+    Avoidance, Fingerprint, LabelSelector, Meta, PodMetadata, Template, keys, set_pair,
     wire::{is_hollow, lenient},
 };
 
@@ -201,9 +201,4 @@ impl Workload {
 /// The empty template that Go clients write next to a `workloadRef` counts as absent.
 pub fn pod_template(json: &Value) -> Option<&Value> {
     json.pointer("/spec/template").or_else(|| json.get("template")).filter(|template| !is_hollow(template))
-}
-
-/// Whether `labels` holds every one of `pairs`.
-pub fn contains_all(labels: &Pairs, pairs: &Pairs) -> bool {
-    pairs.iter().all(|(key, value)| labels.get(key) == Some(value))
 }

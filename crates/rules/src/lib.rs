@@ -21,6 +21,7 @@ mod checker;
 mod clock;
 mod counts;
 mod mix;
+mod pending;
 mod references;
 mod release;
 mod routers;

@@ -12,8 +12,8 @@ use crate::{
     Writer,
     counts::counts,
     mix::Share,
+    pending::{Retirement, Violation},
     references::{References, RoutingId},
-    rules::{retire::Retirement, served::Violation},
     run::Run,
     timeline::Timeline,
 };

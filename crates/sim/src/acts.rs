@@ -1,13 +1,12 @@
 //! What the user does, with the patches that Argo's clients send.
 
-use serde_json::Value;
 use sluice_resources::{AnalysisPhase, Key, Kind, Object, Rollout, RolloutStatus, keys};
 use sluice_rules::Writer;
 
 use crate::{
     Act, Failure,
     cluster::whole_seconds,
-    manifests::{self, NAME},
+    manifests::{self, NAME, decode},
     routers,
     world::{Event, Input, Undo, World},
 };
@@ -251,9 +250,4 @@ impl World<'_> {
         let meant = keys.iter().find(|key| self.is_scripted && &*key.name == crate::manifests::NAME).cloned();
         meant.or_else(|| self.rng.choice(keys))
     }
-}
-
-pub fn decode(kind: Kind, json: &Value) -> Result<Object, Failure> {
-    Object::decode(kind, json)
-        .map_err(|error| Failure::Stuck(format!("the simulator's {kind} does not decode: {error}")))
 }

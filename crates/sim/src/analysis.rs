@@ -1,22 +1,14 @@
 //! What the analysis service needs in a simulation: templates, a metric provider that answers from each version's
 //! health, and garbage collection of runs.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use jiff::Timestamp;
 use serde_json::{Value, json};
-use sluice_controller::{
-    Answer, Ask, Controller, Outcome, Pass, Probe, Reading, Request, Series, Store, Term, earliest,
-};
-use sluice_plan_analysis::AnalysisController;
-use sluice_protocol::Message;
-use sluice_resources::{AnalysisPhase, AnalysisRun, Detail, Key, Kind, Object, Provider, Serving, keys};
+use sluice_controller::{Answer, Ask, Probe, Reading, Series};
+use sluice_resources::{AnalysisPhase, AnalysisRun, Kind, Object, Provider, Serving, keys};
 use sluice_rules::{Change, Writer};
 
 use crate::{
     Failure, Health,
-    acts::decode,
-    manifests,
+    manifests::{self, decode},
     world::{Event, Input, ProcessId, World},
 };
 
@@ -157,77 +149,6 @@ impl World<'_> {
             if run.meta().controller().map(|owner| &owner.uid) != live.as_ref() {
                 self.cluster.delete(Kind::AnalysisRun, &run.meta().key, Writer::Other, self.now);
             }
-        }
-    }
-}
-
-/// Runs the analysis controller for each AnalysisRun in turn. A simulated process has only one parent, but that
-/// controller has one per run.
-pub struct EveryRun {
-    analyst: AnalysisController,
-    /// The runs for which the controller may hold state.
-    runs: BTreeSet<Key>,
-    requester: Key,
-    probers: BTreeMap<u64, Key>,
-}
-
-impl EveryRun {
-    pub fn new(term: Term) -> Self {
-        Self {
-            analyst: AnalysisController::new(term),
-            runs: BTreeSet::new(),
-            requester: Key::default(),
-            probers: BTreeMap::new(),
-        }
-    }
-}
-
-impl Controller for EveryRun {
-    fn watches() -> &'static [Kind] {
-        AnalysisController::watches()
-    }
-
-    fn detail() -> Detail {
-        AnalysisController::detail()
-    }
-
-    fn concerned(&self, _: &Object, _: &Store) -> Vec<Key> {
-        vec![manifests::key(manifests::NAME)]
-    }
-
-    fn receive(&mut self, _: Message) {}
-
-    fn bus_changed(&mut self, _: bool) -> Vec<Key> {
-        Vec::new()
-    }
-
-    fn pass(&mut self, parent: &Key, store: &Store, now: Timestamp) -> Pass {
-        let mut all = Pass::default();
-        self.runs.extend(
-            store.in_namespace(Kind::AnalysisRun, &parent.namespace).map(|run| run.meta().key.clone()),
-        );
-        for key in self.runs.clone() {
-            let pass = self.analyst.pass(&key, store, now);
-            self.runs.retain(|known| *known != key || store.run(&key).is_some());
-            self.probers.extend(pass.probes.iter().map(|probe| (probe.id, key.clone())));
-            all.probes.extend(pass.probes);
-            all.wake_at = earliest([all.wake_at, pass.wake_at]);
-            // The request's response triggers another pass, which handles the remaining runs.
-            if pass.request.is_some() {
-                (all.request, self.requester) = (pass.request, key);
-                break;
-            }
-        }
-        all
-    }
-
-    fn finished(&mut self, _: &Key, request: &Request, outcome: &Outcome, now: Timestamp) {
-        self.analyst.finished(&self.requester, request, outcome, now);
-    }
-
-    fn probed(&mut self, _: &Key, id: u64, answer: Result<Answer, String>) {
-        if let Some(run) = self.probers.remove(&id) {
-            self.analyst.probed(&run, id, answer);
         }
     }
 }

@@ -9,7 +9,7 @@ use sluice_controller::{Outcome, ReplicaSetDraft, Verb};
 use sluice_resources::{Key, Kind, Object, Uid};
 use sluice_rules::{Change, Writer};
 
-use crate::{Image, pods::Disruption, world::time};
+use crate::{Image, clock::time, pods::Disruption};
 
 #[derive(Default)]
 pub struct Cluster {

@@ -1,50 +1,16 @@
 //! Plays a scenario, and judges where it ends.
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 use sluice_resources::{Kind, Object, Phase};
-use sluice_rules::{Breach, Rule};
 
-use crate::{
-    Act, Health, Hooks, Image, Scenario, WorkloadKind,
-    world::{World, time},
-};
+use crate::{Act, Health, Hooks, Image, Scenario, WorkloadKind, clock::time, failure::Failure, world::World};
 
 /// Longer than any deadline, delay or pause in a scenario, and than the wait for a stable that lacks pods.
 const QUIET: i64 = 100_000;
 
 /// Far more than the longest release takes: 300 replicas, one weight point at a time, there and back.
 const MOST_EVENTS: u32 = 300_000;
-
-pub enum Failure {
-    Breach(Breach),
-    /// No rule was broken on the way, but the run did not end where it should.
-    Stuck(String),
-}
-
-impl Failure {
-    pub fn rule(&self) -> Option<Rule> {
-        match self {
-            Self::Breach(breach) => Some(breach.rule),
-            Self::Stuck(_) => None,
-        }
-    }
-}
-
-impl From<Breach> for Failure {
-    fn from(breach: Breach) -> Self {
-        Self::Breach(breach)
-    }
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Breach(breach) => write!(f, "{} is broken: {}", breach.rule, breach.message),
-            Self::Stuck(how) => write!(f, "stuck: {how}"),
-        }
-    }
-}
 
 pub struct Run {
     pub result: Result<(), Failure>,

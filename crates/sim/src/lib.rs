@@ -9,11 +9,15 @@
 //!
 //! A [`Rehearsal`] plays a user's own manifests on the same `cluster`, for `sluice plan` and `sluice lint`.
 
+mod active_faults;
 mod acts;
 pub mod analysis;
+mod clock;
 mod cluster;
 mod draw;
 mod ending;
+mod every_run;
+mod failure;
 mod faults;
 mod manifests;
 mod network;
@@ -28,7 +32,9 @@ mod survey;
 mod takeover;
 mod world;
 
-pub use ending::{Failure, Run, play};
+pub use clock::time;
+pub use ending::{Run, play};
+pub use failure::Failure;
 pub use process::Hooks;
 pub use rehearsal::{MOST_PODS, Rehearsal};
 pub use routers::{Family, Shape};
@@ -36,4 +42,3 @@ pub use scenario::{Act, Fault, FaultMode, Health, Image, Incident, Routing, Scen
 pub use shrink::shrink;
 pub use survey::{Survey, survey};
 pub use takeover::{ForeseenWrite, Takeover, take_over};
-pub use world::time;

@@ -1,9 +1,9 @@
 //! A scenario's objects, as the user would apply them.
 
 use serde_json::{Value, json};
-use sluice_resources::{Key, Kind, Template};
+use sluice_resources::{Key, Kind, Object, Template};
 
-use crate::{Routing, Shape, Spec, WorkloadKind, routers};
+use crate::{Failure, Routing, Shape, Spec, WorkloadKind, routers};
 
 pub const NAME: &str = "web";
 
@@ -143,4 +143,9 @@ pub fn routing_objects(shape: Shape, routing: Routing) -> Vec<(Kind, Value)> {
     let specs = routers::specs(routing, NAME, [stable, canary], &side_labels(routing));
     let objects = specs.into_iter().map(|(kind, name, spec)| (kind, object(name, spec)));
     objects.chain(services.into_iter().filter(|_| !routing.by_subset)).collect()
+}
+
+pub fn decode(kind: Kind, json: &Value) -> Result<Object, Failure> {
+    Object::decode(kind, json)
+        .map_err(|error| Failure::Stuck(format!("the simulator's {kind} does not decode: {error}")))
 }

@@ -8,7 +8,7 @@ use sluice_rules::Writer;
 
 use crate::{
     Failure,
-    faults::Faults,
+    active_faults::Faults,
     process::Response,
     world::{Event, Input, ProcessId, World},
 };

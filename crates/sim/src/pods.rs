@@ -8,7 +8,7 @@ use sluice_controller::Outcome;
 use sluice_resources::{Key, Kind, Meta, Object, OwnerReference, Pod};
 use sluice_rules::Writer;
 
-use crate::{cluster::Cluster, world::time};
+use crate::{clock::time, cluster::Cluster};
 
 /// The annotation that links a pod to its entry in the ReplicaSet's `ready_at` list.
 const READY_AT: &str = "ready-at";

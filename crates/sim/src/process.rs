@@ -12,7 +12,7 @@ use sluice_protocol::{Message, Role, events::Event};
 use sluice_resources::{Detail, Key, Kind, Object};
 use sluice_rules::Change;
 
-use crate::{analysis::EveryRun, cluster::Cluster, manifests, world::time};
+use crate::{clock::time, cluster::Cluster, every_run::EveryRun, manifests};
 
 pub const DRAIN: SignedDuration = SignedDuration::from_secs(15);
 

@@ -19,7 +19,7 @@ use sluice_resources::{
 };
 use sluice_rules::Writer;
 
-use crate::{Image, cluster::Cluster, world::time};
+use crate::{Image, clock::time, cluster::Cluster};
 
 /// Limits memory use, because each pod is tracked.
 pub const MOST_PODS: u32 = 100_000;

@@ -253,7 +253,7 @@ impl fmt::Display for Scenario {
             writeln!(f, "  health {:?}", self.health)?;
         }
         self.incidents.iter().try_for_each(|(at, incident)| {
-            let at = crate::world::time(*at).strftime("%T%.3f");
+            let at = crate::time(*at).strftime("%T%.3f");
             match incident {
                 Incident::Act(Act::EditSteps(steps)) => writeln!(f, "  {at} EditSteps {}", json!(steps)),
                 Incident::Act(act) => writeln!(f, "  {at} {act:?}"),

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use fastrand::Rng;
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 use serde_json::Value;
 use sluice_controller::{Answer, Request};
 use sluice_protocol::{Message, Role, events};
@@ -11,19 +11,16 @@ use sluice_resources::{Key, Kind, Object};
 use sluice_rules::{Checker, Limits, Writer};
 
 use crate::{
-    Act, Failure, Health, Hooks, Incident, Routing, Scenario, Spec, analysis,
+    Act, Failure, Health, Hooks, Incident, Routing, Scenario, Spec,
+    active_faults::Faults,
+    analysis,
+    clock::time,
     cluster::Cluster,
     draw::Generator,
-    faults::Faults,
     pods,
     process::{DRAIN, Process, Response, Settings},
     stream::Stream,
 };
-
-/// The time at `millis` milliseconds into a run.
-pub fn time(millis: i64) -> Timestamp {
-    Timestamp::constant(1_800_000_000 - 8 * 3600, 0) + SignedDuration::from_millis(millis)
-}
 
 pub type ProcessId = usize;
 

@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    net::{Ipv4Addr, SocketAddr},
+    net::SocketAddr,
     path::{Path, PathBuf},
     process::Command,
     sync::Arc,
@@ -18,9 +18,6 @@ use super::{
 use crate::{bench, history::audit, tools, wait};
 
 const CONTROLLERS: &str = "replicaset,deployment,job,disruption,garbagecollector,resourcequota,namespace";
-
-/// That of the Service `kubernetes`: the first of the range.
-pub const SERVICE_ADDRESS: Ipv4Addr = Ipv4Addr::new(10, 96, 0, 1);
 
 pub struct ControlPlane {
     /// The API server's.

@@ -5,81 +5,33 @@ mod control_plane;
 mod credentials;
 mod dashboard;
 pub mod istio;
+mod names;
 mod nats;
+mod options;
 mod process;
 mod run;
 mod services;
 mod tls;
 
-use std::{env, fs, path::PathBuf, sync::Arc};
+use std::{fs, sync::Arc};
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 pub use self::{
     api::{Api, Collection},
-    control_plane::{ControlPlane, SERVICE_ADDRESS},
+    control_plane::ControlPlane,
     credentials::{Certificate, NOTIFIER, PEER},
     dashboard::Dashboard,
+    names::{SERVICE_ADDRESS, SYSTEM_NAMESPACE, Service},
     nats::{Nats, NatsNode},
+    options::{Audit, Istio, Options, SluiceOptions},
     process::{Process, Readiness, answers_ok, run_to_end},
     run::{Run, free_address},
-    services::{Replica, SYSTEM_NAMESPACE, Service, Sluice, SluiceOptions, built},
+    services::{Replica, Sluice, built},
     tls::nats_certificate,
 };
-use crate::{
-    background::Task,
-    chart,
-    history::Recorder,
-    node::{self, NodeOptions},
-};
-
-#[derive(Clone)]
-pub struct Options {
-    /// A folder of Argo's and Istio's own CRDs to use in place of ours. Default: `SLUICE_STOCK_CRDS`.
-    pub stock_crds: Option<PathBuf>,
-    pub istio: Istio,
-    pub audit: Audit,
-    /// Controllers of kube-controller-manager beyond those that every run needs.
-    pub more_controllers: Vec<&'static str>,
-    pub node: NodeOptions,
-    /// Leaves the node to the caller, and Sluice's roles and CRDs to the chart.
-    pub real_node: bool,
-    pub sluice: SluiceOptions,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Istio {
-    /// CRDs, and our webhook.
-    Simulated,
-    /// CRDs alone, for a real istiod to join.
-    External,
-    /// No CRDs until [`Cluster::install_istio_crds`].
-    Late,
-}
-
-/// What the API server logs.
-#[derive(Clone, Copy)]
-pub enum Audit {
-    /// Every version of the objects that the checker judges.
-    History,
-    /// A line for each request of a controller, reads included. The recorder cannot be used then.
-    Requests,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self {
-            stock_crds: env::var_os("SLUICE_STOCK_CRDS").map(PathBuf::from),
-            istio: Istio::Simulated,
-            audit: Audit::History,
-            more_controllers: Vec::new(),
-            node: NodeOptions::default(),
-            real_node: false,
-            sluice: SluiceOptions::default(),
-        }
-    }
-}
+use crate::{background::Task, chart, history::Recorder, node};
 
 /// Dropping it ends every process, in the order of these fields.
 pub struct Cluster {

@@ -1,76 +1,10 @@
 //! Sluice's own services, each under its own Kubernetes account and NATS user.
 
-use std::{env, net::SocketAddr, path::PathBuf, process::Command, time::Duration};
+use std::{env, net::SocketAddr, path::PathBuf, process::Command};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{ControlPlane, Nats, Process, answers_ok, free_address};
-
-/// The namespace of the services' accounts, and by default of their Leases.
-pub const SYSTEM_NAMESPACE: &str = "sluice-system";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Service {
-    Orchestrator,
-    Router,
-    Replicas,
-    Analysis,
-}
-
-impl Service {
-    pub const ALL: [Self; 4] = [Self::Orchestrator, Self::Router, Self::Replicas, Self::Analysis];
-
-    /// Those that exchange handoffs, and so take part in every release.
-    pub const LINKED: [Self; 3] = [Self::Orchestrator, Self::Router, Self::Replicas];
-
-    /// Also the name of its account and of its Lease.
-    pub fn binary(self) -> &'static str {
-        match self {
-            Self::Orchestrator => "sluice-orchestrator",
-            Self::Router => "sluice-router",
-            Self::Replicas => "sluice-replicas",
-            Self::Analysis => "sluice-analysis",
-        }
-    }
-
-    pub fn user(self) -> String {
-        format!("system:serviceaccount:{SYSTEM_NAMESPACE}:{}", self.binary())
-    }
-}
-
-#[derive(Clone)]
-pub struct SluiceOptions {
-    pub replicas: usize,
-    pub nats_nodes: usize,
-    /// Another installation's NATS, to use in place of this one's.
-    pub nats_url: Option<String>,
-    /// Whether the services use the chart's NATS users. If not, they run with none of the flags for that.
-    pub logs_in: bool,
-    pub drain: Duration,
-    pub instance_id: Option<String>,
-    pub lease_namespace: String,
-    pub log_format: &'static str,
-    pub environment: Vec<(&'static str, String)>,
-    /// Programs to run in place of those that cargo built.
-    pub stand_ins: Vec<(Service, PathBuf)>,
-}
-
-impl Default for SluiceOptions {
-    fn default() -> Self {
-        Self {
-            replicas: 1,
-            nats_nodes: 1,
-            nats_url: None,
-            logs_in: true,
-            drain: Duration::from_secs(1),
-            instance_id: None,
-            lease_namespace: SYSTEM_NAMESPACE.to_owned(),
-            log_format: "text",
-            environment: Vec::new(),
-            stand_ins: Vec::new(),
-        }
-    }
-}
+use super::{ControlPlane, Nats, Process, answers_ok, free_address, names::Service, options::SluiceOptions};
 
 /// One installation: the services and their NATS.
 pub struct Sluice {

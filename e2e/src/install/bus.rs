@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use sluice_protocol::events::STREAM;
 
 use super::{
-    helm::{PODS, helm},
+    helm_steps::{PODS, helm},
     pods::{self, Pod},
 };
 use crate::{

@@ -6,7 +6,9 @@ use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
 use super::{
-    SERVICES, act, bus, dashboard_signs_in, images, migrating,
+    act, bus, dashboard_signs_in,
+    helm_steps::{LAST_PAUSE, PODS, finish, helm, uninstall},
+    images, migrating,
     pods::{self, Pod},
     released, sizing,
 };
@@ -16,11 +18,6 @@ use crate::{
     scene::{Manifest, Scene, yaml},
     tools,
 };
-
-/// By default: two of each service, and three of NATS.
-pub const PODS: usize = 2 * SERVICES.len() + 3;
-
-const LAST_PAUSE: i64 = 4;
 
 pub fn play(s: &Scene) -> Result<()> {
     let first_event =
@@ -136,20 +133,6 @@ fn manifest() -> Manifest {
     Manifest { objects: vec![template] }.and(rollout)
 }
 
-/// From the first pause.
-pub fn finish(s: &Scene, tag: &str) -> Result<()> {
-    s.promote()?;
-    s.paused(tag, LAST_PAUSE)?;
-    s.promote_to_end(tag)?;
-    pods::ensure_no_trouble(&pods::all(s)?)
-}
-
-pub fn helm(s: &Scene, verb: &str) -> Result<Command> {
-    let mut command = chart::helm(verb)?;
-    s.aim(&mut command)?;
-    Ok(command)
-}
-
 fn install_last_release(s: &Scene) -> Result<()> {
     let level = json!({"pod-security.kubernetes.io/enforce": "restricted"});
     s.cluster
@@ -205,11 +188,6 @@ fn roles_aggregate(s: &Scene) -> Result<()> {
         assert_eq!(may("patch rollouts --subresource=status")?, may_promote, "{role}");
     }
     Ok(())
-}
-
-pub fn uninstall(s: &Scene) -> Result<()> {
-    run_to_end(helm(s, "uninstall")?.arg("--wait"))?;
-    s.find("Sluice's pods to go", || Ok(pods::all(s)?.is_empty().then_some(())))
 }
 
 fn install_for_one_namespace(s: &Scene) -> Result<()> {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use sluice_resources::keys;
 
 use super::{
-    helm::{PODS, finish, uninstall},
+    helm_steps::{PODS, finish, uninstall},
     images, pods,
 };
 use crate::{

@@ -13,8 +13,10 @@
 //! | `compose` | Builds the Dockerfile, and runs a canary on the Compose file. |
 
 mod bus;
+mod common;
 mod compose;
 mod helm;
+mod helm_steps;
 mod images;
 mod migrating;
 mod node;
@@ -23,42 +25,23 @@ mod released;
 mod sandbox;
 mod sizing;
 
-use std::{
-    env,
-    net::{Ipv4Addr, SocketAddr},
-    path::PathBuf,
-    process::ExitCode,
-    time::Instant,
-};
+use std::{net::SocketAddr, process::ExitCode};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use tokio::net::{TcpListener, TcpStream};
 
-use self::{node::Node, sandbox::Sandbox};
+use self::{
+    common::{HOST, SERVICES, act, dashboard_signs_in, on_path},
+    node::Node,
+    sandbox::Sandbox,
+};
 use crate::{
     background::{Task, block_on},
-    cluster::{Cluster, ControlPlane, Options, SERVICE_ADDRESS},
+    cluster::{Cluster, ControlPlane, Options},
     scene::Scene,
     suite::Scenario,
-    tools, wait,
+    tools,
 };
-
-const SERVICES: [&str; 5] = ["orchestrator", "router", "replicas", "analysis", "notifier"];
-
-/// The machine's one address, which containers can reach. It is also that of the Service `kubernetes`.
-const HOST: Ipv4Addr = SERVICE_ADDRESS;
-
-/// A dashboard turns a stranger away, and knows a user by their token.
-fn dashboard_signs_in(s: &Scene, address: SocketAddr) -> Result<()> {
-    let (token, http) = (s.token_of("visitor", &["get"])?, reqwest::Client::builder().no_proxy().build()?);
-    let session = || http.get(format!("http://{address}/api/session")).timeout(wait::patience());
-    let refused =
-        s.find("the dashboard to answer", || Ok(block_on(async { session().send().await }).ok()))?;
-    assert_eq!(refused.status(), 401);
-    let answer = block_on(async { session().bearer_auth(token).send().await?.text().await })?;
-    assert!(answer.contains(":visitor"), "{answer}");
-    Ok(())
-}
 
 pub fn chart() -> Result<ExitCode> {
     let tools = [tools::HELM, tools::KUBELET, tools::SCHEDULER, tools::COREDNS];
@@ -99,16 +82,4 @@ fn open_api_server(plane: &ControlPlane, _: &Sandbox) -> Result<Task> {
             });
         }
     }))
-}
-
-/// Runs one part of a story, and says so.
-fn act<T>(name: &str, body: impl FnOnce() -> Result<T>) -> Result<T> {
-    let start = Instant::now();
-    let result = body().with_context(|| name.to_owned())?;
-    println!("ok {:>4} s  {name}", start.elapsed().as_secs());
-    Ok(result)
-}
-
-fn on_path(program: &str) -> Option<PathBuf> {
-    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(program)).find(|path| path.is_file())
 }

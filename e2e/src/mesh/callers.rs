@@ -12,8 +12,9 @@ use anyhow::{Context, Result, ensure};
 use sluice_resources::Kind;
 
 use super::{
-    LONGEST_BATCH, following,
+    LONGEST_BATCH,
     load::{Exchange, Load},
+    route_check,
     sidecar::Sidecar,
 };
 use crate::{
@@ -115,7 +116,7 @@ impl Traffic for Callers {
         }
         let failures = describe_failures(exchanges.iter().filter(|exchange| !was_on_its_way(exchange)));
         ensure!(failures.is_empty(), "of {} requests, these failed:{failures}", exchanges.len());
-        following::check(&scene.history()?, scene.drain(), &exchanges)
+        route_check::check(&scene.history()?, scene.drain(), &exchanges)
     }
 }
 

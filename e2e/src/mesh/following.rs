@@ -1,22 +1,10 @@
 //! Traffic follows the routes. Without this, a mesh that ignored our writes would pass.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Duration,
-};
-
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
-use serde_json::Value;
 
-use super::{
-    Mesh,
-    load::{Exchange, Probe},
-};
-use crate::{
-    history::{History, View},
-    scene::{Manifest, Scene},
-};
+use super::{Mesh, load::Probe};
+use crate::scene::{Manifest, Scene};
 
 /// Of this many answers at 30%, fewer than one run in a million has a count outside [`SPLIT`].
 const SAMPLE: usize = 200;
@@ -63,88 +51,4 @@ fn answers_of_v2(mesh: &Mesh, s: &Scene) -> Result<[usize; 2]> {
         };
         Ok(count(Probe::PLAIN).zip(count(Probe::BETA)).map(Into::into))
     })
-}
-
-/// Wherever a probe's route stood still for over a drain, the revisions that it names answered, and no other.
-pub fn check(history: &History, drain: Duration, exchanges: &[Exchange]) -> Result<()> {
-    let mut judged = 0;
-    for probe in Probe::ALL {
-        let mut changes: Vec<_> = history.0.iter().map(|it| (it.at, Route::of(probe, &it.view))).collect();
-        changes.dedup_by(|(_, later), (_, earlier)| later == earlier);
-        let ends = changes.iter().skip(1).map(|(at, _)| *at).chain([Timestamp::MAX]);
-        for ((start, route), end) in changes.iter().zip(ends) {
-            let Some(shares) = route.shares() else { continue };
-            let steady = |it: &&Exchange| it.probe == probe && it.sent > *start + drain && it.ended < end;
-            let answers: Vec<_> = exchanges.iter().filter(steady).flat_map(|it| &it.answer).collect();
-            ensure!(
-                are_plausible(&answers, &shares),
-                "since {start:.3}, {probe} was routed to {shares:?}, but after a drain {} answers came from {:?}",
-                answers.len(),
-                BTreeSet::from_iter(&answers)
-            );
-            judged += answers.len();
-        }
-    }
-    ensure!(judged > 0, "no request was sent while the routes stood still");
-    Ok(())
-}
-
-/// Every answer is from a revision with a share, and none of those is missing unless chance explains it.
-fn are_plausible(answers: &[&String], shares: &BTreeMap<String, f64>) -> bool {
-    let may_be_missed = |share: f64| (1.0 - share).powf(answers.len() as f64) > 1e-9;
-    answers.iter().all(|answer| shares.contains_key(*answer))
-        && shares.iter().all(|(revision, share)| answers.contains(&revision) || may_be_missed(*share))
-}
-
-/// All that decides where a probe goes.
-#[derive(PartialEq)]
-struct Route<'a> {
-    destinations: &'a [Value],
-    targets: [Option<&'a str>; 2],
-}
-
-impl<'a> Route<'a> {
-    fn of(probe: Probe, now: &'a View) -> Self {
-        let fits = |entry: &Value| match probe {
-            Probe::Path(path) => entry["uri"]["prefix"] == path,
-            Probe::Header(name, _) => !entry["headers"][name].is_null(),
-        };
-        let mut routes = now.http().as_array().into_iter().flatten();
-        let route = routes.find(|route| route["match"].as_array().is_none_or(|any| any.iter().any(fits)));
-        let destinations = route.and_then(|route| route["route"].as_array());
-        Self { destinations: destinations.map_or(&[], Vec::as_slice), targets: now.targets() }
-    }
-
-    /// By the answer that each gives. `None` while a side is not pinned to one revision.
-    fn shares(&self) -> Option<BTreeMap<String, f64>> {
-        let mut shares = BTreeMap::new();
-        for entry in self.destinations {
-            let weight = if self.destinations.len() == 1 { Some(100.0) } else { entry["weight"].as_f64() };
-            let Some(weight) = weight.filter(|weight| *weight > 0.0) else { continue };
-            let destination = &entry["destination"];
-            let revision = match destination["subset"].as_str().or(destination["host"].as_str())? {
-                "stable" | "web-stable" => format!("web:{}", self.targets[0]?),
-                "canary" | "web-canary" => format!("web:{}", self.targets[1]?),
-                // Another application, which no scenario updates.
-                other => format!("{other}:v1"),
-            };
-            *shares.entry(revision).or_default() += weight / 100.0;
-        }
-        Some(shares)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn answers_must_fit_the_shares() {
-        let [v1, v2, v3] = ["web:v1", "web:v2", "web:v3"].map(String::from);
-        let halves = BTreeMap::from([(v1.clone(), 0.5), (v2.clone(), 0.5)]);
-        assert!(are_plausible(&[&v1, &v2].repeat(50), &halves));
-        assert!(are_plausible(&[&v1; 5], &halves), "too few to miss v2");
-        assert!(!are_plausible(&[&v1; 100], &halves), "v2 never answers");
-        assert!(!are_plausible(&[&v1, &v2, &v3], &halves), "v3 has no share");
-    }
 }

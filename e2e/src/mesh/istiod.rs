@@ -1,11 +1,11 @@
 //! Istio's control plane as a plain process, with its own webhook in front of the API server.
 
-use std::{net::SocketAddr, path::Path, process::Command};
+use std::{net::SocketAddr, path::Path, process::Command, time::Duration};
 
 use anyhow::Result;
 use serde_json::json;
 
-use super::{LONGEST_BATCH, isolation::Network};
+use super::isolation::Network;
 use crate::cluster::{ControlPlane, Process, answers_ok, free_address, istio};
 
 const NAMESPACE: &str = "istio-system";
@@ -75,3 +75,6 @@ impl Istiod {
         Ok(Self { process, xds })
     }
 }
+
+/// How long istiod may batch changes. Its default of 10 s goes with our default drain of 15 s.
+pub const LONGEST_BATCH: Duration = Duration::from_secs(1);

@@ -11,11 +11,13 @@
 
 mod callers;
 mod control;
+mod fixture;
 mod following;
 pub(crate) mod isolation;
 mod istiod;
 mod load;
 mod pods;
+mod route_check;
 mod sidecar;
 
 use std::{path::PathBuf, process::ExitCode, sync::Arc, time::Duration};
@@ -23,19 +25,19 @@ use std::{path::PathBuf, process::ExitCode, sync::Arc, time::Duration};
 use anyhow::{Result, ensure};
 use libtest_mimic::{Arguments, Trial};
 
-use self::{callers::Callers, istiod::Istiod};
+use self::{
+    callers::Callers,
+    fixture::Mesh,
+    istiod::{Istiod, LONGEST_BATCH},
+};
 use crate::{
     cluster::{self, Cluster, Istio, SluiceOptions},
     node::NodeOptions,
     scenarios,
-    scene::Scene,
-    suite::{self, Scenario, Stage},
+    suite::{self, Scenario},
 };
 
 const DRAIN: Duration = Duration::from_secs(3);
-
-/// How long istiod may batch changes. Its default of 10 s goes with our default drain of 15 s.
-const LONGEST_BATCH: Duration = Duration::from_secs(1);
 
 /// How long a pod goes on answering after its deletion, as if it slept in a `preStop` hook. It must
 /// cover the way through the EndpointSlice controller and istiod, in which Sluice has no part.
@@ -54,12 +56,6 @@ pub struct Options {
     at_once: u8,
     /// Play only the scenarios whose names hold one of these.
     only: Vec<String>,
-}
-
-/// What a test plays on.
-struct Mesh {
-    callers: Arc<Callers>,
-    cluster: Arc<Cluster>,
 }
 
 type Test = Box<dyn FnOnce(&Mesh) -> Result<()> + Send>;
@@ -127,14 +123,4 @@ fn tests() -> Vec<(String, Test)> {
         ("control::forged_reports_drop_requests", Box::new(control::forged_reports_drop_requests)),
     ];
     shared.chain(own.map(|(name, test)| (name.to_owned(), test))).collect()
-}
-
-impl Mesh {
-    fn stage(&self) -> Stage {
-        Stage { cluster: self.cluster.clone(), traffic: Some(self.callers.clone()) }
-    }
-
-    fn scene(&self, namespace: &str) -> Result<Scene> {
-        Scene::new(&self.cluster, namespace, Some(self.callers.clone()))
-    }
 }

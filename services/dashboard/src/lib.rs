@@ -17,14 +17,11 @@ mod guard;
 mod live;
 mod metrics;
 mod release;
-
-use std::{convert::Infallible, sync::Arc};
+mod serve;
 
 pub use access::{Access, LocalToken};
-use axum::middleware::from_fn_with_state;
 use prometheus::Registry;
 use sluice_client::TraceUrl;
-use tokio::net::TcpListener;
 
 use crate::{live::Streams, metrics::Metrics};
 
@@ -55,12 +52,5 @@ impl Dashboard {
     pub fn new(settings: Settings, registry: &Registry) -> prometheus::Result<Self> {
         let metrics = Metrics::new(registry)?;
         Ok(Self { streams: Streams::new(settings.most_streams, metrics.streams.clone()), settings, metrics })
-    }
-
-    pub async fn serve(self, listener: TcpListener) -> Infallible {
-        let (most_streams, dashboard) = (self.settings.most_streams, Arc::new(self));
-        let routes = api::routes().merge(assets::routes());
-        let routes = routes.layer(from_fn_with_state(dashboard.clone(), guard::guard)).with_state(dashboard);
-        connections::serve(listener, routes, most_streams).await
     }
 }

@@ -21,6 +21,8 @@ mod http;
 mod inbox;
 mod message;
 mod metrics;
+mod notifier;
+mod options;
 mod retry;
 mod scope;
 mod slack;
@@ -33,14 +35,19 @@ use std::{process::ExitCode, sync::Arc};
 
 use anyhow::{Context, bail};
 use clap::Parser;
-use jiff::SignedDuration;
-use sluice_client::TraceUrl;
-use sluice_service::{ClusterFlag, Flags, Service, Threads, cluster_id};
+use sluice_service::{Flags, Service, Threads, cluster_id};
 use tokio::sync::mpsc;
 
-use crate::{cluster::Cluster, http::Http, metrics::Metrics, scope::Scope, store::Store, warnings::Warnings};
-
-const NAME: &str = "sluice-notifier";
+use crate::{
+    cluster::Cluster,
+    http::Http,
+    metrics::Metrics,
+    notifier::Notifier,
+    options::{NAME, Options},
+    scope::Scope,
+    store::Store,
+    warnings::Warnings,
+};
 
 #[derive(Parser)]
 #[command(version, about)]
@@ -50,56 +57,6 @@ struct Command {
 
     #[command(flatten)]
     options: Options,
-}
-
-#[derive(Clone, clap::Args)]
-struct Options {
-    #[command(flatten)]
-    cluster: ClusterFlag,
-
-    /// Where Argo's notification ConfigMap and Secret are [default: the pod's or the kubeconfig's namespace]
-    #[arg(long, env = "SLUICE_CONFIG_NAMESPACE", value_name = "NAMESPACE", value_parser = namespace)]
-    config_namespace: Option<String>,
-
-    /// Also apply the ConfigMap and Secret in each Rollout's own namespace
-    #[arg(long = "self-service-notification-enabled", env = "SLUICE_SELF_SERVICE_NOTIFICATION_ENABLED")]
-    self_service: bool,
-
-    /// Link messages to their release's trace, such as https://jaeger.example.com/trace/{traceId}
-    #[arg(
-        long,
-        env = "SLUICE_TRACE_URL",
-        value_name = "PATTERN",
-        default_value = "",
-        hide_default_value = true
-    )]
-    trace_url: TraceUrl,
-
-    /// Drop a message that is still undelivered this long after its event
-    #[arg(long, env = "SLUICE_GIVE_UP_AFTER", value_name = "DURATION", default_value = "1h", value_parser = time_limit)]
-    give_up_after: SignedDuration,
-}
-
-fn namespace(text: &str) -> Result<String, &'static str> {
-    let is_valid = text.is_empty() || (text::is_object_name(text) && !text.contains('.'));
-    is_valid.then(|| text.to_owned()).ok_or("give one namespace, in a-z, 0-9 and '-'")
-}
-
-fn time_limit(text: &str) -> Result<SignedDuration, &'static str> {
-    let allowed = SignedDuration::from_secs(1)..=SignedDuration::from_hours(24);
-    let time_limit = text.parse().ok().filter(|time_limit| allowed.contains(time_limit));
-    time_limit.ok_or("give a duration from 1s to 24h, with its unit, such as 15m")
-}
-
-/// What the two loops share.
-struct Notifier {
-    options: Options,
-    scope: Scope,
-    store: Store,
-    cluster: Cluster,
-    warnings: Warnings,
-    http: Http,
-    metrics: Metrics,
 }
 
 fn main() -> ExitCode {

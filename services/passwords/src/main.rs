@@ -8,6 +8,7 @@ mod authority;
 mod certificate;
 mod folder;
 mod nodes;
+mod random;
 mod secret;
 
 use std::{path::PathBuf, process::ExitCode};
@@ -15,6 +16,8 @@ use std::{path::PathBuf, process::ExitCode};
 use anyhow::{Context, Result};
 use clap::Parser;
 use kube::Client;
+
+use crate::random::password;
 
 /// The chart's Job is not tried again after this exit code.
 const REFUSED: u8 = 3;
@@ -75,11 +78,4 @@ async fn in_cluster<T, F: Future<Output = Result<T>>>(work: impl FnOnce(Client) 
 fn instance(text: &str) -> Result<String, &'static str> {
     let is_valid = text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
     is_valid.then(|| text.to_owned()).ok_or("give a label value: letters, digits, '-', '_' and '.'")
-}
-
-/// 128 random bits, in characters that need no escape in a URL or in NATS's configuration.
-fn password() -> Result<String> {
-    let mut bytes = [0; 16];
-    getrandom::fill(&mut bytes).map_err(anyhow::Error::msg).context("drawing random bytes")?;
-    Ok(format!("{:032x}", u128::from_be_bytes(bytes)))
 }

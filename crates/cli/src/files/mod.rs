@@ -12,14 +12,11 @@ use std::{
 
 use serde_json::Value;
 
-use self::yaml::Lines;
+use self::yaml::{Lines, MOST_BYTES};
 pub use self::{
     finding::{Finding, Severity},
     manifest::{ARGO, KINDS, Manifest, part},
 };
-
-/// For each file.
-const MOST_BYTES: usize = 16 << 20;
 
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 

@@ -11,8 +11,6 @@ use serde_saphyr::{
     DuplicateKeyPolicy, Error, NonFiniteFloatPolicy, Spanned, UserMessageFormatter, budget::BudgetBreach,
 };
 
-use super::MOST_BYTES;
-
 const MOST_DEPTH: usize = 64;
 const MOST_VALUES: usize = 1_000_000;
 const MOST_ALIASED: usize = 100_000;
@@ -205,3 +203,6 @@ impl<'de> Visitor<'de> for NodeVisitor {
         Ok(Node(fields.into(), within))
     }
 }
+
+/// For each file.
+pub const MOST_BYTES: usize = 16 << 20;

@@ -1,13 +1,13 @@
 //! The settings of Argo's controller: its flags, variables, plugins, Secrets and notifications.
 
 use k8s_openapi::api::core::v1::Secret;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sluice_client::{Cluster, Resource};
 use sluice_resources::{Key, Pairs};
 use sluice_subscriptions::{CONFIG_MAP, Config, SECRET};
 
-use super::{Findings, Scope, reads::Reads};
+use super::reads::Reads;
 use crate::routers;
 
 const CONFIG_MAPS: Resource = Resource::new("ConfigMap", "", &["v1"], "configmaps");
@@ -178,6 +178,20 @@ fn switch(words: &[&str], flag: &str) -> Option<bool> {
         "" => Some(true),
         rest => Some(rest.strip_prefix('=')?.starts_with(['1', 't', 'T'])),
     })
+}
+
+pub struct Scope<'a> {
+    pub namespace: Option<&'a str>,
+    pub labels: Option<&'a str>,
+    pub argo_namespace: &'a str,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Findings {
+    /// What would stop working, or could not be checked.
+    pub problems: Vec<String>,
+    /// What has a counterpart that must be set up.
+    pub notes: Vec<String>,
 }
 
 #[cfg(test)]

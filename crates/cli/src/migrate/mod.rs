@@ -19,14 +19,11 @@ use serde::Serialize;
 use sluice_client::{Cluster, Resource};
 use sluice_resources::Rollout;
 
-pub use self::verdict::Verdict;
 use self::{argo::Argo, inventory::Inventory};
-
-pub struct Scope<'a> {
-    pub namespace: Option<&'a str>,
-    pub labels: Option<&'a str>,
-    pub argo_namespace: &'a str,
-}
+pub use self::{
+    argo::{Findings, Scope},
+    verdict::Verdict,
+};
 
 #[derive(Serialize)]
 pub struct Report {
@@ -35,14 +32,6 @@ pub struct Report {
     /// Of Argo's installation as a whole.
     pub argo: Findings,
     pub rollouts: Vec<Verdict>,
-}
-
-#[derive(Debug, Default, Serialize)]
-pub struct Findings {
-    /// What would stop working, or could not be checked.
-    pub problems: Vec<String>,
-    /// What has a counterpart that must be set up.
-    pub notes: Vec<String>,
 }
 
 pub async fn check(cluster: &Cluster, scope: &Scope<'_>, now: Timestamp) -> Result<Report> {

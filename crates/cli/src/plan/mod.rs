@@ -4,6 +4,7 @@
 //! simulator, and each `stage` that it passes becomes a row of the [`Plan`].
 
 mod cast;
+mod gather;
 mod player;
 mod stage;
 mod stand_ins;

@@ -7,9 +7,9 @@ use std::{collections::BTreeMap, sync::Arc};
 use jiff::{Timestamp, tz::TimeZone};
 
 use crate::{
+    budget::Budget,
     error::{Error, Gap, Result},
     library::{Body, Function},
-    limits::Budget,
     operators::{self, Operator},
     picks::Picks,
     syntax::{Node, Tree},

@@ -2,8 +2,8 @@
 
 use super::{Body, Function, Loop, define};
 use crate::{
+    budget::Budget,
     error::{Error, Result},
-    limits::Budget,
     operators,
     value::Value,
 };

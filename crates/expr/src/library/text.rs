@@ -2,8 +2,8 @@
 
 use super::{Body, Function, define};
 use crate::{
+    budget::Budget,
     error::{Error, Result},
-    limits::Budget,
     value::Value,
 };
 

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use serde::{Deserialize, Serialize};
 use sluice_controller::KubeEvent;
 use sluice_protocol::{BySide, RouteBounds, Side, Topology};
-use sluice_resources::{Id, Key, Kind, Object, Pairs, keys};
+use sluice_resources::{Id, Key, Kind, Object, Pairs, SpecError, keys};
 
 use crate::{
     claim::{Claim, Part},
@@ -46,7 +46,7 @@ impl Router for Services {
         names.map(|name| (Kind::Service, parent.sibling(name))).collect()
     }
 
-    fn claims<'a>(lookup: &Lookup<'a, '_>) -> Result<Claims<'a, ServicePart>, String> {
+    fn claims<'a>(lookup: &Lookup<'a, '_>) -> Result<Claims<'a, ServicePart>, SpecError> {
         let (topology, mut claims) = (lookup.topology, Claims::<ServicePart>::new());
         for (name, side) in
             [(&topology.stable_service, Side::Stable), (&topology.canary_service, Side::Canary)]
@@ -54,7 +54,7 @@ impl Router for Services {
             let Some(name) = name else { continue };
             let field = lookup.rollout.spec.services().find(|(_, named)| named == name);
             let field = field.map_or("spec.strategy", |(field, _)| field);
-            let object = usable_service(lookup, name).map_err(|cause| format!("{field}: {cause}"))?;
+            let object = usable_service(lookup, name).map_err(|error| error.under(field))?;
             lookup.claim_on(&mut claims, object).part.selector = Some(side);
         }
         Ok(claims)
@@ -90,7 +90,7 @@ impl Router for Services {
     }
 }
 
-fn usable_service<'a>(lookup: &Lookup<'a, '_>, name: &str) -> Result<&'a Arc<Object>, String> {
+fn usable_service<'a>(lookup: &Lookup<'a, '_>, name: &str) -> Result<&'a Arc<Object>, SpecError> {
     let (parent, store) = (lookup.parent(), lookup.store);
     let object = store.require(Kind::Service, &parent.sibling(name))?;
     let Object::Service(service) = &**object else { return Ok(object) };
@@ -98,15 +98,17 @@ fn usable_service<'a>(lookup: &Lookup<'a, '_>, name: &str) -> Result<&'a Arc<Obj
     let annotated = annotated.filter(|key| key != parent && store.rollout(key).is_some());
     let recorded = || lookup.other_claims::<ServicePart>(object).pop().map(|claim| claim.rollout);
     if let Some(other) = annotated.or_else(recorded) {
-        return Err(format!(
-            "Service {name:?} is managed by another Rollout, {other}; give each its own Service"
+        return Err(SpecError::of_whole(
+            format_args!("Service {name:?} is managed by another Rollout, {other}"),
+            "give each its own Service",
         ));
     }
     let mut pairs = service.spec.selector.iter().filter(|(key, _)| *key != keys::POD_HASH);
     let labels = &lookup.topology.pod_labels;
     if let Some((key, _)) = pairs.find(|(key, value)| !labels.is_empty() && labels.get(key) != Some(value)) {
-        return Err(format!(
-            "Service {name:?} has unmatch label {key:?} in rollout; make its selector match the pod template"
+        return Err(SpecError::of_whole(
+            format_args!("Service {name:?} has unmatch label {key:?} in rollout"),
+            "make its selector match the pod template",
         ));
     }
     Ok(object)

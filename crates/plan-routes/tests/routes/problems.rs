@@ -27,8 +27,8 @@ fn a_virtual_service_that_cannot_be_split_says_why() {
         (
             json!({"tcp": [{"route": split(0)}]}),
             json!({"tcpRoutes": [{}, {"port": 1}]}),
-            "has invalid TCP routes. Error: No matching TCP routes found in the defined Virtual Service. \
-             Correct tcpRoutes[1]",
+            "has invalid TCP routes. Error: No matching TCP routes found in the defined Virtual Service; \
+             correct tcpRoutes[1]",
         ),
         (
             json!({"http": [primary(0), {}]}),

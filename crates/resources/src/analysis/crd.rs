@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::crd::{
+use crate::crd_schema::{
     boolean, definition, free_form, int, int_or_string, list, map, object, pod_metadata, string, time,
 };
 

@@ -6,9 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use self::istio::*;
-use crate::{
-    Key, KindInfo, ManagedRouteRef, Meta, Pairs, RouterInfo, RoutingResource, Unsupported, validate::Verdict,
-};
+use crate::{Key, KindInfo, Meta, Pairs, RouterInfo, RoutingResource, Unsupported, validate::Checked};
 
 pub const ROUTERS: [&RouterInfo; 1] = [&istio::INFO];
 
@@ -29,10 +27,10 @@ pub trait RouterSpec {
         None
     }
 
-    fn check(&self) -> Verdict;
+    fn check(&self) -> Checked;
 
     /// Judges one name in `managedRoutes`, which is at `path`.
-    fn check_managed_route(&self, _path: &str, _name: &str) -> Verdict {
+    fn check_managed_route(&self, _path: &str, _name: &str) -> Checked {
         Ok(())
     }
 }
@@ -70,7 +68,7 @@ impl TrafficRouting {
         RouterRefs { istio: self.istio.as_ref().map(IstioRefs::of).unwrap_or_default() }
     }
 
-    pub(crate) fn require_router(&self) -> Verdict {
+    pub(crate) fn require_router(&self) -> Checked {
         self.routers().next().map(drop).ok_or_else(istio::missing)
     }
 }
@@ -174,3 +172,9 @@ macro_rules! routing_kinds {
 }
 
 routing_kinds!(VirtualService, DestinationRule);
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, expecting = "an object")]
+pub struct ManagedRouteRef {
+    pub name: String,
+}

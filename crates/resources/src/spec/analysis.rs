@@ -6,7 +6,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{PodMetadata, RolloutSpec, unsigned};
+use super::{PodMetadata, unsigned};
 use crate::{
     Key, Kind,
     wire::{is_zero, lenient},
@@ -32,25 +32,6 @@ impl Gate {
             Self::PrePromotion => "spec.strategy.blueGreen.prePromotionAnalysis".to_owned(),
             Self::PostPromotion => "spec.strategy.blueGreen.postPromotionAnalysis".to_owned(),
         }
-    }
-}
-
-impl RolloutSpec {
-    /// As in Argo, a block that names no template is ignored.
-    pub fn analysis_at(&self, gate: Gate) -> Option<&Analysis> {
-        let block = match gate {
-            Gate::Step(index) => self.canary()?.steps.get(index as usize)?.analysis.as_deref(),
-            Gate::Background => self.canary()?.analysis.as_deref(),
-            Gate::PrePromotion => self.blue_green()?.pre_promotion_analysis.as_ref(),
-            Gate::PostPromotion => self.blue_green()?.post_promotion_analysis.as_ref(),
-        };
-        block.filter(|analysis| !analysis.templates.is_empty())
-    }
-
-    pub fn analyses(&self) -> impl Iterator<Item = (Gate, &Analysis)> {
-        let steps = (0..self.canary().map_or(0, |canary| canary.steps.len() as u32)).map(Gate::Step);
-        let gates = steps.chain([Gate::Background, Gate::PrePromotion, Gate::PostPromotion]);
-        gates.filter_map(|gate| Some((gate, self.analysis_at(gate)?)))
     }
 }
 

@@ -116,12 +116,6 @@ pub struct PingPong {
     pub pong_service: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(default, expecting = "an object")]
-pub struct ManagedRouteRef {
-    pub name: String,
-}
-
 /// How many of a ReplicaSet's pods are enough to go on.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(expecting = "an object")]

@@ -6,16 +6,20 @@ mod analysis;
 mod blue_green;
 mod canary;
 mod steps;
+mod values;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-pub use self::{analysis::*, blue_green::*, canary::*, steps::*};
-use crate::{AntiAffinity, Kind, LabelSelector, Pairs, wire::null_as_zero};
-
-/// A part of Argo's API that Sluice does not support. It is read only so that validation can report it.
-pub type Unsupported = Option<Box<Value>>;
+use self::values::{percent_of, seconds, unavailable, unsigned};
+pub use self::{
+    analysis::*,
+    blue_green::*,
+    canary::*,
+    steps::*,
+    values::{IntOrString, PodMetadata, Unsupported},
+};
+use crate::{AntiAffinity, Kind, LabelSelector};
 
 /// Serialises to `replicas` alone, the one field that Sluice ever writes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -123,6 +127,23 @@ impl RolloutSpec {
         ];
         fields.into_iter().filter_map(|(path, name)| Some((path, name?.as_str())))
     }
+
+    /// As in Argo, a block that names no template is ignored.
+    pub fn analysis_at(&self, gate: Gate) -> Option<&Analysis> {
+        let block = match gate {
+            Gate::Step(index) => self.canary()?.steps.get(index as usize)?.analysis.as_deref(),
+            Gate::Background => self.canary()?.analysis.as_deref(),
+            Gate::PrePromotion => self.blue_green()?.pre_promotion_analysis.as_ref(),
+            Gate::PostPromotion => self.blue_green()?.post_promotion_analysis.as_ref(),
+        };
+        block.filter(|analysis| !analysis.templates.is_empty())
+    }
+
+    pub fn analyses(&self) -> impl Iterator<Item = (Gate, &Analysis)> {
+        let steps = (0..self.canary().map_or(0, |canary| canary.steps.len() as u32)).map(Gate::Step);
+        let gates = steps.chain([Gate::Background, Gate::PrePromotion, Gate::PostPromotion]);
+        gates.filter_map(|gate| Some((gate, self.analysis_at(gate)?)))
+    }
 }
 
 /// Here and below, fields that are large and often absent are boxed, or every cached Rollout would take space for them.
@@ -192,67 +213,4 @@ impl WorkloadRef {
     pub(crate) fn group(&self) -> &str {
         self.api_version.split_once('/').map_or("", |(group, _)| group)
     }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, expecting = "an object")]
-pub struct PodMetadata {
-    #[serde(deserialize_with = "null_as_zero", skip_serializing_if = "Pairs::is_empty")]
-    pub labels: Pairs,
-    #[serde(deserialize_with = "null_as_zero", skip_serializing_if = "Pairs::is_empty")]
-    pub annotations: Pairs,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(untagged, expecting = "expected a 32-bit whole number or a string")]
-pub enum IntOrString {
-    Int(i32),
-    String(String),
-}
-
-impl std::fmt::Display for IntOrString {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Int(number) => number.fmt(f),
-            Self::String(text) => text.fmt(f),
-        }
-    }
-}
-
-impl IntOrString {
-    /// A count of pods, rounded up. Any string is a percentage of `total`, with or without `%`.
-    pub(crate) fn pods_of(&self, total: u32) -> Option<u32> {
-        match self {
-            Self::Int(count) => unsigned(Some(*count)),
-            Self::String(_) => Some(percent_of(self.percent()?, total)),
-        }
-    }
-
-    fn percent(&self) -> Option<u32> {
-        let Self::String(text) = self else { return None };
-        text.strip_suffix('%').unwrap_or(text).parse().ok()
-    }
-}
-
-/// A percentage, 25 by default, is rounded down.
-fn unavailable(written: Option<&IntOrString>, replicas: u32) -> u32 {
-    let pods = match written {
-        Some(IntOrString::Int(count)) => u64::from(unsigned(Some(*count)).unwrap_or(0)),
-        _ => u64::from(written.and_then(IntOrString::percent).unwrap_or(25)) * u64::from(replicas) / 100,
-    };
-    pods.min(replicas.into()) as u32
-}
-
-/// Rounded up.
-fn percent_of(percent: u32, total: u32) -> u32 {
-    (u64::from(percent) * u64::from(total)).div_ceil(100).try_into().unwrap_or(u32::MAX)
-}
-
-/// A negative number fails validation, and reads as unset meanwhile.
-fn unsigned(number: Option<i32>) -> Option<u32> {
-    number?.try_into().ok()
-}
-
-fn seconds(number: Option<i32>) -> Option<SignedDuration> {
-    unsigned(number).map(|seconds| SignedDuration::from_secs(seconds.into()))
 }

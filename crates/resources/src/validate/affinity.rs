@@ -1,9 +1,9 @@
 //! `antiAffinity`, in either strategy.
 
-use super::{Verdict, require};
+use super::{Checked, require};
 use crate::RolloutSpec;
 
-pub fn anti_affinity(spec: &RolloutSpec) -> Verdict {
+pub fn anti_affinity(spec: &RolloutSpec) -> Checked {
     let Some(wanted) = spec.anti_affinity() else { return Ok(()) };
     let strategy = if spec.canary().is_some() { "canary" } else { "blueGreen" };
     require!(

@@ -2,22 +2,22 @@
 
 use std::collections::BTreeSet;
 
-use super::{Verdict, at_most, not_negative, object_name, quoted, require};
-use crate::{Analysis, CallerArg, analysis::parse_warm_up, field_path::FieldPath, keys};
+use super::{Checked, at_most, not_negative, object_name, require};
+use crate::{Analysis, CallerArg, analysis::parse_warm_up, field_path::FieldPath, keys, spec_error::quoted};
 
 const MAX_TEMPLATES: usize = 64;
 
 /// Analysis that a release waits for: a step, or before or after a promotion.
-pub fn gate(path: &str, analysis: &Analysis) -> Verdict {
+pub fn gate(path: &str, analysis: &Analysis) -> Checked {
     block(path, analysis)
 }
 
-pub fn background(path: &str, analysis: &Analysis) -> Verdict {
+pub fn background(path: &str, analysis: &Analysis) -> Checked {
     not_negative(path, &[("startingStep", analysis.starting_step)])?;
     block(path, analysis)
 }
 
-fn block(path: &str, analysis: &Analysis) -> Verdict {
+fn block(path: &str, analysis: &Analysis) -> Checked {
     at_most(&format!("{path}.templates"), analysis.templates.len(), MAX_TEMPLATES)?;
     for (index, template) in analysis.templates.iter().enumerate() {
         object_name(&format!("{path}.templates[{index}].templateName"), &template.template_name)?;
@@ -43,7 +43,7 @@ fn block(path: &str, analysis: &Analysis) -> Verdict {
     Ok(())
 }
 
-fn source(path: &str, arg: &CallerArg) -> Verdict {
+fn source(path: &str, arg: &CallerArg) -> Checked {
     let Some(from) = &arg.value_from else { return Ok(()) };
     require!(
         from.pod_template_hash_value.is_some() != from.field_ref.is_some(),

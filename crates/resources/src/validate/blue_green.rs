@@ -1,11 +1,11 @@
 //! The blue-green strategy.
 
-use super::{Verdict, analysis, not_negative, object_name, pod_count, require};
+use super::{Checked, analysis, not_negative, object_name, pod_count, require};
 use crate::{BlueGreenStrategy, RolloutSpec};
 
 const BLUE_GREEN: &str = "spec.strategy.blueGreen";
 
-pub fn strategy(strategy: &BlueGreenStrategy, spec: &RolloutSpec) -> Verdict {
+pub fn strategy(strategy: &BlueGreenStrategy, spec: &RolloutSpec) -> Checked {
     object_name(&format!("{BLUE_GREEN}.activeService"), &strategy.active_service)?;
     if let Some(preview) = &strategy.preview_service {
         object_name(&format!("{BLUE_GREEN}.previewService"), preview)?;

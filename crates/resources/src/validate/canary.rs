@@ -3,15 +3,14 @@
 use std::collections::BTreeSet;
 
 use super::{
-    ROUTING, Verdict, analysis, at_most, not_negative, object_name, pod_count, quoted, require, steps,
-    supported,
+    Checked, ROUTING, analysis, at_most, checks::CANARY, not_negative, object_name, pod_count, require,
+    steps, supported,
 };
-use crate::{CanaryStrategy, IntOrString, PingPong, TrafficRouting, list_routers};
+use crate::{CanaryStrategy, IntOrString, PingPong, TrafficRouting, list_routers, spec_error::quoted};
 
-pub const CANARY: &str = "spec.strategy.canary";
 const MAX_MANAGED_ROUTES: usize = 64;
 
-pub fn strategy(canary: &CanaryStrategy) -> Verdict {
+pub fn strategy(canary: &CanaryStrategy) -> Checked {
     sizes(canary)?;
     canary.traffic_routing.iter().try_for_each(router)?;
     match &canary.ping_pong {
@@ -28,7 +27,7 @@ pub fn strategy(canary: &CanaryStrategy) -> Verdict {
     steps::all(canary)
 }
 
-fn sizes(canary: &CanaryStrategy) -> Verdict {
+fn sizes(canary: &CanaryStrategy) -> Checked {
     let threshold = canary.replica_progress_threshold.as_ref();
     not_negative(
         CANARY,
@@ -54,7 +53,7 @@ fn sizes(canary: &CanaryStrategy) -> Verdict {
     Ok(())
 }
 
-fn without_router(canary: &CanaryStrategy) -> Verdict {
+fn without_router(canary: &CanaryStrategy) -> Checked {
     let routed_only = [
         ("scaleDownDelaySeconds", canary.scale_down_delay_seconds.is_some()),
         ("dynamicStableScale", canary.dynamic_stable_scale),
@@ -71,7 +70,7 @@ fn without_router(canary: &CanaryStrategy) -> Verdict {
     Ok(())
 }
 
-fn router(routing: &TrafficRouting) -> Verdict {
+fn router(routing: &TrafficRouting) -> Checked {
     let others = [
         ("alb", &routing.alb),
         ("ambassador", &routing.ambassador),
@@ -93,7 +92,7 @@ fn router(routing: &TrafficRouting) -> Verdict {
     routing.require_router()
 }
 
-fn ping_pong(pair: &PingPong, canary: &CanaryStrategy) -> Verdict {
+fn ping_pong(pair: &PingPong, canary: &CanaryStrategy) -> Checked {
     for (field, name) in [("pingService", &pair.ping_service), ("pongService", &pair.pong_service)] {
         require!(
             !name.is_empty(),
@@ -119,7 +118,7 @@ fn ping_pong(pair: &PingPong, canary: &CanaryStrategy) -> Verdict {
     Ok(())
 }
 
-fn services(canary: &CanaryStrategy) -> Verdict {
+fn services(canary: &CanaryStrategy) -> Checked {
     let subsets = list_routers(|router| Some(format!("{}.{}", router.path(), router.subsets_field?)));
     for (field, name) in
         [("stableService", &canary.stable_service), ("canaryService", &canary.canary_service)]
@@ -141,7 +140,7 @@ fn services(canary: &CanaryStrategy) -> Verdict {
     Ok(())
 }
 
-fn managed_routes(canary: &CanaryStrategy) -> Verdict {
+fn managed_routes(canary: &CanaryStrategy) -> Checked {
     let path = format!("{ROUTING}.managedRoutes");
     at_most(&path, canary.managed_routes().count(), MAX_MANAGED_ROUTES)?;
     let mut seen = BTreeSet::new();

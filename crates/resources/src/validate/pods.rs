@@ -4,9 +4,10 @@
 
 use serde_json::Value;
 
-use super::{Problem, Verdict, object_name, quoted, require, shortened};
+use super::{Checked, object_name, require};
 use crate::{
-    LabelSelector, Operator, Rollout, RolloutSpec, Template, Workload, WorkloadRef, keys,
+    LabelSelector, Operator, RolloutSpec, SpecError, Template, Workload, WorkloadRef, keys,
+    spec_error::{quoted, shortened},
     template::{
         quantity::Quantity,
         schema::{self, Shape},
@@ -14,8 +15,7 @@ use crate::{
 };
 
 /// Where the pods come from: `template` or `workloadRef`.
-pub fn source(rollout: &Rollout, template_json: Option<&Value>) -> Verdict {
-    let spec = &rollout.spec;
+pub fn source(spec: &RolloutSpec, template: Option<&Template>, template_json: Option<&Value>) -> Checked {
     if let Some(reference) = &spec.workload_ref {
         require!(
             template_json.is_none(),
@@ -33,8 +33,12 @@ pub fn source(rollout: &Rollout, template_json: Option<&Value>) -> Verdict {
         "add matchLabels that the template's labels match",
     );
     selector(spec, spec.selector.as_ref())?;
-    let (Some(json), Some(template)) = (template_json, &rollout.template) else {
-        return Err(Problem::new("spec.template", "Required value", "add a pod template, or a workloadRef"));
+    let (Some(json), Some(template)) = (template_json, template) else {
+        return Err(SpecError::new(
+            "spec.template",
+            "Required value",
+            "add a pod template, or a workloadRef",
+        ));
     };
     well_shaped("spec.template", json, &schema::ROOT)?;
     require!(
@@ -46,7 +50,7 @@ pub fn source(rollout: &Rollout, template_json: Option<&Value>) -> Verdict {
     selects("spec.template.metadata.labels", spec.selector.as_ref(), template)
 }
 
-pub fn borrowed_pods(spec: &RolloutSpec, workload: &Workload) -> Verdict {
+pub fn referenced_pods(spec: &RolloutSpec, workload: &Workload) -> Checked {
     let name = &workload.metadata.key.name;
     let chosen = spec.selector.as_ref().filter(|own| !own.is_empty()).or(workload.spec.selector.as_ref());
     require!(
@@ -57,7 +61,7 @@ pub fn borrowed_pods(spec: &RolloutSpec, workload: &Workload) -> Verdict {
     );
     selector(spec, chosen)?;
     let Some(template) = &workload.template else {
-        return Err(Problem::new(
+        return Err(SpecError::new(
             "spec.workloadRef",
             format_args!("{name} has no pod template"),
             "give it one",
@@ -66,7 +70,7 @@ pub fn borrowed_pods(spec: &RolloutSpec, workload: &Workload) -> Verdict {
     selects("spec.selector", chosen, template)
 }
 
-fn workload_ref(reference: &WorkloadRef) -> Verdict {
+fn workload_ref(reference: &WorkloadRef) -> Checked {
     let (group, kind) = (shortened(reference.group()), shortened(&reference.kind));
     require!(
         reference.target_kind().is_some(),
@@ -85,7 +89,7 @@ fn workload_ref(reference: &WorkloadRef) -> Verdict {
 }
 
 /// `chosen` is `None` while the selector is still to be borrowed.
-fn selector(spec: &RolloutSpec, chosen: Option<&LabelSelector>) -> Verdict {
+fn selector(spec: &RolloutSpec, chosen: Option<&LabelSelector>) -> Checked {
     require!(
         !chosen.is_some_and(LabelSelector::is_empty),
         "spec.selector",
@@ -117,16 +121,16 @@ fn selector(spec: &RolloutSpec, chosen: Option<&LabelSelector>) -> Verdict {
     Ok(())
 }
 
-fn selects(path: &str, selector: Option<&LabelSelector>, template: &Template) -> Verdict {
+fn selects(path: &str, selector: Option<&LabelSelector>, template: &Template) -> Checked {
     let Some(unmatched) = selector.filter(|selector| !selector.matches(&template.labels)) else {
         return Ok(());
     };
     let fix = format!("give the template labels that match {}", shortened(unmatched));
-    Err(Problem::new(path, "`selector` does not match template `labels`", fix))
+    Err(SpecError::new(path, "`selector` does not match template `labels`", fix))
 }
 
 /// An unknown field may be a later Kubernetes'. If it is not, the API server refuses the ReplicaSet and names it.
-fn well_shaped(path: &str, value: &Value, shape: &Shape) -> Verdict {
+fn well_shaped(path: &str, value: &Value, shape: &Shape) -> Checked {
     let (fits, expected) = match (shape, value) {
         (Shape::Any, _) | (_, Value::Null) => return Ok(()),
         (Shape::Struct(name), Value::Object(fields)) => {
@@ -156,7 +160,7 @@ fn well_shaped(path: &str, value: &Value, shape: &Shape) -> Verdict {
     if fits {
         return Ok(());
     }
-    Err(Problem::new(
+    Err(SpecError::new(
         path,
         format_args!("Invalid value: {}", shortened(value)),
         format_args!("write {expected}"),

@@ -3,8 +3,10 @@
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{Problem, not_negative, shortened};
-use crate::{RolloutSpec, Treatment, fields::remove_unknown, wire::without_nulls};
+use super::not_negative;
+use crate::{
+    RolloutSpec, SpecError, Treatment, fields::remove_unknown, spec_error::shortened, wire::without_nulls,
+};
 
 /// Routes and ephemeral metadata travel in handoffs, which must fit NATS' default limit of 1 MiB.
 const MAX_STRATEGY_BYTES: usize = 256 * 1024;
@@ -13,7 +15,7 @@ const MAX_STRATEGY_BYTES: usize = 256 * 1024;
 const MAX_IGNORED_FIELDS: usize = 5;
 
 /// A top-level field that cannot be read is left unset, and so is a negative `replicas`.
-pub fn read_spec(json: &Value) -> (RolloutSpec, Option<Problem>) {
+pub fn read_spec(json: &Value) -> (RolloutSpec, Option<SpecError>) {
     let mut fields = Map::new();
     for (name, value) in json.as_object().into_iter().flatten() {
         if name != "template" && !value.is_null() {
@@ -24,7 +26,7 @@ pub fn read_spec(json: &Value) -> (RolloutSpec, Option<Problem>) {
     let (refused, ignored): (Vec<_>, Vec<_>) =
         remove_unknown(&mut fields).into_iter().partition(|it| it.treatment == Treatment::Refused);
     let (mut spec, unreadable) = match read_strictly(&fields) {
-        Ok(spec) => (spec, refused.first().map(|it| Problem::new(&it.path, "unknown field", &it.advice))),
+        Ok(spec) => (spec, refused.first().map(|it| SpecError::new(&it.path, "unknown field", &it.advice))),
         Err(problem) => (read_leniently(&fields), Some(problem)),
     };
     spec.ignored_fields = ignored.iter().take(MAX_IGNORED_FIELDS).map(shortened).collect();
@@ -33,10 +35,10 @@ pub fn read_spec(json: &Value) -> (RolloutSpec, Option<Problem>) {
     (spec, unreadable.or(negative).or_else(|| oversized(&json["strategy"])))
 }
 
-fn read_strictly(fields: &Value) -> Result<RolloutSpec, Problem> {
+fn read_strictly(fields: &Value) -> Result<RolloutSpec, SpecError> {
     serde_path_to_error::deserialize(fields).map_err(|error| {
-        let fault = shortened(error.inner()).replace("expected i32", "expected a 32-bit whole number");
-        Problem::new(format_args!("spec.{}", error.path()), fault, "correct the value")
+        let cause = shortened(error.inner()).replace("expected i32", "expected a 32-bit whole number");
+        SpecError::new(format_args!("spec.{}", error.path()), cause, "correct the value")
     })
 }
 
@@ -48,10 +50,10 @@ fn read_leniently(fields: &Value) -> RolloutSpec {
     RolloutSpec::deserialize(fields).unwrap_or_default()
 }
 
-fn oversized(strategy: &Value) -> Option<Problem> {
+fn oversized(strategy: &Value) -> Option<SpecError> {
     let bytes = strategy.to_string().len();
     (bytes > MAX_STRATEGY_BYTES).then(|| {
         let fix = format!("keep it to at most {MAX_STRATEGY_BYTES}");
-        Problem::new("spec.strategy", format_args!("Too long: {bytes} bytes of JSON"), fix)
+        SpecError::new("spec.strategy", format_args!("Too long: {bytes} bytes of JSON"), fix)
     })
 }

@@ -1,40 +1,40 @@
 //! Canary steps, and what a router would refuse in the routes that they set.
 
-use super::{Problem, Verdict, analysis, at_most, canary::CANARY, not_negative, quoted, re2, require};
+use super::{Checked, analysis, at_most, checks::CANARY, not_negative, re2, require};
 use crate::{
-    CanaryStrategy, HeaderRoute, MirrorRoute, RouterInfo, RouterLimits, Step, StringMatch, duration,
-    list_routers, parse_duration,
+    CanaryStrategy, HeaderRoute, MirrorRoute, RouterInfo, RouterLimits, SpecError, Step, StringMatch,
+    duration, list_routers, parse_duration, spec_error::quoted,
 };
 
 const MAX_STEPS: usize = 1000;
 const PSEUDO_HEADERS: [&str; 5] = [":method", ":scheme", ":authority", ":path", ":status"];
 
-pub fn all(canary: &CanaryStrategy) -> Verdict {
+pub fn all(canary: &CanaryStrategy) -> Checked {
     at_most(&format!("{CANARY}.steps"), canary.steps.len(), MAX_STEPS)?;
     (0..)
         .zip(&canary.steps)
         .try_for_each(|(index, each)| step(&format!("{CANARY}.steps[{index}]"), each, canary))
 }
 
-fn step(path: &str, step: &Step, canary: &CanaryStrategy) -> Verdict {
+fn step(path: &str, step: &Step, canary: &CanaryStrategy) -> Checked {
     let actions = step.written_actions();
     if actions.len() != 1 {
-        let fault =
+        let cause =
             "Step must have one of the following set: experiment, setWeight, setCanaryScale, plugin or pause";
         let fix = match actions.as_slice() {
             [] => "give it an action, such as `pause: {}`, or remove it".into(),
             several => format!("give {} a step each", several.join(" and ")),
         };
-        return Err(Problem::new(path, fault, fix));
+        return Err(SpecError::new(path, cause, fix));
     }
     let path = &format!("{path}.{}", actions.concat());
     if let Some(action) = step.unsupported() {
-        let fault = format!("Sluice does not support {action} steps");
-        return Err(Problem::new(path, fault, "remove the step, or put a pause in its place"));
+        let cause = format!("Sluice does not support {action} steps");
+        return Err(SpecError::new(path, cause, "remove the step, or put a pause in its place"));
     }
     if step.set_canary_scale.is_some() && canary.traffic_routing.is_none() {
         let fix = format!("add {}, or remove the step", list_routers(|router| Some(router.path())));
-        return Err(Problem::new(path, "SetCanaryScale requires TrafficRouting to be set", fix));
+        return Err(SpecError::new(path, "SetCanaryScale requires TrafficRouting to be set", fix));
     }
     let is_readable = step.action().is_some();
     if let Some(weight) = step.set_weight {
@@ -78,17 +78,17 @@ fn step(path: &str, step: &Step, canary: &CanaryStrategy) -> Verdict {
 }
 
 /// A step that any one of the Rollout's routers cannot carry out is refused, never skipped.
-fn router_can(path: &str, action: &str, canary: &CanaryStrategy, can: fn(&RouterLimits) -> bool) -> Verdict {
+fn router_can(path: &str, action: &str, canary: &CanaryStrategy, can: fn(&RouterLimits) -> bool) -> Checked {
     if canary.router_can(can) {
         return Ok(());
     }
     let names = list_routers(|router| can(&router.limits).then(|| router.name.to_owned()));
     let fields = list_routers(|router| can(&router.limits).then(|| router.path()));
-    let fault = format!("{action} requires TrafficRouting, supports {names}");
-    Err(Problem::new(path, fault, format!("add {fields}, or remove the step")))
+    let cause = format!("{action} requires TrafficRouting, supports {names}");
+    Err(SpecError::new(path, cause, format!("add {fields}, or remove the step")))
 }
 
-fn pause_length(path: &str, text: &str) -> Problem {
+fn pause_length(path: &str, text: &str) -> SpecError {
     let (cause, fix) = if text.starts_with('-') {
         (
             "Duration needs to be greater than 0".to_owned(),
@@ -99,14 +99,14 @@ fn pause_length(path: &str, text: &str) -> Problem {
     } else {
         duration::cause_and_fix(text)
     };
-    Problem::new(
+    SpecError::new(
         format_args!("{path}.duration"),
         format_args!("Invalid value: {}: {cause}", quoted(text)),
         fix,
     )
 }
 
-fn managed(path: &str, name: &str, canary: &CanaryStrategy) -> Verdict {
+fn managed(path: &str, name: &str, canary: &CanaryStrategy) -> Checked {
     let value = quoted(name);
     require!(!name.is_empty(), "{path}.name", "Required value", "name one of trafficRouting.managedRoutes");
     require!(
@@ -124,7 +124,7 @@ fn managed(path: &str, name: &str, canary: &CanaryStrategy) -> Verdict {
     Ok(())
 }
 
-fn header_route(path: &str, route: &HeaderRoute, router: &RouterInfo) -> Verdict {
+fn header_route(path: &str, route: &HeaderRoute, router: &RouterInfo) -> Checked {
     for (index, rule) in route.matches.iter().enumerate() {
         header_name(&format!("{path}.match[{index}].headerName"), &rule.header_name)?;
         string_match(&format!("{path}.match[{index}].headerValue"), &rule.header_value, router)?;
@@ -132,7 +132,7 @@ fn header_route(path: &str, route: &HeaderRoute, router: &RouterInfo) -> Verdict
     Ok(())
 }
 
-fn mirror_route(path: &str, route: &MirrorRoute, router: &RouterInfo) -> Verdict {
+fn mirror_route(path: &str, route: &MirrorRoute, router: &RouterInfo) -> Checked {
     for (index, rule) in route.matches.iter().enumerate() {
         for (field, matcher) in [("method", &rule.method), ("path", &rule.path)] {
             matcher.iter().try_for_each(|matcher| {
@@ -148,7 +148,7 @@ fn mirror_route(path: &str, route: &MirrorRoute, router: &RouterInfo) -> Verdict
     percentage(&format!("{path}.percentage"), route.percentage)
 }
 
-fn percentage(path: &str, number: Option<i32>) -> Verdict {
+fn percentage(path: &str, number: Option<i32>) -> Checked {
     let number = number.unwrap_or(0);
     require!(
         (0..=100).contains(&number),
@@ -159,7 +159,7 @@ fn percentage(path: &str, number: Option<i32>) -> Verdict {
     Ok(())
 }
 
-fn header_name(path: &str, name: &str) -> Verdict {
+fn header_name(path: &str, name: &str) -> Checked {
     let is_token = name.chars().all(|c| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c));
     let value = quoted(name);
     require!(!name.is_empty(), "{path}", "header name cannot be empty", "name the header");
@@ -172,7 +172,7 @@ fn header_name(path: &str, name: &str) -> Verdict {
     Ok(())
 }
 
-fn string_match(path: &str, matcher: &StringMatch, router: &RouterInfo) -> Verdict {
+fn string_match(path: &str, matcher: &StringMatch, router: &RouterInfo) -> Checked {
     let values = [&matcher.exact, &matcher.prefix, &matcher.regex].into_iter().flatten().count();
     require!(
         values > 0,
@@ -195,10 +195,10 @@ fn string_match(path: &str, matcher: &StringMatch, router: &RouterInfo) -> Verdi
         "keep it to the {most} that {router} allows",
     );
     re2::check(regex).map_err(|cause| {
-        let fault = format!("Invalid value: {}: {cause}", quoted(regex));
-        Problem::new(
+        let cause = format!("Invalid value: {}: {cause}", quoted(regex));
+        SpecError::new(
             format_args!("{path}.regex"),
-            fault,
+            cause,
             format!("write it in RE2 syntax, which {router} uses"),
         )
     })

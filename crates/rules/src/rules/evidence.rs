@@ -2,14 +2,14 @@
 //!
 //! A run belongs to the attempt during which it was created, whatever status says.
 
+mod attempt;
 mod background;
 mod deadline;
 pub mod warm_up;
 
-use std::ops::RangeInclusive;
-
 use sluice_resources::{AnalysisPhase, Gate};
 
+use self::attempt::{Attempt, attempt_until, runs_of};
 use super::{Verdict, observed_steps, promotion, require};
 use crate::{
     case::Case,
@@ -17,9 +17,6 @@ use crate::{
     release::State,
     run::{Finding, Run},
 };
-
-/// The positions of an attempt's states, up to one of them.
-type Attempt = RangeInclusive<usize>;
 
 /// Our write to the Rollout, if it leaves a step, promotes or aborts.
 pub fn write(case: &Case) -> Verdict {
@@ -138,18 +135,6 @@ pub fn at_rest(case: &Case) -> Verdict {
         require!(runs.any(|run| run.gate == Some(Gate::Background)), "this attempt has no background run");
     }
     Ok(())
-}
-
-fn attempt_until(case: &Case, last: usize) -> Attempt {
-    let states = &case.release.states;
-    let earlier = states[..last].iter().rposition(|it| it.abort_seen || !it.has_release_of(&states[last]));
-    earlier.map_or(0, |at| at + 1)..=last
-}
-
-fn runs_of<'a>(case: &Case<'a>, attempt: Attempt) -> impl Iterator<Item = &'a Run> + Clone + use<'a> {
-    let release = case.release;
-    let hash = &release.states[*attempt.end()].current;
-    release.runs.iter().filter(move |run| attempt.contains(&run.created_in) && run.hash == *hash)
 }
 
 /// For blue-green's gates, which can be added and removed within an attempt.

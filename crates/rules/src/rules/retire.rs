@@ -1,46 +1,20 @@
 //! **retire**: a ReplicaSet reaches 0 at its deadline, whatever happens to the annotations.
 
 use jiff::{SignedDuration, Timestamp};
-use sluice_resources::{Object, keys};
+use sluice_resources::Object;
 
 use super::{Verdict, require};
 use crate::{
     Change,
     case::Case,
     clock::before,
+    pending::{Retirement, Stamp},
     references::Side,
     release::{Release, Set, State},
     timeline::Timeline,
 };
 
 const DEFAULT_DELAY: SignedDuration = SignedDuration::from_secs(30);
-
-/// A deadline that `replicas` has stamped.
-pub struct Retirement {
-    deadlines: Timeline<Timestamp>,
-    /// The first state of the Rollout that can cancel the retirement. Earlier states caused it.
-    first_state: usize,
-    /// The horizon when it was stamped. It may be based on any fact since then.
-    horizon: Timestamp,
-    stamp: Stamp,
-    stamp_changed_at: Timestamp,
-    /// When someone else's edit removed the deadline from both annotations.
-    wiped_at: Option<Timestamp>,
-}
-
-/// The valid times in a ReplicaSet's annotations.
-#[derive(Clone, Copy, Default, PartialEq)]
-struct Stamp {
-    public: Option<Timestamp>,
-    copy: Option<Timestamp>,
-}
-
-impl Stamp {
-    fn of(object: Option<&Object>) -> Self {
-        let time = |key| object?.meta().annotation(key)?.trim().parse().ok();
-        Self { public: time(keys::SCALE_DOWN_DEADLINE), copy: time(keys::RETIRE_AT) }
-    }
-}
 
 /// What a change did to the annotations.
 pub struct Edit<'a> {

@@ -9,6 +9,7 @@ use super::{Verdict, require};
 use crate::{
     case::Case,
     clock::before,
+    pending::{Violation, ViolationKind},
     references::{Pointer, Side},
     release::{Pods, Set, State},
     routers::http_route_names,
@@ -17,22 +18,6 @@ use crate::{
 
 /// How long to wait for the last few pods of a stable that is growing back.
 const STRAGGLER_WAIT: SignedDuration = SignedDuration::from_secs(10);
-
-/// One continuous period in which this rule is not met. It becomes a breach if it lasts too long.
-#[derive(Clone, Copy)]
-pub struct Violation {
-    kind: ViolationKind,
-    since: Timestamp,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum ViolationKind {
-    EmptySide(Side),
-    /// An aborted revision has a share of the traffic.
-    AbortedShare,
-    /// It has lost its share, but callers of the canary Service or subset still reach it.
-    AbortedSide,
-}
 
 /// The violations that exist after a change.
 pub fn follow(case: &Case) -> Vec<Violation> {
@@ -79,18 +64,6 @@ pub fn in_time(case: &Case) -> Verdict {
         require!(!is_late, "since {}, {}", since.strftime("%T%.3f"), kind.describe());
     }
     Ok(())
-}
-
-impl ViolationKind {
-    fn describe(self) -> String {
-        match self {
-            Self::EmptySide(side) => {
-                format!("the {side:?} side has had no available pod, and the other has some")
-            }
-            Self::AbortedShare => "the aborted revision has kept traffic that stable can serve".to_owned(),
-            Self::AbortedSide => "the canary side has stayed on the aborted revision".to_owned(),
-        }
-    }
 }
 
 fn is_empty(case: &Case, side: Side) -> bool {

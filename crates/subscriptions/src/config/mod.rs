@@ -3,6 +3,7 @@
 //! `services` reads the endpoints, `triggers` tells stock triggers from custom ones, and `selector` parses
 //! label selectors.
 
+mod entry;
 mod selector;
 mod services;
 #[cfg(test)]
@@ -14,11 +15,12 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use sluice_resources::{LabelSelector, Pairs};
 
-pub use self::services::{Endpoint, Slack, Webhook};
+use self::entry::Entry;
+pub use self::{
+    entry::{CONFIG_MAP, SECRET},
+    services::{Endpoint, Service, Slack, Webhook},
+};
 use crate::yaml;
-
-pub const CONFIG_MAP: &str = "argo-rollouts-notification-configmap";
-pub const SECRET: &str = "argo-rollouts-notification-secret";
 
 // Types that hold a value from the Secret must not derive `Debug`, so that it cannot be logged.
 #[derive(Default)]
@@ -31,15 +33,6 @@ pub struct Config {
     /// Keyed by service. The empty key applies to all other services.
     default_triggers: BTreeMap<String, Vec<String>>,
     /// What is wrong outside of services and triggers.
-    pub faults: Vec<String>,
-}
-
-pub struct Service {
-    /// `None` if it cannot be used.
-    pub endpoint: Option<Endpoint>,
-    pub is_slack: bool,
-    /// It refers to a key that the Secret lacks or leaves empty, as while that is being replaced.
-    pub awaits_secret: bool,
     pub faults: Vec<String>,
 }
 
@@ -56,19 +49,6 @@ struct WrittenSubscription {
     recipients: Vec<String>,
     triggers: Vec<String>,
     selector: Option<String>,
-}
-
-/// One key of the ConfigMap. Every warning about it names the key.
-struct Entry<'a> {
-    namespace: &'a str,
-    key: &'a str,
-    text: &'a str,
-}
-
-impl Entry<'_> {
-    fn fault(&self, what: impl AsRef<str>) -> String {
-        format!("{} in ConfigMap {}/{CONFIG_MAP} {}", self.key, self.namespace, what.as_ref())
-    }
 }
 
 impl Config {

@@ -11,7 +11,7 @@ use reqwest::{
 use serde::{Deserialize, de::DeserializeOwned};
 use sluice_resources::Pairs;
 
-use super::{Entry, SECRET, Service};
+use super::{Entry, SECRET};
 use crate::{Policy, yaml};
 
 const SLACK_API: &str = "https://slack.com/api/";
@@ -206,4 +206,13 @@ fn wait(field: &str, text: Option<String>) -> Result<Option<Duration>, String> {
         wait.ok_or_else(|| format!("has a bad {field}; give a duration from 10ms to 1h, such as 5s"))
     };
     text.map(parse).transpose()
+}
+
+pub struct Service {
+    /// `None` if it cannot be used.
+    pub endpoint: Option<Endpoint>,
+    pub is_slack: bool,
+    /// It refers to a key that the Secret lacks or leaves empty, as while that is being replaced.
+    pub awaits_secret: bool,
+    pub faults: Vec<String>,
 }

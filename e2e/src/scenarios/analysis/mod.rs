@@ -6,29 +6,11 @@ mod jobs;
 mod prometheus;
 mod releases;
 mod runs;
+mod status;
 
-use anyhow::Result;
-use serde_json::Value;
-
-use crate::{scene::Scene, suite::Scenario};
+use self::status::{measurements, result, run_that, text};
+use crate::suite::Scenario;
 
 pub fn all() -> Vec<Scenario> {
     [releases::all(), runs::all(), evidence::all(), jobs::all()].concat()
-}
-
-/// Waits for an AnalysisRun that is as wanted.
-fn run_that(s: &Scene, what: &str, holds: impl Fn(&Value) -> bool) -> Result<Value> {
-    s.find(&format!("a run that {what}"), || Ok(s.all("AnalysisRun").list()?.into_iter().find(&holds)))
-}
-
-fn result(run: &Value, metric: usize) -> &Value {
-    &run["status"]["metricResults"][metric]
-}
-
-fn measurements(run: &Value, metric: usize) -> &[Value] {
-    result(run, metric)["measurements"].as_array().map_or(&[], Vec::as_slice)
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }

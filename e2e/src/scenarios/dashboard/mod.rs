@@ -2,12 +2,11 @@
 
 mod api;
 mod pages;
+mod verbs;
 
+use self::verbs::{READ, STEER};
 use crate::suite::Scenario;
 
 pub fn all() -> Vec<Scenario> {
     [pages::all(), api::all()].concat()
 }
-
-const READ: &[&str] = &["get", "list", "watch"];
-const STEER: &[&str] = &["get", "list", "watch", "patch"];

@@ -2,25 +2,14 @@
 
 mod events;
 mod metrics;
+mod setup;
 mod subscriber;
 mod traces;
 
-use anyhow::Result;
-
 pub use self::metrics::Metrics;
-use crate::{
-    cluster::{Sluice, SluiceOptions},
-    scene::Scene,
-    suite::Scenario,
-};
+use self::setup::start_sluice;
+use crate::suite::Scenario;
 
 pub fn all() -> Vec<Scenario> {
     [events::all(), traces::all(), metrics::all()].concat()
-}
-
-fn start_sluice<'a>(s: &'a Scene, environment: &[(&'static str, &str)]) -> Result<&'a Sluice> {
-    let environment = environment.iter().map(|(name, value)| (*name, (*value).to_owned())).collect();
-    let sluice = s.own_sluice(SluiceOptions { environment, ..SluiceOptions::default() })?;
-    sluice.start()?;
-    Ok(sluice)
 }

@@ -23,7 +23,9 @@ use std::collections::BTreeSet;
 
 use sluice_controller::KubeEvent;
 use sluice_protocol::{BySide, ManagedRoute, RouteBounds, Topology, Traffic};
-use sluice_resources::{Id, Key, Kind, Object, Pairs, PodHash, Route, RoutingObject, VirtualService};
+use sluice_resources::{
+    Id, Key, Kind, Object, Pairs, PodHash, Route, RoutingObject, SpecError, VirtualService,
+};
 
 use self::{managed::OtherRoutes, part::IstioPart, split::is_among};
 use crate::{
@@ -50,7 +52,7 @@ impl Router for Istio {
         rule.chain(refs.virtual_services.iter().map(|it| (Kind::VirtualService, it.key(parent)))).collect()
     }
 
-    fn claims<'a>(lookup: &Lookup<'a, '_>) -> Result<Claims<'a, IstioPart>, String> {
+    fn claims<'a>(lookup: &Lookup<'a, '_>) -> Result<Claims<'a, IstioPart>, SpecError> {
         resolve::claims(lookup)
     }
 

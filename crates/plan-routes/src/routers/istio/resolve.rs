@@ -1,7 +1,7 @@
 //! Turns a topology into claims on objects, or into the reason why it cannot be used.
 
 use sluice_protocol::Side;
-use sluice_resources::{DestinationRuleRef, Kind, PodMetadata, Subset, VirtualServiceRef, keys};
+use sluice_resources::{DestinationRuleRef, Kind, PodMetadata, SpecError, Subset, VirtualServiceRef, keys};
 
 use super::{
     namespaces,
@@ -16,7 +16,7 @@ use crate::{
 
 const ISTIO: &str = "spec.strategy.canary.trafficRouting.istio";
 
-pub fn claims<'a>(lookup: &Lookup<'a, '_>) -> Result<Claims<'a, IstioPart>, String> {
+pub fn claims<'a>(lookup: &Lookup<'a, '_>) -> Result<Claims<'a, IstioPart>, SpecError> {
     let (topology, parent, store) = (lookup.topology, lookup.parent(), lookup.store);
     let refs = &topology.routers.istio;
     let mut resolver = Resolver { lookup, claims: Vec::new() };
@@ -31,15 +31,15 @@ pub fn claims<'a>(lookup: &Lookup<'a, '_>) -> Result<Claims<'a, IstioPart>, Stri
     for named in &refs.virtual_services {
         store.require(Kind::VirtualService, &named.key(parent)).map_err(in_virtual_service)?;
     }
-    sides.subsets = rule.transpose().map_err(|cause| format!("{ISTIO}.destinationRule: {cause}"))?;
+    sides.subsets = rule.transpose().map_err(|error| error.under("destinationRule").under(ISTIO))?;
     for named in &refs.virtual_services {
         resolver.virtual_service(named, &sides).map_err(in_virtual_service)?;
     }
     Ok(resolver.claims)
 }
 
-fn in_virtual_service(cause: String) -> String {
-    format!("{ISTIO}.virtualService: {cause}")
+fn in_virtual_service(error: SpecError) -> SpecError {
+    error.under("virtualService").under(ISTIO)
 }
 
 struct Resolver<'a, 'b> {
@@ -48,7 +48,7 @@ struct Resolver<'a, 'b> {
 }
 
 impl Resolver<'_, '_> {
-    fn destination_rule(&mut self, named: &DestinationRuleRef) -> Result<Subsets, String> {
+    fn destination_rule(&mut self, named: &DestinationRuleRef) -> Result<Subsets, SpecError> {
         let object =
             self.lookup.store.require(Kind::DestinationRule, &self.lookup.parent().sibling(&named.name))?;
         let Some(rule) = object.destination_rule() else { return Ok(Subsets::default()) };
@@ -57,23 +57,28 @@ impl Resolver<'_, '_> {
             [(&named.stable_subset_name, Side::Stable), (&named.canary_subset_name, Side::Canary)]
         {
             let Some(subset) = rule.spec.subsets.iter().find(|subset| subset.name == *name) else {
-                return Err(format!(
-                    "{} has no subset {name:?}; add it, or correct the name",
-                    object.title()
+                return Err(SpecError::of_whole(
+                    format_args!("{} has no subset {name:?}", object.title()),
+                    "add it, or correct the name",
                 ));
             };
             if let Some((key, value)) = self.excluding_label(subset) {
-                return Err(format!(
-                    "subset {name:?} of {} needs the label {key}={value}, which the pods do not always have; \
-                     remove it from the subset, as Sluice adds the label that tells revisions apart",
-                    object.title()
+                return Err(SpecError::of_whole(
+                    format_args!(
+                        "subset {name:?} of {} needs the label {key}={value}, which the pods do not always have",
+                        object.title()
+                    ),
+                    "remove it from the subset, as Sluice adds the label that tells revisions apart",
                 ));
             }
             if let Some(other) = others.iter().find(|other| other.part.subsets.contains_key(name)) {
-                return Err(format!(
-                    "subset {name:?} of {} is managed by Rollout {}; give each its own subsets",
-                    object.title(),
-                    other.rollout
+                return Err(SpecError::of_whole(
+                    format_args!(
+                        "subset {name:?} of {} is managed by Rollout {}",
+                        object.title(),
+                        other.rollout
+                    ),
+                    "give each its own subsets",
                 ));
             }
             self.lookup.claim_on(&mut self.claims, object).part.subsets.insert(name.clone(), side);
@@ -103,16 +108,17 @@ impl Resolver<'_, '_> {
         })
     }
 
-    fn virtual_service(&mut self, named: &VirtualServiceRef, sides: &Sides) -> Result<(), String> {
+    fn virtual_service(&mut self, named: &VirtualServiceRef, sides: &Sides) -> Result<(), SpecError> {
         let object = self.lookup.store.require(Kind::VirtualService, &named.key(self.lookup.parent()))?;
         let Some(service) = object.virtual_service() else { return Ok(()) };
         let home = &*self.lookup.parent().namespace;
         let is_elsewhere = *service.metadata.key.namespace != *home;
         let closed = |what: &str| {
-            format!(
-                "{} is in another namespace, and {what} this Rollout's; write the hosts of its stable and canary \
-                 destinations as <service>.{home}.svc.cluster.local, or move it to {home}",
-                object.title()
+            SpecError::of_whole(
+                format_args!("{} is in another namespace, and {what} this Rollout's", object.title()),
+                format_args!(
+                    "write the hosts of its stable and canary destinations as <service>.{home}.svc.cluster.local, or move it to {home}"
+                ),
             )
         };
         // Check this first, because the other messages would reveal its routes to a Rollout that has no right to them.
@@ -122,10 +128,13 @@ impl Resolver<'_, '_> {
         let (topology, others) = (self.lookup.topology, self.lookup.other_claims::<IstioPart>(object));
         for name in &topology.managed_routes {
             if let Some(other) = others.iter().find(|other| other.routes.contains(name)) {
-                return Err(format!(
-                    "route {name:?} of {} is managed by Rollout {}; rename it in managedRoutes",
-                    object.title(),
-                    other.rollout
+                return Err(SpecError::of_whole(
+                    format_args!(
+                        "route {name:?} of {} is managed by Rollout {}",
+                        object.title(),
+                        other.rollout
+                    ),
+                    "rename it in managedRoutes",
                 ));
             }
         }
@@ -135,9 +144,12 @@ impl Resolver<'_, '_> {
         let is_new = |name: &String| recorded.as_ref().is_none_or(|claim| !claim.routes.contains(name));
         let mut names = foreign.filter_map(|route| route.name.as_ref());
         if let Some(name) = names.find(|name| topology.managed_routes.contains(name) && is_new(name)) {
-            return Err(format!(
-                "{} has a route {name:?} of its own, which a managed route would replace; rename it in managedRoutes",
-                object.title()
+            return Err(SpecError::of_whole(
+                format_args!(
+                    "{} has a route {name:?} of its own, which a managed route would replace",
+                    object.title()
+                ),
+                "rename it in managedRoutes",
             ));
         }
         let is_managed = |name: &str| {
@@ -145,7 +157,7 @@ impl Resolver<'_, '_> {
                 || others.iter().chain(&recorded).any(|claim| claim.routes.contains(name))
         };
         let split = Split::new(sides, named, &service.spec, &is_managed)
-            .map_err(|fault| format!("{} {fault}", object.title()))?;
+            .map_err(|fault| SpecError::of_whole(format_args!("{} {fault}", object.title()), fault.fix()))?;
         if is_elsewhere && let Some(host) = namespaces::side_elsewhere(&service.spec, &split) {
             return Err(closed(&format!("its destination {host:?} is not in")));
         }

@@ -137,25 +137,38 @@ fn sni_hosts(route: &Route) -> BTreeSet<&str> {
 #[derive(Debug, thiserror::Error)]
 pub enum Fault {
     #[error(
-        "has invalid HTTP routes. Error: HTTP Route '{0}' is not found in the defined Virtual Service. It has {1:?}; add the route, or correct routes"
+        "has invalid HTTP routes. Error: HTTP Route '{0}' is not found in the defined Virtual Service. It has {1:?}"
     )]
     NoSuchName(String, Vec<String>),
-    #[error(
-        "has invalid {0} routes. Error: No matching {0} routes found in the defined Virtual Service. Correct {1}[{2}]"
-    )]
+    #[error("has invalid {0} routes. Error: No matching {0} routes found in the defined Virtual Service")]
     NoMatch(&'static str, &'static str, usize),
-    #[error("has several {0} routes; list those to split under {1}")]
+    #[error("has several {0} routes")]
     Ambiguous(&'static str, &'static str),
-    #[error("has invalid {0} routes. Error: {1} not found in route {2}; add that destination{3}")]
+    #[error("has invalid {0} routes. Error: {1} not found in route {2}")]
     SideMissing(&'static str, String, String, String),
-    #[error("has {0} more than once in route {1}; keep one destination for each side")]
+    #[error("has {0} more than once in route {1}")]
     SideRepeated(String, String),
-    #[error("has weights in route {1} that total {0}, too much to split by percent; make them total 100")]
+    #[error("has weights in route {1} that total {0}, too much to split by percent")]
     TotalWeight(u64, String),
-    #[error("delegates route {0}; name the delegate VirtualService instead")]
+    #[error("delegates route {0}")]
     Delegated(String),
-    #[error("has no route to split; add one with the stable and the canary destination")]
+    #[error("has no route to split")]
     NothingToSplit,
+}
+
+impl Fault {
+    pub fn fix(&self) -> String {
+        match self {
+            Self::NoSuchName(..) => "add the route, or correct routes".to_owned(),
+            Self::NoMatch(_, field, index) => format!("correct {field}[{index}]"),
+            Self::Ambiguous(_, field) => format!("list those to split under {field}"),
+            Self::SideMissing(.., hint) => format!("add that destination{hint}"),
+            Self::SideRepeated(..) => "keep one destination for each side".to_owned(),
+            Self::TotalWeight(..) => "make them total 100".to_owned(),
+            Self::Delegated(_) => "name the delegate VirtualService instead".to_owned(),
+            Self::NothingToSplit => "add one with the stable and the canary destination".to_owned(),
+        }
+    }
 }
 
 fn check(split: &Split, spec: &VirtualServiceSpec, is_managed: &dyn Fn(&str) -> bool) -> Result<(), Fault> {

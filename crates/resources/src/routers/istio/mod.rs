@@ -1,5 +1,6 @@
 //! Istio: weights and routes in VirtualServices, and optionally subsets in a DestinationRule.
 
+mod accessors;
 mod objects;
 mod spec;
 mod validate;
@@ -8,11 +9,11 @@ use serde_json::{Value, json};
 
 pub(super) use self::validate::missing;
 pub use self::{objects::*, spec::*};
-use super::{RouterSpec, RoutingKind, RoutingObject, RoutingRef};
+use super::{RouterSpec, RoutingKind, RoutingRef};
 use crate::{
-    CanaryStrategy, Key, Kind, Object, RouterInfo, RouterLimits,
-    crd::{list, object, string},
-    validate::{ROUTING, Verdict},
+    Key, RouterInfo, RouterLimits,
+    crd_schema::{list, object, string},
+    validate::{Checked, ROUTING},
 };
 
 pub(super) const INFO: RouterInfo = RouterInfo {
@@ -63,35 +64,11 @@ impl RouterSpec for Istio {
         self.destination_rule.as_ref().map(|rule| [&rule.stable_subset_name, &rule.canary_subset_name])
     }
 
-    fn check(&self) -> Verdict {
+    fn check(&self) -> Checked {
         validate::settings(self)
     }
 
-    fn check_managed_route(&self, path: &str, name: &str) -> Verdict {
+    fn check_managed_route(&self, path: &str, name: &str) -> Checked {
         validate::managed_route(self, path, name)
-    }
-}
-
-impl CanaryStrategy {
-    pub fn istio(&self) -> Option<&Istio> {
-        self.traffic_routing.as_ref()?.istio.as_ref()
-    }
-}
-
-#[allow(non_upper_case_globals, reason = "they are used like the other kinds, which are variants")]
-impl Kind {
-    pub const VirtualService: Self = Self::Routing(RoutingKind::VirtualService);
-    pub const DestinationRule: Self = Self::Routing(RoutingKind::DestinationRule);
-}
-
-impl Object {
-    pub fn virtual_service(&self) -> Option<&VirtualService> {
-        let Self::Routing(RoutingObject::VirtualService(service)) = self else { return None };
-        Some(service)
-    }
-
-    pub fn destination_rule(&self) -> Option<&DestinationRule> {
-        let Self::Routing(RoutingObject::DestinationRule(rule)) = self else { return None };
-        Some(rule)
     }
 }

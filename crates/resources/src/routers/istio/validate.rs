@@ -3,21 +3,25 @@
 use std::collections::BTreeSet;
 
 use super::spec::{DestinationRuleRef, Istio, VirtualServiceRef};
-use crate::validate::{Problem, ROUTING, Verdict, at_most, is_dns_word, object_name, quoted, require};
+use crate::{
+    SpecError,
+    spec_error::quoted,
+    validate::{Checked, ROUTING, at_most, is_dns_word, object_name, require},
+};
 
 const MAX_VIRTUAL_SERVICES: usize = 64;
 
-pub fn settings(istio: &Istio) -> Verdict {
+pub fn settings(istio: &Istio) -> Checked {
     virtual_services(istio)?;
     istio.destination_rule.iter().try_for_each(destination_rule)
 }
 
 /// For a `trafficRouting` that names no router.
-pub fn missing() -> Problem {
-    Problem::new(format_args!("{ROUTING}.istio"), "Required value", "name a VirtualService there")
+pub fn missing() -> SpecError {
+    SpecError::new(format_args!("{ROUTING}.istio"), "Required value", "name a VirtualService there")
 }
 
-pub fn managed_route(istio: &Istio, path: &str, name: &str) -> Verdict {
+pub fn managed_route(istio: &Istio, path: &str, name: &str) -> Checked {
     let value = quoted(name);
     require!(
         istio
@@ -32,7 +36,7 @@ pub fn managed_route(istio: &Istio, path: &str, name: &str) -> Verdict {
     Ok(())
 }
 
-fn virtual_services(istio: &Istio) -> Verdict {
+fn virtual_services(istio: &Istio) -> Checked {
     require!(
         istio.virtual_service.is_some() == istio.virtual_services.is_empty(),
         "{ROUTING}.istio",
@@ -49,7 +53,7 @@ fn virtual_services(istio: &Istio) -> Verdict {
         .try_for_each(|(index, each)| virtual_service(&format!("{list}[{index}]"), each))
 }
 
-fn virtual_service(path: &str, reference: &VirtualServiceRef) -> Verdict {
+fn virtual_service(path: &str, reference: &VirtualServiceRef) -> Checked {
     object_name(&format!("{path}.name"), &reference.name)?;
     let tls = reference.tls_routes.iter().enumerate().map(|(index, route)| ("tlsRoutes", index, route.port));
     let tcp = reference.tcp_routes.iter().enumerate().map(|(index, route)| ("tcpRoutes", index, route.port));
@@ -65,7 +69,7 @@ fn virtual_service(path: &str, reference: &VirtualServiceRef) -> Verdict {
     Ok(())
 }
 
-fn destination_rule(rule: &DestinationRuleRef) -> Verdict {
+fn destination_rule(rule: &DestinationRuleRef) -> Checked {
     let path = format!("{ROUTING}.istio.destinationRule");
     object_name(&format!("{path}.name"), &rule.name)?;
     let own =

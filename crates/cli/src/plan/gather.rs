@@ -1,0 +1,159 @@
+//! Gathers the objects that a Rollout refers to, with a stand-in for each that the files lack.
+
+use std::path::Path;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use sluice_resources::{Key, Kind, Meta, Rollout, TemplateRef, keys};
+
+use super::{
+    cast::{Cast, Objects},
+    stand_ins,
+};
+use crate::files::Manifest;
+
+impl<'a> Cast<'a> {
+    /// `namespace` is for a Rollout that has none.
+    pub fn of(manifest: &'a Manifest, all: &'a [Manifest], namespace: &str) -> serde_json::Result<Self> {
+        let namespace = Some(manifest.namespace()).filter(|it| !it.is_empty()).unwrap_or(namespace);
+        let key = Key::new(namespace, manifest.name());
+        let mut json = as_new(manifest, &key);
+        json["metadata"]["annotations"] =
+            own_annotations(&Meta::deserialize(&manifest.as_stored()["metadata"])?);
+        if let Some(spec) = json["spec"].as_object_mut() {
+            // These are orders to one cluster, and no part of a release.
+            spec.retain(|field, _| field != "paused" && field != "restartAt");
+        }
+        let rollout = Rollout::from_json(&json)?;
+        let mut cast =
+            Self { manifest, rollout, found: Vec::new(), missing: Vec::new(), objects: Objects::new() };
+
+        for (path, kind, key) in references(&cast.rollout) {
+            cast.add(all, &path, kind, key);
+        }
+        for (path, block) in analysis_blocks(&mut json) {
+            if !cast.add_templates(all, &format!("{path}.templates"), block) {
+                stand_ins::analysis(block, &key, &mut cast.objects);
+            }
+        }
+        for (_, kind, key) in &cast.missing {
+            stand_ins::add(*kind, key, &cast.rollout, &mut json, &mut cast.objects);
+        }
+        cast.objects.insert((Kind::Rollout, key), json);
+        Ok(cast)
+    }
+
+    /// Returns whether the files have it. Of several, the one nearest to the Rollout counts, and then the last.
+    fn add(&mut self, all: &'a [Manifest], path: &str, kind: Kind, key: Key) -> bool {
+        let folder = |manifest: &'a Manifest| Path::new(&manifest.file).parent();
+        let nearness = |it: &&'a Manifest| {
+            (!it.namespace().is_empty(), it.file == self.manifest.file, folder(it) == folder(self.manifest))
+        };
+        let Some(manifest) = all.iter().filter(|it| it.is(kind, &key)).max_by_key(nearness) else {
+            if !self.missing.iter().any(|it| (it.1, &it.2) == (kind, &key)) {
+                self.missing.push((path.to_owned(), kind, key));
+            }
+            return false;
+        };
+        if self.objects.insert((kind, key.clone()), as_new(manifest, &key)).is_none() {
+            self.found.push(manifest);
+        }
+        true
+    }
+
+    /// Returns whether the files have them all, with those that they include.
+    fn add_templates(&mut self, all: &'a [Manifest], path: &str, block: &Value) -> bool {
+        let namespace = self.rollout.metadata.key.namespace.clone();
+        let named =
+            |holder: &Value| Vec::<TemplateRef>::deserialize(&holder["templates"]).unwrap_or_default();
+        let (mut wanted, mut next, mut is_whole) = (named(block), 0, true);
+        while let Some(reference) = wanted.get(next) {
+            let (kind, key) = reference.target(&namespace);
+            is_whole &= self.add(all, path, kind, key.clone());
+            for included in self.objects.get(&(kind, key)).map(|it| named(&it["spec"])).unwrap_or_default() {
+                if !wanted.contains(&included) {
+                    wanted.push(included);
+                }
+            }
+            next += 1;
+        }
+        is_whole
+    }
+
+    /// Changes the Rollout's spec.
+    pub fn edit(&mut self, edit: impl FnOnce(&mut Value)) {
+        let id = (Kind::Rollout, self.rollout.metadata.key.clone());
+        if let Some(spec) = self.objects.get_mut(&id).and_then(|json| json.get_mut("spec")) {
+            edit(spec);
+        }
+    }
+
+    /// The same objects, with another pod template: the revision that is to be replaced.
+    pub fn earlier(&self) -> Objects {
+        let mut objects = self.objects.clone();
+        for ((kind, _), json) in &mut objects {
+            let template = if *kind == Kind::PodTemplate { "/template" } else { "/spec/template" };
+            let pod = json.pointer_mut(&format!("{template}/spec")).and_then(Value::as_object_mut);
+            if let Some(pod) = pod.filter(|pod| pod.get("containers").is_some_and(|it| it[0].is_object())) {
+                pod.insert("hostname".to_owned(), "the-revision-before".into());
+            }
+        }
+        objects
+    }
+}
+
+/// Less its status, and all that a controller has put there, as it may come from `kubectl get`.
+fn as_new(manifest: &Manifest, key: &Key) -> Value {
+    let mut json = manifest.json.clone();
+    json["metadata"] = json!({"namespace": key.namespace, "name": key.name});
+    json["status"] = json!({});
+    let unpin =
+        |labels: Option<&mut Value>| drop(labels.and_then(|it| it.as_object_mut()?.remove(keys::POD_HASH)));
+    unpin(json.pointer_mut("/spec/selector"));
+    let subsets = json.pointer_mut("/spec/subsets").and_then(Value::as_array_mut);
+    subsets.into_iter().flatten().for_each(|subset| unpin(subset.get_mut("labels")));
+    json
+}
+
+fn own_annotations(meta: &Meta) -> Value {
+    let options = [keys::DRAIN, keys::INHERIT_ROUTE].into_iter();
+    options.filter_map(|key| Some((key, meta.annotation(key)?))).collect()
+}
+
+/// All but analysis templates, each with the path of its field.
+fn references(rollout: &Rollout) -> Vec<(String, Kind, Key)> {
+    let (key, spec) = (&rollout.metadata.key, &rollout.spec);
+    let mut all: Vec<_> =
+        spec.services().map(|(path, name)| (path.to_owned(), Kind::Service, key.sibling(name))).collect();
+    let routers = spec.canary().into_iter().flat_map(|canary| canary.routers());
+    let named = routers.flat_map(|router| router.objects(key));
+    all.extend(named.map(|it| (it.field, Kind::Routing(it.kind), it.key)));
+    let workload = spec.workload_ref.as_ref().and_then(|it| Some((it.target_kind()?, key.sibling(&it.name))));
+    all.extend(workload.map(|(kind, key)| ("spec.workloadRef".to_owned(), kind, key)));
+    all
+}
+
+/// Each with its path.
+fn analysis_blocks(rollout: &mut Value) -> Vec<(String, &mut Value)> {
+    fn fields(value: Option<&mut Value>) -> impl Iterator<Item = (&String, &mut Value)> {
+        value.and_then(Value::as_object_mut).into_iter().flatten()
+    }
+    let mut blocks = Vec::new();
+    for (strategy, settings) in fields(rollout.pointer_mut("/spec/strategy")) {
+        for (field, value) in fields(Some(settings)) {
+            let path = format!("spec.strategy.{strategy}.{field}");
+            match (field.as_str(), value) {
+                ("steps", Value::Array(steps)) => {
+                    blocks.extend((0..).zip(steps).filter_map(|(index, step)| {
+                        Some((format!("{path}[{index}].analysis"), step.get_mut("analysis")?))
+                    }))
+                }
+                ("analysis" | "prePromotionAnalysis" | "postPromotionAnalysis", block) => {
+                    blocks.push((path, block))
+                }
+                _ => {}
+            }
+        }
+    }
+    blocks
+}
