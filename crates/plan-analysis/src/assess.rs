@@ -11,26 +11,27 @@ use crate::{after, shortened, warm_up::EARLY_SUCCESS};
 
 const ERROR_RETRY: SignedDuration = SignedDuration::from_secs(10);
 
-/// Each measurement is a write to the cluster's store.
+/// A lower limit, because each measurement is a write to the API server.
 const LEAST_INTERVAL: SignedDuration = SignedDuration::from_secs(1);
 
 const MOST_MESSAGE_BYTES: usize = 2048;
 
-/// All measurements together, whatever the retention. Kubernetes stores no object of over 1.5 MiB.
+/// The limit for all measurements together, whatever the retention. Kubernetes stores no object over 1.5 MiB.
 const MOST_KEPT_BYTES: usize = 512 * 1024;
-/// What a measurement takes besides its texts.
+/// The size of a measurement in status, without its texts.
 const MEASUREMENT_BYTES: usize = 160;
 
 const TERMINATED: &str = "Metric Terminated";
 
-/// In a result's metadata. Each such Job has used up an ordinal, as the next one needs a name of its own.
+/// A key in a result's metadata: how many Jobs ran too early to count. Each still uses up an ordinal, because the next
+/// Job needs a new name.
 const UNCOUNTED_JOBS: &str = "UncountedJobs";
 
 fn uncounted_jobs(result: &MetricResult) -> u32 {
     result.metadata.get(UNCOUNTED_JOBS).and_then(|number| number.parse().ok()).unwrap_or(0)
 }
 
-/// Of the measurement that is to be counted next, from 1.
+/// The ordinal of the next measurement, from 1.
 pub fn ordinal(result: &MetricResult) -> u32 {
     result.count.saturating_add(result.error).saturating_add(uncounted_jobs(result)).saturating_add(1)
 }
@@ -51,7 +52,7 @@ pub fn due(plan: &MetricPlan, result: &MetricResult, run: &AnalysisRun, now: Tim
         Pending if is_job || last.message == EARLY_SUCCESS => match run.serving() {
             Some(Serving::Since(since)) => return Some(since.max(after(ended, LEAST_INTERVAL))),
             None => LEAST_INTERVAL,
-            // Jobs are costly, so only a metric that asks for them without end gets more in the meantime.
+            // Jobs are costly. While the revision is not serving, only a metric without a `count` starts more of them.
             Some(Serving::NotYet) if is_job => interval.filter(|_| plan.limits.count.is_none())?,
             Some(Serving::NotYet) => interval.unwrap_or(ERROR_RETRY).min(ERROR_RETRY),
         },
@@ -61,10 +62,10 @@ pub fn due(plan: &MetricPlan, result: &MetricResult, run: &AnalysisRun, now: Tim
     Some(after(ended, wait))
 }
 
-/// Of a run whose spec cannot be carried out.
+/// The status of a run whose spec is invalid.
 pub fn invalid(status: &RunStatus, error: &SpecError, now: Timestamp) -> RunStatus {
     let mut status = status.clone();
-    status.metric_results.iter_mut().for_each(|result| cut_short(result, now));
+    status.metric_results.iter_mut().for_each(|result| terminate(result, now));
     let (started_at, message) =
         (status.started_at.or(Some(now)), shortened(error.to_string(), MOST_MESSAGE_BYTES));
     RunStatus { phase: Error, message, started_at, completed_at: Some(now), ..status }
@@ -87,11 +88,11 @@ pub fn next_status(
     });
     let mut results: Vec<_> = results.collect();
 
-    // The first to end badly is the cause. What is cut short because of it says nothing more.
+    // Report the metric that ended badly, and not the ones that are stopped because of it.
     let cause = worst(&results).filter(|it| it.phase.is_bad()).map(|it| it.message.clone());
     if run.spec.terminate || cause.is_some() {
         for (result, plan) in results.iter_mut().zip(plans).filter(|(result, _)| !result.phase.is_final()) {
-            cut_short(result, now);
+            terminate(result, now);
             judge(result, plan, true);
         }
     }
@@ -124,12 +125,12 @@ fn first_result(plan: &MetricPlan) -> MetricResult {
     result
 }
 
-/// The first of the worst among those that decide.
+/// The first metric with the worst phase. Dry-run metrics are ignored.
 fn worst(results: &[MetricResult]) -> Option<&MetricResult> {
     results.iter().rev().filter(|result| !result.dry_run).max_by_key(|result| result.phase)
 }
 
-/// It takes the place of one that is in flight, and is counted if it has ended.
+/// Adds a measurement in place of the one in flight, and counts it if it has ended.
 fn add(result: &mut MetricResult, measurement: Measurement) {
     let raise = |counter: &mut u32| *counter = counter.saturating_add(1);
     let phase = measurement.phase;
@@ -160,7 +161,7 @@ fn add(result: &mut MetricResult, measurement: Measurement) {
         if phase == Successful { result.consecutive_success.saturating_add(1) } else { 0 };
 }
 
-fn cut_short(result: &mut MetricResult, now: Timestamp) {
+fn terminate(result: &mut MetricResult, now: Timestamp) {
     if let Some(open) = in_flight(result).cloned() {
         add(
             result,
@@ -185,7 +186,7 @@ fn judge(result: &mut MetricResult, plan: &MetricPlan, is_terminating: bool) {
     };
 }
 
-/// The phase that the counters have reached and its cause, if they have reached one.
+/// The metric's final phase and its cause, once a counter has reached its limit.
 fn verdict(result: &MetricResult, limits: &Limits) -> Option<(AnalysisPhase, String)> {
     let tolerances = [
         (
@@ -203,10 +204,10 @@ fn verdict(result: &MetricResult, limits: &Limits) -> Option<(AnalysisPhase, Str
             return Some((phase, format!("{counter} ({count}) > {name} ({limit})")));
         }
     }
-    let is_spent = limits.count.is_some_and(|count| result.count >= count);
+    let is_done = limits.count.is_some_and(|count| result.count >= count);
     match limits.consecutive_successes {
         Some(wanted) if result.consecutive_success >= wanted => Some((Successful, String::new())),
-        _ if !is_spent => None,
+        _ if !is_done => None,
         None => Some((Successful, String::new())),
         Some(wanted) => Some((
             if limits.failures.is_some() { Inconclusive } else { Failed },
@@ -247,5 +248,5 @@ fn summary<'a>(results: impl Iterator<Item = &'a MetricResult>) -> RunSummary {
     summary
 }
 
-/// In a measurement's metadata.
+/// The key in a measurement's metadata that names its Job.
 pub const JOB_NAME: &str = "job-name";

@@ -1,6 +1,6 @@
-//! A run that has work left follows its Rollout to another instance, such as Argo's controller.
+//! Moves an unfinished run to its Rollout's new instance, such as Argo's controller.
 //!
-//! The orchestrator takes runs in. Giving them away is done here, so that leaving Sluice needs no orchestrator.
+//! The orchestrator adopts runs. This service hands them back, so that leaving Sluice works without the orchestrator.
 
 use std::sync::Arc;
 
@@ -10,13 +10,13 @@ use sluice_resources::{AnalysisRun, Kind, Object, keys, set_pair};
 /// Our cache may show a run's new label before its Rollout's, so the Rollout is read live first.
 #[derive(Default)]
 pub struct HandBack {
-    /// Versions of the run.
+    /// The run's `resourceVersion` when the live read was sent, and when one last succeeded.
     asked_about: u64,
     confirmed: u64,
 }
 
 impl HandBack {
-    /// The next request, if the run is to go.
+    /// The next request, if the run must move to another instance.
     pub fn request(&mut self, object: &Arc<Object>, run: &AnalysisRun, store: &Store) -> Option<Request> {
         let meta = &run.metadata;
         let owner = meta.controller().filter(|_| !run.status.phase.is_final())?;

@@ -20,8 +20,8 @@ use crate::{
 /// A Job's name becomes a label of its pods.
 const LONGEST_NAME: usize = 63;
 
-/// If Kubernetes deleted a Job while we were down, its outcome would be lost. So its own time to live is a year,
-/// and `upkeep` carries out the one that was asked for.
+/// If Kubernetes deleted a Job while this service was down, its result would be lost. So the Job's own time to live is
+/// a year, and `cleanup` enforces the one that the user asked for.
 const LEAST_TTL_SECONDS: i64 = 365 * 24 * 3600;
 
 const MOST_WORDS_BYTES: usize = 512;
@@ -29,45 +29,52 @@ const MOST_WORDS_BYTES: usize = 512;
 /// The Job of one measurement.
 pub struct JobWatch {
     key: Key,
-    /// Until the Job has been seen.
+    /// The request that creates the Job. `None` once the Job is known to exist.
     creation: Option<Box<Request>>,
-    /// A live read has not found it. The store alone may just be behind.
+    /// Whether a live read has confirmed that the Job is gone. Its absence from the cache may only be lag.
     was_read: bool,
-    last_look: Timestamp,
-    /// As of the last look.
+    last_check: Timestamp,
+    /// Why its pods were not running at the last check.
     stuck: Option<StuckPod>,
 }
 
 impl JobWatch {
-    pub fn start(job: &JobMetric, plan: &MetricPlan, ordinal: u32, turn: &RunPass) -> Self {
-        let key = key(turn.run, &plan.spec.name, ordinal);
-        let manifest = Box::new(manifest(job, &key, &plan.spec.name, turn.run));
+    pub fn start(job: &JobMetric, plan: &MetricPlan, ordinal: u32, run_pass: &RunPass) -> Self {
+        let key = key(run_pass.run, &plan.spec.name, ordinal);
+        let manifest = Box::new(manifest(job, &key, &plan.spec.name, run_pass.run));
         let creation = Request::new(Purpose::CreateJob, Verb::Create(Kind::Job, key.clone(), manifest));
-        Self { key, creation: Some(Box::new(creation)), was_read: false, last_look: turn.now, stuck: None }
+        Self {
+            key,
+            creation: Some(Box::new(creation)),
+            was_read: false,
+            last_check: run_pass.now,
+            stuck: None,
+        }
     }
 
-    pub fn resume(result: &MetricResult, turn: &RunPass) -> Option<Self> {
+    pub fn resume(result: &MetricResult, run_pass: &RunPass) -> Option<Self> {
         let key = match assess::in_flight(result).and_then(|it| it.metadata.get(JOB_NAME)) {
-            Some(name) => turn.run.metadata.key.sibling(name),
-            None => turn.store.get(Kind::Job, &next_key(turn.run, result))?.meta().key.clone(),
+            Some(name) => run_pass.run.metadata.key.sibling(name),
+            None => run_pass.store.get(Kind::Job, &next_key(run_pass.run, result))?.meta().key.clone(),
         };
-        Some(Self { key, creation: None, was_read: false, last_look: turn.now, stuck: None })
+        Some(Self { key, creation: None, was_read: false, last_check: run_pass.now, stuck: None })
     }
 
     pub fn finding(
         &mut self,
         plan: &MetricPlan,
         pods: Option<Result<Answer, String>>,
-        turn: &RunPass,
+        run_pass: &RunPass,
     ) -> Option<Measurement> {
         let name = &self.key.name;
-        let Some(Object::Job(job)) = turn.store.get(Kind::Job, &self.key).map(|it| &**it) else {
+        let Some(Object::Job(job)) = run_pass.store.get(Kind::Job, &self.key).map(|it| &**it) else {
             let gone =
                 || self.measurement(AnalysisPhase::Error, format!("Job {name} was deleted before it ended"));
             return self.was_read.then(gone);
         };
         (self.creation, self.was_read) = (None, false);
-        // Kubernetes' words may quote an expanded command, and a new leader has not read the Secrets to mask in them.
+        // Kubernetes' message may quote a command with a Secret in it. A new leader has not read the Secrets and could
+        // not mask them, so leave the message out.
         let words = |reason: &str, message: &str| {
             let is_quotable = plan.secrets.is_empty() && !message.is_empty();
             shortened(
@@ -95,18 +102,18 @@ impl JobWatch {
         Some(self.measurement(phase, message))
     }
 
-    /// The Job never says why its pods do not start. They are asked, less often as it ages.
-    pub fn look_at_pods(&mut self, started: Timestamp, turn: &mut RunPass) -> Option<Ask> {
-        turn.store.get(Kind::Job, &self.key)?;
-        turn.has_come(self.next_look(started)).then(|| {
-            self.last_look = turn.now;
+    /// A Job's status does not say why its pods cannot start, so check the pods, less often as the Job gets older.
+    pub fn check_pods(&mut self, started: Timestamp, run_pass: &mut RunPass) -> Option<Ask> {
+        run_pass.store.get(Kind::Job, &self.key)?;
+        run_pass.is_due(self.next_check(started)).then(|| {
+            self.last_check = run_pass.now;
             Ask::JobPods(self.key.name.to_string())
         })
     }
 
-    pub fn next_look(&self, started: Timestamp) -> Timestamp {
-        let age = self.last_look.duration_since(started).as_secs().max(0);
-        after(self.last_look, SignedDuration::from_secs((2 * age).isqrt().max(1)))
+    pub fn next_check(&self, started: Timestamp) -> Timestamp {
+        let age = self.last_check.duration_since(started).as_secs().max(0);
+        after(self.last_check, SignedDuration::from_secs((2 * age).isqrt().max(1)))
     }
 
     pub fn request(&self, store: &Store) -> Option<Request> {
@@ -128,7 +135,7 @@ impl JobWatch {
             (Purpose::CreateJob, Outcome::Invalid(cause) | Outcome::Refused(cause)) => {
                 return Some(reading::error(format!("cannot create Job {}: {cause}", self.key.name)));
             }
-            // A creation that may have landed is repeated under the same name.
+            // The creation may or may not have succeeded. It is safe to repeat, because the name is the same.
             _ => {}
         }
         None
@@ -141,7 +148,7 @@ impl JobWatch {
     }
 }
 
-/// Of the measurement that status will count next.
+/// The key of the Job for the next measurement.
 pub fn next_key(run: &AnalysisRun, result: &MetricResult) -> Key {
     key(run, &result.name, assess::ordinal(result))
 }
@@ -174,7 +181,7 @@ fn manifest(job: &JobMetric, key: &Key, metric: &str, run: &AnalysisRun) -> Valu
     own.annotations.extend(notes.map(|(key, value)| (key.to_owned(), value.to_owned())));
 
     let mut spec = job.spec.clone();
-    // Where these are not objects, the API server says so.
+    // If one of these is not an object, leave it for the API server to reject.
     let labels = ["template", "metadata", "labels"]
         .into_iter()
         .try_fold(&mut spec, |parent, field| Some(parent.as_object_mut()?.entry(field).or_insert(json!({}))));

@@ -1,16 +1,17 @@
 //! Carries out AnalysisRuns: decides what to measure and when, and judges what comes back.
 //!
-//! A run's status is the only record. A measurement has an ordinal, one more than status has counted, and is
-//! stored by a write that is conditional on the version that it was counted from. So whichever leader takes it,
-//! and however often, it counts once; and its Job has one name.
+//! A run's status is the only stored state. Each measurement has an ordinal, one more than status has counted. The
+//! write that stores it is conditional on the version that the ordinal came from. So a measurement counts once, even if
+//! two leaders take it, and its Job always has the same name.
 //!
-//! - `run_state` holds what is under way for one run, a `task` for each metric.
-//! - `reading` turns a provider's answer into a measurement, which `secrets` keeps clean; `jobs` does so for Jobs.
+//! - `run_state` holds the work in progress for one run: a `task` for each metric.
+//! - `reading` turns a provider's answer into a measurement, which `secrets` masks; `jobs` does so for Jobs.
 //! - `warm_up` keeps a result from counting while it cannot be of the new revision yet.
 //! - `assess` turns measurements into a status, and `record` into Events and spans.
-//! - `upkeep` deletes the Jobs and runs that have had their time, and `hand_back` gives a run to another instance.
+//! - `cleanup` deletes the Jobs and runs that have expired, and `hand_back` gives a run to another instance.
 
 mod assess;
+mod cleanup;
 mod hand_back;
 mod jobs;
 mod reading;
@@ -20,7 +21,6 @@ mod run_state;
 mod secrets;
 mod stored;
 mod task;
-mod upkeep;
 mod warm_up;
 
 use std::collections::BTreeMap;
@@ -48,15 +48,15 @@ pub struct AnalysisController {
     rng: Rng,
 }
 
-/// A run that has work left.
+/// What the controller remembers about a run that has work left.
 #[derive(Default)]
 struct Tracked {
     uid: Uid,
-    /// Until the run has ended.
+    /// `None` once the run has ended.
     run_state: Option<RunState>,
     retries: Retries,
     hand_back: HandBack,
-    /// Of measurements that have just been stored.
+    /// Metrics and spans for the measurements that have just been stored.
     observations: Vec<Observation>,
 }
 
@@ -137,11 +137,11 @@ impl Controller for AnalysisController {
         let mut requests = Vec::from_iter(tracked.hand_back.request(object, run, store));
         if requests.is_empty() && !run.status.phase.is_final() {
             let run_state = tracked.run_state.get_or_insert_with(|| RunState::new(run));
-            let mut turn = RunPass { run, store, now, pass: &mut pass, last_probe: &mut self.last_probe };
-            requests = run_state.work(object, &mut turn);
+            let mut run_pass = RunPass { run, store, now, pass: &mut pass, last_probe: &mut self.last_probe };
+            requests = run_state.work(object, &mut run_pass);
         }
-        let expiry = upkeep::expiry(run).map(|at| (upkeep::delete(object), at));
-        for (deletion, from) in upkeep::job_deletions(run, store).chain(expiry) {
+        let expiry = cleanup::expiry(run).map(|at| (cleanup::delete(object), at));
+        for (deletion, from) in cleanup::job_deletions(run, store).chain(expiry) {
             if from <= now {
                 requests.push(deletion);
             } else {

@@ -40,13 +40,13 @@ pub fn judge(
         Ok(both) => both,
         Err(cause) => return error(cause),
     };
-    // The evaluator's messages quote parts of both.
+    // The evaluator's messages quote parts of the value and of the conditions, and either may hold a Secret.
     let is_confidential = secrets.are_in(&value) || conditions(spec) != conditions(masked);
     let [success, failure] = conditions(spec).map(Some);
     let (phase, message) = match sluice_expr::judge(success, failure, &sample, now) {
         Ok(Judgement { failing_other: Some(other), note, .. }) => {
             let gap = if note.is_some() { "no data in a part of the answer: " } else { "" };
-            let words = passed_over(&reading, other, may_quote);
+            let words = describe_unchecked(&reading, other, may_quote);
             (AnalysisPhase::Inconclusive, format!("{gap}{words}"))
         }
         Ok(Judgement { verdict: Verdict::Successful, .. }) if may_be_sign_in_page(&reading, spec, now) => {
@@ -99,7 +99,7 @@ fn flattened(all: &[Series]) -> (String, Sample) {
 }
 
 /// Names the series or match at `other`. Labels may repeat a part of a Secret that is in the query.
-fn passed_over(reading: &Reading, other: usize, may_quote_labels: bool) -> String {
+fn describe_unchecked(reading: &Reading, other: usize, may_quote_labels: bool) -> String {
     let place = other + 1;
     let Reading::Series(all) = reading else {
         return format!(
@@ -123,7 +123,7 @@ fn may_be_sign_in_page(reading: &Reading, spec: &MetricSpec, now: Timestamp) -> 
     let Reading::Page { was_redirected, .. } = reading else { return false };
     let [success, failure] = conditions(spec);
     if success.trim().is_empty() && failure.trim().is_empty() {
-        // The metric asks only that this very URL answers.
+        // Without conditions, the metric only checks that this URL answers, so only a redirect is suspect.
         return *was_redirected;
     }
     let on_any_text = sluice_expr::judge(Some(success), Some(failure), &Sample::from("?"), now);

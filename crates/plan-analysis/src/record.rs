@@ -1,4 +1,4 @@
-//! What others learn of a change of status: Kubernetes Events, spans and counts.
+//! The Kubernetes Events, spans and metrics that follow from a change of status.
 
 use sluice_controller::{EndedSpan, KubeEvent, Observation, Request, Verb};
 use sluice_resources::{
@@ -17,7 +17,7 @@ pub fn kube_events(old: &RunStatus, new: &RunStatus) -> Vec<KubeEvent> {
     metrics.chain(reasons(new.phase).map(|(_, reason)| kube_event(new.phase, reason, "Analysis"))).collect()
 }
 
-/// For a metric and for a run.
+/// The Event reasons for a metric and for a run that end in this phase.
 fn reasons(phase: AnalysisPhase) -> Option<(&'static str, &'static str)> {
     match phase {
         Successful => Some(("MetricSuccessful", "AnalysisRunSuccessful")),
@@ -33,7 +33,7 @@ fn kube_event(phase: AnalysisPhase, reason: &'static str, subject: &str) -> Kube
     KubeEvent { warning: matches!(phase, Failed | Error), reason, message }
 }
 
-/// Of each measurement that a request has counted.
+/// The span and the metric for each measurement that a status write has counted.
 pub fn observations(request: &Request) -> Vec<Observation> {
     let Verb::UpdateStatus { before, after } = &request.verb else { return Vec::new() };
     let (Object::AnalysisRun(old), Object::AnalysisRun(run)) = (&**before, &**after) else {

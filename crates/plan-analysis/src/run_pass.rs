@@ -16,8 +16,8 @@ pub struct RunPass<'a> {
 }
 
 impl RunPass<'_> {
-    /// Sets the timer if it has not.
-    pub fn has_come(&mut self, time: Timestamp) -> bool {
+    /// Whether `time` has been reached. If not, this schedules a pass for then.
+    pub fn is_due(&mut self, time: Timestamp) -> bool {
         if time > self.now {
             self.pass.wake_at = earliest([self.pass.wake_at, Some(time)]);
         }

@@ -1,4 +1,4 @@
-//! What is under way for one run.
+//! The measurements in progress for one run.
 
 use std::{
     collections::{BTreeMap, btree_map::Entry},
@@ -14,7 +14,7 @@ use crate::{assess, record, run_pass::RunPass, task::Task};
 pub struct RunState {
     spec: Arc<AnalysisRunSpec>,
     plans: Result<Vec<MetricPlan>, SpecError>,
-    /// By the metric's place in the spec. A task stays until status has counted its measurement.
+    /// By the metric's index in the spec. A task stays until status has counted its measurement.
     tasks: BTreeMap<usize, Task>,
 }
 
@@ -23,7 +23,7 @@ impl RunState {
         Self { spec: run.spec.clone(), plans: run.spec.plan(), tasks: BTreeMap::new() }
     }
 
-    /// Whether the run goes on, and still asks for what this desk measures.
+    /// Whether the run is unfinished, and its spec still asks for the same measurements.
     pub fn fits(&self, run: &AnalysisRun) -> bool {
         let (old, new) = (&self.spec, &run.spec);
         !run.status.phase.is_final()
@@ -36,8 +36,8 @@ impl RunState {
     }
 
     /// Returns the requests that are wanted, the most urgent first.
-    pub fn work(&mut self, object: &Arc<Object>, turn: &mut RunPass) -> Vec<Request> {
-        let (run, now) = (turn.run, turn.now);
+    pub fn work(&mut self, object: &Arc<Object>, run_pass: &mut RunPass) -> Vec<Request> {
+        let (run, now) = (run_pass.run, run_pass.now);
         let plans = match &self.plans {
             Ok(plans) => plans,
             Err(cause) => return vec![write(object, run, assess::invalid(&run.status, cause, now))],
@@ -47,33 +47,33 @@ impl RunState {
         for (index, plan) in plans.iter().enumerate() {
             let result = run.status.result(&plan.spec.name);
             let current = result.filter(|it| !it.phase.is_final()).map(assess::ordinal);
-            let is_spent =
+            let is_done =
                 |task: &Task| Some(task.ordinal) != current || result.is_some_and(|it| task.is_stored_in(it));
-            if self.tasks.get(&index).is_some_and(is_spent) {
-                turn.pass.dropped_probes.extend(self.tasks.remove(&index).and_then(|task| task.probe()));
+            if self.tasks.get(&index).is_some_and(is_done) {
+                run_pass.pass.dropped_probes.extend(self.tasks.remove(&index).and_then(|task| task.probe()));
             }
-            if let Some(task) = result.and_then(|result| Task::resume(plan, result, turn)) {
+            if let Some(task) = result.and_then(|result| Task::resume(plan, result, run_pass)) {
                 self.tasks.entry(index).or_insert(task);
             }
-            findings.push(self.tasks.get_mut(&index).and_then(|task| task.finding(plan, turn)));
+            findings.push(self.tasks.get_mut(&index).and_then(|task| task.finding(plan, run_pass)));
         }
         let status = assess::next_status(run, plans, findings, now);
 
         let mut requests = Vec::new();
         for (index, plan) in plans.iter().enumerate().filter(|_| !status.phase.is_final()) {
-            // Only what is stored starts anything, so a measurement never rests on a write that may yet fail.
+            // Start measurements only from the stored status, because the write of the new one may still fail.
             let Some(stored) = run.status.result(&plan.spec.name) else { continue };
             if status.result(&stored.name).is_some_and(|result| result.phase.is_final()) {
                 continue;
             }
             if let Entry::Vacant(slot) = self.tasks.entry(index) {
                 let due = assess::due(plan, stored, run, now);
-                if due.is_some_and(|due| turn.has_come(due)) {
+                if due.is_some_and(|due| run_pass.is_due(due)) {
                     slot.insert(Task::new(assess::ordinal(stored), now));
                 }
             }
             if let Some(task) = self.tasks.get_mut(&index) {
-                requests.extend(task.advance(&run.spec.metrics[index], plan, turn));
+                requests.extend(task.advance(&run.spec.metrics[index], plan, run_pass));
             }
         }
         (status != run.status).then(|| write(object, run, status)).into_iter().chain(requests).collect()

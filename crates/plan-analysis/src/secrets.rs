@@ -1,4 +1,4 @@
-//! The values that one measurement has read from Secrets, and keeping them out of what it reports.
+//! Holds the Secret values of one measurement, and keeps them out of its results.
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
@@ -7,10 +7,10 @@ use sluice_resources::{MASK, Measurement};
 
 use crate::shortened;
 
-/// Of each text of a measurement.
+/// The size limit for each text in a measurement.
 const MOST_BYTES: usize = 1024;
 
-/// By argument.
+/// Secret values by argument name.
 #[derive(Default)]
 pub struct Secrets(BTreeMap<String, String>);
 

@@ -7,17 +7,17 @@ pub fn stored_form(time: Timestamp) -> Timestamp {
     Timestamp::from_millisecond(time.as_millisecond()).unwrap_or(time)
 }
 
-/// Anyone who may edit a run can put the end of time in its status.
+/// Saturates, because anyone who may edit a run can put the largest possible time in its status.
 pub fn after(time: Timestamp, wait: SignedDuration) -> Timestamp {
     time.checked_add(wait).unwrap_or(Timestamp::MAX)
 }
 
-/// Cuts a text that is to go into status.
+/// Shortens a text for status.
 pub fn shortened(mut text: String, most_bytes: usize) -> String {
     if text.len() > most_bytes {
         text.truncate(text.floor_char_boundary(most_bytes));
         text.push_str("...");
-        // A measurement may wait long to be stored, and must not keep the memory of its whole reply.
+        // A measurement may wait a long time to be stored, so free the memory of the rest of its reply.
         text.shrink_to_fit();
     }
     text

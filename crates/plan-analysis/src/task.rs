@@ -13,16 +13,16 @@ pub struct Task {
     started: Timestamp,
     stage: Stage,
     secrets: Secrets,
-    /// The one that is out.
+    /// The id of the probe that has not been answered yet.
     probe: Option<u64>,
     answer: Option<Result<Answer, String>>,
 }
 
 enum Stage {
-    /// Until the metric's Secrets have been read.
+    /// The metric's Secrets have not been read yet.
     Unfilled,
     Filled,
-    /// The provider has been asked, for the metric as it reads with its Secrets.
+    /// The provider has been asked. This is the metric with its Secrets filled in.
     Asked(Box<MetricSpec>),
     Job(JobWatch),
     Done(Measurement),
@@ -34,15 +34,16 @@ impl Task {
         Self { ordinal, started, stage, secrets, probe: None, answer: None }
     }
 
-    /// Takes up the Job of the next measurement, if some leader has created it.
-    pub fn resume(plan: &MetricPlan, result: &MetricResult, turn: &RunPass) -> Option<Self> {
+    /// Resumes the next measurement, if this leader or an earlier one has already created its Job.
+    pub fn resume(plan: &MetricPlan, result: &MetricResult, run_pass: &RunPass) -> Option<Self> {
         let has_jobs = matches!(plan.spec.provider, Provider::Job(_)) && !result.phase.is_final();
-        let job = has_jobs.then(|| JobWatch::resume(result, turn))??;
-        let started = assess::in_flight(result).and_then(|it| it.started_at).unwrap_or(turn.now);
+        let job = has_jobs.then(|| JobWatch::resume(result, run_pass))??;
+        let started = assess::in_flight(result).and_then(|it| it.started_at).unwrap_or(run_pass.now);
         Some(Self { stage: Stage::Job(job), ..Self::new(assess::ordinal(result), started) })
     }
 
-    /// Whether status has its measurement. One that is not counted leaves the ordinal as it was, unless it is a Job.
+    /// Whether status already holds this task's uncounted measurement. The ordinal cannot tell, because only a Job's
+    /// uncounted measurement advances it.
     pub fn is_stored_in(&self, result: &MetricResult) -> bool {
         let is_last = |it: &Measurement| {
             result.measurements.last().is_some_and(|last| last.finished_at == it.finished_at)
@@ -66,8 +67,8 @@ impl Task {
         }
     }
 
-    /// Takes in what has come back. Returns what status should show of this measurement, if anything yet.
-    pub fn finding(&mut self, plan: &MetricPlan, turn: &RunPass) -> Option<Measurement> {
+    /// Processes the latest answer. Returns the measurement for status, if there is one yet.
+    pub fn finding(&mut self, plan: &MetricPlan, run_pass: &RunPass) -> Option<Measurement> {
         let found = match (&mut self.stage, self.answer.take()) {
             (Stage::Unfilled, Some(Ok(Answer::Secrets(values)))) => {
                 (self.secrets, self.stage) = (Secrets::new(plan.secrets.keys(), values), Stage::Filled);
@@ -77,11 +78,11 @@ impl Task {
                 Some(reading::error(format!("Unable to resolve metric arguments: {cause}")))
             }
             (Stage::Asked(spec), Some(answer)) => {
-                let found = reading::judge(spec, &plan.spec, answer, &self.secrets, turn.now);
-                Some(warm_up::discount_empty(found, turn.run, self.started))
+                let found = reading::judge(spec, &plan.spec, answer, &self.secrets, run_pass.now);
+                Some(warm_up::discount_empty(found, run_pass.run, self.started))
             }
-            (Stage::Job(job), answer) => job.finding(plan, answer, turn).map(|found| {
-                let resume_at = (found.phase == AnalysisPhase::Running).then(|| job.next_look(self.started));
+            (Stage::Job(job), answer) => job.finding(plan, answer, run_pass).map(|found| {
+                let resume_at = (found.phase == AnalysisPhase::Running).then(|| job.next_check(self.started));
                 Measurement { resume_at, ..found }
             }),
             _ => None,
@@ -90,43 +91,50 @@ impl Task {
             Some(found) if found.phase == AnalysisPhase::Running => {
                 return Some(Measurement { started_at: Some(self.started), ..found });
             }
-            Some(found) => self.end(warm_up::discount_success(found, turn.run, self.started), turn.now),
+            Some(found) => {
+                self.end(warm_up::discount_success(found, run_pass.run, self.started), run_pass.now)
+            }
             None => {}
         }
         let Stage::Done(measurement) = &self.stage else { return None };
         Some(measurement.clone())
     }
 
-    /// Asks what is next to be asked. Returns the request that the measurement waits for.
-    pub fn advance(&mut self, metric: &Metric, plan: &MetricPlan, turn: &mut RunPass) -> Option<Request> {
+    /// Sends the next probe, if one is needed. Returns the API request that the measurement waits for, if any.
+    pub fn advance(&mut self, metric: &Metric, plan: &MetricPlan, run_pass: &mut RunPass) -> Option<Request> {
         let ask = match &mut self.stage {
             Stage::Unfilled if !plan.secrets.is_empty() => {
                 self.probe.is_none().then(|| Ask::Secrets(plan.secrets.values().cloned().collect()))
             }
-            Stage::Unfilled | Stage::Filled => self.start(metric, plan, turn).unwrap_or_else(|cause| {
-                self.end(reading::error(cause), turn.now);
-                // No answer will come to bring the pass that stores it.
-                turn.pass.wake_at = Some(turn.now);
+            Stage::Unfilled | Stage::Filled => self.start(metric, plan, run_pass).unwrap_or_else(|cause| {
+                self.end(reading::error(cause), run_pass.now);
+                // No probe was sent, so no answer will trigger the pass that stores this error.
+                run_pass.pass.wake_at = Some(run_pass.now);
                 None
             }),
-            Stage::Job(job) if self.probe.is_none() => job.look_at_pods(self.started, turn),
+            Stage::Job(job) if self.probe.is_none() => job.check_pods(self.started, run_pass),
             Stage::Job(_) | Stage::Asked(_) | Stage::Done(_) => None,
         };
         if let Some(ask) = ask {
-            self.probe = Some(turn.ask(&plan.spec.name, self.ordinal, ask));
+            self.probe = Some(run_pass.ask(&plan.spec.name, self.ordinal, ask));
         }
         let Stage::Job(job) = &self.stage else { return None };
-        job.request(turn.store)
+        job.request(run_pass.store)
     }
 
-    fn start(&mut self, metric: &Metric, plan: &MetricPlan, turn: &RunPass) -> Result<Option<Ask>, String> {
+    fn start(
+        &mut self,
+        metric: &Metric,
+        plan: &MetricPlan,
+        run_pass: &RunPass,
+    ) -> Result<Option<Ask>, String> {
         // The plan's Job refers to its Secrets by name. They were read only to report one that is missing.
         if let Provider::Job(job) = &plan.spec.provider {
-            self.stage = Stage::Job(JobWatch::start(job, plan, self.ordinal, turn));
+            self.stage = Stage::Job(JobWatch::start(job, plan, self.ordinal, run_pass));
             return Ok(None);
         }
-        let spec = turn.run.spec.fill(metric, |name, _| self.secrets.value(name))?.read()?;
-        let ask = Ask::Measure(Box::new(spec.provider.clone()), spec.provider.spec().range(turn.now)?);
+        let spec = run_pass.run.spec.fill(metric, |name, _| self.secrets.value(name))?.read()?;
+        let ask = Ask::Measure(Box::new(spec.provider.clone()), spec.provider.spec().range(run_pass.now)?);
         self.stage = Stage::Asked(Box::new(spec));
         Ok(Some(ask))
     }

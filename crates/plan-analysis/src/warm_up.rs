@@ -1,10 +1,10 @@
-//! An empty result counts only once the revision can have produced data: it has a pod, that pod has traffic, and
-//! the provider has had time to collect. Until then the result says nothing, for the revision or against it.
+//! An empty result counts only once the revision can have produced data: it has a pod, that pod has traffic, and the
+//! provider has had time to collect. Before that, it neither passes nor fails.
 //!
-//! Background analysis starts before the revision serves, so a success that began by then may be stable's, and does
-//! not count either.
+//! Background analysis starts before the revision serves. A success that began that early may have measured stable, so
+//! it does not count either.
 //!
-//! Such a measurement is stored as `Pending`. That shows why nothing is counted, and that the run is alive.
+//! Such a measurement is stored as `Pending`, which shows that the run is alive and why nothing is counted.
 
 use jiff::Timestamp;
 use sluice_resources::{AnalysisPhase, AnalysisRun, Measurement, Serving, keys};
@@ -40,8 +40,8 @@ pub fn discount_empty(found: Measurement, run: &AnalysisRun, started: Timestamp)
     Measurement { phase: AnalysisPhase::Pending, message, ..found }
 }
 
-/// Whether there is no value but NaN, or the verdict rests on one that is missing. Each provider and the conditions
-/// say "no data" of that, as users are promised.
+/// Whether the value is empty or only NaN, or a condition read a missing value. For the last case, providers and
+/// conditions put "no data" in the message, as the docs promise.
 fn is_empty(found: &Measurement) -> bool {
     let list = found.value.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
     matches!(found.value.as_str(), "[]" | "null" | "NaN")

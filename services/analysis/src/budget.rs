@@ -1,7 +1,7 @@
 //! Bounds the memory of the answers in flight, from the reading of a reply until the planner has judged it.
 //!
-//! A small reply is read at once. A large one waits for a place, with its rest still on the server's side. Each place
-//! stands for the largest reply that is allowed, so a reply that has one never needs another.
+//! A small reply is read at once. A large one waits for a permit, with the rest of it still unread. Each permit covers
+//! the largest allowed reply, so no reply needs two.
 
 use std::{
     collections::BTreeMap,
@@ -12,40 +12,40 @@ use sluice_controller::Reservation;
 use sluice_resources::Key;
 use tokio::sync::Semaphore;
 
-/// A reply up to this size needs no place.
+/// A reply up to this size needs no permit.
 pub const SMALL_BYTES: usize = 64 << 10;
 
-pub const PLACES: usize = 16;
+pub const PERMITS: usize = 16;
 
-/// Fewer than all, so that one run's slow replies hold up no other run.
-pub const PLACES_OF_A_RUN: usize = 4;
+/// Less than the total, so that one run's slow replies cannot hold up other runs.
+pub const PERMITS_PER_RUN: usize = 4;
 
 pub struct Budget {
     all: Arc<Semaphore>,
-    /// Of the runs that hold a place or wait for one.
+    /// A semaphore for each run that holds a permit or waits for one.
     runs: Mutex<BTreeMap<Key, Weak<Semaphore>>>,
 }
 
 impl Default for Budget {
     fn default() -> Self {
-        Self { all: Arc::new(Semaphore::new(PLACES)), runs: Mutex::default() }
+        Self { all: Arc::new(Semaphore::new(PERMITS)), runs: Mutex::default() }
     }
 }
 
 impl Budget {
     pub async fn reserve(&self, run: &Key) -> Reservation {
         // Acquiring fails only on a closed semaphore, and these are never closed.
-        let of_run = self.places_of(run).acquire_owned().await;
+        let of_run = self.permits_of(run).acquire_owned().await;
         Reservation(Arc::new((of_run, self.all.clone().acquire_owned().await)))
     }
 
-    fn places_of(&self, run: &Key) -> Arc<Semaphore> {
+    fn permits_of(&self, run: &Key) -> Arc<Semaphore> {
         let mut runs = self.runs.lock().unwrap_or_else(PoisonError::into_inner);
-        runs.retain(|_, places| places.strong_count() > 0);
+        runs.retain(|_, permits| permits.strong_count() > 0);
         runs.get(run).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let places = Arc::new(Semaphore::new(PLACES_OF_A_RUN));
-            runs.insert(run.clone(), Arc::downgrade(&places));
-            places
+            let permits = Arc::new(Semaphore::new(PERMITS_PER_RUN));
+            runs.insert(run.clone(), Arc::downgrade(&permits));
+            permits
         })
     }
 }

@@ -38,12 +38,12 @@ impl Cluster {
             return Err("is no valid name; name a Secret in the run's own namespace".to_owned());
         }
         let secrets = Api::<Secret>::namespaced(self.0.clone(), namespace);
-        // An error would count against the release, so the API server's own trouble is waited out.
+        // An error would count against the release, so retry while the API server is unavailable.
         let secret = loop {
             match within_time(secrets.get_opt(name)).await {
                 Ok(secret) => break secret,
-                Err(Unread { cause, is_passing: false }) => return Err(cause),
-                Err(Unread { cause, .. }) => warn!("Secret {namespace}/{name} {cause}; trying again"),
+                Err(ReadError { cause, is_transient: false }) => return Err(cause),
+                Err(ReadError { cause, .. }) => warn!("Secret {namespace}/{name} {cause}; trying again"),
             }
             tokio::time::sleep(RETRY).await;
         };
@@ -59,17 +59,17 @@ impl Cluster {
         let query = ListParams::default().labels(&format!("job-name={}", job.name));
         let query = query.fields("status.phase!=Failed").limit(MOST_PODS);
         let pods = within_time(Api::<Pod>::namespaced(self.0.clone(), &job.namespace).list(&query)).await;
-        let pods = pods.map_err(|unread| unread.cause)?;
+        let pods = pods.map_err(|error| error.cause)?;
         if pods.items.is_empty() {
             let message = "it has no live pod; its Events say if one was refused".to_owned();
             return Ok(Some(StuckPod { reason: "NoPod".to_owned(), message }));
         }
-        let hindrances = pods.into_iter().filter_map(|pod| pod.status).flat_map(hindrances);
-        Ok(hindrances.min_by_key(|pod| !pod.lacks_image()))
+        let stuck_reasons = pods.into_iter().filter_map(|pod| pod.status).flat_map(stuck_reasons);
+        Ok(stuck_reasons.min_by_key(|pod| !pod.lacks_image()))
     }
 }
 
-fn hindrances(pod: PodStatus) -> impl Iterator<Item = StuckPod> {
+fn stuck_reasons(pod: PodStatus) -> impl Iterator<Item = StuckPod> {
     let conditions = pod.conditions.into_iter().flatten();
     let unscheduled = conditions.filter(|it| it.type_ == "PodScheduled" && it.status == "False");
     let containers = [pod.init_container_statuses, pod.container_statuses].into_iter().flatten().flatten();
@@ -81,19 +81,19 @@ fn hindrances(pod: PodStatus) -> impl Iterator<Item = StuckPod> {
     })
 }
 
-struct Unread {
+struct ReadError {
     cause: String,
-    /// The API server was away or busy, and found no fault with the call.
-    is_passing: bool,
+    /// The API server was unreachable or busy, so the same call may succeed later.
+    is_transient: bool,
 }
 
-async fn within_time<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, Unread> {
-    let (cause, is_passing) = match tokio::time::timeout(TIMEOUT, call).await {
+async fn within_time<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, ReadError> {
+    let (cause, is_transient) = match tokio::time::timeout(TIMEOUT, call).await {
         Ok(Ok(answer)) => return Ok(answer),
         Ok(Err(kube::Error::Api(status))) => (status.message, matches!(status.code, 408 | 429 | 500..)),
-        // The client's own words may quote the answer.
+        // The client's error text may quote the response, and so the Secret.
         Ok(Err(_)) => ("the call to the API server failed".to_owned(), true),
         Err(_) => (format!("the API server did not answer within {TIMEOUT:?}"), true),
     };
-    Err(Unread { cause: format!("cannot be read: {cause}"), is_passing })
+    Err(ReadError { cause: format!("cannot be read: {cause}"), is_transient })
 }

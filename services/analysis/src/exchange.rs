@@ -24,7 +24,7 @@ pub struct Exchange<'a> {
     insecure: bool,
     /// The limit is on the whole measurement: logging in, redirects and reading the reply.
     pub deadline: Instant,
-    /// The error once that has passed.
+    /// The error to return after the deadline.
     late: String,
     /// Set once a reply has turned out large.
     pub reservation: Option<Reservation>,
@@ -33,7 +33,7 @@ pub struct Exchange<'a> {
 pub struct Reply {
     pub status: StatusCode,
     pub body: String,
-    /// By its `Content-Type`.
+    /// Whether its `Content-Type` is HTML.
     pub is_html: bool,
     /// It came from another host or path than the one asked.
     pub was_redirected: bool,
@@ -67,7 +67,7 @@ impl<'a> Exchange<'a> {
             let content_type = headers.get(CONTENT_TYPE).and_then(|it| it.to_str().ok()).unwrap_or_default();
             let is_html = content_type.to_ascii_lowercase().contains("html");
             let mut body = self.read(response).await?;
-            // It is made from a Secret in a way that the planner's masking would not recognise.
+            // The credential is encoded or derived from a Secret, so the planner's masking would not recognise it.
             if let Some(credential) = login.as_deref().and_then(credential) {
                 body = body.replace(credential, MASK);
             }
@@ -92,7 +92,7 @@ impl<'a> Exchange<'a> {
         Ok(String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into()))
     }
 
-    /// The wait for a place is not the endpoint's doing, so it does not count against the time limit.
+    /// Waiting for a permit is not the endpoint's fault, so it does not count against the time limit.
     pub async fn reserve(&mut self) {
         if self.reservation.is_none() {
             let since = Instant::now();
@@ -106,7 +106,7 @@ impl<'a> Exchange<'a> {
     }
 }
 
-/// What a URL asks for, which a redirect to HTTPS or to a final slash leaves the same.
+/// The host and path. A redirect to HTTPS or to a trailing slash does not change them.
 fn resource(url: &Url) -> String {
     format!("{}{}", url.host_str().unwrap_or_default(), url.path().trim_end_matches('/'))
 }
@@ -134,7 +134,8 @@ fn redirect(request: &mut Request, status: StatusCode, place: &str) -> Result<()
     Ok(())
 }
 
-/// What follows the scheme, unless that is short enough to occur in a reply by chance.
+/// The part of an `Authorization` header after the scheme, or all of it if that part is short enough to occur in a
+/// reply by chance.
 fn credential(login: &str) -> Option<&str> {
     let (_, bare) = login.split_once(' ')?;
     Some(if bare.len() < 8 { login } else { bare })

@@ -51,7 +51,7 @@ pub enum Refusal {
 }
 
 impl Guard {
-    /// Judges what can be judged without a look-up. The addresses of a name are judged as it is resolved.
+    /// Checks what can be checked without DNS. A name's addresses are checked when it is resolved.
     pub fn check_url(&self, url: &Url) -> Result<(), Refusal> {
         match url.host() {
             Some(Host::Ipv4(address)) => self.check_address(None, address.into()),
@@ -85,7 +85,8 @@ impl Guard {
         let address = plain(address);
         let mut around = self.networks().filter(|network| network.contains(&address));
         if is_link_local(address) {
-            // Neither a name nor a wide network opens these by accident.
+            // Only an entry that lies wholly inside these ranges allows them, so that a name or a wide network cannot
+            // do so by accident.
             let is_meant = around.any(|it| is_link_local(it.network()) && is_link_local(it.broadcast()));
             return if is_meant { Ok(()) } else { Err(Refusal::LinkLocal) };
         }
@@ -95,7 +96,7 @@ impl Guard {
     }
 
     /// Those of a name's addresses that may be reached.
-    fn sift(&self, name: &str, mut found: Vec<SocketAddr>) -> Result<Vec<SocketAddr>, Refusal> {
+    fn allowed_addresses(&self, name: &str, mut found: Vec<SocketAddr>) -> Result<Vec<SocketAddr>, Refusal> {
         let refusal = found.iter().find_map(|it| self.check_address(Some(name), it.ip()).err());
         found.retain(|it| self.check_address(Some(name), it.ip()).is_ok());
         refusal.filter(|_| found.is_empty()).map_or(Ok(found), Err)
@@ -116,13 +117,13 @@ impl Guard {
     }
 }
 
-/// The connection is made to the very addresses that were judged, so a name cannot change in between.
+/// The client connects to exactly the addresses that were checked, so DNS cannot change the target in between.
 impl Resolve for Guard {
     fn resolve(&self, name: Name) -> Resolving {
         let guard = self.clone();
         Box::pin(async move {
             let found = tokio::net::lookup_host((name.as_str(), 0)).await?.collect();
-            Ok(Box::new(guard.sift(name.as_str(), found)?.into_iter()) as Addrs)
+            Ok(Box::new(guard.allowed_addresses(name.as_str(), found)?.into_iter()) as Addrs)
         })
     }
 }
@@ -196,9 +197,9 @@ mod tests {
         list.parse::<Guard>().unwrap().check_url(&format!("http://{host}/").parse().unwrap())
     }
 
-    fn sift(list: &str, name: &str, addresses: &[&str]) -> Result<usize, Refusal> {
+    fn allowed_addresses(list: &str, name: &str, addresses: &[&str]) -> Result<usize, Refusal> {
         let found = addresses.iter().map(|it| SocketAddr::new(it.parse().unwrap(), 0)).collect();
-        list.parse::<Guard>().unwrap().sift(name, found).map(|kept| kept.len())
+        list.parse::<Guard>().unwrap().allowed_addresses(name, found).map(|kept| kept.len())
     }
 
     #[test]
@@ -217,10 +218,10 @@ mod tests {
 
     #[test]
     fn a_name_does_not_lead_to_a_link_local_address() {
-        assert_eq!(sift("", "a.test", &["169.254.0.7"]), Err(LinkLocal));
-        assert_eq!(sift("a.test", "a.test", &["169.254.0.7"]), Err(LinkLocal));
-        assert_eq!(sift("", "a.test", &["169.254.0.7", "10.0.0.1"]), Ok(1));
-        assert_eq!(sift("169.254.0.0/24", "a.test", &["169.254.0.7", "169.254.1.7"]), Ok(1));
+        assert_eq!(allowed_addresses("", "a.test", &["169.254.0.7"]), Err(LinkLocal));
+        assert_eq!(allowed_addresses("a.test", "a.test", &["169.254.0.7"]), Err(LinkLocal));
+        assert_eq!(allowed_addresses("", "a.test", &["169.254.0.7", "10.0.0.1"]), Ok(1));
+        assert_eq!(allowed_addresses("169.254.0.0/24", "a.test", &["169.254.0.7", "169.254.1.7"]), Ok(1));
     }
 
     #[test]
@@ -252,9 +253,12 @@ mod tests {
         ] {
             assert_eq!(check(list, host), want, "{host}");
         }
-        assert_eq!(sift("prom.test,10.0.0.0/8", "prom.test", &["192.0.2.1"]), Ok(1));
-        assert_eq!(sift("prom.test,10.0.0.0/8", "other.test", &["192.0.2.1", "10.1.1.1"]), Ok(1));
-        assert_eq!(sift("prom.test,10.0.0.0/8", "other.test", &["192.0.2.1"]), Err(NotListed));
+        assert_eq!(allowed_addresses("prom.test,10.0.0.0/8", "prom.test", &["192.0.2.1"]), Ok(1));
+        assert_eq!(
+            allowed_addresses("prom.test,10.0.0.0/8", "other.test", &["192.0.2.1", "10.1.1.1"]),
+            Ok(1)
+        );
+        assert_eq!(allowed_addresses("prom.test,10.0.0.0/8", "other.test", &["192.0.2.1"]), Err(NotListed));
     }
 
     #[test]

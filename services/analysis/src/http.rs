@@ -16,7 +16,7 @@ pub struct Http {
     pub budget: Budget,
     guard: Guard,
     direct: Clients,
-    /// With the matcher that says which URLs they are for.
+    /// The clients that use a proxy, and the matcher that says which URLs need them.
     proxied: Option<(Clients, Matcher)>,
 }
 
@@ -36,7 +36,7 @@ impl Http {
         Ok(Self { budget: Budget::default(), guard, direct, proxied })
     }
 
-    /// Only for building. [`Self::execute`] chooses the client.
+    /// Only builds the request. [`Self::execute`] chooses the client that sends it.
     pub fn request(&self, method: Method, url: Url) -> RequestBuilder {
         self.direct.verifying.request(method, url)
     }
@@ -68,7 +68,8 @@ impl Clients {
                 // The guard must know which requests go through a proxy, so the client does not choose one itself.
                 .no_proxy()
                 .redirect(redirect::Policy::none())
-                // A connection that the server closes as it is reused would count against the release.
+                // No pooling: a server may close an idle connection just as it is reused, and that error would count
+                // against the release.
                 .pool_max_idle_per_host(0);
             route(client)
         };

@@ -1,16 +1,16 @@
 //! `sluice-analysis`: the analysis planner, run by the common driver, and the answers to its probes.
 //!
-//! - `prometheus` and `web` ask a provider. `budget` bounds the memory of their replies, and `digest` the parsing.
+//! - `providers` takes measurements. `budget` limits the memory of replies, and `parsing` the work of reading them.
 //! - `session` logs in to a provider. `exchange` makes each call, with a client from `http`: to where `guard`
 //!   allows, and through a `proxy` if one is set.
 //! - `cluster` reads the Secrets and pods that no cache holds.
 
 mod budget;
 mod cluster;
-mod digest;
 mod exchange;
 mod guard;
 mod http;
+mod parsing;
 mod providers;
 mod proxy;
 mod session;

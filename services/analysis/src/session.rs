@@ -1,4 +1,4 @@
-//! What goes with each call of one measurement: its headers and its login.
+//! The headers and the login that each request of one measurement carries.
 
 use reqwest::{
     Method, RequestBuilder,

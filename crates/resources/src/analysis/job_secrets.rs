@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::{Argument, Metric, Provider, SecretKeyRef, placeholders};
 use crate::SpecError;
 
-/// Stands before and after the index of a Secret argument. No process can be passed this character.
+/// Encloses the index of a Secret argument. It cannot occur in real input, because no process can be passed a NUL.
 const MARK: char = '\0';
 
 impl Metric {
@@ -77,7 +77,7 @@ fn refer(container: &mut Value, args: &[Argument]) {
     match container.entry("env").or_insert(Value::Null) {
         Value::Array(env) => drop(env.splice(..0, added)),
         env @ Value::Null => *env = added.collect(),
-        // The API server says what is wrong with it.
+        // Leave a malformed `env` for the API server to reject.
         _ => {}
     }
 }
@@ -123,7 +123,7 @@ fn push_before_reference(text: &mut String, mut rest: &str) {
     text.push_str(rest);
 }
 
-/// Of the first string or key that still has a Secret.
+/// The path of the first string or key that still holds a Secret.
 fn marked_path(json: &Value) -> Option<String> {
     match json {
         Value::String(text) => text.contains(MARK).then(String::new),

@@ -107,7 +107,7 @@ impl AnalysisRun {
         })
     }
 
-    /// This run, told to stop.
+    /// A copy of this run with `terminate` set.
     pub fn terminated(&self) -> Self {
         let spec = AnalysisRunSpec { terminate: true, ..(*self.spec).clone() };
         Self { spec: Arc::new(spec), ..self.clone() }
@@ -126,7 +126,7 @@ pub struct Argument {
 }
 
 impl Argument {
-    /// It beats `value`.
+    /// The Secret that gives the value. It takes precedence over `value`.
     pub fn secret(&self) -> Option<&SecretKeyRef> {
         self.value_from.as_ref()?.secret_key_ref.as_ref()
     }

@@ -4,7 +4,8 @@ use serde_json::Value;
 
 use crate::SpecError;
 
-/// Replaces each placeholder in every string and key, in one pass: what an argument brings is not read again.
+/// Replaces each placeholder in every string and key, in one pass. Placeholders within an argument's value are not
+/// expanded.
 pub fn fill(json: &Value, argument: &mut dyn FnMut(&str) -> Option<String>) -> Result<Value, SpecError> {
     Ok(match json {
         Value::String(text) => fill_text(text, argument)?.into(),
@@ -44,7 +45,7 @@ pub fn fill_text(
     Ok(filled + rest)
 }
 
-/// Whether the text has a placeholder, sound or mistyped.
+/// Whether the text has a placeholder, valid or mistyped.
 pub fn are_in(text: &str) -> bool {
     fill_text(text, &mut |_| None).is_err()
 }
@@ -54,7 +55,7 @@ pub fn of(name: &str) -> String {
     format!("{{{{args.{name}}}}}")
 }
 
-/// Whether what follows `{{` starts as a placeholder does, or as a slip for one such as `arg.` or `.args.`.
+/// Whether the text after `{{` starts like a placeholder, or like a typo for one, such as `arg.` or `.args.`.
 fn is_meant_for_us(tag: &str) -> bool {
     let tag = tag.trim_start_matches(|c: char| c.is_whitespace() || c == '-');
     if let Some(field) = tag.strip_prefix(['.', '$']) {

@@ -10,14 +10,14 @@ use regex::{Regex, RegexBuilder};
 use super::{AnalysisRunSpec, AnalysisTemplateSpec, Metric, MetricSpec, SecretKeyRef, placeholders};
 use crate::{IntOrString, SpecError, duration::checked_duration};
 
-/// Stands for a Secret's value wherever that would show.
+/// Shown in place of a Secret's value.
 pub const MASK: &str = "*****";
 
 /// These keep a run's status well within the size of one object.
 pub const MAX_METRICS: usize = 100;
 pub const MAX_RETENTION: usize = 1000;
 
-/// Of all metrics together, with their arguments filled in.
+/// The size limit for all metrics together, with their arguments filled in.
 const MAX_PLAN_BYTES: usize = 1024 * 1024;
 
 const DEFAULT_RETENTION: usize = 10;
@@ -42,18 +42,18 @@ pub struct MetricPlan {
 pub struct Limits {
     pub initial_delay: SignedDuration,
     pub interval: Option<SignedDuration>,
-    /// `None` is endless.
+    /// `None` means no limit.
     pub count: Option<u32>,
     /// `None` tolerates any number.
     pub failures: Option<u32>,
     pub inconclusive: u32,
     pub consecutive_errors: u32,
-    /// So many in a row end the metric.
+    /// This many successes in a row end the metric.
     pub consecutive_successes: Option<u32>,
 }
 
 impl AnalysisRunSpec {
-    /// One plan for each metric, in order, or the message with which the run ends as `Error`.
+    /// One plan for each metric, in order. An error ends the run as `Error`.
     pub fn plan(&self) -> Result<Vec<MetricPlan>, SpecError> {
         let invalid = |error: SpecError| error.in_context("Analysis spec invalid");
         if self.metrics.is_empty() {
@@ -77,7 +77,7 @@ impl AnalysisRunSpec {
             }
             let at = |error: SpecError| invalid(error.in_context(format_args!("metrics[{index}]")));
             let mut spec = read(&masked).map_err(at)?;
-            // A mask is no part of any expression, so these are checked with their Secrets as placeholders.
+            // A mask is not valid in an expression, so check expressions with their Secrets left as placeholders.
             let open = self.fill(metric, |name, _| Some(placeholders::of(name))).and_then(|it| it.read());
             check_expressions(&open.map_err(at)?).map_err(at)?;
             if let Some(job) = metric.job_with_references(&self.args).map_err(at)? {
@@ -127,7 +127,8 @@ impl AnalysisRunSpec {
     }
 }
 
-/// A rule may match, and a placeholder may name, what another template brings.
+/// Checks a template by itself. Its rules and placeholders may refer to another template's metrics and arguments, so
+/// those are not resolved.
 pub(super) fn check_template(spec: &AnalysisTemplateSpec) -> Result<(), SpecError> {
     if spec.metrics.is_empty() && spec.templates.is_empty() {
         return Err(SpecError::new("metrics", "no metrics specified", "add one"));

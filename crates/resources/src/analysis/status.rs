@@ -49,7 +49,7 @@ pub struct RunSummary {
     pub error: u32,
 }
 
-/// The numbers are of measurements, kept or not.
+/// The counters include measurements that status no longer retains.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct MetricResult {
@@ -58,7 +58,7 @@ pub struct MetricResult {
     pub phase: AnalysisPhase,
     #[serde(skip_serializing_if = "is_zero")]
     pub message: String,
-    /// Errors are not in it.
+    /// It does not include errors.
     #[serde(skip_serializing_if = "is_zero")]
     pub count: u32,
     #[serde(skip_serializing_if = "is_zero")]

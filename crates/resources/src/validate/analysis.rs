@@ -1,4 +1,4 @@
-//! An `analysis` block, as far as it can be judged without its templates.
+//! The checks of an `analysis` block that do not need its templates.
 
 use std::collections::BTreeSet;
 

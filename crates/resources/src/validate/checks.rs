@@ -8,7 +8,7 @@ pub(crate) const ROUTING: &str = "spec.strategy.canary.trafficRouting";
 
 pub(crate) type Checked = Result<(), SpecError>;
 
-/// Returns a problem unless the condition holds. The three texts are format strings.
+/// Returns a [`SpecError`] unless the condition holds. The field, the cause and the fix are format strings.
 macro_rules! require {
     ($holds:expr, $path:literal, $cause:literal, $fix:literal $(,)?) => {
         let holds: bool = $holds;

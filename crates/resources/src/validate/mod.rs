@@ -1,4 +1,4 @@
-//! Finds the first thing that keeps a Rollout from being carried out.
+//! Finds the first error in a Rollout's spec.
 //!
 //! Where Argo refuses the same spec, the message keeps Argo's words, since alerts and searches match on them.
 

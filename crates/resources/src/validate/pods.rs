@@ -1,6 +1,6 @@
 //! The pod template, the selector, and the labels that must agree with both.
 //!
-//! Of the template, only what the hashes rest on is checked. The API server judges the rest.
+//! Only the parts of the template that the hashes depend on are checked here. The API server checks the rest.
 
 use serde_json::Value;
 
@@ -88,7 +88,7 @@ fn workload_ref(reference: &WorkloadRef) -> Checked {
     object_name("spec.workloadRef.name", &reference.name)
 }
 
-/// `chosen` is `None` while the selector is still to be borrowed.
+/// `chosen` is `None` if the selector will come from the referenced workload.
 fn selector(spec: &RolloutSpec, chosen: Option<&LabelSelector>) -> Checked {
     require!(
         !chosen.is_some_and(LabelSelector::is_empty),
@@ -129,7 +129,8 @@ fn selects(path: &str, selector: Option<&LabelSelector>, template: &Template) ->
     Err(SpecError::new(path, "`selector` does not match template `labels`", fix))
 }
 
-/// An unknown field may be a later Kubernetes'. If it is not, the API server refuses the ReplicaSet and names it.
+/// Unknown fields pass, as they may belong to a later Kubernetes. If they do not, the API server refuses the ReplicaSet
+/// and names them.
 fn well_shaped(path: &str, value: &Value, shape: &Shape) -> Checked {
     let (fits, expected) = match (shape, value) {
         (Shape::Any, _) | (_, Value::Null) => return Ok(()),

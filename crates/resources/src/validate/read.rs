@@ -11,7 +11,7 @@ use crate::{
 /// Routes and ephemeral metadata travel in handoffs, which must fit NATS' default limit of 1 MiB.
 const MAX_STRATEGY_BYTES: usize = 256 * 1024;
 
-/// They are told in one Event.
+/// All of them must fit in one Event.
 const MAX_IGNORED_FIELDS: usize = 5;
 
 /// A top-level field that cannot be read is left unset, and so is a negative `replicas`.

@@ -8,9 +8,9 @@ use sluice_controller::{Answer, Labels, Reading, Series};
 use sluice_resources::{Key, PrometheusMetric, ProviderSpec, TimeRange};
 
 use crate::{
-    digest,
     exchange::{Exchange, Reply},
     http::{self, Http},
+    parsing,
     session::{FORM, Session, form},
 };
 
@@ -38,7 +38,7 @@ struct Data<'a> {
     result: &'a RawValue,
 }
 
-/// Of a vector or a matrix.
+/// One series of a vector or a matrix.
 #[derive(Deserialize)]
 struct Entry<'a> {
     #[serde(borrow)]
@@ -74,7 +74,7 @@ pub async fn ask(
     url.set_path(&format!("{}/api/v1/{endpoint}", url.path().trim_end_matches('/')));
 
     let unix = |time: Timestamp| format!("{:.3}", time.as_duration().as_secs_f64());
-    // An instant query names no time, so a clock of ours that is off cannot miss the data.
+    // An instant query sends no time, so it finds the data even if our clock is wrong.
     let mut fields = vec![("query", metric.query.clone())];
     if let Some(TimeRange { start, end, step }) = range {
         fields.extend([("start", unix(start)), ("end", unix(end)), ("step", step.as_secs_f64().to_string())]);
@@ -90,7 +90,7 @@ pub async fn ask(
         let get = session.request(Method::GET, url, None);
         reply = session.exchange.send(get).await?;
     }
-    digest::aside(session.exchange.reservation, move || read(&reply)).await
+    parsing::in_background(session.exchange.reservation, move || read(&reply)).await
 }
 
 fn read(Reply { status, body, .. }: &Reply) -> Result<Answer, String> {
@@ -118,8 +118,9 @@ fn read(Reply { status, body, .. }: &Reply) -> Result<Answer, String> {
     Ok(Answer::Reading(reading, warnings))
 }
 
-/// PromQL's remarks on a query have a fixed start, and a long list of them ends in a count of the rest. A store that
-/// did not answer is reported in any words at all, so every other warning counts as that.
+/// Whether a warning is only PromQL's advice on the query. Those have a fixed prefix, and a long list ends with a count
+/// of the rest. Warnings about a store that did not answer have no fixed wording, so every other warning counts as a
+/// partial answer.
 fn is_advice(warning: &str) -> bool {
     let is_count =
         warning.starts_with(|c: char| c.is_ascii_digit()) && warning.ends_with(" annotations omitted");
@@ -138,7 +139,7 @@ fn series(result: &RawValue) -> Result<Reading, String> {
         let points: Vec<_> =
             entry.value.into_iter().chain(entry.values).map(point).collect::<Result<_, _>>()?;
         count += points.len();
-        digest::check_size(count, "aggregate in the query, or lengthen its step")?;
+        parsing::check_size(count, "aggregate in the query, or lengthen its step")?;
         if !points.is_empty() {
             let labels = entry.metric.and_then(|metric| serde_json::from_str(metric.get()).ok());
             all.push(Series { labels: Labels::new(&labels.unwrap_or_default()), points });

@@ -8,9 +8,9 @@ use sluice_expr::JsonPath;
 use sluice_resources::{Key, ProviderSpec, WebMetric};
 
 use crate::{
-    digest,
     exchange::{Exchange, MOST_REPLY_BYTES, Reply},
     http::{self, Http},
+    parsing,
     session::Session,
 };
 
@@ -38,8 +38,10 @@ pub async fn ask(http: &Http, run: &Key, metric: &WebMetric, trace: &str) -> Res
     if !reply.status.is_success() {
         return Err(format!("received non 2xx response code: {}", reply.status.as_u16()));
     }
-    digest::aside(session.exchange.reservation, move || Ok(Answer::Reading(read(&reply, &path)?, Vec::new())))
-        .await
+    parsing::in_background(session.exchange.reservation, move || {
+        Ok(Answer::Reading(read(&reply, &path)?, Vec::new()))
+    })
+    .await
 }
 
 fn read(reply: &Reply, path: &JsonPath) -> Result<Reading, String> {
@@ -61,7 +63,7 @@ fn matches(json: &RawValue, path: &JsonPath) -> Result<Vec<String>, String> {
     let (mut found, mut values, mut bytes) = (Vec::new(), 0, 0);
     path.find(json, |text| {
         (values, bytes) = (values + values_in(text), bytes + text.len());
-        digest::check_size(values, NARROW)?;
+        parsing::check_size(values, NARROW)?;
         // One match may lie within another.
         if bytes > MOST_REPLY_BYTES {
             return Err(format!("the result is larger than {} MiB; {NARROW}", MOST_REPLY_BYTES >> 20));
@@ -86,7 +88,7 @@ fn values_in(json: &str) -> usize {
     values
 }
 
-/// Many frameworks label a plain `ok` as HTML, and some servers label nothing, so the text has a say too.
+/// Many frameworks label a plain `ok` as HTML, and some servers send no label, so look at the body too.
 fn is_page(body: &str, is_labelled_html: bool) -> bool {
     let start = body[..body.floor_char_boundary(1024)].to_ascii_lowercase();
     let has_tag =

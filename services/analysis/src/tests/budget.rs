@@ -10,7 +10,7 @@ use tokio::{task::JoinSet, time::Instant};
 
 use super::*;
 use crate::{
-    budget::{Budget, PLACES, PLACES_OF_A_RUN, SMALL_BYTES},
+    budget::{Budget, PERMITS, PERMITS_PER_RUN, SMALL_BYTES},
     exchange::Exchange,
 };
 
@@ -25,7 +25,7 @@ async fn all_runs_together_hold_at_most_64_mib_of_large_replies() {
         held.push(budget.reserve(&run(&index.to_string())).await);
     }
     let mut one_more = pin!(budget.reserve(&last));
-    assert!(held.len() == PLACES && must_wait(one_more.as_mut()));
+    assert!(held.len() == PERMITS && must_wait(one_more.as_mut()));
     held.pop();
     one_more.await;
 }
@@ -41,9 +41,9 @@ async fn a_hundred_large_answers_come_only_as_fast_as_they_are_judged_and_hold_u
         async move { web::ask(&http, &run(name), &metric, TRACE).await.unwrap() }
     };
     let mut asked: JoinSet<_> = (0..100).map(|_| ask("a", "large")).collect();
-    for _ in 0..100 / PLACES_OF_A_RUN {
+    for _ in 0..100 / PERMITS_PER_RUN {
         let mut unjudged = Vec::new();
-        while unjudged.len() < PLACES_OF_A_RUN {
+        while unjudged.len() < PERMITS_PER_RUN {
             unjudged.push(asked.join_next().await.unwrap().unwrap());
         }
         assert!(matches!(ask("a", "small").await, Answer::Reading(..)));
@@ -55,9 +55,9 @@ async fn a_hundred_large_answers_come_only_as_fast_as_they_are_judged_and_hold_u
 }
 
 #[tokio::test]
-async fn the_wait_for_a_place_does_not_count_against_the_time_limit() {
+async fn the_wait_for_a_permit_does_not_count_against_the_time_limit() {
     let (http, run, mut held) = (allowing(""), run("a"), Vec::new());
-    while held.len() < PLACES_OF_A_RUN {
+    while held.len() < PERMITS_PER_RUN {
         held.push(http.budget.reserve(&run).await);
     }
     let mut exchange = Exchange::new(&http, &run, false, SignedDuration::from_secs(1), "timeout");

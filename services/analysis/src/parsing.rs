@@ -1,4 +1,4 @@
-//! Bounds on turning replies into readings, so that one run's large replies hold up no other run.
+//! Limits the parsing of replies, so that one run's large replies cannot hold up other runs.
 
 use sluice_controller::{Answer, Reservation};
 use tokio::sync::Semaphore;
@@ -10,14 +10,15 @@ const MOST_VALUES: usize = 100_000;
 static PARSING_LARGE: Semaphore = Semaphore::const_new(1);
 static PARSING_SMALL: Semaphore = Semaphore::const_new(2);
 
-/// Runs `parse` on a thread of its own, in its turn. `reservation` is that of a large reply, and goes with its answer.
-pub async fn aside(
+/// Runs `parse` on a blocking thread, once one of a few slots is free. A large reply's `reservation` stays with its
+/// answer.
+pub async fn in_background(
     reservation: Option<Reservation>,
     parse: impl FnOnce() -> Result<Answer, String> + Send + 'static,
 ) -> Result<Answer, String> {
-    let turn = if reservation.is_some() { &PARSING_LARGE } else { &PARSING_SMALL }.acquire().await;
+    let slot = if reservation.is_some() { &PARSING_LARGE } else { &PARSING_SMALL }.acquire().await;
     let parsed = tokio::task::spawn_blocking(move || {
-        let _turn = turn;
+        let _slot = slot;
         let answer = parse()?;
         Ok(match reservation {
             Some(reservation) => Answer::Large(Box::new(answer), reservation),

@@ -1,4 +1,4 @@
-//! Deletes the Jobs and runs that have had their time. It goes by what is stored, so no change is missed.
+//! Deletes expired Jobs and runs. It works only from stored state, so a restart misses nothing.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use crate::{after, assess::JOB_NAME, jobs::next_key};
 /// Leaves a person the time to read the logs of a Job that has failed.
 const LEAST_JOB_TTL_SECONDS: i64 = 300;
 
-/// Each Job that is to go, and from when.
+/// The deletion of each Job that is no longer needed, and when it is due.
 pub fn job_deletions<'a>(
     run: &'a AnalysisRun,
     store: &'a Store,
@@ -28,7 +28,8 @@ pub fn job_deletions<'a>(
     })
 }
 
-/// When its `ttlSecondsAfterFinished` is over. That counts from the stored measurement, so no outcome is missed.
+/// When the Job's `ttlSecondsAfterFinished` ends. It counts from the stored measurement, so a Job is never deleted
+/// before its result is recorded.
 fn job_expiry(job: &Job, run: &AnalysisRun) -> Option<Timestamp> {
     run.status.metric_results.iter().zip(&run.spec.metrics).find_map(|(result, metric)| {
         let ended = result.measurements.iter().find(|it| is_of(it, job))?.finished_at?;
@@ -41,7 +42,8 @@ fn is_of(measurement: &Measurement, job: &Job) -> bool {
     measurement.metadata.get(JOB_NAME).is_some_and(|name| *name == *job.metadata.key.name)
 }
 
-/// A Job runs only for a measurement that is open, and once it has ended stays as long as that is kept.
+/// A running Job is wanted while its measurement is open. A finished Job is wanted while status retains its
+/// measurement.
 fn is_wanted(job: &Job, run: &AnalysisRun) -> bool {
     let key = &job.metadata.key;
     let has_ended = job.condition("Complete").or(job.condition("Failed")).is_some();
