@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
-use sluice_protocol::{Body, Fence, Handoff, Intent, Report};
+use sluice_protocol::{Body, Feature, Fence, Handoff, Intent, Report};
 
 use crate::Backoff;
 
@@ -14,6 +14,9 @@ const SILENT_AFTER: SignedDuration = SignedDuration::from_secs(3);
 
 /// A healthy owner carries out an intent and reports back within this time.
 const ROUND_TRIP: SignedDuration = SignedDuration::from_secs(1);
+
+const TOO_OLD: &str =
+    "a Sluice service is too old for this Rollout; upgrade all services to the orchestrator's version";
 
 /// Keeps the latest intent and resends it until a report answers it.
 pub struct Link<W: Handoff> {
@@ -90,6 +93,7 @@ impl<W: Handoff> Link<W> {
     pub fn is_sealed(&self) -> bool {
         let ours = |fence: Fence| fence.epoch == self.intent.fence.epoch;
         self.latest.as_ref().is_some_and(|report| report.sealed && report.answers.is_some_and(ours))
+            && !self.is_owner_too_old()
     }
 
     /// Whether the owner has the latest intent, so that no earlier one is in force.
@@ -103,7 +107,16 @@ impl<W: Handoff> Link<W> {
     }
 
     pub fn is_applied(&self) -> bool {
-        self.answered && self.latest.as_ref().is_some_and(|report| report.applied)
+        self.answered && self.latest.as_ref().is_some_and(|report| report.applied) && !self.is_owner_too_old()
+    }
+
+    pub fn has_feature(&self, feature: Feature) -> bool {
+        self.latest.as_ref().is_some_and(|report| report.features.contains(&feature))
+    }
+
+    /// An older owner ignores what it does not understand, so its report says nothing about that part of the intent.
+    fn is_owner_too_old(&self) -> bool {
+        W::FEATURES.iter().any(|feature| self.intent.want.needs(*feature) && !self.has_feature(*feature))
     }
 
     /// Applied, and sealed if that was asked for.
@@ -112,7 +125,8 @@ impl<W: Handoff> Link<W> {
     }
 
     pub fn blocked(&self) -> Option<&str> {
-        self.latest.as_ref()?.blocked.as_deref()
+        let blocked = self.latest.as_ref()?.blocked.as_deref();
+        blocked.or(self.is_owner_too_old().then_some(TOO_OLD))
     }
 
     /// The epoch that a new term must exceed, if the owner has seen a higher fence than this term has issued.

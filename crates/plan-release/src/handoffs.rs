@@ -3,16 +3,19 @@
 //! An intent that was sent may be obeyed until a later one is reported. So the facts that a shift stands on
 //! are the last reports, made worse by every intent since.
 
-use std::collections::BTreeSet;
-
 use fastrand::Rng;
 use jiff::Timestamp;
 use sluice_controller::{Link, earliest};
 use sluice_protocol::{
-    Body, ByRevision, Role, RouteBounds, Routing, RoutingSeen, Size, Sizing, Topology, Traffic,
+    Body, ByRevision, BySide, Role, RouteBounds, Routing, RoutingSeen, SetSeen, Size, Sizing, Topology,
+    Traffic,
 };
 
-use crate::wait::WaitingOn;
+use crate::{
+    shift::{Pods, Routes, State},
+    target::Target,
+    wait::WaitingOn,
+};
 
 pub struct Handoffs {
     pub routing: Link<Routing>,
@@ -24,7 +27,7 @@ pub struct Handoffs {
     /// The router has reported on the present topology.
     topology_checked: bool,
     /// Stable's and the canary's weight when the router last had nothing left to write.
-    applied_weights: Option<(u32, u32)>,
+    applied_weights: Option<BySide<u32>>,
     /// The spec has a router, or proxies may still follow one that it had.
     has_weighted_traffic: bool,
 }
@@ -53,7 +56,7 @@ impl Handoffs {
             self.asked_bounds = RouteBounds::default();
         }
         if let Some(seen) = self.routing.seen().filter(|_| self.routing.is_applied()) {
-            self.applied_weights = Some((seen.live.stable.weight, seen.live.canary.weight));
+            self.applied_weights = Some(weights(seen));
         }
         if self.sizing.is_answered() && self.sizing.is_sealed() {
             self.least_sizes.clear();
@@ -71,16 +74,17 @@ impl Handoffs {
     /// Restates the traffic that was asked for, where a new topology would give it another meaning.
     pub fn carry_over_to(&mut self, topology: &Option<Topology>) {
         let asked = self.routing.want();
-        let (Some(new), Some(old)) = (topology, &asked.topology) else { return };
-        let gains_router = !old.has_router() && new.has_router();
-        let traffic = match &asked.traffic {
+        let Some(new) = topology else { return };
+        let traffic = match (&asked.traffic, &asked.topology) {
+            // With no topology, the router took the sides from its records, which `pingPong` may have swapped since.
+            (Some(_), None) => None,
             // Our weight of 0 meant nothing, so the release goes on from the weights that the router finds.
-            Some(_) if gains_router => None,
-            _ if !new.swaps(old) => return,
+            (Some(_), Some(old)) if new.has_router() && !old.has_router() => None,
+            (_, old) if !old.as_ref().is_some_and(|old| new.swaps(old)) => return,
             // What the router has found so far has the sides the wrong way round.
-            None => None,
+            (None, _) => None,
             // Where the two Services swap roles, as under `pingPong`, each keeps its revision and its weight.
-            Some(traffic) => Some(Traffic {
+            (Some(traffic), _) => Some(Traffic {
                 stable: traffic.canary.clone(),
                 canary: traffic.stable.clone(),
                 weight: if new.has_router() { 100 - traffic.weight } else { 0 },
@@ -90,8 +94,10 @@ impl Handoffs {
             }),
         };
         let seal = asked.traffic.is_some() || self.sizing.seals();
-        self.applied_weights =
-            self.applied_weights.filter(|_| traffic.is_some()).map(|(stable, canary)| (canary, stable));
+        self.applied_weights = self
+            .applied_weights
+            .filter(|_| traffic.is_some())
+            .map(|it| BySide { stable: it.canary, canary: it.stable });
         let routing = Routing { topology: topology.clone(), traffic, ..asked.clone() };
         self.ask(routing, self.sizing.want().clone(), seal);
     }
@@ -113,10 +119,6 @@ impl Handoffs {
         self.has_weighted_traffic = has_router || (self.has_weighted_traffic && is_draining());
     }
 
-    pub fn has_weighted_traffic(&self) -> bool {
-        self.has_weighted_traffic
-    }
-
     /// The router's report, if it is about this topology.
     pub fn verdict_on(&self, topology: &Option<Topology>) -> Option<&RoutingSeen> {
         self.routing.seen().filter(|_| self.topology_checked && self.routing.want().topology == *topology)
@@ -136,17 +138,60 @@ impl Handoffs {
             && routing.seen().is_some_and(|seen| !seen.drain_unknown)
     }
 
-    /// Stable's and the canary's weight as routed, leaving out what the router is about to correct.
-    pub fn routed_weights(&self) -> Option<(u32, u32)> {
-        let live = || self.routing.seen().map(|seen| (seen.live.stable.weight, seen.live.canary.weight));
-        self.applied_weights.or_else(live)
+    /// All that `shift` plans from. `sets` is from the latest sizing report.
+    pub fn state<'a>(
+        &'a self,
+        target: &'a Target<'a>,
+        sets: &'a ByRevision<SetSeen>,
+        now: Timestamp,
+    ) -> State<'a> {
+        let Self { routing, sizing, .. } = self;
+        let routes = self.traffic().zip(routing.seen()).map(|(traffic, report)| Routes {
+            traffic,
+            asked: routing.want().traffic.as_ref(),
+            report,
+            held: self.held(),
+            weights: self.applied_weights.unwrap_or(weights(report)),
+            is_sealed: routing.is_sealed(),
+            is_answered: routing.is_answered(),
+            is_in_flight: routing.is_in_flight(now),
+        });
+        let unreported = sizing.want().sets.keys().filter(|hash| !sets.contains_key(*hash));
+        State {
+            target,
+            routes,
+            topology: routing.want().topology.as_ref(),
+            has_weighted_traffic: self.has_weighted_traffic,
+            selectors: &sizing.want().selectors,
+            sets,
+            pods: sets
+                .keys()
+                .chain(unreported)
+                .map(|hash| (hash.clone(), self.pods(hash, sets.get(hash))))
+                .collect(),
+            is_sizing_sealed: sizing.is_sealed(),
+            is_sizing_blocked: sizing.is_answered() && sizing.blocked().is_some(),
+            may_have_unreported_sets: sizing.seals() && !sizing.is_applied(),
+            now,
+        }
     }
 
-    /// The managed routes that some traffic has, or leaves in place.
-    pub fn route_names(&self, traffic: &Traffic) -> BTreeSet<String> {
-        match &traffic.routes {
-            Some(routes) => routes.iter().map(|route| route.name().to_owned()).collect(),
-            None => self.routing.seen().map(|seen| seen.routes.clone()).unwrap_or_default(),
+    fn pods(&self, hash: &str, set: Option<&SetSeen>) -> Pods {
+        let asked = self.sizing.want().sets.get(hash).map(|set| set.size);
+        let (size, retires_at) = match (asked, set.map_or(0, |set| set.size)) {
+            (Some(Size::Pods(size)), _) => (size, None),
+            (Some(Size::RetireAt(at)), size) => (size, Some(at)),
+            (None, size) => (size, None),
+        };
+        // A report from before the retirement was asked for may be from before the pods were, too.
+        let may_have_pods = size > 0 || (retires_at.is_some() && !self.sizing.is_answered());
+        Pods {
+            size,
+            is_pending: asked.is_some() && !self.sizing.is_applied(),
+            staying: self.capacity(hash),
+            deadline: set.and_then(|set| set.deadline).or(retires_at).filter(|_| may_have_pods),
+            may_be_selected: self.may_select(hash),
+            granted: 0,
         }
     }
 
@@ -164,7 +209,7 @@ impl Handoffs {
     }
 
     /// Whether a Service selects a revision now, or may once the intents under way have landed.
-    pub fn may_select(&self, hash: &str) -> bool {
+    fn may_select(&self, hash: &str) -> bool {
         let selects = |bounds: &RouteBounds| bounds.stable.selects(hash) || bounds.canary.selects(hash);
         let is_known = self.routing.is_sealed() && self.topology_checked;
         let has_sides = self.routing.want().topology.as_ref().is_none_or(|it| !it.is_empty());
@@ -239,4 +284,8 @@ impl Handoffs {
             [self.routing.silent_from(), self.sizing.silent_from()].map(|at| at.filter(|at| *at > now));
         (bodies, earliest(resends.into_iter().chain(silences)))
     }
+}
+
+fn weights(report: &RoutingSeen) -> BySide<u32> {
+    BySide { stable: report.live.stable.weight, canary: report.live.canary.weight }
 }

@@ -138,7 +138,7 @@ impl Planner<'_> {
         let size = self.size(hash);
         let at_once = rollout.spec.unavailable(target.replicas).max(1);
         // While traffic waits for more of stable's pods, evict none below its size.
-        let is_awaited = self.inputs.is_stable_awaited && *hash == target.stable && !self.is_rolling();
+        let is_awaited = self.inputs.is_stable_awaited && *hash == target.stable;
         let least = self.need(hash).max(size.saturating_sub(if is_awaited { 0 } else { at_once }));
 
         // Without a router, all ReplicaSets share `maxUnavailable`.

@@ -39,6 +39,12 @@ pub struct Target<'a> {
     pub stable_pods: u32,
     /// The present template's revision. It is stable, the canary, or aborted.
     pub newest: PodHash,
+    /// The newest revision's number, which its ReplicaSet may not carry yet.
+    pub revision: u64,
+    /// Stable has gained no needed pod for so long that the release goes on without it.
+    pub stable_stalled: bool,
+    /// The pods that stable counts as having, once an abort has stopped waiting for the rest.
+    pub stable_credit: Option<u32>,
     /// Absent: all traffic belongs to stable.
     pub canary: Option<Canary>,
     /// The user chose the newest revision's size, so it is enough for any weight.
@@ -96,6 +102,9 @@ impl Target<'_> {
             stable: status.stable_rs.clone()?,
             stable_pods: replicas,
             newest: status.current_pod_hash.clone()?,
+            revision: 0,
+            stable_stalled: false,
+            stable_credit: None,
             canary: None,
             pinned: false,
             aborted: status.abort,
@@ -122,6 +131,11 @@ impl Target<'_> {
 
     pub fn is_canary(&self, hash: &str) -> bool {
         self.canary.is_some() && *self.newest == *hash
+    }
+
+    /// The canary if it is to have pods, or else stable.
+    pub fn canary_with_pods(&self) -> &PodHash {
+        if self.canary.as_ref().is_some_and(|canary| canary.pods > 0) { &self.newest } else { &self.stable }
     }
 
     /// The size that the user has pinned a revision to.

@@ -106,6 +106,7 @@ impl Bench {
             let (id, answers) = (Fence { epoch: 1, counter: intent.fence.counter }, Some(intent.fence));
             let highest = intent.fence;
             W::report_body(Report {
+                features: W::FEATURES.into(),
                 id,
                 answers,
                 highest,

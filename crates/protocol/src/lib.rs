@@ -13,7 +13,9 @@ mod routing;
 mod sizing;
 
 pub use fence::{Fence, Stamp};
-pub use message::{Body, DecodeError, Handoff, Intent, MAX_MESSAGE_BYTES, Message, Parent, Report, VERSION};
+pub use message::{
+    Body, DecodeError, Feature, Handoff, Intent, MAX_MESSAGE_BYTES, Message, Parent, Report, VERSION,
+};
 pub use role::Role;
 pub use routing::{
     Backend, BySide, ManagedRoute, RouteBounds, Routing, RoutingSeen, Side, SideBounds, Topology, Traffic,

@@ -1,7 +1,9 @@
 //! The messages that the services exchange.
 //!
 //! Adjacent versions must work together. A reader ignores fields that it does not know, so a new field must be
-//! optional, and safe to ignore for one version.
+//! optional. If it is not safe to ignore, it also needs a [`Feature`].
+
+use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 use sluice_resources::{Key, Uid};
@@ -73,44 +75,78 @@ pub struct Report<S> {
     pub blocked: Option<String>,
     /// Absent until there is an intent.
     pub seen: Option<S>,
+    /// What the owner understands beyond format version 1.
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    pub features: Cow<'static, [Feature]>,
+}
+
+/// A part of an intent that an older owner would ignore, and yet report as applied.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Feature {
+    /// Weights for revisions besides stable and the canary.
+    ExtraBackends,
+    /// One of a later version's.
+    #[serde(other)]
+    Unknown,
 }
 
 /// One kind of intent, and the report that answers it.
 pub trait Handoff: Clone + PartialEq + Send {
     type Seen: Clone + PartialEq + Send;
     const OWNER: Role;
+    /// What this version's owner understands.
+    const FEATURES: &'static [Feature];
 
+    /// Whether the intent cannot be carried out without a feature.
+    fn needs(&self, feature: Feature) -> bool;
     fn intent_body(intent: Intent<Self>) -> Body;
     fn report_body(report: Report<Self::Seen>) -> Body;
     fn into_intent(body: Body) -> Option<Intent<Self>>;
 }
 
-macro_rules! handoff {
-    ($want:ty, $seen:ty, $owner:ident, $intent:ident, $report:ident) => {
-        impl Handoff for $want {
-            type Seen = $seen;
-            const OWNER: Role = Role::$owner;
+macro_rules! bodies {
+    ($intent:ident, $report:ident) => {
+        fn intent_body(intent: Intent<Self>) -> Body {
+            Body::$intent(Box::new(intent))
+        }
 
-            fn intent_body(intent: Intent<Self>) -> Body {
-                Body::$intent(Box::new(intent))
-            }
+        fn report_body(report: Report<Self::Seen>) -> Body {
+            Body::$report(Box::new(report))
+        }
 
-            fn report_body(report: Report<$seen>) -> Body {
-                Body::$report(Box::new(report))
-            }
-
-            fn into_intent(body: Body) -> Option<Intent<Self>> {
-                match body {
-                    Body::$intent(intent) => Some(*intent),
-                    _ => None,
-                }
+        fn into_intent(body: Body) -> Option<Intent<Self>> {
+            match body {
+                Body::$intent(intent) => Some(*intent),
+                _ => None,
             }
         }
     };
 }
 
-handoff!(Routing, RoutingSeen, Router, RoutingIntent, RoutingReport);
-handoff!(Sizing, SizingSeen, Replicas, SizingIntent, SizingReport);
+impl Handoff for Routing {
+    type Seen = RoutingSeen;
+    const OWNER: Role = Role::Router;
+    const FEATURES: &'static [Feature] = &[Feature::ExtraBackends];
+
+    fn needs(&self, feature: Feature) -> bool {
+        feature == Feature::ExtraBackends && self.traffic.as_ref().is_some_and(|it| !it.extra.is_empty())
+    }
+
+    bodies!(RoutingIntent, RoutingReport);
+}
+
+impl Handoff for Sizing {
+    type Seen = SizingSeen;
+    const OWNER: Role = Role::Replicas;
+    const FEATURES: &'static [Feature] = &[];
+
+    fn needs(&self, _: Feature) -> bool {
+        false
+    }
+
+    bodies!(SizingIntent, SizingReport);
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum DecodeError {

@@ -133,6 +133,14 @@ pub enum Side {
     Canary,
 }
 
+impl Side {
+    pub const BOTH: [Self; 2] = [Self::Stable, Self::Canary];
+
+    pub fn other(self) -> Self {
+        if self == Self::Stable { Self::Canary } else { Self::Stable }
+    }
+}
+
 /// One value for each side.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct BySide<T> {
@@ -234,7 +242,47 @@ impl RouteBounds {
     }
 }
 
+impl Index<Side> for RouteBounds {
+    type Output = SideBounds;
+
+    fn index(&self, side: Side) -> &SideBounds {
+        if side == Side::Stable { &self.stable } else { &self.canary }
+    }
+}
+
 impl Traffic {
+    pub fn hash(&self, side: Side) -> Option<&PodHash> {
+        if side == Side::Stable { self.stable.as_ref() } else { self.canary.as_ref() }
+    }
+
+    pub fn hash_mut(&mut self, side: Side) -> &mut Option<PodHash> {
+        if side == Side::Stable { &mut self.stable } else { &mut self.canary }
+    }
+
+    /// This traffic with one side pointed at a revision.
+    pub fn pointing(&self, side: Side, hash: &PodHash) -> Self {
+        let mut traffic = self.clone();
+        *traffic.hash_mut(side) = Some(hash.clone());
+        traffic
+    }
+
+    /// The most weight that a side gets on any route.
+    pub fn weight_of(&self, side: Side) -> u32 {
+        match side {
+            Side::Stable if self.stable_takes_all => 100,
+            Side::Stable => 100_u32.saturating_sub(self.weight_off_stable()),
+            Side::Canary => self.weight,
+        }
+    }
+
+    /// The managed routes that this traffic has, or leaves in place.
+    pub fn route_names(&self, seen: &RoutingSeen) -> BTreeSet<String> {
+        match &self.routes {
+            Some(routes) => routes.iter().map(|route| route.name().to_owned()).collect(),
+            None => seen.routes.clone(),
+        }
+    }
+
     pub fn bounds(&self) -> RouteBounds {
         let side = |hash: &Option<PodHash>, weight, routed| SideBounds {
             hashes: hash.iter().cloned().collect(),
@@ -243,11 +291,9 @@ impl Traffic {
             routed,
         };
         let has_routes = self.routes.as_ref().is_some_and(|routes| !routes.is_empty());
-        let stable_weight =
-            if self.stable_takes_all { 100 } else { 100_u32.saturating_sub(self.weight_off_stable()) };
         let backend = |it: &Backend| (it.service.clone(), side(&Some(it.hash.clone()), it.weight, false));
         RouteBounds {
-            stable: side(&self.stable, stable_weight, false),
+            stable: side(&self.stable, self.weight_of(Side::Stable), false),
             canary: side(&self.canary, self.weight, has_routes),
             extra: self.extra.iter().map(backend).collect(),
         }

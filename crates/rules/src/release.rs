@@ -47,6 +47,9 @@ impl Release {
 /// One version of a Rollout.
 pub struct State {
     pub spec: Arc<RolloutSpec>,
+    /// The spec, or the last one that was valid if this is not.
+    pub last_valid: Arc<RolloutSpec>,
+    pub template_labels: Pairs,
     /// `spec.replicas` is unset, and its default has not been written yet.
     pub lacks_count: bool,
     /// `restartAt` has yet to be carried out.
@@ -79,6 +82,8 @@ pub struct State {
     pub resumed: bool,
     /// Whether an inconclusive run has paused it.
     pub halted: bool,
+    /// Whether status says that the new revision has lost all its pods.
+    pub canary_down: bool,
     /// The AnalysisRuns that status names.
     pub runs: Vec<String>,
 }
@@ -122,13 +127,21 @@ impl State {
                 &status.canary.current_background_analysis_run_status,
             ]);
         Self {
-            // Removing `replicas` from a manifest is not a request for fewer pods, so keep the last count.
-            spec: match last.and_then(|(_, state)| state.spec.replicas).filter(|pods| *pods > 0) {
+            // Removing `replicas` from a manifest is not a request for fewer pods than are running.
+            spec: match last
+                .and_then(|(_, state)| state.spec.replicas)
+                .filter(|pods| *pods > 0 && status.replicas > 0)
+            {
                 replicas @ Some(_) if spec.replicas.is_none() => {
                     Arc::new(RolloutSpec { replicas, ..(**spec).clone() })
                 }
                 _ => spec.clone(),
             },
+            last_valid: last
+                .filter(|_| rollout.problem.is_some())
+                .map_or(spec, |(_, it)| &it.last_valid)
+                .clone(),
+            template_labels: rollout.template.as_ref().map(|it| it.labels.clone()).unwrap_or_default(),
             lacks_count: spec.replicas.is_none(),
             restarting: rollout.pending_restart().is_some(),
             answered: answered.clone(),
@@ -151,6 +164,7 @@ impl State {
             ping_is_stable: status.canary.stable_ping_pong == Some(PingOrPong::Ping),
             paused_at: pause.map(|pause| pause.start_time),
             resumed: pause.is_none() && (status.controller_pause || was_paused && !by.is_ours()),
+            canary_down: status.condition("CanaryDown").is_some(),
             halted: status.pause_conditions.iter().any(|pause| pause.reason == "InconclusiveAnalysisRun"),
             runs: runs.flatten().map(|run| run.name.clone()).collect(),
         }

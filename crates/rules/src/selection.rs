@@ -58,7 +58,10 @@ impl<'a> Case<'a> {
 
     fn selects(&self, pointer: &Pointer, version: Option<&Object>, set: &Set) -> bool {
         // A mesh and webhooks add labels that subsets select on and that no template shows.
-        let is_in_a_template = |key: &str| self.release.sets.iter().any(|it| it.labels.contains_key(key));
+        let is_in_a_template = |key: &str| {
+            self.state().template_labels.contains_key(key)
+                || self.release.sets.iter().any(|it| it.labels.contains_key(key))
+        };
         pointer.labels(version).into_iter().flatten().all(|(key, value)| {
             key == keys::POD_HASH
                 || set.labels.get(key) == Some(value)

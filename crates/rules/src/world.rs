@@ -123,6 +123,12 @@ impl World {
                     _ => Pods { sized_by_us: by.is_ours(), ..Pods::default() },
                 };
                 timeline.push(at, by, pods);
+                // An orphan counts for each Rollout that could adopt it, and is gone for them all.
+                let sets = self.releases.iter_mut().flat_map(|release| &mut release.sets);
+                for copy in sets.filter(|it| object.is_none() && it.key == change.key && !it.is_deleted) {
+                    copy.is_deleted = true;
+                    copy.pods.push(at, by, pods);
+                }
             }
             // Return without updating `active_at`: a measurement is not progress, and does not excuse an unexplained
             // wait.

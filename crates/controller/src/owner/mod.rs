@@ -12,7 +12,7 @@ use guard::Guard;
 use jiff::Timestamp;
 use mailbox::Mailbox;
 pub use reconciler::{Leftover, Plan, ReconcileInputs, Reconciler};
-use sluice_protocol::{Message, Parent, Report};
+use sluice_protocol::{Handoff, Message, Parent, Report, Stamp};
 use sluice_resources::{Detail, Id, Key, Kind, Object, Rollout, keys};
 use sweep::Sweep;
 
@@ -111,7 +111,17 @@ impl<D: Reconciler> Served<D> {
         let (id, answers, highest) =
             (mailbox.id(), mailbox.intent.as_ref().map(|it| it.fence), mailbox.highest);
         let blocked = sweep.blocked;
-        mailbox.post(Report { id, answers, highest, sealed: false, applied: false, blocked, seen: None });
+        let features = D::Want::FEATURES.into();
+        mailbox.post(Report {
+            id,
+            answers,
+            highest,
+            sealed: false,
+            applied: false,
+            blocked,
+            seen: None,
+            features,
+        });
         self.idle = None;
         Pass { wake_at: sweep.retry_at, ..Pass::default() }
     }
@@ -134,7 +144,13 @@ impl<D: Reconciler> Served<D> {
             plan.writes.append(&mut plan.once_sealed);
         } else if intent.is_some_and(|intent| intent.seal || stamps.in_doubt) {
             let seal = |object: &Arc<Object>| Request::update(Purpose::Seal, object, (**object).clone());
-            plan.writes.extend(stamps.unsealed.iter().map(seal));
+            // A first stamp goes with the write that takes the object. Alone, nothing would ever remove it.
+            let is_being_taken = |object: &Arc<Object>| {
+                Stamp::read(object.meta(), &rollout.metadata.uid) == Stamp::default()
+                    && plan.writes.iter().any(|write| write.before() == Some(object))
+            };
+            let seals: Vec<_> = stamps.unsealed.iter().filter(|it| !is_being_taken(it)).map(seal).collect();
+            plan.writes.extend(seals);
         }
         plan.writes.extend(stamps.confirmations);
         *idle = (plan.writes.is_empty() && intent.is_some()).then_some((store.edits(), plan.wake_at));
@@ -158,6 +174,7 @@ impl<D: Reconciler> Served<D> {
             applied,
             blocked: choice.blocked.or(plan.impossible),
             seen: fence.map(|_| plan.seen),
+            features: D::Want::FEATURES.into(),
         });
         Pass {
             request: choice.request,

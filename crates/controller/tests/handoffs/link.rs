@@ -2,7 +2,9 @@
 
 use fastrand::Rng;
 use sluice_controller::Link;
-use sluice_protocol::{Body, Fence, Report, Sizing, SizingSeen};
+use sluice_protocol::{
+    Backend, Body, Feature, Fence, Report, Routing, RoutingSeen, Sizing, SizingSeen, Traffic,
+};
 
 use crate::{
     LAST_EPOCH,
@@ -20,6 +22,7 @@ fn report(id: Fence, answers: Option<Fence>) -> Report<SizingSeen> {
         applied: true,
         blocked: None,
         seen,
+        features: Default::default(),
     }
 }
 
@@ -122,5 +125,32 @@ fn a_fence_that_this_term_did_not_issue_outranks_it_unless_it_is_impossible() {
         let mut link = answered();
         link.receive(Report { highest, ..report(fence(OWNER, 3), None) });
         assert_eq!(link.outranked_by(), outranked_by, "{highest}");
+    }
+}
+
+#[test]
+fn an_older_owner_does_not_count_as_having_applied_what_it_ignores() {
+    let extra = vec![Backend { service: "baseline".to_owned(), hash: "v1".into(), weight: 10 }];
+    let cases = [
+        ("nothing new is asked", Vec::new(), Vec::new(), true),
+        ("the owner lacks the feature", extra.clone(), vec![Feature::Unknown], false),
+        ("the owner has it", extra, vec![Feature::ExtraBackends], true),
+    ];
+    for (name, extra, features, is_done) in cases {
+        let traffic = Some(Traffic { extra, ..Traffic::default() });
+        let mut link = Link::new(SENDER, Routing { traffic, ..Routing::default() });
+        let (id, highest, features) = (fence(OWNER, 1), fence(SENDER, 1), features.into());
+        let (answers, seen) = (Some(highest), Some(RoutingSeen::default()));
+        link.receive(Report {
+            id,
+            answers,
+            highest,
+            sealed: true,
+            applied: true,
+            blocked: None,
+            seen,
+            features,
+        });
+        assert_eq!([link.is_applied(), link.is_sealed(), link.blocked().is_none()], [is_done; 3], "{name}");
     }
 }

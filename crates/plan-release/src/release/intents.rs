@@ -6,7 +6,7 @@ use sluice_resources::{PodHash, RolloutStatus};
 use super::{Context, Input, Release};
 use crate::{
     reading, restart,
-    shift::{self, Inputs, Shift},
+    shift::{self, Shift},
     target::{Hold, Progress},
     workload,
 };
@@ -52,21 +52,20 @@ impl Release {
             return None;
         };
 
-        let (now, revision) = (*now, reading.revision);
+        let now = *now;
+        target.revision = reading.revision;
         // Waiting brings back neither a ReplicaSet that is gone nor pods that stable's side does not select.
         let stable = seen.sets.get(&target.stable);
         let is_gone = stable.is_none() && target.canary.is_some() && !seen.may_inherit;
         let is_unselected =
             stable.is_some_and(|set| set.available > 0 && set.selected.is_some_and(|it| it.stable == 0));
-        let stable_stalled =
+        target.stable_stalled =
             is_gone || is_unselected || self.stable.starved_from().is_some_and(|from| now >= from);
         if is_gone {
             target.do_without_stable();
         }
-        let credit = self.regrowth.follow(&target, handoffs, rollout.spec.progress_deadline(), now);
-        let sets = &seen.sets;
-        let mut shift =
-            shift::next(&Inputs { target: &target, handoffs, sets, revision, stable_stalled, credit, now });
+        target.stable_credit = self.regrowth.follow(&target, handoffs, rollout.spec.progress_deadline(), now);
+        let mut shift = shift::next(handoffs.state(&target, &seen.sets, now));
         // While an owner is unsure or away, nothing is learnt about stable.
         if handoffs.silent_owner(now).is_some() {
             self.stable.update(None, now);
@@ -74,6 +73,12 @@ impl Release {
             self.stable.update(shift.stable_lacks, now);
         }
 
+        if seen.may_inherit {
+            // A ReplicaSet that is missing from the report may yet be adopted with all its pods, and must keep them.
+            shift.sets.retain(|hash, _| {
+                seen.sets.contains_key(hash) || (*hash == target.newest && *hash != target.stable)
+            });
+        }
         routing.traffic = shift.traffic.take();
         let mut sizing = Sizing {
             newest: reading.newest.clone().or(reading.refused.clone()),
@@ -115,7 +120,10 @@ impl Release {
         Progress {
             side_weight: traffic.as_ref().map_or_else(reported, |traffic| traffic.weight),
             weight: newests.map_or(0, |traffic| traffic.weight),
-            routes: newests.map(|traffic| self.handoffs.route_names(traffic)).unwrap_or_default(),
+            routes: newests
+                .zip(self.handoffs.routing.seen())
+                .map(|(it, seen)| it.route_names(seen))
+                .unwrap_or_default(),
             pods: size(newest).unwrap_or(0),
             stable_pods: size(status.stable_rs.as_ref()).unwrap_or(0),
             is_active: traffic.as_ref().is_some_and(|traffic| traffic.stable.as_ref() == newest),

@@ -6,33 +6,34 @@
 use sluice_protocol::{Side, SideBounds};
 use sluice_resources::PodHash;
 
-use super::{Pods, traffic::Moved};
+use super::state::{Moved, State};
 use crate::target::TrafficMode;
 
 /// Returns the revision that traffic leaves.
-pub fn apply(pods: &Pods<'_>, moved: &mut Moved) -> Option<PodHash> {
-    let (inputs, target) = (pods.inputs, pods.inputs.target);
-    let live = &inputs.handoffs.routing.seen().filter(|_| target.replicas > 0)?.live;
+pub fn apply(state: &State<'_>, moved: &mut Moved) -> Option<PodHash> {
+    let target = state.target;
+    let live = &state.routes.as_ref().filter(|_| target.replicas > 0)?.report.live;
     let (before, traffic) = (moved.traffic.clone(), &mut moved.traffic);
     let points_at = |asked: &Option<PodHash>, live: &SideBounds| asked.clone().or(live.only_hash().cloned());
     let (stable, canary) =
         (points_at(&traffic.stable, &live.stable), points_at(&traffic.canary, &live.canary));
-    let empty = |side, hash: &Option<PodHash>| hash.clone().filter(|hash| inputs.is_empty(side, hash));
+    let empty = |side, hash: &Option<PodHash>| hash.clone().filter(|hash| state.is_empty(side, hash));
     // Stable has passed its gates, so it comes first. An aborted revision is used only while a side still has it.
-    let refuge = |side, other: &Option<PodHash>| {
+    let fallback = |side, other: &Option<PodHash>| {
         let newest = Some(&target.newest).filter(|_| !target.aborted);
         let known = [Some(&target.stable), other.as_ref(), newest].into_iter().flatten();
         let mut candidates = known.chain(&live.canary.hashes).chain(&live.stable.hashes);
-        candidates.find(|hash| pods.through(side, hash) > 0).cloned()
+        candidates.find(|hash| state.capacity_through(side, hash) > 0).cloned()
     };
-    let has_pods =
-        |side, hash: &Option<PodHash>| hash.as_ref().is_some_and(|hash| pods.through(side, hash) > 0);
+    let has_pods = |side, hash: &Option<PodHash>| {
+        hash.as_ref().is_some_and(|hash| state.capacity_through(side, hash) > 0)
+    };
 
     let empty_stable = empty(Side::Stable, &stable);
     // A preview has no live traffic.
     let empty_canary = empty(Side::Canary, &canary).filter(|_| target.mode != TrafficMode::Selector);
-    let new_stable = empty_stable.as_ref().and_then(|_| refuge(Side::Stable, &canary));
-    let new_canary = empty_canary.as_ref().and_then(|_| refuge(Side::Canary, &stable));
+    let new_stable = empty_stable.as_ref().and_then(|_| fallback(Side::Stable, &canary));
+    let new_canary = empty_canary.as_ref().and_then(|_| fallback(Side::Canary, &stable));
     traffic.stable = new_stable.clone().or(traffic.stable.take());
     traffic.canary = new_canary.clone().or(traffic.canary.take());
 
@@ -40,8 +41,8 @@ pub fn apply(pods: &Pods<'_>, moved: &mut Moved) -> Option<PodHash> {
     // to a side that is still empty.
     if target.mode == TrafficMode::Weights {
         let is_unpinned = stable.is_none() && live.stable.unpinned;
-        let is_home = new_stable.as_ref() == Some(&target.stable);
-        if empty_stable.is_some() && !is_home && has_pods(Side::Canary, &canary) {
+        let is_back_on_stable = new_stable.as_ref() == Some(&target.stable);
+        if empty_stable.is_some() && !is_back_on_stable && has_pods(Side::Canary, &canary) {
             (traffic.weight, traffic.stable_takes_all) = (100, false);
         } else if empty_canary.is_some() && (is_unpinned || has_pods(Side::Stable, &stable)) {
             (traffic.weight, traffic.routes) = (0, Some(Vec::new()));

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use sluice_protocol::{ByRevision, Part, SetWant, Side, Size};
 use sluice_resources::PodHash;
 
-use super::Inputs;
+use super::{safety::floor, state::State};
 
 struct Set<'a> {
     hash: &'a PodHash,
@@ -28,12 +28,12 @@ impl Set<'_> {
     }
 }
 
-pub fn plan(inputs: &Inputs<'_>, least_available: u32) -> ByRevision<SetWant> {
-    let mut sets = sets(inputs);
-    if inputs.target.frozen {
-        follow_replicas(&mut sets, inputs.target.replicas);
+pub fn plan(state: &State<'_>, least_available: u32) -> ByRevision<SetWant> {
+    let mut sets = sets(state);
+    if state.target.frozen {
+        follow_replicas(&mut sets, state.target.replicas);
     } else {
-        let (cap, is_sure) = (inputs.target.cap.unwrap_or(u32::MAX), inputs.handoffs.sizing.is_sealed());
+        let (cap, is_sure) = (state.target.cap.unwrap_or(u32::MAX), state.is_sizing_sealed);
         shrink(&mut sets, least_available, is_sure);
         if is_sure {
             trim(&mut sets, cap);
@@ -45,54 +45,37 @@ pub fn plan(inputs: &Inputs<'_>, least_available: u32) -> ByRevision<SetWant> {
 }
 
 /// In the order in which they give up pods: old ones, the latest first; then the newest; then stable.
-fn sets<'a>(inputs: &'a Inputs<'_>) -> Vec<Set<'a>> {
-    let (target, sizing) = (inputs.target, &inputs.handoffs.sizing);
-    // One replica and no surge means that the old pod must go before the new one starts.
-    let has_room = target.replicas > 0 && target.cap != Some(1);
+fn sets<'a>(state: &'a State<'_>) -> Vec<Set<'a>> {
+    let target = state.target;
     let set = |hash: &'a PodHash, part, wish| Set {
         hash,
         part,
-        size: inputs.size_if_held_up(hash).unwrap_or(inputs.size(hash)),
+        // Sizes that could not be written are planned afresh, as pods that were to go may be needed again.
+        size: if state.is_sizing_blocked { state.reported_size(hash) } else { state.size(hash) },
         wish,
-        available: inputs.sets.get(hash).map_or(0, |set| set.available),
-        staying: inputs.handoffs.capacity(hash),
+        available: state.sets.get(hash).map_or(0, |set| set.available),
+        staying: state.pods(hash).staying,
         credit: 0,
-        floor: (has_room
-            && inputs.handoffs.may_select(hash)
-            && !(part == Part::Old && is_missed(inputs, hash))
-            && inputs.sets.get(hash).is_some_and(|set| set.available > 0))
-        .into(),
+        floor: floor(state, hash),
     };
-    let mut old: Vec<_> = inputs.old().collect();
     // An order to go stands until it is carried out, as the last report may be from before the pods came.
-    let pending = sizing.want().sets.keys().filter(|_| !sizing.is_applied());
-    old.extend(pending.filter(|hash| {
-        ![&target.stable, &target.newest].contains(hash) && inputs.old().all(|it| it != *hash)
-    }));
-    old.sort_by_key(|hash| Reverse(inputs.sets.get(*hash).map(|set| set.revision)));
+    let others = state.pods.keys().filter(|hash| ![&target.stable, &target.newest].contains(hash));
+    let mut old: Vec<_> =
+        others.filter(|hash| state.old().any(|old| old == *hash) || state.pods(hash).is_pending).collect();
+    old.sort_by_key(|hash| Reverse(state.sets.get(*hash).map(|set| set.revision)));
     let mut sets: Vec<_> = old.into_iter().map(|hash| set(hash, Part::Old, 0)).collect();
     if target.newest != target.stable {
         sets.push(set(&target.newest, Part::Canary, target.canary.as_ref().map_or(0, |canary| canary.pods)));
     }
     let mut stable = set(&target.stable, Part::Stable, target.stable_pods);
-    if inputs.stable_stalled {
+    if state.target.stable_stalled {
         // Pods that do not start get only the room that no other revision wants.
         let left = target.cap.unwrap_or(u32::MAX).saturating_sub(total(&sets, |set| set.size.max(set.wish)));
-        stable.wish = stable.wish.min(inputs.reached(Side::Stable, &target.stable).max(left));
+        stable.wish = stable.wish.min(state.reached(Side::Stable, &target.stable).max(left));
     }
-    let credit = inputs.credit.filter(|_| stable.staying > 0).unwrap_or(0);
+    let credit = target.stable_credit.filter(|_| stable.staying > 0).unwrap_or(0);
     sets.push(Set { credit, ..stable });
     sets
-}
-
-/// Whether every Service needs a label that a revision's pods lack. Its last pod then serves none of their callers, and
-/// must not hold the cap against a revision that would.
-fn is_missed(inputs: &Inputs<'_>, hash: &str) -> bool {
-    let selected = inputs.sets.get(hash).and_then(|set| set.selected);
-    selected.zip(inputs.handoffs.routing.want().topology.as_ref()).is_some_and(|(pods, topology)| {
-        (pods.stable == 0 || topology.stable_service.is_none())
-            && (pods.canary == 0 || topology.canary_service.is_none())
-    })
 }
 
 fn total(sets: &[Set<'_>], of: impl Fn(&Set<'_>) -> u32) -> u32 {

@@ -63,6 +63,10 @@ pub fn limit(state: &State) -> Option<u32> {
     if state.lacks_count {
         return None;
     }
+    // An edit of the strategy takes effect only once the spec is valid.
+    if state.last_valid.strategy != state.spec.strategy {
+        return None;
+    }
     if let Some(canary) = state.plain() {
         return Some(state.replicas().saturating_add(canary.surge(state.replicas())));
     }

@@ -16,9 +16,9 @@ pub fn resize(case: &Case, set: &Set) -> Verdict {
     let share = case.share(&set.hash);
     let need = case.least(|state| state.need(&set.hash, share));
     // The other side may lose its last pod while a scale-down is in flight. Its traffic then fails over to the pods
-    // that are left.
+    // that are left. Pods that a changed selector misses serve nobody, and make room for a revision that would.
     require!(
-        new.size >= need || (new.size > 0 && case.had_empty_side()),
+        new.size >= need || (new.size > 0 && (case.had_empty_side() || case.was_unselected(set))),
         "ReplicaSet {} shrank from {} to {}, but routing that has not drained needs {need} of its pods",
         set.key,
         old.size,
@@ -171,7 +171,15 @@ fn is_ordered_by_served(case: &Case, hash: &str, need: u32) -> bool {
         && (available > 0 || is_left || case.states().any(|state| state.is_stable(hash)));
     let lags_behind_abort = case.states().any(|state| state.aborted && !state.is_stable(hash))
         && case.pointer(Side::Stable).is_some_and(|stable| case.pointed_at(stable, hash, case.drain_start()));
-    is_failover || lags_behind_abort || is_active_again || served::lets_stable_take(case, hash, need)
+    // The only revision that has pods gets all the requests that are answered at all, whatever the weights say.
+    let is_alone = available > 0
+        && case.state().spec.workload_ref.is_none()
+        && case.release.sets.iter().all(|set| *set.hash == *hash || set.most_available(case.horizon) == 0);
+    is_alone
+        || is_failover
+        || lags_behind_abort
+        || is_active_again
+        || served::lets_stable_take(case, hash, need)
 }
 
 /// Whether traffic leaves a ReplicaSet that is short of pods, other than for one that has none at all.

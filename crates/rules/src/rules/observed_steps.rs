@@ -102,7 +102,8 @@ pub fn weight_held(case: &Case, weight: u32) -> Verdict {
         mix.splits().all(|split| {
             let ours = (100 - split.foreign).clamp(0, 100);
             let due = i64::from(weight).min(ours);
-            let stable_need = || Share::percent((ours - due) as u32).least_pods(case.most(State::replicas));
+            // Stable takes traffic back only as far as whole pods cover all that is not the canary's.
+            let stable_need = || Share::percent((100 - due) as u32).fair_pods(case.most(State::replicas));
             split.canary == due || split.canary > due && stable_pods < stable_need()
         })
     };

@@ -21,10 +21,12 @@ const STRAGGLER_WAIT: SignedDuration = SignedDuration::from_secs(10);
 
 /// The violations that exist after a change.
 pub fn follow(case: &Case) -> Vec<Violation> {
-    let (state, references) = (case.state(), case.references());
-    // A user who marks an object hands-off has taken over responsibility for the traffic.
+    let state = case.state();
+    // A user who marks an object hands-off has taken over responsibility for the traffic. That holds for an object that
+    // the spec has dropped too, as we could not return its traffic.
     let is_held = || {
-        references.objects().any(|id| case.world.routing[id].was_hands_off(Timestamp::MAX))
+        let mut objects = case.release.references.iter().flat_map(|references| references.objects());
+        objects.any(|id| case.world.routing[id].was_hands_off(Timestamp::MAX))
             || case.release.sets.iter().any(|set| set.pods.current().hands_off)
     };
     if !case.is_live()
@@ -136,11 +138,12 @@ fn time_to_grow_back(case: &Case, since: Timestamp, drain: SignedDuration) -> (T
     let state = case.state();
     let stable = state.stable.as_deref().and_then(|hash| case.release.set(hash));
     // Without a router, removing the aborted pods takes time. And a new leader cannot know what the previous one scaled
-    // down.
+    // down, nor a restored Rollout what its predecessor did.
     let may_be_shrunk = |stable: &&Set| {
         case.release.states.iter().any(|it| it.shrinks_stable())
             && (!was_never_shrunk(stable, case.most(State::replicas), since)
                 || state.plain().is_some()
+                || stable.created < case.release.states[0].from
                 || case.clock.was_disturbed(Timestamp::MIN, case.now))
     };
     let Some(stable) = stable.filter(may_be_shrunk) else {
@@ -199,6 +202,7 @@ pub fn lets_stable_take(case: &Case, hash: &str, need: u32) -> bool {
                 !state.shrinks_stable()
                     || lacks_only_stragglers(available, need.min(stable.size()))
                     || was_never_shrunk(stable, replicas, case.horizon)
+                    || stable.pods.is_sorted_by_key(|pods| pods.size)
                     || is_overdue(state)
             },
         )

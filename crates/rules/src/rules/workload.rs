@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use sluice_resources::{Key, Kind, Object};
 
 use super::{Verdict, require};
-use crate::{Change, case::Case};
+use crate::{Change, case::Case, release::State};
 
 /// The Deployments that are smaller than they were because of us, and the sizes that they had.
 #[derive(Default)]
@@ -51,9 +51,15 @@ pub fn write(case: &Case, old: Option<&Object>) -> Verdict {
     let running = match before.spec.replicas {
         Some(_) => {
             let known = case.release.states.since(case.horizon);
-            let asked = known.iter().rev().skip(1).map(|state| state.replicas()).min().unwrap_or(0);
+            // A count that came with an invalid spec may not have been read.
+            let count = |state: &State| {
+                state.replicas().min(state.last_valid.replicas.map_or(u32::MAX, i32::unsigned_abs))
+            };
+            let asked = known.iter().rev().skip(1).map(|state| count(state)).min().unwrap_or(0);
             // A count that we never acted on started no pods.
-            asked.min(case.release.sets.iter().map(|set| case.least_size(set)).sum())
+            // Nor are the pods of a former stable, which are on their way out, part of any count.
+            let in_use = case.release.sets.iter().filter(|set| before.wants(&set.hash));
+            asked.min(in_use.map(|set| case.least_size(set)).sum())
         }
         None => workload(case)
             .and_then(|key| deployment_size(case.world.latest(Kind::Deployment, &key)?))

@@ -1,6 +1,6 @@
 //! An abort by `progressDeadlineAbort` needs a deadline that has really passed.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use sluice_resources::Gate;
 
 use super::{Attempt, Verdict, require, runs_of};
@@ -26,8 +26,16 @@ pub fn has_passed(case: &Case, attempt: Attempt) -> Verdict {
     let progress =
         progress.map(|pair| pair[1].from).chain(canary.and_then(|set| last_high(case, set, began)));
     let last = progress.max().unwrap_or(began);
+    // The outages of one step add up, or a canary that crashes again and again would never time out.
+    let ends = states.iter().skip(1).map(|next| next.from);
+    let outages = states
+        .iter()
+        .zip(ends)
+        .filter(|(state, end)| state.canary_down && *end <= last + case.clock.limits.lag);
+    let spent: SignedDuration =
+        outages.map(|(state, end)| end.duration_since(state.from) + SignedDuration::from_secs(1)).sum();
     require!(
-        case.may_have_reached(last, deadline),
+        case.may_have_reached(last, deadline - spent),
         "it last made progress at {}, less than progressDeadlineSeconds ago",
         last.strftime("%T%.3f")
     );

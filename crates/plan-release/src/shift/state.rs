@@ -1,0 +1,188 @@
+//! All that is known of a Rollout's routes and pods when an increment is planned. `Handoffs` builds it.
+
+use jiff::Timestamp;
+use sluice_protocol::{
+    ByRevision, BySide, RouteBounds, RoutingSeen, SetSeen, SetWant, Side, Size, Topology, Traffic,
+};
+use sluice_resources::{Pairs, PodHash};
+
+use crate::target::{Target, TrafficMode};
+
+pub struct State<'a> {
+    pub target: &'a Target<'a>,
+    /// Absent while the router has not said where traffic goes.
+    pub routes: Option<Routes<'a>>,
+    pub topology: Option<&'a Topology>,
+    /// The spec has a router, or proxies may still follow one that it had.
+    pub has_weighted_traffic: bool,
+    /// The labels that each side needs of a pod, besides its hash.
+    pub selectors: &'a BySide<Pairs>,
+    /// The ReplicaSets as last reported.
+    pub sets: &'a ByRevision<SetSeen>,
+    /// What the intents under way make of them.
+    pub pods: ByRevision<Pods>,
+    /// No resize but those of the intents under way can still land.
+    pub is_sizing_sealed: bool,
+    /// `replicas` cannot write the sizes that were last asked for.
+    pub is_sizing_blocked: bool,
+    /// A move that is under way may have made a ReplicaSet that is not in `sets` yet.
+    pub may_have_unreported_sets: bool,
+    pub now: Timestamp,
+}
+
+pub struct Routes<'a> {
+    /// The traffic to go on from.
+    pub traffic: Traffic,
+    /// The latest intent's traffic. A new leader has none yet, and goes on from what the router found.
+    pub asked: Option<&'a Traffic>,
+    pub report: &'a RoutingSeen,
+    /// What proxies may hold, now or once the intents under way have landed. `None`: anything.
+    pub held: Option<RouteBounds>,
+    /// Each side's weight as routed, leaving out drift that the router is about to repair.
+    pub weights: BySide<u32>,
+    /// No write but those of the intents under way can still land.
+    pub is_sealed: bool,
+    /// The report answers the latest intent.
+    pub is_answered: bool,
+    /// The latest intent went out so lately that it may have landed without a report yet.
+    pub is_in_flight: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Pods {
+    /// The size that the latest intent gives the ReplicaSet, or else the one that it has.
+    pub size: u32,
+    /// An intent that names it has yet to be carried out.
+    pub is_pending: bool,
+    /// Its available pods that no intent or deadline is about to remove.
+    pub staying: u32,
+    /// When its pods are to go, as stamped or else as last asked.
+    pub deadline: Option<Timestamp>,
+    /// A Service selects it now, or may once the intents under way have landed.
+    pub may_be_selected: bool,
+    /// The size that this increment gives it. 0 until the sizes are planned.
+    pub granted: u32,
+}
+
+impl Routes<'_> {
+    /// Whether a new leader has found routes with different weights.
+    pub fn disagree(&self) -> bool {
+        self.asked.is_none() && self.report.lagging_weight.is_some()
+    }
+
+    /// What proxies are known to hold, widened by `next`.
+    pub fn bounds_with(&self, next: &Traffic) -> RouteBounds {
+        let mut bounds = self.held.clone().unwrap_or_default();
+        if self.disagree() {
+            bounds.widen(&self.report.live);
+        }
+        bounds.widen(&self.traffic.bounds());
+        bounds.widen(&next.bounds());
+        bounds
+    }
+}
+
+impl State<'_> {
+    pub fn pods(&self, hash: &str) -> Pods {
+        self.pods.get(hash).copied().unwrap_or_default()
+    }
+
+    pub fn size(&self, hash: &str) -> u32 {
+        self.pods(hash).size
+    }
+
+    pub fn reported_size(&self, hash: &str) -> u32 {
+        self.sets.get(hash).map_or(0, |set| set.size)
+    }
+
+    pub fn has_pods(&self, hash: &str) -> bool {
+        self.size(hash) > 0 || self.reported_size(hash) > 0
+    }
+
+    pub fn grant(&mut self, sets: &ByRevision<SetWant>) {
+        for (hash, set) in sets {
+            let granted = if let Size::Pods(size) = set.size { size } else { 0 };
+            self.pods.insert(hash.clone(), Pods { granted, ..self.pods(hash) });
+        }
+    }
+
+    pub fn granted(&self, hash: &str) -> u32 {
+        self.pods(hash).granted
+    }
+
+    /// The revisions besides stable and the newest that have pods.
+    pub fn old(&self) -> impl Iterator<Item = &PodHash> {
+        let Target { stable, newest, .. } = self.target;
+        self.sets.keys().filter(move |hash| *hash != stable && *hash != newest && self.has_pods(hash))
+    }
+
+    /// The side through which live traffic is to reach a revision.
+    pub fn side_of(&self, hash: &str) -> Side {
+        let is_stables = self.target.mode == TrafficMode::Selector || *self.target.stable == *hash;
+        if is_stables { Side::Stable } else { Side::Canary }
+    }
+
+    pub fn has_service(&self, side: Side) -> bool {
+        self.topology.is_none_or(|it| match side {
+            Side::Stable => it.stable_service.is_some(),
+            Side::Canary => it.canary_service.is_some(),
+        })
+    }
+
+    pub fn has_services(&self) -> bool {
+        self.has_service(Side::Stable) || self.has_service(Side::Canary)
+    }
+
+    /// The pods of a revision that were last reported as available, and that a side selects.
+    pub fn reached(&self, side: Side, hash: &str) -> u32 {
+        self.sets.get(hash).map_or(0, |set| set.selected.map_or(set.available, |it| it[side]).min(set.size))
+    }
+
+    /// Whether a side's traffic has to go elsewhere. Stable's pods count as soon as they are ready, before
+    /// `minReadySeconds` makes them available, because the alternative is a revision that has not passed its gates.
+    pub fn is_empty(&self, side: Side, hash: &str) -> bool {
+        let answers = |set: &SetSeen| set.selected.is_none() && set.ready.min(set.size) > 0;
+        let is_stables = side == Side::Stable && *self.target.stable == *hash;
+        self.reached(side, hash) == 0 && !(is_stables && self.sets.get(hash).is_some_and(answers))
+    }
+
+    /// Whether all traffic is with stable, as between releases.
+    pub fn is_all_on_stable(&self, routes: &Routes<'_>, traffic: &Traffic) -> bool {
+        let Target { stable, replicas, .. } = self.target;
+        let has_router = self.topology.is_none_or(Topology::has_router);
+        let is_done = |side| {
+            // With no pods, a side that points nowhere yet is left to whatever serves it.
+            traffic.hash(side).map_or(*replicas == 0, |hash| hash == stable)
+                || !(has_router || self.has_service(side))
+        };
+        Side::BOTH.into_iter().all(is_done)
+            && traffic.weight == 0
+            && traffic.route_names(routes.report).is_empty()
+            && !routes.report.has_dropped_routes
+    }
+
+    /// The earlier canary that the canary side still points at.
+    pub fn superseded<'t>(&self, traffic: &'t Traffic) -> Option<&'t PodHash> {
+        traffic.canary.as_ref().filter(|hash| **hash != self.target.stable && !self.target.is_canary(hash))
+    }
+
+    /// Whether the canary is to take its side's share directly from what has it now, as stable cannot take it back.
+    pub fn takes_over(&self, traffic: &Traffic) -> bool {
+        let stable = Some(&self.target.stable);
+        // A promoted canary may have died before the stable side could follow it.
+        let is_only_on_canary_side = traffic.canary.as_ref() == stable && traffic.stable.as_ref() != stable;
+        let is_unclaimed = (traffic.canary.is_none() || is_only_on_canary_side) && traffic.weight > 0;
+        // A revision that has the stable side too gives up the canary side by weight.
+        let is_superseded = self.superseded(traffic).is_some() && traffic.stable != traffic.canary;
+        self.target.stable_stalled && self.target.canary.is_some() && (is_unclaimed || is_superseded)
+    }
+}
+
+/// The traffic that an increment asks for.
+pub struct Moved {
+    pub traffic: Traffic,
+    /// More would go back to stable if it had the pods.
+    pub waits_for_stable: bool,
+    /// It is all that the target asks for.
+    pub has_arrived: bool,
+}

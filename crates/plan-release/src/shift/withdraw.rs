@@ -1,0 +1,72 @@
+//! Takes back moves that were safe when they were asked for, and no longer are.
+//!
+//! A move can wait for long, while the router is away or an object is hands-off, and the pods that it counted on may
+//! die meanwhile. What it was to replace still has its pods, as it has not drained.
+
+use sluice_protocol::{RouteBounds, Side, SideBounds, Traffic};
+use sluice_resources::PodHash;
+
+use super::state::{Routes, State};
+
+/// Changes the traffic that the next moves go on from.
+pub fn unsound_moves(state: &mut State<'_>) {
+    let Some(routes) = &state.routes else { return };
+    let mut traffic = routes.traffic.clone();
+    if routes.disagree() {
+        // The first intent of a new leader must not spread a weight that only some routes have.
+        weight(state, routes, &routes.report.live, &mut traffic);
+    }
+    if let Some(held) = routes.held.as_ref().filter(|_| !state.target.frozen) {
+        traffic.stable_takes_all = false;
+        if state.is_sizing_sealed {
+            Side::BOTH.into_iter().for_each(|side| selector(state, routes, held, side, &mut traffic));
+            if !held.canary.hashes.iter().all(|hash| state.has_one(hash)) {
+                traffic
+                    .routes
+                    .iter_mut()
+                    .for_each(|it| it.retain(|it| routes.report.routes.contains(it.name())));
+            }
+            let lacks_pods = |side: &SideBounds, weight| {
+                side.hashes.iter().any(|hash| state.capacity(hash) < state.target.least_for(weight))
+            };
+            if lacks_pods(&held.canary, traffic.weight) || lacks_pods(&held.stable, 100 - traffic.weight) {
+                weight(state, routes, held, &mut traffic);
+            }
+        }
+    }
+    if let Some(routes) = &mut state.routes {
+        routes.traffic = traffic;
+    }
+}
+
+fn selector(state: &State<'_>, routes: &Routes<'_>, held: &RouteBounds, side: Side, traffic: &mut Traffic) {
+    let (live, weight) = (&routes.report.live[side], held[side].weight);
+    // A hash that was there a moment ago has been reset by someone else, and is to be repaired.
+    let is_waiting = |hash: &&PodHash| !routes.report.held[side].selects(hash);
+    // To take back a Service's move that has just landed would leave pods unselected while they have traffic.
+    let may_have_landed = state.has_services() && routes.is_in_flight;
+    let lacks_pods = |hash: &PodHash| {
+        // Once the move is asked for, the cap may leave no more than the least. That is no loss of pods.
+        let is_short = state.cover(hash) < weight && state.capacity(hash) < state.target.least_for(weight);
+        !state.has_one(hash) || (is_short && !may_have_landed)
+    };
+    if traffic.hash(side).filter(is_waiting).is_some_and(lacks_pods)
+        && live.hashes.iter().all(|it| state.has_one(it))
+    {
+        *traffic.hash_mut(side) = live.only_hash().cloned();
+    }
+}
+
+/// Goes back toward a weight that is live somewhere, as far as the gaining side lacks the pods.
+fn weight(state: &State<'_>, routes: &Routes<'_>, held: &RouteBounds, traffic: &mut Traffic) {
+    let live = &routes.report.live;
+    let [stable_cover, canary_cover] =
+        Side::BOTH.map(|side| state.side_cover(side, held, traffic.stable.as_deref()));
+    let most = canary_cover.max(routes.report.least_canary_weight());
+    let stable_need = state.target.least_for(100 - most);
+    // With stable at 0, only foreign destinations keep the canary below what was asked.
+    if live.stable.weight > 0 && held.stable.hashes.iter().all(|hash| state.capacity(hash) >= stable_need) {
+        traffic.weight = traffic.weight.min(most);
+    }
+    traffic.weight = traffic.weight.max((100 - stable_cover).min(live.canary.weight).min(canary_cover));
+}
