@@ -1,15 +1,16 @@
 //! The public events for each transition.
 
 use jiff::Timestamp;
-use sluice_protocol::events::{Details, EventKind};
+use sluice_protocol::events::{ActorRef, Details, EventKind, SKIPPED, StepRef};
 use sluice_resources::{
     AbortCause, AnalysisPhase, RunSlot, Start,
     conditions::{BLUE_GREEN_PAUSE, INCONCLUSIVE, INVALID_SPEC, PAUSE_STEP, PROGRESSING, TIMED_OUT, WAITING},
+    history::{Act, ActKind, Attempt, StepOutcome},
 };
 
 use crate::{
     runs,
-    snapshot::{Pause, Snapshot, View, message_of, step_of},
+    snapshot::{Diff, Pause, message_of},
     transition::Transition,
 };
 
@@ -30,20 +31,21 @@ impl EventDraft {
     }
 }
 
-/// What the events of one diff are written from.
+/// What the events of one transition are written from.
 pub struct EventInputs<'a> {
-    pub view: &'a View<'a>,
-    pub before: &'a Snapshot,
-    pub after: &'a Snapshot,
-    pub start: Option<Start>,
+    pub diff: Diff<'a>,
     pub revision: u64,
     pub is_rollback: bool,
+    /// The act that caused the transition.
+    pub act: Option<&'a Act>,
+    /// The record of the attempt so far.
+    pub attempt: Option<&'a Attempt>,
 }
 
 impl EventInputs<'_> {
     pub fn events_of(&self, transition: &Transition) -> Vec<EventDraft> {
-        let Self { before, after, .. } = *self;
-        let (rollout, status) = (self.view.rollout, &self.view.rollout.status);
+        let Diff { view, before, after, .. } = self.diff;
+        let status = &view.rollout.status;
         let event = match transition {
             Transition::Started(start) => {
                 return [self.started(*start)].into_iter().chain(self.rolled_back()).collect();
@@ -51,21 +53,14 @@ impl EventInputs<'_> {
             Transition::RunChanged(slot, name, phase) => self.run(*slot, name, *phase),
             Transition::Aborted => self.aborted(),
             Transition::Resumed(pause) => self.resumed(*pause),
-            Transition::WeightChanged(to) => return Vec::from_iter(self.weight_changed(*to)),
+            Transition::WeightChanged(_) => return Vec::from_iter(self.weight_changed()),
             Transition::RouteRemoved(name) => self.route(EventKind::RouteRemoved, name, "removed"),
             Transition::RouteAdded(name) => self.route(EventKind::RouteAdded, name, "added"),
             Transition::StepsCompleted(indexes) => {
-                let step = |index| {
-                    step_of(rollout, status, index)
-                        .or_else(|| before.step.clone().filter(|_| index == before.index))
-                };
-                let events = indexes.clone().map_while(step).map(|step| {
-                    let message =
-                        format!("Step {}/{} completed ({})", step.number, step.of, step.description);
-                    self.event(EventKind::StepCompleted, "Step", message).with(|it| it.step = Some(step))
-                });
-                return events.collect();
+                return self.diff.steps(indexes).into_iter().map(|step| self.step_completed(step)).collect();
             }
+            // `promoted` says so, once it has taken effect.
+            Transition::FullPromotionRequested => return Vec::new(),
             Transition::Paused(pause) => self.paused(*pause),
             Transition::Promoted => self.promoted(),
             Transition::ScaleDownScheduled(hash, at) => {
@@ -91,8 +86,9 @@ impl EventInputs<'_> {
     }
 
     fn event(&self, kind: EventKind, cause: &str, message: impl Into<String>) -> EventDraft {
-        let step = self.after.step.clone().filter(|_| self.after.is_updating());
-        let details = Details { step, weights: self.after.weights, ..Details::default() };
+        let step = self.diff.after.step.clone().filter(|_| self.diff.after.is_updating());
+        let actor = self.act.and_then(|act| ActorRef::of(&act.actor));
+        let details = Details { step, weights: self.diff.after.split(), actor, ..Details::default() };
         EventDraft { kind, cause: cause.to_owned(), message: message.into(), details }
     }
 
@@ -104,11 +100,12 @@ impl EventInputs<'_> {
             Start::Retried => ("Retried", "it is being retried after an abort"),
         };
         self.event(EventKind::RevisionStarted, cause, format!("Revision {} started: {why}", self.revision))
+            .with(|it| it.change_cause = self.attempt.and_then(|attempt| attempt.change_cause.clone()))
     }
 
     fn rolled_back(&self) -> Option<EventDraft> {
-        let (cause, target) = match (self.after.is_promoted(), self.after.index) {
-            _ if !self.is_rollback || self.start != Some(Start::TemplateChanged) => return None,
+        let (cause, target) = match (self.diff.after.is_promoted(), self.diff.after.index) {
+            _ if !self.is_rollback || self.diff.start != Some(Start::TemplateChanged) => return None,
             (true, _) => ("ReturnedToStable", "the stable pods"),
             (_, 0) => ("EarlierRevision", "an earlier pod template, through all steps"),
             _ => ("RollbackWindow", "an earlier pod template within the rollback window, skipping the steps"),
@@ -125,43 +122,71 @@ impl EventInputs<'_> {
             AnalysisPhase::Error => (EventKind::AnalysisError, "could not measure"),
             AnalysisPhase::Failed => (EventKind::AnalysisFailed, "has failed"),
         };
-        let why = slot.get(&self.view.rollout.status).map_or("", |run| &run.message);
+        let why = slot.get(&self.diff.view.rollout.status).map_or("", |run| &run.message);
         let message = format!("AnalysisRun {name} {what}{}{why}", if why.is_empty() { "" } else { ": " });
         self.event(kind, slot.name(), message).with(|it| {
             // The write that records a verdict also acts on it, so the run's step is the earlier one.
-            if phase.is_final() && self.start.is_none() {
-                it.step.clone_from(&self.before.step);
+            if phase.is_final() && self.diff.start.is_none() {
+                it.step.clone_from(&self.diff.before.step);
             }
-            it.analysis = Some(runs::summary(name, self.view.run(name).filter(|_| phase.is_final())));
+            it.analysis = Some(runs::summary(name, self.diff.view.run(name).filter(|_| phase.is_final())));
         })
     }
 
     fn aborted(&self) -> EventDraft {
-        let abort = AbortCause::of(&self.view.rollout.status);
+        let abort = AbortCause::of(&self.diff.view.rollout.status);
         let (cause, why) = match &abort {
             AbortCause::Requested => (REQUESTED, "an abort was requested".to_owned()),
             AbortCause::Analysis(..) => ("AnalysisFailed", abort.detail().unwrap_or_default()),
             AbortCause::Deadline(sentence) => (TIMED_OUT, self.with_wait(sentence)),
         };
-        self.event(EventKind::Aborted, cause, format!("Revision {} was aborted: {why}", self.revision))
-            .with(|it| it.step = self.before.step.clone().filter(|_| self.start.is_none()))
+        let Diff { view, before, after, start } = self.diff;
+        let run = if let AbortCause::Analysis(slot, _) = abort { after.runs.get(&slot) } else { None };
+        let message = format!("Revision {} was aborted: {why}", self.revision);
+        self.ending(EventKind::Aborted, cause, message).with(|it| {
+            it.step = before.step.clone().filter(|_| start.is_none());
+            it.analysis = run.map(|(name, _)| runs::summary(name, view.run(name)));
+        })
+    }
+
+    /// An event that ends an attempt, with what the record has on that attempt.
+    fn ending(&self, kind: EventKind, cause: &str, message: String) -> EventDraft {
+        let event = self.event(kind, cause, message);
+        let Some(attempt) = self.attempt else { return event };
+        let steps = 1..=self.diff.view.rollout.steps().len() as u32;
+        let skipped = steps.filter(|number| attempt.step_outcome(*number) == Some(StepOutcome::Skipped));
+        // A first revision has nothing to replace, so its steps do not apply.
+        let skipped =
+            Some(Vec::from_iter(skipped)).filter(|it| !it.is_empty() && self.diff.before.stable.is_some());
+        event.with(|it| (it.skipped_steps, it.change_cause) = (skipped, attempt.change_cause.clone()))
+    }
+
+    fn step_completed(&self, step: StepRef) -> EventDraft {
+        let (cause, verb) = if self.act.is_some() { (SKIPPED, "skipped") } else { ("Step", "completed") };
+        let message = format!("Step {}/{} {verb} ({})", step.number, step.of, step.description);
+        self.event(EventKind::StepCompleted, cause, message).with(|it| {
+            it.actor.take_if(|_| self.act.is_some_and(|act| act.step != Some(step.number)));
+            it.step = Some(step);
+        })
     }
 
     /// Adds what the release is waiting for, which explains why it timed out.
     fn with_wait(&self, text: &str) -> String {
-        format!("{text} {}", message_of(&self.view.rollout.status, WAITING)).trim_end().to_owned()
+        format!("{text} {}", message_of(&self.diff.view.rollout.status, WAITING)).trim_end().to_owned()
     }
 
     fn resumed(&self, pause: Pause) -> EventDraft {
         let (cause, message) = match pause {
-            Pause::TimedStep => ("PauseEnded", "Resumed: the timed pause is over"),
-            Pause::Step | Pause::Spec | Pause::Inconclusive => (REQUESTED, "Resumed on request"),
+            Pause::TimedStep if self.act.is_none() && !self.diff.after.promote_full => {
+                ("PauseEnded", "Resumed: the timed pause is over")
+            }
+            _ => (REQUESTED, "Resumed on request"),
         };
-        self.event(EventKind::Resumed, cause, message).with(|it| it.step = self.before.step.clone())
+        self.event(EventKind::Resumed, cause, message).with(|it| it.step = self.diff.before.step.clone())
     }
 
     fn paused(&self, pause: Pause) -> EventDraft {
-        let is_blue_green = self.view.rollout.spec.blue_green().is_some();
+        let is_blue_green = self.diff.view.rollout.spec.blue_green().is_some();
         let (cause, message) = match pause {
             Pause::Inconclusive => {
                 (INCONCLUSIVE, "Paused by an inconclusive analysis, until it is promoted or aborted")
@@ -177,23 +202,36 @@ impl EventInputs<'_> {
 
     /// Why traffic is moving.
     fn traffic_cause(&self) -> &'static str {
-        match self.after {
+        match self.diff.after {
             after if after.aborted => "Aborted",
             after if after.is_promoted() || after.step.is_none() => "Promotion",
             _ => "Step",
         }
     }
 
-    fn weight_changed(&self, to: u32) -> Option<EventDraft> {
-        let Self { before, after, .. } = *self;
-        let from = Some(before.weights.map_or(0, |it| it.canary)).filter(|from| *from != to)?;
-        let message = format!("The canary's weight went from {from} to {to}");
+    fn weight_changed(&self) -> Option<EventDraft> {
+        let Diff { before, after, start, .. } = self.diff;
+        // The earlier weight was another revision's, and `revision-started` has the new one.
+        if start.is_some_and(Start::is_new_revision) && !after.is_promoted() {
+            return None;
+        }
+        let (from, to) = (before.split(), after.split()?);
+        let message = match (from.map_or(0, |it| it.canary), from) {
+            (canary, _) if canary != to.canary => {
+                format!("The canary's weight went from {canary} to {}", to.canary)
+            }
+            // The revision that this one replaced has given its traffic back.
+            (_, Some(from)) if from != to => {
+                format!("Stable's weight went from {} to {}", from.stable, to.stable)
+            }
+            _ => return None,
+        };
         let mut event = self.event(EventKind::WeightChanged, self.traffic_cause(), message);
         // The write that records a step's weight may also move on to the next step.
-        if self.start.is_none() && before.is_updating() && after.is_updating() && before.step.is_some() {
+        if start.is_none() && before.is_updating() && after.is_updating() && before.step.is_some() {
             (event.cause, event.details.step) = ("Step".to_owned(), before.step.clone());
         }
-        Some(event.with(|it| it.previous_weights = before.weights))
+        Some(event.with(|it| it.previous_weights = before.split()))
     }
 
     fn route(&self, kind: EventKind, name: &str, what: &str) -> EventDraft {
@@ -202,12 +240,14 @@ impl EventInputs<'_> {
     }
 
     fn promoted(&self) -> EventDraft {
-        let (cause, why) = match self.before {
+        let (cause, why) = match self.diff.before {
             before if before.stable.is_none() => ("InitialDeploy", "there was nothing to replace"),
             before if before.promote_full => ("FullPromotion", "a full promotion was requested"),
             _ => ("StepsCompleted", "no step is left"),
         };
-        self.event(EventKind::Promoted, cause, format!("Revision {} was promoted: {why}", self.revision))
+        let act = self.attempt.and_then(|it| it.acts.iter().rfind(|act| act.kind == ActKind::PromoteFull));
+        self.ending(EventKind::Promoted, cause, format!("Revision {} was promoted: {why}", self.revision))
+            .with(|it| it.actor = act.and_then(|act| ActorRef::of(&act.actor)))
     }
 
     fn scale_down(
@@ -217,7 +257,7 @@ impl EventInputs<'_> {
         hash: &str,
         deadline: Option<Timestamp>,
     ) -> EventDraft {
-        let name = format!("{}-{hash}", self.view.rollout.metadata.key.name);
+        let name = format!("{}-{hash}", self.diff.view.rollout.metadata.key.name);
         let what = deadline.map_or("was scaled to 0".to_owned(), |at| format!("goes to 0 at {at}"));
         self.event(kind, cause, format!("ReplicaSet {name} {what}"))
             .with(|it| (it.replica_set, it.deadline) = (Some(name), deadline))

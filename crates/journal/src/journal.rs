@@ -1,17 +1,23 @@
 //! The annotation `sluice.dev/journal`, and how it follows its Rollout.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sluice_controller::{Ending, Observation};
 use sluice_protocol::events::EventKind;
-use sluice_resources::{Meta, PodHash, Start, Traceparent, Uid, conditions::COMPLETED, keys};
+use sluice_resources::{
+    Meta, PodHash, Start, Traceparent, Uid, conditions::COMPLETED, history::History, keys,
+};
 
 use crate::{
+    acts::ClientWrites,
     events::{EventDraft, EventInputs},
+    history::Recorder,
     outbox::{Entry, MOST_EVENTS, Outbox},
-    snapshot::{Snapshot, View, clipped},
+    snapshot::{Diff, Snapshot, View, clipped},
     timeline::Timeline,
-    transition::transitions,
+    transition::{Transition, transitions},
 };
 
 /// Adding a field that has a default does not need a new format.
@@ -32,12 +38,16 @@ pub struct Journal {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     joined: Option<String>,
     pub outbox: Outbox,
+    /// The annotation `sluice.dev/history`. It is stored in the same write, so the two always agree.
+    #[serde(skip)]
+    pub history: Option<Arc<str>>,
 }
 
 impl Journal {
     pub fn stored_on(rollout: &Meta) -> Option<Self> {
-        let record: Self = serde_json::from_str(rollout.annotation(keys::JOURNAL)?).ok()?;
-        (record.format == FORMAT && record.uid == rollout.uid && record.outbox.is_sound()).then_some(record)
+        let found: Self = serde_json::from_str(rollout.annotation(keys::JOURNAL)?).ok()?;
+        let is_usable = found.format == FORMAT && found.uid == rollout.uid && found.outbox.is_sound();
+        is_usable.then(|| Self { history: rollout.annotation(keys::HISTORY).map(Arc::from), ..found })
     }
 
     /// For a Rollout without a journal: all that has happened so far counts as announced.
@@ -55,6 +65,7 @@ impl Journal {
             joined: traceparent(meta).filter(|_| is_observed).map(String::from),
             // If a journal was lost, its last number is unknown. The time in milliseconds is sure to be higher.
             outbox: Outbox::after(if is_new { 0 } else { now.as_millisecond().unsigned_abs() }),
+            history: meta.annotation(keys::HISTORY).map(Arc::from),
         }
     }
 
@@ -88,6 +99,7 @@ impl Journal {
         &mut self,
         view: &View<'_>,
         prepared: Option<&Timeline>,
+        clients: &ClientWrites,
         now: Timestamp,
     ) -> Vec<Observation> {
         let (meta, after) = (&view.rollout.metadata, self.announced.advanced_to(view));
@@ -99,27 +111,64 @@ impl Journal {
         if before.is_updating() && (start.is_some() || !after.is_updating() || before.index != after.index) {
             observations.push(self.timeline.end_step(meta, &before, now));
         }
+        let mut ended = None;
         if let Some(next) = next {
             if before.is_updating() {
                 observations.extend(self.timeline.end(meta, Ending::Superseded, None, Some(&next), now));
             }
             self.joined = next.joins.clone().or(self.joined.take());
-            self.timeline = next;
+            ended = Some(std::mem::replace(&mut self.timeline, next));
         }
         after.newest.iter().for_each(|hash| self.fill_in(view, hash));
         self.timeline.follow_pause(after.pause.filter(|_| after.is_updating()), now);
 
-        let Timeline { revision, is_rollback, .. } = self.timeline;
-        let inputs = EventInputs { view, before: &before, after: &after, start, revision, is_rollback };
-        let events: Vec<_> =
-            transitions(&before, &after).iter().flat_map(|it| inputs.events_of(it)).collect();
-        if (before.is_updating() || start.is_some()) && !after.is_updating() {
-            let abort =
-                events.iter().find(|event| event.kind == EventKind::Aborted).map(|it| it.message.clone());
-            let ending = self.ending(&before, &after);
-            observations.extend(self.timeline.end(meta, ending, abort, None, now));
+        let list = transitions(&before, &after);
+        if !list.is_empty() {
+            let diff = Diff { view, before: &before, after: &after, start };
+            observations.extend(self.apply(&list, diff, ended.as_ref(), clients, now));
         }
         self.announced = after;
+        observations
+    }
+
+    /// Adds transitions to the record and to the outbox. `ended` is the timeline that a new attempt has replaced.
+    fn apply(
+        &mut self,
+        list: &[Transition],
+        diff: Diff<'_>,
+        ended: Option<&Timeline>,
+        clients: &ClientWrites,
+        now: Timestamp,
+    ) -> Vec<Observation> {
+        let Diff { view, before, after, start } = diff;
+        let history = History::decode(self.history.as_deref(), &self.uid);
+        let timeline = self.timeline.clone();
+        let Timeline { revision, is_rollback, .. } = timeline;
+        let mut recorder = Recorder { history, diff, timeline: &timeline, now };
+        recorder.resume(ended.unwrap_or(&timeline));
+
+        let mut events = Vec::new();
+        for transition in list {
+            let act = clients.act_behind(transition, diff, is_rollback, &recorder.history, now);
+            recorder.record(transition, act.clone());
+            let attempt = recorder.history.current(&view.rollout.status);
+            events.extend(
+                EventInputs { diff, revision, is_rollback, act: act.as_ref(), attempt }.events_of(transition),
+            );
+        }
+
+        let mut observations = Vec::new();
+        if (before.is_updating() || start.is_some()) && !after.is_updating() {
+            let abort = events.iter().find(|it| it.kind == EventKind::Aborted).map(|it| it.message.clone());
+            let ending = self.ending(before, after);
+            recorder.end(ending, abort.as_deref());
+            observations.extend(self.timeline.end(&view.rollout.metadata, ending, abort, None, now));
+        }
+        if !recorder.history.attempts.is_empty() {
+            self.history = Some(recorder.history.encode().into());
+        }
+        // An event's trace depends on the state that it leads to.
+        self.announced = after.clone();
         events.into_iter().for_each(|event| self.announce(event, now));
         observations
     }

@@ -88,6 +88,7 @@ fn events_of(
         Transition::SpecInvalid => warning(INVALID_SPEC, INVALID_SPEC),
         // Argo has no Event for these, or an owner records it.
         Transition::Started(_)
+        | Transition::FullPromotionRequested
         | Transition::Resumed(_)
         | Transition::RouteRemoved(_)
         | Transition::RouteAdded(_)

@@ -1,6 +1,9 @@
 //! The part of a release's state that events are about. The journal stores it, so its fields keep their names.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -51,7 +54,11 @@ pub struct Snapshot {
     /// The names and phases of the runs that status names.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub runs: BTreeMap<RunSlot, (String, AnalysisPhase)>,
+    /// By side.
     pub weights: Option<Split>,
+    /// By revision, where that differs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shares: Option<Split>,
     /// This and the next are absent until their owner has reported.
     pub routes: Option<BTreeSet<String>>,
     /// The ReplicaSets that are not at 0, and their deadlines.
@@ -102,6 +109,8 @@ impl Snapshot {
                 _ => Pause::Step,
             });
         let weights = status.canary.weights.as_ref();
+        let weights = weights.map(|it| Split { canary: it.canary.weight, stable: it.stable.weight });
+        let shares = status.shares().map(|it| Split { canary: it.newest, stable: it.stable });
         Self {
             newest: status.current_pod_hash.clone().or_else(|| self.newest.clone()),
             stable: status.stable_rs.clone(),
@@ -115,7 +124,8 @@ impl Snapshot {
             waiting: status.condition(WAITING).map(|it| clipped(&it.reason)),
             invalid: status.condition(INVALID_SPEC).map(|it| clipped(&it.message)),
             runs: status.runs().map(|(slot, run)| (slot, (run.name.clone(), run.status))).collect(),
-            weights: weights.map(|it| Split { canary: it.canary.weight, stable: it.stable.weight }),
+            weights,
+            shares: shares.filter(|_| shares != weights),
             routes: None,
             running: None,
         }
@@ -131,12 +141,38 @@ impl Snapshot {
         AttemptKey { pod_hash: self.newest.as_ref(), step_hash: &self.step_hash, is_aborted: self.aborted }
     }
 
+    /// The newest revision's and stable's shares of the traffic.
+    pub fn split(&self) -> Option<Split> {
+        self.shares.or(self.weights)
+    }
+
     pub fn is_promoted(&self) -> bool {
         self.newest.is_some() && self.newest == self.stable
     }
 
     pub fn is_updating(&self) -> bool {
         self.newest.is_some() && !self.is_promoted() && !self.aborted
+    }
+}
+
+/// Two snapshots in a row, and what the later one was taken from.
+#[derive(Clone, Copy)]
+pub struct Diff<'a> {
+    pub view: &'a View<'a>,
+    pub before: &'a Snapshot,
+    pub after: &'a Snapshot,
+    pub start: Option<Start>,
+}
+
+impl Diff<'_> {
+    /// The steps among `indexes` that exist.
+    pub fn steps(&self, indexes: &Range<u32>) -> Vec<StepRef> {
+        let (rollout, before) = (self.view.rollout, self.before);
+        let announced = |index| before.step.clone().filter(|_| index == before.index);
+        indexes
+            .clone()
+            .map_while(|index| step_of(rollout, &rollout.status, index).or_else(|| announced(index)))
+            .collect()
     }
 }
 

@@ -16,6 +16,8 @@ pub enum Transition {
     /// The run in a slot is new, or has a new phase.
     RunChanged(RunSlot, String, AnalysisPhase),
     Aborted,
+    /// The remaining steps and gates will be skipped. `Promoted` follows once the pods and the traffic are there.
+    FullPromotionRequested,
     Resumed(Pause),
     /// The canary side has a new weight, or its first.
     WeightChanged(u32),
@@ -42,6 +44,12 @@ pub fn transitions(before: &Snapshot, after: &Snapshot) -> Vec<Transition> {
     let runs = runs.filter(|(_, (_, phase))| *phase != AnalysisPhase::Pending);
     list.extend(runs.map(|(slot, (name, phase))| Transition::RunChanged(*slot, name.clone(), *phase)));
     list.extend((after.aborted && (!before.aborted || start.is_some())).then_some(Transition::Aborted));
+    // For an aborted release, the request takes effect with the retry that it causes. Another new attempt may set
+    // the flag too, for a blue-green rollback.
+    let is_requested = start.map_or(!before.promote_full, |it| it == Start::Retried && before.promote_full);
+    list.extend(
+        (is_requested && after.promote_full && !after.aborted).then_some(Transition::FullPromotionRequested),
+    );
 
     // An abort or a new attempt ends the release's own pauses, and that is not a resume.
     let is_cut_short = |pause: &Pause| *pause != Pause::Spec && (start.is_some() || after.aborted);
@@ -89,6 +97,7 @@ fn is_same_pause(before: &Snapshot, after: &Snapshot, start: Option<Start>) -> b
     match (before.pause, after.pause) {
         (None, _) | (_, None) => false,
         (_, Some(Pause::Spec)) => true,
+        (Some(Pause::Spec), Some(Pause::Step | Pause::TimedStep)) => false,
         (Some(Pause::Inconclusive), Some(next)) => next == Pause::Inconclusive && start.is_none(),
         _ => start.is_none() && before.index == after.index,
     }

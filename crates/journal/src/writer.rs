@@ -6,9 +6,10 @@ use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
 use sluice_controller::{Backoff, KubeEvent, Observation, Outcome, Pass, Purpose, Request, Verb, earliest};
 use sluice_protocol::events::{Details, Event, EventKind};
-use sluice_resources::{Object, PodHash, Rollout, Traceparent, keys};
+use sluice_resources::{Meta, Object, PodHash, Rollout, Traceparent, keys};
 
 use crate::{
+    acts::ClientWrites,
     events::{EventDraft, REQUESTED},
     journal::Journal,
     outbox::Origin,
@@ -44,6 +45,7 @@ pub struct JournalWriter {
     failing: Option<(Timestamp, Backoff)>,
     /// The revision that the last status write starts.
     prepared: Option<(PodHash, Timeline)>,
+    clients: ClientWrites,
     span: Option<String>,
     refused_traceparent: Option<String>,
 }
@@ -63,6 +65,7 @@ impl JournalWriter {
             has_written: false,
             failing: None,
             prepared: None,
+            clients: ClientWrites::default(),
             span: None,
             refused_traceparent: None,
         }
@@ -78,7 +81,7 @@ impl JournalWriter {
         rng: &mut Rng,
     ) {
         if std::mem::take(&mut self.has_written) {
-            if object.meta().annotation(keys::JOURNAL) == Some(&self.text) {
+            if self.is_stored_on(object.meta()) {
                 self.failing = None;
             } else {
                 self.fail(now, rng);
@@ -101,7 +104,8 @@ impl JournalWriter {
         let newest = view.rollout.status.current_pod_hash.as_ref();
         let prepared =
             self.prepared.take_if(|(hash, _)| Some(&*hash) == newest).map(|(_, timeline)| timeline);
-        pass.observations.extend(self.journal.catch_up(view, prepared.as_ref(), now));
+        self.clients.observe(view.rollout, now);
+        pass.observations.extend(self.journal.catch_up(view, prepared.as_ref(), &self.clients, now));
         if self.journal != known {
             (self.text, self.published_at) = (self.journal.encode(&mut pass.observations), None);
         }
@@ -123,6 +127,11 @@ impl JournalWriter {
                 self.journal = found;
             }
         }
+    }
+
+    fn is_stored_on(&self, rollout: &Meta) -> bool {
+        rollout.annotation(keys::JOURNAL) == Some(&self.text)
+            && rollout.annotation(keys::HISTORY) == self.journal.history.as_deref()
     }
 
     fn check_traceparent(&mut self) -> Option<KubeEvent> {
@@ -168,7 +177,7 @@ impl JournalWriter {
         let stored = rollout.metadata.annotation(keys::JOURNAL);
         // A Rollout at rest needs no journal, so taking over a cluster writes none.
         let is_needed = stored.is_some() || pass.request.is_some() || self.unpublished() > 0;
-        if !is_needed || stored == Some(&self.text) {
+        if !is_needed || self.is_stored_on(&rollout.metadata) {
             self.failing = None;
             pass.wake_at = earliest([pass.wake_at, trim_at.filter(|at| *at > now)]);
             return;
@@ -189,6 +198,7 @@ impl JournalWriter {
         }
         let mut after = rollout.clone();
         after.metadata.annotate(keys::JOURNAL, Some(self.text.clone()));
+        after.metadata.annotate(keys::HISTORY, self.journal.history.as_deref().map(String::from));
         pass.request =
             Some(Request::update(Purpose::WriteJournal, &self.object, Object::Rollout(Box::new(after))));
     }

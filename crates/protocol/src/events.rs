@@ -8,7 +8,7 @@ use std::fmt;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sluice_resources::{Key, Pairs};
+use sluice_resources::{Key, Pairs, history::Actor};
 
 pub const STREAM: &str = "SLUICE_EVENTS";
 
@@ -17,6 +17,9 @@ pub const ALL_SUBJECTS: &str = "sluice.events.v1.>";
 
 /// The `Content-Type` header of every message.
 pub const CONTENT_TYPE: &str = "application/cloudevents+json";
+
+/// The `cause` of a `step-completed` for a step that a person skipped.
+pub const SKIPPED: &str = "Skipped";
 
 const TYPE_PREFIX: &str = "dev.sluice.rollout.";
 
@@ -115,9 +118,40 @@ pub struct Details {
     /// For `scale-down-scheduled`: when the ReplicaSet goes to 0.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deadline: Option<Timestamp>,
-    /// For the `analysis-` types.
+    /// For the `analysis-` types, and for `aborted` if a run caused it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub analysis: Option<AnalysisRef>,
+    /// Who caused the event, if a person or their tool did and anything is known of them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub actor: Option<ActorRef>,
+    /// For `revision-started`, `promoted` and `aborted`: the revision's `kubernetes.io/change-cause`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub change_cause: Option<String>,
+    /// For `promoted` and `aborted`: the numbers of the steps that were skipped.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub skipped_steps: Option<Vec<u32>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ActorRef {
+    /// The name that the client gave. Only an admission policy can vouch for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
+    /// The Kubernetes field manager of the write, which names a tool.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub manager: Option<String>,
+    /// The client's `--reason`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+impl ActorRef {
+    /// `None` if nothing is known.
+    pub fn of(actor: &Actor) -> Option<Self> {
+        let Actor { user, manager, reason } = actor.clone();
+        Some(Self { user, manager, reason }).filter(|it| *it != Self::default())
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -139,6 +173,10 @@ pub struct MetricRef {
     pub value: Option<String>,
     /// It had no say in the run's result.
     pub dry_run: bool,
+    /// The run ended before this metric had a verdict. Its phase is then `Inconclusive`, unless both it and the run
+    /// had succeeded so far.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stopped: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -154,6 +192,7 @@ pub struct StepRef {
 /// Shares of traffic, in percent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Split {
+    /// Until the newest revision is stable, this is its share. A revision that it replaced may have the rest.
     pub canary: u32,
     pub stable: u32,
 }

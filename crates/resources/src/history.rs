@@ -160,12 +160,13 @@ pub struct ActRequest {
 }
 
 impl History {
-    /// Empty if the annotation is missing, damaged or another Rollout's.
+    /// Empty if the annotation is missing, damaged, too large or another Rollout's.
     pub fn of(rollout: &Meta) -> Self {
         Self::decode(rollout.annotation(keys::HISTORY), &rollout.uid)
     }
 
     pub fn decode(text: Option<&str>, uid: &Uid) -> Self {
+        let text = text.filter(|text| text.len() <= MOST_BYTES);
         let stored = text.and_then(|text| serde_json::from_str::<Self>(text).ok());
         stored.filter(|it| it.uid == *uid).unwrap_or_else(|| Self { uid: uid.clone(), attempts: Vec::new() })
     }

@@ -1,7 +1,7 @@
 //! The built-in messages, as plain text: what happened, why, and where to look.
 
 use sluice_client::TraceUrl;
-use sluice_protocol::events::{AnalysisRef, Event, EventData, EventKind};
+use sluice_protocol::events::{ActorRef, AnalysisRef, Event, EventData, EventKind, SKIPPED};
 use sluice_resources::is_trace_id;
 
 pub struct Message {
@@ -21,13 +21,16 @@ impl Message {
         let trace = data.trace_id.as_deref().filter(|id| is_trace_id(id));
         let trace_url = trace.and_then(|id| traces.to(id));
         let details = [
+            data.details.actor.as_ref().map(who),
             (data.revision > 0).then(|| format!("Revision {}", data.revision)),
             data.details.step.as_ref().map(|step| format!("Step {} of {}", step.number, step.of)),
             data.details.weights.map(|split| format!("Canary {}%, stable {}%", split.canary, split.stable)),
+            data.details.skipped_steps.as_deref().map(skipped),
             data.details.analysis.as_ref().and_then(readings),
             (data.gap > 0).then(|| format!("Earlier events lost: {}", data.gap)),
             trace.filter(|_| trace_url.is_none()).map(|id| format!("Trace {id}")),
             (!data.images.is_empty()).then(|| data.images.join(", ")),
+            data.details.change_cause.clone(),
         ];
         Self {
             symbol,
@@ -42,11 +45,26 @@ impl Message {
     }
 }
 
+/// Such as `By alice: the error rate is up`.
+fn who(ActorRef { user, manager, reason }: &ActorRef) -> String {
+    let name = match (user, manager) {
+        (Some(user), _) => format!("By {user}"),
+        (None, Some(manager)) => format!("Via {manager}"),
+        (None, None) => "Reason".to_owned(),
+    };
+    reason.iter().fold(name, |name, reason| format!("{name}: {reason}"))
+}
+
+fn skipped(steps: &[u32]) -> String {
+    format!("Skipped steps: {}", steps.iter().map(u32::to_string).collect::<Vec<_>>().join(", "))
+}
+
 /// Such as `error-rate 0.12 (Failed), smoke (Successful)`.
 fn readings(analysis: &AnalysisRef) -> Option<String> {
     let readings = analysis.metrics.iter().map(|metric| {
         let value = metric.value.as_ref().map(|value| format!(" {value}")).unwrap_or_default();
-        format!("{}{value} ({}{})", metric.name, metric.phase, if metric.dry_run { ", dry run" } else { "" })
+        let phase = if metric.stopped { "Stopped" } else { &metric.phase };
+        format!("{}{value} ({phase}{})", metric.name, if metric.dry_run { ", dry run" } else { "" })
     });
     Some(readings.collect::<Vec<_>>().join(", ")).filter(|text| !text.is_empty())
 }
@@ -57,12 +75,15 @@ fn what_happened(kind: EventKind, data: &EventData) -> (&'static str, String) {
     let pods = details.replica_set.as_deref().unwrap_or("a ReplicaSet");
     match kind {
         EventKind::RevisionStarted => ("🚀", format!("started revision {revision}")),
-        EventKind::StepCompleted => match &details.step {
-            Some(step) => {
-                ("👣", format!("completed step {} of {} ({})", step.number, step.of, step.description))
-            }
-            None => ("👣", "completed a step".to_owned()),
-        },
+        EventKind::StepCompleted => {
+            let (symbol, verb) =
+                if data.cause == SKIPPED { ("⏭️", "skipped") } else { ("👣", "completed") };
+            let step = details
+                .step
+                .as_ref()
+                .map(|it| format!("step {} of {} ({})", it.number, it.of, it.description));
+            (symbol, format!("{verb} {}", step.as_deref().unwrap_or("a step")))
+        }
         EventKind::WeightChanged => match details.weights {
             Some(split) => ("🔀", format!("sends {}% of traffic to the canary", split.canary)),
             None => ("🔀", "shifted traffic".to_owned()),
@@ -110,11 +131,28 @@ mod tests {
         let metrics = serde_json::json!([
             {"name": "errors", "phase": "Failed", "value": "[0.12]", "dryRun": false},
             {"name": "smoke", "phase": "Successful", "dryRun": true},
+            {"name": "slow", "phase": "Inconclusive", "value": "9", "dryRun": false, "stopped": true},
         ]);
         event.data.details.analysis =
             serde_json::from_value(serde_json::json!({"run": "web-1", "metrics": metrics})).ok();
         let details = Message::new(EventKind::AnalysisFailed, &event, &TraceUrl::default()).details;
-        assert!(details.contains("errors [0.12] (Failed), smoke (Successful, dry run)"), "{details}");
+        assert!(
+            details.contains("errors [0.12] (Failed), smoke (Successful, dry run), slow 9 (Stopped)"),
+            "{details}"
+        );
+    }
+
+    #[test]
+    fn a_skipped_step_says_so_and_who_skipped_it_and_why() {
+        let mut event = event(EventKind::StepCompleted);
+        let message = |event: &Event| Message::new(EventKind::StepCompleted, event, &TraceUrl::default());
+        assert!(message(&event).title.ends_with("completed step 2 of 4 (pause)"));
+        event.data.cause = SKIPPED.to_owned();
+        let (user, reason) = (Some("alice".to_owned()), Some("hotfix".to_owned()));
+        event.data.details.actor = Some(ActorRef { user, reason, manager: Some("sluice".to_owned()) });
+        let Message { title, details, .. } = message(&event);
+        assert!(title.ends_with("skipped step 2 of 4 (pause)"), "{title}");
+        assert!(details.starts_with("By alice: hotfix · "), "{details}");
     }
 
     #[test]

@@ -1,7 +1,9 @@
 //! The journal of one Rollout, through crashes, outages and damage.
 #![cfg(test)]
 
+mod record;
 mod transitions;
+mod truth;
 mod world;
 
 use jiff::SignedDuration;
@@ -117,6 +119,9 @@ fn an_event_says_whose_it_is_and_what_happened() {
 #[test]
 fn a_crash_at_any_point_loses_and_reorders_nothing() {
     let undisturbed = after(release());
+    let outcomes = |world: &World| {
+        Vec::from_iter(world.attempts().iter().map(|it| (it.revision, it.outcome, it.acts.len())))
+    };
     let traces = |world: &World| world.stream.iter().map(|it| it.traceparent.clone()).collect::<Vec<_>>();
     for crash_at in 0..=undisturbed.actions {
         let mut world = World::new();
@@ -124,6 +129,7 @@ fn a_crash_at_any_point_loses_and_reorders_nothing() {
         world.play(release());
         assert_eq!(summaries(&world.stream), RELEASE, "crash at {crash_at}");
         assert_eq!(sequences(&world), Vec::from_iter(1..=14), "crash at {crash_at}");
+        assert_eq!(outcomes(&world), outcomes(&undisturbed), "crash at {crash_at}");
         assert_eq!(traces(&world), traces(&undisturbed), "crash at {crash_at}");
         assert!(world.journal().unwrap().contains(r#""entries":[]"#), "crash at {crash_at}");
     }

@@ -19,6 +19,8 @@ fn each_change_is_its_transitions() {
         (paused.clone(), aborted.clone(), vec![Aborted]),
         (paused.clone(), json!({"newest": "v3", "index": 0}), vec![Started(Start::TemplateChanged)]),
         (paused, json!({"pause": "inconclusive"}), vec![Paused(Pause::Inconclusive)]),
+        (json!({"pause": "spec"}), json!({"pause": "step"}), vec![Resumed(Pause::Spec), Paused(Pause::Step)]),
+        (json!({}), json!({"promoteFull": true}), vec![FullPromotionRequested]),
         (aborted, json!({"index": 0}), vec![Started(Start::Retried)]),
         (json!({}), json!({"stepHash": "other", "index": 0}), vec![Started(Start::StepsChanged)]),
         (json!({"stable": "v2"}), json!({"stable": "v2", "stepHash": "other"}), vec![]),

@@ -1,6 +1,9 @@
 //! A driver, an API server and a stream for one Rollout, whose release follows a script.
 
-use std::{collections::VecDeque, sync::Arc};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::Arc,
+};
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
@@ -9,7 +12,11 @@ use sluice_controller::{
 };
 use sluice_journal::Journals;
 use sluice_protocol::{RoutingSeen, SetSeen, SizingSeen, events::Event};
-use sluice_resources::{Key, Kind, Object, PodHash, Rollout, keys};
+use sluice_resources::{
+    Key, Kind, Object, PodHash, Rollout,
+    history::{ActKind, ActRequest, Attempt, History},
+    keys,
+};
 
 #[derive(Clone)]
 pub enum Action {
@@ -40,6 +47,8 @@ pub struct World {
     pub store: Store,
     json: Value,
     version: u64,
+    /// Who last changed each field of status.
+    managers: BTreeMap<String, &'static str>,
     routing: RoutingSeen,
     sizing: SizingSeen,
 }
@@ -52,7 +61,7 @@ fn template(tag: &str) -> Value {
     json!({"metadata": {"labels": {"app": "web"}}, "spec": {"containers": [{"name": "web", "image": format!("web:{tag}")}]}})
 }
 
-fn hash(tag: &str) -> PodHash {
+pub fn hash(tag: &str) -> PodHash {
     sluice_resources::Template::of(&template(tag)).hash(None)
 }
 
@@ -83,6 +92,7 @@ impl World {
             store: Store::default(),
             json,
             version: 0,
+            managers: BTreeMap::new(),
             routing: RoutingSeen::default(),
             sizing: SizingSeen::default(),
         };
@@ -102,6 +112,58 @@ impl World {
         let mut meta = self.rollout().metadata.clone();
         meta.annotate(key, value.map(String::from));
         self.json["metadata"]["annotations"] = json!(meta.annotations);
+        self.commit();
+    }
+
+    pub fn attempts(&self) -> Vec<Attempt> {
+        History::of(&self.rollout().metadata).attempts
+    }
+
+    pub fn set_steps(&mut self, steps: Value) {
+        self.json["spec"]["strategy"]["canary"]["steps"] = steps;
+        self.commit();
+    }
+
+    /// Says who is about to act, as our own clients do.
+    pub fn request(&mut self, kind: ActKind, user: &str, reason: &str) -> &mut Self {
+        let request =
+            ActRequest::new(kind, &self.rollout().status, Some(user.into()), Some(reason.into()), self.now);
+        for (key, value) in request.unwrap().annotations().as_object().unwrap() {
+            self.annotate(key, value.as_str());
+        }
+        self.play([])
+    }
+
+    /// A client replaces these fields of status.
+    pub fn client_writes(&mut self, manager: &'static str, fields: Value) -> &mut Self {
+        let mut status = self.json["status"].clone();
+        fields.as_object().unwrap().iter().for_each(|(name, value)| status[name] = value.clone());
+        self.store_status(status, manager);
+        self.play([])
+    }
+
+    /// Empties `managedFields`. A write by the manager `""` adds nothing to them.
+    pub fn clear_managers(&mut self) {
+        self.managers.clear();
+    }
+
+    pub fn add_run(&mut self, name: &str, spec: Value, status: Value) {
+        let metadata = json!({"namespace": "shop", "name": name, "resourceVersion": "1"});
+        let json = json!({"metadata": metadata, "spec": spec, "status": status});
+        self.store.watched(Arc::new(Object::decode(Kind::AnalysisRun, &json).unwrap()));
+    }
+
+    fn store_status(&mut self, status: Value, manager: &'static str) {
+        let changed =
+            status.as_object().unwrap().iter().filter(|(name, value)| self.json["status"][*name] != **value);
+        self.managers
+            .extend(changed.map(|(name, _)| (format!("f:{name}"), manager)).filter(|_| !manager.is_empty()));
+        let entries = self
+            .managers
+            .iter()
+            .map(|(field, manager)| json!({"manager": manager, "fieldsV1": {"f:status": {field: {}}}}));
+        self.json["metadata"]["managedFields"] = entries.collect();
+        self.json["status"] = status;
         self.commit();
     }
 
@@ -227,11 +289,11 @@ impl World {
             Verb::Update { after, .. } => {
                 self.journal_writes += 1;
                 self.annotate(keys::JOURNAL, after.meta().annotation(keys::JOURNAL));
+                self.annotate(keys::HISTORY, after.meta().annotation(keys::HISTORY));
             }
             Verb::UpdateStatus { after, .. } => {
                 self.script.pop_front();
-                self.json["status"] = json!(after)["status"].take();
-                self.commit();
+                self.store_status(json!(after)["status"].take(), "sluice-orchestrator");
             }
             _ => {}
         }

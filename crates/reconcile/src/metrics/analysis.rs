@@ -136,7 +136,8 @@ fn run(scrape: &mut Scrape, run: &AnalysisRun, errors: u32) {
         (status.metric_results.get(index).map_or(metric.name(), |result| &result.name), metric)
     });
     for (metric, kind) in types(named) {
-        let (phase, dry_run) = status.result(metric).map(|it| (it.phase, it.dry_run)).unwrap_or_default();
+        let (phase, dry_run) =
+            status.result(metric).map(|it| (status.shown_phase(it), it.dry_run)).unwrap_or_default();
         let (metric, kind, dry_run) =
             (("metric", metric), ("type", &*kind), ("dry_run", &*dry_run.to_string()));
         scrape.add(&METRIC_TYPE, key, &[metric, kind], 1);
@@ -167,4 +168,31 @@ fn types<'a>(metrics: impl Iterator<Item = (&'a str, &'a Metric)>) -> BTreeMap<&
 fn type_label(provider: &str) -> String {
     let mut letters = provider.chars();
     letters.next().map(|first| first.to_ascii_uppercase()).into_iter().chain(letters).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_metric_that_was_stopped_by_anothers_failure_is_not_successful() {
+        let result =
+            json!({"name": "slow", "phase": "Successful", "message": "Metric Terminated", "failed": 5});
+        let json = json!({
+            "metadata": {"namespace": "shop", "name": "web-1"},
+            "spec": {"metrics": [{"name": "slow", "provider": {"web": {}}}]},
+            "status": {"phase": "Failed", "metricResults": [result]},
+        });
+        let mut scrape = Scrape::at(Timestamp::UNIX_EPOCH);
+        run(&mut scrape, &serde_json::from_value(json).unwrap(), 0);
+        let text =
+            prometheus::TextEncoder::new().encode_to_string(&Vec::from_iter(scrape.families())).unwrap();
+        let set: Vec<_> = text
+            .lines()
+            .filter(|it| it.starts_with("analysis_run_metric_phase") && it.ends_with(" 1"))
+            .collect();
+        assert!(set.len() == 1 && set[0].contains("Inconclusive"), "{text}");
+    }
 }

@@ -25,7 +25,8 @@ const EVENTS: Family = Family("rollout_events_total", MetricType::COUNTER, "Kube
 const ERRORS: Family = Family("rollout_reconcile_error", MetricType::COUNTER, "Requests that failed.");
 const PASSES: Family =
     Family("rollout_reconcile", MetricType::HISTOGRAM, "Time that the orchestrator's passes took.");
-const WEIGHT: Family = gauge("sluice_canary_weight", "The canary's share of traffic, in percent.");
+const WEIGHT: Family =
+    gauge("sluice_canary_weight", "The newest revision's share of traffic as the canary, in percent.");
 const WAITING: Family = gauge("sluice_waiting_seconds", "How long status has shown a wait.");
 const ABORT: Family = gauge("sluice_abort_pending", "Whether an abort has yet to take the canary's traffic.");
 const OVERDUE: Family =
@@ -168,12 +169,13 @@ fn phase(rollout: &Rollout) -> &'static str {
 }
 
 fn canary_weight(rollout: &Rollout) -> u32 {
-    rollout.status.canary.weights.as_ref().map_or(0, |weights| weights.canary.weight)
+    rollout.status.shares().map_or(0, |shares| shares.newest)
 }
 
 fn is_abort_pending(rollout: &Rollout, summary: Option<Summary>) -> bool {
     let status = &rollout.status;
-    let has_traffic = canary_weight(rollout) > 0 || summary.is_some_and(|summary| summary.canary_has_traffic);
+    let has_weight = status.canary.weights.as_ref().is_some_and(|weights| weights.canary.weight > 0);
+    let has_traffic = has_weight || summary.is_some_and(|summary| summary.canary_has_traffic);
     status.abort
         && status.stable_rs != status.current_pod_hash
         && (status.aborted_at.is_none() || has_traffic)
@@ -203,6 +205,17 @@ mod tests {
         for (conditions, want) in cases {
             assert_eq!(phase(&with_status(json!({"conditions": conditions}))), want);
         }
+    }
+
+    #[test]
+    fn a_revision_that_follows_a_promotion_does_not_inherit_its_weight() {
+        let canary = json!({"weights": {"canary": {"weight": 100, "podTemplateHash": "b"}}});
+        let weight = |newest, stable| {
+            canary_weight(&with_status(
+                json!({"currentPodHash": newest, "stableRS": stable, "canary": canary}),
+            ))
+        };
+        assert_eq!([weight("b", "a"), weight("c", "b")], [100, 0]);
     }
 
     #[test]

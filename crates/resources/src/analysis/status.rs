@@ -31,6 +31,13 @@ impl RunStatus {
     pub fn result(&self, metric: &str) -> Option<&MetricResult> {
         self.metric_results.iter().find(|result| result.name == metric)
     }
+
+    /// The phase to show for a metric. One that was stopped counts as a success only if it has succeeded at least
+    /// once and its run has ended well, which is how a background analysis normally ends.
+    pub fn shown_phase(&self, result: &MetricResult) -> AnalysisPhase {
+        let is_unproven = result.was_stopped() && (result.successful == 0 || self.phase.is_bad());
+        if is_unproven { AnalysisPhase::Inconclusive } else { result.phase }
+    }
 }
 
 /// Numbers of metrics.

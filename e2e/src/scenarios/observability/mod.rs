@@ -2,6 +2,7 @@
 
 mod events;
 mod metrics;
+mod record;
 mod setup;
 mod subscriber;
 mod traces;
@@ -11,5 +12,5 @@ use self::setup::start_sluice;
 use crate::suite::Scenario;
 
 pub fn all() -> Vec<Scenario> {
-    [events::all(), traces::all(), metrics::all()].concat()
+    [events::all(), record::all(), traces::all(), metrics::all()].concat()
 }

@@ -1,0 +1,124 @@
+//! What each transition adds to the record of attempts.
+
+use jiff::Timestamp;
+use sluice_resources::{
+    AbortCause, Ending, RunSlot, Start,
+    history::{Act, ActKind, Attempt, History, one_line},
+    keys,
+};
+
+use crate::{runs, snapshot::Diff, timeline::Timeline, transition::Transition};
+
+pub struct Recorder<'a> {
+    pub history: History,
+    pub diff: Diff<'a>,
+    /// Of the attempt that the later snapshot is in.
+    pub timeline: &'a Timeline,
+    pub now: Timestamp,
+}
+
+impl Recorder<'_> {
+    /// Brings the attempt that the earlier snapshot is in up to date. If it began before the record did, it is added.
+    pub fn resume(&mut self, timeline: &Timeline) {
+        let Diff { before, start, .. } = self.diff;
+        let Some(hash) = before.newest.clone().filter(|_| before.is_updating()) else { return };
+        if self.history.attempts.last().is_none_or(|it| it.pod_hash != hash || it.outcome.is_some()) {
+            self.supersede(None);
+            let steps = before.step.as_ref().map_or_else(|| self.step_count(), |step| step.of);
+            let (is_rollback, started_at) = (timeline.is_rollback, timeline.started);
+            self.history.attempts.push(Attempt {
+                pod_hash: hash,
+                steps,
+                is_rollback,
+                started_at,
+                ..Attempt::default()
+            });
+        }
+        // People often set the change cause just after they deploy. With a new revision it is that revision's.
+        let change_cause = self.change_cause().filter(|_| !start.is_some_and(Start::is_new_revision));
+        if let Some(attempt) = self.history.attempts.last_mut() {
+            (attempt.revision, attempt.images) = (timeline.revision, timeline.images.clone());
+            attempt.change_cause = change_cause.or(attempt.change_cause.take());
+        }
+    }
+
+    pub fn record(&mut self, transition: &Transition, act: Option<Act>) {
+        let Diff { view, before, start, .. } = self.diff;
+        if let Transition::Started(start) = transition {
+            self.start(*start);
+        }
+        let (status, steps) = (&view.rollout.status, self.step_count());
+        let evidence = |slot: RunSlot| slot.get(status).map(|it| runs::evidence(it, view.run(&it.name)));
+        let step =
+            if start.is_some() { (steps > 0).then_some(1) } else { before.step.as_ref().map(|it| it.number) };
+        let Some(attempt) = self.history.attempts.last_mut().filter(|it| it.outcome.is_none()) else {
+            return;
+        };
+        match transition {
+            Transition::RunChanged(slot, _, phase) if phase.is_final() => attempt.evidence = evidence(*slot),
+            Transition::Aborted => {
+                attempt.ended_at_step = step;
+                if let AbortCause::Analysis(slot, _) = AbortCause::of(status) {
+                    attempt.evidence = evidence(slot).or(attempt.evidence.take());
+                }
+            }
+            Transition::FullPromotionRequested => {
+                (attempt.ended_at_step, attempt.skipped_from) = (step, attempt.skipped_from.or(step));
+            }
+            Transition::StepsCompleted(indexes)
+                if act.as_ref().is_some_and(|it| it.kind == ActKind::Skip) =>
+            {
+                attempt.skipped.extend(self.diff.steps(indexes).iter().map(|step| step.number));
+            }
+            _ => {}
+        }
+        attempt.acts.extend(act);
+    }
+
+    /// Ends the attempt that is under way. `message` is why it was aborted.
+    pub fn end(&mut self, ending: Ending, message: Option<&str>) {
+        let Some(attempt) = self.history.attempts.last_mut().filter(|it| it.outcome.is_none()) else {
+            return;
+        };
+        (attempt.outcome, attempt.ended_at) = (Some(ending), Some(self.now));
+        attempt.message = message.and_then(one_line);
+        // A run that succeeded decided nothing if the attempt then ended in another way.
+        let has_passed_gates = matches!(ending, Ending::Promoted | Ending::RolledBack);
+        attempt.evidence.take_if(|it| !it.phase.is_bad() && !has_passed_gates);
+    }
+
+    fn start(&mut self, start: Start) {
+        self.supersede(self.diff.before.step.as_ref().map(|step| step.number));
+        let Timeline { revision, images, is_rollback, skips_steps, .. } = self.timeline.clone();
+        let (steps, pod_hash) = (self.step_count(), self.diff.after.newest.clone().unwrap_or_default());
+        let earlier = self.history.attempts.last().filter(|it| it.revision == revision);
+        let change_cause = earlier.and_then(|it| it.change_cause.clone()).or_else(|| self.change_cause());
+        self.history.attempts.push(Attempt {
+            revision,
+            pod_hash,
+            images,
+            change_cause,
+            start: Some(start),
+            is_rollback,
+            started_at: self.now,
+            steps,
+            skipped_from: (skips_steps && steps > 0).then_some(1),
+            ..Attempt::default()
+        });
+    }
+
+    fn supersede(&mut self, step: Option<u32>) {
+        if let Some(attempt) = self.history.attempts.last_mut().filter(|it| it.outcome.is_none()) {
+            attempt.ended_at_step = attempt.ended_at_step.or(step);
+            self.end(Ending::Superseded, None);
+        }
+    }
+
+    fn step_count(&self) -> u32 {
+        self.diff.view.rollout.steps().len() as u32
+    }
+
+    fn change_cause(&self) -> Option<String> {
+        self.diff.view.rollout.metadata.annotation(keys::CHANGE_CAUSE).and_then(one_line)
+    }
+}
