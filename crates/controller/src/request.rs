@@ -45,6 +45,8 @@ pub enum Purpose {
     ConfirmParentGone,
     ConfirmParentStays,
     ConfirmCreation,
+    /// The router counts the pods that an abort can send traffic to.
+    ReadStable,
     Release,
     Seal,
     WriteStatus,
@@ -82,6 +84,7 @@ impl Purpose {
             Self::ConfirmParentGone => "confirm parent gone",
             Self::ConfirmParentStays => "confirm parent stays",
             Self::ConfirmCreation => "confirm creation",
+            Self::ReadStable => "read stable",
             Self::Release => "release",
             Self::Seal => "seal",
             Self::WriteStatus => "write status",
@@ -129,9 +132,9 @@ impl Request {
     }
 
     /// Whether this request must succeed before the intent counts as applied. Evictions need not, because restarts are
-    /// reported separately.
+    /// reported separately. Nor need the read for an abort, which the orchestrator can serve without it.
     pub fn holds_up_release(&self) -> bool {
-        self.purpose != Purpose::EvictPod
+        !matches!(self.purpose, Purpose::EvictPod | Purpose::ReadStable)
     }
 
     pub fn target(&self) -> (Kind, Key) {

@@ -51,7 +51,7 @@ impl Store {
         self.namespace.as_deref().is_none_or(|namespace| namespace == &*key.namespace)
     }
 
-    /// Rises with every change, except one to a Rollout's status alone.
+    /// Rises with every change, except one to a Rollout's status alone that neither sets nor clears an abort.
     pub fn edits(&self) -> u64 {
         self.edits
     }
@@ -299,8 +299,8 @@ impl Store {
 fn differ_in_status_only(old: &Object, new: &Object) -> bool {
     let (Object::Rollout(old), Object::Rollout(new)) = (old, new) else { return false };
     let (a, b) = (&old.metadata, &new.metadata);
-    (&a.uid, a.generation, &a.labels, &a.annotations, &old.problem)
-        == (&b.uid, b.generation, &b.labels, &b.annotations, &new.problem)
+    (&a.uid, a.generation, &a.labels, &a.annotations, &old.problem, old.status.abort)
+        == (&b.uid, b.generation, &b.labels, &b.annotations, &new.problem, new.status.abort)
 }
 
 fn workload_of(object: &Object) -> Option<Id> {

@@ -7,9 +7,10 @@ use fastrand::Rng;
 use jiff::Timestamp;
 use sluice_controller::{Link, earliest};
 use sluice_protocol::{
-    Body, ByRevision, BySide, Role, RouteBounds, Routing, RoutingSeen, SetSeen, Size, Sizing, Topology,
-    Traffic,
+    Body, ByRevision, BySide, OnAbort, Role, RouteBounds, Routing, RoutingSeen, SetSeen, Size, Sizing,
+    Topology, Traffic,
 };
+use sluice_resources::PodHash;
 
 use crate::{
     shift::{Pods, Routes, State},
@@ -29,7 +30,7 @@ pub struct Handoffs {
     /// Stable's and the canary's weight when the router last had nothing left to write.
     applied_weights: Option<BySide<u32>>,
     /// The spec has a router, or proxies may still follow one that it had.
-    has_weighted_traffic: bool,
+    pub has_weighted_traffic: bool,
 }
 
 impl Handoffs {
@@ -169,6 +170,7 @@ impl Handoffs {
                 .chain(unreported)
                 .map(|hash| (hash.clone(), self.pods(hash, sets.get(hash))))
                 .collect(),
+            is_stable_held: sizing.seen().is_some_and(|seen| seen.abort_hold.is_some()),
             is_sizing_sealed: sizing.is_sealed(),
             is_sizing_blocked: sizing.is_answered() && sizing.blocked().is_some(),
             may_have_unreported_sets: sizing.seals() && !sizing.is_applied(),
@@ -179,7 +181,7 @@ impl Handoffs {
     fn pods(&self, hash: &str, set: Option<&SetSeen>) -> Pods {
         let asked = self.sizing.want().sets.get(hash).map(|set| set.size);
         let (size, retires_at) = match (asked, set.map_or(0, |set| set.size)) {
-            (Some(Size::Pods(size)), _) => (size, None),
+            (Some(Size::Pods(size)), _) => (size.max(self.unplanned_size(hash)), None),
             (Some(Size::RetireAt(at)), size) => (size, Some(at)),
             (None, size) => (size, None),
         };
@@ -193,6 +195,14 @@ impl Handoffs {
             may_be_selected: self.may_select(hash),
             granted: 0,
         }
+    }
+
+    /// The size that `replicas` has given a revision by itself, until an intent has been planned from it.
+    fn unplanned_size(&self, hash: &str) -> u32 {
+        let own = self.sizing.seen().and_then(|seen| seen.own_size.as_ref());
+        let is_news =
+            |(of, size): &&(PodHash, u32)| **of == *hash && self.sizing.want().known_own_size != Some(*size);
+        own.filter(is_news).map_or(0, |(_, size)| *size)
     }
 
     /// The pods of a revision that are available, and that no intent or deadline is about to remove.
@@ -217,19 +227,29 @@ impl Handoffs {
             || self.routing.seen().filter(|_| is_known).map_or(has_sides, |seen| selects(&seen.live))
     }
 
-    /// The traffic to go on from: the latest intent's or, in a new term, what the router found.
+    /// The router's permission as last granted, by this leader or an earlier one.
+    pub fn on_abort(&self) -> Option<OnAbort> {
+        let (asked, stored) = (self.routing.want(), self.routing.seen().and_then(|seen| seen.on_abort));
+        if asked.traffic.is_some() { asked.on_abort } else { stored.map(|it| OnAbort { served: 0, ..it }) }
+    }
+
+    /// The traffic to go on from: the latest intent's, less what the router has taken back for an abort. In a new term
+    /// it is what the router found.
     pub fn traffic(&self) -> Option<Traffic> {
-        self.routing.want().traffic.clone().or_else(|| {
+        let mut asked = self.routing.want().traffic.clone();
+        if let Some((traffic, seen)) = asked.as_mut().zip(self.routing.seen().filter(|seen| seen.overrules)) {
+            (traffic.weight, traffic.routes) =
+                (traffic.weight.min(seen.live.asked_weight()), Some(Vec::new()));
+            if self.on_abort().is_some_and(|it| it.by_selector) {
+                traffic.stable = seen.live.stable.only_hash().cloned().or(traffic.stable.take());
+            }
+        }
+        asked.or_else(|| {
             let live = &self.routing.seen().filter(|_| self.topology_checked)?.live;
             let found = Traffic {
                 stable: live.stable.only_hash().cloned(),
                 canary: live.canary.only_hash().cloned(),
-                // Foreign destinations keep a canary that has all of our share below 100.
-                weight: if live.stable.weight == 0 && live.canary.weight > 0 {
-                    100
-                } else {
-                    live.canary.weight
-                },
+                weight: live.asked_weight(),
                 ..Traffic::default()
             };
             let has_no_sides = self.routing.want().topology.as_ref().is_some_and(Topology::is_empty);

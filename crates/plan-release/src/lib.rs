@@ -10,6 +10,7 @@
 //!    stops pauses and gates while the new revision has no pod.
 //! 5. `status` describes the result, and `sluice-journal` announces it.
 
+mod aborts;
 mod analysis;
 mod attempt;
 mod conditions;

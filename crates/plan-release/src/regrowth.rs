@@ -37,6 +37,11 @@ pub fn lacks_only_stragglers(available: u32, wanted: u32) -> bool {
 }
 
 impl Regrowth {
+    /// Whether stable has yet to get back pods that we took from it.
+    pub fn is_shrunk(&self) -> bool {
+        self.shrunk.as_ref().is_some_and(|(_, is_shrunk)| *is_shrunk)
+    }
+
     /// Returns how many pods stable counts as having, if that is to be more than are available.
     /// `deadline` is how long the user lets pods take.
     pub fn follow(

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use sluice_controller::KubeEvent;
 use sluice_resources::{CanaryStrategy, Rollout};
 
-use crate::{shift::Shift, strategy::canary, wait::WaitingOn};
+use crate::{shift::Shift, wait::WaitingOn};
 
 /// Each is given once an attempt.
 #[derive(Default)]
@@ -20,8 +20,8 @@ impl Warnings {
                 kube_events.push(KubeEvent::warning(reason, message()));
             }
         };
-        let (dynamic, cap) = (strategy.dynamic_stable_scale, canary::cap(strategy, replicas));
-        let (surge, least) = (strategy.surge(replicas), canary::least_surge(replicas));
+        let (dynamic, cap) = (strategy.dynamic_stable_scale, strategy.dynamic_cap(replicas));
+        let (surge, least) = (strategy.surge(replicas), cap - replicas);
         let is_refused = shift.gap.as_ref().is_some_and(WaitingOn::is_over_quota);
         let is_ignored = strategy.max_surge.is_some() && surge < replicas;
 
@@ -68,6 +68,6 @@ pub fn peak(strategy: &CanaryStrategy, replicas: u32) -> String {
         "stable keeps all its pods, so this update peaks at {} pods; add dynamicStableScale: true to \
          spec.strategy.canary to keep it within {}",
         u64::from(replicas) * 2,
-        canary::cap(strategy, replicas)
+        strategy.dynamic_cap(replicas)
     )
 }

@@ -1,6 +1,7 @@
 //! The replicas service's planner: makes ReplicaSets equal a [`Sizing`] intent, and keeps their deadlines.
 //!
 //! - `sizes` resizes and retires; `newest` creates and annotates the present template's ReplicaSet.
+//! - `stable` grows stable, and keeps its pods, for an abort or an autoscaler that the orchestrator has not answered.
 //! - `ephemeral` keeps `canaryMetadata` and `stableMetadata` on templates and on live pods.
 //! - `affinity` keeps the newest revision's pods away from stable's; `restart` evicts pods for `restartAt`.
 //! - `upkeep` marks and prunes history; `workload` scales a referenced Deployment down, and back up.
@@ -16,6 +17,7 @@ mod restart;
 mod restore;
 mod selection;
 mod sizes;
+mod stable;
 mod upkeep;
 mod workload;
 
@@ -37,6 +39,7 @@ pub struct Replicas;
 pub struct Memory {
     adoption: Adoption,
     evictions: Evictions,
+    stable: stable::Memory,
 }
 
 impl Reconciler for Replicas {
@@ -79,11 +82,22 @@ impl Reconciler for Replicas {
 
         let counted: Vec<_> = sets.iter().chain(&orphans).chain(&inheritable).collect();
         seen.sized_for = upkeep::sized_for(rollout, &counted);
+        let is_stable = |owned: &Owned<'_>| rollout.status.stable_rs.as_deref() == Some(owned.hash);
+        let stable = sets.iter().find(|owned| is_stable(owned));
+        let own = stable.and_then(|stable| memory.stable.plan(inputs, stable, &counted, seen.sized_for));
+        if let Some((stable, own)) = stable.zip(own.as_ref()) {
+            seen.abort_hold = own.hold;
+            seen.own_size = own.is_own_size.then(|| (stable.hash.into(), stable.set.spec.replicas));
+        }
         let mut resize = Resize::new(rollout, want, &counted, now);
         let (mut shrinks, mut grows, mut others, mut pods) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for owned in &sets {
             let mut after = owned.set.clone();
-            let change = resize.apply(owned, &mut after);
+            let own = own.as_ref().filter(|_| is_stable(owned));
+            let change = resize.apply(owned, &mut after, own.map_or(0, |own| own.least));
+            if !owned.set.metadata.is_hands_off() {
+                stable::stamp(&mut after, rollout, own.and_then(|own| own.hold));
+            }
             // While the spec is invalid, leave pod metadata and affinity as they are.
             if let Some((want, newest)) = want.and_then(|want| Some((want, want.newest.as_ref()?)))
                 && rollout.problem.is_none()
@@ -153,7 +167,7 @@ impl Reconciler for Replicas {
             deferred: resize.deferred,
             impossible: None,
             seen,
-            wake_at: earliest([resize.next_deadline, recount_at]),
+            wake_at: earliest([resize.next_deadline, recount_at, own.and_then(|own| own.wake_at)]),
         }
     }
 

@@ -25,7 +25,9 @@ pub fn stable(rollout: &Rollout, want: &Sizing, store: &Store) -> Option<Request
         owner_references: vec![newest::owner_reference(rollout)],
         ..Meta::default()
     };
-    for key in [keys::SCALE_DOWN_DEADLINE, keys::RETIRE_AT, keys::RETIRE_TRACE, keys::HANDS_OFF] {
+    for key in
+        [keys::SCALE_DOWN_DEADLINE, keys::RETIRE_AT, keys::RETIRE_TRACE, keys::ABORT_HOLD, keys::HANDS_OFF]
+    {
         metadata.annotate(key, None);
     }
     let mut set = ReplicaSet { metadata, ..deleted.set.clone() };

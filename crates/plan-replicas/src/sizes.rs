@@ -28,10 +28,19 @@ impl<'a> Resize<'a> {
     }
 
     /// Returns why the size or the deadline changed, if either did.
-    pub fn apply(&mut self, owned: &Owned<'_>, set: &mut ReplicaSet) -> Option<(Purpose, Option<KubeEvent>)> {
+    ///
+    /// `least` is a size that the ReplicaSet gets even if the intent says less, or nothing.
+    pub fn apply(
+        &mut self,
+        owned: &Owned<'_>,
+        set: &mut ReplicaSet,
+        least: u32,
+    ) -> Option<(Purpose, Option<KubeEvent>)> {
         let stamped = owned.deadline(self.rollout);
         let purpose = match self.want.and_then(|want| want.size_of(owned.hash)) {
-            Some(Size::Pods(size)) => self.resize(set, size),
+            Some(Size::Pods(size)) if size >= least => self.resize(set, size),
+            Some(Size::Pods(_)) => self.overrule(set, least),
+            None if least > set.spec.replicas => self.overrule(set, least),
             Some(Size::RetireAt(at)) => self.retire(set, stamped.unwrap_or(at)),
             // A deadline on stable is a user's mistake. Ignore it.
             None if self.rollout.status.stable_rs.as_deref() == Some(owned.hash) => None,
@@ -59,6 +68,16 @@ impl<'a> Resize<'a> {
             set.metadata.annotate(keys::DESIRED_REPLICAS, self.want.map(|want| want.replicas.to_string()));
         }
         (wanted != size).then_some(if wanted > size { Purpose::ScaleUp } else { Purpose::ScaleDown })
+    }
+
+    fn overrule(&mut self, set: &mut ReplicaSet, size: u32) -> Option<Purpose> {
+        self.deferred = true;
+        let was = std::mem::replace(&mut set.spec.replicas, size);
+        self.room = self.room.map(|room| room.saturating_sub(size.saturating_sub(was)));
+        if let Some(replicas) = self.rollout.spec.replicas.filter(|_| size != was) {
+            set.metadata.annotate(keys::DESIRED_REPLICAS, Some(replicas.to_string()));
+        }
+        (size != was).then_some(if size > was { Purpose::ScaleUp } else { Purpose::ScaleDown })
     }
 
     fn may_grow(&mut self, set: &ReplicaSet, by: u32) -> bool {

@@ -38,6 +38,5 @@ pub fn mark_stable(set: &mut ReplicaSet, rollout: &Rollout, newest: &Newest) {
 pub fn sized_for(rollout: &Rollout, sets: &[&Owned<'_>]) -> Option<u32> {
     let running =
         sets.iter().filter(|owned| owned.set.spec.replicas > 0 && owned.deadline(rollout).is_none());
-    let recorded = |set: &ReplicaSet| set.metadata.annotation(keys::DESIRED_REPLICAS)?.parse().ok();
-    running.map(|owned| recorded(owned.set).unwrap_or(owned.set.spec.replicas)).max()
+    running.map(|owned| owned.set.sized_for()).max()
 }

@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use sluice_protocol::OnAbort;
 use sluice_resources::{Key, Meta, PodHash, Uid, keys};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -18,6 +19,9 @@ pub struct Claim<P> {
     /// The extra backends that we have added to the routes: each Service, and the pods that it selects.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub backends: BTreeMap<String, PodHash>,
+    /// Only on the objects that an abort writes: those with weights, or blue-green's active Service.
+    #[serde(default, rename = "onAbort", skip_serializing_if = "Option::is_none")]
+    pub on_abort: Option<OnAbort>,
 }
 
 /// The fields of a claim that depend on the router. The default owns nothing.
@@ -78,8 +82,13 @@ impl<P: Part> Claim<P> {
             part: self.part.merged_over(&older.part),
             routes: self.routes.union(&older.routes).cloned().collect(),
             backends: older.backends.clone().into_iter().chain(self.backends.clone()).collect(),
+            on_abort: self.on_abort.or(older.on_abort),
         }
     }
+}
+
+pub fn exists(meta: &Meta, uid: &str) -> bool {
+    meta.annotation(&annotation_key(uid)).is_some()
 }
 
 fn annotation_key(uid: &str) -> String {

@@ -4,6 +4,7 @@
 //! - `claim` is the record, on each object, of what one Rollout owns there.
 //! - `router` is the trait that each router implements, and `routers` lists them. Nothing else names a router.
 //! - `managed_object` joins an object, its claims and its router, and plans the write to it.
+//! - `abort` takes traffic off an aborted revision, with or without an intent. `writes` applies that to each object.
 //! - `hash_labels` reads and writes the label that points a side at one revision.
 //! - `impossible` says why a wanted route or backend cannot be written.
 //! - `drain` remembers replaced states, and `drift` notices when something keeps undoing our writes.
@@ -11,6 +12,7 @@
 //! The orchestrator sends only intents that are safe in any mix with earlier ones, so safety does not depend on
 //! the order of the writes.
 
+mod abort;
 mod claim;
 mod drain;
 mod drift;
@@ -19,14 +21,16 @@ mod impossible;
 mod managed_object;
 mod router;
 mod routers;
+mod writes;
 
 use std::{collections::BTreeSet, sync::Arc};
 
+use abort::Abort;
 use jiff::SignedDuration;
-use managed_object::{Edit, ManagedObjects};
+use managed_object::ManagedObjects;
 use router::Lookup;
-use sluice_controller::{Leftover, Plan, ReconcileInputs, Reconciler, Request, Store, earliest};
-use sluice_protocol::{BySide, RouteBounds, Routing, RoutingSeen, Topology};
+use sluice_controller::{Leftover, Outcome, Plan, ReconcileInputs, Reconciler, Request, Store, earliest};
+use sluice_protocol::{BySide, OnAbort, RouteBounds, Routing, RoutingSeen, Topology};
 use sluice_resources::{Detail, Id, Key, Kind, Object, Rollout, RoutingKind, SpecError, Uid};
 
 pub struct Routes {
@@ -43,6 +47,7 @@ impl Routes {
 pub struct Memory {
     drains: drain::Drains,
     drift: drift::Drift,
+    stable: abort::StableRead,
 }
 
 /// Rollouts, Services and the kinds of every router.
@@ -79,20 +84,17 @@ impl Reconciler for Routes {
         let (objects, problem) = gather(asked, rollout, store);
 
         let topology = asked.filter(|_| problem.is_none());
-        let edit = Edit { uid, topology, traffic: want.and_then(|want| want.traffic.as_ref()) };
-        let mut writes: Vec<Request> =
-            objects.iter().filter(|_| want.is_some()).filter_map(|object| object.request(&edit)).collect();
-        let repairs = memory.drift.review(want, &mut writes, &objects, now);
-
         let (mut live, mut routes) = (RouteBounds::default(), BTreeSet::new());
-        let mut least_weight = 100;
+        let (mut least_weight, mut readings) = (100, Vec::new());
         for object in &objects {
-            let mut own = RouteBounds::default();
-            object.read(object.current(), &mut own, &mut routes);
+            let (mut own, mut own_routes) = (RouteBounds::default(), BTreeSet::new());
+            object.read(object.current(), &mut own, &mut own_routes);
             if own.backends().any(|backend| backend.weight > 0) {
                 least_weight = least_weight.min(own.canary.weight);
             }
             live.widen(&own);
+            routes.extend(own_routes.iter().cloned());
+            readings.push((object, own, own_routes));
         }
         // A deleted Rollout of the same name left these selectors, and they will be removed. Report them as unset.
         if objects.iter().any(|object| object.has_claim_of_previous(parent, uid)) {
@@ -102,23 +104,61 @@ impl Reconciler for Routes {
         for object in &objects {
             object.read_selectors(asked.map(|it| &it.pod_labels), &mut selectors);
         }
+
+        let traffic = want.and_then(|want| want.traffic.as_ref());
+        let stored = objects.iter().filter_map(|object| object.on_abort()).reduce(OnAbort::merge);
+        let permission = abort::permission(want, stored);
+        let abort =
+            permission.and_then(|it| Abort::of(inputs, it, &live, &selectors.stable, &mut memory.stable));
+        let (has_intent, abort) = (want.is_some(), abort.as_ref());
+        let mut writer = writes::Writer {
+            rollout,
+            has_intent,
+            topology,
+            asked: traffic,
+            permission,
+            abort,
+            overrules: false,
+        };
+        let mut writes: Vec<_> = readings
+            .iter()
+            .filter_map(|(object, own, routes)| writer.request(&***object, own, routes))
+            .collect();
+        // What an abort writes is no repair of drift.
+        let repairs = memory.drift.review(want.filter(|_| !writer.overrules), &mut writes, &objects, now);
+        let counting =
+            abort.filter(|it| it.depends_on_pods(traffic, &live) && rollout.spec.replicas != Some(0));
+        writes.splice(..0, counting.and_then(Abort::read));
+
         let drain = want.and_then(|want| want.drain).or(rollout.drain()).unwrap_or(self.default_drain);
         let stable_drain = want.and_then(|want| want.stable_drain).unwrap_or_default().max(drain);
         let has_past = rollout.status.stable_rs.is_some();
         let draining = memory.drains.observe(&live, has_past, drain, stable_drain, now);
 
-        let is_settled = writes.is_empty() && !repairs.deferred;
-        let impossible = topology.zip(edit.traffic).filter(|_| is_settled).and_then(|(topology, traffic)| {
+        let deferred = repairs.deferred || writer.overrules;
+        let is_settled = writes.is_empty() && !deferred;
+        let impossible = topology.zip(traffic).filter(|_| is_settled).and_then(|(topology, traffic)| {
             impossible::route(topology, traffic, &routes, &objects)
                 .or_else(|| impossible::backend(topology, traffic, &live))
         });
+        // While a repair waits, an object that has lost its record gets no seal. Nothing would remove that stamp.
+        let is_ours = |object: &&Arc<Object>| {
+            !repairs.deferred
+                || claim::exists(object.meta(), uid)
+                || writes.iter().any(|it| it.before() == Some(*object))
+        };
+        let stamped = objects.iter().map(|object| object.current()).filter(is_ours).cloned().collect();
         Plan {
             impossible,
             writes,
             once_sealed: Vec::new(),
-            objects: objects.iter().map(|object| Arc::clone(object.current())).collect(),
-            deferred: repairs.deferred,
-            wake_at: earliest([draining.next_change, repairs.wake_at]),
+            objects: stamped,
+            deferred,
+            wake_at: earliest([
+                draining.next_change,
+                repairs.wake_at,
+                counting.and_then(|it| it.read_expires),
+            ]),
             seen: RoutingSeen {
                 lagging_weight: Some(least_weight).filter(|least| *least < live.canary.weight),
                 live,
@@ -129,8 +169,14 @@ impl Reconciler for Routes {
                 problem,
                 fight: repairs.conflict,
                 selectors,
+                on_abort: stored,
+                overrules: writer.overrules,
             },
         }
+    }
+
+    fn finished(memory: &mut Memory, request: &Request, outcome: &Outcome) {
+        memory.stable.finished(request, outcome);
     }
 
     fn leftovers(&self, parent: &Key, live: Option<&Uid>, store: &Store) -> Vec<Leftover> {

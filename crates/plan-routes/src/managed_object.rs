@@ -5,7 +5,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use sluice_controller::{KubeEvent, Leftover, Purpose, Request};
-use sluice_protocol::{BySide, ManagedRoute, RouteBounds, Stamp, Topology, Traffic};
+use sluice_protocol::{BySide, ManagedRoute, OnAbort, RouteBounds, Stamp, Topology, Traffic};
 use sluice_resources::{Id, Key, Meta, Object, Pairs, SpecError, Uid, keys};
 
 use crate::{
@@ -21,6 +21,8 @@ pub struct Edit<'a> {
     /// Absent while it is invalid. Then nothing is released.
     pub topology: Option<&'a Topology>,
     pub traffic: Option<&'a Traffic>,
+    /// What to store in this object's record, if there is traffic to write.
+    pub on_abort: Option<OnAbort>,
 }
 
 /// Any [`Router`].
@@ -75,7 +77,8 @@ impl<R: Router> AnyRouter for R {
         let claims =
             Claim::<R::Part>::all_except(object.meta(), live).filter(|(_, it)| it.rollout == *parent);
         let leftovers = claims.filter_map(|(uid, recorded)| {
-            let edit = Edit { uid: &uid, topology: Some(&nothing), traffic: Some(&to_stable) };
+            let edit =
+                Edit { uid: &uid, topology: Some(&nothing), traffic: Some(&to_stable), on_abort: None };
             let write = Claimed::<R> { object, recorded, wanted: Claim::new(parent) }.request(&edit)?;
             (write.purpose == Purpose::Release).then_some(Leftover { uid, write })
         });
@@ -96,6 +99,9 @@ pub trait ManagedObject {
 
     /// Whether we still set weights on routes that the topology no longer names.
     fn has_dropped_splits(&self) -> bool;
+
+    /// The permission in its record.
+    fn on_abort(&self) -> Option<OnAbort>;
 
     /// Whether a deleted Rollout of the same name still has a record on it.
     fn has_claim_of_previous(&self, parent: &Key, uid: &Uid) -> bool;
@@ -131,6 +137,7 @@ impl<R: Router> Claimed<'_, R> {
             kept.routes.clone_from(&owned.routes);
         }
         kept.backends = R::backends(&kept.part, traffic).into_iter().collect();
+        kept.on_abort = edit.on_abort.filter(|_| !kept.is_empty());
         kept
     }
 }
@@ -141,7 +148,7 @@ impl<R: Router> ManagedObject for Claimed<'_, R> {
     }
 
     fn request(&self, edit: &Edit<'_>) -> Option<Request> {
-        let Edit { uid, topology, traffic } = *edit;
+        let Edit { uid, topology, traffic, .. } = *edit;
         let owned = self.owned();
         let kept = self.kept(edit, &owned);
         let mut after = (**self.object).clone();
@@ -180,6 +187,10 @@ impl<R: Router> ManagedObject for Claimed<'_, R> {
 
     fn has_dropped_splits(&self) -> bool {
         self.recorded.part.has_splits_beyond(&self.wanted.part)
+    }
+
+    fn on_abort(&self) -> Option<OnAbort> {
+        self.recorded.on_abort
     }
 
     fn has_claim_of_previous(&self, parent: &Key, uid: &Uid) -> bool {

@@ -5,6 +5,7 @@
 //!   [`SizingSeen`]), ordered by [`Fence`].
 //! - [`events`] is what other tools see of a release.
 
+mod abort;
 pub mod events;
 mod fence;
 mod message;
@@ -12,6 +13,7 @@ mod role;
 mod routing;
 mod sizing;
 
+pub use abort::OnAbort;
 pub use fence::{Fence, Stamp};
 pub use message::{
     Body, DecodeError, Feature, Handoff, Intent, MAX_MESSAGE_BYTES, Message, Parent, Report, VERSION,

@@ -12,6 +12,8 @@ use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 use sluice_resources::{HeaderRoute, MirrorRoute, Pairs, PodHash, RouterRefs};
 
+use crate::OnAbort;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Routing {
     /// Absent while the spec is invalid: the router then keeps to the objects that it has marked.
@@ -22,6 +24,9 @@ pub struct Routing {
     pub drain: Option<SignedDuration>,
     /// A longer drain for traffic that leaves the stable side.
     pub stable_drain: Option<SignedDuration>,
+    /// It counts only together with `traffic`. An intent that only observes leaves the stored permission as it is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub on_abort: Option<OnAbort>,
 }
 
 /// The objects that carry a parent's traffic.
@@ -124,6 +129,12 @@ pub struct RoutingSeen {
     /// The labels that each side needs of a pod, besides its hash.
     #[serde(default, skip_serializing_if = "is_default")]
     pub selectors: BySide<Pairs>,
+    /// As stored in the ownership records.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub on_abort: Option<OnAbort>,
+    /// Because of an abort, the router gives the aborted revision less than the intent does.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub overrules: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -219,6 +230,12 @@ impl SideBounds {
 }
 
 impl RouteBounds {
+    /// The weight that an intent would ask for to get these routes. The user's other destinations keep a canary that
+    /// has all of our share below 100.
+    pub fn asked_weight(&self) -> u32 {
+        if self.stable.weight == 0 && self.canary.weight > 0 { 100 } else { self.canary.weight }
+    }
+
     pub fn widen(&mut self, other: &Self) {
         self.stable.widen(&other.stable);
         self.canary.widen(&other.canary);

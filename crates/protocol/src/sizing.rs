@@ -31,6 +31,12 @@ pub struct Sizing {
     /// Each side's selector, as the router reports it. The owner uses it to count the pods that each side selects.
     #[serde(default, skip_serializing_if = "is_default")]
     pub selectors: BySide<Pairs>,
+    /// The router counts on no abort hold up to this version, so those may go. Absent: keep no hold at all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub aborts_ended: Option<u64>,
+    /// The [`SizingSeen::own_size`] that these sizes were planned from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub known_own_size: Option<u32>,
 }
 
 impl Sizing {
@@ -119,6 +125,12 @@ pub struct SizingSeen {
     pub refused_creation: Option<(PodHash, String)>,
     /// Present from when a restart is due until status records it.
     pub restart: Option<RestartSeen>,
+    /// The abort for which stable keeps its pods, whatever an intent says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub abort_hold: Option<u64>,
+    /// Stable and its size, if `replicas` has chosen that size by itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub own_size: Option<(PodHash, u32)>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -54,6 +54,8 @@ pub const RETIRE_TRACE: &str = "sluice.dev/retire-trace";
 pub const RETIRE_AT: &str = "sluice.dev/retire-at";
 /// On a ReplicaSet: the template's own values of the keys that ephemeral metadata has set.
 pub const OVERRIDDEN: &str = "sluice.dev/overridden";
+/// On the stable ReplicaSet: `<uid>/<resourceVersion>` of a Rollout for whose abort it keeps its pods.
+pub const ABORT_HOLD: &str = "sluice.dev/abort-hold";
 /// On a ReplicaSet: `true` if it was stable when a later release began.
 pub const WAS_STABLE: &str = "sluice.dev/was-stable";
 /// On a Deployment: the Rollout that scaled it down, and the size to restore.

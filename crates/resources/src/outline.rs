@@ -18,7 +18,7 @@ use crate::{
 /// How much of each Rollout a service's cache keeps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Detail {
-    /// The whole Rollout. Its ReplicaSets keep only their owner, hash, fingerprint, size and deadline.
+    /// The whole Rollout. Its ReplicaSets keep only their owner, hash, fingerprint, size, available pods and deadline.
     Release,
     /// Drops the steps and the journal. Status keeps only the revisions, weights, abort and restart.
     Pods,
@@ -223,5 +223,5 @@ fn abridge_set(set: &mut ReplicaSet) {
         pairs.retain(|key, _| KEPT.contains(&key.as_str()));
     }
     set.spec = ReplicaSetSpec { replicas: set.spec.replicas, ..ReplicaSetSpec::default() };
-    set.status = ReplicaSetStatus::default();
+    set.status = ReplicaSetStatus { available_replicas: set.status.available_replicas, ..Default::default() };
 }

@@ -84,6 +84,18 @@ impl Overridden {
 }
 
 impl ReplicaSet {
+    /// The version of the Rollout for whose abort this ReplicaSet keeps its pods.
+    pub fn abort_hold(&self, rollout_uid: &str) -> Option<u64> {
+        let (uid, version) = self.metadata.annotation(keys::ABORT_HOLD)?.rsplit_once('/')?;
+        version.parse().ok().filter(|_| uid == rollout_uid)
+    }
+
+    /// The Rollout's `spec.replicas` when this ReplicaSet was last sized.
+    pub fn sized_for(&self) -> u32 {
+        let recorded = self.metadata.annotation(keys::DESIRED_REPLICAS).and_then(|it| it.parse().ok());
+        recorded.unwrap_or(self.spec.replicas)
+    }
+
     pub(crate) fn from_json(json: &Value) -> serde_json::Result<Self> {
         Ok(Self::deserialize(json)?.with_template(&json["spec"]["template"]))
     }

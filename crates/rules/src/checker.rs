@@ -10,7 +10,7 @@ use crate::{
     case::Case,
     clock::{Clocks, Guarantee, Part},
     rules::{
-        Verdict, budget, capacity, converge, current_routes, eviction, evidence, no_silent_wait,
+        Verdict, abort, budget, capacity, converge, current_routes, eviction, evidence, no_silent_wait,
         observed_steps, own_only, promotion, retire, served, valid_routes, workload,
     },
     run,
@@ -125,8 +125,10 @@ impl Checker {
             // Noticing a new template needs a report from `replicas`, but noticing an abort does not.
             let is_aborted = self.world.releases[id].states.current().aborted;
             let routes = if is_aborted { Guarantee::AbortedRoutes } else { Guarantee::Traffic };
-            let clauses: [(Rule, Guarantee, Clause); 6] = [
+            let clauses: [(Rule, Guarantee, Clause); 8] = [
                 (Rule::Served, Guarantee::Traffic, served::in_time),
+                (Rule::Served, Guarantee::Abort, abort::returns_all),
+                (Rule::Served, Guarantee::DynamicAbort, abort::returns_what_stable_covers),
                 (Rule::NoSilentWait, Guarantee::Status, no_silent_wait::in_time),
                 (Rule::NoSilentWait, Guarantee::Traffic, no_silent_wait::spec_is_observed),
                 (Rule::CurrentRoutes, routes, current_routes::in_time),

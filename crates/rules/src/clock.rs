@@ -27,6 +27,10 @@ pub enum Part {
 #[derive(Clone, Copy)]
 pub enum Guarantee {
     Status,
+    /// An abort to a stable that keeps its size.
+    Abort,
+    /// An abort to a stable that has to grow.
+    DynamicAbort,
     AbortedRoutes,
     Traffic,
     Deadlines,
@@ -34,12 +38,21 @@ pub enum Guarantee {
 }
 
 impl Guarantee {
-    const ALL: [Self; 5] =
-        [Self::Status, Self::AbortedRoutes, Self::Traffic, Self::Deadlines, Self::Everything];
+    const ALL: [Self; 7] = [
+        Self::Status,
+        Self::Abort,
+        Self::DynamicAbort,
+        Self::AbortedRoutes,
+        Self::Traffic,
+        Self::Deadlines,
+        Self::Everything,
+    ];
 
     fn needs(self, part: Part) -> bool {
         match self {
             Self::Status => part == Part::Orchestrator,
+            Self::Abort => part == Part::Router,
+            Self::DynamicAbort => matches!(part, Part::Router | Part::Replicas),
             Self::AbortedRoutes => matches!(part, Part::Orchestrator | Part::Router | Part::Bus),
             Self::Traffic => part != Part::Analysis,
             Self::Deadlines => part == Part::Replicas,

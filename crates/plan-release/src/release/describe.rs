@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use sluice_protocol::{Part, Role, RouteBounds};
 use sluice_resources::{
-    Phase, RolloutSpec, RolloutStatus, Start,
+    Kind, Object, Phase, RolloutSpec, RolloutStatus, Start,
     conditions::{HEALTHY, TIMED_OUT, WAITING},
 };
 
@@ -55,7 +55,17 @@ impl Release {
             next.stable_rs.is_none() && handoffs.sizing.seen().is_some_and(|seen| seen.may_inherit);
         let work =
             work.or_else(|| self.restart.wait.clone()).or(may_inherit.then_some(WaitingOn::Predecessor));
-        let work = work.map(|work| handoffs.obstacle(*bus_connected, *now).unwrap_or(work));
+        // Without NATS no report comes. But our own cache shows whether pods are still missing, so the deadline runs on.
+        let is_still_true = |work: &WaitingOn| {
+            let WaitingOn::Pods { hash, available, wanted, .. } = work else { return false };
+            let key = rollout.metadata.key.sibling(&format!("{}-{hash}", rollout.metadata.key.name));
+            matches!(context.input.store.get(Kind::ReplicaSet, &key).map(|it| &**it), Some(Object::ReplicaSet(set))
+                if set.spec.replicas == *wanted && set.status.available_replicas <= *available)
+        };
+        let work = work.map(|work| match handoffs.obstacle(*bus_connected, *now) {
+            Some(WaitingOn::Bus) if is_still_true(&work) => work,
+            obstacle => obstacle.unwrap_or(work),
+        });
         let drift = handoffs.routing.seen().and_then(|seen| seen.fight.clone()).map(WaitingOn::Drift);
         self.wait.update(
             work.or_else(|| self.retries.refusal()).or_else(|| watch.fault.clone()),

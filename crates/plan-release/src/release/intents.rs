@@ -28,6 +28,7 @@ impl Release {
         let mut routing = Routing {
             topology: topology.or_else(|| reading::topology(rollout, None).filter(|_| rollout.status.abort)),
             traffic: handoffs.routing.want().traffic.clone(),
+            on_abort: handoffs.on_abort(),
             drain: rollout.drain(),
             stable_drain: strategy
                 .routed()
@@ -80,6 +81,7 @@ impl Release {
             });
         }
         routing.traffic = shift.traffic.take();
+        routing.on_abort = self.aborts.permission(&target, handoffs, self.regrowth.is_shrunk());
         let mut sizing = Sizing {
             newest: reading.newest.clone().or(reading.refused.clone()),
             sets: std::mem::take(&mut shift.sets),
@@ -88,6 +90,8 @@ impl Release {
             workload_limit: workload::limit(rollout, handoffs.routing.seen())
                 .filter(|_| hold != Hold::Frozen),
             restart: None,
+            aborts_ended: Some(self.aborts.released()),
+            known_own_size: seen.own_size.as_ref().map(|(_, size)| *size),
             selectors: handoffs
                 .routing
                 .seen()
@@ -99,7 +103,8 @@ impl Release {
         let inputs = restart::Inputs { rollout, target: &target, handoffs, is_stable_awaited, now };
         shift.gap = self.restart.join(&inputs, &mut routing, &mut sizing).or(shift.gap);
         shift.failed_over.take_if(|_| routing.traffic == handoffs.routing.want().traffic);
-        let seal = shift.moving || sizing.restart.is_some() || self.restart.may_dip;
+        let seal =
+            shift.moving || seen.abort_hold.is_some() || sizing.restart.is_some() || self.restart.may_dip;
         self.handoffs.ask(routing, sizing, seal);
         Some(shift)
     }

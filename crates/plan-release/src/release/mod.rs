@@ -16,6 +16,7 @@ use sluice_resources::{Object, Rollout, RolloutSpec, RolloutStatus, conditions::
 use writes::Writes;
 
 use crate::{
+    aborts::Aborts,
     analysis::Gates,
     attempt,
     conditions::whole_seconds,
@@ -44,6 +45,7 @@ pub struct Release {
     wait: Wait,
     stable: StableWatch,
     regrowth: Regrowth,
+    aborts: Aborts,
     downtime: outage::Downtime,
     peaks: PodPeaks,
     warnings: Warnings,
@@ -88,6 +90,7 @@ impl Release {
             wait: Wait::default(),
             stable: StableWatch::default(),
             regrowth: Regrowth::default(),
+            aborts: Aborts::default(),
             downtime: outage::Downtime::default(),
             peaks: PodPeaks::default(),
             warnings: Warnings::default(),
@@ -115,6 +118,7 @@ impl Release {
             attempt::follow_spec(&mut next, rollout, newest, seen);
         }
         attempt::follow_abort(&mut next, second);
+        self.aborts.follow(&mut next, rollout, &self.handoffs, second);
         // Intents follow from stored status only. The client has already stored an abort.
         let is_stored = next == rollout.status;
         let shift = self.hand_off(&context, (is_stored || next.abort).then_some(&next));

@@ -55,6 +55,14 @@ pub fn floor(state: &State<'_>, hash: &str) -> u32 {
         let has_pod = set.is_some_and(|set| set.ready.max(set.available) > 0);
         return (has_room && has_pod && state.pods(hash).may_be_selected && !is_missed).into();
     }
+    // In an abort, the router may send all traffic to the stable side at any moment, without asking.
+    let may_get_all = state.routes.as_ref().is_some_and(|Routes { report, .. }| {
+        report.on_abort.is_some_and(|it| !it.stable_shrinks && !it.by_selector)
+            && report.live.stable.selects(hash)
+    });
+    if may_get_all || (state.is_stable_held && *target.stable == *hash) {
+        return state.reported_size(hash).min(target.replicas);
+    }
     let held = draining(state);
     // Sizes that could not be written are planned afresh, as pods that were to go may be needed again.
     let asked = if held.is_some() && state.is_sizing_blocked { u32::MAX } else { state.size(hash) };

@@ -21,6 +21,8 @@ pub struct State<'a> {
     pub sets: &'a ByRevision<SetSeen>,
     /// What the intents under way make of them.
     pub pods: ByRevision<Pods>,
+    /// `replicas` keeps stable's pods for an abort, as the router may count on them.
+    pub is_stable_held: bool,
     /// No resize but those of the intents under way can still land.
     pub is_sizing_sealed: bool,
     /// `replicas` cannot write the sizes that were last asked for.

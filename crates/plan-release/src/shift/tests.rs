@@ -73,6 +73,7 @@ fn with_state<T>(
         has_weighted_traffic: target.mode == TrafficMode::Weights,
         selectors: &BySide::default(),
         sets: &sets,
+        is_stable_held: false,
         is_sizing_sealed: true,
         is_sizing_blocked: false,
         may_have_unreported_sets: false,

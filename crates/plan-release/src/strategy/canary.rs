@@ -70,9 +70,7 @@ pub fn routed_target<'a>(
         canary,
         shrinks_stable: dynamic,
         pinned: is_updating && asked.pin.is_some(),
-        // Going back to stable is urgent, so only a cap that the user wrote slows it.
-        cap: (dynamic && strategy.has_router() && (is_updating || strategy.max_surge.is_some()))
-            .then(|| cap(strategy, replicas)),
+        cap: strategy.cap(replicas, is_updating),
         min_pods,
         threshold: strategy.replica_progress_threshold.as_ref(),
         keep_aborted: keep_aborted(status, abort_delay),
@@ -80,15 +78,6 @@ pub fn routed_target<'a>(
         former_stable_limit: strategy.scale_down_delay_revision_limit(),
         ..target
     })
-}
-
-/// With less surge than this, no pod could be added, or those added would earn no weight.
-pub fn least_surge(replicas: u32) -> u32 {
-    replicas.div_ceil(100).max(1)
-}
-
-pub fn cap(strategy: &CanaryStrategy, replicas: u32) -> u32 {
-    replicas.saturating_add(strategy.surge(replicas).max(least_surge(replicas)))
 }
 
 /// What the steps up to and including the current one ask for.

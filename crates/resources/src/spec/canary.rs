@@ -72,6 +72,22 @@ impl CanaryStrategy {
         written.unwrap_or_else(|| percent_of(25, replicas))
     }
 
+    /// The most pods to ask for under `dynamicStableScale`. With less surge than 1%, or than one pod, the pods that
+    /// were added would earn no weight.
+    pub fn dynamic_cap(&self, replicas: u32) -> u32 {
+        replicas.saturating_add(self.surge(replicas).max(replicas.div_ceil(100)).max(1))
+    }
+
+    /// The most pods to ask for, if there is a limit. A return to stable is urgent, so under `dynamicStableScale` only
+    /// a `maxSurge` that the user wrote slows it.
+    pub fn cap(&self, replicas: u32, is_updating: bool) -> Option<u32> {
+        if self.traffic_routing.is_none() {
+            return Some(replicas.saturating_add(self.surge(replicas)));
+        }
+        (self.dynamic_stable_scale && self.has_router() && (is_updating || self.max_surge.is_some()))
+            .then(|| self.dynamic_cap(replicas))
+    }
+
     /// How many of `replicas` pods may be unavailable. It is at least 1 if `maxSurge` is 0, because no pod could be
     /// replaced otherwise.
     pub fn unavailable(&self, replicas: u32) -> u32 {

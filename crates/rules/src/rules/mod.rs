@@ -5,6 +5,7 @@
 //!
 //! A rule gains an exemption only with a reason that a user would accept, written beside it.
 
+pub mod abort;
 pub mod budget;
 pub mod capacity;
 pub mod converge;

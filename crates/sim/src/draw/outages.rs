@@ -1,4 +1,7 @@
 //! Takes pods away from a scenario of any strategy, in the ways that leave a side with none or with too few.
+//! It also aborts while parts of Sluice are down.
+
+use sluice_protocol::Role;
 
 use super::{Family, Generator, generator::VERSIONS};
 use crate::{Act, Fault, FaultMode, Incident, Scenario};
@@ -23,8 +26,35 @@ pub fn draw(generator: &mut Generator, seed: u64, fault_mode: FaultMode) -> Scen
             scenario.incidents.push((at, incident));
         }
     }
+    if fault_mode == FaultMode::Faulty && generator.chance(60) {
+        let (mut at, _) = generator.pick(&scenario.incidents);
+        for incident in abort_in_an_outage(generator, !scenario.health.is_empty()) {
+            at += if matches!(incident, Incident::Act(_)) { generator.gap() } else { 0 };
+            scenario.incidents.push((at, incident));
+        }
+    }
     scenario.incidents.sort_by_key(|(at, _)| *at);
     scenario
+}
+
+/// Takes down any subset of the services and NATS, and aborts meanwhile.
+fn abort_in_an_outage(generator: &mut Generator, is_analysed: bool) -> Vec<Incident> {
+    let mut incidents = vec![Incident::Act(Act::Deploy(generator.0.usize(..VERSIONS)))];
+    // The release gets some way before the outage begins.
+    incidents.push(Incident::Act(Act::Promote));
+    let roles = Role::ALL.into_iter().chain(is_analysed.then_some(Role::Analysis));
+    for role in roles.map(Some).chain([None]) {
+        let down = generator.pick(&[0, 20, 60, 60, 120]);
+        let fault = role.map_or(Fault::BusDown(down), |role| Fault::Crash { role, down });
+        incidents.extend(generator.chance(50).then_some(Incident::Fault(fault)));
+    }
+    incidents.push(Incident::Act(Act::Abort));
+    for _ in 0..generator.0.u32(..3) {
+        let (version, replicas) = (generator.0.usize(..VERSIONS), generator.pick(&[1, 4, 12, 30]));
+        let acts = [Act::Retry, Act::Retry, Act::Abort, Act::Deploy(version), Act::Scale(replicas)];
+        incidents.push(Incident::Act(generator.pick(&acts)));
+    }
+    incidents
 }
 
 fn episode(generator: &mut Generator) -> Vec<Incident> {

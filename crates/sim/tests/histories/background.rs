@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use sluice_protocol::Role;
 use sluice_resources::{AnalysisPhase, MetricResult, keys};
-use sluice_sim::{Act, Fault, Health, Image, Shape, analysis};
+use sluice_sim::{Act, Fault, Health, Image, Scenario, Shape, analysis};
 
 use crate::{
     gates,
@@ -165,7 +165,10 @@ fn an_annotation_sets_the_warm_up() {
 fn a_success_from_before_the_canary_served_promotes_nothing() {
     let scripts = CANARIES.map(|shape| watched(Health::Good, json!([{"setWeight": 25}])).shape(shape));
     for script in scripts {
-        let trace = script.image(1, Image::Starts(40)).at(48.0, Act::SetHealth(1, Health::Bad)).run();
+        let script = script.image(1, Image::Starts(40)).at(48.0, Act::SetHealth(1, Health::Bad));
+        // Pods take a random time to start, and this needs one that has not started by then.
+        let mut traces = (1..20).map(|seed| Script(Scenario { seed, ..script.0.clone() }).run());
+        let trace = traces.find(|trace| trace.at(48.0).available[1] == 0).expect("a slow start");
         let early = trace.at(47.0).result();
         assert_eq!((early.successful, early.measurements.is_empty()), (0, false));
         assert!(trace.end().status.abort);

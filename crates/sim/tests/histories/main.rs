@@ -2,6 +2,7 @@
 //! safeguard switched off.
 
 mod aborts;
+mod aborts_in_outages;
 mod accepted_specs;
 mod background;
 mod behaviour;

@@ -13,9 +13,9 @@ fn paused_at_half() -> Script {
 
 #[test]
 fn without_nats_pending_work_says_so_and_resumes() {
-    let trace = paused_at_half().fault(60.0, Fault::BusDown(40)).at(65.0, Act::Abort).run();
+    let trace = paused_at_half().fault(60.0, Fault::BusDown(40)).at(65.0, Act::Promote).run();
     assert_took(65.0, trace.first(65.0, |it| it.waiting() == Some("BusDown")), 10.0);
-    assert_took(100.0, trace.first(65.0, |it| it.weight == 0), 0.0);
+    assert!((100.0..103.0).contains(&trace.first(65.0, |it| it.weight == 100)));
 }
 
 #[test]

@@ -88,10 +88,10 @@ impl Hooks for NoSeal {
 
 #[test]
 fn without_sealing_a_write_that_lands_late_breaks_capacity() {
-    // Stable's shrink times out at the end of the drain, and an abort then counts on the pods it would remove.
+    // Stable's shrink times out at the end of the drain, and an undo then counts on the pods it would remove.
     let script =
         dynamic().image(0, Image::Starts(20)).image(1, Image::Starts(0)).fault(45.0, Fault::BadApi(1));
-    expect_breach(Rule::Capacity, script.at(45.2, Act::Abort), || NoSeal);
+    expect_breach(Rule::Capacity, script.at(45.2, Act::Deploy(0)), || NoSeal);
 }
 
 struct NoDrain;
