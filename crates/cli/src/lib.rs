@@ -2,11 +2,11 @@
 //!
 //! - `commands` has a module for each command.
 //! - `kubectl` holds the flags that find the cluster, and `names` reads what is meant in it.
-//! - `files` reads manifests, `lint` finds their faults, and `plan` plays their release.
+//! - `files` reads manifests, `lint` finds their faults, and `plan` simulates their release.
 //! - `migrate` judges a take-over from Argo Rollouts.
 //! - `routers` has what `lint`, `plan` and `migrate` need to know of each router.
 //! - `show` lays out what the commands have found.
-//! - `terminal` is the one way to the screen, and lets no control character through.
+//! - `terminal` does all printing, and escapes control characters.
 
 mod commands;
 mod files;
@@ -50,7 +50,7 @@ pub fn main(name: &'static str) -> ExitCode {
     let terminal = Terminal::new(no_color);
     match run(command, &kubectl, &terminal) {
         Ok(code) => code,
-        // A reader such as `head` has seen enough.
+        // The reader, such as `head`, has closed the pipe.
         Err(error) if error.is::<terminal::Closed>() => ExitCode::SUCCESS,
         Err(error) => {
             terminal.complain([Line::toned(Tone::Bad, "error: ").plain(format_args!("{error:#}"))]);

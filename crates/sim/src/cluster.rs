@@ -175,9 +175,15 @@ impl Cluster {
             Image::Starts(seconds) => [(); 2].map(|()| now + rng.i64(seconds * 300..=seconds * 1000).max(1)),
             Image::Broken => [NEVER; 2],
         };
+        let has_grown = size > pods.ready_at.len();
         pods.ready_at.resize_with(size, || waves[rng.usize(..2)]);
-        pods.ready_at.sort_unstable();
-        let turns = pods.ready_at.iter().flat_map(|at| [*at, at.saturating_add(min_ready)]);
+        if has_grown {
+            pods.ready_at.sort_unstable();
+        }
+        let turns = [0, min_ready].into_iter().filter_map(|delay| {
+            let first = pods.ready_at.get(pods.ready_at.partition_point(|at| *at <= now - delay))?;
+            Some(first.saturating_add(delay))
+        });
         let next = turns.filter(|at| (now + 1..NEVER).contains(at)).min();
 
         self.edit(Kind::ReplicaSet, key, now, |object| {

@@ -1,6 +1,7 @@
 //! Soaks the planners on new seeds, or replays one.
 
 use std::{
+    io::{self, ErrorKind, Write},
     process::ExitCode,
     time::{Duration, Instant},
 };
@@ -47,7 +48,7 @@ fn main() -> ExitCode {
     let families = if flags.families.is_empty() { Family::all() } else { &flags.families };
     if let Some((name, seed)) = flags.save_as.zip(flags.seed) {
         for family in families {
-            println!("{}", serde_json::json!([name, family.draw(seed, fault_mode)]));
+            print_line(format_args!("{}", serde_json::json!([name, family.draw(seed, fault_mode)])));
         }
         return ExitCode::SUCCESS;
     }
@@ -64,17 +65,17 @@ fn main() -> ExitCode {
         .take_while(|_| started.elapsed() < flags.duration);
     let survey = survey(seeds, fault_mode);
     for (family, seed, failure) in &survey.failures {
-        println!("{family} seed {seed}: {failure}");
+        print_line(format_args!("{family} seed {seed}: {failure}"));
     }
-    println!(
+    print_line(format_args!(
         "{} histories from seed {from}, {} changes checked, {} failed, in {:.0?}",
         survey.histories,
         survey.changes,
         survey.failures.len(),
         started.elapsed()
-    );
+    ));
     if let Some((family, seed, _)) = survey.failures.first() {
-        println!("\n{}", shrink(&family.draw(*seed, fault_mode), || ()));
+        print_line(format_args!("\n{}", shrink(&family.draw(*seed, fault_mode), || ())));
     }
     if survey.failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
@@ -83,11 +84,27 @@ fn main() -> ExitCode {
 fn replay(scenario: &Scenario, is_whole: bool) -> bool {
     let run = play(scenario, &mut (), true);
     match &run.result {
-        Ok(()) => println!("{} passes:\n{scenario}{}", scenario.origin(), run.history.join("\n")),
-        Err(failure) if is_whole => {
-            println!("{}: {failure}\n{scenario}the changes:\n{}", scenario.origin(), run.history.join("\n"));
+        Ok(()) => {
+            print_line(format_args!("{} passes:\n{scenario}{}", scenario.origin(), run.history.join("\n")))
         }
-        Err(_) => println!("{}", shrink(scenario, || ())),
+        Err(failure) if is_whole => {
+            print_line(format_args!(
+                "{}: {failure}\n{scenario}the changes:\n{}",
+                scenario.origin(),
+                run.history.join("\n")
+            ));
+        }
+        Err(_) => print_line(format_args!("{}", shrink(scenario, || ()))),
     }
     run.result.is_ok()
+}
+
+/// `println!` panics when a reader such as `head` has closed the pipe. The exit code still tells the result then.
+fn print_line(text: std::fmt::Arguments<'_>) {
+    if let Err(error) = writeln!(io::stdout(), "{text}")
+        && error.kind() != ErrorKind::BrokenPipe
+    {
+        eprintln!("error: writing to standard output: {error}");
+        std::process::exit(1);
+    }
 }

@@ -207,7 +207,7 @@ impl Rehearsal {
         let next = match self.cluster.get(kind, &key).cloned().as_deref() {
             Some(Object::ReplicaSet(set)) if set.spec.replicas > MOST_PODS => {
                 return Err(format!(
-                    "a revision would have {} pods; at most {MOST_PODS} can be played",
+                    "a revision would have {} pods; at most {MOST_PODS} can be simulated",
                     set.spec.replicas
                 ));
             }

@@ -1,4 +1,4 @@
-//! The commands that depend on which revision came when: `status`, `undo` and `diff`.
+//! The commands that depend on which revision came when: `status`, `undo`, `diff` and `history`.
 
 use std::{
     io::{BufRead, BufReader, Read},
@@ -11,9 +11,12 @@ use sluice_resources::keys;
 
 use super::cli::set_image;
 use crate::{
+    background::block_on,
     chart,
+    cluster::run_to_end,
     scene::{Manifest, Scene, image},
     suite::Scenario,
+    wait,
 };
 
 pub fn all() -> Vec<Scenario> {
@@ -58,7 +61,7 @@ fn status_follows_one_revision(s: &Scene) -> Result<()> {
     assert!(code == Some(1) && errors.contains("web:v2 was superseded"), "{code:?}: {errors}");
     s.finished("v1")?;
     assert!(s.cli_fails("status web --revision 2", 1)?.contains("revision 2 was superseded"));
-    assert!(s.cli_fails("status web --revision 9 --timeout 1s", 4)?.contains("error: "));
+    assert!(s.cli_fails("status web --revision 9 --watch=false", 1)?.contains("lacks revision 9"));
 
     // The job starts before the sync, while the release before is Healthy.
     let status = Status::start(s, &format!("--image {} --until paused", image("v3")))?;
@@ -72,22 +75,36 @@ fn status_follows_one_revision(s: &Scene) -> Result<()> {
 fn undo_passes_over_aborted_revisions(s: &Scene) -> Result<()> {
     s.start(&Manifest::subsets())?;
     assert!(s.cli_fails("undo web", 1)?.contains("has no earlier revision"));
+    let (client, mut stale) =
+        (sluice_client::Cluster::new(s.cluster.plane.api.client(), wait::patience()), None);
     for tag in ["v2", "v3"] {
+        let snapshot = block_on(client.snapshot(&s.rollout))?;
+        let mut acts = snapshot.offers(&snapshot.view()).into_iter().map(|offer| offer.request);
+        stale = acts.find(|act| matches!(act, sluice_client::Act::Undo { .. }));
         s.deploy_to_pause(tag)?;
-        s.cli("abort web")?;
+        run_to_end(s.command_line("abort web --reason")?.arg(format!("{tag} is slow")))?;
         s.aborted_to("v1")?;
     }
+    s.cli_says(
+        "history web",
+        &["Revision 3: aborted at step 2 of 2", "admin aborted at step 2: v2 is slow"],
+    )?;
     let changed = format!(".image\n  - {}\n  + {}\n", image("v1"), image("v3"));
     let diff = s.cli("diff web")?;
     assert!(diff.starts_with("Revision 1 to revision 3\n") && diff.ends_with(&changed), "{diff}");
     assert!(s.cli("diff web --from 2")?.contains(&image("v2")));
+
+    // The question was asked before the deploy of v3.
+    let done = block_on(client.carry_out(&s.rollout, &stale.context("no undo was offered")?, None))?;
+    assert!(!done.changed && done.message.contains("newer deploy"), "{done:?}");
 
     let undone = s.cli("undo web")?;
     assert!(undone.contains("goes back to revision 1") && undone.contains("gets all traffic"), "{undone}");
     s.finished("v1")?;
     assert!(s.cli_fails("undo web", 1)?.contains("choose one with --to-revision: revision 3"));
     let undone = s.cli("undo web --to-revision 2")?;
-    assert!(undone.contains("It starts at step 1"), "{undone}");
+    assert!(undone.contains("which was aborted. It starts at step 1"), "{undone}");
+    s.cli_says("history web", &["admin undid"])?;
     s.paused("v2", 1).map(drop)
 }
 
@@ -127,5 +144,6 @@ fn the_policy_refuses_a_false_name(s: &Scene) -> Result<()> {
     assert!(refusal("bob", &[&request])?.contains("own user name"));
     assert_eq!(refusal("bob", &["team=shop"])?, "");
     s.cli("promote web")?;
+    s.cli_says("history web", &["alice deployed", "admin promoted at step 2"])?;
     s.finished("v2").map(drop)
 }

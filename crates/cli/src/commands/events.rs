@@ -103,7 +103,7 @@ struct Feed {
 impl Feed {
     async fn open(flags: &NatsFlags, subject: String) -> Result<Self> {
         let servers = flags.servers().context("--nats-url")?;
-        // Answers come to an inbox of this name, and a reader may listen on its own only.
+        // Replies come to an inbox with this prefix, and a reader may subscribe only to its own.
         let name = flags.user().unwrap_or_else(|| "sluice".to_owned());
         let connection =
             Connection::open(&name, &servers, flags.security(), &prometheus::Registry::new()).await?;
@@ -114,7 +114,7 @@ impl Feed {
         Ok(Self { stream, subject })
     }
 
-    /// The first at or after a place in the stream.
+    /// The first message at or after a sequence number.
     async fn from(&self, sequence: u64) -> Result<Option<StreamMessage>> {
         match self.stream.get_first_raw_message_by_subject(&self.subject, sequence).await {
             Err(error) if error.kind() == RawMessageErrorKind::NoMessageFound => Ok(None),
@@ -122,7 +122,7 @@ impl Feed {
         }
     }
 
-    /// The place from which all were stored at or after a time, found by halving.
+    /// The first sequence number that was stored at or after a time, found by binary search.
     async fn first_since(&self, time: Timestamp) -> Result<u64> {
         let (mut low, mut high) = (1, self.stream.cached_info().state.last_sequence + 1);
         while low < high {

@@ -9,8 +9,8 @@ use sluice_resources::{Kind, parse_drain};
 use crate::{
     files::{Files, Finding, Manifest},
     kubectl::Kubectl,
-    lint::{Setting, lint},
-    plan::{self, Cast},
+    lint::{ClusterSettings, lint},
+    plan::{self, ReleaseObjects},
     show,
     terminal::{Line, Output, Terminal, unless_closed},
 };
@@ -31,14 +31,17 @@ struct Input {
 }
 
 impl Input {
-    fn read<'a>(&self, kubectl: &'a Kubectl) -> Result<(Files, Setting<'a>)> {
+    fn read<'a>(&self, kubectl: &'a Kubectl) -> Result<(Files, ClusterSettings<'a>)> {
         let files = Files::read(&self.files);
-        // A command that has failed may have piped nothing in.
+        // Empty input usually means that the command before the pipe has failed.
         ensure!(
             !files.manifests.is_empty() || !files.faults.is_empty(),
             "the input holds no Kubernetes object"
         );
-        Ok((files, Setting { namespace: kubectl.namespace().unwrap_or("default"), drain: self.drain }))
+        Ok((
+            files,
+            ClusterSettings { namespace: kubectl.namespace().unwrap_or("default"), drain: self.drain },
+        ))
     }
 }
 
@@ -57,8 +60,8 @@ pub struct Lint {
 
 impl Lint {
     pub fn run(self, kubectl: &Kubectl, terminal: &Terminal) -> Result<ExitCode> {
-        let (Files { manifests, faults }, setting) = self.input.read(kubectl)?;
-        let mut report = lint(manifests, setting);
+        let (Files { manifests, faults }, settings) = self.input.read(kubectl)?;
+        let mut report = lint(manifests, settings);
         report.findings.splice(..0, faults);
         terminal.show(self.output, &report.findings, |_| show::report(&report)).or_else(unless_closed)?;
         let fails = report.findings.iter().any(|finding| self.strict || finding.is_error());
@@ -85,9 +88,9 @@ pub struct Plan {
 
 impl Plan {
     pub fn run(self, kubectl: &Kubectl, terminal: &Terminal) -> Result<ExitCode> {
-        let (Files { mut manifests, faults }, setting) = self.input.read(kubectl)?;
+        let (Files { mut manifests, faults }, settings) = self.input.read(kubectl)?;
         if !faults.is_empty() {
-            terminal.complain(faults.iter().map(show::finding));
+            terminal.complain(show::findings(&faults));
             return Ok(ExitCode::FAILURE);
         }
         let is_chosen = |it: &Manifest| {
@@ -101,11 +104,11 @@ impl Plan {
 
         let (mut plans, mut findings) = (Vec::new(), Vec::new());
         for rollout in manifests.iter().filter(|it| is_chosen(it)) {
-            plans.extend(plan_of(rollout, &manifests, setting, &mut findings));
+            plans.extend(plan_of(rollout, &manifests, settings, &mut findings));
         }
         let lines = |plans: &Vec<_>| plans.iter().map(show::plan).collect::<Vec<_>>().join(&Line::default());
         terminal.show(self.output, &plans, lines).or_else(unless_closed)?;
-        terminal.complain(findings.iter().map(show::finding));
+        terminal.complain(show::findings(&findings));
         Ok(if findings.iter().any(Finding::is_error) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
 }
@@ -114,14 +117,14 @@ impl Plan {
 fn plan_of(
     rollout: &Manifest,
     all: &[Manifest],
-    setting: Setting<'_>,
+    settings: ClusterSettings<'_>,
     findings: &mut Vec<Finding>,
 ) -> Option<plan::Plan> {
-    let cast = Cast::of(rollout, all, setting.namespace).ok();
-    let own = cast.iter().flat_map(|cast| cast.found.iter().copied()).chain([rollout]);
-    let faults = lint(own.cloned().collect(), setting).findings;
-    let is_sound = !faults.iter().any(Finding::is_error);
+    let release = ReleaseObjects::of(rollout, all, settings.namespace).ok();
+    let own = release.iter().flat_map(|release| release.found.iter().copied()).chain([rollout]);
+    let faults = lint(own.cloned().collect(), settings).findings;
+    let is_valid = !faults.iter().any(Finding::is_error);
     findings.extend(faults);
-    let plan = plan::Plan::in_full(&cast.filter(|_| is_sound)?, setting.drain);
+    let plan = plan::Plan::in_full(&release.filter(|_| is_valid)?, settings.drain);
     plan.map_err(|problem| findings.push(rollout.error(problem))).ok()
 }

@@ -4,11 +4,14 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sluice_resources::{Key, Kind, RoutingKind};
 
-use super::{Finding, Severity, yaml::Lines};
+use super::{
+    finding::{Finding, Severity, shortened},
+    yaml::Lines,
+};
 
 pub const ARGO: &str = "argoproj.io";
 
-/// The kinds that a release is made of, with their groups. The routers' kinds come on top.
+/// The kinds that a release is made of, with their groups. The routers' kinds are not listed.
 pub const KINDS: [(Kind, &str); 8] = [
     (Kind::Rollout, ARGO),
     (Kind::AnalysisTemplate, ARGO),
@@ -25,6 +28,8 @@ pub struct Manifest {
     pub file: String,
     pub json: Value,
     pub lines: Lines,
+    /// The template that `helm template` rendered it from.
+    pub source: Option<String>,
 }
 
 impl Manifest {
@@ -61,7 +66,7 @@ impl Manifest {
         json
     }
 
-    /// Empty where it is left to `kubectl apply`.
+    /// Empty if the manifest has none.
     pub fn namespace(&self) -> &str {
         self.text("/metadata/namespace")
     }
@@ -76,8 +81,12 @@ impl Manifest {
     pub fn error(&self, message: impl ToString) -> Finding {
         let message = message.to_string();
         let line = self.lines.of(message.split_once(": ").map_or("", |(path, _)| path));
-        let object = format!("{} {}", self.text("/kind"), self.name()).trim().to_owned();
-        Finding { object: Some(object), ..Finding::of_file(&self.file, Some(line), message) }
+        let object = shortened(format!("{} {}", self.text("/kind"), self.name()).trim());
+        Finding {
+            object: Some(object),
+            source: self.source.clone(),
+            ..Finding::of_file(&self.file, Some(line), message)
+        }
     }
 
     pub fn warning(&self, message: impl ToString) -> Finding {

@@ -1,6 +1,7 @@
 //! Manifests, from files, folders and standard input.
 
 mod finding;
+mod helm;
 mod manifest;
 mod yaml;
 
@@ -17,6 +18,8 @@ pub use self::{
     finding::{Finding, Severity},
     manifest::{ARGO, KINDS, Manifest, part},
 };
+
+const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 
@@ -42,6 +45,14 @@ impl Files {
 
     fn add_path(&mut self, path: &Path) {
         let name = path.display().to_string();
+        if let Some(folder) = kustomize_folder(path) {
+            // Its files are patches and bases, which differ from what is deployed.
+            let advice = format!(
+                "this is a Kustomize folder; build it first: kubectl kustomize {} | sluice lint -f -",
+                folder.display()
+            );
+            return self.faults.push(Finding::of_file(&name, None, advice));
+        }
         if !path.is_dir() {
             return self.add(&name, File::open(path));
         }
@@ -63,21 +74,26 @@ impl Files {
     }
 
     fn add_text(&mut self, file: &str, text: &str) {
-        let mut found = Vec::new();
+        let (mut found, sources) = (Vec::new(), helm::Sources::of(text));
         let fault = match yaml::documents(text) {
             Ok(documents) => {
                 documents.into_iter().for_each(|(json, lines)| gather(file, json, lines, &mut found));
-                // Quotes make an action valid YAML. Other kinds, such as ConfigMaps, may well hold templates.
-                let has_action = |it: &Manifest| it.kind().is_some() && has_helm_action(&it.json.to_string());
+                found.iter_mut().for_each(|manifest| manifest.source = sources.at(manifest.lines.line));
+                // A quoted Helm action is valid YAML. Other kinds, such as ConfigMaps, may hold templates on purpose.
+                let has_action =
+                    |it: &Manifest| it.kind().is_some() && helm::has_action(&it.json.to_string());
                 if !found.iter().any(has_action) {
                     return self.manifests.append(&mut found);
                 }
                 None
             }
-            Err(fault) => Some(Finding::of_file(file, fault.line, fault.message)),
+            Err(fault) => Some(Finding {
+                source: fault.line.and_then(|line| sources.at(line)),
+                ..Finding::of_file(file, fault.line, fault.message)
+            }),
         };
         let advice = "this is a Helm template; render it first: helm template CHART | sluice lint -f -";
-        let action = (1..).zip(text.lines()).find(|(_, line)| has_helm_action(line));
+        let action = (1..).zip(text.lines()).find(|(_, line)| helm::has_action(line));
         self.faults.extend(match (action, fault) {
             (None, Some(fault)) => Some(fault),
             (action, _) => Some(Finding::of_file(file, action.map(|(line, _)| line), advice)),
@@ -85,7 +101,15 @@ impl Files {
     }
 }
 
-/// In order of name. Hidden ones are passed over, and so are links to folders, which may form a loop.
+/// `path` is the folder, or its kustomization file.
+fn kustomize_folder(path: &Path) -> Option<&Path> {
+    if path.is_file() && KUSTOMIZATIONS.iter().any(|name| path.ends_with(name)) {
+        return path.parent().filter(|it| !it.as_os_str().is_empty()).or(Some(Path::new(".")));
+    }
+    KUSTOMIZATIONS.iter().any(|name| path.join(name).is_file()).then_some(path)
+}
+
+/// Sorted by name. Hidden entries are skipped, and so are links to folders, which may form a loop.
 fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
     for entry in fs::read_dir(folder)? {
@@ -101,7 +125,7 @@ fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-/// Unpacks lists, and leaves out what is no Kubernetes object, such as a chart's values.
+/// Unpacks lists, and skips documents that are not Kubernetes objects, such as a chart's values.
 fn gather(file: &str, mut json: Value, mut lines: Lines, found: &mut Vec<Manifest>) {
     if json["kind"].as_str().is_some_and(|kind| kind.ends_with("List")) && json["items"].is_array() {
         (json, lines) = (json["items"].take(), lines.take("items"));
@@ -111,14 +135,6 @@ fn gather(file: &str, mut json: Value, mut lines: Lines, found: &mut Vec<Manifes
             gather(file, item, lines.take(&index.to_string()), found);
         }
     } else if json["kind"].is_string() || json["apiVersion"].is_string() && json["metadata"].is_object() {
-        found.push(Manifest { file: file.to_owned(), json, lines });
+        found.push(Manifest { file: file.to_owned(), json, lines, source: None });
     }
-}
-
-/// Analysis arguments, Vault's annotations and alert texts are in double braces too, and are not Helm's.
-fn has_helm_action(text: &str) -> bool {
-    const HELMS: [&str; 7] =
-        [".Values", ".Release", ".Chart", ".Capabilities", ".Files", "include ", "toYaml "];
-    let mut actions = text.split("{{").skip(1).filter_map(|rest| rest.split_once("}}"));
-    actions.any(|(action, _)| HELMS.iter().any(|word| action.contains(word)))
 }

@@ -1,10 +1,10 @@
 //! YAML or JSON as kubectl reads it, with the line of every field.
 
-use std::{collections::BTreeMap, fmt};
+use std::{borrow::Cow, collections::BTreeMap, fmt};
 
 use serde::{
     Deserialize, Deserializer,
-    de::{MapAccess, SeqAccess, Visitor},
+    de::{IgnoredAny, MapAccess, SeqAccess, Visitor},
 };
 use serde_json::{Map, Value};
 use serde_saphyr::{
@@ -25,12 +25,12 @@ pub struct Lines {
 }
 
 impl Lines {
-    /// Of a path such as `spec.steps[1].pause`, or else of as much of it as there is.
+    /// The line of a path such as `spec.steps[1].pause`, or of the longest part of it that exists.
     pub fn of(&self, path: &str) -> u64 {
         self.find(&format!("{}.", path.replace('[', ".").replace(']', "")))
     }
 
-    /// A key may hold dots itself.
+    /// Tries longer keys first, because a key may contain dots.
     fn find(&self, path: &str) -> u64 {
         let mut steps = path.rmatch_indices('.').map(|(at, _)| (&path[..at], &path[at + 1..]));
         steps.find_map(|(key, rest)| Some(self.within.get(key)?.find(rest))).unwrap_or(self.line)
@@ -61,7 +61,7 @@ pub fn documents(text: &str) -> Result<Vec<(Value, Lines)>, Fault> {
             max_depth: MOST_DEPTH,
             max_nodes: MOST_VALUES,
             max_total_scalar_bytes: 2 * MOST_BYTES,
-            // The three above bound these.
+            // The three limits above also limit these.
             max_events: usize::MAX,
             max_documents: usize::MAX,
             max_aliases: usize::MAX,
@@ -76,8 +76,29 @@ pub fn documents(text: &str) -> Result<Vec<(Value, Lines)>, Fault> {
         with_snippet: false,
     };
     let nodes: Vec<Spanned<Node>> =
-        serde_saphyr::from_multiple_with_options(text, options).map_err(|error| fault(&error, text))?;
+        serde_saphyr::from_multiple_with_options(&json_stream_as_array(text), options)
+            .map_err(|error| fault(&error, text))?;
     Ok(nodes.into_iter().map(|node| node.value.at(node.referenced.line())).collect())
+}
+
+/// `jq` prints JSON values one after another, which is not YAML. They become one array, with the same line numbers.
+fn json_stream_as_array(text: &str) -> Cow<'_, str> {
+    let starts_value = |text: &str| text.trim_start().starts_with(['{', '[']);
+    let mut stream = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+    let (mut values, mut start) = (Vec::new(), 0);
+    while starts_value(&text[start..]) && stream.next().is_some_and(|value| value.is_ok()) {
+        let end = stream.byte_offset();
+        if !starts_value(&text[end..]) {
+            break;
+        }
+        values.push(&text[start..end]);
+        start = end;
+    }
+    if values.is_empty() {
+        text.into()
+    } else {
+        format!("[{},{}]", values.join(","), text[start..].trim_end()).into()
+    }
 }
 
 fn fault(error: &Error, text: &str) -> Fault {
@@ -101,10 +122,10 @@ fn fault(error: &Error, text: &str) -> Fault {
             format!("its aliases expand to more than {MOST_ALIASED} values or {} MiB", MOST_BYTES >> 19)
         }
         _ => {
-            // A parser may stumble only a line or two after the slip.
+            // The parser may fail a line or two after the actual mistake.
             let near =
                 (1..).zip(text.lines()).filter(|(at, _)| line.is_some_and(|it| (*at..at + 3).contains(&it)));
-            let known = near.filter_map(|(at, written)| Some((Some(at), usual_slip(written)?))).last();
+            let known = near.filter_map(|(at, written)| Some((Some(at), common_mistake(written)?))).last();
             let (line, cause) = known.unwrap_or((line, said));
             return Fault { line, message: format!("not valid YAML or JSON: {cause}") };
         }
@@ -112,8 +133,8 @@ fn fault(error: &Error, text: &str) -> Fault {
     Fault { line, message }
 }
 
-/// Those that the parser's own words do not lead to.
-fn usual_slip(line: &str) -> Option<&'static str> {
+/// Common mistakes for which the parser's own message is misleading.
+fn common_mistake(line: &str) -> Option<&'static str> {
     if line.contains('\u{a0}') {
         Some("this line has a no-break space, as from a web page; make it a plain one")
     } else if line.contains(": {{") || line.contains("- {{") {

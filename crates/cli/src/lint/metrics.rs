@@ -5,17 +5,20 @@ use serde_json::Value;
 use sluice_expr::{Sample, Verdict, judge};
 use sluice_resources::{IntOrString, Kind, Metric, MetricSpec, Provider};
 
+use super::providers;
 use crate::files::{Finding, Manifest};
 
 pub fn check(manifest: &Manifest, metrics: &[Metric]) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (index, metric) in metrics.iter().enumerate() {
         let (path, Ok(spec)) = (format!("spec.metrics[{index}]"), metric.read()) else { continue };
-        // Validation stops at the first fault, and words that of a run differently.
+        // Validation reports only the first error. A run's is worded differently, and would be listed twice.
         if manifest.kind() != Some(Kind::AnalysisRun) {
             let errors = spec.expression_errors().into_iter();
             findings.extend(errors.map(|error| manifest.error(error.under(&path))));
         }
+        let errors = providers::errors(&manifest.json["spec"]["metrics"][index]).into_iter();
+        findings.extend(errors.map(|error| manifest.error(format_args!("{path}.{error}"))));
         findings.extend(never_fails(&spec).map(|(field, cause)| {
             manifest
                 .warning(format_args!("{path}{field}: the metric {} can never fail, as {cause}", spec.name))
@@ -51,7 +54,7 @@ fn never_fails(spec: &MetricSpec) -> Option<(&'static str, String)> {
         _ => {}
     }
 
-    // A Job is judged by its exit code, and an endpoint can be by its status.
+    // Only a query needs a condition: a Job is judged by its exit code, and a web request by its status.
     let Some((field, _)) = conditions(spec).next() else {
         let is_query = !spec.provider.spec().queries().is_empty();
         return is_query.then(|| ("", "it has no condition; add a successCondition".into()));

@@ -1,26 +1,28 @@
 //! What is wrong with some manifests.
 //!
-//! Each `object` is judged alone first, with its fields and `metrics`. Then the controller itself deploys each
-//! sound Rollout in the simulator, beside the others, and its release is searched for `traps`. Last,
-//! its router adds checks of its own.
+//! Each `object` is checked alone first: its fields, `labels`, `metrics` and their `providers`. Then the controller
+//! deploys each valid Rollout in the simulator, together with the others, and `release` looks for likely mistakes in
+//! the result. Last, the Rollout's router adds its own checks.
 
+mod labels;
 mod metrics;
 mod object;
-mod traps;
+mod providers;
+mod release;
 
 use jiff::SignedDuration;
-use sluice_resources::{Kind, Treatment, correct_fields};
+use sluice_resources::{Kind, Treatment, correct_fields, pod_template};
 use sluice_sim::Rehearsal;
 
 use crate::{
     files::{Finding, Manifest},
-    plan::{self, Cast, Plan},
+    plan::{self, Plan, ReleaseObjects},
     routers,
 };
 
-/// What manifests leave to the cluster.
+/// Settings that come from the cluster, not from the manifests.
 #[derive(Clone, Copy)]
-pub struct Setting<'a> {
+pub struct ClusterSettings<'a> {
     pub namespace: &'a str,
     pub drain: SignedDuration,
 }
@@ -32,11 +34,11 @@ pub struct Report {
     pub checked: usize,
 }
 
-pub fn lint(mut manifests: Vec<Manifest>, setting: Setting<'_>) -> Report {
-    let (mut findings, mut sound, mut checked) = (Vec::new(), Vec::new(), 0);
+pub fn lint(mut manifests: Vec<Manifest>, settings: ClusterSettings<'_>) -> Report {
+    let (mut findings, mut valid, mut checked) = (Vec::new(), Vec::new(), 0);
     for (index, manifest) in manifests.iter_mut().enumerate() {
         if !object::is_ours(manifest) {
-            findings.extend(object::near_miss(manifest));
+            findings.extend(object::misspelt_kind(manifest));
             continue;
         }
         checked += 1;
@@ -46,17 +48,19 @@ pub fn lint(mut manifests: Vec<Manifest>, setting: Setting<'_>) -> Report {
         }));
         let own = object::own(manifest);
         if manifest.kind() == Some(Kind::Rollout) && !own.iter().any(Finding::is_error) {
-            sound.push(index);
+            valid.push(index);
         }
         findings.extend(own);
     }
 
     let mut clusters = Vec::new();
-    for manifest in sound.into_iter().map(|index| &manifests[index]) {
-        match Cast::of(manifest, &manifests, setting.namespace) {
-            Ok(cast) => {
-                findings.extend(across_objects(&cast, &mut clusters, setting.drain));
-                findings.extend(routers::lint(&cast, &manifests));
+    for manifest in valid.into_iter().map(|index| &manifests[index]) {
+        match ReleaseObjects::of(manifest, &manifests, settings.namespace) {
+            Ok(release) => {
+                findings.extend(across_objects(&release, &mut clusters, settings.drain));
+                let workloads = release.found.iter().filter(|it| pod_template(&it.json).is_some());
+                findings.extend(workloads.flat_map(|it| labels::check(it)));
+                findings.extend(routers::lint(&release, &manifests));
             }
             Err(cause) => findings.push(manifest.error(format_args!("metadata: {cause}"))),
         }
@@ -66,20 +70,24 @@ pub fn lint(mut manifests: Vec<Manifest>, setting: Setting<'_>) -> Report {
     Report { findings, checked }
 }
 
-fn across_objects(cast: &Cast<'_>, clusters: &mut Vec<Rehearsal>, drain: SignedDuration) -> Vec<Finding> {
-    let unreadable: Vec<_> = cast.found.iter().filter_map(|manifest| object::unreadable(manifest)).collect();
+fn across_objects(
+    release: &ReleaseObjects<'_>,
+    clusters: &mut Vec<Rehearsal>,
+    drain: SignedDuration,
+) -> Vec<Finding> {
+    let unreadable: Vec<_> =
+        release.found.iter().filter_map(|manifest| object::unreadable(manifest)).collect();
     if !unreadable.is_empty() {
         return unreadable;
     }
-    let missing = cast.missing.iter().map(|(path, kind, key)| {
+    let missing = release.missing.iter().map(|(path, kind, key)| {
         format!("{path}: {kind} {} is not in the files, so a plain one is assumed", key.name)
     });
-    let mut findings: Vec<_> = missing.map(|message| cast.manifest.warning(message)).collect();
-    match beside_others(cast, clusters, drain).and_then(|()| Plan::outline(cast, drain)) {
-        Ok(plan) => {
-            findings.extend(traps::of(&cast.rollout, &plan).iter().map(|it| cast.manifest.warning(it)))
-        }
-        Err(problem) => findings.push(cast.manifest.error(problem)),
+    let mut findings: Vec<_> = missing.map(|message| release.manifest.warning(message)).collect();
+    match beside_others(release, clusters, drain).and_then(|()| Plan::outline(release, drain)) {
+        Ok(plan) => findings
+            .extend(release::warnings(&release.rollout, &plan).iter().map(|it| release.manifest.warning(it))),
+        Err(problem) => findings.push(release.manifest.error(problem)),
     }
     findings
 }
@@ -87,16 +95,16 @@ fn across_objects(cast: &Cast<'_>, clusters: &mut Vec<Rehearsal>, drain: SignedD
 /// Rollouts that share an object may claim the same part of it. Files that give one name to different
 /// objects, as overlays do, are taken to be for different clusters.
 fn beside_others(
-    cast: &Cast<'_>,
+    release: &ReleaseObjects<'_>,
     clusters: &mut Vec<Rehearsal>,
     drain: SignedDuration,
 ) -> Result<(), String> {
-    let objects = cast.earlier();
+    let objects = release.earlier();
     let fits =
         |cluster: &Rehearsal| !objects.iter().any(|((kind, key), it)| cluster.would_replace(*kind, key, it));
     let index = clusters.iter().position(fits).unwrap_or_else(|| {
         clusters.push(Rehearsal::new(drain));
         clusters.len() - 1
     });
-    plan::install(&mut clusters[index], cast)
+    plan::install(&mut clusters[index], release)
 }

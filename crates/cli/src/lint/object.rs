@@ -1,11 +1,12 @@
-//! What can be said of one object without the others.
+//! The checks that need only one object.
 
 use sluice_resources::{
     AnalysisRunSpec, AnalysisTemplate, AnalysisTemplateSpec, Kind, Meta, Rollout, ServiceSpec, WorkloadSpec,
     keys, nearest,
 };
+use sluice_subscriptions::Audience;
 
-use super::metrics;
+use super::{labels, metrics};
 use crate::{
     files::{ARGO, Finding, KINDS, Manifest, part},
     names, routers,
@@ -18,8 +19,8 @@ pub fn is_ours(manifest: &Manifest) -> bool {
     manifest.group() == ARGO && manifest.kind().is_some()
 }
 
-/// For an object that is not ours, but was meant to be, or is of a kind that Sluice lacks.
-pub fn near_miss(manifest: &Manifest) -> Option<Finding> {
+/// Reports an object whose kind or API group looks like a typo for ours, or is one that Sluice lacks.
+pub fn misspelt_kind(manifest: &Manifest) -> Option<Finding> {
     let (kind, group) = (manifest.text("/kind"), manifest.group());
     let ours: Vec<_> =
         KINDS.iter().filter(|(_, group)| *group == ARGO).map(|(kind, _)| kind.to_string()).collect();
@@ -53,6 +54,7 @@ pub fn own(manifest: &Manifest) -> Vec<Finding> {
     if manifest.text("/apiVersion") != API_VERSION {
         findings.push(manifest.error(format_args!("apiVersion: write {API_VERSION}")));
     }
+    findings.extend(labels::check(manifest));
     match by_kind(manifest) {
         Ok(more) => findings.extend(more),
         Err(problem) => findings.push(manifest.error(problem)),
@@ -83,10 +85,10 @@ fn by_kind(manifest: &Manifest) -> Result<Vec<Finding>, String> {
     Ok(findings)
 }
 
-/// Nothing else would notice a slip in one of Sluice's annotations.
+/// The controller ignores a misspelt annotation or trigger, so the mistake would go unnoticed.
 fn options(manifest: &Manifest, metadata: &Meta) -> Vec<Finding> {
     const KNOWN: [&str; 4] = [keys::DRAIN, keys::INHERIT_ROUTE, keys::HANDS_OFF, keys::TRACEPARENT];
-    let slips = metadata.annotations.keys().filter_map(|key| {
+    let typos = metadata.annotations.keys().filter_map(|key| {
         let meant = KNOWN.into_iter().find(|known| (1..=3).contains(&strsim::osa_distance(key, known)))?;
         Some(
             manifest.warning(format_args!(
@@ -94,7 +96,11 @@ fn options(manifest: &Manifest, metadata: &Meta) -> Vec<Finding> {
             )),
         )
     });
-    slips.collect()
+    let subscriptions = metadata.annotations.iter().flat_map(|(key, value)| {
+        let warnings = Audience::annotation_warnings(key, value).into_iter();
+        warnings.map(move |warning| manifest.warning(format_args!("metadata.annotations[{key}]: {warning}")))
+    });
+    typos.chain(subscriptions).collect()
 }
 
 /// Why an object that a Rollout refers to cannot be read.

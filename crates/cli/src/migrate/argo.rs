@@ -77,8 +77,8 @@ impl Argo {
                 .chain(items(&container["args"]))
                 .filter_map(Value::as_str)
                 .collect();
-            let mut note = |setting: &str, advice: &str| {
-                notes.push(format!("Deployment {name} has {setting}; {advice}"))
+            let mut note = |settings: &str, advice: &str| {
+                notes.push(format!("Deployment {name} has {settings}; {advice}"))
             };
             if let Some(id) = value_of(&words, "--instance-id").filter(|id| !id.is_empty()) {
                 note(
@@ -100,7 +100,7 @@ impl Argo {
                 self.has_self_service = true;
                 note("--self-service-notification-enabled", "give sluice-notifier the same");
             }
-            // Of a variable only the name is shown, as its value may be a credential.
+            // Only a variable's name is shown, because its value may be a credential.
             for variable in items(&container["env"]).iter().filter_map(|it| it["name"].as_str()) {
                 match variable {
                     "ARGO_ROLLOUTS_PROMETHEUS_ADDRESS" => {
@@ -165,7 +165,7 @@ fn title(object: &Value) -> Key {
     Key::new(text("namespace"), text("name"))
 }
 
-/// Of `--flag=value` or `--flag value`. The last one counts.
+/// The value of `--flag=value` or `--flag value`. The last one counts.
 fn value_of<'a>(words: &[&'a str], flag: &str) -> Option<&'a str> {
     words.iter().enumerate().rev().find_map(|(index, word)| match word.strip_prefix(flag)? {
         "" => words.get(index + 1).copied(),

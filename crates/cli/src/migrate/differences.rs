@@ -1,4 +1,4 @@
-//! Where Sluice differs from Argo on purpose, for the cases that a Rollout is in.
+//! The deliberate differences from Argo that apply to one Rollout.
 
 use jiff::SignedDuration;
 use serde::Serialize;

@@ -17,7 +17,7 @@ pub struct Inventory {
     pub objects: Vec<Arc<Object>>,
     /// The names of the Rollouts that an autoscaler drives.
     pub autoscaled: BTreeSet<String>,
-    /// The namespace's own, if Argo reads such.
+    /// The namespace's own notification settings, if Argo is set to read them.
     pub notifications: Option<Config>,
     pub failures: Vec<String>,
 }

@@ -18,7 +18,7 @@ use super::{
 pub struct Verdict {
     #[serde(flatten)]
     pub key: Key,
-    /// Sluice takes the spec, and all that it refers to.
+    /// Whether Sluice accepts the spec and the objects that it refers to.
     pub supported: bool,
     /// What would stop working, or could not be checked.
     pub problems: Vec<String>,
@@ -49,7 +49,7 @@ impl Verdict {
             writes: Vec::new(),
             ignore_differences: ignore::of(rollout),
         };
-        // An object that could not be read would pass for a missing one.
+        // An object that could not be read would be mistaken for a missing one.
         if verdict.problems.is_empty() {
             verdict.rehearse(rollout, inventory, now);
         }

@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 use sluice_resources::{Key, Kind, Meta, Rollout, TemplateRef, keys};
 
 use super::{
-    cast::{Cast, Objects},
+    objects::{Objects, ReleaseObjects},
     stand_ins,
 };
 use crate::files::Manifest;
 
-impl<'a> Cast<'a> {
+impl<'a> ReleaseObjects<'a> {
     /// `namespace` is for a Rollout that has none.
     pub fn of(manifest: &'a Manifest, all: &'a [Manifest], namespace: &str) -> serde_json::Result<Self> {
         let namespace = Some(manifest.namespace()).filter(|it| !it.is_empty()).unwrap_or(namespace);
@@ -21,26 +21,26 @@ impl<'a> Cast<'a> {
         json["metadata"]["annotations"] =
             own_annotations(&Meta::deserialize(&manifest.as_stored()["metadata"])?);
         if let Some(spec) = json["spec"].as_object_mut() {
-            // These are orders to one cluster, and no part of a release.
+            // These fields act on a running Rollout, and are not part of a release.
             spec.retain(|field, _| field != "paused" && field != "restartAt");
         }
         let rollout = Rollout::from_json(&json)?;
-        let mut cast =
+        let mut release =
             Self { manifest, rollout, found: Vec::new(), missing: Vec::new(), objects: Objects::new() };
 
-        for (path, kind, key) in references(&cast.rollout) {
-            cast.add(all, &path, kind, key);
+        for (path, kind, key) in references(&release.rollout) {
+            release.add(all, &path, kind, key);
         }
         for (path, block) in analysis_blocks(&mut json) {
-            if !cast.add_templates(all, &format!("{path}.templates"), block) {
-                stand_ins::analysis(block, &key, &mut cast.objects);
+            if !release.add_templates(all, &format!("{path}.templates"), block) {
+                stand_ins::analysis(block, &key, &mut release.objects);
             }
         }
-        for (_, kind, key) in &cast.missing {
-            stand_ins::add(*kind, key, &cast.rollout, &mut json, &mut cast.objects);
+        for (_, kind, key) in &release.missing {
+            stand_ins::add(*kind, key, &release.rollout, &mut json, &mut release.objects);
         }
-        cast.objects.insert((Kind::Rollout, key), json);
-        Ok(cast)
+        release.objects.insert((Kind::Rollout, key), json);
+        Ok(release)
     }
 
     /// Returns whether the files have it. Of several, the one nearest to the Rollout counts, and then the last.
@@ -102,7 +102,7 @@ impl<'a> Cast<'a> {
     }
 }
 
-/// Less its status, and all that a controller has put there, as it may come from `kubectl get`.
+/// Removes the status and whatever else a controller has written, because the file may come from `kubectl get`.
 fn as_new(manifest: &Manifest, key: &Key) -> Value {
     let mut json = manifest.json.clone();
     json["metadata"] = json!({"namespace": key.namespace, "name": key.name});

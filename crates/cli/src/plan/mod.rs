@@ -1,12 +1,13 @@
-//! A release as it would go, by the controller's own planners.
+//! Predicts a release by running the controller's own planners.
 //!
-//! The `cast` is a Rollout with what it refers to, or `stand_ins` for that. A `player` deploys it in the
-//! simulator, and each `stage` that it passes becomes a row of the [`Plan`].
+//! `gather` collects a Rollout's `objects` from the files, with `stand_ins` for missing ones. A `simulation` deploys
+//! them, in `batches` if they are large, and each `milestone` that it passes becomes a row of the [`Plan`].
 
-mod cast;
+mod batches;
 mod gather;
-mod player;
-mod stage;
+mod milestone;
+mod objects;
+mod simulation;
 mod stand_ins;
 
 use jiff::SignedDuration;
@@ -15,14 +16,14 @@ use sluice_client::{RouteView, Strategy};
 use sluice_controller::KubeEvent;
 use sluice_resources::Key;
 
-use self::player::Player;
+use self::simulation::Simulation;
 pub use self::{
-    cast::{Cast, Objects},
-    player::install,
-    stage::Stage,
+    milestone::Milestone,
+    objects::{Objects, ReleaseObjects},
+    simulation::install,
 };
 
-/// Each abort is a run of its own, from the start.
+/// Each abort needs its own simulation from the start.
 const MOST_ABORTS: usize = 100;
 
 #[derive(Serialize)]
@@ -35,7 +36,8 @@ pub struct Plan {
     #[serde(skip)]
     pub routers: Vec<&'static str>,
     pub replicas: u32,
-    pub stages: Vec<Row>,
+    #[serde(rename = "stages")]
+    pub rows: Vec<Row>,
     /// The most pods that the ReplicaSets ask for at any one time.
     pub peak_pods: u32,
     /// The peak with `dynamicStableScale: true`, if that is lower.
@@ -45,18 +47,18 @@ pub struct Plan {
     pub kube_events: Vec<KubeEvent>,
 }
 
-/// The state at the end of a stage.
+/// The state at a milestone.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Row {
     #[serde(skip)]
-    pub stage: Stage,
+    pub milestone: Milestone,
     /// Counts from 1.
     pub step: Option<usize>,
     pub action: String,
     /// It ends only when a person promotes it.
     pub by_hand: bool,
-    /// From the deploy, at the least.
+    /// The minimum time since the deploy.
     pub seconds: i64,
     pub old_pods: u32,
     pub new_pods: u32,
@@ -65,16 +67,16 @@ pub struct Row {
     /// The managed routes and, while it has no other traffic, the Services that select the new revision.
     pub routes: Vec<RouteView>,
     pub abort: Option<Abort>,
-    /// The last move after which the stage is still under way.
+    /// The last change before the release passes the milestone.
     #[serde(skip)]
     last_move: usize,
 }
 
-/// What follows an abort at the end of a stage.
+/// What follows an abort at a milestone.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Abort {
-    /// So many of the old revision's pods have to start again.
+    /// How many of the old revision's pods have to start again.
     pub restarted_pods: u32,
     pub traffic_back_seconds: Option<i64>,
     /// `None` if they stay.
@@ -83,35 +85,41 @@ pub struct Abort {
 }
 
 impl Plan {
-    /// The release alone. An error starts with the path of a field.
-    pub fn outline(cast: &Cast<'_>, drain: SignedDuration) -> Result<Self, String> {
-        let (mut player, rollout) = (Player::start(cast, drain)?, &cast.rollout);
-        let (mut stages, mut peak_pods) = (Vec::new(), player.sizes().total());
-        let (mut stage, mut promoted_after, mut paused_at) = (None, None, None);
+    /// The release without aborts. An error starts with the path of a field.
+    pub fn outline(release: &ReleaseObjects<'_>, drain: SignedDuration) -> Result<Self, String> {
+        let (mut simulation, rollout) = (Simulation::start(release, drain)?, &release.rollout);
+        let (mut rows, mut peak_pods) = (Vec::new(), simulation.total_pods());
+        let (mut milestone, mut promoted_after, mut paused_at) = (None, None, None);
         loop {
-            let (last_move, has_moved) = (player.moves, player.advance()?);
-            peak_pods = peak_pods.max(player.sizes().total());
-            paused_at = player.is_paused().then(|| paused_at.unwrap_or(player.elapsed()));
+            let (last_move, has_moved) = (simulation.moves, simulation.advance()?);
+            peak_pods = peak_pods.max(simulation.total_pods());
+            paused_at = simulation.is_paused().then(|| paused_at.unwrap_or(simulation.elapsed()));
             if let Some(since) = paused_at.filter(|_| !has_moved && promoted_after.is_none()) {
                 promoted_after = Some(last_move);
-                player.promote(since);
+                simulation.promote(since);
                 continue;
             }
-            if !has_moved && stage != Some(Stage::Retirement) {
-                return Err(player.obstacle());
+            if !has_moved && milestone != Some(Milestone::Retirement) {
+                return Err(simulation.why_stuck());
             }
-            let next = player.stage().max(stage);
-            if let Some(ended) = stage.filter(|_| next != stage || !has_moved) {
+            let next = simulation.milestone().max(milestone);
+            if let Some(ended) = milestone.filter(|_| next != milestone || !has_moved) {
                 let by_hand = promoted_after.take();
-                stages.push(Row::of(&player, cast, ended, by_hand.is_some(), by_hand.unwrap_or(last_move)));
+                rows.push(Row::of(
+                    &simulation,
+                    release,
+                    ended,
+                    by_hand.is_some(),
+                    by_hand.unwrap_or(last_move),
+                ));
             }
             if !has_moved {
                 break;
             }
-            stage = next;
+            milestone = next;
         }
         // Without a router, no pod outlasts the promotion.
-        stages.dedup_by(|row, before| row.stage == Stage::Retirement && before.old_pods == 0);
+        rows.dedup_by(|row, before| row.milestone == Milestone::Retirement && before.old_pods == 0);
         Ok(Self {
             key: rollout.metadata.key.clone(),
             strategy: Strategy::of(rollout),
@@ -122,22 +130,23 @@ impl Plan {
                 .flat_map(|it| it.routers())
                 .map(|it| it.info().name)
                 .collect(),
-            replicas: player.sizes().new,
-            stages,
+            replicas: simulation.sizes().new,
+            rows,
             peak_pods,
             peak_pods_with_dynamic_stable_scale: None,
-            kube_events: player.take_warnings(),
+            kube_events: simulation.take_warnings(),
         })
     }
 
     /// With the aborts, and the edit that would lower the peak.
-    pub fn in_full(cast: &Cast<'_>, drain: SignedDuration) -> Result<Self, String> {
-        let mut plan = Self::outline(cast, drain)?;
-        for row in plan.stages.iter_mut().filter(|row| row.stage != Stage::Retirement).take(MOST_ABORTS) {
-            row.abort = Some(Abort::after(row.last_move, cast, drain)?);
+    pub fn in_full(release: &ReleaseObjects<'_>, drain: SignedDuration) -> Result<Self, String> {
+        let mut plan = Self::outline(release, drain)?;
+        for row in plan.rows.iter_mut().filter(|row| row.milestone != Milestone::Retirement).take(MOST_ABORTS)
+        {
+            row.abort = Some(Abort::after(row.last_move, release, drain)?);
         }
-        if cast.rollout.spec.canary().is_some_and(|it| it.has_router() && !it.dynamic_stable_scale) {
-            let mut dynamic = cast.clone();
+        if release.rollout.spec.canary().is_some_and(|it| it.has_router() && !it.dynamic_stable_scale) {
+            let mut dynamic = release.clone();
             dynamic.edit(|spec| spec["strategy"]["canary"]["dynamicStableScale"] = true.into());
             let peak = Self::outline(&dynamic, drain).ok().map(|other| other.peak_pods);
             plan.peak_pods_with_dynamic_stable_scale = peak.filter(|peak| *peak < plan.peak_pods);
@@ -147,19 +156,26 @@ impl Plan {
 }
 
 impl Row {
-    fn of(player: &Player, cast: &Cast<'_>, stage: Stage, by_hand: bool, last_move: usize) -> Self {
-        let (revisions, mut routes) = player.view().map(|it| (it.revisions, it.routes)).unwrap_or_default();
-        let (sizes, new) = (player.sizes(), revisions.first().filter(|_| revisions.len() > 1));
+    fn of(
+        simulation: &Simulation,
+        release: &ReleaseObjects<'_>,
+        milestone: Milestone,
+        by_hand: bool,
+        last_move: usize,
+    ) -> Self {
+        let (revisions, mut routes) =
+            simulation.view().map(|it| (it.revisions, it.routes)).unwrap_or_default();
+        let (sizes, new) = (simulation.sizes(), revisions.first().filter(|_| revisions.len() > 1));
         let leads_to_new =
             |route: &RouteView| route.targets.iter().all(|it| it.revision == new.map(|it| it.number));
         let traffic = new.map_or(0, |revision| revision.traffic);
         routes.retain(|it| it.managed || traffic == 0 && it.object.kind == "Service" && leads_to_new(it));
         Self {
-            stage,
-            step: if let Stage::Step(index) = stage { Some(index + 1) } else { None },
-            action: stage.describe(&cast.rollout),
+            milestone,
+            step: if let Milestone::Step(index) = milestone { Some(index + 1) } else { None },
+            action: milestone.describe(&release.rollout),
             by_hand,
-            seconds: seconds(player.elapsed()),
+            seconds: seconds(simulation.elapsed()),
             old_pods: sizes.old,
             new_pods: sizes.new,
             traffic,
@@ -171,27 +187,29 @@ impl Row {
 }
 
 impl Abort {
-    fn after(moves: usize, cast: &Cast<'_>, drain: SignedDuration) -> Result<Self, String> {
-        let mut player = Player::start(cast, drain)?;
-        while player.moves < moves {
-            if !player.advance()? {
-                player.promote(player.elapsed());
+    fn after(moves: usize, release: &ReleaseObjects<'_>, drain: SignedDuration) -> Result<Self, String> {
+        let mut simulation = Simulation::start(release, drain)?;
+        while simulation.moves < moves {
+            if !simulation.advance()? {
+                simulation.promote(simulation.elapsed());
             }
         }
-        player.abort();
-        let (start, before) = (player.clock(), player.sizes());
+        simulation.abort();
+        let (start, before) = (simulation.clock(), simulation.sizes());
         let mut abort =
             Self { restarted_pods: 0, traffic_back_seconds: None, new_pods_gone_seconds: None, peak_pods: 0 };
         loop {
-            let (sizes, now) = (player.sizes(), seconds(player.clock() - start));
-            abort.peak_pods = abort.peak_pods.max(sizes.total());
+            let (sizes, now) = (simulation.sizes(), seconds(simulation.clock() - start));
+            abort.peak_pods = abort.peak_pods.max(simulation.total_pods());
             abort.restarted_pods = sizes.old.saturating_sub(before.old);
             abort.new_pods_gone_seconds =
                 abort.new_pods_gone_seconds.or(Some(now)).filter(|_| sizes.new == 0);
-            if abort.traffic_back_seconds.is_none() && player.view().is_some_and(|it| it.is_all_on_stable()) {
+            if abort.traffic_back_seconds.is_none()
+                && simulation.view().is_some_and(|it| it.is_all_on_stable())
+            {
                 abort.traffic_back_seconds = Some(now);
             }
-            if !player.advance()? {
+            if !simulation.advance()? {
                 return Ok(abort);
             }
         }

@@ -1,22 +1,43 @@
-//! The plainest objects that fit a Rollout, for those that its files lack.
+//! The simplest objects that fit a Rollout, assumed in place of those that its files lack.
 
+use serde::Deserialize;
 use serde_json::{Value, json};
-use sluice_resources::{Key, Kind, Rollout};
+use sluice_resources::{Key, Kind, Rollout, TemplateRef};
 
-use super::cast::Objects;
+use super::objects::Objects;
 use crate::routers;
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
 
 fn object(key: &Key, spec: Value) -> Value {
     json!({"metadata": {"namespace": key.namespace, "name": key.name}, "spec": spec})
 }
 
-/// Makes a block name one template, which passes at once. Its arguments and rules would match nothing there.
+/// Replaces a block's missing templates by one that passes at once. The others stay, so that their time counts.
 pub fn analysis(block: &mut Value, rollout: &Key, objects: &mut Objects) {
     let key = rollout.sibling("stand-in.sluice.dev");
     let metric = json!({"name": "stand-in", "provider": {"web": {"url": "http://stand-in.invalid"}}});
+    let is_given = |arg: &Value| {
+        arg.get("value").or(arg.get("valueFrom")).is_some()
+            || items(&block["args"]).any(|it| it["name"] == arg["name"])
+    };
+    // A template cannot stay if it may depend on a missing one, for an argument's value or by including it.
+    let is_complete = |reference: &&Value| {
+        let found = TemplateRef::deserialize(*reference)
+            .ok()
+            .and_then(|it| objects.get(&it.target(&rollout.namespace)));
+        found.is_some_and(|it| {
+            items(&it["spec"]["templates"]).count() == 0 && items(&it["spec"]["args"]).all(is_given)
+        })
+    };
+    let kept = items(&block["templates"]).filter(is_complete).cloned();
+    let templates: Value = kept.chain([json!({"templateName": key.name})]).collect();
     if let Some(fields) = block.as_object_mut() {
-        fields.retain(|field, _| field == "startingStep");
-        fields.insert("templates".to_owned(), json!([{"templateName": key.name}]));
+        // Rules such as `dryRun` may name a missing template's metrics.
+        fields.retain(|field, _| field == "startingStep" || field == "args");
+        fields.insert("templates".to_owned(), templates);
     }
     objects.insert((Kind::AnalysisTemplate, key.clone()), object(&key, json!({"metrics": [metric]})));
 }

@@ -9,7 +9,7 @@ use sluice_resources::{DestinationRuleSpec, Key, Object, Rollout, RoutingKind, V
 
 use crate::{
     files::{Finding, Manifest, part},
-    plan::{Cast, Objects},
+    plan::{Objects, ReleaseObjects},
 };
 
 /// The first line of `sluice --help`.
@@ -19,8 +19,8 @@ pub const ABOUT: &str = "Progressive delivery for Kubernetes and Istio";
 pub const UNSUPPORTED_SECRETS: [(&str, &str); 1] = [istio::migrate::PRIMARY_CLUSTER];
 
 /// What could make requests fail during a release on the Rollout's router.
-pub fn lint(cast: &Cast<'_>, all: &[Manifest]) -> Vec<Finding> {
-    istio::lint::check(cast, all)
+pub fn lint(release: &ReleaseObjects<'_>, all: &[Manifest]) -> Vec<Finding> {
+    istio::lint::check(release, all)
 }
 
 /// Where and why a manifest's spec cannot be read.

@@ -1,18 +1,31 @@
 //! Plans, and what is wrong with manifests.
 
-use jiff::SignedDuration;
 use sluice_client::{RouteView, Strategy};
 
-use super::{count, span};
+use super::count;
 use crate::{
     files::{Finding, Severity},
     lint::Report,
-    plan::{Abort, Plan, Row, Stage},
+    plan::{Abort, Milestone, Plan, Row},
     terminal::{Line, Tone, table},
 };
 
-/// As compilers print one, so that editors and CI can link to the line.
-pub fn finding(finding: &Finding) -> Line {
+const MOST_FINDINGS: usize = 100;
+
+/// In the given order. If there are too many, warnings are left out before errors.
+pub fn findings(findings: &[Finding]) -> Vec<Line> {
+    let mut shown: Vec<_> = findings.iter().enumerate().collect();
+    shown.sort_by_key(|(_, finding)| finding.severity);
+    shown.truncate(MOST_FINDINGS);
+    shown.sort_by_key(|(index, _)| *index);
+    let rest = findings.len() - shown.len();
+    let note =
+        (rest > 0).then(|| Line::from(format!("and {rest} more; `sluice lint -o json` lists them all")));
+    shown.into_iter().map(|(_, it)| finding(it)).chain(note).collect()
+}
+
+/// In the format of compilers, so that editors and CI can link to the line.
+fn finding(finding: &Finding) -> Line {
     let line = finding.line.map(|line| format!(":{line}")).unwrap_or_default();
     let (tone, word) = match finding.severity {
         Severity::Error => (Tone::Bad, "error"),
@@ -22,13 +35,14 @@ pub fn finding(finding: &Finding) -> Line {
         .and(tone, format_args!("{word}: "))
         .plain(finding.object.as_ref().map(|object| format!("{object}: ")).unwrap_or_default())
         .plain(&finding.message)
+        .plain(finding.source.as_ref().map(|source| format!(" (from {source})")).unwrap_or_default())
 }
 
 pub fn report(report: &Report) -> Vec<Line> {
     let errors = report.findings.iter().filter(|it| it.is_error()).count();
     let (errors, warnings) = (count(errors, "error"), count(report.findings.len() - errors, "warning"));
     let total = Line::from(format!("{} checked: {errors}, {warnings}", count(report.checked, "object")));
-    report.findings.iter().map(finding).chain([total]).collect()
+    findings(&report.findings).into_iter().chain([total]).collect()
 }
 
 pub fn plan(plan: &Plan) -> Vec<Line> {
@@ -40,19 +54,24 @@ pub fn plan(plan: &Plan) -> Vec<Line> {
     let title = Line::toned(Tone::Strong, format_args!("Rollout {}", plan.key))
         .plain(format_args!(": {strategy}, {}", count(plan.replicas, "replica")));
 
-    let has_routes = plan.stages.iter().any(|row| !row.routes.is_empty());
+    let has_routes = plan.rows.iter().any(|row| !row.routes.is_empty());
     let header =
         ["STEP", "ACTION", "AT", "OLD", "NEW", "TRAFFIC", if has_routes { "ROUTES" } else { "" }, "ON ABORT"];
     let mut lines = vec![title, Line::default()];
-    lines.extend(table(&header, plan.stages.iter().map(|it| row(it, plan))));
+    lines.extend(table(&header, plan.rows.iter().map(|it| row(it, plan))));
     lines.push(Line::default());
     let facts = totals(plan).into_iter().map(|(name, fact)| vec![Line::toned(Tone::Strong, name), fact]);
     lines.extend(table(&[], facts));
     lines
 }
 
+/// Exact to the second, because readers subtract one row's time from the next.
 fn time(seconds: i64) -> String {
-    span(SignedDuration::from_secs(seconds))
+    let parts =
+        [(seconds / 86400, "d"), (seconds / 3600 % 24, "h"), (seconds / 60 % 60, "m"), (seconds % 60, "s")];
+    let text: String =
+        parts.iter().filter(|(count, _)| *count > 0).map(|(count, unit)| format!("{count}{unit}")).collect();
+    if text.is_empty() { "0s".to_owned() } else { text }
 }
 
 fn row(row: &Row, plan: &Plan) -> Vec<Line> {
@@ -108,9 +127,9 @@ fn totals(plan: &Plan) -> Vec<(&'static str, Line)> {
         let fix = format!("add dynamicStableScale: true to spec.strategy.canary for a peak of {lower}");
         facts.push(("", Line::toned(Tone::Warning, fix)));
     }
-    let ends = |retired: bool| plan.stages.iter().rfind(|it| retired || it.stage != Stage::Retirement);
+    let ends = |retired: bool| plan.rows.iter().rfind(|it| retired || it.milestone != Milestone::Retirement);
     let [promoted, retired] = [false, true].map(|retired| time(ends(retired).map_or(0, |row| row.seconds)));
-    let people = match plan.stages.iter().filter(|row| row.by_hand).count() {
+    let people = match plan.rows.iter().filter(|row| row.by_hand).count() {
         0 => String::new(),
         pauses => format!(", and {} by hand", count(pauses, "promotion")),
     };

@@ -19,7 +19,7 @@ impl Objects {
     }
 
     /// With all pods ready and no analysis.
-    fn sound() -> Self {
+    fn valid() -> Self {
         let mut objects = Self::new().set("web-ccc", "/status", json!({"availableReplicas": 2}));
         objects.0.retain(|it| it["kind"] != "AnalysisRun" && it["kind"] != "Pod");
         objects
@@ -28,7 +28,7 @@ impl Objects {
     fn blue_green() -> Self {
         let strategy =
             json!({"activeService": "web", "previewService": "web-preview", "autoPromotionEnabled": false});
-        Self::sound()
+        Self::valid()
             .set("web", "/spec/strategy", json!({"blueGreen": strategy}))
             .set("web", "/status/blueGreen", json!({"activeSelector": "bbb", "previewSelector": "ccc"}))
             .set("web", "/status/pauseConditions/0/reason", json!("BlueGreenPause"))
@@ -72,8 +72,8 @@ fn get_blue_green() {
 
 #[test]
 fn list_and_status() {
-    let healthy = Objects::sound().unpaused("Healthy", "").set("web", "/status/stableRS", json!("ccc"));
-    let unseen = Objects::sound().unpaused("Healthy", "").set("web", "/metadata/generation", json!(4));
+    let healthy = Objects::valid().unpaused("Healthy", "").set("web", "/status/stableRS", json!("ccc"));
+    let unseen = Objects::valid().unpaused("Healthy", "").set("web", "/metadata/generation", json!(4));
     let summaries =
         [Objects::new(), Objects::blue_green(), healthy, unseen].map(|it| it.snapshot().summary());
     let list = table(&LIST_HEADER, summaries.iter().map(|it| list_row(it, now()).into()));
@@ -82,7 +82,7 @@ fn list_and_status() {
 
 #[test]
 fn why_names_the_cause() {
-    let moving = || Objects::sound().unpaused("Progressing", "more replicas need to be updated");
+    let moving = || Objects::valid().unpaused("Progressing", "more replicas need to be updated");
     let condition = |kind: &str, status: &str, reason: &str, message: &str| json!([{"type": kind, "status": status, "reason": reason, "message": message}]);
     let quota = condition("ReplicaFailure", "True", "FailedCreate", "exceeded quota: pods");
     let webhook =
@@ -100,12 +100,12 @@ fn why_names_the_cause() {
         moving().set("web", "/status/conditions", webhook),
         moving().and(lease),
         moving().set("web-ccc", "/metadata/annotations/sluice.dev~1hands-off", json!("true")),
-        Objects::sound()
+        Objects::valid()
             .unpaused("Degraded", "RolloutAborted")
             .set("web", "/status/abort", json!(true))
             .set("web", "/status/abortedAt", json!(now()))
             .set("web", "/status/conditions", aborted),
-        Objects::sound()
+        Objects::valid()
             .unpaused("Progressing", "rollout is restarting")
             .set("web", "/status/stableRS", json!("ccc"))
             .set(
@@ -114,7 +114,7 @@ fn why_names_the_cause() {
                 condition("Waiting", "True", "EvictionRefused", "Pod web-1 may not be evicted"),
             )
             .set("web", "/spec/restartAt", json!("2030-01-01T11:59:00Z")),
-        Objects::sound().unpaused("Healthy", "").set("web", "/status/stableRS", json!("ccc")),
+        Objects::valid().unpaused("Healthy", "").set("web", "/status/stableRS", json!("ccc")),
     ];
     assert_snapshot!(cases.map(|it| render(why(&it.snapshot().why(now())), false)).join("\n====\n"));
 }
@@ -122,7 +122,7 @@ fn why_names_the_cause() {
 #[test]
 fn traffic_is_back_only_once_the_routing_objects_say_so() {
     let aborted = |stable: u32| {
-        let mut objects = Objects::sound().set("web", "/status/canary/weights/canary/weight", json!(0));
+        let mut objects = Objects::valid().set("web", "/status/canary/weights/canary/weight", json!(0));
         // They are blue-green's, and select one revision.
         objects.0.retain(|it| it["kind"] != "Service");
         let routes = objects.0.iter_mut().find_map(|it| it.pointer_mut("/spec/http")).unwrap();
@@ -149,14 +149,14 @@ fn traffic_is_back_only_once_the_routing_objects_say_so() {
 #[test]
 fn an_abort_by_hand() {
     let shrunk = Objects::new().set("web-bbb", "/status/availableReplicas", json!(1));
-    let plain = Objects::sound().set("web", "/spec/strategy", json!({"canary": {}}));
+    let plain = Objects::valid().set("web", "/spec/strategy", json!({"canary": {}}));
     let cases = [shrunk, Objects::blue_green(), plain];
     assert_snapshot!(cases.map(|it| render(by_hand(&it.snapshot().abort_by_hand()), false)).concat());
 }
 
 #[test]
 fn a_restart_at_a_fraction_of_a_second_ends() {
-    let asked = || Objects::sound().set("web", "/spec/restartAt", json!("2030-01-01T11:00:00.5Z"));
+    let asked = || Objects::valid().set("web", "/spec/restartAt", json!("2030-01-01T11:00:00.5Z"));
     let is_due =
         |objects: Objects| objects.snapshot().view().deadlines.iter().any(|it| it.what == "the pods restart");
     assert!(is_due(asked()));

@@ -1,4 +1,4 @@
-//! The one way to the screen.
+//! All output goes through here.
 //!
 //! Much of what we print was written by whoever can write to the cluster. So text goes out only as a [`Line`],
 //! which spells out control characters, or as data, which escapes them.
@@ -118,7 +118,7 @@ pub fn render(lines: impl IntoIterator<Item = Line>, in_colour: bool) -> String 
     lines.into_iter().map(|line| line.render(in_colour) + "\n").collect()
 }
 
-/// serde_json escapes only what JSON forbids. The rest can stand nowhere but in a string.
+/// serde_json escapes only what JSON forbids. Other unsafe characters occur only in strings, so they can be escaped here.
 fn json(text: &str) -> String {
     let mut safe = String::with_capacity(text.len() + 1);
     for c in text.chars().chain(['\n']) {

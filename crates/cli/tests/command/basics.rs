@@ -38,6 +38,20 @@ fn completion_knows_commands_and_flags() {
 }
 
 #[test]
+fn a_value_that_cannot_work_is_refused_before_any_call() {
+    let long_reason = format!("abort web --reason {}", "x".repeat(257));
+    let cases = [
+        (&*long_reason, "shorten it to 256"),
+        ("status web --image web:", "image alone"),
+        ("status web --image a=web:v2", "image alone"),
+    ];
+    for (line, words) in cases {
+        let ran = run(line, "");
+        assert!(ran.code == 2 && ran.text.contains(words), "{line}: {ran:?}");
+    }
+}
+
+#[test]
 fn the_plugin_speaks_of_itself_as_kubectl_sluice() {
     let mut plugin = Command::new(env!("CARGO_BIN_EXE_kubectl-sluice"));
     plugin.args(["get", "--help"]);

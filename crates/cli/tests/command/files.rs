@@ -36,7 +36,7 @@ fn every_form_of_a_file_gives_the_same_plan() {
                      ---\napiVersion: rollouts.kruise.io/v1beta1\nkind: Rollout\nmetadata: {name: web}\n";
     let anchored = edited(CASE_3, "matchLabels: {app: web}", "matchLabels: &labels {app: web}");
     let utf_16 = format!("\u{feff}{CASE_3}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let forms: [(&str, Vec<u8>); 9] = [
+    let forms: [(&str, Vec<u8>); 11] = [
         ("CRLF and a byte-order mark", format!("\u{feff}{}", CASE_3.replace('\n', "\r\n")).into()),
         ("PowerShell's UTF-16", utf_16),
         (
@@ -54,6 +54,8 @@ fn every_form_of_a_file_gives_the_same_plan() {
             )
             .into(),
         ),
+        ("JSON lines", objects().iter().map(|it| format!("{it}\n")).collect::<String>().into()),
+        ("jq's output", objects().iter().map(|it| format!("{it:#}\r\n")).collect::<String>().into()),
         ("a JSON array", json!(objects()).to_string().into()),
         ("JSON with tabs", format!("{:#}", dump()).replace("  ", "\t").into()),
         ("kubectl get -o yaml", serde_saphyr::to_string(&dump()).unwrap().into()),
@@ -125,4 +127,81 @@ fn what_cannot_be_read_is_refused_with_its_cause() {
 fn control_characters_in_a_file_are_spelt_out() {
     let Ran { text, .. } = run("lint -f -", rollout(r#"canary: {"\e[2Jx": 1}"#));
     assert!(text.contains(r"canary.\u{1b}[2Jx: unknown field") && !text.contains('\x1b'), "{text:?}");
+}
+
+#[test]
+fn a_json_stream_keeps_its_line_numbers() {
+    let other = r#"{"apiVersion": "v1", "kind": "ConfigMap"}"#;
+    for (last, error) in [
+        (r#"{"apiVersion": "apps/v1", "kind": "Rollout"}"#, "Rollout: apiVersion"),
+        (r#"{"kind": "Rollout" "spec": 1}"#, "not valid YAML or JSON"),
+    ] {
+        let Ran { text, .. } = run("lint -f -", format!("{other}{other}\n\n{last}\n"));
+        assert!(text.starts_with(&format!("<stdin>:3: error: {error}")), "{text}");
+    }
+}
+
+#[test]
+fn a_kustomize_folder_must_be_built_first() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::create_dir(folder.path().join("prod")).unwrap();
+    fs::write(folder.path().join("prod/kustomization.yaml"), "patches: [{path: web.yaml}]").unwrap();
+    fs::write(folder.path().join("prod/web.yaml"), rollout("canary: {}")).unwrap();
+    let lint = |path: &str| {
+        let mut command = sluice(&format!("lint -f {path}"));
+        command.current_dir(folder.path());
+        feed(command, "")
+    };
+    for path in [".", "prod", "prod/kustomization.yaml"] {
+        let Ran { code, text } = lint(path);
+        assert!(
+            code == 1 && text.contains("build it first") && text.contains("prod | sluice lint"),
+            "{text}"
+        );
+    }
+    assert_eq!(lint("prod/web.yaml").code, 0);
+}
+
+#[test]
+fn an_error_names_the_helm_template_that_it_came_from() {
+    let rendered = |strategy| {
+        format!(
+            "---\n# Source: shop/a.yaml\nkind: Secret\n---\n# Source: shop/web.yaml\n{}",
+            rollout(strategy)
+        )
+    };
+    let errors = |input: String| run(PLAN, input).text;
+    for strategy in ["canary: {maxSurge: many}", "canary: a: b"] {
+        let text = errors(rendered(strategy));
+        assert!(
+            text.starts_with("<stdin>:16: error: ") && text.ends_with(" (from shop/web.yaml)\n"),
+            "{text}"
+        );
+    }
+    let appended =
+        errors(format!("# Source: shop/a.yaml\nkind: Secret\n---\n{}", rollout("canary: {maxSurge: many}")));
+    assert!(appended.contains("error: ") && !appended.contains("shop/"), "{appended}");
+}
+
+#[test]
+fn findings_are_limited_in_number_and_length_and_errors_are_kept() {
+    let other = "{apiVersion: rollouts.kruise.io/v1, kind: Rollout}\n---\n".repeat(150);
+    let input = other
+        + &edited(
+            &rollout("canary: {}"),
+            "{name: web}\nspec",
+            &format!("{{name: {}}}\nspec", "x".repeat(9999)),
+        );
+    let Ran { text, .. } = run("lint -f -", &input);
+    let lines: Vec<_> = text.lines().collect();
+    assert_eq!(
+        lines[100..],
+        ["and 51 more; `sluice lint -o json` lists them all", "1 object checked: 1 error, 150 warnings"]
+    );
+    assert!(
+        lines[99].len() < 1000 && lines[99].ends_with("names are of a-z, 0-9, '-' and '.'"),
+        "{}",
+        lines[99]
+    );
+    assert_eq!(crate::data(&run("lint -o json -f -", &input)).as_array().map(Vec::len), Some(151));
 }

@@ -79,7 +79,7 @@ fn errors_in_one_object() {
 #[test]
 fn each_condition_and_path_that_cannot_be_evaluated_is_one_error() {
     let conditions = "successCondition: 'avg(result) < {{args.most}}', failureCondition: 'result ='";
-    let web = "web: {url: u, jsonPath: '{range .a[*]}{end}'}";
+    let web = "web: {url: 'http://u', jsonPath: '{range .a[*]}{end}'}";
     let ran = run(LINT, edited(&template("up", conditions), "prometheus: {query: up}", web));
     assert!(ran.code == 1 && ran.text.contains("3 errors"), "{}", ran.text);
     for words in
@@ -195,4 +195,91 @@ fn strict_fails_on_a_warning_and_json_has_the_place() {
     let finding = &data(ran)[0];
     let place = json!([code, finding["file"], finding["line"], finding["severity"], finding["object"]]);
     assert_eq!(place, json!([1, "<stdin>", 7, "warning", "AnalysisTemplate up"]));
+}
+
+/// The one finding of an input, if it has any.
+#[track_caller]
+fn only_finding(input: &str) -> Option<String> {
+    let findings = data(&run("lint -o json -f -", input));
+    assert!(findings[1].is_null(), "{findings}");
+    Some(format!("{}: {}", findings[0]["severity"].as_str()?, findings[0]["message"].as_str()?))
+}
+
+#[track_caller]
+fn assert_finding(input: &str, words: Option<&str>) {
+    match (only_finding(input), words) {
+        (Some(finding), Some(words)) => assert!(finding.contains(words), "{finding}"),
+        (finding, words) => assert_eq!(finding.as_deref(), words, "{input}"),
+    }
+}
+
+#[test]
+fn a_trigger_must_exist() {
+    let cases = [
+        ("subscribe.on-rollout-aborted.slack: releases", None),
+        ("subscribe.slack: releases", None),
+        ("subscribe.on-rollout-abort.slack: releases", Some(r#"trigger "on-rollout-abort" is not one of"#)),
+        ("subscriptions: '[{trigger: [on-done], destinations: [{service: slack}]}]'", Some(r#""on-done""#)),
+    ];
+    for (annotation, words) in cases {
+        let metadata =
+            format!("{{name: web, annotations: {{notifications.argoproj.io/{annotation}}}}}\nspec");
+        assert_finding(&edited(&rollout("canary: {}"), "{name: web}\nspec", &metadata), words);
+    }
+}
+
+#[test]
+fn an_address_needs_a_scheme() {
+    let cases = [
+        (
+            "prometheus: {query: up, address: 'prometheus:9090'}",
+            Some("error: spec.metrics[0].provider.prometheus.address"),
+        ),
+        ("web: {url: 'shop.{{args.zone}}/health'}", Some("error: spec.metrics[0].provider.web.url")),
+        ("web: {url: '{{args.zone}}/health'}", None),
+        ("prometheus: {query: up, address: 'HTTPS://prometheus'}", None),
+    ];
+    for (provider, words) in cases {
+        let input =
+            edited(&template("up", "successCondition: 'result[0] > 0'"), "prometheus: {query: up}", provider);
+        assert_finding(&input, words);
+    }
+}
+
+#[test]
+fn a_vector_is_not_one_number() {
+    let refused = Some("error: spec.metrics[0].successCondition: it uses result as one number");
+    let cases = [
+        ("sum(rate(errors[5m]))", "result < 0.05", refused),
+        ("up", "result < {{args.most}}", refused),
+        ("up", "len(result) == 0 || all(result, # < 0.05)", None),
+        ("up", "result[0] < result[1]", None),
+        ("100 * scalar(sum(errors))", "result < 5", None),
+        ("time() - 1e9 # seconds", "result > 0", None),
+        ("{{args.query}}", "result < 0.05", None),
+    ];
+    for (query, condition, words) in cases {
+        let input = template("up", &format!("successCondition: '{condition}'"));
+        assert_finding(&edited(&input, "query: up", &format!("query: '{query}'")), words);
+    }
+}
+
+#[test]
+fn labels_must_be_ones_that_kubernetes_accepts() {
+    let on_pods = |label: &str| {
+        edited(&rollout("canary: {}"), "{labels: {app: web", &format!("{{labels: {{app: web, {label}"))
+    };
+    let cases = [
+        (on_pods("example.com/build: 1.2_a-B, empty: ''"), None),
+        (on_pods("build: 1.2+abc"), Some(r#"error: spec.template.metadata.labels[build]: "1.2+abc" is not"#)),
+        (on_pods(&format!("commit: {}", "a".repeat(64))), Some("not a valid label value")),
+        (on_pods("a/b/c: d"), Some("not a valid label key")),
+        (
+            rollout("canary: {canaryMetadata: {labels: {role: new pods}}}"),
+            Some("canaryMetadata.labels[role]"),
+        ),
+    ];
+    for (input, words) in cases {
+        assert_finding(&input, words);
+    }
 }

@@ -106,7 +106,56 @@ fn an_invalid_rollout_fails_and_spares_the_others() {
 }
 
 #[test]
-fn more_pods_than_can_be_played_are_refused() {
+fn more_pods_than_can_be_simulated_are_refused() {
     let ran = run("plan -f -", edited(&rollout("canary: {}"), "replicas: 4", "replicas: 2000000000"));
-    assert!(ran.code == 1 && ran.text.contains("at most 100000 can be played"), "{ran:?}");
+    assert!(ran.code == 1 && ran.text.contains("at most 100000 can be simulated"), "{ran:?}");
+}
+
+/// 200 replicas are simulated pod by pod, and more in batches.
+#[test]
+fn a_canary_of_any_size_ends_in_the_time_that_its_rounds_take() {
+    for (replicas, surge, unavailable) in
+        [(200, 1, 0), (100_000, 1, 0), (200, 0, 2), (4000, 0, 2), (200, 2, 3), (4000, 2, 3)]
+    {
+        let strategy = format!(
+            "canary: {{maxSurge: {surge}, maxUnavailable: {unavailable}, steps: [{{setWeight: 25}}]}}"
+        );
+        let input = edited(
+            &rollout(&strategy),
+            "replicas: 4",
+            &format!("replicas: {replicas}\n  minReadySeconds: 10"),
+        );
+        let plan = planned("-f -", &input);
+        let (step, end, whole) =
+            (&plan["stages"][0], &plan["stages"][1], 10 * replicas / (surge + unavailable));
+        // An abort need not wait for stable's last round, so it can end up to one batch early.
+        let back = end["abort"]["trafficBackSeconds"].as_i64().unwrap();
+        assert!((whole * 9 / 10..=whole).contains(&back), "{strategy}: {back}");
+        assert_eq!(
+            json!([step["newPods"], step["seconds"], end["seconds"], plan["peakPods"]]),
+            json!([replicas / 4, whole / 4, whole, replicas + surge]),
+            "{replicas} replicas with {strategy}"
+        );
+    }
+}
+
+#[test]
+fn times_are_exact_to_the_second() {
+    let text = plan("-f -", &rollout("canary: {steps: [{setWeight: 25}, {pause: {duration: 3659}}]}"));
+    assert!(text.contains("at least 1h59s to promotion"), "{text}");
+}
+
+#[test]
+fn a_blue_green_promotion_comes_after_its_analysis() {
+    let gates = [
+        "prePromotionAnalysis: {templates: [{templateName: up}, {templateName: elsewhere, clusterScope: true}]}",
+        "postPromotionAnalysis: {templates: [{templateName: up}]}",
+    ];
+    for gate in gates {
+        let input =
+            rollout(&format!("blueGreen: {{activeService: web, {gate}}}")) + &template("up", MEASURED);
+        let text = plan("-f -", &input);
+        let is_early = |line: &str| line.split_whitespace().take(2).eq(["promotion", "0s"]);
+        assert!(text.contains("at least 2m to promotion") && !text.lines().any(is_early), "{text}");
+    }
 }

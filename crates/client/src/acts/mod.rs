@@ -11,6 +11,8 @@ mod record;
 mod spec;
 mod template;
 mod undo;
+#[cfg(test)]
+mod undo_tests;
 
 pub use self::{
     done::Done,

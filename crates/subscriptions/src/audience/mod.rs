@@ -101,6 +101,15 @@ impl Audience {
         audience
     }
 
+    /// The warnings about one annotation that hold whatever the ConfigMap says.
+    pub fn annotation_warnings(key: &str, value: &str) -> BTreeSet<String> {
+        let mut audience = Self::default();
+        for wish in audience.read_annotation(key, value).iter().filter(|it| !it.triggers.is_empty()) {
+            audience.check_triggers(&wish.service, &wish.triggers, &Config::default());
+        }
+        audience.warnings
+    }
+
     fn read_annotation(&mut self, key: &str, value: &str) -> Vec<Subscriber> {
         let Some(name) = key.strip_prefix(ANNOTATION_PREFIX) else { return Vec::new() };
         let listed = |trigger: Option<&str>, service: &str| {

@@ -5,24 +5,24 @@ use sluice_resources::{Key, Kind, pod_template, service_named};
 
 use crate::{
     files::{Finding, Manifest},
-    plan::Cast,
+    plan::ReleaseObjects,
 };
 
 const DATAPLANE_MODE: &str = "istio.io/dataplane-mode";
 const WAYPOINT: &str = "istio.io/use-waypoint";
 
 /// Nothing is said of objects that the files lack.
-pub fn check(cast: &Cast<'_>, all: &[Manifest]) -> Vec<Finding> {
-    if cast.rollout.spec.canary().and_then(|canary| canary.istio()).is_none() {
+pub fn check(release: &ReleaseObjects<'_>, all: &[Manifest]) -> Vec<Finding> {
+    if release.rollout.spec.canary().and_then(|canary| canary.istio()).is_none() {
         return Vec::new();
     }
-    let mut holders = [cast.manifest].into_iter().chain(cast.found.iter().copied());
+    let mut holders = [release.manifest].into_iter().chain(release.found.iter().copied());
     let pods = holders.find_map(|manifest| Some((manifest, pod_template(&manifest.json)?)));
     let mut findings: Vec<_> =
         pods.and_then(|(holder, template)| no_pre_stop(holder, template)).into_iter().collect();
 
-    let namespace = &*cast.rollout.metadata.key.namespace;
-    let routers = || cast.found.iter().filter(|it| it.kind() == Some(Kind::VirtualService));
+    let namespace = &*release.rollout.metadata.key.namespace;
+    let routers = || release.found.iter().filter(|it| it.kind() == Some(Kind::VirtualService));
     for router in routers() {
         for (service, key) in services_of(router, namespace, all) {
             let routes_it = |other: &Manifest| services_of(other, namespace, all).any(|(_, it)| it == key);

@@ -10,7 +10,7 @@ use crate::files::Manifest;
 pub type Objects = BTreeMap<(Kind, Key), Value>;
 
 #[derive(Clone)]
-pub struct Cast<'a> {
+pub struct ReleaseObjects<'a> {
     pub manifest: &'a Manifest,
     pub rollout: Rollout,
     /// The manifests that the Rollout refers to.

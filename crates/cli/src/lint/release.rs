@@ -1,22 +1,22 @@
-//! Valid Rollouts that would not do what their authors probably mean. Each is seen in the release as played.
+//! Valid Rollouts that would not do what their authors probably mean. Each is found in the simulated release.
 
 use sluice_resources::{Action, CanaryStrategy, Rollout};
 
-use crate::plan::{Plan, Stage};
+use crate::plan::{Milestone, Plan};
 
 const CANARY: &str = "spec.strategy.canary";
 
 /// Each message starts with the path of a field.
-pub fn of(rollout: &Rollout, plan: &Plan) -> Vec<String> {
+pub fn warnings(rollout: &Rollout, plan: &Plan) -> Vec<String> {
     let Some(canary) = rollout.spec.canary() else { return Vec::new() };
-    let mut traps = kube_events(plan);
-    traps.extend(ignored_surge(canary, plan));
+    let mut warnings = kube_events(plan);
+    warnings.extend(ignored_surge(canary, plan));
     if plan.replicas > 0 {
-        traps.extend(no_traffic(canary, plan));
-        traps.extend(idle_steps(canary, plan));
+        warnings.extend(no_traffic(canary, plan));
+        warnings.extend(idle_steps(canary, plan));
     }
-    traps.extend(unmeasured(canary));
-    traps
+    warnings.extend(unmeasured(canary));
+    warnings
 }
 
 fn kube_events(plan: &Plan) -> Vec<String> {
@@ -41,8 +41,8 @@ fn ignored_surge(canary: &CanaryStrategy, plan: &Plan) -> Option<String> {
 }
 
 fn no_traffic(canary: &CanaryStrategy, plan: &Plan) -> Option<String> {
-    let mut steps = plan.stages.iter().filter(|row| row.step.is_some());
-    // A Service of its own is how a canary is tried out with no live traffic.
+    let mut steps = plan.rows.iter().filter(|row| row.step.is_some());
+    // A canary that has its own Service or route can be tested without live traffic.
     let is_unvisited = steps.all(|row| row.traffic == 0 && row.routes.is_empty());
     (!canary.steps.is_empty() && is_unvisited).then(|| {
         format!(
@@ -53,9 +53,9 @@ fn no_traffic(canary: &CanaryStrategy, plan: &Plan) -> Option<String> {
 }
 
 fn idle_steps(canary: &CanaryStrategy, plan: &Plan) -> Vec<String> {
-    let idle = plan.stages.windows(2).filter_map(|rows| {
+    let idle = plan.rows.windows(2).filter_map(|rows| {
         let (before, row) = (&rows[0], &rows[1]);
-        let Stage::Step(index) = row.stage else { return None };
+        let Milestone::Step(index) = row.milestone else { return None };
         let Action::SetWeight(weight @ 1..) = canary.steps.get(index)?.action()? else { return None };
         let fix = if canary.has_router() {
             "change the weight, or remove the step".to_owned()

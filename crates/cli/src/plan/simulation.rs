@@ -1,4 +1,4 @@
-//! One run of a release, with a person who promotes it whenever it waits for one.
+//! One simulated run of a release, which is promoted whenever it waits for a person.
 
 use jiff::SignedDuration;
 use serde_json::json;
@@ -7,20 +7,23 @@ use sluice_controller::KubeEvent;
 use sluice_resources::{Object, PodHash, Rollout, keys};
 use sluice_sim::Rehearsal;
 
-use super::{Cast, Stage};
+use super::{batches::Batching, milestone::Milestone, objects::ReleaseObjects};
 
-/// Far more than the longest release takes.
+/// Stops a simulation that would otherwise never end.
 const MOST_MOVES: usize = 200_000;
 
-pub struct Player {
+pub struct Simulation {
     rehearsal: Rehearsal,
     /// The revision that is being replaced.
     old: Option<PodHash>,
-    /// Changes to objects so far. The same number leads to the same state.
+    batching: Option<Batching>,
+    /// The time of the rounds that batches have left out.
+    left_out: SignedDuration,
+    /// The number of changes to objects so far. A second run is in the same state after as many.
     pub moves: usize,
-    /// Time that the release would not have to take.
+    /// Simulated time that is left out of the plan, such as the first deploy and waits for a person.
     uncounted: SignedDuration,
-    /// When it last changed by itself.
+    /// When an object last changed.
     last_move: SignedDuration,
     /// The least time at which each metric of the background analysis can have succeeded.
     first_success: Option<SignedDuration>,
@@ -33,15 +36,9 @@ pub struct Sizes {
     pub new: u32,
 }
 
-impl Sizes {
-    pub fn total(self) -> u32 {
-        self.old.saturating_add(self.new)
-    }
-}
-
 /// Runs a first deploy. An error is the controller's reason to refuse the Rollout.
-pub fn install(rehearsal: &mut Rehearsal, cast: &Cast<'_>) -> Result<(), String> {
-    rehearsal.apply(&cast.earlier())?;
+pub fn install(rehearsal: &mut Rehearsal, release: &ReleaseObjects<'_>) -> Result<(), String> {
+    rehearsal.apply(&release.earlier())?;
     for _ in 0..MOST_MOVES {
         if !rehearsal.advance()? {
             break;
@@ -55,34 +52,55 @@ fn refusal(rollout: &Rollout) -> Option<String> {
     Some(message.split_once("is invalid: ").map_or(message.as_str(), |(_, problem)| problem).to_owned())
 }
 
-impl Player {
-    /// Deploys the cast over an earlier revision of itself.
-    pub fn start(cast: &Cast<'_>, drain: SignedDuration) -> Result<Self, String> {
+impl Simulation {
+    /// Deploys the Rollout over an earlier revision of itself.
+    pub fn start(release: &ReleaseObjects<'_>, drain: SignedDuration) -> Result<Self, String> {
         let mut rehearsal = Rehearsal::new(drain);
-        install(&mut rehearsal, cast)?;
+        install(&mut rehearsal, release)?;
+        let (mut release, batching) = (release.clone(), Batching::of(&release.rollout));
+        if let Some(batching) = batching {
+            release.edit(|spec| batching.apply_to(spec));
+        }
         let old = rehearsal.rollout().and_then(|rollout| rollout.status.stable_rs.clone());
         rehearsal.take_warnings();
-        rehearsal.apply(&cast.objects)?;
+        rehearsal.apply(&release.objects)?;
         let now = rehearsal.clock();
-        Ok(Self { rehearsal, old, moves: 0, uncounted: now, last_move: now, first_success: None })
+        Ok(Self {
+            rehearsal,
+            old,
+            batching,
+            left_out: SignedDuration::ZERO,
+            moves: 0,
+            uncounted: now,
+            last_move: now,
+            first_success: None,
+        })
     }
 
     /// False once the release is at rest.
     pub fn advance(&mut self) -> Result<bool, String> {
-        let was_paused = self.is_paused();
-        if self.moves >= MOST_MOVES || !self.rehearsal.advance()? {
+        let (was_paused, were_available) = (self.is_paused(), self.available_pods());
+        if self.moves >= MOST_MOVES {
+            return Err(format!(
+                "spec.strategy: the release makes more than {MOST_MOVES} changes, too many to simulate"
+            ));
+        }
+        if !self.rehearsal.advance()? {
             return Ok(false);
         }
-        (self.moves, self.last_move) = (self.moves + 1, self.rehearsal.clock());
+        if let Some(batching) = self.batching {
+            self.left_out += batching.time_left_out(self.available_pods().saturating_sub(were_available));
+        }
+        (self.moves, self.last_move) = (self.moves + 1, self.clock());
         if was_paused && !self.is_paused() {
-            // The controller adds a second to a timed pause, of which real clocks have used some or all.
+            // The controller adds a second to a timed pause, because its stored start is rounded down.
             self.uncounted += SignedDuration::from_secs(1);
         }
         self.count_the_wait_for_background_analysis();
         Ok(true)
     }
 
-    /// The time that pauses are not charged for, an `initialDelay` takes all the same.
+    /// Promotion waits for the background analysis's `initialDelay`, even if that passed during an uncounted pause.
     fn count_the_wait_for_background_analysis(&mut self) {
         let Some(run) = self.objects().find_map(|object| match object {
             Object::AnalysisRun(run) if run.metadata.labels.get(keys::RUN_TYPE)? == "Background" => Some(run),
@@ -98,16 +116,16 @@ impl Player {
         });
         if self.first_success.replace(first_success).is_some()
             && has_succeeded
-            && self.stage() >= Some(Stage::Promotion)
+            && self.milestone() >= Some(Milestone::Promotion)
         {
             self.uncounted = self.uncounted.min(self.last_move - first_success);
         }
     }
 
-    /// `since` is when the pause began: how long a person takes is not ours to say.
+    /// `since` is when the pause began. The wait for a person is not counted.
     pub fn promote(&mut self, since: SignedDuration) {
         self.rehearsal.promote();
-        self.last_move = self.rehearsal.clock();
+        self.last_move = self.clock();
         (self.moves, self.uncounted) = (self.moves + 1, self.last_move - since);
     }
 
@@ -120,7 +138,7 @@ impl Player {
     }
 
     pub fn clock(&self) -> SignedDuration {
-        self.rehearsal.clock()
+        self.rehearsal.clock() + self.left_out
     }
 
     /// The least time in which the release can have come this far.
@@ -129,12 +147,12 @@ impl Player {
     }
 
     /// `None` until the controller has seen the new revision.
-    pub fn stage(&self) -> Option<Stage> {
-        self.rehearsal.rollout().filter(|it| it.status.current_pod_hash != self.old).map(Stage::of)
+    pub fn milestone(&self) -> Option<Milestone> {
+        self.rehearsal.rollout().filter(|it| it.status.current_pod_hash != self.old).map(Milestone::of)
     }
 
     /// Why a release that is at rest has not ended.
-    pub fn obstacle(&self) -> String {
+    pub fn why_stuck(&self) -> String {
         let said = |it: &Rollout| {
             refusal(it)
                 .unwrap_or_else(|| format!("spec.strategy: the release would not end: {}", it.status.message))
@@ -153,6 +171,20 @@ impl Player {
             }
         }
         sizes
+    }
+
+    fn available_pods(&self) -> u32 {
+        let available = self.objects().map(|object| match object {
+            Object::ReplicaSet(set) if set.hash().is_some() => set.status.available_replicas,
+            _ => 0,
+        });
+        available.fold(0, u32::saturating_add)
+    }
+
+    /// How many pods both revisions ask for together.
+    pub fn total_pods(&self) -> u32 {
+        let sizes = self.sizes();
+        sizes.old.saturating_add(sizes.new).min(self.batching.map_or(u32::MAX, |it| it.most_pods))
     }
 
     pub fn objects(&self) -> impl Iterator<Item = &Object> {

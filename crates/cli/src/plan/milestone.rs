@@ -4,7 +4,7 @@ use sluice_resources::{Action, AnalysisPhase, CurrentRun, Promotion, Rollout};
 
 /// In the order in which they come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Stage {
+pub enum Milestone {
     /// Counts from 0.
     Step(usize),
     Preview,
@@ -16,7 +16,7 @@ pub enum Stage {
     Retirement,
 }
 
-impl Stage {
+impl Milestone {
     pub fn of(rollout: &Rollout) -> Self {
         let status = &rollout.status;
         if status.stable_rs == status.current_pod_hash {
@@ -60,6 +60,12 @@ impl Stage {
                 Some(Promotion::After(delay)) => format!("pause: {}s", delay.as_secs()),
                 _ => "pause".to_owned(),
             },
+            // The revision becomes stable only when the analysis has passed.
+            Self::Promotion
+                if rollout.spec.blue_green().is_some_and(|it| it.post_promotion_analysis.is_some()) =>
+            {
+                "traffic switches".to_owned()
+            }
             Self::Promotion => "promotion".to_owned(),
             Self::PostPromotionAnalysis => "postPromotionAnalysis".to_owned(),
             Self::Retirement => "old pods retire".to_owned(),
