@@ -1,6 +1,6 @@
 //! The orchestrator's planner. One pass over a Rollout (`release`) does this:
 //!
-//! 1. `reading` validates the spec. `attempt` reacts to the user: a new revision, an abort, a retry or a full
+//! 1. `resolved` validates the spec. `attempt` reacts to the user: a new revision, an abort, a retry or a full
 //!    promotion. `first_stable` picks the stable revision for a Rollout that has none.
 //! 2. `strategy` turns the steps so far into a `target`: the weight and the sizes that the release should have now.
 //! 3. `shift` finds the next safe move towards the target, given the owners' reports in `handoffs`, or says what it
@@ -18,9 +18,9 @@ mod first_stable;
 mod handoffs;
 mod inheritance;
 mod outage;
-mod reading;
 mod regrowth;
 mod release;
+mod resolved;
 mod restart;
 mod shift;
 mod status;

@@ -7,7 +7,10 @@ use jiff::{SignedDuration, Timestamp};
 use sluice_protocol::{SetSeen, Size};
 use sluice_resources::PodHash;
 
-use crate::{handoffs::Handoffs, target::Target};
+use crate::{
+    handoffs::Handoffs,
+    target::{Target, lacks_only_stragglers},
+};
 
 /// How long the last few pods are waited for.
 const STRAGGLER_WAIT: SignedDuration = SignedDuration::from_secs(10);
@@ -29,11 +32,6 @@ struct Lack {
     available: u32,
     wanted: u32,
     since: Timestamp,
-}
-
-/// Most pods are there, and no more than a quarter, or one, is missing.
-pub fn lacks_only_stragglers(available: u32, wanted: u32) -> bool {
-    available > wanted / 2 && wanted.saturating_sub(available) <= (wanted / 4).max(1)
 }
 
 impl Regrowth {

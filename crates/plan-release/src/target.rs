@@ -166,3 +166,8 @@ pub fn pods_for(replicas: u32, share: u32, min_pods: u32) -> u32 {
         pods => pods.max(min_pods.min(replicas)),
     }
 }
+
+/// Most pods are there, and no more than a quarter, or one, is missing.
+pub fn lacks_only_stragglers(available: u32, wanted: u32) -> bool {
+    available > wanted / 2 && wanted.saturating_sub(available) <= (wanted / 4).max(1)
+}

@@ -240,7 +240,7 @@ impl StableWatch {
         self.best = lacking.map(|pods| self.best.filter(|(best, _)| pods <= *best).unwrap_or((pods, now)));
     }
 
-    pub fn starved_from(&self) -> Option<Timestamp> {
+    pub fn stalled_from(&self) -> Option<Timestamp> {
         self.best.map(|(_, since)| since + STABLE_STALLS_AFTER)
     }
 }

@@ -26,7 +26,7 @@ impl Release {
         watch: &Watch,
         next: &RolloutStatus,
     ) {
-        let (Input { rollout, bus_connected, now, .. }, reading) = (context.input, &context.reading);
+        let (Input { rollout, bus_connected, now, .. }, resolved) = (context.input, &context.resolved);
         let (handoffs, stored) = (&self.handoffs, &rollout.status);
         let starts_afresh =
             next.start_since(stored).is_some_and(Start::is_edit) || next.abort != stored.abort;
@@ -37,7 +37,7 @@ impl Release {
         // phase is Healthy sooner, while old pods have yet to go.
         let is_settled = stored.condition(HEALTHY).is_some_and(|it| it.status == "True")
             && stored.phase != Some(Phase::Progressing);
-        let is_idle = reading.undecided && is_settled && !reading.has_news(rollout);
+        let is_idle = resolved.undecided && is_settled && !resolved.has_news(rollout);
         if is_idle || starts_afresh || next.current_step_index != stored.current_step_index {
             self.wait = Default::default();
         }
@@ -76,30 +76,30 @@ impl Release {
 
     /// Completes the status, and returns when it will change by itself.
     pub(super) fn describe(&self, next: &mut RolloutStatus, context: &Context<'_>) -> [Option<Timestamp>; 2] {
-        let (Input { rollout, now, .. }, reading) = (context.input, &context.reading);
+        let (Input { rollout, now, .. }, resolved) = (context.input, &context.resolved);
         let (Handoffs { routing, sizing, .. }, stored) = (&self.handoffs, &rollout.status);
         let shown_from = self.wait.shown_from();
         let is_long = shown_from.is_some_and(|from| *now >= from);
         // The owners' first answers are milliseconds away. Until then the stored status is the best we have.
-        if reading.undecided && !is_long && next == stored {
+        if resolved.undecided && !is_long && next == stored {
             return [shown_from, None];
         }
 
         next.observed_generation = rollout.metadata.generation.to_string();
-        if let Some(source) = &reading.source {
+        if let Some(source) = &resolved.source {
             next.workload_observed_generation =
                 source.generation.map(|it| it.to_string()).unwrap_or_default();
         }
         let live =
             routing.seen().filter(|seen| routing.is_applied() && seen.problem.is_none()).map(|it| &it.live);
-        if let (Some(live), Some(topology), Some(_)) = (live, &reading.topology, &next.stable_rs) {
+        if let (Some(live), Some(topology), Some(_)) = (live, &resolved.topology, &next.stable_rs) {
             status::route(next, live, topology, context.strategy);
         }
-        if let Some(source) = &reading.source {
+        if let Some(source) = &resolved.source {
             status::select(next, source.selector);
         }
         if let Some(seen) = sizing.seen() {
-            status::count(next, seen, reading.replicas, context.strategy);
+            status::count(next, seen, resolved.replicas, context.strategy);
         }
 
         // A wait that status already shows, perhaps from an earlier leader, stays there until it ends.
@@ -112,13 +112,13 @@ impl Release {
         let inputs = StatusInputs {
             rollout,
             strategy: context.strategy,
-            replicas: reading.replicas,
-            revision: reading.revision,
+            replicas: resolved.replicas,
+            revision: resolved.revision,
             sizes: sizing.seen(),
-            problem: reading.problem.as_deref(),
-            undecided: reading.undecided,
+            problem: resolved.problem.as_deref(),
+            undecided: resolved.undecided,
             routed_to_stable: stays_healthy
-                || live.is_some_and(|live| reaches_only_stable(live, next, reading.replicas)),
+                || live.is_some_and(|live| reaches_only_stable(live, next, resolved.replicas)),
             relabelled: stays_healthy || self.is_relabelled(next, &rollout.spec),
             waiting: shown.map(|cause| (cause.reason(), explain(cause, context))),
             pods_came_at: self.peaks.raised_at,
@@ -127,12 +127,12 @@ impl Release {
         status::describe(next, &inputs);
 
         let is_judged =
-            (next.phase == Some(Phase::Progressing) || next.is_canary_down()) && !reading.undecided;
+            (next.phase == Some(Phase::Progressing) || next.is_canary_down()) && !resolved.undecided;
         let counted_since = self.wait.counted_since().filter(|_| is_judged);
         let deadline = counted_since.and_then(|since| status::deadline(next, rollout, since));
         let deadline = deadline.and_then(|at| at.checked_sub(self.downtime.spent()).ok());
         // `progressDeadlineAbort` also acts on a deadline that passed before it was set.
-        let is_overdue = reading.newest.is_some() && next.progress_reason() == TIMED_OUT;
+        let is_overdue = resolved.newest.is_some() && next.progress_reason() == TIMED_OUT;
         if is_overdue || deadline.is_some_and(|deadline| *now >= deadline) {
             status::time_out(next, &inputs);
             status::restate(next, &inputs);
@@ -172,7 +172,7 @@ fn explain(cause: &WaitingOn, context: &Context<'_>) -> String {
     let message = cause.message(&rollout.metadata.key, &routing);
     match routed.filter(|strategy| !strategy.dynamic_stable_scale) {
         Some(strategy) if cause.is_over_quota() && rollout.status.is_updating() => {
-            format!("{message}; {}", warnings::peak(strategy, context.reading.replicas))
+            format!("{message}; {}", warnings::peak(strategy, context.resolved.replicas))
         }
         _ => message,
     }

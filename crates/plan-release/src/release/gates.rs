@@ -12,7 +12,7 @@ use crate::{
 impl Release {
     /// `reached` says that the owners report all that the stored status asks for.
     fn open_gates<'a>(&self, context: &Context<'a>, reached: bool) -> Option<Vec<OpenGate<'a>>> {
-        let (rollout, newest) = (context.input.rollout, context.reading.newest.as_ref()?);
+        let (rollout, newest) = (context.input.rollout, context.resolved.newest.as_ref()?);
         let (spec, status, seen) = (&rollout.spec, &rollout.status, self.handoffs.sizing.seen()?);
         let stable = status.stable_rs.as_deref().unwrap_or_default();
         // Under `spec.paused` the release stops short of what its step asks for.
@@ -76,7 +76,7 @@ impl<'a> Context<'a> {
             rollout,
             store,
             revisions,
-            revision: self.reading.revision,
+            revision: self.resolved.revision,
             open,
             exposure,
             reached,

@@ -5,7 +5,7 @@ use sluice_resources::{PodHash, RolloutStatus};
 
 use super::{Context, Input, Release};
 use crate::{
-    reading, restart,
+    resolved, restart,
     shift::{self, Shift},
     target::{Hold, Progress},
     workload,
@@ -19,14 +19,14 @@ impl Release {
         context: &Context<'_>,
         status: Option<&RolloutStatus>,
     ) -> Option<Shift> {
-        let (Context { reading, strategy, .. }, Input { rollout, now, .. }) = (context, context.input);
-        self.handoffs.carry_over_to(&reading.topology);
+        let (Context { resolved, strategy, .. }, Input { rollout, now, .. }) = (context, context.input);
+        self.handoffs.carry_over_to(&resolved.topology);
         let handoffs = &self.handoffs;
         // Under an invalid spec the router keeps the last valid one's objects. If there never was one, an
         // abort still goes by as much of this one as can be read.
-        let topology = reading.topology.clone().or_else(|| handoffs.routing.want().topology.clone());
+        let topology = resolved.topology.clone().or_else(|| handoffs.routing.want().topology.clone());
         let mut routing = Routing {
-            topology: topology.or_else(|| reading::topology(rollout, None).filter(|_| rollout.status.abort)),
+            topology: topology.or_else(|| resolved::topology(rollout, None).filter(|_| rollout.status.abort)),
             traffic: handoffs.routing.want().traffic.clone(),
             on_abort: handoffs.on_abort(),
             drain: rollout.drain(),
@@ -37,10 +37,11 @@ impl Release {
         };
         let hold = context.hold();
         // A new leader that has yet to hear from the router would take a restart's spare pod away under an eviction.
-        let is_early =
-            reading.undecided && rollout.pending_restart().is_some() && handoffs.silent_owner(*now).is_none();
+        let is_early = resolved.undecided
+            && rollout.pending_restart().is_some()
+            && handoffs.silent_owner(*now).is_none();
         let status = status.filter(|status| status.abort || !is_early);
-        let target = status.and_then(|it| strategy.target(reading.replicas, it, hold, &self.progress(it)));
+        let target = status.and_then(|it| strategy.target(resolved.replicas, it, hold, &self.progress(it)));
         let (Some(mut target), Some(seen)) = (target, handoffs.sizing.seen()) else {
             // It takes no word of the pods to remove an aborted revision's routes.
             let is_aborted = status.is_some_and(|status| status.abort);
@@ -54,14 +55,14 @@ impl Release {
         };
 
         let now = *now;
-        target.revision = reading.revision;
+        target.revision = resolved.revision;
         // Waiting brings back neither a ReplicaSet that is gone nor pods that stable's side does not select.
         let stable = seen.sets.get(&target.stable);
         let is_gone = stable.is_none() && target.canary.is_some() && !seen.may_inherit;
         let is_unselected =
             stable.is_some_and(|set| set.available > 0 && set.selected.is_some_and(|it| it.stable == 0));
         target.stable_stalled =
-            is_gone || is_unselected || self.stable.starved_from().is_some_and(|from| now >= from);
+            is_gone || is_unselected || self.stable.stalled_from().is_some_and(|from| now >= from);
         if is_gone {
             target.do_without_stable();
         }
@@ -83,9 +84,9 @@ impl Release {
         routing.traffic = shift.traffic.take();
         routing.on_abort = self.aborts.permission(&target, handoffs, self.regrowth.is_shrunk());
         let mut sizing = Sizing {
-            newest: reading.newest.clone().or(reading.refused.clone()),
+            newest: resolved.newest.clone().or(resolved.refused.clone()),
             sets: std::mem::take(&mut shift.sets),
-            replicas: reading.replicas,
+            replicas: resolved.replicas,
             cap: target.cap.filter(|_| shift.moving || seen.may_inherit),
             workload_limit: workload::limit(rollout, handoffs.routing.seen())
                 .filter(|_| hold != Hold::Frozen),

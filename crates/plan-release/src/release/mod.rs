@@ -23,8 +23,8 @@ use crate::{
     first_stable,
     handoffs::Handoffs,
     outage,
-    reading::ResolvedSpec,
     regrowth::Regrowth,
+    resolved::ResolvedSpec,
     restart::{self, Restarter},
     shift::Shift,
     status::PodPeaks,
@@ -64,14 +64,14 @@ pub struct Input<'a> {
 /// What every part of a pass works from.
 struct Context<'a> {
     input: &'a Input<'a>,
-    reading: ResolvedSpec<'a>,
+    resolved: ResolvedSpec<'a>,
     strategy: Strategy<'a>,
 }
 
 impl Context<'_> {
     fn hold(&self) -> Hold {
         let rollout = self.input.rollout;
-        match (&self.reading.newest, rollout.spec.paused || rollout.status.is_halted()) {
+        match (&self.resolved.newest, rollout.spec.paused || rollout.status.is_halted()) {
             (None, _) => Hold::Frozen,
             (_, true) => Hold::Paused,
             _ => Hold::No,
@@ -106,13 +106,13 @@ impl Release {
             self.last_valid = rollout.spec.clone();
         }
         let spec = self.last_valid.clone();
-        let reading = ResolvedSpec::of(rollout, input.store, &self.handoffs, &mut self.gates.templates);
-        let context = Context { input, reading, strategy: Strategy::of(&spec, &rollout.status) };
-        let reading = &context.reading;
+        let resolved = ResolvedSpec::of(rollout, input.store, &self.handoffs, &mut self.gates.templates);
+        let context = Context { input, resolved, strategy: Strategy::of(&spec, &rollout.status) };
+        let resolved = &context.resolved;
         let mut pass = Pass::default();
 
         let mut next = rollout.status.clone();
-        if let (Some(newest), Some(seen)) = (&reading.newest, self.handoffs.sizing.seen())
+        if let (Some(newest), Some(seen)) = (&resolved.newest, self.handoffs.sizing.seen())
             && first_stable::choose(&mut next, rollout, newest, &self.handoffs)
         {
             attempt::follow_spec(&mut next, rollout, newest, seen);
@@ -135,10 +135,10 @@ impl Release {
         outage::follow(&mut next, &rollout.status, is_down, is_back, second);
 
         let mut pause_ends = None;
-        let may_step = is_stored && reading.newest.is_some() && next.is_updating();
+        let may_step = is_stored && resolved.newest.is_some() && next.is_updating();
         if let Some(shift) = shift.as_ref().filter(|_| may_step) {
             if let Some(routed) = context.strategy.routed() {
-                pass.kube_events = self.warnings.due(routed, reading.replicas, shift);
+                pass.kube_events = self.warnings.due(routed, resolved.replicas, shift);
             }
             let unmoved = next.clone();
             pause_ends = self.advance(&mut next, &context, reached);
@@ -163,7 +163,7 @@ impl Release {
         pass.messages = bodies.into_iter().map(message).collect();
         let timers = [
             pause_ends,
-            self.stable.starved_from(),
+            self.stable.stalled_from(),
             self.regrowth.changes_at,
             retry_at,
             resend_at,
@@ -186,7 +186,7 @@ impl Release {
         let now = whole_seconds(context.input.now);
         // The gates protect the revision behind the active Service. If none has ever served, skip them.
         let has_never_served = status.condition(HEALTHY).is_none()
-            && context.reading.replicas > 0
+            && context.resolved.replicas > 0
             && status.stable_rs.as_ref().is_some_and(|stable| self.handoffs.capacity(stable) == 0)
             && self.handoffs.routing.seen().is_some_and(|seen| seen.live.stable.unpinned);
         match context.strategy {

@@ -102,9 +102,9 @@ fn record_inheritance(Input { object, rollout, store, .. }: &Input<'_>) -> Optio
     })
 }
 
-fn annotate(Context { input, reading, .. }: &Context<'_>) -> Option<Request> {
-    let (rollout, newest) = (input.rollout, reading.newest.as_ref().filter(|_| !reading.is_count_open)?);
-    let generation = reading.source.as_ref()?.generation.map(|generation| generation.to_string());
+fn annotate(Context { input, resolved, .. }: &Context<'_>) -> Option<Request> {
+    let (rollout, newest) = (input.rollout, resolved.newest.as_ref().filter(|_| !resolved.is_count_open)?);
+    let generation = resolved.source.as_ref()?.generation.map(|generation| generation.to_string());
     let is_current = rollout.metadata.revision() == newest.revision
         && rollout.metadata.annotation(keys::WORKLOAD_GENERATION) == generation.as_deref()
         && rollout.spec.replicas.is_some();
@@ -113,17 +113,17 @@ fn annotate(Context { input, reading, .. }: &Context<'_>) -> Option<Request> {
         after.metadata.annotate(keys::REVISION, Some(newest.revision.to_string()));
         after.metadata.annotate(keys::WORKLOAD_GENERATION, generation);
         if after.spec.replicas.is_none() {
-            Arc::make_mut(&mut after.spec).replicas = Some(reading.replicas.try_into().unwrap_or(i32::MAX));
+            Arc::make_mut(&mut after.spec).replicas = Some(resolved.replicas.try_into().unwrap_or(i32::MAX));
         }
         Request::update(Purpose::AnnotateRollout, input.object, Object::Rollout(Box::new(after)))
     })
 }
 
-fn write_status(Context { input, reading, .. }: &Context<'_>, status: RolloutStatus) -> Option<Request> {
+fn write_status(Context { input, resolved, .. }: &Context<'_>, status: RolloutStatus) -> Option<Request> {
     let rollout = input.rollout;
     (status != rollout.status).then(|| {
         let after = Box::new(Rollout { status, ..rollout.clone() });
-        let kube_events = sluice_journal::kube_events(&rollout.status, &after, reading.revision);
+        let kube_events = sluice_journal::kube_events(&rollout.status, &after, resolved.revision);
         let verb =
             Verb::UpdateStatus { before: input.object.clone(), after: Box::new(Object::Rollout(after)) };
         Request::new(Purpose::WriteStatus, verb).with_kube_events(kube_events)

@@ -4,7 +4,7 @@ use sluice_protocol::{Backend, RouteBounds, Side, SideBounds, Traffic};
 use sluice_resources::PodHash;
 
 use super::state::{Routes, State};
-use crate::{regrowth::lacks_only_stragglers, target::TrafficMode};
+use crate::target::{TrafficMode, lacks_only_stragglers};
 
 /// Whether traffic may go from where it is to `next`.
 ///
