@@ -65,7 +65,8 @@ impl Aborts {
         handoffs: &Handoffs,
         is_stable_shrunk: bool,
     ) -> Option<OnAbort> {
-        let earlier = handoffs.routing.seen()?.on_abort;
+        // This goes on from our own last grant. A report may be from before the write that stores it.
+        let (earlier, stored) = (handoffs.on_abort(), handoffs.routing.seen()?.on_abort.unwrap_or_default());
         let by_selector = match target.mode {
             TrafficMode::Weights => false,
             TrafficMode::Selector if !handoffs.has_weighted_traffic => true,
@@ -78,7 +79,7 @@ impl Aborts {
             by_selector,
             stable_shrinks,
             ended: self.ended,
-            served: 0,
+            ..stored
         })
     }
 

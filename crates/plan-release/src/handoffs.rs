@@ -230,7 +230,7 @@ impl Handoffs {
     /// The router's permission as last granted, by this leader or an earlier one.
     pub fn on_abort(&self) -> Option<OnAbort> {
         let (asked, stored) = (self.routing.want(), self.routing.seen().and_then(|seen| seen.on_abort));
-        if asked.traffic.is_some() { asked.on_abort } else { stored.map(|it| OnAbort { served: 0, ..it }) }
+        if asked.traffic.is_some() { asked.on_abort } else { stored }
     }
 
     /// The traffic to go on from: the latest intent's, less what the router has taken back for an abort. In a new term
@@ -240,9 +240,7 @@ impl Handoffs {
         if let Some((traffic, seen)) = asked.as_mut().zip(self.routing.seen().filter(|seen| seen.overrules)) {
             (traffic.weight, traffic.routes) =
                 (traffic.weight.min(seen.live.asked_weight()), Some(Vec::new()));
-            if self.on_abort().is_some_and(|it| it.by_selector) {
-                traffic.stable = seen.live.stable.only_hash().cloned().or(traffic.stable.take());
-            }
+            traffic.stable = seen.live.stable.only_hash().cloned().or(traffic.stable.take());
         }
         asked.or_else(|| {
             let live = &self.routing.seen().filter(|_| self.topology_checked)?.live;

@@ -5,7 +5,7 @@
 //! 2. `strategy` turns the steps so far into a `target`: the weight and the sizes that the release should have now.
 //! 3. `shift` finds the next safe move towards the target, given the owners' reports in `handoffs`, or says what it
 //!    is waiting for (`wait`). `restart` adds what `restartAt` needs. `regrowth` says when an abort stops waiting
-//!    for stable's pods.
+//!    for stable's pods, and `aborts` lets the owners serve one by themselves.
 //! 4. `analysis` gives the verdicts of the open gates, and `strategy` advances once the target is reached. `outage`
 //!    stops pauses and gates while the new revision has no pod.
 //! 5. `status` describes the result, and `sluice-journal` announces it.

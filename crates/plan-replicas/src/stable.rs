@@ -52,8 +52,7 @@ impl Memory {
             None => size,
         };
         let replicas = rollout.spec.replicas.map_or(stable.set.sized_for(), |_| rollout.spec.replicas());
-        let (hold, is_aborted) =
-            self.hold(rollout, stable.set, intent.map_or(Some(0), |it| it.aborts_ended), replicas);
+        let (hold, is_aborted) = self.hold(rollout, stable.set, intent.map_or(Some(0), |it| it.aborts_ended));
 
         let planned_for = intent.map(|want| want.replicas).or(sized_for).unwrap_or(replicas);
         let is_behind =
@@ -67,9 +66,12 @@ impl Memory {
         };
         let grown = goal.min(size.saturating_add(room(rollout, stable.set, sets, replicas)));
 
+        // An orchestrator that sends no `aborts_ended` is too old to confirm our size, and its word stands.
+        let is_planned_with =
+            |want: &Sizing| want.known_own_size == Some(size) || want.aborts_ended.is_none();
         if grown > size.max(asked) {
             self.grown = Some(stable.hash.to_owned());
-        } else if !is_behind && intent.is_some_and(|want| want.known_own_size == Some(size)) {
+        } else if !is_behind && intent.is_some_and(is_planned_with) {
             self.grown = None;
         }
         let has_grown = self.grown.as_deref() == Some(stable.hash);
@@ -85,23 +87,14 @@ impl Memory {
 
     /// The hold that stable is to carry, and whether an abort asks for all its pods now. `ended` is absent if the
     /// orchestrator knows nothing of holds, and so would never release one.
-    fn hold(
-        &mut self,
-        rollout: &Rollout,
-        set: &ReplicaSet,
-        ended: Option<u64>,
-        replicas: u32,
-    ) -> (Option<u64>, bool) {
+    fn hold(&mut self, rollout: &Rollout, set: &ReplicaSet, ended: Option<u64>) -> (Option<u64>, bool) {
         let (status, version) = (&rollout.status, rollout.metadata.resource_version);
         let is_open = |abort: &u64| ended.is_some_and(|ended| *abort > ended);
         let is_aborted = status.abort && !status.is_promoted();
         self.abort = self.abort.filter(is_open).or(Some(version).filter(is_open)).filter(|_| is_aborted);
         let stamped = set.abort_hold(&rollout.metadata.uid).filter(is_open);
-        let may_be_shrunk = rollout.spec.canary().is_some_and(|canary| {
-            canary.has_router()
-                && (canary.dynamic_stable_scale || set.spec.replicas < replicas || stamped.is_some())
-        });
-        let abort = self.abort.filter(|_| may_be_shrunk);
+        // The spec cannot tell whether the router waits for a hold, as `dynamicStableScale` may have been on before.
+        let abort = self.abort.filter(|_| rollout.spec.canary().is_some_and(|canary| canary.has_router()));
         (stamped.max(abort), abort.is_some())
     }
 }

@@ -1,8 +1,8 @@
 //! Serves an abort from the router's own watch of the Rollout, so that it needs neither the orchestrator nor NATS.
 //!
 //! The router only ever takes traffic off the aborted revision. What it has taken stays off, whatever the intent in
-//! force says, until the orchestrator declares the abort over. The one exception is a stable with no pod at all: then
-//! the orchestrator's failover is obeyed.
+//! force says, until the orchestrator has heard of it and declares the abort over. The one exception is a failover
+//! from a stable with no pod, which the orchestrator has planned since.
 
 use jiff::{SignedDuration, Timestamp};
 use sluice_controller::{Outcome, Purpose, ReconcileInputs, Request, Verb};
@@ -37,26 +37,38 @@ impl StableRead {
 /// The permission in force: the intent's, or else the stored one.
 pub fn permission(want: Option<&Routing>, stored: Option<OnAbort>) -> Option<OnAbort> {
     let Some(want) = want.filter(|want| want.traffic.is_some()) else { return stored };
-    let granted = want.on_abort?;
-    Some(OnAbort {
-        served: stored.map(|it| it.served).filter(|at| *at > granted.ended).unwrap_or(0),
-        ..granted
-    })
+    let (granted, stored) = (want.on_abort?, stored.unwrap_or_default());
+    let is_over = stored.served <= granted.ended && granted.knows_of(&stored);
+    let (served, moves) = if is_over { (0, 0) } else { (stored.served, stored.moves) };
+    Some(OnAbort { served, moves, ..granted })
 }
 
 /// An abort that is being served, or whose result still stands.
 pub struct Abort<'a> {
     by_selector: bool,
     stable: &'a PodHash,
-    /// More traffic may return. Otherwise only what has returned stays, as after a retry that the orchestrator has yet
-    /// to plan for.
-    may_move: bool,
-    is_on_stable: bool,
+    side: StableSide,
+    /// Status asks for it now. Otherwise it has been retried, and only what has returned so far stays.
+    pub is_requested: bool,
+    /// The intent was planned after all that we have done for this abort.
+    is_intent_current: bool,
     /// Absent without a recent read.
     pods: Option<StablePods>,
     key: Key,
     /// When the read has to be repeated.
     pub read_expires: Option<Timestamp>,
+}
+
+/// Where the stable side points now.
+#[derive(Clone, Copy, PartialEq)]
+enum StableSide {
+    OnStable,
+    /// After a cut-over, or because stable had no pod. Pointing it back may give stable this share of the traffic.
+    OnAborted {
+        share: u32,
+    },
+    /// It may be served by a Deployment, which only the orchestrator knows how to replace.
+    Unpinned,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -67,74 +79,90 @@ struct StablePods {
     cover: u32,
 }
 
+/// The routes as the router knows them.
+pub struct Routes<'a> {
+    pub live: &'a RouteBounds,
+    /// What proxies may hold. `None`: anything.
+    pub held: Option<&'a RouteBounds>,
+    /// What the stable side needs of a pod, besides its hash.
+    pub stable_selector: &'a Pairs,
+}
+
 impl<'a> Abort<'a> {
-    /// `selector` is what the stable side needs of a pod, besides its hash.
     pub fn of(
         inputs: &ReconcileInputs<'a, Routing>,
         permission: OnAbort,
-        live: &RouteBounds,
-        selector: &Pairs,
+        routes: &Routes<'_>,
         read: &mut StableRead,
     ) -> Option<Self> {
         let ReconcileInputs { rollout, want, store, now, .. } = *inputs;
-        let stable = rollout.status.stable_rs.as_ref()?;
-        let is_requested = rollout.status.abort
-            && !rollout.status.is_promoted()
-            && rollout.metadata.resource_version > permission.ended;
-        // Weights say nothing about stable while its side is on another revision, or is about to be.
-        let asked = want.and_then(|want| want.traffic.as_ref()?.stable.as_ref());
-        let is_elsewhere = live.stable.hashes.iter().chain(asked).any(|hash| hash != stable);
-        if !(is_requested || permission.served > permission.ended)
-            || (is_elsewhere && !permission.by_selector)
-        {
+        let (status, live) = (&rollout.status, routes.live);
+        let stable = status.stable_rs.as_ref()?;
+        let is_requested = status.abort && rollout.metadata.resource_version > permission.ended;
+        if status.is_promoted() || !(is_requested || permission.served > 0) {
             return None;
         }
+        let side = match live.stable.only_hash() {
+            None => StableSide::Unpinned,
+            Some(hash) if hash == stable => StableSide::OnStable,
+            Some(_) if permission.by_selector => StableSide::OnAborted { share: 100 },
+            Some(hash)
+                if live.canary.only_hash() == Some(hash)
+                    && status.current_pod_hash.as_ref() == Some(hash) =>
+            {
+                let known = routes.held.filter(|held| !held.canary.selects(stable));
+                StableSide::OnAborted { share: known.map_or(100, |held| held.stable.weight) }
+            }
+            // An earlier revision stands in for stable, and the aborted one must not lose its share to that.
+            Some(_) => return None,
+        };
         let key = rollout.metadata.key.sibling(&format!("{}-{stable}", rollout.metadata.key.name));
         let read_expires = read.expiry(&key, now);
-        // A side that names no hash may be served by a Deployment, which only the orchestrator knows how to replace.
-        let may_move = is_requested && live.stable.only_hash().is_some();
-        let pods = read_expires.map(|_| match store.get(Kind::ReplicaSet, &key).map(|it| &**it) {
-            Some(set) => StablePods::of(set, rollout, permission, selector),
+        let pods = read_expires.map(|_| match store.get(Kind::ReplicaSet, &key) {
+            Some(set) => StablePods::of(set, rollout, permission, routes.stable_selector),
             None => StablePods::default(),
         });
-        Some(Self {
-            by_selector: permission.by_selector,
-            stable,
-            may_move,
-            is_on_stable: live.stable.only_hash() == Some(stable),
-            pods,
-            key,
-            read_expires,
-        })
+        let granted = want.and_then(|want| want.on_abort);
+        let is_intent_current = granted.is_some_and(|it| permission.served > 0 && it.knows_of(&permission));
+        let by_selector = permission.by_selector;
+        Some(Self { by_selector, stable, side, is_requested, is_intent_current, pods, key, read_expires })
     }
 
-    /// The traffic to write to one object, in place of `asked`. `own` is where that object sends it now.
-    pub fn traffic(&self, asked: &Traffic, own: &RouteBounds) -> Traffic {
-        let is_stable_down = self.pods.is_some_and(|pods| !pods.are_there);
-        let cover = self.pods.filter(|_| self.may_move).map_or(0, |pods| pods.cover);
+    /// The traffic to write to one object, in place of `asked`. `weight` is the canary's weight in it now.
+    pub fn traffic(&self, asked: &Traffic, weight: u32) -> Traffic {
         let mut traffic = Traffic { routes: Some(Vec::new()), ..asked.clone() };
-        if self.by_selector {
-            if cover == 100 || (self.is_on_stable && !is_stable_down) {
-                traffic.stable = Some(self.stable.clone());
+        if self.is_intent_current && self.pods.is_some_and(|pods| !pods.are_there) {
+            return traffic;
+        }
+        let cover = self.pods.filter(|_| self.is_requested).map_or(0, |pods| pods.cover);
+        traffic.weight = match self.side {
+            StableSide::OnStable => asked.weight.min(weight).min(100 - cover),
+            // Both sides reach the same pods, and the orchestrator moves the weight to free the stable side.
+            StableSide::OnAborted { .. } if self.is_intent_current => asked.weight,
+            _ => asked.weight.min(weight),
+        };
+        match self.side {
+            StableSide::OnStable => traffic.stable = Some(self.stable.clone()),
+            StableSide::OnAborted { share } if cover >= share.max(1) => {
+                (traffic.stable, traffic.weight) = (Some(self.stable.clone()), traffic.weight.min(weight));
             }
-        } else if !(is_stable_down && asked.weight == 100) {
-            traffic.weight = asked.weight.min(own.asked_weight()).min(100 - cover);
+            _ => {}
         }
         traffic
     }
 
     /// Whether stable's pods decide what happens next: more traffic could return, or the intent may be a failover.
     pub fn depends_on_pods(&self, asked: Option<&Traffic>, live: &RouteBounds) -> bool {
-        if self.by_selector {
-            let asks_for_stable = asked.and_then(|it| it.stable.as_ref()).map(|hash| hash == self.stable);
-            return if self.is_on_stable {
-                asks_for_stable == Some(false)
-            } else {
-                self.may_move && asks_for_stable != Some(true)
-            };
-        }
-        let (asked, live) = (asked.map(|it| it.weight), live.asked_weight());
-        (self.may_move && live > 0 && asked != Some(0)) || (asked == Some(100) && live < 100)
+        let (weight, asked_weight) = (live.asked_weight(), asked.map(|it| it.weight));
+        let asks_for_stable = asked.and_then(|it| it.stable.as_ref()).map(|hash| hash == self.stable);
+        let may_return = match self.side {
+            StableSide::OnStable => !self.by_selector && weight > 0 && asked_weight != Some(0),
+            StableSide::OnAborted { .. } => asks_for_stable != Some(true),
+            StableSide::Unpinned => false,
+        };
+        let leaves_stable = self.side == StableSide::OnStable && asks_for_stable == Some(false);
+        (self.is_requested && may_return)
+            || (self.is_intent_current && (leaves_stable || asked_weight > Some(weight)))
     }
 
     /// The read to make now, if the last one is too old.

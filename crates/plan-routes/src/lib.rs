@@ -105,11 +105,17 @@ impl Reconciler for Routes {
             object.read_selectors(asked.map(|it| &it.pod_labels), &mut selectors);
         }
 
+        let drain = want.and_then(|want| want.drain).or(rollout.drain()).unwrap_or(self.default_drain);
+        let stable_drain = want.and_then(|want| want.stable_drain).unwrap_or_default().max(drain);
+        let has_past = rollout.status.stable_rs.is_some();
+        let draining = memory.drains.observe(&live, has_past, drain, stable_drain, now);
+
         let traffic = want.and_then(|want| want.traffic.as_ref());
         let stored = objects.iter().filter_map(|object| object.on_abort()).reduce(OnAbort::merge);
         let permission = abort::permission(want, stored);
-        let abort =
-            permission.and_then(|it| Abort::of(inputs, it, &live, &selectors.stable, &mut memory.stable));
+        let held = Some(&draining.held).filter(|_| !draining.drain_unknown);
+        let known = abort::Routes { live: &live, held, stable_selector: &selectors.stable };
+        let abort = permission.and_then(|it| Abort::of(inputs, it, &known, &mut memory.stable));
         let (has_intent, abort) = (want.is_some(), abort.as_ref());
         let mut writer = writes::Writer {
             rollout,
@@ -129,11 +135,6 @@ impl Reconciler for Routes {
         let counting =
             abort.filter(|it| it.depends_on_pods(traffic, &live) && rollout.spec.replicas != Some(0));
         writes.splice(..0, counting.and_then(Abort::read));
-
-        let drain = want.and_then(|want| want.drain).or(rollout.drain()).unwrap_or(self.default_drain);
-        let stable_drain = want.and_then(|want| want.stable_drain).unwrap_or_default().max(drain);
-        let has_past = rollout.status.stable_rs.is_some();
-        let draining = memory.drains.observe(&live, has_past, drain, stable_drain, now);
 
         let deferred = repairs.deferred || writer.overrules;
         let is_settled = writes.is_empty() && !deferred;

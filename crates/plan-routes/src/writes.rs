@@ -31,14 +31,13 @@ impl Writer<'_> {
         own: &RouteBounds,
         routes: &BTreeSet<String>,
     ) -> Option<Request> {
-        let moves_traffic = |permission: &OnAbort| match permission.by_selector {
-            true => own.stable.unpinned || !own.stable.hashes.is_empty(),
-            false => object.current().kind().has_weights(),
-        };
-        let (uid, on_abort) = (&self.rollout.metadata.uid, self.permission.filter(moves_traffic));
-        let edit = Edit { uid, topology: self.topology, traffic: self.asked, on_abort };
-        let as_asked = || if self.has_intent { object.request(&edit) } else { None };
-        let Some((abort, permission)) = self.abort.zip(on_abort) else { return as_asked() };
+        let has_weights = object.current().kind().has_weights();
+        let has_stable_side = own.stable.unpinned || !own.stable.hashes.is_empty();
+        let on_abort =
+            self.permission.filter(|it| if it.by_selector { has_stable_side } else { has_weights });
+        let edit =
+            Edit { uid: &self.rollout.metadata.uid, topology: self.topology, traffic: self.asked, on_abort };
+        let Some(abort) = self.abort else { return object.request(&edit).filter(|_| self.has_intent) };
 
         let present = Traffic {
             stable: own.stable.only_hash().cloned(),
@@ -46,17 +45,26 @@ impl Writer<'_> {
             ..Traffic::default()
         };
         let asked = self.asked.unwrap_or(&present);
-        let traffic = abort.traffic(asked, own);
-        let keeps_routes = asked.routes.as_ref().map_or(routes.is_empty(), Vec::is_empty);
-        if keeps_routes && (traffic.weight, &traffic.stable) == (asked.weight, &asked.stable) {
-            return as_asked();
+        let traffic = abort.traffic(asked, present.weight);
+        let differs_from = |other: &Traffic| {
+            (has_weights && traffic.weight != other.weight)
+                || (has_stable_side && traffic.stable != other.stable)
+        };
+        let has_routes = asked.routes.as_ref().map_or(!routes.is_empty(), |it| !it.is_empty());
+        let overrules = differs_from(asked) || (has_weights && has_routes);
+        self.overrules |= overrules;
+
+        let on_abort = on_abort.map(|mut record| {
+            if abort.is_requested && record.served <= record.ended {
+                record.served = self.rollout.metadata.resource_version;
+            }
+            let takes_back = overrules && (differs_from(&present) || !routes.is_empty());
+            record.moves = record.moves.saturating_add(takes_back.into());
+            record
+        });
+        if self.asked.is_none() && !overrules && on_abort == edit.on_abort {
+            return object.request(&edit).filter(|_| self.has_intent);
         }
-        self.overrules = true;
-        let takes_traffic_back = traffic.weight < present.weight
-            || !routes.is_empty()
-            || (permission.by_selector && traffic.stable != present.stable);
-        let version = if takes_traffic_back { self.rollout.metadata.resource_version } else { 0 };
-        let on_abort = Some(OnAbort { served: permission.served.max(version), ..permission });
         object.request(&Edit { traffic: Some(&traffic), on_abort, ..edit })
     }
 }

@@ -22,10 +22,13 @@ pub struct OnAbort {
     /// Aborts up to this version have ended, with a retry or a new revision.
     #[serde(skip_serializing_if = "is_default")]
     pub ended: u64,
-    /// The abort for which the router has moved traffic. That move stands until the abort has `ended`. Only the router
-    /// sets it.
+    /// The abort that the router has acted on. Its result stands until that abort has `ended`, in an intent that
+    /// [knows of](Self::knows_of) it.
     #[serde(skip_serializing_if = "is_default")]
     pub served: u64,
+    /// How often the router has moved traffic for it. An intent repeats this and `served` from the last report.
+    #[serde(skip_serializing_if = "is_default")]
+    pub moves: u32,
 }
 
 impl OnAbort {
@@ -36,6 +39,12 @@ impl OnAbort {
             stable_shrinks: self.stable_shrinks || other.stable_shrinks,
             ended: self.ended.max(other.ended),
             served: self.served.max(other.served),
+            moves: self.moves.max(other.moves),
         }
+    }
+
+    /// Whether an intent with this permission was planned after all that the router has `stored`.
+    pub fn knows_of(&self, stored: &Self) -> bool {
+        (self.served, self.moves) >= (stored.served, stored.moves)
     }
 }

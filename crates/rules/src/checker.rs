@@ -28,6 +28,7 @@ pub struct Checker {
     world: World,
     pods: eviction::ReadyPods,
     scaled_down: workload::ScaledDown,
+    workload_sizes: workload::Sizes,
     log: Vec<Entry>,
     now: Timestamp,
     /// Whether `at_rest` has been called, and nobody else has written since.
@@ -47,6 +48,7 @@ impl Checker {
             world: World::default(),
             pods: eviction::ReadyPods::default(),
             scaled_down: workload::ScaledDown::default(),
+            workload_sizes: workload::Sizes::default(),
             log: Vec::new(),
             now: Timestamp::MIN,
             resting: false,
@@ -65,6 +67,7 @@ impl Checker {
         self.world.record(subject, &change, previous.as_deref());
         self.log.push(Entry { change: change.clone(), previous: previous.clone(), subject });
 
+        self.workload_sizes.observe(&change);
         self.scaled_down.observe(&change, previous.as_deref());
         self.resting &= change.by.is_ours() && !run::is_news(&change, previous.as_deref());
         if change.by.is_ours() {
@@ -155,7 +158,7 @@ impl Checker {
         }
         match subject {
             Subject::Rollout(id) if old.is_some() => {
-                self.blame(id, Rule::Capacity, workload::write(&self.case(id), old))?;
+                self.blame(id, Rule::Capacity, workload::write(&self.case(id), old, &self.workload_sizes))?;
                 self.blame(id, Rule::ObservedSteps, observed_steps::write(&self.case(id)))?;
                 self.blame(id, Rule::Evidence, evidence::write(&self.case(id)))?;
                 self.blame(id, Rule::ObservedSteps, promotion::write(&self.case(id)))

@@ -12,6 +12,7 @@
 
 mod background;
 mod draft;
+mod inputs;
 mod run_requests;
 mod serving;
 mod templates;
@@ -25,44 +26,18 @@ use std::{
 
 use fastrand::Rng;
 use jiff::Timestamp;
-use sluice_controller::{Outcome, Purpose, Request, Retries, Store};
+use sluice_controller::{Outcome, Purpose, Request, Retries};
 use sluice_resources::{
-    Analysis, AnalysisPhase, AnalysisRun, AnalysisRunSpec, CurrentRun, Gate, Key, MetricPlan, PodHash,
-    Rollout, RolloutStatus, RunSlot, Uid,
+    AnalysisPhase, AnalysisRun, AnalysisRunSpec, CurrentRun, Key, MetricPlan, RolloutStatus, RunSlot, Uid,
 };
 
 pub use self::{
-    serving::Exposure,
+    inputs::{Exposure, GateInputs, OpenGate},
     templates::{Templates, rollouts_concerned},
     verdict::{drop_open_gates, has_passed},
     watch::Watch,
 };
 use crate::wait::WaitingOn;
-
-/// A gate that the release has come to. It stays open for as long as its verdict matters.
-#[derive(Clone, Copy)]
-pub struct OpenGate<'a> {
-    pub gate: Gate,
-    pub analysis: &'a Analysis,
-    /// What is to be measured is in place, so the run may start.
-    pub is_ready: bool,
-}
-
-/// What one pass knows.
-pub struct GateInputs<'a> {
-    pub rollout: &'a Rollout,
-    pub store: &'a Store,
-    /// The revisions that have a ReplicaSet. Absent until `replicas` has reported.
-    pub revisions: Option<BTreeSet<PodHash>>,
-    pub revision: u64,
-    /// `None` while the spec is not known to be valid: runs then go on and may end the release, but none starts.
-    pub open: Option<Vec<OpenGate<'a>>>,
-    /// Whether the newest revision serves. Absent until both owners have reported.
-    pub exposure: Option<Exposure>,
-    /// The owners report all that the stored status asks for.
-    pub reached: bool,
-    pub now: Timestamp,
-}
 
 /// What is remembered of one Rollout's runs for one term.
 #[derive(Default)]
@@ -200,20 +175,4 @@ impl Gates {
 /// failed run would abort it again.
 fn is_measured(status: &RolloutStatus) -> bool {
     status.is_updating() && status.aborted_at.is_none() && status.stable_rs.is_some() && !status.promote_full
-}
-
-impl<'a> GateInputs<'a> {
-    fn key(&self, name: &str) -> Key {
-        self.rollout.metadata.key.sibling(name)
-    }
-
-    fn open_gate(&self, slot: RunSlot) -> Option<OpenGate<'a>> {
-        self.open.iter().flatten().find(|open_gate| RunSlot::of(open_gate.gate) == slot).copied()
-    }
-
-    /// A run that is being deleted does not count as ours.
-    fn owns(&self, run: &AnalysisRun) -> bool {
-        run.metadata.controller().is_some_and(|owner| owner.uid == self.rollout.metadata.uid)
-            && run.metadata.deletion_timestamp.is_none()
-    }
 }

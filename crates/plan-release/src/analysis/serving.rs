@@ -5,23 +5,8 @@
 use sluice_controller::{Purpose, Request};
 use sluice_resources::{Kind, Object, RunSlot, Serving, keys};
 
-use super::{GateInputs, Gates, is_measured};
+use super::{Exposure, GateInputs, Gates, is_measured};
 use crate::wait::WaitingOn;
-
-/// How far the newest revision is from taking requests.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Exposure {
-    NoPod,
-    NoTraffic,
-    Serving,
-}
-
-impl GateInputs<'_> {
-    /// Whether the newest revision does not serve because the steps so far ask for none of that.
-    pub(super) fn is_meant_to_idle(&self) -> bool {
-        self.reached && self.exposure != Some(Exposure::Serving)
-    }
-}
 
 impl Gates {
     /// For a run that is created now.

@@ -1,16 +1,22 @@
 //! **served**, in an outage: an abort returns its traffic without the orchestrator and without NATS.
 
+use std::sync::Arc;
+
+use sluice_resources::{Object, keys};
+
 use super::{Verdict, require};
 use crate::{
     case::Case,
     references::Side,
     release::{Set, State},
     routers::http_route_names,
+    timeline::Version,
 };
 
 /// Needs only the router.
 pub fn returns_all(case: &Case) -> Verdict {
     let Some(stable) = stable(case) else { return Ok(()) };
+    // The router cannot know that a stable which we once scaled down is whole again. The next clause times that case.
     let keeps_its_size = !case.release.states.iter().any(|state| state.shrinks_stable());
     if !keeps_its_size || least_serving(case, stable) == 0 {
         return Ok(());
@@ -28,10 +34,9 @@ pub fn returns_all(case: &Case) -> Verdict {
     Ok(())
 }
 
-/// Under `dynamicStableScale`, `replicas` has to hold stable's pods before the router may count them.
+/// A stable that may have been scaled down needs `replicas` to hold its pods before the router may count them.
 pub fn returns_what_stable_covers(case: &Case) -> Verdict {
-    let is_dynamic = |state: &State| state.routed().is_some() && state.shrinks_stable();
-    let Some(stable) = stable(case).filter(|_| case.states().all(is_dynamic)) else { return Ok(()) };
+    let Some(stable) = stable(case).filter(|_| case.state().routed().is_some()) else { return Ok(()) };
     let cover = u64::from(least_serving(case, stable)) * 100 / u64::from(case.most(State::replicas));
     weight_is_at_most(case, stable, 100 - cover.min(100) as i64)
 }
@@ -58,7 +63,11 @@ fn stable<'a>(case: &Case<'a>) -> Option<&'a Set> {
         case.release.states.since(began).iter().all(|then| then.references == state.references);
     let is_ours = |id: usize| {
         let routing = &case.world.routing[id];
-        routing.versions.since(began).iter().all(|version| version.by.is_ours())
+        let key = format!("{}{}", keys::OWNER_PREFIX, case.release.uid);
+        let record = |version: &'a Version<Option<Arc<Object>>>| version.as_deref()?.meta().annotation(&key);
+        let versions = routing.versions.since(began);
+        versions[0].by.is_ours()
+            && versions.windows(2).all(|it| it[1].by.is_ours() || record(&it[0]) == record(&it[1]))
             && !routing.was_hands_off(began)
     };
     let stable = case.release.set(state.stable.as_deref()?)?;
@@ -71,7 +80,7 @@ fn least_serving(case: &Case, set: &Set) -> u32 {
 }
 
 fn weight_is_at_most(case: &Case, stable: &Set, most: i64) -> Verdict {
-    // A stable side that has failed over has to be pointed back first, which takes the orchestrator.
+    // A stable side that has failed over has to be pointed back first, which may have to wait for a drain.
     let is_on_stable = case.pointer(Side::Stable).is_some_and(|side| {
         let versions = &case.world.routing[side.object].versions;
         versions.throughout(case.horizon, |it| side.hash(it.as_deref()) == Some(&*stable.hash))

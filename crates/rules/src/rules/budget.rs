@@ -1,6 +1,8 @@
 //! **budget**: without a router or with `dynamicStableScale`, the pods that we ask for stay within `maxSurge`.
 //! Without a router, those that we remove stay within `maxUnavailable`.
 
+use sluice_resources::CanaryStrategy;
+
 use super::{Verdict, require, served};
 use crate::{
     case::Case,
@@ -63,19 +65,19 @@ pub fn limit(state: &State) -> Option<u32> {
     if state.lacks_count {
         return None;
     }
-    // An edit of the strategy takes effect only once the spec is valid.
-    if state.last_valid.strategy != state.spec.strategy {
-        return None;
-    }
-    if let Some(canary) = state.plain() {
-        return Some(state.replicas().saturating_add(canary.surge(state.replicas())));
-    }
-    let canary = state.routed().filter(|canary| canary.dynamic_stable_scale)?;
-    if (state.aborted || state.promoted()) && canary.max_surge.is_none() {
-        return None;
-    }
+    // An edit of the strategy takes effect only once the spec is valid, but a new leader has only the invalid one.
+    let [edited, valid] = [&state.spec, &state.last_valid].map(|spec| limit_under(spec.canary()?, state));
+    Some(edited?.max(valid?))
+}
+
+fn limit_under(canary: &CanaryStrategy, state: &State) -> Option<u32> {
     let replicas = state.replicas();
-    Some(replicas.saturating_add(canary.surge(replicas).max(1).max(replicas.div_ceil(100))))
+    if canary.traffic_routing.is_none() {
+        return Some(replicas.saturating_add(canary.surge(replicas)));
+    }
+    let is_uncapped = (state.aborted || state.promoted()) && canary.max_surge.is_none();
+    (canary.dynamic_stable_scale && !is_uncapped)
+        .then(|| replicas.saturating_add(canary.surge(replicas).max(1).max(replicas.div_ceil(100))))
 }
 
 /// The size that we know of. We may not have seen yet that someone else has scaled it up.

@@ -202,7 +202,8 @@ pub fn lets_stable_take(case: &Case, hash: &str, need: u32) -> bool {
                 !state.shrinks_stable()
                     || lacks_only_stragglers(available, need.min(stable.size()))
                     || was_never_shrunk(stable, replicas, case.horizon)
-                    || stable.pods.is_sorted_by_key(|pods| pods.size)
+                    // Nor did we shrink one that has been asked for all its pods from the start, and never had them.
+                    || stable.pods.iter().skip_while(|pods| pods.size == 0).all(|pods| pods.size >= replicas)
                     || is_overdue(state)
             },
         )

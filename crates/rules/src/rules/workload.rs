@@ -6,11 +6,27 @@ use std::collections::BTreeMap;
 use sluice_resources::{Key, Kind, Object};
 
 use super::{Verdict, require};
-use crate::{Change, case::Case, release::State};
+use crate::{Change, case::Case, release::State, timeline::Timeline};
 
 /// The Deployments that are smaller than they were because of us, and the sizes that they had.
 #[derive(Default)]
 pub struct ScaledDown(BTreeMap<Key, u32>);
+
+/// The sizes that each Deployment has had.
+#[derive(Default)]
+pub struct Sizes(BTreeMap<Key, Timeline<u32>>);
+
+impl Sizes {
+    pub fn observe(&mut self, change: &Change) {
+        if change.kind == Kind::Deployment {
+            let size = change.object.as_deref().and_then(deployment_size).unwrap_or(0);
+            let sizes = self.0.entry(change.key.clone());
+            sizes
+                .or_insert_with(|| Timeline::new(change.at, change.by, size))
+                .push(change.at, change.by, size);
+        }
+    }
+}
 
 impl ScaledDown {
     pub fn observe(&mut self, change: &Change, old: Option<&Object>) {
@@ -38,7 +54,7 @@ impl ScaledDown {
 }
 
 /// Our write to the Rollout, if it fills in `spec.replicas`.
-pub fn write(case: &Case, old: Option<&Object>) -> Verdict {
+pub fn write(case: &Case, old: Option<&Object>, sizes: &Sizes) -> Verdict {
     let (Some(Object::Rollout(old)), Some(before)) = (old, case.release.states.previous()) else {
         return Ok(());
     };
@@ -62,7 +78,7 @@ pub fn write(case: &Case, old: Option<&Object>) -> Verdict {
             asked.min(in_use.map(|set| case.least_size(set)).sum())
         }
         None => workload(case)
-            .and_then(|key| deployment_size(case.world.latest(Kind::Deployment, &key)?))
+            .and_then(|key| sizes.0.get(&key)?.since(case.horizon).iter().map(|size| size.value).min())
             .unwrap_or(0),
     };
     let set = new.spec.replicas();

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use sluice_protocol::Role;
+use sluice_resources::Kind;
 use sluice_sim::{Act, Fault, Image, Shape};
 
 use crate::script::{Script, assert_took, blue_green, header_step, release};
@@ -64,6 +65,40 @@ fn a_dynamic_stable_grows_back_with_only_the_router_and_replicas() {
 }
 
 #[test]
+fn an_intent_from_the_outage_does_not_bring_the_aborted_revision_back() {
+    let trace = down(dynamic(), &[None]).at(130.0, Act::Abort).at(140.0, Act::Deploy(2)).run();
+    assert!(trace.since(134.0).all(|it| it.canary != Some(1) || it.weight == 0));
+}
+
+#[test]
+fn a_stable_that_was_scaled_to_0_gets_its_side_and_its_traffic_back() {
+    for script in [Script::by_services, |it| it] {
+        let script = script(release(
+            4,
+            json!({"dynamicStableScale": true}),
+            json!([{"setWeight": 100}, {"pause": {}}]),
+        ));
+        let trace = down(script, &[None, Some(Role::Orchestrator)]).at(130.0, Act::Abort).run();
+        assert_eq!((trace.at(129.0).sizes[0], trace.at(129.0).stable), (0, Some(1)));
+        assert_eq!((trace.at(134.0).stable, trace.at(134.0).weight), (Some(0), 0));
+    }
+}
+
+#[test]
+fn a_step_at_100_is_not_taken_for_a_failover() {
+    let script = all_but_the_router(release(1, json!({}), json!([{"setWeight": 100}, {"pause": {}}])));
+    let trace = script.at(130.0, Act::Abort).unready(140.0, 0, 100, 8).run();
+    assert_eq!(trace.course(130.2, |it| it.weight), [0]);
+}
+
+#[test]
+fn a_record_that_is_wiped_at_rest_is_written_once() {
+    let script = release(4, json!({}), json!([]))
+        .fault(120.0, Fault::Reset { kind: Kind::VirtualService, replaces: true });
+    assert_eq!(script.run().since(120.0).filter(|it| it.ours).count(), 1);
+}
+
+#[test]
 fn a_shrunk_stable_that_nobody_holds_gets_no_more_traffic() {
     let trace = all_but_the_router(dynamic()).at(130.0, Act::Abort).run();
     assert_eq!((trace.at(219.0).weight, trace.at(219.0).routes.len(), trace.at(230.0).weight), (50, 0, 0));
@@ -103,6 +138,10 @@ fn a_stable_without_a_pod_gets_no_traffic_back() {
 fn a_retry_that_the_orchestrator_missed_starts_from_the_first_step() {
     let trace = all_but_the_router(paused(json!({}))).at(130.0, Act::Abort).at(140.0, Act::Retry).run();
     assert_eq!(trace.course(130.2, |it| it.weight)[..3], [0, 20, 50]);
+
+    let without_traffic = release(4, json!({}), json!([{"pause": {"duration": 5}}, {"pause": {}}]));
+    let trace = all_but_the_router(without_traffic).at(130.0, Act::Abort).at(140.0, Act::Retry).run();
+    assert_eq!(trace.course(130.0, |it| it.status.current_step_index)[..3], [Some(1), Some(0), Some(1)]);
 }
 
 #[test]

@@ -27,11 +27,11 @@ pub fn has_passed(case: &Case, attempt: Attempt) -> Verdict {
         progress.map(|pair| pair[1].from).chain(canary.and_then(|set| last_high(case, set, began)));
     let last = progress.max().unwrap_or(began);
     // The outages of one step add up, or a canary that crashes again and again would never time out.
+    let step = case.release.states.previous().map(|state| state.index);
     let ends = states.iter().skip(1).map(|next| next.from);
-    let outages = states
-        .iter()
-        .zip(ends)
-        .filter(|(state, end)| state.canary_down && *end <= last + case.clock.limits.lag);
+    let outages = states.iter().zip(ends).filter(|(state, end)| {
+        state.canary_down && Some(state.index) == step && *end <= last + case.clock.limits.lag
+    });
     let spent: SignedDuration =
         outages.map(|(state, end)| end.duration_since(state.from) + SignedDuration::from_secs(1)).sum();
     require!(
