@@ -30,7 +30,7 @@ fn may_use(name: &str) -> &'static [&'static str] {
         "analysis" => &["reconcile", "plan-analysis"],
         "notifier" | "dashboard" => &["service", "client", "subscriptions"],
         // It runs the services as binaries.
-        "e2e" => &["rules", "client"],
+        "e2e" => &["controller", "rules", "client"],
         _ => panic!("sluice-{name} is new: say here what it may depend on"),
     }
 }
