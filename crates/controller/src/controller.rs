@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use sluice_protocol::{Message, events::Event};
-use sluice_resources::{Detail, Id, Key, Kind, Object};
+use sluice_resources::{Detail, Id, Kind, Object};
 
 use crate::{Answer, Observation, Outcome, Probe, Request, Store, Summary};
 
@@ -20,6 +20,9 @@ pub struct Term {
 /// The driver runs [`pass`](Self::pass) for a parent when a term starts, an object that concerns the
 /// parent changes, a message for it arrives, its timer fires or its request has finished. It never does
 /// so while that parent's request is under way.
+///
+/// A parent is identified by its kind and name. A message can name any kind, so a controller must ignore the kinds
+/// that it does not serve.
 pub trait Controller: Send {
     /// The kinds that the store must hold.
     fn watches() -> &'static [Kind]
@@ -34,48 +37,41 @@ pub trait Controller: Send {
         Detail::Release
     }
 
-    /// The kind of the parents that passes are about.
-    fn parent_kind() -> Kind
-    where
-        Self: Sized,
-    {
-        Kind::Rollout
-    }
-
     /// The parents that need a pass when this object changes. The driver calls it for both the old and the new version.
-    fn concerned(&self, object: &Object, store: &Store) -> Vec<Key>;
+    fn concerned(&self, object: &Object, store: &Store) -> Vec<Id>;
 
     /// The Services and workloads that the next pass will look up by name. The store may leave out any other, unless a
     /// Rollout controls it or has annotated it. With [`Detail::Metadata`], the same applies to Rollouts.
-    fn needs(&self, parent: &Key, store: &Store) -> Vec<Id> {
-        Vec::from_iter(store.rollout(parent).map(Store::source_id))
+    fn needs(&self, parent: &Id, store: &Store) -> Vec<Id> {
+        let (Kind::Rollout, key) = parent else { return Vec::new() };
+        Vec::from_iter(store.rollout(key).map(Store::source_id))
     }
 
     fn receive(&mut self, message: Message);
 
     /// Called when NATS connects or disconnects. Returns the parents that need a pass. A new controller assumes that
     /// NATS is connected.
-    fn bus_changed(&mut self, connected: bool) -> Vec<Key>;
+    fn bus_changed(&mut self, connected: bool) -> Vec<Id>;
 
-    fn pass(&mut self, parent: &Key, store: &Store, now: Timestamp) -> Pass;
+    fn pass(&mut self, parent: &Id, store: &Store, now: Timestamp) -> Pass;
 
     /// Called when a request has ended. The driver has already put the returned object into the store.
-    fn finished(&mut self, parent: &Key, request: &Request, outcome: &Outcome, now: Timestamp);
+    fn finished(&mut self, parent: &Id, request: &Request, outcome: &Outcome, now: Timestamp);
 
     /// Delivers the answer to one of [`Pass::probes`]. The driver then runs a pass.
-    fn probed(&mut self, _parent: &Key, _id: u64, _answer: Result<Answer, String>) {}
+    fn probed(&mut self, _parent: &Id, _id: u64, _answer: Result<Answer, String>) {}
 
     /// Called once for each non-empty [`Pass::publish`], with the events that the stream acknowledged. The driver then
     /// runs a pass.
-    fn published(&mut self, _parent: &Key, _taken: &[Event], _now: Timestamp) {}
+    fn published(&mut self, _parent: &Id, _taken: &[Event], _now: Timestamp) {}
 
     /// Delivers each Rollout's last event in the stream, at most once per term. Returns the parents that need a pass.
-    fn recall(&mut self, _last_events: Vec<Event>, _store: &Store) -> Vec<Key> {
+    fn recall(&mut self, _last_events: Vec<Event>, _store: &Store) -> Vec<Id> {
         Vec::new()
     }
 
     /// Data for a parent's metrics. Only the orchestrator returns it, so that each Rollout is counted once.
-    fn summary(&self, _parent: &Key, _store: &Store) -> Option<Summary> {
+    fn summary(&self, _parent: &Id, _store: &Store) -> Option<Summary> {
         None
     }
 }

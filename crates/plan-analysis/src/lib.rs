@@ -87,13 +87,9 @@ impl Controller for AnalysisController {
         Detail::Metadata
     }
 
-    fn parent_kind() -> Kind {
-        Kind::AnalysisRun
-    }
-
-    fn concerned(&self, object: &Object, store: &Store) -> Vec<Key> {
+    fn concerned(&self, object: &Object, store: &Store) -> Vec<Id> {
         let meta = object.meta();
-        match object {
+        let runs = match object {
             Object::AnalysisRun(_) => vec![meta.key.clone()],
             Object::Job(_) => Vec::from_iter(meta.controller().map(|owner| meta.key.sibling(&owner.name))),
             Object::Rollout(_) => {
@@ -102,10 +98,11 @@ impl Controller for AnalysisController {
                 have_parted.map(|run| run.meta().key.clone()).collect()
             }
             _ => Vec::new(),
-        }
+        };
+        runs.into_iter().map(|run| (Kind::AnalysisRun, run)).collect()
     }
 
-    fn needs(&self, parent: &Key, store: &Store) -> Vec<Id> {
+    fn needs(&self, (_, parent): &Id, store: &Store) -> Vec<Id> {
         let run = store.run(parent).filter(|run| self.is_ours(run) && !run.status.phase.is_final());
         let owner = run.and_then(|run| run.metadata.controller());
         Vec::from_iter(owner.map(|owner| (Kind::Rollout, parent.sibling(&owner.name))))
@@ -113,11 +110,11 @@ impl Controller for AnalysisController {
 
     fn receive(&mut self, _: Message) {}
 
-    fn bus_changed(&mut self, _: bool) -> Vec<Key> {
+    fn bus_changed(&mut self, _: bool) -> Vec<Id> {
         Vec::new()
     }
 
-    fn pass(&mut self, parent: &Key, store: &Store, now: Timestamp) -> Pass {
+    fn pass(&mut self, (_, parent): &Id, store: &Store, now: Timestamp) -> Pass {
         let (mut pass, now) = (Pass::default(), stored_form(now));
         let run = store.run(parent).filter(|run| self.is_ours(run));
         let mut tracked = self.runs.remove(parent).unwrap_or_default();
@@ -162,7 +159,7 @@ impl Controller for AnalysisController {
         pass
     }
 
-    fn finished(&mut self, parent: &Key, request: &Request, outcome: &Outcome, now: Timestamp) {
+    fn finished(&mut self, (_, parent): &Id, request: &Request, outcome: &Outcome, now: Timestamp) {
         let Some(tracked) = self.runs.get_mut(parent) else { return };
         tracked.retries.record(request, outcome, now, &mut self.rng);
         tracked.hand_back.finished(request, outcome);
@@ -174,7 +171,7 @@ impl Controller for AnalysisController {
         }
     }
 
-    fn probed(&mut self, parent: &Key, id: u64, answer: Result<Answer, String>) {
+    fn probed(&mut self, (_, parent): &Id, id: u64, answer: Result<Answer, String>) {
         if let Some(run_state) = self.runs.get_mut(parent).and_then(|tracked| tracked.run_state.as_mut()) {
             run_state.probed(id, answer);
         }

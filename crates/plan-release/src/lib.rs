@@ -39,7 +39,7 @@ use release::Release;
 use sluice_controller::{Controller, KubeEvent, Outcome, Pass, Request, Store, Summary, Term, Verb};
 use sluice_journal::Journals;
 use sluice_protocol::{Message, events::Event};
-use sluice_resources::{Key, Kind, Object, keys};
+use sluice_resources::{Id, Key, Kind, Object, keys};
 
 pub struct Orchestrator {
     term: Term,
@@ -96,6 +96,10 @@ impl Orchestrator {
     }
 }
 
+fn rollout_ids(keys: impl IntoIterator<Item = Key>) -> Vec<Id> {
+    keys.into_iter().map(|key| (Kind::Rollout, key)).collect()
+}
+
 impl Controller for Orchestrator {
     fn watches() -> &'static [Kind] {
         // The three workloads are targets of `workloadRef`, and ReplicaSets also feed events and metrics. Pods are
@@ -111,8 +115,8 @@ impl Controller for Orchestrator {
         ]
     }
 
-    fn concerned(&self, object: &Object, store: &Store) -> Vec<Key> {
-        match object {
+    fn concerned(&self, object: &Object, store: &Store) -> Vec<Id> {
+        rollout_ids(match object {
             Object::Rollout(rollout) => vec![rollout.metadata.key.clone()],
             Object::ReplicaSet(set) if set.workload_template.is_none() => Vec::new(),
             Object::AnalysisRun(_) => Store::rollouts_over(object).collect(),
@@ -120,7 +124,7 @@ impl Controller for Orchestrator {
                 analysis::rollouts_concerned(object, store)
             }
             _ => store.rollouts_borrowing(object).collect(),
-        }
+        })
     }
 
     fn receive(&mut self, message: Message) {
@@ -131,13 +135,14 @@ impl Controller for Orchestrator {
         }
     }
 
-    fn bus_changed(&mut self, connected: bool) -> Vec<Key> {
+    fn bus_changed(&mut self, connected: bool) -> Vec<Id> {
         self.bus_connected = connected;
         self.releases.values_mut().for_each(|release| release.handoffs.hurry());
-        self.releases.keys().cloned().chain(self.journals.iter_mut().flat_map(Journals::hurry)).collect()
+        rollout_ids(self.releases.keys().cloned().chain(self.journals.iter_mut().flat_map(Journals::hurry)))
     }
 
-    fn pass(&mut self, key: &Key, store: &Store, now: Timestamp) -> Pass {
+    fn pass(&mut self, parent: &Id, store: &Store, now: Timestamp) -> Pass {
+        let (Kind::Rollout, key) = parent else { return Pass::default() };
         let mut pass = self.plan(key, store, now);
         if let Some(journals) = &mut self.journals {
             let handoffs = self.releases.get(key).map(|release| &release.handoffs);
@@ -150,7 +155,7 @@ impl Controller for Orchestrator {
         pass
     }
 
-    fn finished(&mut self, key: &Key, request: &Request, outcome: &Outcome, now: Timestamp) {
+    fn finished(&mut self, (_, key): &Id, request: &Request, outcome: &Outcome, now: Timestamp) {
         // The journal backs off by itself, so that its failures hold back no status write.
         let was_journals = self.journals.as_mut().is_some_and(|it| it.finished(key, request, outcome, now));
         if let Some(release) = self.releases.get_mut(key).filter(|_| !was_journals)
@@ -160,15 +165,16 @@ impl Controller for Orchestrator {
         }
     }
 
-    fn published(&mut self, key: &Key, taken: &[Event], now: Timestamp) {
+    fn published(&mut self, (_, key): &Id, taken: &[Event], now: Timestamp) {
         self.journals.iter_mut().for_each(|journals| journals.published(key, taken, now));
     }
 
-    fn recall(&mut self, last_events: Vec<Event>, store: &Store) -> Vec<Key> {
-        self.journals.as_mut().map_or_else(Vec::new, |journals| journals.recall(last_events, store))
+    fn recall(&mut self, last_events: Vec<Event>, store: &Store) -> Vec<Id> {
+        self.journals.as_mut().map_or_else(Vec::new, |it| rollout_ids(it.recall(last_events, store)))
     }
 
-    fn summary(&self, key: &Key, store: &Store) -> Option<Summary> {
+    fn summary(&self, parent: &Id, store: &Store) -> Option<Summary> {
+        let (Kind::Rollout, key) = parent else { return None };
         let unpublished = self.journals.as_ref().map_or(0, |journals| journals.unpublished(key));
         Some(summary::of(store.rollout(key)?, &self.releases.get(key)?.handoffs, store, unpublished))
     }

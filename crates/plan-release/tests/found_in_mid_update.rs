@@ -83,7 +83,7 @@ impl Bench {
     fn run(&mut self) -> RolloutStatus {
         for _ in 0..200 {
             self.now += SignedDuration::from_millis(100);
-            let pass = self.orchestrator.pass(&key(), &self.store, self.now);
+            let pass = self.orchestrator.pass(&(Kind::Rollout, key()), &self.store, self.now);
             pass.messages.into_iter().for_each(|message| self.answer(message));
             let Some(request) = pass.request else { continue };
             let mut outcome = Outcome::Refused("denied by a policy".to_owned());
@@ -96,7 +96,7 @@ impl Bench {
                 self.store.watched(Arc::new(after));
                 outcome = Outcome::Done;
             }
-            self.orchestrator.finished(&key(), &request, &outcome, self.now);
+            self.orchestrator.finished(&(Kind::Rollout, key()), &request, &outcome, self.now);
         }
         self.store.rollout(&key()).map(|rollout| rollout.status.clone()).unwrap_or_default()
     }

@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
-use sluice_resources::{Key, Uid};
+use sluice_resources::{Id, Key, Kind, Rollout, Uid};
 
 use crate::{Fence, Role, Routing, RoutingSeen, Sizing, SizingSeen};
 
@@ -18,9 +18,31 @@ pub const MAX_MESSAGE_BYTES: usize = 512 * 1024;
 /// The object on whose behalf an owner works.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Parent {
+    /// A message that names a kind that this version does not know fails to decode.
+    #[serde(default = "default_kind", skip_serializing_if = "is_default_kind")]
+    pub kind: Kind,
     #[serde(flatten)]
     pub key: Key,
     pub uid: Uid,
+}
+
+impl Parent {
+    pub fn of(rollout: &Rollout) -> Self {
+        Self { kind: Kind::Rollout, key: rollout.metadata.key.clone(), uid: rollout.metadata.uid.clone() }
+    }
+
+    /// Parents of different kinds can share a name, so state is keyed by both.
+    pub fn id(&self) -> Id {
+        (self.kind, self.key.clone())
+    }
+}
+
+fn default_kind() -> Kind {
+    Kind::Rollout
+}
+
+fn is_default_kind(kind: &Kind) -> bool {
+    *kind == default_kind()
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -13,7 +13,7 @@ use futures::FutureExt;
 use jiff::{SignedDuration, Timestamp};
 use sluice_controller::{Answer, Controller, KubeEvent, Outcome, Pass, Request, Store, Summary};
 use sluice_protocol::{Message, events::Event};
-use sluice_resources::{Detail, Id, Key, Kind, Object};
+use sluice_resources::{Detail, Id, Kind, Object};
 use tracing::error;
 
 /// For a status or an Event.
@@ -39,7 +39,7 @@ fn log(object: &impl Display) {
 /// parents are unaffected.
 pub struct PanicGuard<C> {
     controller: C,
-    failing: HashMap<Key, Failing>,
+    failing: HashMap<Id, Failing>,
 }
 
 /// A parent whose last pass panicked.
@@ -65,19 +65,15 @@ impl<C: Controller> Controller for PanicGuard<C> {
         C::detail()
     }
 
-    fn parent_kind() -> Kind {
-        C::parent_kind()
-    }
-
-    fn pass(&mut self, parent: &Key, store: &Store, now: Timestamp) -> Pass {
-        let version = store.get(C::parent_kind(), parent).map(|object| object.meta().resource_version);
+    fn pass(&mut self, parent: &Id, store: &Store, now: Timestamp) -> Pass {
+        let version = store.get(parent.0, &parent.1).map(|object| object.meta().resource_version);
         if let Some(failing) =
             self.failing.get(parent).filter(|it| it.version == version && now < it.retry_at)
         {
             return Pass { wake_at: Some(failing.retry_at), ..Pass::default() };
         }
         let earlier = self.failing.remove(parent);
-        contain(parent, || self.controller.pass(parent, store, now)).unwrap_or_else(|| {
+        contain(&parent.1, || self.controller.pass(parent, store, now)).unwrap_or_else(|| {
             let delay = earlier.as_ref().map_or(FIRST_RETRY, |it| (it.delay * 2).min(LONGEST_RETRY));
             self.failing.insert(parent.clone(), Failing { version, delay, retry_at: now + delay });
             let kube_event = earlier.is_none().then(|| KubeEvent::warning("InternalError", CAUSE));
@@ -85,41 +81,41 @@ impl<C: Controller> Controller for PanicGuard<C> {
         })
     }
 
-    fn concerned(&self, object: &Object, store: &Store) -> Vec<Key> {
+    fn concerned(&self, object: &Object, store: &Store) -> Vec<Id> {
         contain(&object.meta().key, || self.controller.concerned(object, store)).unwrap_or_default()
     }
 
-    fn needs(&self, parent: &Key, store: &Store) -> Vec<Id> {
-        contain(parent, || self.controller.needs(parent, store)).unwrap_or_default()
+    fn needs(&self, parent: &Id, store: &Store) -> Vec<Id> {
+        contain(&parent.1, || self.controller.needs(parent, store)).unwrap_or_default()
     }
 
     fn receive(&mut self, message: Message) {
         contain(&message.parent.key.clone(), || self.controller.receive(message));
     }
 
-    fn finished(&mut self, parent: &Key, request: &Request, outcome: &Outcome, now: Timestamp) {
-        contain(parent, || self.controller.finished(parent, request, outcome, now));
+    fn finished(&mut self, parent: &Id, request: &Request, outcome: &Outcome, now: Timestamp) {
+        contain(&parent.1, || self.controller.finished(parent, request, outcome, now));
     }
 
-    fn probed(&mut self, parent: &Key, id: u64, answer: Result<Answer, String>) {
-        contain(parent, || self.controller.probed(parent, id, answer));
+    fn probed(&mut self, parent: &Id, id: u64, answer: Result<Answer, String>) {
+        contain(&parent.1, || self.controller.probed(parent, id, answer));
     }
 
-    fn published(&mut self, parent: &Key, taken: &[Event], now: Timestamp) {
-        contain(parent, || self.controller.published(parent, taken, now));
+    fn published(&mut self, parent: &Id, taken: &[Event], now: Timestamp) {
+        contain(&parent.1, || self.controller.published(parent, taken, now));
     }
 
-    fn summary(&self, parent: &Key, store: &Store) -> Option<Summary> {
-        contain(parent, || self.controller.summary(parent, store))?
+    fn summary(&self, parent: &Id, store: &Store) -> Option<Summary> {
+        contain(&parent.1, || self.controller.summary(parent, store))?
     }
 
     // Panics in the next two methods are not caught. They change every parent's state, so none of it could be trusted
     // afterwards.
-    fn bus_changed(&mut self, connected: bool) -> Vec<Key> {
+    fn bus_changed(&mut self, connected: bool) -> Vec<Id> {
         self.controller.bus_changed(connected)
     }
 
-    fn recall(&mut self, last_events: Vec<Event>, store: &Store) -> Vec<Key> {
+    fn recall(&mut self, last_events: Vec<Event>, store: &Store) -> Vec<Id> {
         self.controller.recall(last_events, store)
     }
 }
@@ -127,6 +123,7 @@ impl<C: Controller> Controller for PanicGuard<C> {
 #[cfg(test)]
 mod tests {
     use serde_json::json;
+    use sluice_resources::Key;
 
     use super::*;
 
@@ -141,31 +138,34 @@ mod tests {
             &[]
         }
 
-        fn concerned(&self, _: &Object, _: &Store) -> Vec<Key> {
+        fn concerned(&self, _: &Object, _: &Store) -> Vec<Id> {
             panic!("a bug")
         }
 
         fn receive(&mut self, _: Message) {}
 
-        fn bus_changed(&mut self, _: bool) -> Vec<Key> {
+        fn bus_changed(&mut self, _: bool) -> Vec<Id> {
             Vec::new()
         }
 
-        fn pass(&mut self, parent: &Key, store: &Store, now: Timestamp) -> Pass {
+        fn pass(&mut self, (_, parent): &Id, store: &Store, now: Timestamp) -> Pass {
             self.passes.push(format!("{}@{}", parent.name, now.as_second()));
             assert!(&*parent.name != "bad" || store.rollout(parent).is_some(), "a bug");
             Pass::default()
         }
 
-        fn finished(&mut self, _: &Key, _: &Request, _: &Outcome, _: Timestamp) {}
+        fn finished(&mut self, _: &Id, _: &Request, _: &Outcome, _: Timestamp) {}
     }
 
     #[test]
     fn a_pass_that_panics_warns_once_and_backs_off_while_others_go_on() {
         let (mut contained, mut store) = (PanicGuard::new(Buggy::default()), Store::default());
         let mut pass = |name, second, store: &Store| {
-            let pass =
-                contained.pass(&Key::new("shop", name), store, Timestamp::from_second(second).unwrap());
+            let pass = contained.pass(
+                &(Kind::Rollout, Key::new("shop", name)),
+                store,
+                Timestamp::from_second(second).unwrap(),
+            );
             (pass.kube_events.len(), pass.wake_at.map(Timestamp::as_second))
         };
         assert_eq!(pass("bad", 0, &store), (1, Some(1)));

@@ -9,7 +9,7 @@ use serde::{
 };
 use serde_json::{Value, json};
 use sluice_controller::{Outcome, Purpose, ReplicaSetDraft, Request, RunDraft, Verb};
-use sluice_resources::{Detail, Key, Kind, Outline};
+use sluice_resources::{Detail, Id, Key, Kind, Outline};
 use sluice_service::{Span, trace_id};
 use tracing::{debug, info, warn};
 
@@ -40,8 +40,7 @@ pub struct Writer {
 
 /// A request, and its context.
 pub struct Job {
-    pub parent: Key,
-    pub parent_kind: Kind,
+    pub parent: Id,
     pub request: Request,
     pub permit: Permit,
     pub trace: Option<String>,
@@ -63,7 +62,7 @@ impl Writer {
     pub async fn carry_out(self, job: Job) -> Finished {
         let span = Span::start(job.request.purpose.name(), job.trace.as_deref());
         let started = Instant::now();
-        let result = panics::contain_future(&job.parent, self.result_of(&job)).await;
+        let result = panics::contain_future(&job.parent.1, self.result_of(&job)).await;
         let (outcome, finding) = result.unwrap_or_else(|| (Outcome::Unknown(panics::CAUSE.to_owned()), None));
         self.record(&job, &outcome, &span, started);
         Finished { job, outcome, finding }
@@ -212,7 +211,7 @@ impl Writer {
         let (verb, purpose, result) =
             (verb_name(&job.request.verb), job.request.purpose.name(), outcome_name(outcome));
         let (kind, object) = (kind.to_string(), format!("{kind} {key}"));
-        let (rollout, run) = log_names(job.parent_kind, &job.parent);
+        let (rollout, run) = log_names(job.parent.0, &job.parent.1);
         self.metrics.requests.with_label_values(&[&kind, verb, purpose, result]).inc();
         self.metrics
             .request_seconds
@@ -221,7 +220,7 @@ impl Writer {
         if (job.request.purpose, outcome) == (Purpose::RepairDrift, &Outcome::Done) {
             self.metrics.drift_repairs.with_label_values(&[&kind]).inc();
         }
-        span.set(if run.is_some() { "sluice.analysis_run" } else { "sluice.rollout" }, &job.parent);
+        span.set(if run.is_some() { "sluice.analysis_run" } else { "sluice.rollout" }, &job.parent.1);
         span.set("sluice.object", &object);
         span.set("sluice.verb", verb);
         span.set("sluice.outcome", result);
@@ -229,8 +228,7 @@ impl Writer {
         let trace_id = trace_id(span.traceparent().as_deref());
         if let Some(cause) = outcome.failure() {
             span.fail(cause);
-            self.metrics.rollouts.count_error(&job.parent);
-            self.metrics.analyses.count_error(&job.parent);
+            self.metrics.count_error(&job.parent);
             warn!(rollout, run, object, verb, outcome = result, cause, trace_id, "{purpose}");
         } else if *outcome == Outcome::Done && !matches!(job.request.verb, Verb::Read(..)) {
             info!(rollout, run, object, verb, trace_id, "{purpose}");

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use sluice_controller::{Answer, Controller, Outcome, Pass, Request, Store, Term, earliest};
 use sluice_plan_analysis::AnalysisController;
 use sluice_protocol::Message;
-use sluice_resources::{Detail, Key, Kind, Object};
+use sluice_resources::{Detail, Id, Key, Kind, Object};
 
 use crate::manifests;
 
@@ -15,9 +15,9 @@ use crate::manifests;
 pub struct EveryRun {
     analyst: AnalysisController,
     /// The runs for which the controller may hold state.
-    pub runs: BTreeSet<Key>,
-    requester: Key,
-    probers: BTreeMap<u64, Key>,
+    pub runs: BTreeSet<Id>,
+    requester: Id,
+    probers: BTreeMap<u64, Id>,
 }
 
 impl EveryRun {
@@ -25,7 +25,7 @@ impl EveryRun {
         Self {
             analyst: AnalysisController::new(term),
             runs: BTreeSet::new(),
-            requester: Key::default(),
+            requester: (Kind::AnalysisRun, Key::default()),
             probers: BTreeMap::new(),
         }
     }
@@ -40,24 +40,23 @@ impl Controller for EveryRun {
         AnalysisController::detail()
     }
 
-    fn concerned(&self, _: &Object, _: &Store) -> Vec<Key> {
-        vec![manifests::key(manifests::NAME)]
+    fn concerned(&self, _: &Object, _: &Store) -> Vec<Id> {
+        vec![(Kind::Rollout, manifests::key(manifests::NAME))]
     }
 
     fn receive(&mut self, _: Message) {}
 
-    fn bus_changed(&mut self, _: bool) -> Vec<Key> {
+    fn bus_changed(&mut self, _: bool) -> Vec<Id> {
         Vec::new()
     }
 
-    fn pass(&mut self, parent: &Key, store: &Store, now: Timestamp) -> Pass {
+    fn pass(&mut self, (_, parent): &Id, store: &Store, now: Timestamp) -> Pass {
         let mut all = Pass::default();
-        self.runs.extend(
-            store.in_namespace(Kind::AnalysisRun, &parent.namespace).map(|run| run.meta().key.clone()),
-        );
+        let runs = store.in_namespace(Kind::AnalysisRun, &parent.namespace);
+        self.runs.extend(runs.map(|run| (Kind::AnalysisRun, run.meta().key.clone())));
         for key in self.runs.clone() {
             let pass = self.analyst.pass(&key, store, now);
-            self.runs.retain(|known| *known != key || store.run(&key).is_some());
+            self.runs.retain(|known| *known != key || store.run(&key.1).is_some());
             self.probers.extend(pass.probes.iter().map(|probe| (probe.id, key.clone())));
             all.probes.extend(pass.probes);
             all.wake_at = earliest([all.wake_at, pass.wake_at]);
@@ -70,11 +69,11 @@ impl Controller for EveryRun {
         all
     }
 
-    fn finished(&mut self, _: &Key, request: &Request, outcome: &Outcome, now: Timestamp) {
+    fn finished(&mut self, _: &Id, request: &Request, outcome: &Outcome, now: Timestamp) {
         self.analyst.finished(&self.requester, request, outcome, now);
     }
 
-    fn probed(&mut self, _: &Key, id: u64, answer: Result<Answer, String>) {
+    fn probed(&mut self, _: &Id, id: u64, answer: Result<Answer, String>) {
         if let Some(run) = self.probers.remove(&id) {
             self.analyst.probed(&run, id, answer);
         }

@@ -9,7 +9,7 @@ use sluice_plan_release::Orchestrator;
 use sluice_plan_replicas::Replicas;
 use sluice_plan_routes::Routes;
 use sluice_protocol::{Message, Role, events::Event};
-use sluice_resources::{Detail, Key, Kind, Object};
+use sluice_resources::{Detail, Id, Key, Kind, Object};
 use sluice_rules::Change;
 
 use crate::{clock::time, cluster::Cluster, every_run::EveryRun, manifests};
@@ -48,7 +48,7 @@ pub struct Process {
     /// The store keeps only as much of each object as the real service does.
     detail: Detail,
     store: Store,
-    parent: Key,
+    parent: Id,
     /// Milliseconds that its clock is ahead.
     skew: i64,
     pub dirty: bool,
@@ -87,7 +87,7 @@ impl Process {
         for object in cluster.objects.values().filter(|object| watches.contains(&object.kind())) {
             store.watched(Object::in_detail(object, detail, None));
         }
-        let parent = manifests::key(manifests::NAME);
+        let parent = (Kind::Rollout, manifests::key(manifests::NAME));
         let dirty = store.all().any(|object| controller.concerned(object, &store).contains(&parent));
         Self {
             role,

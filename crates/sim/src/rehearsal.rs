@@ -165,8 +165,9 @@ impl Rehearsal {
 
     /// Returns whether it changed an object.
     fn pass(&mut self, index: usize) -> bool {
+        let parent = (Kind::Rollout, self.parent.clone());
         let (now, service) = (self.now, &mut self.services[index]);
-        let pass = service.controller.pass(&self.parent, &self.store, time(now));
+        let pass = service.controller.pass(&parent, &self.store, time(now));
         let timer = pass.wake_at.map(|at| at.duration_since(time(0)).as_millis() as i64);
         service.due = timer.map(|at| at.max(now + 1));
         self.warnings.extend(pass.kube_events.into_iter().filter(|kube_event| kube_event.warning));
@@ -180,7 +181,7 @@ impl Rehearsal {
         let outcome = self.cluster.serve(&request.verb, Writer::Other, now);
         let has_changed = self.publish();
         let service = &mut self.services[index];
-        service.controller.finished(&self.parent, &request, &outcome, time(now));
+        service.controller.finished(&parent, &request, &outcome, time(now));
         service.due = Some(now);
         has_changed
     }

@@ -59,7 +59,8 @@ pub fn take_over(rollout: &Rollout, objects: &[Arc<Object>], start: Timestamp) -
     stage.pod_labels = stage.store.source(rollout).map(|it| it.template.labels.clone()).unwrap_or_default();
     services[0].1.recall(Vec::new(), &stage.store);
 
-    let (parent, end) = (&rollout.metadata.key, start + rollout.drain().unwrap_or(DRAIN) + LENGTH);
+    let parent = &(Kind::Rollout, rollout.metadata.key.clone());
+    let end = start + rollout.drain().unwrap_or(DRAIN) + LENGTH;
     let (mut now, mut writes) = (start, Vec::new());
     for _ in 0..MOST_ROUNDS {
         let (mut is_idle, mut wake_at, mut messages) = (true, None, Vec::new());

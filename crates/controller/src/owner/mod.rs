@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use mailbox::Mailbox;
 pub use reconciler::{Leftover, Plan, ReconcileInputs, Reconciler};
 use sluice_protocol::{Handoff, Message, Parent, Report, Stamp};
-use sluice_resources::{Detail, Id, Key, Kind, Object, Rollout, keys};
+use sluice_resources::{Detail, Id, Kind, Object, Rollout, keys};
 use sweep::Sweep;
 
 use crate::{
@@ -25,10 +25,10 @@ pub struct Owner<D: Reconciler> {
     term: Term,
     rng: Rng,
     /// Boxed, because a hash map's table is often half empty and `Served` is large.
-    parents: HashMap<Key, Box<Served<D>>>,
+    parents: HashMap<Id, Box<Served<D>>>,
     /// From an object to the parents whose intents name it.
     naming: Index,
-    sweeps: HashMap<Key, (Sweep, Retries)>,
+    sweeps: HashMap<Id, (Sweep, Retries)>,
 }
 
 /// The state kept for one existing parent.
@@ -63,26 +63,27 @@ impl<D: Reconciler> Owner<D> {
         }
     }
 
-    fn named_by(&self, parent: &Key) -> Vec<Id> {
+    fn named_by(&self, parent: &Id) -> Vec<Id> {
         let intent = self.parents.get(parent).and_then(|served| served.mailbox.intent.as_ref());
-        intent.map_or_else(Vec::new, |intent| D::named(&intent.want, parent))
+        intent.map_or_else(Vec::new, |intent| D::named(&intent.want, &parent.1))
     }
 
-    fn sweep(&mut self, key: &Key, live: Option<&Rollout>, store: &Store, now: Timestamp) -> Choice {
+    fn sweep(&mut self, parent: &Id, live: Option<&Rollout>, store: &Store, now: Timestamp) -> Choice {
+        let key = &parent.1;
         let leftovers = self.reconciler.leftovers(key, live.map(|rollout| &rollout.metadata.uid), store);
         if leftovers.is_empty() {
-            self.sweeps.remove(key);
+            self.sweeps.remove(parent);
             return Choice::default();
         }
-        let (sweep, retries) = self.sweeps.entry(key.clone()).or_default();
+        let (sweep, retries) = self.sweeps.entry(parent.clone()).or_default();
         choose(sweep.requests(key, leftovers), retries, now)
     }
 
     fn serve(&mut self, rollout: &Rollout, sweep: Choice, store: &Store, now: Timestamp) -> Pass {
         let (meta, epoch) = (&rollout.metadata, self.term.epoch);
-        let served = self.parents.entry(meta.key.clone()).or_insert_with(|| {
+        let served = self.parents.entry((Kind::Rollout, meta.key.clone())).or_insert_with(|| {
             Box::new(Served {
-                mailbox: Mailbox::new(Parent { key: meta.key.clone(), uid: meta.uid.clone() }, epoch),
+                mailbox: Mailbox::new(Parent::of(rollout), epoch),
                 guard: Guard::new(meta.uid.clone(), epoch),
                 retries: Retries::default(),
                 memory: D::Memory::default(),
@@ -223,33 +224,34 @@ impl<D: Reconciler> Controller for Owner<D> {
         D::DETAIL
     }
 
-    fn concerned(&self, object: &Object, store: &Store) -> Vec<Key> {
+    fn concerned(&self, object: &Object, store: &Store) -> Vec<Id> {
         if object.kind() == Kind::Rollout {
-            return vec![object.meta().key.clone()];
+            return vec![(Kind::Rollout, object.meta().key.clone())];
         }
-        let naming = self.naming.of(object.kind(), &object.meta().key).map(|(_, parent)| parent.clone());
-        D::concerned(object, store).into_iter().chain(naming).collect()
+        let naming = self.naming.of(object.kind(), &object.meta().key).cloned();
+        D::concerned(object, store).into_iter().map(|key| (Kind::Rollout, key)).chain(naming).collect()
     }
 
-    fn needs(&self, parent: &Key, store: &Store) -> Vec<Id> {
-        self.named_by(parent).into_iter().chain(store.rollout(parent).map(Store::source_id)).collect()
+    fn needs(&self, parent: &Id, store: &Store) -> Vec<Id> {
+        let (Kind::Rollout, key) = parent else { return Vec::new() };
+        self.named_by(parent).into_iter().chain(store.rollout(key).map(Store::source_id)).collect()
     }
 
     /// A message about a parent that is not in the cache yet is dropped. Its sender will repeat it.
     fn receive(&mut self, message: Message) {
-        let id = (Kind::Rollout, message.parent.key.clone());
-        let (named, served) = (self.named_by(&id.1), self.parents.get_mut(&id.1));
+        let id = message.parent.id();
+        let (named, served) = (self.named_by(&id), self.parents.get_mut(&id));
         if let Some(served) = served.filter(|served| served.mailbox.parent == message.parent)
             && served.mailbox.receive(message)
         {
             served.retries.hurry();
             served.idle = None;
             self.naming.remove(named, &id);
-            self.naming.add(self.named_by(&id.1), &id);
+            self.naming.add(self.named_by(&id), &id);
         }
     }
 
-    fn bus_changed(&mut self, connected: bool) -> Vec<Key> {
+    fn bus_changed(&mut self, connected: bool) -> Vec<Id> {
         if !connected {
             return Vec::new();
         }
@@ -257,33 +259,36 @@ impl<D: Reconciler> Controller for Owner<D> {
         self.parents.keys().cloned().collect()
     }
 
-    fn pass(&mut self, key: &Key, store: &Store, now: Timestamp) -> Pass {
+    fn pass(&mut self, parent: &Id, store: &Store, now: Timestamp) -> Pass {
+        let (Kind::Rollout, key) = parent else { return Pass::default() };
         let live = store.rollout(key).filter(|rollout| rollout.metadata.deletion_timestamp.is_none());
         let ours = live.filter(|rollout| rollout.metadata.instance() == self.term.instance.as_deref());
-        if self.parents.get(key).map(|served| &served.mailbox.parent.uid) != ours.map(|it| &it.metadata.uid) {
-            self.naming.remove(self.named_by(key), &(Kind::Rollout, key.clone()));
-            self.parents.remove(key);
+        if self.parents.get(parent).map(|served| &served.mailbox.parent.uid)
+            != ours.map(|it| &it.metadata.uid)
+        {
+            self.naming.remove(self.named_by(parent), parent);
+            self.parents.remove(parent);
         }
         if !store.covers(key) || (live.is_some() && ours.is_none()) {
-            self.sweeps.remove(key);
+            self.sweeps.remove(parent);
             return Pass::default();
         }
 
         // First release what a deleted Rollout of the same name left behind. Doing it later would undo this parent's
         // writes.
-        let sweep = self.sweep(key, live, store, now);
+        let sweep = self.sweep(parent, live, store, now);
         match ours {
             Some(rollout) if sweep.request.is_none() => self.serve(rollout, sweep, store, now),
             _ => Pass { request: sweep.request, wake_at: sweep.retry_at, ..Pass::default() },
         }
     }
 
-    fn finished(&mut self, key: &Key, request: &Request, outcome: &Outcome, now: Timestamp) {
-        if let Some((sweep, retries)) = self.sweeps.get_mut(key) {
+    fn finished(&mut self, parent: &Id, request: &Request, outcome: &Outcome, now: Timestamp) {
+        if let Some((sweep, retries)) = self.sweeps.get_mut(parent) {
             sweep.finished(request, outcome);
             retries.record(request, outcome, now, &mut self.rng);
         }
-        if let Some(served) = self.parents.get_mut(key) {
+        if let Some(served) = self.parents.get_mut(parent) {
             D::finished(&mut served.memory, request, outcome);
             served.guard.finished(request, outcome);
             served.retries.record(request, outcome, now, &mut self.rng);

@@ -120,8 +120,7 @@ impl<D: Reconciler> Bench<D> {
     }
 
     pub fn deliver(&mut self, body: Body) {
-        let rollout = self.store.rollout(&self.parent).expect("the parent should exist");
-        let parent = Parent { key: self.parent.clone(), uid: rollout.metadata.uid.clone() };
+        let parent = Parent::of(self.store.rollout(&self.parent).expect("the parent should exist"));
         self.owner.receive(Message { parent, trace: None, body });
     }
 
@@ -139,7 +138,7 @@ impl<D: Reconciler> Bench<D> {
     }
 
     pub fn pass(&mut self) -> Pass {
-        let pass = self.owner.pass(&self.parent, &self.store, self.now);
+        let pass = self.owner.pass(&(Kind::Rollout, self.parent.clone()), &self.store, self.now);
         for message in &pass.messages {
             let mut bodies = parsed::<BTreeMap<String, Value>>(json!(message.body)).into_values();
             self.report = bodies.next().unwrap_or_default();
@@ -155,7 +154,7 @@ impl<D: Reconciler> Bench<D> {
             made.push(format!("{}: {}", request.purpose.name(), request.target().1.name));
             assert!(made.len() < 30, "a write loop: {made:?}");
             let outcome = self.carry_out(&request).map_or_else(Outcome::Refused, |()| Outcome::Done);
-            self.owner.finished(&self.parent, &request, &outcome, self.now);
+            self.owner.finished(&(Kind::Rollout, self.parent.clone()), &request, &outcome, self.now);
         }
         made
     }
@@ -168,7 +167,7 @@ impl<D: Reconciler> Bench<D> {
     /// Ends the next request without carrying it out.
     pub fn fail(&mut self, outcome: Outcome) {
         let request = self.pass().request.expect("there should be a request");
-        self.owner.finished(&self.parent, &request, &outcome, self.now);
+        self.owner.finished(&(Kind::Rollout, self.parent.clone()), &request, &outcome, self.now);
     }
 
     fn carry_out(&mut self, request: &Request) -> Result<(), String> {

@@ -1,8 +1,8 @@
 //! Tests of fences, stamps, reports and sealing, with a reconciler that only sizes one ReplicaSet.
 
 use serde_json::json;
-use sluice_controller::{Outcome, Plan, Purpose, ReconcileInputs, Reconciler, Request, Store};
-use sluice_protocol::{Body, Fence, Handoff, Intent, Role, Sizing, SizingSeen};
+use sluice_controller::{Controller, Outcome, Plan, Purpose, ReconcileInputs, Reconciler, Request, Store};
+use sluice_protocol::{Body, Fence, Handoff, Intent, Message, Parent, Role, Sizing, SizingSeen};
 use sluice_resources::{Key, Kind, Object, keys};
 
 use crate::{
@@ -189,4 +189,24 @@ fn a_recreated_rollout_does_not_inherit_the_intent() {
     bench.patch(Kind::Rollout, "web", json!({"metadata": {"uid": "another"}}));
     assert_eq!(bench.settle(), NOTHING);
     assert_eq!(bench.report["answers"], json!(null));
+}
+
+#[test]
+fn a_message_for_a_parent_of_another_kind_with_the_same_name_is_not_obeyed() {
+    for (kind, writes) in [(Kind::Deployment, &[][..]), (Kind::Rollout, &["scale up: set"])] {
+        let mut bench = stamped("");
+        let parent = Parent { kind, ..Parent::of(bench.store.rollout(&key("web")).unwrap()) };
+        let body = intent(fence(SENDER, 1), Some(OWNER), 1);
+        bench.owner.receive(Message { parent, trace: None, body });
+        assert_eq!(bench.settle(), writes, "{kind}");
+    }
+}
+
+#[test]
+fn a_pass_for_a_parent_of_another_kind_leaves_the_rollout_of_that_name_alone() {
+    let mut bench = stamped("");
+    bench.tell(pods(1), false);
+    let pass = bench.owner.pass(&(Kind::Deployment, key("web")), &bench.store, bench.now);
+    assert!(pass.request.is_none() && pass.messages.is_empty());
+    assert_eq!(bench.settle(), ["scale up: set"]);
 }

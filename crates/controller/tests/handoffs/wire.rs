@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use sluice_protocol::{Fence, MAX_MESSAGE_BYTES, Message, Role};
+use sluice_resources::Kind;
 
 use crate::bench::merged;
 
@@ -41,6 +42,14 @@ fn a_message_from_a_neighbouring_protocol_version_is_understood() {
 }
 
 #[test]
+fn a_parents_kind_is_written_unless_it_is_rollout() {
+    let mut message = decode(&version_1()[0]).unwrap();
+    assert_eq!((message.parent.kind, json!(message.parent).get("kind")), (Kind::Rollout, None));
+    message.parent.kind = Kind::Deployment;
+    assert_eq!(Message::decode(&message.encode().unwrap()).unwrap(), message);
+}
+
+#[test]
 fn what_no_service_sends_is_refused() {
     let want = |want| json!({"body": {"routing_intent": {"want": want}}});
     let report = |report| json!({"body": {"routing_report": report}});
@@ -51,6 +60,7 @@ fn what_no_service_sends_is_refused() {
             "has protocol version 3, and this is version 1; upgrade one release at a time",
         ),
         (0, json!({"version": null}), "does not parse"),
+        (0, json!({"parent": {"kind": "Unheard"}}), "does not parse"),
         (0, json!({"body": {"routing_intent": null, "command": {}}}), "does not parse"),
         (0, want(json!({"traffic": {"weight": -1}})), "does not parse"),
         (0, want(json!({"traffic": {"weight": 101}})), "holds a weight above 100"),

@@ -111,7 +111,7 @@ impl Bench {
             self.wait();
         }
         let probe = self.probes.remove(0);
-        self.analyst.probed(&key("run"), probe.id, answer);
+        self.analyst.probed(&(Kind::AnalysisRun, key("run")), probe.id, answer);
         self.settle();
         probe
     }
@@ -177,7 +177,7 @@ impl Bench {
 
     fn settle(&mut self) {
         for _ in 0..100 {
-            let mut pass = self.analyst.pass(&key("run"), &self.store, self.now);
+            let mut pass = self.analyst.pass(&(Kind::AnalysisRun, key("run")), &self.store, self.now);
             self.probes.retain(|probe| !pass.dropped_probes.contains(&probe.id));
             self.probes.append(&mut pass.probes);
             self.observations.append(&mut pass.observations);
@@ -208,7 +208,7 @@ impl Bench {
                 Outcome::Done
             }
         };
-        self.analyst.finished(&key("run"), &request, &outcome, self.now);
+        self.analyst.finished(&(Kind::AnalysisRun, key("run")), &request, &outcome, self.now);
     }
 
     fn carry_out(&mut self, request: &Request) {

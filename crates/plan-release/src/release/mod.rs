@@ -82,7 +82,7 @@ impl Context<'_> {
 impl Release {
     pub fn new(rollout: &Rollout, epoch: u64) -> Self {
         Self {
-            parent: Parent { key: rollout.metadata.key.clone(), uid: rollout.metadata.uid.clone() },
+            parent: Parent::of(rollout),
             handoffs: Handoffs::new(epoch),
             retries: Writes::default(),
             gates: Gates::default(),

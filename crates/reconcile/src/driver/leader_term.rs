@@ -7,7 +7,7 @@ use sluice_controller::{
     Controller, KubeEvent, Observation, Outcome, Purpose, Request, Store, Verb, earliest,
 };
 use sluice_protocol::{Message, events::Event};
-use sluice_resources::{Key, Kind, Object};
+use sluice_resources::{Id, Kind, Object};
 use sluice_service::{Span, trace_id};
 use tokio::task::{JoinError, JoinSet};
 use tracing::info;
@@ -43,7 +43,7 @@ pub struct LeaderTerm<C> {
 }
 
 pub enum StreamAnswer {
-    Published(Key, Vec<Event>),
+    Published(Id, Vec<Event>),
     LastEvents(Vec<Event>),
 }
 
@@ -84,7 +84,7 @@ impl<C: Controller> LeaderTerm<C> {
 
     pub fn receive(&mut self, message: Message, store: &Store, metrics: &Metrics) {
         self.spans.close(&message, &metrics.handoff_seconds);
-        self.wake(message.parent.key.clone(), store);
+        self.wake(message.parent.id(), store);
         self.controller.receive(message);
     }
 
@@ -136,7 +136,7 @@ impl<C: Controller> LeaderTerm<C> {
     /// that the cache left out, this skips the pass and returns a request to read that object.
     pub fn pass(
         &mut self,
-        parent: Key,
+        parent: Id,
         cache: &Cache,
         outputs: &Outputs,
     ) -> ControlFlow<Outranked, Option<Job>> {
@@ -152,8 +152,7 @@ impl<C: Controller> LeaderTerm<C> {
         let took = started.elapsed();
         metrics.pass_seconds.observe(took.as_secs_f64());
         self.summarise(&parent, store, metrics);
-        metrics.rollouts.count_pass(&parent, took);
-        metrics.analyses.count_pass(&parent, took);
+        metrics.count_pass(&parent, took);
         if let Some(epoch) = pass.outranked_by {
             return ControlFlow::Break(Outranked(epoch.max(self.permit.epoch)));
         }
@@ -161,7 +160,7 @@ impl<C: Controller> LeaderTerm<C> {
             self.spans.attach(&mut message);
             outputs.handoffs.send(message);
         }
-        if store.rollout(&parent).is_none() {
+        if store.get(parent.0, &parent.1).is_none() {
             self.spans.forget(&parent);
         }
         self.announce(&parent, pass.kube_events, pass.trace.as_deref(), store, outputs);
@@ -185,21 +184,21 @@ impl<C: Controller> LeaderTerm<C> {
         }))
     }
 
-    fn start(&mut self, parent: Key, request: Request, trace: Option<String>, held: Option<u64>) -> Job {
+    fn start(&mut self, parent: Id, request: Request, trace: Option<String>, held: Option<u64>) -> Job {
         self.queue.request_started(parent.clone(), self.clock.now());
-        Job { parent, parent_kind: C::parent_kind(), request, permit: self.permit.clone(), trace, held }
+        Job { parent, request, permit: self.permit.clone(), trace, held }
     }
 
     fn announce(
         &self,
-        parent: &Key,
+        (kind, key): &Id,
         kube_events: Vec<KubeEvent>,
         trace: Option<&str>,
         store: &Store,
         outputs: &Outputs,
     ) {
         for kube_event in kube_events {
-            let (rollout, run) = log_names(C::parent_kind(), parent);
+            let (rollout, run) = log_names(*kind, key);
             info!(
                 rollout,
                 run,
@@ -208,11 +207,13 @@ impl<C: Controller> LeaderTerm<C> {
                 "{}",
                 kube_event.reason
             );
-            outputs.metrics.rollouts.count_kube_event(parent, &kube_event);
+            if *kind == Kind::Rollout {
+                outputs.metrics.rollouts.count_kube_event(key, &kube_event);
+            }
             outputs.events.record(Entry {
-                kind: C::parent_kind(),
-                parent: parent.clone(),
-                uid: store.get(C::parent_kind(), parent).map(|object| object.meta().uid.clone()),
+                kind: *kind,
+                parent: key.clone(),
+                uid: store.get(*kind, key).map(|object| object.meta().uid.clone()),
                 kube_event,
                 at: Timestamp::now(),
                 permit: self.permit.clone(),
@@ -220,8 +221,10 @@ impl<C: Controller> LeaderTerm<C> {
         }
     }
 
-    fn summarise(&self, parent: &Key, store: &Store, metrics: &Metrics) {
-        metrics.rollouts.follow(parent, store, self.controller.summary(parent, store));
+    fn summarise(&self, parent: &Id, store: &Store, metrics: &Metrics) {
+        if let (Kind::Rollout, key) = parent {
+            metrics.rollouts.follow(key, store, self.controller.summary(parent, store));
+        }
     }
 
     fn object_changed(&mut self, object: &Object, store: &Store, metrics: &Metrics) {
@@ -230,18 +233,19 @@ impl<C: Controller> LeaderTerm<C> {
         // Refresh the summary here. It depends on ReplicaSets, and while `replicas` is down their changes trigger no
         // pass.
         if object.kind() == Kind::ReplicaSet {
-            Store::rollouts_over(object).for_each(|parent| self.summarise(&parent, store, metrics));
+            Store::rollouts_over(object)
+                .for_each(|key| self.summarise(&(Kind::Rollout, key), store, metrics));
         }
         for parent in self.controller.concerned(object, store) {
             self.enqueue(parent, urgency::may_cause_an_abort(object), store);
         }
     }
 
-    fn wake(&mut self, parent: Key, store: &Store) {
+    fn wake(&mut self, parent: Id, store: &Store) {
         self.enqueue(parent, false, store);
     }
 
-    fn enqueue(&mut self, parent: Key, is_urgent: bool, store: &Store) {
+    fn enqueue(&mut self, parent: Id, is_urgent: bool, store: &Store) {
         let is_urgent =
             is_urgent || urgency::is_aborting(&parent, store, || self.controller.summary(&parent, store));
         self.queue.push(parent, if is_urgent { Lane::Urgent } else { Lane::Normal });

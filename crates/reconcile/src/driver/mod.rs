@@ -214,9 +214,9 @@ impl<C: Controller, F: FnMut(u64) -> C> Driver<C, F> {
         let store = self.cache.store();
         match &mut self.leader_term {
             None => self.outputs.handoffs.count_dropped("standby"),
-            // The Rollout belongs to another installation, or our watch has not delivered it yet. In the second case
+            // The parent belongs to another installation, or our watch has not delivered it yet. In the second case
             // the sender will repeat the message.
-            Some(_) if store.rollout(&message.parent.key).is_none() => {
+            Some(_) if store.get(message.parent.kind, &message.parent.key).is_none() => {
                 self.outputs.handoffs.count_dropped("unknown_parent");
             }
             Some(leader_term) => leader_term.receive(message, store, &self.outputs.metrics),

@@ -4,7 +4,7 @@ use std::{collections::HashMap, future};
 
 use futures::future::BoxFuture;
 use sluice_controller::{Answer, Probe};
-use sluice_resources::Key;
+use sluice_resources::{Id, Key};
 use tokio::task::{AbortHandle, JoinError, JoinSet};
 
 use crate::panics;
@@ -20,17 +20,17 @@ pub struct Probes {
 }
 
 pub struct Probed {
-    pub parent: Key,
+    pub parent: Id,
     pub id: u64,
     pub answer: Result<Answer, String>,
 }
 
 impl Probes {
-    pub fn start(&mut self, prober: &Prober, parent: &Key, probe: Probe) {
+    pub fn start(&mut self, prober: &Prober, parent: &Id, probe: Probe) {
         let (id, parent) = (probe.id, parent.clone());
-        let answer = prober(parent.clone(), probe);
+        let answer = prober(parent.1.clone(), probe);
         let task = self.tasks.spawn(async move {
-            let answer = panics::contain_future(&parent, answer).await;
+            let answer = panics::contain_future(&parent.1, answer).await;
             Probed { parent, id, answer: answer.unwrap_or_else(|| Err(panics::CAUSE.to_owned())) }
         });
         self.handles.insert(id, task);

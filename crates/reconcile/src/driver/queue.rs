@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 
 use jiff::{SignedDuration, Timestamp};
 use sluice_controller::earliest;
-use sluice_resources::Key;
+use sluice_resources::Id;
 
 /// How many requests younger than `NEW_FOR` may be under way. More would only queue in a busy API server, where they
 /// would delay an abort.
@@ -27,19 +27,19 @@ pub enum Lane {
 /// First come, first served within a lane. A parent waits in one lane, once.
 #[derive(Default)]
 pub struct Queue {
-    urgent: VecDeque<Key>,
-    normal: VecDeque<Key>,
-    waiting: HashMap<Key, Lane>,
+    urgent: VecDeque<Id>,
+    normal: VecDeque<Id>,
+    waiting: HashMap<Id, Lane>,
     /// The parents with a request under way. The value is when the request stops counting as new, or `None` if it
     /// already has.
-    busy: HashMap<Key, Option<Timestamp>>,
-    timers: BTreeSet<(Timestamp, Key)>,
-    timer_of: HashMap<Key, Timestamp>,
+    busy: HashMap<Id, Option<Timestamp>>,
+    timers: BTreeSet<(Timestamp, Id)>,
+    timer_of: HashMap<Id, Timestamp>,
 }
 
 impl Queue {
     /// Does nothing for a parent with a request under way, because it gets a pass when that request ends.
-    pub fn push(&mut self, parent: Key, lane: Lane) {
+    pub fn push(&mut self, parent: Id, lane: Lane) {
         match (self.waiting.get(&parent), lane) {
             (None, _) if !self.busy.contains_key(&parent) => {}
             (Some(Lane::Normal), Lane::Urgent) => self.normal.retain(|other| *other != parent),
@@ -52,7 +52,7 @@ impl Queue {
         }
     }
 
-    pub fn pop(&mut self) -> Option<Key> {
+    pub fn pop(&mut self) -> Option<Id> {
         let parent = match self.open_lane()? {
             Lane::Urgent => self.urgent.pop_front(),
             Lane::Normal => self.normal.pop_front(),
@@ -69,15 +69,15 @@ impl Queue {
         self.waiting.len()
     }
 
-    pub fn request_started(&mut self, parent: Key, now: Timestamp) {
+    pub fn request_started(&mut self, parent: Id, now: Timestamp) {
         self.busy.insert(parent, Some(now + NEW_FOR));
     }
 
-    pub fn request_ended(&mut self, parent: &Key) {
+    pub fn request_ended(&mut self, parent: &Id) {
         self.busy.remove(parent);
     }
 
-    pub fn set_timer(&mut self, parent: &Key, at: Option<Timestamp>) {
+    pub fn set_timer(&mut self, parent: &Id, at: Option<Timestamp>) {
         if let Some(old) = self.timer_of.remove(parent) {
             self.timers.remove(&(old, parent.clone()));
         }
@@ -97,7 +97,7 @@ impl Queue {
     }
 
     /// Clears one timer that has run out, and returns its parent.
-    pub fn take_due(&mut self, now: Timestamp) -> Option<Key> {
+    pub fn take_due(&mut self, now: Timestamp) -> Option<Id> {
         let (_, parent) = self.timers.first().filter(|(at, _)| *at <= now)?.clone();
         self.set_timer(&parent, None);
         Some(parent)
@@ -114,10 +114,12 @@ impl Queue {
 
 #[cfg(test)]
 mod tests {
+    use sluice_resources::{Key, Kind};
+
     use super::*;
 
-    fn key(name: &str) -> Key {
-        Key::new("shop", name)
+    fn key(name: &str) -> Id {
+        (Kind::Rollout, Key::new("shop", name))
     }
 
     fn at(second: i64) -> Timestamp {
@@ -125,7 +127,7 @@ mod tests {
     }
 
     fn drain(queue: &mut Queue) -> Vec<String> {
-        std::iter::from_fn(|| queue.pop()).map(|key| key.name.to_string()).collect()
+        std::iter::from_fn(|| queue.pop()).map(|(_, key)| key.name.to_string()).collect()
     }
 
     #[test]
@@ -149,6 +151,14 @@ mod tests {
         queue.request_ended(&key("a"));
         queue.push(key("a"), Lane::Normal);
         assert_eq!(drain(&mut queue), ["a"]);
+    }
+
+    #[test]
+    fn parents_of_two_kinds_with_one_name_do_not_wait_for_each_other() {
+        let (mut queue, other) = (Queue::default(), (Kind::AnalysisRun, key("a").1));
+        queue.request_started(key("a"), at(0));
+        queue.push(other.clone(), Lane::Normal);
+        assert_eq!(queue.pop(), Some(other));
     }
 
     #[test]

@@ -6,14 +6,14 @@ use std::{collections::HashMap, time::Instant};
 use prometheus::HistogramVec;
 use sluice_controller::{Purpose, Request, Verb};
 use sluice_protocol::{Body, Fence, Message, Role};
-use sluice_resources::{Key, Object, Uid, keys};
+use sluice_resources::{Id, Object, Uid, keys};
 use sluice_service::{Span, trace_id};
 use tracing::debug;
 
 /// The span of the latest intent to each owner. A resent intent carries the same span, because the first copy may have
 /// been lost.
 #[derive(Default)]
-pub struct HandoffSpans(HashMap<(Key, Role), Sent>);
+pub struct HandoffSpans(HashMap<(Id, Role), Sent>);
 
 struct Sent {
     intent: (Uid, Fence),
@@ -30,7 +30,7 @@ impl HandoffSpans {
             _ => return,
         };
         let (rollout, owner) = (&message.parent.key, message.recipient());
-        let (link, intent) = ((rollout.clone(), owner), (message.parent.uid.clone(), fence));
+        let (link, intent) = ((message.parent.id(), owner), (message.parent.uid.clone(), fence));
         if let Some(sent) = self.0.get(&link).filter(|sent| sent.intent == intent) {
             message.trace.clone_from(&sent.traceparent);
             return;
@@ -54,7 +54,7 @@ impl HandoffSpans {
             Body::SizingReport(report) => (Role::Replicas, report.answers),
             _ => return,
         };
-        if let Some(sent) = self.0.get_mut(&(message.parent.key.clone(), owner))
+        if let Some(sent) = self.0.get_mut(&(message.parent.id(), owner))
             && (&sent.intent.0, Some(sent.intent.1)) == (&message.parent.uid, answers)
             && let Some((_span, since)) = sent.open.take()
         {
@@ -62,7 +62,7 @@ impl HandoffSpans {
         }
     }
 
-    pub fn forget(&mut self, parent: &Key) {
+    pub fn forget(&mut self, parent: &Id) {
         for owner in Role::ALL {
             self.0.remove(&(parent.clone(), owner));
         }

@@ -2,14 +2,15 @@
 
 use jiff::Timestamp;
 use sluice_controller::{Store, Summary};
-use sluice_resources::{AnalysisPhase, Key, Kind, Object, Rollout, keys};
+use sluice_resources::{AnalysisPhase, Id, Kind, Object, Rollout, keys};
 
 /// An abort is urgent until status records it and the canary gets no traffic. The canary's pods may be kept for much
 /// longer.
 ///
 /// Each service can check only some of this: status has the weight, the orchestrator's `summary` has the router's
 /// report, and the router's store has the routing objects.
-pub fn is_aborting(parent: &Key, store: &Store, summary: impl FnOnce() -> Option<Summary>) -> bool {
+pub fn is_aborting(parent: &Id, store: &Store, summary: impl FnOnce() -> Option<Summary>) -> bool {
+    let (Kind::Rollout, parent) = parent else { return false };
     let Some(rollout) = store.rollout(parent).filter(|rollout| rollout.status.abort) else { return false };
     let status = &rollout.status;
     // Without a router, traffic follows the pods.
@@ -43,8 +44,8 @@ pub fn may_cause_an_abort(object: &Object) -> bool {
     matches!(run.status.phase, AnalysisPhase::Failed | AnalysisPhase::Error)
 }
 
-pub fn has_overdue_pods(parent: &Key, store: &Store, now: Timestamp) -> bool {
-    store.dependents(Kind::Rollout, parent).any(|object| {
+pub fn has_overdue_pods((kind, key): &Id, store: &Store, now: Timestamp) -> bool {
+    store.dependents(*kind, key).any(|object| {
         let Object::ReplicaSet(set) = &**object else { return false };
         set.spec.replicas > 0 && set.deadline().is_some_and(|at| at <= now)
     })
@@ -53,6 +54,7 @@ pub fn has_overdue_pods(parent: &Key, store: &Store, now: Timestamp) -> bool {
 #[cfg(test)]
 mod tests {
     use serde_json::{Value, json};
+    use sluice_resources::Key;
 
     use super::*;
 
@@ -73,7 +75,7 @@ mod tests {
             let metadata = json!({"namespace": "shop", "name": "web", "annotations": mark});
             store.watched(Object::decode(kind, &json!({"metadata": metadata, "spec": spec})).unwrap().into());
         }
-        is_aborting(&parent, &store, || {
+        is_aborting(&(Kind::Rollout, parent), &store, || {
             Some(Summary { canary_has_traffic: is_reported, ..Summary::default() })
         })
     }
@@ -126,7 +128,8 @@ mod tests {
             let set = json!({"metadata": metadata, "spec": {"replicas": size}});
             let mut store = Store::default();
             store.watched(Object::decode(Kind::ReplicaSet, &set).unwrap().into());
-            assert_eq!(has_overdue_pods(&Key::new("shop", "web"), &store, at(now)), want, "{size} at {now}");
+            let parent = (Kind::Rollout, Key::new("shop", "web"));
+            assert_eq!(has_overdue_pods(&parent, &store, at(now)), want, "{size} at {now}");
         }
     }
 }

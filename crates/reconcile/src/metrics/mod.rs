@@ -6,6 +6,8 @@ mod passes;
 mod rollouts;
 mod series;
 
+use std::time::Duration;
+
 use analysis::Analyses;
 use jiff::SignedDuration;
 use prometheus::{
@@ -17,6 +19,7 @@ use prometheus::{
 use rollouts::Rollouts;
 use sluice_controller::Ending;
 use sluice_protocol::Role;
+use sluice_resources::{Id, Kind};
 
 // Argo's buckets, in seconds.
 const TOTAL: &[f64] = &[30., 60., 120., 300., 600., 1200., 1800., 3600., 7200., 14400., 28800.];
@@ -136,6 +139,22 @@ impl Metrics {
                 )?,
             ],
         })
+    }
+
+    pub fn count_pass(&self, parent: &Id, took: Duration) {
+        match parent {
+            (Kind::Rollout, key) => self.rollouts.count_pass(key, took),
+            (Kind::AnalysisRun, key) => self.analyses.count_pass(key, took),
+            _ => {}
+        }
+    }
+
+    pub fn count_error(&self, parent: &Id) {
+        match parent {
+            (Kind::Rollout, key) => self.rollouts.count_error(key),
+            (Kind::AnalysisRun, key) => self.analyses.count_error(key),
+            _ => {}
+        }
     }
 
     pub fn attempt_ended(&self, ending: Ending, took: SignedDuration, manual_pause: SignedDuration) {
