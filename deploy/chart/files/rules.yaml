@@ -25,6 +25,8 @@ router:
     - apiGroups: [networking.istio.io]
       resources: [virtualservices, destinationrules]
       verbs: [get, list, watch, patch]
+    # On an abort, to count stable's available pods.
+    - {apiGroups: [apps], resources: [replicasets], verbs: [get]}
     - {apiGroups: ["", events.k8s.io], resources: [events], verbs: [create]}
 
 replicas:
