@@ -22,6 +22,7 @@ mod parser;
 mod picks;
 mod sample;
 mod syntax;
+mod thresholds;
 mod value;
 mod verdict;
 
@@ -42,6 +43,13 @@ pub struct Expression(Tree);
 impl Expression {
     pub fn parse(source: &str) -> Result<Self, Error> {
         parser::parse(source).map(Self)
+    }
+
+    /// The numbers that it compares the result or its items with, such as 0.05 in `all(result, # < 0.05)`.
+    pub fn thresholds(&self) -> Vec<f64> {
+        let mut found = Vec::new();
+        thresholds::collect(&self.0, false, &mut found);
+        found
     }
 }
 
