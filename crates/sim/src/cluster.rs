@@ -6,7 +6,7 @@ use fastrand::Rng;
 use jiff::Timestamp;
 use serde_json::Value;
 use sluice_controller::{Outcome, ReplicaSetDraft, Verb};
-use sluice_resources::{Key, Kind, Object, Uid};
+use sluice_resources::{Key, Kind, Managers, Object, Uid};
 use sluice_rules::{Change, Writer};
 
 use crate::{Image, clock::time, pods::Disruption};
@@ -68,6 +68,14 @@ impl Cluster {
             (Some(Object::PodTemplate(old)), Object::PodTemplate(new)) => old.template != new.template,
             _ => false,
         };
+        // The record of attempts tells a skipped step by the field manager that moved the index.
+        if let (Some(Object::Rollout(old)), Object::Rollout(new)) = (old.as_deref(), &mut object) {
+            new.managers.step_index = if old.status.current_step_index == new.status.current_step_index {
+                old.managers.step_index.clone()
+            } else {
+                Some(if by.is_ours() { Managers::ORCHESTRATOR } else { "kubectl" }.into())
+            };
+        }
         let meta = object.meta_mut();
         meta.resource_version = self.version;
         (meta.uid, meta.generation, meta.creation_timestamp) = match old.as_deref().map(Object::meta) {
