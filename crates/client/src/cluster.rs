@@ -29,8 +29,7 @@ impl Cluster {
         Self { client, timeout, flags: String::new() }
     }
 
-    /// The commands that are advised to a person end with `flags`, such as ` --context=prod`, so that they
-    /// reach this cluster and no other.
+    /// Appends `flags`, such as ` --context=prod`, to every suggested command, so that it reaches this cluster.
     pub fn reached_with(self, flags: String) -> Self {
         Self { flags, ..self }
     }
@@ -59,7 +58,7 @@ impl Cluster {
         self.list_by(resource, namespace, params).await
     }
 
-    /// Fails as `list` would, at the cost of one object.
+    /// Checks that `list` would succeed, by reading one object.
     pub async fn try_listing(&self, resource: Resource, namespace: Option<&str>) -> Result<()> {
         self.call(resource, namespace, |objects| objects.list(&ListParams::default().limit(1)))
             .await
@@ -68,10 +67,15 @@ impl Cluster {
 
     /// The name by which the API server knows the caller.
     pub async fn user(&self) -> Result<String> {
-        let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": Resource::SELF_REVIEW.kind});
-        let ask = |reviews: &Request| reviews.create(&PostParams::default(), review.to_string().into());
-        let answer = self.call(Resource::SELF_REVIEW, None, ask).await?;
+        let answer = self.review(Resource::SELF_REVIEW, json!({})).await?;
         Ok(answer["status"]["userInfo"]["username"].as_str().unwrap_or_default().to_owned())
+    }
+
+    /// Asks the API server about the caller. `review` holds the fields besides the kind and version.
+    pub(crate) async fn review(&self, resource: Resource, mut review: Value) -> Result<Value> {
+        review["apiVersion"] = format!("{}/v1", resource.group).into();
+        review["kind"] = resource.kind.into();
+        self.call(resource, None, |it| it.create(&PostParams::default(), review.to_string().into())).await
     }
 
     pub(crate) async fn list_by(
@@ -85,7 +89,7 @@ impl Cluster {
         loop {
             let mut page = self.call(resource, namespace, |objects| objects.list(&params)).await?;
             if let Some(Value::Array(more)) = page.get_mut("items") {
-                // Only the items of a custom kind say what they are.
+                // The API server leaves `kind` out of the items of a built-in kind.
                 for item in more.iter_mut().filter_map(Value::as_object_mut) {
                     item.insert("kind".to_owned(), resource.kind.into());
                 }
@@ -150,7 +154,16 @@ impl Cluster {
                 answer => return answer,
             }
         }
+        if resource == Resource::ROLLOUT && self.answers_404_to_everything().await {
+            return Err(Error::Unanswered("a proxy in front of it answers 404".to_owned()));
+        }
         Err(Error::NotServed(resource))
+    }
+
+    /// A proxy that has lost its route answers just as an API server does for a missing CRD, but for any path.
+    async fn answers_404_to_everything(&self) -> bool {
+        let answer = tokio::time::timeout(self.timeout, self.client.apiserver_version()).await;
+        matches!(answer, Ok(Err(kube::Error::Api(status))) if status.code == 404)
     }
 }
 

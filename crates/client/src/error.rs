@@ -33,7 +33,7 @@ impl Error {
 
     pub(crate) fn of_call(resource: Resource, error: &kube::Error) -> Self {
         match error {
-            // The answer about a missing object names it.
+            // A 404 for a missing object names the object. One without a name is about the kind.
             kube::Error::Api(status)
                 if status.code == 404 && status.details.as_ref().is_none_or(|it| it.name.is_empty()) =>
             {
@@ -57,7 +57,7 @@ impl Error {
         matches!(self, Self::Refused { code: 409, .. })
     }
 
-    /// The server was away or busy, and found no fault with the call.
+    /// The server was unreachable or busy, so the same call may succeed later.
     pub fn is_passing(&self) -> bool {
         matches!(self, Self::Unanswered(_) | Self::Refused { code: 429 | 500.., .. })
     }

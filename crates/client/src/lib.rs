@@ -4,13 +4,17 @@
 //! - `acts` are its methods that steer a release: promote, abort, undo, hold and so on.
 //! - A [`Snapshot`] is the objects of one release. From it come, with no further call, its [`View`] and
 //!   [`Why`] it waits. Both are plain data, and may hold any text from the cluster: escape it to show it.
+//! - A [`Fleet`] keeps the [`Summary`] of many Rollouts up to date.
 
 mod acts;
 mod cluster;
 mod diff;
 mod error;
+mod fleet;
+mod leases;
 mod resource;
 mod revisions;
+mod rights;
 mod routers;
 mod snapshot;
 mod timeline;
@@ -23,8 +27,11 @@ pub use acts::{Act, Done, Held, HoldReport, Offer};
 pub use cluster::Cluster;
 pub use diff::{Diff, FieldChange};
 pub use error::{Error, Result};
+pub use fleet::Fleet;
+pub use leases::Leases;
 pub use resource::Resource;
-pub use snapshot::{Leases, ObjectRef, Snapshot};
+pub use rights::Rights;
+pub use snapshot::{ObjectRef, Snapshot};
 pub use timeline::EventView;
 pub use trace::TraceUrl;
 pub use view::*;

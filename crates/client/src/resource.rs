@@ -31,6 +31,9 @@ impl Resource {
     pub const EVENT: Self = Self::new("Event", "", &["v1"], "events");
     pub const SELF_REVIEW: Self =
         Self::new("SelfSubjectReview", "authentication.k8s.io", &["v1"], "selfsubjectreviews");
+    pub const ACCESS_REVIEW: Self =
+        Self::new("SelfSubjectAccessReview", "authorization.k8s.io", &["v1"], "selfsubjectaccessreviews");
+    pub const NAMESPACE: Self = Self::new("Namespace", "", &["v1"], "namespaces");
     pub const LEASE: Self = Self::new("Lease", "coordination.k8s.io", &["v1"], "leases");
 
     pub const fn new(
@@ -92,7 +95,7 @@ impl Resource {
     }
 }
 
-/// Whatever a user types as a name stays one segment of a path.
+/// Escapes a name, so that whatever a user typed stays one segment of a path.
 pub(crate) fn segment(name: &str) -> String {
     utf8_percent_encode(name, ESCAPED).to_string()
 }

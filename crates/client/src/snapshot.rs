@@ -2,20 +2,12 @@
 
 use std::fmt;
 
-use futures::future::{join, join_all};
-use kube::api::ListParams;
+use futures::future::{join_all, join4};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sluice_resources::{Key, Meta, Rollout, keys};
+use sluice_resources::{Key, Meta, Rollout, conditions, keys};
 
-use crate::{Cluster, Error, Resource, Result};
-
-/// The services that a release may wait for. Each has a Lease of its own name.
-pub(crate) const SERVICES: [&str; 4] =
-    ["sluice-orchestrator", "sluice-router", "sluice-replicas", "sluice-analysis"];
-
-/// Where to look for Leases without the right to look everywhere.
-const USUAL_NAMESPACE: &str = "sluice-system";
+use crate::{Cluster, Error, Leases, Resource, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct ObjectRef {
@@ -36,30 +28,41 @@ impl fmt::Display for ObjectRef {
     }
 }
 
-/// The services' Leases, by which [`Snapshot::why`] tells that one is down.
-#[derive(Clone, Debug, Default)]
-pub struct Leases(Vec<Value>);
-
 #[derive(Clone, Debug)]
 pub struct Snapshot {
     pub rollout: Rollout,
-    /// It may hold strangers' objects too.
+    /// It may hold other Rollouts' objects too.
     objects: Vec<(Meta, Value)>,
     /// Why parts of the release could not be read.
     pub gaps: Vec<String>,
-    /// They end every advised command.
+    /// Appended to every suggested command.
     pub(crate) flags: String,
+    /// The ReplicaSets were read, so one that is not among the objects does not exist.
+    pub(crate) has_replica_sets: bool,
+    /// An object that holds weights could not be read.
+    pub(crate) lacks_weights: bool,
+    pub(crate) orchestrator_is_down: bool,
 }
 
 impl Snapshot {
     pub fn new(rollout: Rollout, objects: impl IntoIterator<Item = Value>) -> Self {
-        let mut snapshot = Self { rollout, objects: Vec::new(), gaps: Vec::new(), flags: String::new() };
+        let mut snapshot = Self {
+            rollout,
+            objects: Vec::new(),
+            gaps: Vec::new(),
+            flags: String::new(),
+            has_replica_sets: false,
+            lacks_weights: false,
+            orchestrator_is_down: false,
+        };
         snapshot.add(Ok(objects.into_iter().collect()));
-        snapshot
+        let has_any = snapshot.all(Resource::REPLICA_SET).next().is_some();
+        Self { has_replica_sets: has_any, ..snapshot }
     }
 
     pub fn with_leases(mut self, leases: Leases) -> Self {
-        self.add(Ok(leases.0));
+        self.orchestrator_is_down = leases.orchestrator_is_down;
+        self.add(Ok(leases.objects));
         self
     }
 
@@ -70,6 +73,32 @@ impl Snapshot {
             Err(Error::NotServed(_)) => {}
             Err(error) => self.gaps.push(error.to_string()),
         }
+    }
+
+    fn add_replica_sets(&mut self, answer: Result<Vec<Value>>) {
+        self.has_replica_sets = answer.is_ok();
+        self.add(answer);
+    }
+
+    fn add_routing(&mut self, answers: Vec<(Resource, Result<Vec<Value>>)>) {
+        for (resource, answer) in answers {
+            self.lacks_weights |= resource.has_weights() && answer.is_err();
+            self.add(answer);
+        }
+    }
+
+    /// The router's record of what the Rollout owns in a routing object.
+    pub(crate) fn ownership(&self, object: &Meta) -> Option<Value> {
+        serde_json::from_str(object.annotation(&owner_key(&self.rollout))?).ok()
+    }
+
+    /// The objects of one kind that the spec names, and those that the Rollout still owns.
+    pub(crate) fn routing(&self, resource: Resource) -> impl Iterator<Item = (&Meta, &Value)> {
+        let (named, owner) = (Resource::of_routing(&self.rollout), owner_key(&self.rollout));
+        self.all(resource).filter(move |(meta, _)| {
+            named.iter().any(|(kind, key)| *kind == resource && *key == meta.key)
+                || meta.annotation(&owner).is_some()
+        })
     }
 
     pub(crate) fn all(&self, resource: Resource) -> impl Iterator<Item = (&Meta, &Value)> {
@@ -91,11 +120,15 @@ impl Snapshot {
         self.all(resource).filter(|(meta, _)| is_controlled_by(meta, owner))
     }
 
-    /// Of the referenced workload, if there is one.
+    /// The generation of the referenced workload, if there is one.
     pub(crate) fn workload_generation(&self) -> Option<i64> {
         let (resource, key) = Resource::of_template(&self.rollout);
         self.get(resource, &key).filter(|_| resource != Resource::ROLLOUT).map(|(meta, _)| meta.generation)
     }
+}
+
+fn owner_key(rollout: &Rollout) -> String {
+    format!("{}{}", keys::OWNER_PREFIX, rollout.metadata.uid)
 }
 
 fn is_controlled_by(meta: &Meta, owner: &Meta) -> bool {
@@ -112,7 +145,7 @@ impl Cluster {
         })
     }
 
-    /// The Rollout and its workload: enough for [`Snapshot::summary`].
+    /// Only the Rollout and its workload.
     pub async fn glance(&self, key: &Key) -> Result<Snapshot> {
         let mut snapshot = Snapshot::new(self.rollout(key).await?, []);
         snapshot.flags.clone_from(&self.flags);
@@ -127,40 +160,83 @@ impl Cluster {
         Ok(snapshot)
     }
 
-    /// Only the Rollout itself must be readable.
+    /// The whole release. Only the Rollout itself must be readable.
     pub async fn snapshot(&self, key: &Key) -> Result<Snapshot> {
         let mut snapshot = self.glance(key).await?;
         let (rollout, namespace) = (&snapshot.rollout, Some(&*key.namespace));
         let own = labels_of(rollout);
-        let lists = [
-            (Resource::REPLICA_SET, keys::POD_HASH),
-            (Resource::POD, &own),
-            (Resource::ANALYSIS_RUN, keys::POD_HASH),
-        ];
-        let lists = lists.map(|(resource, labels)| self.list(resource, namespace, Some(labels)));
-        let routing = Resource::of_routing(rollout);
-        let gets = routing.iter().map(|(resource, key)| self.find(*resource, key));
-        let (lists, gets) = join(join_all(lists), join_all(gets)).await;
-        lists.into_iter().for_each(|answer| snapshot.add(answer));
-        gets.into_iter().for_each(|answer| snapshot.add(answer.map(Vec::from_iter)));
+        let (sets, pods, runs, routing) = join4(
+            self.list(Resource::REPLICA_SET, namespace, Some(keys::POD_HASH)),
+            self.list(Resource::POD, namespace, Some(&own)),
+            self.list(Resource::ANALYSIS_RUN, namespace, Some(keys::POD_HASH)),
+            self.routing_of(rollout),
+        )
+        .await;
+        snapshot.add_replica_sets(sets);
+        snapshot.add(pods);
+        snapshot.add(runs);
+        snapshot.add_routing(routing);
         Ok(snapshot)
     }
 
-    /// Those that the caller may read, which for most users is none.
-    pub async fn leases(&self, rollout: &Rollout) -> Leases {
-        let instance = rollout.metadata.instance();
-        let mut names = SERVICES.map(|service| keys::lease_name(service, instance)).to_vec();
-        names.push(keys::argo_lease_name(instance));
-        let leases = names.into_iter().map(|name| async move {
-            let named = ListParams::default().fields(&format!("metadata.name={name}"));
-            match self.list_by(Resource::LEASE, None, named.clone()).await {
-                Err(Error::Refused { code: 403, .. }) => {
-                    self.list_by(Resource::LEASE, Some(USUAL_NAMESPACE), named).await
-                }
-                answer => answer,
+    /// Just enough for a true [`Snapshot::summary`]: the ReplicaSets, the routing objects and runs of an update,
+    /// and the pods of revisions that are short. Where these cannot be read the summary goes by status, so they
+    /// leave no gap.
+    pub async fn inspect(&self, key: &Key) -> Result<Snapshot> {
+        let mut snapshot = self.glance(key).await?;
+        let (rollout, gaps) = (snapshot.rollout.clone(), snapshot.gaps.len());
+        let (status, namespace) = (&rollout.status, Some(&*key.namespace));
+
+        let mut sets = self.list(Resource::REPLICA_SET, namespace, Some(&labels_of(&rollout))).await;
+        let stable = status.stable_rs.as_deref();
+        // After a change of the selector, stable may lack the new labels.
+        if stable.is_some() && sets.as_ref().is_ok_and(|sets| sets.iter().all(|set| hash_of(set) != stable)) {
+            sets = self.list(Resource::REPLICA_SET, namespace, Some(keys::POD_HASH)).await;
+        }
+        snapshot.add_replica_sets(sets);
+
+        let count = |number: &Value| number.as_u64().unwrap_or(0);
+        let short = snapshot
+            .owned(Resource::REPLICA_SET, &rollout.metadata)
+            .filter(|(_, set)| count(&set["status"]["availableReplicas"]) < count(&set["spec"]["replicas"]))
+            .filter_map(|(_, set)| hash_of(set))
+            .collect::<Vec<_>>()
+            .join(",");
+        if !short.is_empty() {
+            let labels = format!("{} in ({short})", keys::POD_HASH);
+            snapshot.add(self.list(Resource::POD, namespace, Some(&labels)).await);
+        }
+        if let Some(newest) = status.current_pod_hash.as_ref().filter(|_| !status.is_promoted()) {
+            snapshot.add_routing(self.routing_of(&rollout).await);
+            if status.abort || status.runs().next().is_some() {
+                let labels = format!("{}={newest}", keys::POD_HASH);
+                snapshot.add(self.list(Resource::ANALYSIS_RUN, namespace, Some(&labels)).await);
             }
+        }
+        snapshot.gaps.truncate(gaps);
+        Ok(snapshot)
+    }
+
+    async fn routing_of(&self, rollout: &Rollout) -> Vec<(Resource, Result<Vec<Value>>)> {
+        let named = Resource::of_routing(rollout);
+        let gets = named.clone().into_iter().map(|(resource, key)| async move {
+            (resource, self.find(resource, &key).await.map(Vec::from_iter))
         });
-        Leases(join_all(leases).await.into_iter().flatten().flatten().collect())
+        let mut answers = join_all(gets).await;
+        // An invalid spec may no longer name the objects that carry the traffic.
+        if rollout.status.condition(conditions::INVALID_SPEC).is_some() {
+            let (own, owner) = (&rollout.metadata.key, owner_key(rollout));
+            let kinds: Vec<_> = Resource::of_routers().chain([Resource::SERVICE]).collect();
+            for resource in kinds {
+                let mut all = self.list(resource, Some(&own.namespace), None).await.unwrap_or_default();
+                all.retain(|json| {
+                    let key = own.sibling(json["metadata"]["name"].as_str().unwrap_or_default());
+                    json["metadata"]["annotations"][&owner].is_string() && !named.contains(&(resource, key))
+                });
+                answers.push((resource, Ok(all)));
+            }
+        }
+        answers
     }
 
     /// Lowest revision first.
@@ -174,7 +250,11 @@ impl Cluster {
     }
 }
 
-/// A selector that holds at least the Rollout's pods.
+fn hash_of(set: &Value) -> Option<&str> {
+    set["metadata"]["labels"][keys::POD_HASH].as_str()
+}
+
+/// A label selector that matches the pods of all the Rollout's revisions.
 fn labels_of(rollout: &Rollout) -> String {
     match rollout.status.selector.as_str() {
         "" => keys::POD_HASH.to_owned(),

@@ -26,7 +26,7 @@ impl Cluster {
         let own = ListParams::default().fields(&format!("involvedObject.uid={}", rollout.uid));
         let found = self.list_by(Resource::EVENT, Some(&rollout.key.namespace), own).await?;
         let mut events: Vec<_> = found.iter().filter_map(EventView::of).collect();
-        // Times are whole seconds, and names end in nanoseconds.
+        // Times are whole seconds. Names break the tie, as they end in a time in nanoseconds.
         events.sort_by(|a, b| (b.at, &b.name).cmp(&(a.at, &a.name)));
         events.truncate(MOST_EVENTS);
         Ok(events)

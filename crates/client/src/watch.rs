@@ -16,15 +16,15 @@ use crate::{Cluster, Error, Resource, Summary};
 /// A page is in memory whole, and the dashboard may be listing for many users at once.
 const PAGE: u32 = 100;
 
-/// It connects again by itself, and then tells of every Rollout once more.
+/// Reconnects by itself, and then reports every Rollout again.
 pub struct Watch(BoxStream<'static, watcher::Result<watcher::Event<DynamicObject>>>);
 
 pub enum Change {
     Put(Box<Summary>),
     Deleted(Key),
-    /// Every Rollout has been told of.
+    /// Every Rollout has been reported.
     Listed,
-    /// Why the watch has broken, for now.
+    /// Why the watch has failed. It keeps retrying.
     Trouble(Error),
 }
 
@@ -70,7 +70,7 @@ impl Watch {
         std::future::pending().await
     }
 
-    /// For a reader that then looks for itself, and so needs no right to watch. Takes a burst as one change.
+    /// Returns after a burst of changes, or after `at_most`. So a caller who may not watch still polls.
     pub async fn until_changed(&mut self, at_most: Duration) {
         const BURST: Duration = Duration::from_millis(100);
         if tokio::time::timeout(at_most, self.next()).await.is_ok() {

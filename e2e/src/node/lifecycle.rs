@@ -72,7 +72,10 @@ impl Lifecycle {
 
         let waiting = |reason| json!({"waiting": {"reason": reason}});
         match script.fate {
-            Fate::NeverPulls => self.report("Pending", &waiting("ErrImagePull"), false, false).await,
+            Fate::NeverPulls => {
+                let state = json!({"waiting": {"reason": "ErrImagePull", "message": "failed to resolve reference: not found"}});
+                self.report("Pending", &state, false, false).await;
+            }
             Fate::Crashes => self.report("Running", &waiting("CrashLoopBackOff"), false, false).await,
             Fate::Exits { after, code } => self.work(after, code).await,
             Fate::Runs => self.serve(script.probe_delay).await,

@@ -4,14 +4,17 @@ use std::sync::Arc;
 
 use axum::{
     Json, Router,
-    extract::{DefaultBodyLimit, Path, Query, State, rejection::JsonRejection},
+    extract::{
+        DefaultBodyLimit, Path, Query, State,
+        rejection::{JsonRejection, QueryRejection},
+    },
     http::StatusCode,
     response::Response,
     routing::{get, post},
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
-use sluice_client::{Act, Done, Resource};
+use sluice_client::{Act, Diff, Done, Resource};
 use sluice_resources::Key;
 use tracing::info;
 
@@ -26,13 +29,21 @@ pub fn routes() -> Router<Arc<Dashboard>> {
         .route("/api/session", get(session))
         .route("/api/rollouts", get(follow_fleet))
         .route("/api/rollouts/{namespace}/{name}", get(follow_release))
+        .route("/api/rollouts/{namespace}/{name}/diff", get(diff))
         .route("/api/rollouts/{namespace}/{name}/acts", post(act))
         .layer(DefaultBodyLimit::max(MOST_BODY_BYTES))
 }
 
 async fn session(State(dashboard): Shared, AsUser(cluster): AsUser) -> Result<Json<Value>, Failure> {
     let (user, settings) = (cluster.user().await?, &dashboard.settings);
-    Ok(Json(json!({"user": user, "cluster": settings.cluster_name, "namespace": settings.namespace})))
+    let namespaces = cluster.own_namespaces(&user).await;
+    // The configured namespace is of no use to a user who may not list Rollouts there.
+    let namespace = match (settings.namespace.as_deref(), &namespaces) {
+        (Some(name), Some(_)) if cluster.try_listing(Resource::ROLLOUT, Some(name)).await.is_err() => None,
+        (name, _) => name,
+    };
+    let name = &settings.cluster_name;
+    Ok(Json(json!({"user": user, "cluster": name, "namespace": namespace, "namespaces": namespaces})))
 }
 
 #[derive(Deserialize)]
@@ -40,7 +51,7 @@ struct Scope {
     namespace: Option<String>,
 }
 
-// Each stream is tried first, so that a refusal has its own status, and a stranger takes up no stream.
+// Rights are checked before a stream opens, so a refusal gets its own HTTP status and takes up no stream.
 async fn follow_fleet(
     State(dashboard): Shared,
     AsUser(cluster): AsUser,
@@ -62,17 +73,39 @@ async fn follow_release(
     dashboard.streams.open(|page| release::follow(cluster, key, traces, page))
 }
 
+#[derive(Deserialize)]
+struct Revisions {
+    from: Option<u64>,
+    to: Option<u64>,
+}
+
+async fn diff(
+    AsUser(cluster): AsUser,
+    Path((namespace, name)): Path<(String, String)>,
+    revisions: Result<Query<Revisions>, QueryRejection>,
+) -> Result<Json<Diff>, Failure> {
+    let Query(Revisions { from, to }) = revisions.map_err(|it| Failure::new(it.status(), it.body_text()))?;
+    Ok(Json(cluster.diff(&Key::new(checked(&namespace)?, &name), from, to).await?))
+}
+
+#[derive(Deserialize)]
+struct ActBody {
+    #[serde(flatten)]
+    act: Act,
+    reason: Option<String>,
+}
+
 /// It takes JSON only, which no browser sends to another site without asking that site first.
 async fn act(
     State(dashboard): Shared,
     AsUser(cluster): AsUser,
     Path((namespace, name)): Path<(String, String)>,
-    body: Result<Json<Act>, JsonRejection>,
+    body: Result<Json<ActBody>, JsonRejection>,
 ) -> Result<Json<Done>, Failure> {
-    let (key, Json(act)) = (Key::new(checked(&namespace)?, &name), body?);
+    let (key, Json(ActBody { act, reason })) = (Key::new(checked(&namespace)?, &name), body?);
     // An act may take two writes, and must not stop between them because its page was closed.
     let work = tokio::spawn(async move {
-        let result = cluster.carry_out(&key, &act, None).await.map_err(Failure::from);
+        let result = cluster.carry_out(&key, &act, reason.as_deref()).await.map_err(Failure::from);
         let (act, outcome) = (name_of(&act), outcome_of(&result));
         dashboard.metrics.acts.with_label_values(&[act, outcome]).inc();
         info!(rollout = key.to_string(), act, outcome, "a user asked for an act");

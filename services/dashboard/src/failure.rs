@@ -45,6 +45,7 @@ impl From<JsonRejection> for Failure {
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        (self.status, Json(json!({"message": self.message}))).into_response()
+        // The header lets the page tell our answers from those of a proxy in front of us.
+        (self.status, [("sluice-failure", "true")], Json(json!({"message": self.message}))).into_response()
     }
 }

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use sluice_client::{Change, Cluster, Error, Resource, Summary, Watch};
+use sluice_client::{Change, Cluster, Error, Fleet, Resource, Summary};
 use sluice_resources::Key;
 use tokio::time::{Instant, sleep, timeout_at};
 
@@ -15,13 +15,13 @@ use crate::live::{News, Page};
 /// Changes within this time go out as one message.
 const GATHER: Duration = Duration::from_millis(250);
 
-/// A watch outlasts its user's rights, and stays silent while the API server hangs.
+/// An open watch goes on after its user's rights are revoked, and is silent while the API server hangs.
 const CHECK_EVERY: Duration = Duration::from_secs(10);
 
 pub async fn follow(cluster: Cluster, namespace: Option<String>, page: Page) -> Error {
     let namespace = namespace.as_deref();
     tokio::select! {
-        error = relay(cluster.watch(namespace, None, None), &page) => error,
+        error = relay(cluster.fleet(namespace, None, None), &page) => error,
         error = check(&cluster, namespace) => error,
     }
 }
@@ -35,48 +35,48 @@ async fn check(cluster: &Cluster, namespace: Option<&str>) -> Error {
     }
 }
 
-async fn relay(mut watch: Watch, page: &Page) -> Error {
-    let mut fleet = Fleet::default();
+async fn relay(mut fleet: Fleet, page: &Page) -> Error {
+    let mut outbox = Outbox::default();
     loop {
-        let mut change = Some(watch.next().await);
+        let mut change = Some(fleet.next().await);
         let due = Instant::now() + GATHER;
         while let Some(next) = change {
-            if let Err(error) = fleet.note(next) {
+            if let Err(error) = outbox.note(next) {
                 return error;
             }
-            change = if Instant::now() < due { timeout_at(due, watch.next()).await.ok() } else { None };
+            change = if Instant::now() < due { timeout_at(due, fleet.next()).await.ok() } else { None };
         }
-        if let Some(news) = fleet.news() {
+        if let Some(news) = outbox.news() {
             page.tell(news).await;
         }
     }
 }
 
-/// What one page knows, and has yet to be told.
+/// What has been sent to one page, and what is still to send.
 #[derive(Default)]
-struct Fleet {
+struct Outbox {
     known: HashMap<Key, Summary>,
     /// `None` for a Rollout that is gone.
-    untold: BTreeMap<Key, Option<Summary>>,
+    unsent: BTreeMap<Key, Option<Summary>>,
     is_complete: bool,
     was_complete: bool,
 }
 
-impl Fleet {
+impl Outbox {
     fn note(&mut self, change: Change) -> Result<(), Error> {
         match change {
             // Most writes to a Rollout change nothing in its summary.
             Change::Put(summary) if self.known.get(&summary.key) == Some(&*summary) => {}
             Change::Put(summary) => {
                 self.known.insert(summary.key.clone(), (*summary).clone());
-                self.untold.insert(summary.key.clone(), Some(*summary));
+                self.unsent.insert(summary.key.clone(), Some(*summary));
             }
             Change::Deleted(key) => {
                 self.known.remove(&key);
-                self.untold.insert(key, None);
+                self.unsent.insert(key, None);
             }
             Change::Listed => self.is_complete = true,
-            // The watch would recover, but not tell of the Rollouts that went meanwhile.
+            // The watch would recover, but would not report the Rollouts that were deleted meanwhile.
             Change::Trouble(error) => return Err(error),
         }
         Ok(())
@@ -85,7 +85,7 @@ impl Fleet {
     fn news(&mut self) -> Option<News> {
         let has_completed = mem::replace(&mut self.was_complete, self.is_complete) != self.is_complete;
         let (mut put, mut deleted) = (Vec::new(), Vec::new());
-        for (key, summary) in mem::take(&mut self.untold) {
+        for (key, summary) in mem::take(&mut self.unsent) {
             match summary {
                 Some(summary) => put.push(summary),
                 None => deleted.push(key),
@@ -119,10 +119,10 @@ mod tests {
             (vec![put("b", 2), gone("b")], Some((0, 1, true))),
             (vec![gone("a"), put("a", 3)], Some((1, 0, true))),
         ];
-        let mut fleet = Fleet::default();
+        let mut outbox = Outbox::default();
         for (round, (changes, want)) in rounds.into_iter().enumerate() {
-            changes.into_iter().for_each(|change| fleet.note(change).unwrap());
-            let told = match fleet.news() {
+            changes.into_iter().for_each(|change| outbox.note(change).unwrap());
+            let told = match outbox.news() {
                 Some(News::Rollouts { put, deleted, complete }) => Some((put.len(), deleted.len(), complete)),
                 _ => None,
             };

@@ -22,7 +22,7 @@ use crate::failure::Failure;
 /// A page that hears nothing for several of these says that its connection is lost.
 const HEARTBEAT: Duration = Duration::from_secs(5);
 
-/// A page that takes nothing for this long loses its place.
+/// The stream of a page that reads nothing for this long is closed.
 const PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(Serialize)]
@@ -32,7 +32,7 @@ pub enum News {
     Clock {
         now: Timestamp,
     },
-    /// `complete` once every Rollout has been told of.
+    /// `complete` once every Rollout has been sent.
     Rollouts {
         put: Vec<Summary>,
         deleted: Vec<Key>,
@@ -53,7 +53,7 @@ pub struct Page(mpsc::Sender<News>);
 impl Page {
     /// Waits for a page that is slow, so nothing piles up for it.
     pub async fn tell(&self, news: News) {
-        // A page that has left ends its feed by `Streams::open`.
+        // If the page has left, `Streams::open` notices and ends the feed.
         self.0.send(news).await.ok();
     }
 
@@ -77,7 +77,7 @@ impl Streams {
         Self { most, free: Arc::new(Semaphore::new(most.into())), open, patience: PATIENCE }
     }
 
-    /// `feed` runs until it fails or the page leaves. A page then connects again, and is told all afresh.
+    /// `feed` runs until it fails or the page leaves. After a failure the page reconnects, and is sent everything again.
     pub fn open<F>(&self, feed: impl FnOnce(Page) -> F) -> Result<Response, Failure>
     where
         F: Future<Output = Error> + Send + 'static,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use sluice_client::{Cluster, Error, EventView, Leases, Snapshot, TraceUrl};
+use sluice_client::{AttemptView, Cluster, Error, EventView, Leases, Rights, Snapshot, State, TraceUrl};
 use sluice_resources::{Key, Rollout};
 use tokio::time::Instant;
 
@@ -13,7 +13,7 @@ use crate::live::{News, Page};
 /// Pods and measurements change without a write to the Rollout.
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 
-/// Well within the time after which a Lease that was read would pass for one that has lapsed.
+/// Well below the age at which our copy of a Lease would look expired.
 const SURROUNDINGS_LAST: Duration = Duration::from_secs(10);
 
 pub async fn follow(cluster: Cluster, key: Key, traces: TraceUrl, page: Page) -> Error {
@@ -38,24 +38,30 @@ fn describe(snapshot: Snapshot, surroundings: &Surroundings, traces: &TraceUrl) 
     let snapshot = snapshot.with_leases(surroundings.leases.clone());
     let mut view = snapshot.view();
     view.gaps.extend(surroundings.gap.clone());
+    let possible = if view.summary.state == State::Deleting { Vec::new() } else { snapshot.offers(&view) };
+    let (offers, forbidden): (Vec<_>, Vec<_>) =
+        possible.into_iter().partition(|offer| surroundings.rights.allow(&offer.request, &snapshot.rollout));
     json!({
         "causes": snapshot.why(Timestamp::now()).causes,
-        "offers": snapshot.offers(&view),
+        "offers": offers,
+        "lacksRights": !forbidden.is_empty(),
+        "attempts": AttemptView::all(&snapshot.rollout.metadata),
         "events": surroundings.gap.is_none().then_some(&surroundings.events),
         "traceUrl": view.trace_id.as_deref().and_then(|id| traces.to(id)),
         "view": view,
     })
 }
 
-/// What costs the API server most to find, and so is read less often while the Rollout is still.
+/// The reads that cost the API server most. They are made less often while the Rollout does not change.
 #[derive(Default)]
 struct Surroundings {
     leases: Leases,
+    rights: Rights,
     leases_read: Option<Instant>,
     events: Vec<EventView>,
     /// Why there are no Events.
     gap: Option<String>,
-    /// The Rollout's versions at the last two looks, since an Event comes a little after the write that it tells of.
+    /// The Rollout's versions at the last two reads. An Event comes just after its write, so Events are read twice.
     versions: [u64; 2],
 }
 
@@ -65,7 +71,8 @@ impl Surroundings {
         self.versions = [latest, version];
         let is_old = self.leases_read.is_none_or(|at| at.elapsed() >= SURROUNDINGS_LAST);
         if is_old {
-            (self.leases, self.leases_read) = (cluster.leases(rollout).await, Some(Instant::now()));
+            (self.leases, self.rights) = tokio::join!(cluster.leases(rollout), cluster.rights(rollout));
+            self.leases_read = Some(Instant::now());
         }
         if is_old || earlier != version {
             (self.events, self.gap) = match cluster.timeline(&rollout.metadata).await {

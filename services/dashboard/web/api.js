@@ -1,8 +1,8 @@
 // Requests, with the user's token. Addresses are relative, so a proxy may serve the page under any path.
 
-/** @import { Act, Done, Key, Session } from "./types.js" */
+/** @import { Act, Diff, Done, Key, Session } from "./types.js" */
 
-// Not a cookie: the browser sends it to nobody by itself, and forgets it with the tab.
+// Kept in sessionStorage, not a cookie, so the browser never sends it unasked and forgets it when the tab closes.
 const TOKEN = "sluice-token";
 
 export const token = {
@@ -23,7 +23,7 @@ export function keepLocalToken() {
   history.replaceState(null, "", location.pathname + location.hash);
 }
 
-/** The server answered, and said no. */
+/** An answer with an error status, from the dashboard or from a proxy in front of it. */
 export class Refusal extends Error {
   /**
    * @param {Response} response
@@ -32,6 +32,8 @@ export class Refusal extends Error {
   constructor(response, message) {
     super(message);
     this.status = response.status;
+    /** A proxy may answer 404 or 403 while the dashboard is away, which says nothing about the Rollouts. */
+    this.isFromProxy = !response.headers.has("Sluice-Failure");
     this.wantsToken = response.status === 401 && response.headers.has("WWW-Authenticate");
   }
 }
@@ -47,32 +49,45 @@ export async function request(path, options = {}) {
   if (localToken) headers.set("Sluice-Token", localToken);
   const response = await fetch(`api/${path}`, { ...options, headers });
   if (response.ok) return response;
-  // A proxy's own errors are not JSON.
-  const body = await response.json().catch(() => null);
+  const body = response.headers.has("Sluice-Failure") ? await response.json().catch(() => null) : null;
   throw new Refusal(response, body?.message ?? `the server answered ${response.status}`);
 }
 
-/** @returns {Promise<Session>} */
-export async function session() {
-  return (await request("session")).json();
+/**
+ * @param {AbortSignal} [signal]
+ * @returns {Promise<Session>}
+ */
+export async function session(signal) {
+  return (await request("session", { signal })).json();
 }
 
 /**
  * @param {Key} rollout
  * @param {Act} act
+ * @param {string} reason Empty for none.
  * @returns {Promise<Done>}
  */
-export async function carryOut(rollout, act) {
+export async function carryOut(rollout, act, reason) {
   const options = {
     method: "POST",
     headers: { "Content-Type": "application/json" },
-    body: JSON.stringify(act),
+    body: JSON.stringify({ ...act, reason: reason || null }),
   };
   return (await request(`${pathOf(rollout)}/acts`, options)).json();
 }
 
 /**
- * In the API, and in the page's own address.
+ * @param {Key} rollout
+ * @param {string} from
+ * @param {string} to
+ * @returns {Promise<Diff>}
+ */
+export async function diff(rollout, from, to) {
+  return (await request(`${pathOf(rollout)}/diff?${new URLSearchParams({ from, to })}`)).json();
+}
+
+/**
+ * A Rollout's path, both in the API and in the page's address.
  *
  * @param {Key} rollout
  */

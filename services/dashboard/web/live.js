@@ -8,7 +8,7 @@ import { setClock } from "./time.js";
 
 /**
  * @typedef {object} Listener
- * @property {() => void} [opened] All is about to be told afresh.
+ * @property {() => void} [opened] The stream is about to send everything again.
  * @property {(news: News) => void} told
  * @property {(refusal: Refusal) => void} refused There is no such thing, or the user may not see it.
  */
@@ -19,8 +19,8 @@ const FIRST_RETRY = 500;
 const LONGEST_RETRY = 10_000;
 
 /**
- * Follows `path` until `leaving` aborts. A hidden tab lets go meanwhile, since a browser opens only six
- * connections to a host, and an abort must find one free.
+ * Follows `path` until `leaving` aborts. A hidden tab closes its stream, because a browser opens only six
+ * connections to a host and one must stay free for an abort.
  *
  * @param {string} path
  * @param {Listener} listener
@@ -47,15 +47,15 @@ async function keepListening(path, listener, stop) {
   for (let retry = FIRST_RETRY; !stop.aborted; retry = Math.min(2 * retry, LONGEST_RETRY)) {
     const start = performance.now();
     const ending = await listen(path, listener, stop).catch((/** @type {unknown} */ error) => {
-      // Anything but these is a fault of the page's own.
+      // Any other error is a bug in the page.
       if (!(error instanceof Refusal || error instanceof TypeError || error instanceof DOMException))
         reportError(error);
       return error;
     });
     if (stop.aborted) return;
-    // The token has expired, and the page's start asks for another.
+    // The token has expired. Reloading shows the sign-in form.
     if (ending instanceof Refusal && ending.wantsToken) return location.reload();
-    if (ending instanceof Refusal && [400, 403, 404].includes(ending.status)) {
+    if (ending instanceof Refusal && !ending.isFromProxy && [400, 403, 404].includes(ending.status)) {
       showConnection("idle");
       listener.refused(ending);
     } else {

@@ -5,11 +5,14 @@ import { byId, html } from "./dom.js";
 import { showFleet } from "./fleet/page.js";
 import { absence, sentence } from "./parts.js";
 import { showRelease } from "./release/page.js";
-import { showSession } from "./shell.js";
+import { showConnection, showSession } from "./shell.js";
 import { signIn } from "./sign-in.js";
 import { startTheme } from "./theme.js";
 
 /** @import { Session } from "./types.js" */
+
+const RETRY_MILLISECONDS = 2000;
+const SESSION_TIMEOUT = 20_000;
 
 const page = byId("page");
 let visit = new AbortController();
@@ -21,27 +24,47 @@ function navigate(session) {
   const [, namespace, name] = /^#\/rollouts\/([^/?]+)\/([^/?]+)$/.exec(location.hash) ?? [];
   const content = html("div");
   page.replaceChildren(content);
+  scrollTo(0, 0);
   if (namespace && name) showRelease(content, { namespace, name }, visit.signal);
   else showFleet(content, session, visit.signal);
-  scrollTo(0, 0);
   page.focus({ preventScroll: true });
 }
 
-/** @param {unknown} error */
-function showFailure(error) {
-  const again = html("button", { type: "button" }, "Try again");
-  again.addEventListener("click", () => location.reload());
-  const isRefused = error instanceof api.Refusal && error.status === 401;
-  const title = isRefused ? "Access is refused" : "The cluster cannot be reached";
-  page.replaceChildren(absence(title, sentence(api.explain(error)), again));
-  return null;
+/**
+ * Keeps trying through an outage.
+ *
+ * @returns {Promise<Session | null>} `null` if access is refused.
+ */
+async function openSession() {
+  for (;;) {
+    try {
+      return await api.session(AbortSignal.timeout(SESSION_TIMEOUT));
+    } catch (error) {
+      if (error instanceof api.Refusal && error.wantsToken) {
+        showConnection("idle");
+        return signIn(page);
+      }
+      if (error instanceof api.Refusal && error.status === 401) {
+        const again = html("button", { type: "button" }, "Try again");
+        again.addEventListener("click", () => location.reload());
+        showConnection("idle");
+        page.replaceChildren(absence("Access is refused", sentence(error.message), again));
+        return null;
+      }
+      showConnection("lost", api.explain(error));
+      page.replaceChildren(
+        absence("The cluster cannot be reached", "This page opens by itself once it can."),
+      );
+    }
+    await new Promise((resolve) => setTimeout(resolve, RETRY_MILLISECONDS));
+  }
 }
 
 api.keepLocalToken();
 startTheme();
-const session = await api
-  .session()
-  .catch((error) => (error instanceof api.Refusal && error.wantsToken ? signIn(page) : showFailure(error)));
+// The list restores its own scroll position, once it has drawn its rows.
+history.scrollRestoration = "manual";
+const session = await openSession();
 if (session) {
   showSession(session);
   addEventListener("hashchange", () => navigate(session));

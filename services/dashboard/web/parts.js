@@ -2,14 +2,19 @@
 
 import { html, svg } from "./dom.js";
 
-/** @import { AnalysisPhase, Child, Phase, Strategy, Tone } from "./types.js" */
+/** @import { Child, Outcome, State, Strategy, Summary, Tone } from "./types.js" */
 
-/** @type {Record<Phase | AnalysisPhase, Tone>} */
+/** @type {Record<State | Outcome | "Stuck", Tone>} */
 export const TONES = {
   Healthy: "good",
   Progressing: "busy",
   Paused: "warning",
   Degraded: "bad",
+  Stuck: "bad",
+  Deleting: "neutral",
+  Unknown: "neutral",
+  Skipped: "neutral",
+  Stopped: "neutral",
   Pending: "neutral",
   Running: "busy",
   Successful: "good",
@@ -21,9 +26,14 @@ export const TONES = {
 /** @type {Record<Strategy, string>} */
 export const STRATEGIES = { Canary: "Canary by pods", RoutedCanary: "Canary", BlueGreen: "Blue-green" };
 
-/** @param {Phase | AnalysisPhase} phase */
-export function badge(phase) {
-  return html("span", { class: `badge ${TONES[phase]}` }, phase);
+/** @param {State | Outcome} state */
+export function badge(state) {
+  return html("span", { class: `badge ${TONES[state]}` }, state);
+}
+
+/** @param {Summary} rollout */
+export function stateBadges({ state, stuck }) {
+  return [badge(state), stuck && [" ", html("span", { class: "badge stuck" }, "Stuck")]];
 }
 
 /**
@@ -42,7 +52,7 @@ export function card(id, title, ...content) {
 }
 
 /**
- * In place of content that is not there.
+ * Shown in place of missing content.
  *
  * @param {string} title
  * @param {Child[]} lines
@@ -78,7 +88,7 @@ export function count(number, noun) {
 }
 
 /**
- * A first word that is a name, such as `spec.paused` or `sluice-router`, stays as it is.
+ * Capitalises the first word, unless it is a name such as `spec.paused` or `sluice-router`.
  *
  * @param {string} text
  */

@@ -12,11 +12,16 @@ const CONNECTION = {
   connecting: { text: "Connecting", tone: "neutral" },
   live: { text: "Live", tone: "good" },
   lost: { text: "Offline", tone: "warning" },
+  outOfDate: { text: "Out of date", tone: "warning" },
 };
 const NOTICE_LASTS = 6000;
 
 /** @type {number | null} */
 let lostAt = null;
+/** @type {keyof typeof CONNECTION} */
+let connection = "idle";
+let isOutOfDate = false;
+let lossCause = "";
 let noticeTimer = 0;
 
 /** @param {Session} session */
@@ -32,11 +37,26 @@ export function showSession({ user, cluster }) {
 }
 
 /**
- * @param {keyof typeof CONNECTION} state
+ * @param {"idle" | "connecting" | "live" | "lost"} state
  * @param {string} cause
  */
 export function showConnection(state, cause = "") {
+  // Each page connects anew, but an outage lasts until a connection succeeds.
+  if (state === "connecting" && lostAt !== null) return;
   lostAt = state === "lost" ? (lostAt ?? Date.now()) : null;
+  [connection, lossCause] = [state, cause];
+  draw();
+}
+
+/** @param {boolean} isSo Whether the orchestrator of a Rollout on this page is down. */
+export function showOutOfDate(isSo) {
+  if (isSo === isOutOfDate) return;
+  isOutOfDate = isSo;
+  draw();
+}
+
+function draw() {
+  const state = connection === "live" && isOutOfDate ? "outOfDate" : connection;
   document.body.dataset.connection = state;
   const { text, tone } = CONNECTION[state];
   render(byId("connection"), text && html("span", { class: `dotted ${tone}` }, text));
@@ -44,7 +64,11 @@ export function showConnection(state, cause = "") {
     byId("banner"),
     lostAt && [
       html("strong", {}, `Connection lost at ${timeOfDay(lostAt)}. `),
-      `${sentence(cause)} What you see may be out of date. Trying again…`,
+      `${sentence(lossCause)} What you see may be out of date. Trying again…`,
+    ],
+    state === "outOfDate" && [
+      html("strong", {}, "sluice-orchestrator is down. "),
+      "No release advances, and status is out of date.",
     ],
   );
 }

@@ -2,12 +2,18 @@
 
 export type Phase = "Healthy" | "Progressing" | "Paused" | "Degraded";
 export type AnalysisPhase = "Pending" | "Running" | "Successful" | "Inconclusive" | "Error" | "Failed";
+export type State = Phase | "Deleting" | "Unknown";
+export type Outcome = AnalysisPhase | "Skipped" | "Stopped";
+export type StepMark = "Done" | "Current" | "Ahead" | "Skipped" | "Stopped" | "NotReached" | "Unknown";
 export type Strategy = "Canary" | "RoutedCanary" | "BlueGreen";
 
 export interface Session {
   user: string;
   cluster: string | null;
+  /** The one to open on. */
   namespace: string | null;
+  /** For a user who may not list Rollouts everywhere: those in which they were found to have that right. */
+  namespaces: string[] | null;
 }
 
 export interface Key {
@@ -23,6 +29,10 @@ export interface Summary extends Key {
   strategy: Strategy;
   phase: Phase;
   message: string;
+  state: State;
+  headline: string;
+  stuck: boolean;
+  outOfDate: boolean;
   revision: number;
   aborted: boolean;
   waiting: boolean;
@@ -34,6 +44,9 @@ export interface Summary extends Key {
 
 export interface View extends Summary {
   steps: string[];
+  marks: StepMark[];
+  trafficSource: "Routes" | "Pods" | "Status";
+  backOnStable: boolean;
   revisions: Revision[];
   routes: RouteView[];
   deadlines: { at: string; kind: string; what: string }[];
@@ -78,8 +91,10 @@ export interface RouteView {
 export interface RunView {
   name: string;
   purpose: string;
+  revision: number;
+  step: number | null;
   current: boolean;
-  phase: AnalysisPhase;
+  outcome: Outcome;
   message: string;
   created: string;
   metrics: MetricView[];
@@ -87,7 +102,7 @@ export interface RunView {
 
 export interface MetricView {
   name: string;
-  phase: AnalysisPhase;
+  outcome: Outcome;
   dryRun: boolean;
   tally: string;
   successCondition: string;
@@ -101,7 +116,40 @@ export interface MeasurementView {
   phase: AnalysisPhase;
   value: string;
   message: string;
-  numbers: number[];
+  numbers: (number | null)[];
+  omitted: number;
+}
+
+export interface AttemptView {
+  revision: number;
+  images: string[];
+  changeCause?: string;
+  start?: "Created" | "TemplateChanged" | "StepsChanged" | "Retried";
+  isRollback?: boolean;
+  startedAt: string;
+  endedAt?: string;
+  outcome?: "Promoted" | "FastPromoted" | "RolledBack" | "FastRolledBack" | "Aborted" | "Superseded";
+  message?: string;
+  steps?: number;
+  endedAtStep?: number;
+  skippedFrom?: number;
+  decidedBy: string | null;
+  acts?: RecordedAct[];
+}
+
+export interface RecordedAct {
+  kind: "Deploy" | "Undo" | "Promote" | "Skip" | "PromoteFull" | "Abort" | "Retry" | "Pause" | "Resume";
+  at: string;
+  step?: number;
+  user?: string;
+  manager?: string;
+  reason?: string;
+}
+
+export interface Diff {
+  from: number;
+  to: number;
+  changes: { path: string; before: string | null; after: string | null }[];
 }
 
 export interface Cause {
@@ -139,7 +187,12 @@ export interface Done {
 export interface Release {
   view: View;
   causes: Cause[];
+  /** Only those that the user has the rights for. */
   offers: Offer[];
+  /** Whether others were left out for lack of rights. */
+  lacksRights: boolean;
+  /** Newest first. */
+  attempts: AttemptView[];
   /** `null` if they cannot be read. */
   events: EventView[] | null;
   traceUrl: string | null;
@@ -157,7 +210,7 @@ export type News =
   | { type: "release"; release: Release }
   | { type: "failure"; message: string };
 
-// The page's own.
+// Types that only the page uses.
 
 export type Child = Node | string | number | null | undefined | false | Child[];
 export type Attributes = Record<string, string | number | boolean | null | undefined>;

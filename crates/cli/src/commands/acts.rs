@@ -1,6 +1,9 @@
 //! The commands that change a release.
 
-use std::{process::ExitCode, time::Duration};
+use std::{
+    process::ExitCode,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
@@ -18,6 +21,10 @@ use crate::{
     show,
     terminal::{Line, Terminal, Tone, unless_closed},
 };
+
+/// Until the orchestrator has noted an abort, a weight that it sent just before may still be on its way. It may also
+/// be down, so traffic that stays on stable for this long is taken as back.
+const STAYS_BACK: Duration = Duration::from_secs(2);
 
 #[derive(clap::Subcommand)]
 pub enum Act {
@@ -248,7 +255,7 @@ impl User<'_> {
             return Ok(self.fail(format_args!("Rollout {key} {}", done.message)));
         }
         self.say("rollout", &key.name, &done)?;
-        let mut follower = Follower::new(cluster, key, self.terminal);
+        let (mut follower, mut back_since) = (Follower::new(cluster, key, self.terminal), None);
         loop {
             *last = follower.next(async || cluster.snapshot(key).await).await?;
             let (status, view) = (&last.rollout.status, last.view());
@@ -257,13 +264,12 @@ impl User<'_> {
                     "the abort no longer stands: the update was retried, promoted or replaced meanwhile",
                 ));
             }
-            if let Some(stable) =
-                view.with_role("stable").filter(|_| status.aborted_at.is_some() && last.is_back_on_stable())
-            {
-                let back = Done {
-                    changed: true,
-                    message: format!("has all traffic back on revision {}", stable.number),
-                };
+            back_since = view.back_on_stable.then(|| back_since.unwrap_or_else(Instant::now));
+            if back_since.is_some_and(|since| status.aborted_at.is_some() || since.elapsed() >= STAYS_BACK) {
+                let stable = view
+                    .with_role("stable")
+                    .map_or("stable".to_owned(), |it| format!("revision {}", it.number));
+                let back = Done { changed: true, message: format!("has all traffic back on {stable}") };
                 return self.say("rollout", &key.name, &back).map(|()| ExitCode::SUCCESS);
             }
         }

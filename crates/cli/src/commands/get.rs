@@ -40,14 +40,14 @@ impl Get {
             let limit = Duration::from_secs(self.timeout_seconds.into());
             return within(limit, self.follow(cluster, &key, terminal)).await.unwrap_or(Ok(()));
         }
-        let view = cluster.snapshot(&key).await?.view();
+        let view = with_leases(cluster, &key).await?.view();
         terminal.show(self.output, &view, |view| show::release(view, Timestamp::now()))
     }
 
     async fn follow(&self, cluster: &Cluster, key: &Key, terminal: &Terminal) -> Result<()> {
         let (mut follower, mut shown) = (Follower::new(cluster, key, terminal), None);
         loop {
-            let view = follower.next(async || cluster.snapshot(key).await).await?.view();
+            let view = follower.next(async || with_leases(cluster, key).await).await?.view();
             let data = Some(serde_json::to_value(&view)?);
             let is_new = data != shown;
             match self.output.format {

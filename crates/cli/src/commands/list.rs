@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
-use sluice_client::{Change, Resource, Summary, Watch};
+use sluice_client::{Change, Fleet, Resource, Summary};
 use sluice_resources::{Key, Rollout};
 
 use crate::{
@@ -55,9 +55,11 @@ impl List {
             ((!self.all_namespaces).then_some(&*session.namespace), self.selector.as_deref());
 
         let found = session.cluster.list(Resource::ROLLOUT, namespace, labels).await?;
-        let rollouts = found.iter().map(Rollout::from_json).collect::<Result<Vec<_>, _>>()?;
-        let named = rollouts.iter().filter(|it| name.is_none_or(|name| *it.metadata.key.name == *name));
-        let known: BTreeMap<_, _> = named.map(|it| (it.metadata.key.clone(), Summary::of(it))).collect();
+        let mut rollouts = found.iter().map(Rollout::from_json).collect::<Result<Vec<_>, _>>()?;
+        rollouts.retain(|it| name.is_none_or(|name| *it.metadata.key.name == *name));
+        let mut fleet = session.cluster.fleet(namespace, name, labels);
+        let known: BTreeMap<_, _> =
+            fleet.load(&rollouts).await.into_iter().map(|it| (it.key.clone(), it)).collect();
         let all: Vec<_> = known.values().collect();
         match self.output.format {
             Some(format) if self.watch => {
@@ -71,19 +73,19 @@ impl List {
             None => terminal.print(self.lines(all))?,
         }
         if self.watch {
-            self.follow(session.cluster.watch(namespace, name, labels), known, terminal).await?;
+            self.follow(fleet, known, terminal).await?;
         }
         Ok(())
     }
 
     async fn follow(
         &self,
-        mut watch: Watch,
+        mut fleet: Fleet,
         mut known: BTreeMap<Key, Summary>,
         terminal: &Terminal,
     ) -> Result<()> {
         loop {
-            match watch.next().await {
+            match fleet.next().await {
                 Change::Put(summary) => {
                     let summary = *summary;
                     if known.insert(summary.key.clone(), summary.clone()).as_ref() == Some(&summary) {

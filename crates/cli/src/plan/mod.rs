@@ -204,9 +204,7 @@ impl Abort {
             abort.restarted_pods = sizes.old.saturating_sub(before.old);
             abort.new_pods_gone_seconds =
                 abort.new_pods_gone_seconds.or(Some(now)).filter(|_| sizes.new == 0);
-            if abort.traffic_back_seconds.is_none()
-                && simulation.view().is_some_and(|it| it.is_all_on_stable())
-            {
+            if abort.traffic_back_seconds.is_none() && simulation.view().is_some_and(|it| it.back_on_stable) {
                 abort.traffic_back_seconds = Some(now);
             }
             if !simulation.advance()? {

@@ -7,7 +7,7 @@ mod release;
 mod words;
 
 use jiff::{SignedDuration, Timestamp};
-use sluice_client::{Strategy, Summary};
+use sluice_client::{State, Strategy, Summary};
 use sluice_resources::Phase;
 
 pub use self::{
@@ -19,20 +19,21 @@ pub use self::{
 };
 use crate::terminal::{Line, Tone};
 
-pub const LIST_HEADER: [&str; 8] =
-    ["NAME", "STRATEGY", "STATUS", "REVISION", "STEP", "WEIGHT", "READY", "AGE"];
+pub const LIST_HEADER: [&str; 9] =
+    ["NAME", "STRATEGY", "STATUS", "REVISION", "STEP", "WEIGHT", "READY", "AGE", "MESSAGE"];
 
-pub fn list_row(summary: &Summary, now: Timestamp) -> [Line; 8] {
+pub fn list_row(summary: &Summary, now: Timestamp) -> [Line; 9] {
     let or_dash = |text: Option<String>| Line::from(text.unwrap_or_else(|| "-".to_owned()));
     [
         Line::from(&*summary.key.name),
         Line::from(strategy(summary.strategy)),
-        phase(summary.phase),
+        state(summary.state),
         Line::from(summary.revision.to_string()),
         or_dash(summary.step.as_ref().map(|step| format!("{}/{}", step.number, step.of))),
         or_dash(summary.weight.map(|weight| format!("{weight}%"))),
         Line::from(format!("{}/{}", summary.pods.available, summary.pods.desired)),
         Line::from(age(summary.created, now)),
+        headline(summary),
     ]
 }
 
@@ -66,6 +67,25 @@ fn phase(phase: Phase) -> Line {
         Phase::Degraded => Tone::Bad,
     };
     Line::toned(tone, phase)
+}
+
+fn state(state: State) -> Line {
+    let tone = match state {
+        State::Healthy => Tone::Good,
+        State::Degraded => Tone::Bad,
+        State::Progressing | State::Paused | State::Deleting | State::Unknown => Tone::Warning,
+    };
+    Line::toned(tone, state)
+}
+
+fn headline(summary: &Summary) -> Line {
+    let mark = if summary.stuck { Line::toned(Tone::Bad, "stuck: ") } else { Line::default() };
+    mark.plain(&summary.headline)
+}
+
+fn state_and_headline(summary: &Summary) -> Line {
+    let dash = if summary.headline.is_empty() { "" } else { " - " };
+    state(summary.state).plain(dash).join(headline(summary))
 }
 
 fn phase_and_message(summary: &Summary) -> Line {

@@ -1,10 +1,9 @@
 //! A release as a tree.
 
 use jiff::Timestamp;
-use sluice_client::{PodView, Revision, RouteView, RunView, Target, View};
-use sluice_resources::AnalysisPhase;
+use sluice_client::{Outcome, PodView, Revision, RouteView, RunView, StepMark, Target, TrafficSource, View};
 
-use super::{age, count, phase_and_message, span, strategy, words::gaps};
+use super::{age, count, span, state_and_headline, strategy, words::gaps};
 use crate::terminal::{Line, Tone, table};
 
 /// For each revision. Those in trouble come first, and `-o json` has them all.
@@ -38,11 +37,16 @@ fn facts(view: &View, now: Timestamp) -> Vec<Vec<Line>> {
     let (summary, pods) = (&view.summary, view.summary.pods);
     let mut facts = vec![
         ("Rollout", Line::from(format!("{} ({})", summary.key, strategy(summary.strategy)))),
-        ("Status", phase_and_message(summary)),
+        ("Status", state_and_headline(summary)),
     ];
     facts.extend(
         summary.step.iter().map(|it| ("Step", format!("{}/{}, {}", it.number, it.of, it.description).into())),
     );
+    facts.extend(unfinished_steps(&view.marks).map(|text| ("Steps", Line::toned(Tone::Warning, text))));
+    if view.traffic_source == TrafficSource::Status && !view.revisions.is_empty() {
+        let note = "from status, as the routing objects cannot be read; it may be out of date";
+        facts.push(("Traffic", Line::toned(Tone::Warning, note)));
+    }
     let counts = format!(
         "{} desired, {} current, {} updated, {} available",
         pods.desired, pods.current, pods.updated, pods.available
@@ -61,6 +65,19 @@ fn facts(view: &View, now: Timestamp) -> Vec<Vec<Line>> {
         .into_iter()
         .map(|(name, fact)| vec![Line::toned(Tone::Strong, format_args!("{name}:")), fact])
         .collect()
+}
+
+/// Such as `skipped 2, 3; stopped at step 5 of 6`. `None` if no step was skipped or stopped.
+fn unfinished_steps(marks: &[StepMark]) -> Option<String> {
+    let numbers = |wanted: StepMark| {
+        let found = (1..).zip(marks).filter(|(_, mark)| **mark == wanted);
+        let text = found.map(|(number, _): (u32, _)| number.to_string()).collect::<Vec<_>>().join(", ");
+        Some(text).filter(|text| !text.is_empty())
+    };
+    let skipped = numbers(StepMark::Skipped).map(|numbers| format!("skipped {numbers}"));
+    let stopped =
+        numbers(StepMark::Stopped).map(|number| format!("stopped at step {number} of {}", marks.len()));
+    [skipped, stopped].into_iter().flatten().reduce(|first, second| format!("{first}; {second}"))
 }
 
 fn revision(revision: &Revision, now: Timestamp) -> Node {
@@ -92,7 +109,7 @@ fn revision(revision: &Revision, now: Timestamp) -> Node {
         Line::from(age(revision.created, now)),
         Line::toned(Tone::Bad, revision.refusal.as_deref().unwrap_or_default()),
     ];
-    let runs = revision.analysis.iter().map(|it| run(it, now));
+    let runs = revision.analysis.iter().map(|it| run(it, revision.number, now));
     Node {
         cells: vec![title, traffic.into(), revision.images.join(", ").into()],
         children: (!is_idle || !below.is_empty())
@@ -121,24 +138,26 @@ fn pod(pod: &PodView, now: Timestamp) -> Node {
     ])
 }
 
-fn run(run: &RunView, now: Timestamp) -> Node {
+fn run(run: &RunView, revision: u64, now: Timestamp) -> Node {
     let metrics = run.metrics.iter().map(|metric| {
         let name = format!("metric {}{}", metric.name, if metric.dry_run { " (dry run)" } else { "" });
-        Node::leaf(vec![name.into(), verdict(metric.phase), metric.tally.as_str().into()])
+        Node::leaf(vec![name.into(), verdict(metric.outcome), metric.tally.as_str().into()])
     });
     let name = format!("AnalysisRun {}", run.name);
-    let cells =
-        vec![name.into(), verdict(run.phase), age(run.created, now).into(), run.purpose.as_str().into()];
+    let earlier =
+        if run.revision == revision { String::new() } else { format!(", as revision {}", run.revision) };
+    let purpose = format!("{}{earlier}", run.purpose);
+    let cells = vec![name.into(), verdict(run.outcome), age(run.created, now).into(), purpose.into()];
     Node { cells, children: metrics.collect() }
 }
 
-fn verdict(phase: AnalysisPhase) -> Line {
-    let tone = match phase {
-        AnalysisPhase::Successful => Tone::Good,
-        AnalysisPhase::Failed | AnalysisPhase::Error => Tone::Bad,
+fn verdict(outcome: Outcome) -> Line {
+    let tone = match outcome {
+        Outcome::Successful => Tone::Good,
+        Outcome::Failed | Outcome::Error => Tone::Bad,
         _ => Tone::Warning,
     };
-    Line::toned(tone, phase)
+    Line::toned(tone, outcome)
 }
 
 fn routing(routes: &[RouteView]) -> Vec<Node> {

@@ -41,13 +41,13 @@
     {<<: *set, name: web-bbb, uid: b,
      labels: {rollouts-pod-template-hash: bbb}, annotations: {rollout.argoproj.io/revision: "2"}}
   spec: {replicas: 2, template: {spec: {containers: [{image: "web:v2"}]}}}
-  status: {availableReplicas: 2}
+  status: {replicas: 2, availableReplicas: 2}
 - kind: ReplicaSet
   metadata: &new
     {<<: *set, name: web-ccc, uid: c, creationTimestamp: "2030-01-01T11:57:00Z",
      labels: {rollouts-pod-template-hash: ccc}, annotations: {rollout.argoproj.io/revision: "3"}}
   spec: {replicas: 2, template: {spec: {containers: [{image: "web:v3"}]}}}
-  status: {availableReplicas: 1}
+  status: {replicas: 2, availableReplicas: 1}
 - kind: Pod
   metadata: {<<: *set, name: web-bbb-1, ownerReferences: [{uid: b, controller: true}]}
   status: &ready {phase: Running, conditions: [{type: Ready, status: "True"}]}

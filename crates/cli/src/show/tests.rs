@@ -1,3 +1,5 @@
+mod truth;
+
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 use sluice_client::Snapshot;
@@ -20,7 +22,8 @@ impl Objects {
 
     /// With all pods ready and no analysis.
     fn valid() -> Self {
-        let mut objects = Self::new().set("web-ccc", "/status", json!({"availableReplicas": 2}));
+        let mut objects =
+            Self::new().set("web-ccc", "/status", json!({"replicas": 2, "availableReplicas": 2}));
         objects.0.retain(|it| it["kind"] != "AnalysisRun" && it["kind"] != "Pod");
         objects
     }
@@ -56,7 +59,9 @@ impl Objects {
     }
 
     fn snapshot(&self) -> Snapshot {
-        Snapshot::new(Rollout::from_json(&self.0[0]).unwrap(), self.0[1..].iter().cloned())
+        let mut rollout = Rollout::from_json(&self.0[0]).unwrap();
+        rollout.status.current_step_hash.clone_from(&rollout.step_hash);
+        Snapshot::new(rollout, self.0[1..].iter().cloned())
     }
 }
 
@@ -141,9 +146,9 @@ fn traffic_is_back_only_once_the_routing_objects_say_so() {
         without(aborted(100), "VirtualService"),
         without(aborted(100), "DestinationRule"),
     ];
-    assert_eq!(cases.map(|it| it.snapshot().is_back_on_stable()), [true, false, false, false]);
+    assert_eq!(cases.map(|it| it.snapshot().view().back_on_stable), [true, false, false, false]);
     let switched = [Objects::blue_green(), without(Objects::blue_green(), "Service")];
-    assert_eq!(switched.map(|it| it.snapshot().is_back_on_stable()), [true, false]);
+    assert_eq!(switched.map(|it| it.snapshot().view().back_on_stable), [true, false]);
 }
 
 #[test]

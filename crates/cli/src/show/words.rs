@@ -3,12 +3,12 @@
 use sluice_client::{HoldReport, Why};
 use sluice_protocol::events::Event;
 
-use super::phase_and_message;
+use super::state_and_headline;
 use crate::terminal::{Line, Tone, table};
 
 pub fn why(why: &Why) -> Vec<Line> {
     let title = Line::toned(Tone::Strong, format_args!("Rollout {}: ", why.summary.key));
-    let mut lines = vec![title.join(phase_and_message(&why.summary))];
+    let mut lines = vec![title.join(state_and_headline(&why.summary))];
     if why.causes.is_empty() {
         lines.push(Line::from("It is waiting for nothing."));
     }

@@ -6,50 +6,58 @@ use sluice_resources::{Destination, DestinationRule, Route, RoutingKind, Virtual
 
 use crate::{
     ObjectRef, Resource, RouteView, Target,
-    view::routes::{Reader, local_service},
+    view::routes::{Reader, Selection, local_service},
 };
 
 const VIRTUAL_SERVICE: Resource = Resource::routing(RoutingKind::VirtualService);
 const DESTINATION_RULE: Resource = Resource::routing(RoutingKind::DestinationRule);
 
 pub fn routes(reader: &Reader<'_>) -> Vec<RouteView> {
-    let snapshot = reader.snapshot;
-    let named = Resource::of_routing(&snapshot.rollout);
-    let objects = |kind: Resource| {
-        named
-            .iter()
-            .filter(move |(it, _)| *it == kind)
-            .filter_map(move |(_, key)| Some(snapshot.get(kind, key)?.1))
-    };
-    let rule = objects(DESTINATION_RULE).find_map(|json| DestinationRule::deserialize(json).ok());
-    let reader = IstioReader { reader, rule };
+    let objects = |kind| reader.snapshot.routing(kind).map(|(_, json)| json);
+    let rules =
+        objects(DESTINATION_RULE).filter_map(|json| DestinationRule::deserialize(json).ok()).collect();
+    let istio = IstioReader { reader, rules };
     let services = objects(VIRTUAL_SERVICE).filter_map(|json| VirtualService::deserialize(json).ok());
-    services.flat_map(|service| reader.routes(&service)).collect()
+    services.flat_map(|service| istio.routes(&service)).collect()
 }
 
 struct IstioReader<'a> {
     reader: &'a Reader<'a>,
-    rule: Option<DestinationRule>,
+    rules: Vec<DestinationRule>,
 }
 
 impl IstioReader<'_> {
     fn routes(&self, service: &VirtualService) -> Vec<RouteView> {
-        let spec = &service.spec;
-        let lists = [("http", &spec.http), ("tls", &spec.tls), ("tcp", &spec.tcp)];
-        let all =
-            lists.into_iter().flat_map(|(list, routes)| routes.iter().enumerate().map(move |it| (list, it)));
-        let views = all.map(|(list, (index, route))| {
-            let name = route.name.clone().unwrap_or_else(|| format!("{list}[{index}]"));
-            let canary = self.reader.snapshot.rollout.spec.canary();
-            RouteView {
-                object: ObjectRef::new(VIRTUAL_SERVICE, &service.metadata.key),
-                managed: canary.is_some_and(|it| it.managed_routes().any(|managed| managed == name)),
-                matches: route.matches.iter().flatten().map(conditions).collect(),
-                targets: self.targets(route),
-                name,
+        let (meta, spec, rollout) = (&service.metadata, &service.spec, &self.reader.snapshot.rollout);
+        let references =
+            rollout.spec.canary().and_then(|it| it.istio()).map_or(&[][..], |it| it.virtual_services());
+        let references = references.iter().filter(|it| it.key(&rollout.metadata.key) == meta.key);
+        let named: Vec<_> = references.flat_map(|it| &it.routes).collect();
+
+        let mut all = Vec::new();
+        for (list, routes) in [("http", &spec.http), ("tls", &spec.tls), ("tcp", &spec.tcp)] {
+            let views = routes.iter().enumerate().map(|(index, route)| {
+                let name = route.name.clone().unwrap_or_else(|| format!("{list}[{index}]"));
+                RouteView {
+                    object: ObjectRef::new(VIRTUAL_SERVICE, &meta.key),
+                    managed: self.reader.is_managed(meta, &name),
+                    is_split: false,
+                    matches: route.matches.iter().flatten().map(conditions).collect(),
+                    targets: self.targets(route),
+                    name,
+                }
+            });
+            let is_ours = |view: &RouteView| view.targets.iter().any(|it| it.selects != Selection::Foreign);
+            let mut views: Vec<_> = views.filter(|view| view.managed || is_ours(view)).collect();
+            let has_named = views.iter().any(|view| named.contains(&&view.name));
+            let is_alone = views.iter().filter(|view| !view.managed).count() == 1 && list == "http";
+            for view in views.iter_mut().filter(|view| !view.managed) {
+                let has_weights = view.targets.iter().filter(|it| !it.mirror).count() > 1;
+                view.is_split = if has_named { named.contains(&&view.name) } else { has_weights || is_alone };
             }
-        });
-        views.filter(|view| view.managed || view.targets.iter().any(|it| it.revision.is_some())).collect()
+            all.append(&mut views);
+        }
+        all
     }
 
     fn targets(&self, route: &Route) -> Vec<Target> {
@@ -65,24 +73,34 @@ impl IstioReader<'_> {
     }
 
     fn target(&self, destination: &Destination, weight: u32, mirror: bool) -> Target {
-        let (host, namespace) = (&destination.host, &*self.reader.snapshot.rollout.metadata.key.namespace);
+        let name = destination.subset.as_ref().unwrap_or(&destination.host);
+        self.reader.target(name, self.selection(destination), weight, mirror)
+    }
+
+    fn selection(&self, destination: &Destination) -> Selection {
+        let rollout = &self.reader.snapshot.rollout;
+        let (host, namespace) = (&destination.host, &*rollout.metadata.key.namespace);
         let service = local_service(host, namespace);
-        let rule = self.rule.as_ref().filter(|rule| {
+        let by_service = service.map_or(Selection::Foreign, |name| self.reader.service(name));
+        let Some(subset) = &destination.subset else { return by_service };
+
+        let sides = rollout.spec.canary().and_then(|canary| canary.subsets());
+        let is_side = sides.is_some_and(|sides| sides.contains(&subset));
+        let rules = self.rules.iter().filter(|rule| {
+            let wildcard = rule.spec.host.strip_prefix('*');
             rule.spec.host == *host
+                || wildcard.is_some_and(|suffix| host.ends_with(suffix) || service.is_some())
                 || service.is_some() && local_service(&rule.spec.host, namespace) == service
         });
-        let subset = rule
-            .iter()
-            .flat_map(|it| &it.spec.subsets)
-            .find(|it| Some(&it.name) == destination.subset.as_ref());
-        let hash = subset.and_then(|it| it.labels.get(keys::POD_HASH)).map(String::as_str);
-        Target {
-            name: destination.subset.as_ref().unwrap_or(&destination.host).clone(),
-            revision: hash
-                .or_else(|| self.reader.selected_by(service?))
-                .and_then(|hash| self.reader.revision(hash)),
-            weight,
-            mirror,
+        let found = rules.flat_map(|rule| &rule.spec.subsets).find(|it| it.name == *subset);
+        match found.map(|it| it.labels.get(keys::POD_HASH)) {
+            Some(Some(hash)) if is_side || self.reader.revision(hash).is_some() => {
+                Selection::Hash(hash.clone())
+            }
+            _ if matches!(by_service, Selection::Hash(_)) => by_service,
+            Some(None) if is_side => Selection::AllRevisions,
+            None if is_side && self.rules.is_empty() => Selection::Unknown,
+            _ => Selection::Foreign,
         }
     }
 }

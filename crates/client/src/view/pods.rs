@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::Value;
 use sluice_resources::Meta;
 
-/// A container that waits for one of these is on its way.
+/// A container that waits for one of these reasons is starting normally.
 const STARTING: [&str; 2] = ["ContainerCreating", "PodInitializing"];
 
 #[derive(Clone, Debug, Serialize)]
@@ -26,7 +26,31 @@ pub struct PodView {
     pub message: Option<String>,
 }
 
+/// Why a pod is not ready. The names are also the reasons that `why` gives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum PodTrouble {
+    Crash,
+    ImagePull,
+    NotReady,
+    PodFailing,
+    PodStarting,
+    Unschedulable,
+}
+
 impl PodView {
+    pub(crate) fn trouble(&self) -> PodTrouble {
+        match self.state.as_str() {
+            "ErrImagePull" | "ImagePullBackOff" | "InvalidImageName" | "ErrImageNeverPull" => {
+                PodTrouble::ImagePull
+            }
+            "CrashLoopBackOff" | "Error" | "OOMKilled" => PodTrouble::Crash,
+            "Unschedulable" => PodTrouble::Unschedulable,
+            "NotReady" => PodTrouble::NotReady,
+            _ if self.failing => PodTrouble::PodFailing,
+            _ => PodTrouble::PodStarting,
+        }
+    }
+
     pub(super) fn of((meta, json): (&Meta, &Value)) -> Self {
         let status = &json["status"];
         let items = |field: &str| status[field].as_array().into_iter().flatten();
@@ -74,7 +98,7 @@ fn fault(container: &Value) -> Option<(&str, &Value)> {
     }
 }
 
-/// It says more than the kubelet's note on backing off.
+/// How a crashing container last ended, which says more than the kubelet's message about backing off.
 fn last_exit(container: &Value) -> Option<String> {
     let ended = &container["lastState"]["terminated"];
     let (code, reason) = (ended["exitCode"].as_i64()?, ended["reason"].as_str().unwrap_or("Error"));

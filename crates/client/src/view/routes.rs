@@ -1,21 +1,23 @@
 //! Where requests go, read from the routing objects themselves.
 
 use serde::Serialize;
-use sluice_resources::{keys, service_named};
+use sluice_resources::{Meta, ReplicaSet, keys, service_named};
 
-use super::Revision;
-use crate::{ObjectRef, Resource, Snapshot, routers};
+use crate::{ObjectRef, Resource, Snapshot};
 
 /// A router's route that leads to the Rollout's pods, or a Service that selects one revision.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RouteView {
     pub object: ObjectRef,
-    /// A route's name or place. A Service's field in the spec, such as `activeService`.
+    /// A route's name or position. For a Service, its field in the spec, such as `activeService`.
     pub name: String,
     /// A header or mirror route that a step has set.
     pub managed: bool,
-    /// Its conditions, such as `header beta exact yes`. Any one of them will do.
+    /// The Rollout sets its weights. Other routes are the user's own ways to one revision.
+    #[serde(skip)]
+    pub(crate) is_split: bool,
+    /// Its conditions, such as `header beta exact yes`. A request needs to meet only one.
     pub matches: Vec<String>,
     pub targets: Vec<Target>,
 }
@@ -27,49 +29,78 @@ pub struct Target {
     pub name: String,
     /// The one revision that it selects.
     pub revision: Option<u64>,
+    #[serde(skip)]
+    pub(crate) selects: Selection,
     /// Its percentage of the route's requests.
     pub weight: u32,
     /// It gets copies, and its answers are dropped.
     pub mirror: bool,
 }
 
+/// The pods behind a Service or subset.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Selection {
+    Hash(String),
+    /// It is the Rollout's, but its selector has no hash.
+    AllRevisions,
+    /// It is the Rollout's, but the object with its selector is missing or could not be read.
+    Unknown,
+    /// It is not the Rollout's.
+    Foreign,
+}
+
 /// What a router's view of its routes is made from.
 pub(crate) struct Reader<'a> {
     pub snapshot: &'a Snapshot,
-    revisions: &'a [Revision],
-}
-
-pub(super) fn of(snapshot: &Snapshot, revisions: &[Revision]) -> Vec<RouteView> {
-    let reader = Reader { snapshot, revisions };
-    let routes = routers::routes(&reader);
-    if routes.is_empty() { reader.services() } else { routes }
+    pub sets: &'a [ReplicaSet],
 }
 
 impl Reader<'_> {
-    fn services(&self) -> Vec<RouteView> {
+    /// The Services that select one revision.
+    pub fn services(&self) -> Vec<RouteView> {
         let rollout = &self.snapshot.rollout;
         let views = rollout.spec.services().filter_map(|(path, name)| {
-            let revision = self.revision(self.selected_by(name)?);
+            let selects = Some(self.service(name)).filter(|it| matches!(it, Selection::Hash(_)))?;
             Some(RouteView {
                 object: ObjectRef::new(Resource::SERVICE, &rollout.metadata.key.sibling(name)),
                 name: path.rsplit('.').next().unwrap_or(path).to_owned(),
                 managed: false,
+                is_split: false,
                 matches: Vec::new(),
-                targets: vec![Target { name: name.to_owned(), revision, weight: 100, mirror: false }],
+                targets: vec![self.target(name, selects, 100, false)],
             })
         });
         views.collect()
     }
 
-    /// The hash that a Service selects.
-    pub fn selected_by(&self, service: &str) -> Option<&str> {
-        let (_, json) =
-            self.snapshot.get(Resource::SERVICE, &self.snapshot.rollout.metadata.key.sibling(service))?;
-        json["spec"]["selector"][keys::POD_HASH].as_str()
+    /// What a Service in the Rollout's namespace selects.
+    pub fn service(&self, name: &str) -> Selection {
+        match self.snapshot.routing(Resource::SERVICE).find(|(meta, _)| *meta.key.name == *name) {
+            Some((_, json)) => json["spec"]["selector"][keys::POD_HASH]
+                .as_str()
+                .map_or(Selection::AllRevisions, |hash| Selection::Hash(hash.to_owned())),
+            None if self.snapshot.rollout.spec.services().any(|(_, named)| named == name) => {
+                Selection::Unknown
+            }
+            None => Selection::Foreign,
+        }
+    }
+
+    pub fn target(&self, name: &str, selects: Selection, weight: u32, mirror: bool) -> Target {
+        let revision = if let Selection::Hash(hash) = &selects { self.revision(hash) } else { None };
+        Target { name: name.to_owned(), revision, selects, weight, mirror }
     }
 
     pub fn revision(&self, hash: &str) -> Option<u64> {
-        self.revisions.iter().find(|it| it.hash == hash).map(|it| it.number)
+        self.sets.iter().find(|set| set.hash() == Some(hash)).map(|set| set.metadata.revision())
+    }
+
+    /// Whether a route in `object` is a managed one. The router's record also has those that the spec has dropped.
+    pub fn is_managed(&self, object: &Meta, route: &str) -> bool {
+        let canary = self.snapshot.rollout.spec.canary();
+        let record = self.snapshot.ownership(object).unwrap_or_default();
+        canary.is_some_and(|it| it.managed_routes().any(|managed| managed == route))
+            || record["routes"].as_array().is_some_and(|names| names.iter().any(|name| name == route))
     }
 }
 

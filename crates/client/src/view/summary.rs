@@ -1,10 +1,17 @@
-//! What the Rollout itself says of a release.
+//! A release in one row.
+
+use std::fmt;
 
 use jiff::Timestamp;
 use serde::Serialize;
-use sluice_resources::{Key, Phase, Rollout, Step, keys};
+use sluice_resources::{Key, Phase, ReplicaSet, Rollout, history::History, keys};
 
-use crate::Snapshot;
+use super::{
+    headline::{Facts, Headline},
+    revision::Revision,
+    steps,
+    traffic::{Strategy, Traffic},
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -14,34 +21,44 @@ pub struct Summary {
     pub strategy: Strategy,
     /// `Progressing` until the controller has seen the latest edit, whatever status says.
     pub phase: Phase,
+    /// Argo's words for the phase, which scripts may compare.
     pub message: String,
+    /// What to show people in place of the phase.
+    pub state: State,
+    /// What to show people in place of the message: plain words, with the cause first.
+    pub headline: String,
+    /// It will not go on until someone fixes or decides something. A planned pause is not that.
+    pub stuck: bool,
+    /// Its orchestrator is down.
+    pub out_of_date: bool,
     pub revision: u64,
     pub aborted: bool,
     /// Something other than a pause has held it up for a while, and the message says what.
     pub waiting: bool,
     /// The step that is under way.
     pub step: Option<StepView>,
-    /// The router's weight for a revision that is not stable.
+    /// The newest revision's percentage of the requests, while it is not stable and there is a router.
     pub weight: Option<u32>,
     pub pods: Pods,
     pub created: Timestamp,
+    #[serde(skip)]
+    pub(crate) instance: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub enum Strategy {
-    /// Without a router.
-    Canary,
-    RoutedCanary,
-    BlueGreen,
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum State {
+    Healthy,
+    Progressing,
+    Paused,
+    Degraded,
+    Deleting,
+    /// The orchestrator is down, so the phase may be out of date.
+    Unknown,
 }
 
-impl Strategy {
-    pub fn of(rollout: &Rollout) -> Self {
-        match rollout.spec.canary() {
-            Some(canary) if canary.traffic_routing.is_some() => Self::RoutedCanary,
-            None if rollout.spec.blue_green().is_some() => Self::BlueGreen,
-            _ => Self::Canary,
-        }
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
     }
 }
 
@@ -62,32 +79,49 @@ pub struct Pods {
 }
 
 impl Summary {
-    /// For a list, where reading each `workloadRef` would be too dear.
+    /// From the Rollout alone. [`crate::Snapshot::summary`] also goes by its other objects.
     pub fn of(rollout: &Rollout) -> Self {
-        Self::beside(rollout, None)
+        Self::new(rollout, None, &History::of(&rollout.metadata), &[], &Traffic::of_status(rollout))
     }
 
-    fn beside(rollout: &Rollout, workload_generation: Option<i64>) -> Self {
-        let status = &rollout.status;
-        let (phase, message) = phase(rollout, workload_generation);
-        let (steps, strategy) = (steps(rollout), Strategy::of(rollout));
-        let is_updating = status.stable_rs != status.current_pod_hash;
-        let step = status.current_step_index.filter(|_| is_updating && !status.abort).and_then(|index| {
+    pub(super) fn new(
+        rollout: &Rollout,
+        workload_generation: Option<i64>,
+        history: &History,
+        revisions: &[Revision],
+        traffic: &Traffic,
+    ) -> Self {
+        let (status, is_observed) = (&rollout.status, is_observed(rollout, workload_generation));
+        let (phase, message) = phase(rollout, is_observed);
+        let Headline { text: headline, stuck } =
+            Facts { rollout, history, revisions, traffic, is_observed, phase, message }.headline();
+        let (steps, strategy) = (steps::of(rollout), Strategy::of(rollout));
+        let step = status.current_step_index.filter(|_| status.is_updating()).and_then(|index| {
             let description = steps.get(index as usize)?.to_string();
             Some(StepView { number: index + 1, of: steps.len() as u32, description })
         });
-        let weights =
-            status.canary.weights.as_ref().filter(|_| is_updating && strategy == Strategy::RoutedCanary);
+        let newest = status.current_pod_hash.as_ref().filter(|_| !status.is_promoted());
+        let state = match phase {
+            _ if rollout.metadata.deletion_timestamp.is_some() => State::Deleting,
+            Phase::Healthy => State::Healthy,
+            Phase::Progressing => State::Progressing,
+            Phase::Paused => State::Paused,
+            Phase::Degraded => State::Degraded,
+        };
         Self {
             key: rollout.metadata.key.clone(),
             strategy,
             phase,
             message: message.to_owned(),
+            state,
+            headline,
+            stuck,
+            out_of_date: false,
             revision: rollout.metadata.revision(),
             aborted: status.abort,
             waiting: status.condition("Waiting").is_some(),
             step,
-            weight: weights.map(|weights| weights.canary.weight),
+            weight: newest.filter(|_| strategy == Strategy::RoutedCanary).map(|hash| traffic.share_of(hash)),
             pods: Pods {
                 desired: rollout.spec.replicas(),
                 current: status.replicas,
@@ -95,22 +129,56 @@ impl Summary {
                 available: status.available_replicas,
             },
             created: rollout.metadata.creation_timestamp,
+            instance: rollout.metadata.instance().map(String::from),
         }
     }
-}
 
-impl Snapshot {
-    pub fn summary(&self) -> Summary {
-        Summary::beside(&self.rollout, self.workload_generation())
+    /// Replaces the counts from status, which stand still while the orchestrator or `replicas` is down.
+    pub(super) fn count_pods(&mut self, rollout: &Rollout, sets: &[ReplicaSet], traffic: &Traffic) {
+        // With no hash, over all revisions.
+        let sum = |hash: Option<&str>, count: fn(&ReplicaSet) -> u32| {
+            sets.iter()
+                .filter(|set| hash.is_none() || set.hash() == hash)
+                .map(count)
+                .fold(0, u32::saturating_add)
+        };
+        let newest = rollout.status.current_pod_hash.as_deref().unwrap_or_default();
+        self.pods.current = sum(None, |set| set.status.replicas);
+        self.pods.updated = sum(Some(newest), |set| set.status.replicas);
+        self.pods.available = sum(traffic.active.as_deref(), |set| set.status.available_replicas);
+
+        let Pods { desired, available, .. } = self.pods;
+        if self.state == State::Healthy && available < desired {
+            self.state = State::Progressing;
+            if !self.stuck {
+                (self.headline, self.stuck) =
+                    (format!("{available} of {desired} pods available"), available == 0);
+            }
+        }
     }
 
-    /// Whether status is about the present spec and pod template.
-    pub fn is_observed(&self) -> bool {
-        is_observed(&self.rollout, self.workload_generation())
+    /// For a Rollout whose orchestrator is down.
+    pub(crate) fn mark_out_of_date(&mut self) {
+        self.out_of_date = true;
+        if self.state == State::Deleting {
+            return;
+        }
+        let known = if self.headline.is_empty() {
+            format!("last seen {}", self.phase)
+        } else {
+            self.headline.clone()
+        };
+        self.headline = if self.stuck || self.aborted {
+            format!("{known}; sluice-orchestrator is down")
+        } else {
+            format!("sluice-orchestrator is down; {known}")
+        };
+        self.stuck |= self.state == State::Progressing && !self.aborted;
+        self.state = State::Unknown;
     }
 }
 
-fn is_observed(rollout: &Rollout, workload_generation: Option<i64>) -> bool {
+pub(super) fn is_observed(rollout: &Rollout, workload_generation: Option<i64>) -> bool {
     let (meta, status) = (&rollout.metadata, &rollout.status);
     let noted = || meta.annotation(keys::WORKLOAD_GENERATION)?.parse().ok();
     // A spec that is invalid has no workload to observe.
@@ -120,11 +188,13 @@ fn is_observed(rollout: &Rollout, workload_generation: Option<i64>) -> bool {
         && workload.is_none_or(|generation| status.workload_observed_generation == generation.to_string())
 }
 
-/// Between a person's write and the controller's answer, status still tells of the time before.
-fn phase(rollout: &Rollout, workload_generation: Option<i64>) -> (Phase, &str) {
+/// Between a person's write and the controller's answer, status still describes the state before the write.
+fn phase(rollout: &Rollout, is_observed: bool) -> (Phase, &str) {
     let status = &rollout.status;
     let is_updating = status.stable_rs != status.current_pod_hash;
-    let pending = if !is_observed(rollout, workload_generation) {
+    let pending = if rollout.metadata.deletion_timestamp.is_some() {
+        "the Rollout is being deleted"
+    } else if !is_observed {
         "waiting for rollout spec update to be observed"
     } else if status.condition("InvalidSpec").is_some() {
         ""
@@ -141,8 +211,4 @@ fn phase(rollout: &Rollout, workload_generation: Option<i64>) -> (Phase, &str) {
         Some(phase) if pending.is_empty() => (phase, &status.message),
         _ => (Phase::Progressing, pending),
     }
-}
-
-pub(crate) fn steps(rollout: &Rollout) -> &[Step] {
-    rollout.spec.canary().map_or(&[], |canary| &canary.steps)
 }

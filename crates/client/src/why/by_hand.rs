@@ -7,7 +7,7 @@ use crate::{Resource, Snapshot, Strategy};
 impl Snapshot {
     /// Shell commands that send all traffic to stable, each with what it is for.
     ///
-    /// They hold only names and labels that the API server has accepted, and so nothing that a shell would run.
+    /// They contain only names and labels that the API server has validated, so they are safe to paste into a shell.
     pub fn abort_by_hand(&self) -> Vec<(String, String)> {
         let view = self.view();
         let (key, replicas) = (&view.summary.key, view.summary.pods.desired);

@@ -1,17 +1,15 @@
 //! Causes in Sluice itself: a service that is down, or objects that it may not write.
 
-use jiff::{SignedDuration, Timestamp};
-use serde_json::Value;
 use sluice_resources::keys;
 
-use super::{Case, Cause};
-use crate::{ObjectRef, Resource, Strategy, snapshot::SERVICES};
-
-/// Our clock may be ahead of the holder's.
-const SKEW: SignedDuration = SignedDuration::from_secs(15);
+use super::case::{Case, Cause};
+use crate::{
+    ObjectRef, Resource, Strategy,
+    leases::{SERVICES, held_until},
+};
 
 impl Case<'_> {
-    /// Our services hold no Lease then, and are not down for that.
+    /// While Argo's controller leads, our services hold no Lease but are not down.
     pub(super) fn argo_leads(&self) -> Option<Cause> {
         let instance = self.snapshot.rollout.metadata.instance();
         let held = |name: String| {
@@ -28,19 +26,19 @@ impl Case<'_> {
         })
     }
 
-    /// A service whose Lease cannot be seen is given the benefit of the doubt.
+    /// A service whose Lease cannot be read is assumed to be up.
     pub(super) fn services_down(&self) -> Vec<Cause> {
         let rollout = &self.snapshot.rollout;
         let is_measuring = self.runs().any(|run| run.current && !run.phase.is_final());
         let is_routed =
             self.view.summary.strategy != Strategy::Canary || rollout.spec.services().next().is_some();
-        let stakes = [
-            (true, "no step advances, no abort is carried out, and status is out of date"),
+        let effects = [
+            (true, "no step advances, and status is out of date"),
             (is_routed, "no traffic moves"),
             (true, "no ReplicaSet is created or scaled"),
             (is_measuring, "nothing is measured"),
         ];
-        let needed = SERVICES.into_iter().zip(stakes).filter(|(_, (is_needed, _))| *is_needed);
+        let needed = SERVICES.into_iter().zip(effects).filter(|(_, (is_needed, _))| *is_needed);
         let causes = needed.filter_map(|(service, (_, loss))| {
             let name = keys::lease_name(service, rollout.metadata.instance());
             let leases = self.snapshot.all(Resource::LEASE).filter(|(meta, _)| *meta.key.name == name);
@@ -50,16 +48,22 @@ impl Case<'_> {
                 reason: "ServiceDown".to_owned(),
                 object: ObjectRef::new(Resource::LEASE, &meta.key),
                 message: format!("{service} is down: no replica holds its Lease, so {loss}"),
-                next: vec![
-                    format!(
-                        "see why it does not run: {}",
-                        self.command("kubectl get pods", &meta.key.namespace)
-                    ),
-                    format!("to move traffic by hand meanwhile: {}", self.sluice("hold")),
-                ],
+                next: [format!(
+                    "see why it does not run: {}",
+                    self.command("kubectl get pods", &meta.key.namespace)
+                )]
+                .into_iter()
+                .chain(self.hold_advice())
+                .collect(),
             })
         });
         causes.collect()
+    }
+
+    /// `None` once an abort has brought the traffic back, as nothing is then left to move.
+    fn hold_advice(&self) -> Option<String> {
+        let is_served = self.view.summary.aborted && self.view.back_on_stable;
+        (!is_served).then(|| format!("to move traffic by hand meanwhile: {}", self.sluice("hold")))
     }
 
     pub(super) fn unobserved(&self) -> Option<Cause> {
@@ -114,9 +118,7 @@ impl Case<'_> {
                 format!("relax the budget, or add pods: {}", self.kubectl("get poddisruptionbudgets"))
             }
             "Drift" => "stop what undoes the router's writes; for Argo CD, set ignoreDifferences".to_owned(),
-            "OwnerSilent" | "BusDown" => {
-                format!("to move traffic by hand meanwhile: {}", self.sluice("hold"))
-            }
+            "OwnerSilent" | "BusDown" => self.hold_advice().unwrap_or_default(),
             "Drain" => "nothing: it goes on when the drain time has passed".to_owned(),
             _ => String::new(),
         };
@@ -151,17 +153,9 @@ impl Case<'_> {
     }
 }
 
-/// `None` for a Lease that nobody holds.
-fn held_until(lease: &Value) -> Option<Timestamp> {
-    let spec = &lease["spec"];
-    spec["holderIdentity"].as_str().filter(|holder| !holder.is_empty())?;
-    let renewed: Timestamp = spec["renewTime"].as_str()?.parse().ok()?;
-    let lasts = SignedDuration::from_secs(spec["leaseDurationSeconds"].as_i64()?);
-    renewed.checked_add(lasts.checked_add(SKEW)?).ok()
-}
-
 #[cfg(test)]
 mod tests {
+    use jiff::Timestamp;
     use serde_json::json;
     use sluice_resources::Rollout;
 

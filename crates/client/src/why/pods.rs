@@ -2,10 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use sluice_resources::Phase;
-
-use super::{Case, Cause};
-use crate::{PodView, Resource, Revision};
+use super::case::{Case, Cause};
+use crate::{PodView, Resource, Revision, State, view::PodTrouble};
 
 impl Case<'_> {
     pub(super) fn pods(&self) -> Vec<Cause> {
@@ -30,7 +28,7 @@ impl Case<'_> {
             self.snapshot.rollout.status.condition("Waiting").filter(|it| it.reason == "PodsRefused");
         let edit =
             waiting.and_then(|it| it.message.rsplit_once("; ")).filter(|(_, edit)| !refusal.contains(edit));
-        let next = [Some(advice), edit.map(|(_, edit)| format!("or {edit}")), self.way_back()];
+        let next = [Some(advice), edit.map(|(_, edit)| format!("or {edit}")), self.abort_advice()];
         Some(Cause {
             reason: reason.to_owned(),
             object: self.object(Resource::REPLICA_SET, &revision.replica_set),
@@ -46,10 +44,10 @@ impl Case<'_> {
     fn stuck_pods(&self, revision: &Revision) -> Vec<Cause> {
         let mut states = BTreeMap::<_, Vec<_>>::new();
         for pod in revision.pods.iter().filter(|pod| !pod.ready && pod.state != "Terminating") {
-            states.entry((!pod.failing, kind_of_trouble(pod))).or_default().push(pod);
+            states.entry((!pod.failing, pod.trouble())).or_default().push(pod);
         }
-        // A settled Rollout replaces a pod now and then.
-        let is_awaited = self.view.summary.phase != Phase::Healthy;
+        // A Healthy Rollout also replaces a pod now and then, and does not wait for that.
+        let is_awaited = self.view.summary.state != State::Healthy;
         states.retain(|(is_starting, _), _| is_awaited || !is_starting);
         let causes = states.into_iter().map(|((_, reason), pods)| {
             let (pod, count) = (
@@ -59,21 +57,24 @@ impl Case<'_> {
             let (what, advice) = self.trouble(reason, pod);
             let detail = pod.message.as_ref().map(|message| format!(": {message}")).unwrap_or_default();
             Cause {
-                reason: reason.to_owned(),
+                reason: format!("{reason:?}"),
                 object: self.object(Resource::POD, &pod.name),
                 message: format!("{what} ({}, {count}){detail}", pod.state),
-                next: [Some(advice), self.way_back().filter(|_| pod.failing)].into_iter().flatten().collect(),
+                next: [Some(advice), self.abort_advice().filter(|_| pod.failing)]
+                    .into_iter()
+                    .flatten()
+                    .collect(),
             }
         });
         causes.collect()
     }
 
-    fn trouble(&self, reason: &str, pod: &PodView) -> (String, String) {
+    fn trouble(&self, reason: PodTrouble, pod: &PodView) -> (String, String) {
         let (container, image) =
             (pod.container.as_deref().unwrap_or_default(), pod.image.as_deref().unwrap_or_default());
         let describe = self.kubectl(&format!("describe pod {}", pod.name));
         match reason {
-            "ImagePull" => {
+            PodTrouble::ImagePull => {
                 let key = &self.view.summary.key;
                 let set =
                     self.command(&format!("sluice set image {} {container}=IMAGE", key.name), &key.namespace);
@@ -82,30 +83,19 @@ impl Case<'_> {
                     format!("push it, check imagePullSecrets, or {set}"),
                 )
             }
-            "Crash" => {
+            PodTrouble::Crash => {
                 let logs = self.kubectl(&format!("logs {} -c {container} --previous", pod.name));
-                (format!("the container {container} keeps ending"), format!("read its log: {logs}"))
+                (format!("the container {container} keeps crashing"), format!("read its log: {logs}"))
             }
-            "Unschedulable" => {
+            PodTrouble::Unschedulable => {
                 ("no node takes it".to_owned(), "add nodes, or relax its requests and affinities".to_owned())
             }
-            "NotReady" => (
+            PodTrouble::NotReady => (
                 "it runs, but is not ready".to_owned(),
                 format!("if this lasts, check its probes: {describe}"),
             ),
-            "PodStarting" => ("it is starting".to_owned(), format!("if this lasts: {describe}")),
-            _ => ("it cannot start".to_owned(), format!("see its events: {describe}")),
+            PodTrouble::PodStarting => ("it is starting".to_owned(), format!("if this lasts: {describe}")),
+            PodTrouble::PodFailing => ("it cannot start".to_owned(), format!("see its events: {describe}")),
         }
-    }
-}
-
-fn kind_of_trouble(pod: &PodView) -> &'static str {
-    match pod.state.as_str() {
-        "ErrImagePull" | "ImagePullBackOff" | "InvalidImageName" | "ErrImageNeverPull" => "ImagePull",
-        "CrashLoopBackOff" | "Error" | "OOMKilled" => "Crash",
-        "Unschedulable" => "Unschedulable",
-        "NotReady" => "NotReady",
-        _ if pod.failing => "PodFailing",
-        _ => "PodStarting",
     }
 }

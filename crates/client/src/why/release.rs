@@ -1,11 +1,19 @@
 //! Causes in the release itself: its spec, its analysis, an abort, a pause or a timer.
 
-use sluice_resources::{AnalysisPhase, Phase};
+use sluice_resources::{AnalysisPhase, conditions};
 
-use super::{Case, Cause};
-use crate::{DeadlineKind, MetricView, Resource, RunView};
+use super::case::{Case, Cause};
+use crate::{DeadlineKind, MetricView, Resource, RunView, State, TrafficSource, view::pause_length};
 
 impl Case<'_> {
+    pub(super) fn deletion(&self) -> Option<Cause> {
+        self.snapshot.rollout.metadata.deletion_timestamp?;
+        let finalizers =
+            format!("get rollout {} -o jsonpath='{{.metadata.finalizers}}'", self.view.summary.key.name);
+        let next = format!("if this lasts, see which finalizer holds it: {}", self.kubectl(&finalizers));
+        Some(self.own_cause("Deleting", "it is being deleted", vec![next]))
+    }
+
     pub(super) fn invalid_spec(&self) -> Option<Cause> {
         let message = &self.snapshot.rollout.status.condition("InvalidSpec")?.message;
         let problem = message.split_once("is invalid: ").map_or(message.as_str(), |(_, problem)| problem);
@@ -13,7 +21,7 @@ impl Case<'_> {
         Some(self.own_cause("InvalidSpec", problem, vec![next]))
     }
 
-    /// Of the newest revision, oldest first.
+    /// The runs of the newest revision, oldest first.
     pub(super) fn runs(&self) -> impl DoubleEndedIterator<Item = &RunView> {
         let newest = self.snapshot.rollout.status.current_pod_hash.as_deref();
         self.view
@@ -26,7 +34,7 @@ impl Case<'_> {
     pub(super) fn analysis(&self) -> Vec<Cause> {
         let status = &self.snapshot.rollout.status;
         if status.abort {
-            // Status may have let go of the run that caused the abort, but its message names the metric.
+            // Status may no longer name the run that caused the abort, but the condition quotes its message.
             let said = status.condition("Progressing").map_or("", |it| it.message.as_str());
             let is_culprit =
                 |run: &&RunView| run.current || !run.message.is_empty() && said.contains(&run.message);
@@ -35,9 +43,9 @@ impl Case<'_> {
         }
         let is_awaited = |run: &&RunView| match run.phase {
             AnalysisPhase::Successful => false,
-            // It holds nothing up, so it is a cause only once it is in trouble.
+            // A background run does not hold the release up, so it is a cause only once a metric goes badly.
             AnalysisPhase::Pending | AnalysisPhase::Running if run.purpose == "Background" => {
-                run.metrics.iter().any(is_in_trouble)
+                run.metrics.iter().any(MetricView::is_in_trouble)
             }
             _ => true,
         };
@@ -49,7 +57,7 @@ impl Case<'_> {
     }
 
     fn run(&self, run: &RunView) -> Cause {
-        let troubled: Vec<_> = run.metrics.iter().filter(|it| is_in_trouble(it)).collect();
+        let troubled: Vec<_> = run.metrics.iter().filter(|it| it.is_in_trouble()).collect();
         let shown = if troubled.is_empty() {
             run.metrics.iter().filter(|it| !it.phase.is_final()).collect()
         } else {
@@ -87,11 +95,13 @@ impl Case<'_> {
         let status = &self.snapshot.rollout.status;
         let stopped = status.condition("Progressing").filter(|it| it.status == "False");
         if status.abort && status.stable_rs != status.current_pod_hash {
-            let said = stopped.map_or("an abort was requested", |it| &it.message);
-            let traffic = if self.view.is_all_on_stable() {
-                "stable has all traffic"
-            } else {
-                "traffic is not yet back on stable"
+            let said = stopped
+                .filter(|it| it.reason == conditions::ABORTED)
+                .map_or("an abort was requested", |it| &it.message);
+            let traffic = match self.view.traffic_source {
+                TrafficSource::Status => "where the traffic goes cannot be read",
+                _ if self.view.back_on_stable => "traffic is back on stable",
+                _ => "traffic is not yet back on stable",
             };
             let undo = self.view.with_role("stable").map(|stable| {
                 format!(
@@ -106,31 +116,58 @@ impl Case<'_> {
         let timed_out = stopped.filter(|it| it.reason == "ProgressDeadlineExceeded")?;
         let next = ["it goes on by itself once the pods are available".to_owned()]
             .into_iter()
-            .chain(self.way_back());
+            .chain(self.abort_advice());
         Some(self.own_cause(&timed_out.reason, &timed_out.message, next.collect()))
     }
 
-    pub(super) fn pause(&self) -> Option<Cause> {
+    /// `spec.paused` and the release's own pause are two causes, as a promotion ends one at a time.
+    pub(super) fn pauses(&self) -> Vec<Cause> {
         let rollout = &self.snapshot.rollout;
+        let manual = rollout.spec.paused.then(|| ("ManualPause", "spec.paused is set".to_owned()));
+        let causes =
+            manual.into_iter().chain(self.own_pause()).enumerate().map(|(index, (reason, message))| {
+                let next = if index == 0 {
+                    [format!("to go on now: {}", self.sluice("promote"))]
+                        .into_iter()
+                        .chain(self.abort_advice())
+                        .collect()
+                } else {
+                    vec!["it takes a promotion of its own, once spec.paused has ended".to_owned()]
+                };
+                self.own_cause(reason, message, next)
+            });
+        causes.collect()
+    }
+
+    fn own_pause(&self) -> Option<(&str, String)> {
+        let (spec, status) = (&self.snapshot.rollout.spec, &self.snapshot.rollout.status);
+        let reason = status.pause_conditions.first().filter(|_| !status.abort)?.reason.as_str();
+        if status.is_halted() {
+            let message = "analysis is inconclusive, so it is paused for a person to decide";
+            return Some((conditions::INCONCLUSIVE, message.to_owned()));
+        }
         let end = self.view.deadlines.iter().find(|it| it.kind == DeadlineKind::PauseEnd);
-        let is_held = rollout.status.condition("Waiting").is_some_and(|it| it.reason.starts_with("Analysis"));
-        let until = end.map_or("a person promotes it".to_owned(), |end| format!("{:.0}", end.at));
-        let (reason, message) = match rollout.status.pause_conditions.first().map(|it| it.reason.as_str()) {
-            _ if rollout.spec.paused => ("ManualPause", "spec.paused is set".to_owned()),
-            None => return None,
+        let is_held =
+            status.condition(conditions::WAITING).is_some_and(|it| it.reason.starts_with("Analysis"));
+        let until = match end {
             // The pause is over, and background analysis holds the step. `Waiting` says how.
-            Some("CanaryPauseStep") if end.is_some_and(|end| end.at < self.now) && is_held => return None,
-            Some(reason @ "CanaryPauseStep") => {
-                let step = self.view.summary.step.as_ref().map_or(0, |step| step.number);
-                (reason, format!("step {step} pauses until {until}"))
+            Some(end) if end.at < self.now && is_held => return None,
+            Some(end) => format!("{:.0}", end.at),
+            None if pause_length(&self.snapshot.rollout, reason).is_none() => {
+                "a person promotes it".to_owned()
             }
-            Some(reason @ "BlueGreenPause") => {
-                (reason, format!("the preview is ready, and waits until {until}"))
+            None if spec.paused => return None,
+            None => {
+                "its time has passed; the clock stands still while the new revision has no pod".to_owned()
             }
-            Some(reason) => (reason, "it is paused for a person to decide".to_owned()),
         };
-        let go_on = format!("to go on now: {}", self.sluice("promote"));
-        Some(self.own_cause(reason, message, [go_on].into_iter().chain(self.way_back()).collect()))
+        let step = self.view.summary.step.as_ref().map_or(0, |step| step.number);
+        let message = match reason {
+            conditions::PAUSE_STEP => format!("step {step} pauses until {until}"),
+            conditions::BLUE_GREEN_PAUSE => format!("the preview is ready, and waits until {until}"),
+            _ => "it is paused for a person to decide".to_owned(),
+        };
+        Some((reason, message))
     }
 
     pub(super) fn timers(&self) -> Vec<Cause> {
@@ -154,10 +191,7 @@ impl Case<'_> {
     pub(super) fn ordinary_progress(&self) -> Option<Cause> {
         let summary = &self.view.summary;
         let next = vec![format!("nothing; to follow it: {}", self.sluice("status"))];
-        (summary.phase != Phase::Healthy).then(|| self.own_cause("Progressing", &summary.message, next))
+        let message = if summary.message.is_empty() { &summary.headline } else { &summary.message };
+        (summary.state != State::Healthy).then(|| self.own_cause("Progressing", message, next))
     }
-}
-
-fn is_in_trouble(metric: &MetricView) -> bool {
-    !metric.dry_run && (metric.phase.is_bad() || metric.last_phase.is_some_and(AnalysisPhase::is_bad))
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use reqwest::{Client, RequestBuilder, Response};
 use serde_json::json;
 
-use super::{READ, STEER};
+use super::browsing::{READ, STEER};
 use crate::{
     background::block_on,
     cluster::Dashboard,

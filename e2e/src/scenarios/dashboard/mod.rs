@@ -1,12 +1,14 @@
-//! The dashboard: its `pages` in Chromium, and its `api` as a program sees it.
+//! The dashboard: its `pages` in Chromium, what they show of `trouble` and of the `record`, and its `api` as a
+//! program sees it.
 
 mod api;
+mod browsing;
 mod pages;
-mod verbs;
+mod record;
+mod trouble;
 
-use self::verbs::{READ, STEER};
 use crate::suite::Scenario;
 
 pub fn all() -> Vec<Scenario> {
-    [pages::all(), api::all()].concat()
+    [pages::all(), trouble::all(), record::all(), api::all()].concat()
 }

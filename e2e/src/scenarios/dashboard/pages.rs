@@ -1,18 +1,15 @@
 //! What a person sees and does in the browser.
 
-use std::net::Ipv4Addr;
-
 use anyhow::{Context, Result};
 use axum::{Json, Router, routing::get};
 use serde_json::{Value, json};
 use sluice_resources::Kind;
-use tokio::net::TcpListener;
 
-use super::{READ, STEER};
+use super::browsing::{READ, STEER, browse, confirm, fits_a_phone, serve};
 use crate::{
-    background::{Task, block_on},
+    background::Task,
     browser::{Browser, ENTER, ESCAPE},
-    cluster::Dashboard,
+    cluster::{Dashboard, run_to_end},
     scene::{Example, Manifest, Scene, yaml},
     suite::Scenario,
 };
@@ -25,29 +22,9 @@ pub fn all() -> Vec<Scenario> {
     ]
 }
 
-fn browse(s: &Scene, url: &str) -> Result<Browser> {
-    let browser = Browser::start(&s.cluster.plane.run, s.namespace())?;
-    browser.open(url)?;
-    Ok(browser)
-}
-
-/// Presses an act's button, and confirms a question that holds `effect`.
-fn confirm(browser: &Browser, offer: &str, effect: &str) -> Result<()> {
-    browser.click(&format!("[data-offer={offer}]"))?;
-    browser.shows("dialog", &[effect])?;
-    browser.click("#confirm")
-}
-
-fn fits_a_phone(browser: &Browser) -> Result<()> {
-    browser.resize(360, 740)?;
-    let excess = "const page = document.documentElement; return page.scrollWidth - page.clientWidth";
-    assert!(browser.evaluate(excess, json!([]))?.as_i64().context("no width")? <= 0);
-    browser.resize(1280, 1000)
-}
-
 /// A template whose one metric is 0.99 every second, for as long as the task lasts.
 fn success_rate() -> Result<(Manifest, Task)> {
-    let listener = block_on(TcpListener::bind((Ipv4Addr::LOCALHOST, 0)))?;
+    let (address, server) = serve(Router::new().route("/", get(async || Json(0.99))))?;
     let template = yaml(&format!(
         "apiVersion: argoproj.io/v1alpha1
 kind: AnalysisTemplate
@@ -58,11 +35,9 @@ spec:
       interval: 1s
       count: 3
       successCondition: result >= 0.95
-      provider: {{web: {{url: 'http://{}'}}}}",
-        listener.local_addr()?
+      provider: {{web: {{url: 'http://{address}'}}}}"
     ));
-    let server = axum::serve(listener, Router::new().route("/", get(async || Json(0.99))));
-    Ok((Manifest { objects: vec![template] }, Task::spawn(async { drop(server.await) })))
+    Ok((Manifest { objects: vec![template] }, server))
 }
 
 fn a_canary_is_followed_and_promoted(s: &Scene) -> Result<()> {
@@ -132,6 +107,17 @@ fn says_what_the_cli_says(s: &Scene, browser: &Browser) -> Result<()> {
     s.cli_says("events web --since 1h -o json", &["weight-changed", &field]).map(drop)
 }
 
+/// Returns once the API server goes by the new verbs.
+fn grant(s: &Scene, account: &str, verbs: &[&str]) -> Result<()> {
+    s.token_of(account, verbs)?;
+    let user = format!("--as=system:serviceaccount:{}:{account}", s.namespace());
+    s.find("the new rights to hold", || {
+        let question = ["auth", "can-i", "patch", "rollouts.argoproj.io", "-n", s.namespace(), &user];
+        let may_patch = run_to_end(s.cluster.plane.kubectl()?.args(question)).is_ok();
+        Ok((may_patch == verbs.contains(&"patch")).then_some(()))
+    })
+}
+
 fn each_user_has_only_their_own_rights(s: &Scene) -> Result<()> {
     let (viewer, owner) = (s.token_of("viewer", READ)?, s.token_of("owner", STEER)?);
     s.start(&Manifest::subsets().steps("[{setWeight: 50}, {pause: {}}, {pause: {}}]"))?;
@@ -142,17 +128,26 @@ fn each_user_has_only_their_own_rights(s: &Scene) -> Result<()> {
     browser.shows("#problem", &["does not accept that token"])?;
 
     browser.fill("#token", &format!("{viewer}{ENTER}"))?;
+    browser.lists("#fleet a", &["web"])?;
+    browser.fill("#namespace", ENTER)?;
     browser.shows("main", &["You may not list these Rollouts", "at the cluster scope"])?;
     browser.fill("#namespace", &format!("{}{ENTER}", s.namespace()))?;
     browser.click("#fleet a")?;
     browser.shows("#why", &["pauses until a person promotes it", "could not be read"])?;
-    confirm(&browser, "promote", "Ends the pause")?;
-    browser.shows("dialog .problem", &["Refused", "viewer", r#"cannot patch resource "rollouts/status""#])?;
-    assert!(s.view()?.is_paused() && s.view()?.step() == 1);
-    browser.click("#cancel")?;
+    browser.shows("#rights", &["only watch"])?;
+    browser.lists("[data-offer]", &[])?;
 
     browser.click("#sign-out")?;
     browser.fill("#token", &format!("{owner}{ENTER}"))?;
+    // The rights are taken away while the question is open.
+    browser.click("[data-offer=promote]")?;
+    grant(s, "owner", READ)?;
+    browser.click("#confirm")?;
+    browser.shows("dialog .problem", &["Refused", "owner", r#"cannot patch resource "rollouts/status""#])?;
+    assert!(s.view()?.is_paused() && s.view()?.step() == 1);
+    grant(s, "owner", STEER)?;
+    browser.click("#cancel")?;
+
     // Someone else promotes while the question is open. The answer must not end the next pause.
     browser.click("[data-offer=promote]")?;
     s.promote()?;

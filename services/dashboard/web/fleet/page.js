@@ -2,24 +2,39 @@
 
 import { html, onClick, render } from "../dom.js";
 import { follow } from "../live.js";
-import { STRATEGIES, TONES, absence, count, sentence } from "../parts.js";
+import { TONES, absence, count, sentence } from "../parts.js";
+import { showOutOfDate } from "../shell.js";
 import { everySecond } from "../time.js";
-import { matching, readFilter, saveFilter } from "./filter.js";
+import {
+  STRATEGY_FILTERS,
+  fleetAddress,
+  isIn,
+  matching,
+  readFilter,
+  rememberNamespace,
+  saveFilter,
+} from "./filter.js";
 import { Store } from "./store.js";
 import { table } from "./table.js";
 
 /** @import { Refusal } from "../api.js" */
-/** @import { Phase, Session, Summary } from "../types.js" */
+/** @import { Session, State, Summary } from "../types.js" */
 /** @import { Filter } from "./filter.js" */
 
-/** @type {(Phase | "")[]} Empty is all of them. */
-const PHASES = ["", "Degraded", "Paused", "Progressing", "Healthy"];
+/** @typedef {State | "Stuck" | ""} Tile Empty is all Rollouts. */
+
+/** @type {Tile[]} */
+const TILES = ["", "Stuck", "Degraded", "Paused", "Progressing", "Healthy"];
+
+/** @type {Tile[]} Shown only while a Rollout is in that state. */
+const RARE_TILES = ["Deleting", "Unknown"];
 
 // Only these rows exist as elements, which keeps the page quick whatever the fleet's size.
 const ROWS_AT_ONCE = 50;
 
-// It outlasts a visit to a release, so that the way back shows the list at once.
+// These outlast a visit to a release, so that Back shows the list at once and as it was left.
 let store = new Store("");
+let left = { address: "", rows: ROWS_AT_ONCE, scroll: 0 };
 
 /**
  * @param {HTMLElement} page
@@ -32,17 +47,21 @@ export function showFleet(page, session, leaving) {
   const namespaces = html("datalist", { id: "namespaces" });
   const loading = html("small", { id: "loading", role: "status" });
   const list = html("div", { class: "card flush" });
-  let [rows, stream] = [ROWS_AT_ONCE, new AbortController()];
+  saveFilter(filter, session);
+  const place = left.address === fleetAddress() ? left : { rows: ROWS_AT_ONCE, scroll: 0 };
+  let [rows, stream] = [place.rows, new AbortController()];
   /** @type {Refusal | null} */
   let refusal = null;
 
   function draw() {
     const found = matching(store.sorted, filter);
-    const chosen = found.filter((it) => !filter.phase || it.phase === filter.phase);
+    const chosen = found.filter((it) => isIn(it, filter.phase));
+    const rare = RARE_TILES.filter((state) => state === filter.phase || found.some((it) => isIn(it, state)));
     render(
       tiles,
-      PHASES.map((phase) => tile(phase, found, filter)),
+      [...TILES, ...rare].map((state) => tile(state, found, filter)),
     );
+    showOutOfDate(store.sorted.some((it) => it.outOfDate));
     render(loading, !store.isComplete && store.sorted.length > 0 && "Still loading, so counts may change…");
     render(list, refusal ? refused(refusal, filter) : listing(chosen, rows));
   }
@@ -55,7 +74,10 @@ export function showFleet(page, session, leaving) {
     follow(
       `rollouts?${new URLSearchParams({ namespace: filter.namespace })}`,
       {
-        opened: () => store.doubt(),
+        opened() {
+          store.startResync();
+          rememberNamespace(session, filter.namespace);
+        },
         told(news) {
           if (news.type === "rollouts") store.apply(news);
           if (!filter.namespace) render(namespaces, suggestions());
@@ -89,7 +111,14 @@ export function showFleet(page, session, leaving) {
     draw();
   });
   everySecond(draw, leaving);
-  choose(filter);
+  leaving.addEventListener("abort", () => (left = { address: fleetAddress(), rows, scroll: scrollY }));
+  render(
+    namespaces,
+    session.namespaces?.map((value) => html("option", { value })),
+  );
+  listen();
+  draw();
+  scrollTo(0, place.scroll);
 }
 
 /**
@@ -104,7 +133,7 @@ function toolbar(filter, choose, leaving) {
     id: "search",
     type: "search",
     value: filter.search,
-    placeholder: "Search names and messages",
+    placeholder: "Search",
     "aria-label": "Search",
     "aria-keyshortcuts": "/",
   });
@@ -116,8 +145,8 @@ function toolbar(filter, choose, leaving) {
     placeholder: "All namespaces",
     "aria-label": "Namespace",
   });
-  const options = Object.entries({ "": "All strategies", ...STRATEGIES }).map(([value, label]) =>
-    html("option", { value, selected: value === filter.strategy }, label),
+  const options = Object.entries({ "": { label: "All strategies" }, ...STRATEGY_FILTERS }).map(
+    ([value, { label }]) => html("option", { value, selected: value === filter.strategy }, label),
   );
   const strategy = html("select", { id: "strategy", "aria-label": "Strategy" }, options);
 
@@ -139,12 +168,12 @@ function suggestions() {
 }
 
 /**
- * @param {Phase | ""} phase
+ * @param {Tile} phase
  * @param {Summary[]} found
  * @param {Filter} filter
  */
 function tile(phase, found, filter) {
-  const number = found.filter((it) => !phase || it.phase === phase).length;
+  const number = found.filter((it) => isIn(it, phase)).length;
   const tone = phase && number > 0 ? TONES[phase] : "neutral";
   return html(
     "button",

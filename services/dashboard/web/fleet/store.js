@@ -6,9 +6,10 @@
 export const idOf = ({ namespace, name }) => `${namespace}/${name}`;
 
 /** @param {Summary} rollout */
-function urgency({ phase, waiting }) {
-  if (phase === "Degraded") return 0;
-  return waiting ? 1 : { Paused: 2, Progressing: 3, Healthy: 4 }[phase];
+function urgency({ state, stuck, waiting }) {
+  if (stuck) return 0;
+  if (state === "Degraded") return 1;
+  return waiting ? 2 : { Paused: 3, Progressing: 4, Deleting: 5, Unknown: 6, Healthy: 7 }[state];
 }
 
 /**
@@ -31,8 +32,8 @@ export class Store {
     this.namespace = namespace;
   }
 
-  /** What is known stays on show while a new stream tells of everything again. */
-  doubt() {
+  /** The rows stay while a new stream sends everything again. Those that it does not send are then removed. */
+  startResync() {
     this.#unconfirmed = new Set(this.#byId.keys());
     this.isComplete = false;
   }

@@ -7,6 +7,9 @@ import { notify } from "../shell.js";
 
 /** @import { Act, Key, Offer } from "../types.js" */
 
+// The record's limit, which the server counts in bytes.
+const LONGEST_REASON = 256;
+
 /** @param {Act} request */
 function label(request) {
   if (request.act === "promote") return request.full ? "Promote in full" : "Promote";
@@ -30,7 +33,7 @@ export function offerButton(offer, look, text = label(offer.request)) {
 }
 
 /**
- * The question is about the offer as it was when asked, whatever the release does meanwhile.
+ * Asks about the offer as it is now. The server does nothing if the release has moved on by the time of the answer.
  *
  * @param {Key} rollout
  * @param {Offer} offer
@@ -40,7 +43,8 @@ export function askAbout(rollout, { request, effect }, leaving) {
   const name = `${rollout.namespace}/${rollout.name}`;
   const isDrastic = request.act === "abort" || (request.act === "promote" && request.full);
   const problem = html("p", { class: "problem", role: "alert" });
-  // A key that is held down must not confirm.
+  const reason = html("input", { id: "reason", maxlength: LONGEST_REASON, autocomplete: "off" });
+  // Cancel has the focus, so that a key which is held down does not confirm.
   const cancel = html("button", { id: "cancel", type: "button", autofocus: true }, "Cancel");
   const confirm = html("button", { id: "confirm", type: "button", class: isDrastic ? "danger" : "primary" });
   const dialog = html(
@@ -48,6 +52,7 @@ export function askAbout(rollout, { request, effect }, leaving) {
     { "aria-labelledby": "question", "aria-describedby": "effect" },
     html("h2", { id: "question" }, `${label(request).replace(/^\S+/, (verb) => `${verb} ${name}`)}?`),
     html("p", { id: "effect" }, effect),
+    html("label", {}, "Reason, for the record (optional)", reason),
     problem,
     html("div", { class: "buttons" }, cancel, confirm),
   );
@@ -61,7 +66,7 @@ export function askAbout(rollout, { request, effect }, leaving) {
   confirm.addEventListener("click", async () => {
     setBusy(true);
     try {
-      const done = await carryOut(rollout, request);
+      const done = await carryOut(rollout, request, reason.value.trim());
       const outcome = `Rollout ${name} ${done.message}.`;
       if (done.changed) dialog.close();
       if (dialog.open) render(problem, outcome);
@@ -82,7 +87,8 @@ export function askAbout(rollout, { request, effect }, leaving) {
 
 /** @param {unknown} error */
 function failure(error) {
-  if (error instanceof Refusal && error.status < 500) return `Refused: ${error.message}`;
+  if (error instanceof Refusal && !error.isFromProxy && error.status < 500)
+    return `Refused: ${error.message}`;
   const cause = error instanceof Refusal ? sentence(error.message) : "No answer came.";
   return `${cause} It may have been done all the same, so look at the release before you try again.`;
 }

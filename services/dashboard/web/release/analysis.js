@@ -12,22 +12,27 @@ const PURPOSES = { PrePromotion: "Before promotion", PostPromotion: "After promo
 
 /** @param {View} view */
 export function analysis(view) {
-  const all = view.revisions.flatMap(({ number, analysis }) =>
-    analysis.toReversed().map((run) => ({ number, run })),
-  );
-  const runs = all.map(({ number, run }, index) =>
+  // An undo renumbers a revision. Its earlier runs keep the number that they ran under.
+  const all = view.revisions
+    .flatMap((revision) => revision.analysis.toReversed())
+    .sort((a, b) => b.revision - a.revision || Date.parse(b.created) - Date.parse(a.created));
+  const runs = all.map((run, index) =>
     html(
       "details",
-      { class: "run", "data-key": run.name, open: run.current || (index === 0 && number === view.revision) },
+      {
+        class: "run",
+        "data-key": run.name,
+        open: run.current || (index === 0 && run.revision === view.revision),
+      },
       html(
         "summary",
         {},
         html("strong", {}, run.name),
-        badge(run.phase),
+        badge(run.outcome),
         html(
           "small",
           {},
-          `${PURPOSES[run.purpose] ?? run.purpose} · revision ${number} · `,
+          `${run.step ? `Step ${run.step}` : (PURPOSES[run.purpose] ?? run.purpose)} · revision ${run.revision} · `,
           age(run.created, " old"),
         ),
       ),
@@ -40,7 +45,7 @@ export function analysis(view) {
 
 /** @param {MetricView} metric */
 function metric(metric) {
-  const { name, phase, dryRun, tally, successCondition, failureCondition, measurements } = metric;
+  const { name, outcome, dryRun, tally, successCondition, failureCondition, measurements } = metric;
   const conditions = [
     successCondition && html("li", {}, "Passes if ", html("code", {}, successCondition)),
     failureCondition && html("li", {}, "Fails if ", html("code", {}, failureCondition)),
@@ -53,11 +58,13 @@ function metric(metric) {
       {},
       html("h3", {}, name),
       dryRun && html("span", { class: "tag" }, "dry run"),
-      html("span", { class: `dotted ${TONES[phase]}` }, phase),
+      html("span", { class: `dotted ${TONES[outcome]}` }, outcome),
     ),
     html("ul", { class: "facts" }, html("li", {}, tally), conditions),
     measurements.length > 0 && [
       chart(metric),
+      measurements.some((it) => it.omitted > 0) &&
+        html("p", { class: "hint" }, "Of many series, the lowest and the highest are drawn."),
       html(
         "details",
         {},

@@ -1,7 +1,7 @@
 // A metric's measurements in order: a line for each series of numbers and, where some have no number, a strip
 // with each one's verdict.
 //
-// Across is in percent and down is in pixels, so it fits any width and its text keeps its size.
+// x is in percent and y in pixels, so the chart fits any width and its text keeps its size.
 
 import { svg } from "../dom.js";
 import { TONES } from "../parts.js";
@@ -44,7 +44,8 @@ export function chart({ name, tally, thresholds, measurements }) {
  * @param {(index: number) => string} x
  */
 function plot(measurements, thresholds, x) {
-  const { low, high, ticks } = scale([...measurements.flatMap((it) => it.numbers), ...thresholds]);
+  const values = measurements.flatMap((it) => it.numbers).filter((value) => value !== null);
+  const { low, high, ticks } = scale([...values, ...thresholds]);
   const y = (/** @type {number} */ value) => PLOT.top + PLOT.height * ((high - value) / (high - low));
   /** @type {(kind: string, value: number) => SVGElement} */
   const level = (kind, value) => svg("line", { class: kind, x1: 0, x2: "100%", y1: y(value), y2: y(value) });
@@ -57,13 +58,15 @@ function plot(measurements, thresholds, x) {
   const lines = measurements.map(({ numbers }, index) =>
     numbers.map((value, series) => {
       const before = measurements[index - 1]?.numbers[series];
-      if (before === undefined) return null;
+      if (value === null || before === null || before === undefined) return null;
       return svg("line", { class: "series", x1: x(index - 1), y1: y(before), x2: x(index), y2: y(value) });
     }),
   );
   const points = measurements.map((it, index) =>
-    it.numbers.map((value) =>
-      svg("circle", { class: TONES[it.phase], cx: x(index), cy: y(value), r: 4 }, caption(it)),
+    it.numbers.map(
+      (value) =>
+        value !== null &&
+        svg("circle", { class: TONES[it.phase], cx: x(index), cy: y(value), r: 4 }, caption(it)),
     ),
   );
   return [grid, thresholds.map((value) => level("threshold", value)), lines, points];

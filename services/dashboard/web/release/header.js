@@ -2,7 +2,7 @@
 
 import { html } from "../dom.js";
 import { fleetAddress } from "../fleet/filter.js";
-import { STRATEGIES, badge, capitalised } from "../parts.js";
+import { STRATEGIES, stateBadges } from "../parts.js";
 import { offerButton } from "./acts.js";
 
 /** @import { Key, Release } from "../types.js" */
@@ -19,7 +19,7 @@ export function breadcrumbs({ namespace, name }) {
 }
 
 /** @param {Release} release */
-export function header({ view, offers, traceUrl }) {
+export function header({ view, offers, lacksRights, traceUrl }) {
   const { desired, available, updated } = view.pods;
   const facts = [
     STRATEGIES[view.strategy],
@@ -29,9 +29,8 @@ export function header({ view, offers, traceUrl }) {
       ? html("a", { id: "trace", href: traceUrl, target: "_blank", rel: "noreferrer" }, "Open trace")
       : view.traceId && ["Trace ", html("code", { id: "trace" }, view.traceId)],
   ];
-  // Each other revision has its own button.
-  const undo = offers.find((it) => it.request.act === "undo" && it.primary);
-  const shown = offers.filter((it) => it.request.act !== "undo" || it === undo);
+  // An undo to any other revision has its button beside that revision.
+  const shown = offers.filter((it) => it.primary);
   // After an abort, the first button must not be the one that overrides it.
   shown.sort((a, b) => Number(b.request.act === "retry") - Number(a.request.act === "retry"));
   const buttons = shown.map((offer) => {
@@ -49,9 +48,9 @@ export function header({ view, offers, traceUrl }) {
         "div",
         { class: "title" },
         html("h1", {}, view.name),
-        html("span", { id: "phase", role: "status" }, badge(view.phase)),
+        html("span", { id: "phase", role: "status" }, stateBadges(view)),
       ),
-      html("p", { id: "message" }, capitalised(view.message)),
+      html("p", { id: "message" }, view.headline),
       html(
         "ul",
         { class: "facts" },
@@ -59,5 +58,11 @@ export function header({ view, offers, traceUrl }) {
       ),
     ),
     html("div", { id: "acts", class: "buttons", role: "group", "aria-label": "Acts" }, buttons),
+    lacksRights &&
+      html(
+        "small",
+        { id: "rights" },
+        offers.length > 0 ? "Other acts need more rights." : "You may only watch this release.",
+      ),
   );
 }

@@ -4,11 +4,14 @@ import { pathOf } from "../api.js";
 import { html, onClick, render } from "../dom.js";
 import { follow } from "../live.js";
 import { absence, sentence } from "../parts.js";
+import { showOutOfDate } from "../shell.js";
 import { everySecond } from "../time.js";
 import { askAbout, idOfOffer } from "./acts.js";
 import { analysis } from "./analysis.js";
+import { compare } from "./diff.js";
 import { events } from "./events.js";
 import { breadcrumbs, header } from "./header.js";
+import { attempts } from "./history.js";
 import { deadlines, steps, traffic } from "./progress.js";
 import { revisions } from "./revisions.js";
 import { routes } from "./routes.js";
@@ -27,7 +30,8 @@ export function showRelease(page, rollout, leaving) {
   let instead = () => absence("Loading…");
 
   function draw() {
-    document.title = [rollout.name, release?.view.phase, "Sluice"].filter(Boolean).join(" · ");
+    document.title = [rollout.name, release?.view.state, "Sluice"].filter(Boolean).join(" · ");
+    showOutOfDate(release?.view.outOfDate ?? false);
     render(page, breadcrumbs(rollout), release ? layout(release) : instead());
   }
 
@@ -51,6 +55,9 @@ export function showRelease(page, rollout, leaving) {
     const offer = release?.offers.find((it) => idOfOffer(it) === id);
     if (offer) askAbout(rollout, offer, leaving);
   });
+  onClick(page, "data-compare", (number) => {
+    if (release) compare(rollout, release.view.revisions, Number(number), leaving);
+  });
   everySecond(draw, leaving);
   draw();
 }
@@ -65,7 +72,14 @@ function layout(release) {
       "div",
       { class: "columns", "data-key": "columns" },
       html("div", {}, why(release), traffic(view), analysis(view), revisions(release)),
-      html("div", {}, deadlines(view), routes(view), release.events !== null && events(release.events)),
+      html(
+        "div",
+        {},
+        deadlines(view),
+        routes(view),
+        attempts(release.attempts),
+        release.events !== null && events(release.events),
+      ),
     ),
   ];
 }

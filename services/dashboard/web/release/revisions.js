@@ -37,6 +37,12 @@ export function revisions({ view, offers }) {
         "header",
         {},
         html("h3", { class: "swatched" }, nameOf(revision)),
+        view.revisions.length > 1 &&
+          html(
+            "button",
+            { type: "button", class: "small", "aria-haspopup": "dialog", "data-compare": number },
+            "Compare",
+          ),
         undo && offerButton(undo, "small", "Undo to this"),
       ),
       html(

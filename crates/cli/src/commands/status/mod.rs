@@ -123,7 +123,7 @@ impl Status {
         let (mut follower, mut shown) = (Follower::new(cluster, key, terminal), None::<Summary>);
         let mut target = Target::new(self.images.clone(), self.revision);
         loop {
-            let snapshot = follower.next(async || cluster.glance(key).await).await?;
+            let snapshot = follower.next(async || cluster.inspect(key).await).await?;
             if let Some(gap) = snapshot.gaps.first() {
                 bail!(
                     "the workload cannot be read, so the last release could be mistaken for this one: {gap}"
