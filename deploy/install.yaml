@@ -545,7 +545,6 @@ metadata:
 rules:
   - {"apiGroups": ["argoproj.io"], "resources": ["rollouts"], "verbs": ["get", "list", "watch"]}
   - {"apiGroups": [""], "resources": ["services"], "verbs": ["get", "list", "watch", "patch"]}
-  - {"apiGroups": ["apps"], "resources": ["replicasets"], "verbs": ["get"]}
   - {"apiGroups": ["networking.istio.io"], "resources": ["virtualservices", "destinationrules"], "verbs": ["get", "list", "watch", "patch"]}
   - {"apiGroups": ["apps"], "resources": ["replicasets"], "verbs": ["get"]}
   - {"apiGroups": ["", "events.k8s.io"], "resources": ["events"], "verbs": ["create"]}

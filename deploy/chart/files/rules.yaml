@@ -22,8 +22,6 @@ router:
   watched:
     - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [get, list, watch]}
     - {apiGroups: [""], resources: [services], verbs: [get, list, watch, patch]}
-    # To serve an abort by itself, it reads how many pods stable has.
-    - {apiGroups: [apps], resources: [replicasets], verbs: [get]}
     - apiGroups: [networking.istio.io]
       resources: [virtualservices, destinationrules]
       verbs: [get, list, watch, patch]
