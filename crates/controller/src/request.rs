@@ -18,7 +18,8 @@ pub struct Request {
 /// Every change is conditional on the `resourceVersion` that it was planned from.
 #[derive(Clone, Debug)]
 pub enum Verb {
-    /// Reads from the API server, and puts the result into the store.
+    /// Reads from the API server, and puts the result into the store. If the controller does not watch the kind, the
+    /// store may drop the result 10 s after the next pass.
     Read(Kind, Key),
     Update {
         before: Arc<Object>,

@@ -39,6 +39,8 @@ impl WatchedObject {
 pub enum WatchUpdate {
     /// A complete list, with its `resourceVersion`.
     Listed(Kind, Vec<WatchedObject>, u64),
+    /// The aborted Rollouts in one page of a list that is not complete yet.
+    Aborted(Vec<Arc<Object>>),
     Changed(Kind, Box<Change<Outline>>),
     /// The cluster has no such kind.
     Unserved(Kind),
@@ -75,7 +77,7 @@ impl Feed {
             }
         };
         while !cache.is_closed() {
-            let ended = match self.list(&api).await {
+            let ended = match self.list(&api, &cache).await {
                 Ok(Some((query, items, version))) => {
                     pacer.note_success();
                     may_be_forbidden = false;
@@ -125,7 +127,11 @@ impl Feed {
     }
 
     /// Lists the most preferred API version that is served, if any is.
-    async fn list(&self, api: &Api) -> Result<Option<(Query, Vec<WatchedObject>, u64)>, Failure> {
+    async fn list(
+        &self,
+        api: &Api,
+        cache: &mpsc::Sender<WatchUpdate>,
+    ) -> Result<Option<(Query, Vec<WatchedObject>, u64)>, Failure> {
         let (kind, detail) = (self.kind, self.detail);
         let namespace = self.namespace.as_deref().filter(|_| !kind.is_cluster_scoped());
         let resource = Resource::of(kind);
@@ -142,12 +148,26 @@ impl Feed {
                     .then(|| "status.phase!=Failed,status.phase!=Succeeded".to_owned()),
                 is_metadata_only: (kind, detail) == (Kind::Rollout, Detail::Metadata),
             };
-            let listed = query.list(api, |outline| WatchedObject::of(kind, outline, detail, None)).await;
+            let read = |outline| WatchedObject::of(kind, outline, detail, None);
+            let listed = query.list_with_preview(api, read, |page| send_aborted(page, cache)).await;
             if let Some((items, version)) = found(listed)? {
                 api.use_version(kind, served);
                 return Ok(Some((query, items, version)));
             }
         }
         Ok(None)
+    }
+}
+
+pub fn is_aborted(object: &Object) -> bool {
+    matches!(object, Object::Rollout(rollout) if rollout.status.abort)
+}
+
+/// If the queue is full, the Rollouts arrive only with the complete list.
+fn send_aborted(page: &[WatchedObject], cache: &mpsc::Sender<WatchUpdate>) {
+    let objects = page.iter().filter_map(|seen| seen.object.as_ref().ok());
+    let aborted: Vec<_> = objects.filter(|object| is_aborted(object)).cloned().collect();
+    if !aborted.is_empty() {
+        cache.try_send(WatchUpdate::Aborted(aborted)).ok();
     }
 }

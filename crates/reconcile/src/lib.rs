@@ -34,7 +34,7 @@ use sluice_service::{Service, Threads, cluster_id};
 use tokio::{sync::mpsc, task::JoinSet};
 use tracing::warn;
 
-pub use crate::driver::Prober;
+pub use crate::driver::{Prober, RoutingObjects};
 use crate::{
     api::Api,
     cache::Cache,
@@ -80,10 +80,22 @@ pub fn run_probing<C: Controller>(
     start(role, flags, Extra::Prober(Box::new(prober)), |term, _| controller(term))
 }
 
+/// As [`run`], for a controller that can serve an abort from the Rollout and its `routing_objects` alone. It serves
+/// waiting aborts before its caches are full.
+pub fn run_aborting_early<C: Controller>(
+    role: Role,
+    flags: Flags,
+    routing_objects: RoutingObjects,
+    mut controller: impl FnMut(Term) -> C,
+) -> ExitCode {
+    start(role, flags, Extra::EarlyAborts(routing_objects), |term, _| controller(term))
+}
+
 /// What one service needs beyond the others.
 enum Extra {
     None,
     Stream(usize),
+    EarlyAborts(RoutingObjects),
     Prober(Box<dyn FnOnce(kube::Client) -> anyhow::Result<Prober>>),
 }
 
@@ -118,19 +130,17 @@ async fn serve<C: Controller>(
         readiness.await_bus(bus.connected());
     }
     let metrics = Arc::new(Metrics::new(&registry, role, flags.instance())?);
-    let (stream, prober) = match extra {
-        Extra::None => (None, None),
-        Extra::Stream(replicas) => (Some(EventStream::new(&bus, replicas, &registry)?), None),
-        Extra::Prober(make) => (None, Some(make(api.client.clone())?)),
-    };
+    let (mut stream, mut prober, mut routing_objects) = (None, None, None);
+    match extra {
+        Extra::None => {}
+        Extra::Stream(replicas) => stream = Some(EventStream::new(&bus, replicas, &registry)?),
+        Extra::EarlyAborts(objects) => routing_objects = Some(objects),
+        Extra::Prober(make) => prober = Some(make(api.client.clone())?),
+    }
 
     let (mut feeds, mut cache, mut changes) = start_watching::<C>(&api, flags, &metrics);
-    let warm_up = async {
-        cache.warm_up(&mut changes).await;
-        if stream.is_some() { cluster_id(&api.client).await } else { None }
-    };
     let cluster_id = tokio::select! {
-        cluster_id = warm_up => cluster_id,
+        cluster_id = async { if stream.is_some() { cluster_id(&api.client).await } else { None } } => cluster_id,
         () = shutdown.requested() => return Ok(()),
         Some(ended) = feeds.join_next() => bail!("a watch ended: {ended:?}"),
     };
@@ -147,7 +157,7 @@ async fn serve<C: Controller>(
         |epoch| PanicGuard::new(controller(term(epoch), cluster_id.clone())),
         cache,
         Inputs { changes, messages, connected: bus.connected(), leadership },
-        Outputs { handoffs, stream, prober, events, writer, metrics: metrics.clone() },
+        Outputs { handoffs, stream, prober, routing_objects, events, writer, metrics: metrics.clone() },
     );
     let result = loop {
         let ended = tokio::select! {

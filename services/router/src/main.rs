@@ -4,11 +4,12 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use jiff::SignedDuration;
-use sluice_controller::Owner;
+use sluice_controller::{Owner, Reconciler};
 use sluice_plan_routes::Routes;
-use sluice_protocol::Role;
+use sluice_protocol::{Role, Routing, Topology};
 use sluice_reconcile::Flags;
 use sluice_resources::parse_drain;
+use sluice_resources::{Id, Kind, Rollout};
 
 #[derive(Parser)]
 #[command(version, about)]
@@ -21,9 +22,21 @@ struct Command {
     drain: SignedDuration,
 }
 
+/// The Services and routing objects that a Rollout's spec names.
+fn routing_objects(rollout: &Rollout) -> Vec<Id> {
+    let key = &rollout.metadata.key;
+    let routers = rollout.spec.canary().map(|canary| canary.router_refs()).unwrap_or_default();
+    let routing =
+        Routing { topology: Some(Topology { routers, ..Topology::default() }), ..Routing::default() };
+    let services = rollout.spec.services().map(|(_, name)| (Kind::Service, key.sibling(name)));
+    services.chain(Routes::named(&routing, key)).collect()
+}
+
 fn main() -> ExitCode {
     let Command { flags, drain } = Command::parse();
-    sluice_reconcile::run(Role::Router, flags, |term| Owner::new(Routes::new(drain), term))
+    sluice_reconcile::run_aborting_early(Role::Router, flags, routing_objects, |term| {
+        Owner::new(Routes::new(drain), term)
+    })
 }
 
 #[cfg(test)]

@@ -4,11 +4,13 @@
 mod tests;
 pub mod unreferenced;
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use sluice_controller::{DeletedStable, Store};
 use sluice_resources::{Detail, Id, Key, Kind, Object};
-use tokio::sync::mpsc;
 use tracing::warn;
 
 use self::unreferenced::Unreferenced;
@@ -21,7 +23,11 @@ pub struct Cache {
     store: Store,
     detail: Detail,
     unreferenced: Unreferenced,
+    watches: BTreeSet<Kind>,
+    /// The watched kinds that have not been listed yet.
     cold: BTreeSet<Kind>,
+    /// The objects of unwatched kinds that each parent has read. No watch would ever remove them.
+    unwatched: BTreeMap<Id, BTreeSet<Id>>,
     unserved: BTreeSet<Kind>,
     unreadable: BTreeSet<(Kind, Key)>,
     changed: Changed,
@@ -54,7 +60,9 @@ impl Cache {
             store: Store::within(namespace.map(String::from)),
             detail,
             unreferenced: Unreferenced::default(),
+            watches: kinds.iter().copied().collect(),
             cold: kinds.iter().copied().collect(),
+            unwatched: BTreeMap::new(),
             unserved: BTreeSet::new(),
             unreadable: BTreeSet::new(),
             changed: Changed::default(),
@@ -88,18 +96,49 @@ impl Cache {
         std::mem::take(&mut self.changed)
     }
 
-    /// Returns once every kind has been listed, or found not to be served.
-    pub async fn warm_up(&mut self, feeds: &mut mpsc::Receiver<WatchUpdate>) {
-        while !self.cold.is_empty()
-            && let Some(update) = feeds.recv().await
-        {
-            self.apply(update);
-            self.take_changed();
+    /// Whether every kind has been listed, or found not to be served.
+    pub fn is_warm(&self) -> bool {
+        self.cold.is_empty()
+    }
+
+    pub fn is_cold(&self, kind: Kind) -> bool {
+        self.cold.contains(&kind)
+    }
+
+    /// Notes that a parent has read an object, if no watch covers its kind. Returns whether that is so.
+    pub fn note_unwatched(&mut self, parent: &Id, object: Id) -> bool {
+        let is_unwatched = !self.watches.contains(&object.0);
+        if is_unwatched {
+            self.unwatched.entry(parent.clone()).or_default().insert(object);
+        }
+        is_unwatched
+    }
+
+    pub fn unwatched_readers(&self) -> Vec<Id> {
+        self.unwatched.keys().cloned().collect()
+    }
+
+    pub fn has_unwatched(&self, parent: &Id) -> bool {
+        self.unwatched.contains_key(parent)
+    }
+
+    /// Drops the unwatched objects that a parent has read. This is not reported as a change, because the pass that
+    /// followed might read them again.
+    pub fn forget_unwatched(&mut self, parent: &Id) {
+        for (kind, key) in self.unwatched.remove(parent).unwrap_or_default() {
+            self.store.forget(kind, &key, u64::MAX);
+            self.unreadable.remove(&(kind, key));
         }
     }
 
     pub fn apply(&mut self, update: WatchUpdate) {
         match update {
+            WatchUpdate::Aborted(rollouts) if self.is_cold(Kind::Rollout) => {
+                for rollout in rollouts {
+                    self.edit(Kind::Rollout, &rollout.meta().key.clone(), |store| store.fetched(rollout));
+                }
+            }
+            WatchUpdate::Aborted(_) => {}
             WatchUpdate::Changed(kind, change) => match *change {
                 Change::Put(outline) => {
                     let known = self.store.get(kind, &outline.key());

@@ -187,3 +187,48 @@ fn a_service_that_needs_only_a_rollout_s_metadata_keeps_none_until_it_asks() {
     cache.apply(put(Kind::Rollout, "web", 3));
     assert_eq!(held(&cache), ["web@3"]);
 }
+
+#[test]
+fn an_object_of_an_unwatched_kind_is_kept_whole_and_dropped_without_a_wake_up() {
+    let mut cache = Cache::new(None, &[Kind::Rollout], Detail::Routing);
+    cache.apply(WatchUpdate::Listed(Kind::Rollout, Vec::new(), 100));
+    let (parent, key) = ((Kind::Rollout, Key::new("shop", "web")), Key::new("shop", "web-v1"));
+    for (version, available) in [(5, 2), (6, 3)] {
+        let set = json!({
+            "metadata": {
+                "namespace": "shop",
+                "name": "web-v1",
+                "resourceVersion": version.to_string(),
+                "annotations": {"sluice.dev/any": "kept"},
+            },
+            "spec": {"replicas": 3, "template": {"metadata": {"labels": {"app": "web"}}}},
+            "status": {"availableReplicas": available},
+        });
+        let seen =
+            WatchedObject::of(Kind::ReplicaSet, serde_json::from_value(set).unwrap(), Detail::Routing, None);
+        assert!(cache.note_unwatched(&parent, (Kind::ReplicaSet, key.clone())));
+        cache.learn(Kind::ReplicaSet, &key, Finding::Present(seen));
+
+        let set = json!(**cache.store().get(Kind::ReplicaSet, &key).unwrap());
+        assert_eq!(set["metadata"]["annotations"]["sluice.dev/any"], "kept");
+        assert_eq!(set["spec"]["template"]["metadata"]["labels"]["app"], "web");
+        assert_eq!([&set["spec"]["replicas"], &set["status"]["availableReplicas"]], [3, available]);
+    }
+    cache.take_changed();
+    cache.forget_unwatched(&parent);
+    assert_eq!((cache.store().all().count(), cache.take_changed().objects.len()), (0, 0));
+    assert!(!cache.has_unwatched(&parent));
+}
+
+#[test]
+fn a_page_of_the_first_list_is_stored_at_once_and_the_complete_list_overrules_it() {
+    let mut cache = Cache::new(None, &[Kind::Rollout], Detail::Release);
+    let page = || WatchUpdate::Aborted(vec![rollout_naming("lent", 20).object.unwrap()]);
+    cache.apply(page());
+    assert_eq!(held(&cache), ["web@20"]);
+    assert!(!cache.is_warm());
+
+    cache.apply(WatchUpdate::Listed(Kind::Rollout, Vec::new(), 21));
+    cache.apply(page());
+    assert!(cache.is_warm() && held(&cache).is_empty());
+}

@@ -1,6 +1,6 @@
 //! One term of leadership: a controller, with its queue, clock and background tasks.
 
-use std::{ops::ControlFlow, time::Instant};
+use std::{collections::HashMap, ops::ControlFlow, time::Instant};
 
 use jiff::{SignedDuration, Timestamp};
 use sluice_controller::{
@@ -15,6 +15,7 @@ use tracing::info;
 use super::{
     Outputs,
     clock::Clock,
+    early_aborts::{EarlyAborts, Next},
     probes::{Probed, Probes},
     queue::{Lane, Queue},
     traces::{HandoffSpans, follow_deadline},
@@ -30,6 +31,9 @@ use crate::{
 
 /// A timer that is already due waits this long, so that no controller can spin.
 const SOONEST: SignedDuration = SignedDuration::from_millis(2);
+/// How long the cache keeps an object of an unwatched kind, from the first pass that sees it. The controller must stop
+/// trusting its read sooner, or it would take the object for deleted.
+const UNWATCHED_FOR: SignedDuration = SignedDuration::from_secs(10);
 
 pub struct LeaderTerm<C> {
     pub permit: Permit,
@@ -37,6 +41,10 @@ pub struct LeaderTerm<C> {
     pub queue: Queue,
     /// Calls to the event stream. They are cancelled when the term ends.
     pub stream_calls: JoinSet<StreamAnswer>,
+    /// Set until the cache is warm.
+    pub early_aborts: Option<EarlyAborts>,
+    /// When to drop the objects of unwatched kinds that each parent has read.
+    pub unwatched_until: HashMap<Id, Timestamp>,
     probes: Probes,
     controller: C,
     spans: HandoffSpans,
@@ -51,7 +59,7 @@ pub enum StreamAnswer {
 pub struct Outranked(pub u64);
 
 impl<C: Controller> LeaderTerm<C> {
-    pub fn begin(controller: C, permit: Permit, store: &Store, outputs: &Outputs) -> Self {
+    pub fn begin(controller: C, permit: Permit, cache: &Cache, outputs: &Outputs) -> Self {
         let mut stream_calls = JoinSet::new();
         if let Some(stream) = outputs.stream.clone() {
             stream_calls.spawn(async { StreamAnswer::LastEvents(stream.last_events().await) });
@@ -61,12 +69,18 @@ impl<C: Controller> LeaderTerm<C> {
             clock: Clock::start(),
             queue: Queue::default(),
             stream_calls,
+            early_aborts: outputs.routing_objects.filter(|_| !cache.is_warm()).map(EarlyAborts::new),
+            unwatched_until: HashMap::new(),
             probes: Probes::default(),
             controller,
             spans: HandoffSpans::default(),
         };
-        store.all().for_each(|object| leader_term.object_changed(object, store, &outputs.metrics));
+        leader_term.wake_all(cache.store(), &outputs.metrics);
         leader_term
+    }
+
+    pub fn wake_all(&mut self, store: &Store, metrics: &Metrics) {
+        store.all().for_each(|object| self.object_changed(object, store, metrics));
     }
 
     pub fn store_changed(&mut self, changed: &Changed, store: &Store, metrics: &Metrics) {
@@ -122,14 +136,22 @@ impl<C: Controller> LeaderTerm<C> {
     }
 
     pub fn finished(&mut self, job: Job, outcome: &Outcome, store: &Store, outputs: &Outputs) {
-        if job.request.purpose != Purpose::Fetch {
+        let (target, is_fetch) = (job.request.target(), job.request.purpose == Purpose::Fetch);
+        let is_urgent = urgency::was_read_for_an_abort(&job.parent, &job.request, store);
+        if !is_fetch {
             self.controller.finished(&job.parent, &job.request, outcome, self.clock.now());
         }
         if *outcome == Outcome::Done {
             self.announce(&job.parent, job.request.kube_events, job.trace.as_deref(), store, outputs);
         }
         self.queue.request_ended(&job.parent);
-        self.wake(job.parent, store);
+        if let Some(early_aborts) = self.early_aborts.as_mut().filter(|_| is_fetch) {
+            if outcome.failure().is_some() {
+                return self.queue.set_timer(&job.parent, Some(self.clock.now() + unreferenced::RETRY));
+            }
+            early_aborts.note_read(job.parent.clone(), target);
+        }
+        self.enqueue(job.parent, is_urgent, store);
     }
 
     /// Runs a pass and carries out everything in it except the request, which is returned. If the pass needs an object
@@ -141,6 +163,15 @@ impl<C: Controller> LeaderTerm<C> {
         outputs: &Outputs,
     ) -> ControlFlow<Outranked, Option<Job>> {
         let (store, aside) = (cache.store(), cache.unreferenced());
+        match self.early_aborts.as_ref().map_or(Next::Pass, |it| it.next(&parent, cache)) {
+            Next::Wait => return ControlFlow::Continue(None),
+            Next::Read((kind, key)) => {
+                let held = store.get(kind, &key).map(|object| object.meta().resource_version);
+                let read = Request::new(Purpose::Fetch, Verb::Read(kind, key));
+                return ControlFlow::Continue(Some(self.start(parent, read, None, held)));
+            }
+            Next::Pass => {}
+        }
         let mut lacking = self.controller.needs(&parent, store);
         lacking.retain(|id| aside.version_of(id).is_some());
         if let Some(id) = lacking.iter().find(|id| aside.is_due(id)) {
@@ -156,7 +187,8 @@ impl<C: Controller> LeaderTerm<C> {
         if let Some(epoch) = pass.outranked_by {
             return ControlFlow::Break(Outranked(epoch.max(self.permit.epoch)));
         }
-        for mut message in pass.messages.into_iter().take_while(|_| self.permit.is_valid()) {
+        for mut message in pass.messages.into_iter().take_while(|_| cache.is_warm() && self.permit.is_valid())
+        {
             self.spans.attach(&mut message);
             outputs.handoffs.send(message);
         }
@@ -174,7 +206,10 @@ impl<C: Controller> LeaderTerm<C> {
         if let Some(prober) = &outputs.prober {
             pass.probes.into_iter().for_each(|probe| self.probes.start(prober, &parent, probe));
         }
-        let wake_at = earliest([pass.wake_at, lacking.first().map(|_| now + unreferenced::RETRY)]);
+        let drop_at = cache
+            .has_unwatched(&parent)
+            .then(|| *self.unwatched_until.entry(parent.clone()).or_insert(now + UNWATCHED_FOR));
+        let wake_at = earliest([pass.wake_at, drop_at, lacking.first().map(|_| now + unreferenced::RETRY)]);
         self.queue.set_timer(&parent, wake_at.map(|at| at.max(now + SOONEST)));
         ControlFlow::Continue(pass.request.map(|mut request| {
             let trace = follow_deadline(&mut request, pass.trace);

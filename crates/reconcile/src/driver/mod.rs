@@ -1,6 +1,7 @@
 //! The loop that owns the cache and, during a term, the controller. It never waits on the network.
 
 mod clock;
+mod early_aborts;
 mod leader_term;
 mod probes;
 mod queue;
@@ -10,6 +11,7 @@ mod urgency;
 use std::{ops::ControlFlow, sync::Arc, time::Duration};
 
 use anyhow::Context;
+pub use early_aborts::RoutingObjects;
 use leader_term::{LeaderTerm, Outranked};
 pub use probes::Prober;
 use sluice_bus::{EventStream, Handoffs};
@@ -25,8 +27,8 @@ use tracing::warn;
 use crate::{
     cache::Cache,
     events::Events,
-    feed::WatchUpdate,
-    lease::Leadership,
+    feed::{WatchUpdate, is_aborted},
+    lease::{Caches, Leadership},
     metrics::Metrics,
     writer::{Finished, Writer},
 };
@@ -50,6 +52,8 @@ pub struct Outputs {
     pub handoffs: Handoffs,
     pub stream: Option<EventStream>,
     pub prober: Option<Prober>,
+    /// Set if the controller serves aborts before the cache is warm.
+    pub routing_objects: Option<RoutingObjects>,
     pub events: Events,
     pub writer: Writer,
     pub metrics: Arc<Metrics>,
@@ -86,14 +90,14 @@ impl<C: Controller, F: FnMut(u64) -> C> Driver<C, F> {
 
     /// It is cancel-safe.
     pub async fn run(&mut self) -> anyhow::Result<SetBack> {
-        self.cache.warm_up(&mut self.inputs.changes).await;
         loop {
             self.follow_wall_clock();
-            self.follow_leadership();
+            self.end_lapsed_term();
             self.take_ready_input()?;
             if self.cache.is_set_back() {
                 return Ok(SetBack);
             }
+            self.begin_term();
             self.run_passes();
             let (metrics, leader_term) = (&self.outputs.metrics, self.leader_term.as_ref());
             metrics.leader.set(leader_term.is_some().into());
@@ -133,21 +137,24 @@ impl<C: Controller, F: FnMut(u64) -> C> Driver<C, F> {
         self.inputs.leadership.rise_above(epoch);
     }
 
-    fn follow_leadership(&mut self) {
+    fn end_lapsed_term(&mut self) {
         if self.leader_term.as_ref().is_some_and(|leader_term| !leader_term.permit.is_valid()) {
             self.end_term();
+        }
+    }
+
+    fn begin_term(&mut self) {
+        if !self.cache.is_warm() && self.outputs.routing_objects.is_none() {
+            return;
         }
         // A second controller in one epoch would reuse the first one's fences.
         if let Some(permit) = self.inputs.leadership.permit().filter(|permit| permit.epoch > self.last_epoch)
         {
+            self.end_term();
             self.last_epoch = permit.epoch;
             self.outputs.metrics.terms.inc();
-            let mut leader_term = LeaderTerm::begin(
-                (self.new_controller)(permit.epoch),
-                permit,
-                self.cache.store(),
-                &self.outputs,
-            );
+            let mut leader_term =
+                LeaderTerm::begin((self.new_controller)(permit.epoch), permit, &self.cache, &self.outputs);
             if !*self.inputs.connected.borrow_and_update() {
                 leader_term.bus_changed(false, self.cache.store());
             }
@@ -157,6 +164,7 @@ impl<C: Controller, F: FnMut(u64) -> C> Driver<C, F> {
 
     fn end_term(&mut self) {
         self.leader_term = None;
+        self.cache.unwatched_readers().iter().for_each(|parent| self.cache.forget_unwatched(parent));
         self.outputs.metrics.rollouts.clear();
         self.outputs.metrics.analyses.clear();
     }
@@ -200,9 +208,19 @@ impl<C: Controller, F: FnMut(u64) -> C> Driver<C, F> {
             self.receive(message);
         }
         let changed = self.cache.take_changed();
+        if self.cache.is_warm() {
+            self.inputs.leadership.note_caches(Caches::Warm);
+        } else if self.outputs.routing_objects.is_some() && changed.objects.iter().any(|it| is_aborted(it)) {
+            self.inputs.leadership.note_caches(Caches::HoldAnAbort);
+        }
         if let Some(leader_term) = &mut self.leader_term {
             while let Some(answer) = leader_term.stream_calls.try_join_next() {
                 leader_term.stream_answered(answer?, self.cache.store());
+            }
+            if self.cache.is_warm() && leader_term.early_aborts.take().is_some() {
+                leader_term.wake_all(self.cache.store(), &self.outputs.metrics);
+                // Its reports were dropped, as in an outage of NATS.
+                leader_term.bus_changed(*self.inputs.connected.borrow(), self.cache.store());
             }
             leader_term.store_changed(&changed, self.cache.store(), &self.outputs.metrics);
             leader_term.fire_timers(self.cache.store());
@@ -212,7 +230,7 @@ impl<C: Controller, F: FnMut(u64) -> C> Driver<C, F> {
 
     fn receive(&mut self, message: Message) {
         let store = self.cache.store();
-        match &mut self.leader_term {
+        match self.leader_term.as_mut().filter(|_| self.cache.is_warm()) {
             None => self.outputs.handoffs.count_dropped("standby"),
             // The parent belongs to another installation, or our watch has not delivered it yet. In the second case
             // the sender will repeat the message.
@@ -226,6 +244,11 @@ impl<C: Controller, F: FnMut(u64) -> C> Driver<C, F> {
     fn finish(&mut self, Finished { job, outcome, finding }: Finished) {
         let (kind, key) = job.request.target();
         if let Some(finding) = finding {
+            if self.cache.note_unwatched(&job.parent, (kind, key.clone()))
+                && let Some(leader_term) = &mut self.leader_term
+            {
+                leader_term.unwatched_until.remove(&job.parent);
+            }
             self.cache.learn(kind, &key, finding);
         }
         if let (Purpose::Fetch, Some(cause)) = (job.request.purpose, outcome.failure()) {
@@ -246,6 +269,10 @@ impl<C: Controller, F: FnMut(u64) -> C> Driver<C, F> {
                 return;
             };
             let Some(parent) = leader_term.queue.pop() else { return };
+            if leader_term.unwatched_until.get(&parent).is_some_and(|at| *at <= leader_term.clock.now()) {
+                leader_term.unwatched_until.remove(&parent);
+                self.cache.forget_unwatched(&parent);
+            }
             match leader_term.pass(parent, &self.cache, &self.outputs) {
                 ControlFlow::Continue(None) => {}
                 ControlFlow::Continue(Some(job)) => {

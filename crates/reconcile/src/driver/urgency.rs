@@ -1,8 +1,10 @@
 //! Which passes go ahead of routine work.
 
 use jiff::Timestamp;
-use sluice_controller::{Store, Summary};
+use sluice_controller::{Request, Store, Summary, Verb};
 use sluice_resources::{AnalysisPhase, Id, Kind, Object, Rollout, keys};
+
+use crate::feed::is_aborted;
 
 /// An abort is urgent until status records it and the canary gets no traffic. The canary's pods may be kept for much
 /// longer.
@@ -39,9 +41,19 @@ fn leads_to_canary(object: &Object, rollout: &Rollout) -> bool {
     }
 }
 
+/// Whether this version of an object is a failed run, or a Rollout whose abort has just been asked for. The store may
+/// already hold a later version of that Rollout, whose status does not show a weight that was written moments ago.
 pub fn may_cause_an_abort(object: &Object) -> bool {
-    let Object::AnalysisRun(run) = object else { return false };
-    matches!(run.status.phase, AnalysisPhase::Failed | AnalysisPhase::Error)
+    match object {
+        Object::AnalysisRun(run) => matches!(run.status.phase, AnalysisPhase::Failed | AnalysisPhase::Error),
+        Object::Rollout(rollout) => rollout.status.abort && rollout.status.aborted_at.is_none(),
+        _ => false,
+    }
+}
+
+/// The write that follows such a read may be the one that returns the traffic, whatever status says by now.
+pub fn was_read_for_an_abort(parent: &Id, request: &Request, store: &Store) -> bool {
+    matches!(request.verb, Verb::Read(..)) && store.get(parent.0, &parent.1).is_some_and(|it| is_aborted(it))
 }
 
 pub fn has_overdue_pods((kind, key): &Id, store: &Store, now: Timestamp) -> bool {
@@ -54,7 +66,8 @@ pub fn has_overdue_pods((kind, key): &Id, store: &Store, now: Timestamp) -> bool
 #[cfg(test)]
 mod tests {
     use serde_json::{Value, json};
-    use sluice_resources::Key;
+    use sluice_controller::Purpose;
+    use sluice_resources::{Detail, Key};
 
     use super::*;
 
@@ -99,6 +112,34 @@ mod tests {
         ];
         for (case, strategy, weight, routing, is_reported, want) in cases {
             assert_eq!(is_urgent(strategy, weight, routing, is_reported), want, "{case}");
+        }
+    }
+
+    #[test]
+    fn an_abort_is_urgent_for_an_owner_with_or_without_the_orchestrator() {
+        let parent = (Kind::Rollout, Key::new("shop", "web"));
+        let read = Request::new(Purpose::Fetch, Verb::Read(Kind::ReplicaSet, parent.1.clone()));
+        let (at, weighted) = ("2027-01-15T08:00:00Z", json!({"weights": {"canary": {"weight": 10}}}));
+        // Whether it is urgent as a change, at any other wake-up, and after a read.
+        let cases = [
+            (json!({"canary": weighted}), [false, false, false]),
+            (json!({"abort": true}), [true, true, true]),
+            (json!({"abort": true, "abortedAt": at, "canary": weighted}), [false, true, true]),
+            (json!({"abort": true, "abortedAt": at}), [false, false, true]),
+        ];
+        for detail in [Detail::Routing, Detail::Pods] {
+            for (status, want) in &cases {
+                let whole = Object::decode(Kind::Rollout, &json!({"metadata": parent.1, "status": status}));
+                let rollout = Object::in_detail(&whole.unwrap().into(), detail, None);
+                let mut store = Store::default();
+                store.watched(rollout.clone());
+                let got = [
+                    may_cause_an_abort(&rollout),
+                    is_aborting(&parent, &store, || None),
+                    was_read_for_an_abort(&parent, &read, &store),
+                ];
+                assert_eq!(got, *want, "{detail:?} {status}");
+            }
         }
     }
 

@@ -18,7 +18,7 @@ use tracing::{info, warn};
 
 use super::{
     election::Election,
-    permit::{ActiveTerm, Leadership},
+    permit::{ActiveTerm, Caches, Leadership},
 };
 use crate::{
     api::{Api, Resource, found, version_of, within},
@@ -37,6 +37,11 @@ const BETWEEN_TERMS: Duration = Duration::from_secs(1);
 /// A replica that has never reached NATS, as after a failed upgrade, waits this much longer for the Lease, so that a
 /// working replica gets it first.
 const HEAD_START: Duration = Duration::from_secs(3);
+/// A replica whose caches are not full waits this much longer for the Lease, so that a warm standby gets it first.
+const WARM_HEAD_START: Duration = Duration::from_millis(500);
+/// How long after its start a replica may lead without full caches. One that can never fill them, as after a failed
+/// upgrade, must not keep the Lease from a working replica.
+const LONGEST_COLD: Duration = Duration::from_mins(2);
 
 /// The Lease, or its absence, as of a `resourceVersion`.
 type LeaseUpdate = (Option<Lease>, u64);
@@ -49,6 +54,8 @@ pub struct Elector {
     election: Election,
     active_term: watch::Sender<Option<ActiveTerm>>,
     outranked: watch::Receiver<u64>,
+    caches: watch::Receiver<Caches>,
+    started: Instant,
     /// When to renew, or to try again.
     write_at: Instant,
     next_term_from: Instant,
@@ -60,9 +67,10 @@ impl Elector {
     pub fn new(api: Api, namespace: &str, name: String) -> (Self, Leadership) {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| api.name.to_string());
         let identity = format!("{host}_{}_{:08x}", std::process::id(), fastrand::u32(..));
-        info!(lease = format!("{namespace}/{name}"), identity, "caches are warm; standing for election");
+        info!(lease = format!("{namespace}/{name}"), identity, "following the Lease");
         let ((active_term, active_term_seen), (outrank, outranked)) =
             (watch::channel(None), watch::channel(0));
+        let (note_caches, caches) = watch::channel(Caches::Cold);
         let now = Instant::now();
         let elector = Self {
             leases: kube::Api::namespaced(api.client.clone(), namespace),
@@ -72,12 +80,14 @@ impl Elector {
             election: Election::new(identity, now),
             active_term,
             outranked,
+            caches,
+            started: now,
             write_at: now,
             next_term_from: now,
             failures: 0,
             complaints: Throttle::default(),
         };
-        (elector, Leadership { active_term: active_term_seen, outranked: outrank })
+        (elector, Leadership { active_term: active_term_seen, outranked: outrank, caches: note_caches })
     }
 
     pub fn spawn(
@@ -94,7 +104,7 @@ impl Elector {
             is_metadata_only: false,
         };
         let (report, updates) = mpsc::channel(16);
-        tasks.spawn(follow(self.api.clone(), query, report, readiness.clone()));
+        tasks.spawn(follow(self.api.clone(), query, report));
         tasks.spawn(self.run(updates, withdrawn, is_clear, readiness));
     }
 
@@ -105,14 +115,20 @@ impl Elector {
         mut is_clear: watch::Receiver<bool>,
         readiness: Readiness,
     ) {
+        let mut has_read_lease = false;
         loop {
-            let may_lead = *is_clear.borrow_and_update();
-            if !may_lead && self.current().is_some() {
-                self.step_down("Argo's controller has started");
+            let caches = *self.caches.borrow_and_update();
+            if has_read_lease && caches == Caches::Warm {
+                readiness.mark_ready();
+            }
+            let obstacle = obstacle(*is_clear.borrow_and_update(), caches, self.started.elapsed());
+            if let Some(cause) = obstacle.filter(|_| self.current().is_some()) {
+                self.step_down(cause);
                 self.release().await;
             }
             self.review();
-            let delay = if readiness.awaits_bus() { HEAD_START } else { Duration::ZERO };
+            let delays = [(readiness.awaits_bus(), HEAD_START), (caches != Caches::Warm, WARM_HEAD_START)];
+            let delay: Duration = delays.into_iter().filter(|(applies, _)| *applies).map(|(_, it)| it).sum();
             let due = match self.current() {
                 Some(active_term) => self.write_at.min(active_term.until),
                 None => self.write_at.max(self.next_term_from).max(self.election.open_from() + delay),
@@ -122,8 +138,12 @@ impl Elector {
                 _ = withdrawn.changed() => break,
                 Ok(()) = is_clear.changed() => {}
                 Ok(()) = self.outranked.changed() => self.give_way(),
-                Some((lease, version)) = updates.recv() => self.election.watched(lease, version, Instant::now()),
-                () = sleep_until(due), if may_lead => self.claim().await,
+                Ok(()) = self.caches.changed() => {}
+                Some((lease, version)) = updates.recv() => {
+                    has_read_lease = true;
+                    self.election.watched(lease, version, Instant::now());
+                }
+                () = sleep_until(due), if obstacle.is_none() => self.claim().await,
             }
         }
         self.release().await;
@@ -221,7 +241,17 @@ impl Elector {
     }
 }
 
-async fn follow(api: Api, query: Query, elector: mpsc::Sender<LeaseUpdate>, readiness: Readiness) {
+/// Why a replica that has run for `age` may not lead.
+fn obstacle(is_clear_of_argo: bool, caches: Caches, age: Duration) -> Option<&'static str> {
+    match caches {
+        _ if !is_clear_of_argo => Some("Argo's controller has started"),
+        Caches::Warm => None,
+        Caches::HoldAnAbort if age < LONGEST_COLD => None,
+        Caches::HoldAnAbort | Caches::Cold => Some("the caches have not filled"),
+    }
+}
+
+async fn follow(api: Api, query: Query, elector: mpsc::Sender<LeaseUpdate>) {
     let watched = |change: Change<Value>| match change {
         Change::Put(json) => (Lease::deserialize(&json).ok(), version_of(&json)),
         Change::Deleted(json) => (None, version_of(&json)),
@@ -239,12 +269,30 @@ async fn follow(api: Api, query: Query, elector: mpsc::Sender<LeaseUpdate>, read
         let ended = async {
             let (leases, version) = query.list(&api, |json: Value| Lease::deserialize(json).ok()).await?;
             pacer.note_success();
-            readiness.mark_ready();
             elector.send((leases.into_iter().flatten().next(), version)).await.ok();
             query.watch(&api, version, &elector, watched, health).await
         };
         let ended = ended.await;
         health(ended.as_ref().copied());
         pacer.wait(ended.err().as_ref()).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_replica_without_full_caches_leads_only_for_an_abort_and_not_for_ever() {
+        let cases = [
+            (true, Caches::Cold, Duration::ZERO, false),
+            (true, Caches::HoldAnAbort, Duration::ZERO, true),
+            (false, Caches::HoldAnAbort, Duration::ZERO, false),
+            (true, Caches::HoldAnAbort, LONGEST_COLD, false),
+            (true, Caches::Warm, LONGEST_COLD, true),
+        ];
+        for (is_clear, caches, age, may_lead) in cases {
+            assert_eq!(obstacle(is_clear, caches, age).is_none(), may_lead, "{is_clear} {caches:?} {age:?}");
+        }
     }
 }

@@ -11,7 +11,7 @@ mod permit;
 use std::time::Duration;
 
 use elector::Elector;
-pub use permit::{Leadership, Permit};
+pub use permit::{Caches, Leadership, Permit};
 use sluice_resources::keys::lease_name;
 use sluice_service::{Flags, Readiness};
 use tokio::{sync::watch, task::JoinSet};
@@ -26,7 +26,10 @@ const RELEASE_TIMEOUT: Duration = Duration::from_secs(2);
 pub struct ElectorHandle(watch::Sender<()>);
 
 impl ElectorHandle {
-    /// The replica becomes ready only once it has read the Lease, because one that cannot read it will never lead.
+    /// Watches the Lease while the caches fill, so that a dead leader's Lease expires in the meantime.
+    ///
+    /// The replica becomes ready once its caches are warm and it has read the Lease, because one that cannot read it
+    /// will never lead.
     pub fn start(
         api: &Api,
         flags: &Flags,

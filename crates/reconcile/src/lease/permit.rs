@@ -11,10 +11,20 @@ pub struct ActiveTerm {
     pub until: Instant,
 }
 
+/// How far start-up has come. It only rises.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Caches {
+    Cold,
+    /// Not full, but they hold an abort that this replica could serve.
+    HoldAnAbort,
+    Warm,
+}
+
 /// The driver's view of the election.
 pub struct Leadership {
     pub(super) active_term: watch::Receiver<Option<ActiveTerm>>,
     pub(super) outranked: watch::Sender<u64>,
+    pub(super) caches: watch::Sender<Caches>,
 }
 
 impl Leadership {
@@ -25,6 +35,13 @@ impl Leadership {
     pub fn permit(&self) -> Option<Permit> {
         let epoch = self.active_term.borrow().as_ref()?.epoch;
         Some(Permit { epoch, active_term: self.active_term.clone() }).filter(Permit::is_valid)
+    }
+
+    /// A replica stands for election only when it could do some work.
+    pub fn note_caches(&self, caches: Caches) {
+        if caches > *self.caches.borrow() {
+            self.caches.send_replace(caches);
+        }
     }
 
     /// Ends the current term if its epoch is at most `epoch`. If we still hold the Lease, a term with a higher epoch

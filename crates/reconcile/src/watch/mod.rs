@@ -85,6 +85,16 @@ impl Query {
     /// Lists in pages, and applies `read` to each page before fetching the next, to save memory. Also returns the
     /// list's version.
     pub async fn list<I: Item, T>(&self, api: &Api, read: impl Fn(I) -> T) -> Result<(Vec<T>, u64), Failure> {
+        self.list_with_preview(api, read, |_| {}).await
+    }
+
+    /// As [`list`](Self::list), and shows each page to `preview` as it arrives.
+    pub async fn list_with_preview<I: Item, T>(
+        &self,
+        api: &Api,
+        read: impl Fn(I) -> T,
+        preview: impl Fn(&[T]),
+    ) -> Result<(Vec<T>, u64), Failure> {
         let mut params = ListParams {
             label_selector: self.labels.clone(),
             field_selector: self.fields.clone(),
@@ -94,7 +104,9 @@ impl Query {
         let mut items = Vec::new();
         loop {
             let page: Page<I> = self.page(api, &params).await?;
+            let earlier = items.len();
             items.extend(page.items.into_iter().flatten().map(&read));
+            preview(&items[earlier..]);
             match page.metadata["continue"].as_str() {
                 None | Some("") => return Ok((items, version_in(&page.metadata))),
                 Some(token) => params.continue_token = Some(token.to_owned()),
