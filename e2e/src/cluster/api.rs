@@ -141,7 +141,7 @@ fn api_version_of(kind: &str) -> &'static str {
         "VirtualService" | "DestinationRule" => "networking.istio.io/v1beta1",
         "Job" => "batch/v1",
         "PodDisruptionBudget" => "policy/v1",
-        "ClusterRoleBinding" => "rbac.authorization.k8s.io/v1",
+        "ClusterRole" | "ClusterRoleBinding" => "rbac.authorization.k8s.io/v1",
         "Lease" => "coordination.k8s.io/v1",
         "CustomResourceDefinition" => "apiextensions.k8s.io/v1",
         _ => "v1",

@@ -40,7 +40,7 @@ fn release(mesh: &Mesh, s: &Scene, manifest: Manifest) -> Result<()> {
 }
 
 /// Among a sample of plain requests, and one of requests with the header, sent once the routes have drained.
-fn answers_of_v2(mesh: &Mesh, s: &Scene) -> Result<[usize; 2]> {
+pub fn answers_of_v2(mesh: &Mesh, s: &Scene) -> Result<[usize; 2]> {
     let drained = Timestamp::now() + s.drain();
     s.find("a sample of answers", || {
         let exchanges = mesh.callers.exchanges(s)?;

@@ -7,6 +7,7 @@
 //! | `pods` | Answers HTTP on each simulated pod's address. |
 //! | `load`, `callers` | Send the requests, and count those that fail. |
 //! | `following` | Checks that answers come from the revisions that the routes name. |
+//! | `router_alone` | Aborts while NATS and the other services are dead. |
 //! | `control` | Defeats the capacity gate from outside, to show that the test can fail. |
 
 mod callers;
@@ -18,6 +19,7 @@ mod istiod;
 mod load;
 mod pods;
 mod route_check;
+mod router_alone;
 mod sidecar;
 
 use std::{path::PathBuf, process::ExitCode, sync::Arc, time::Duration};
@@ -116,7 +118,8 @@ fn tests() -> Vec<(String, Test)> {
         let test: Test = Box::new(move |mesh| suite::play_on(Some(mesh.stage()), &scenario, number));
         (name, test)
     });
-    let own: [(&str, Test); 4] = [
+    let own: [(&str, Test); 5] = [
+        ("router_alone::abort_returns_the_traffic", Box::new(router_alone::abort_returns_the_traffic)),
         ("following::subsets", Box::new(following::subsets)),
         ("following::hosts", Box::new(following::hosts)),
         ("control::true_reports_drop_nothing", Box::new(control::true_reports_drop_nothing)),

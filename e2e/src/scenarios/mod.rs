@@ -29,6 +29,7 @@ mod situations;
 mod status;
 mod strategies;
 mod takeover;
+mod without_nats;
 mod workloads;
 
 use crate::suite::Scenario;
@@ -37,6 +38,7 @@ use crate::suite::Scenario;
 pub fn all() -> Vec<Scenario> {
     [
         resilience::all(),
+        without_nats::all(),
         cases::all(),
         gates::all(),
         strategies::all(),

@@ -6,6 +6,7 @@ mod acts;
 mod cli;
 mod kubeconfig;
 mod manifest;
+mod outage;
 mod verdict;
 mod waits;
 
