@@ -21,7 +21,7 @@ fn may_use(name: &str) -> &'static [&'static str] {
         "plan-release" => &["journal"],
         _ if PLANNERS.contains(&name) => &["controller"],
         "sim" => &["plan-release", "plan-routes", "plan-replicas", "plan-analysis", "rules"],
-        "service" => &["bus"],
+        "service" => &["bus", "controller"],
         "reconcile" => &["service"],
         "cli" => &["client", "dashboard", "sim", "bus", "subscriptions"],
         "orchestrator" => &["reconcile", "plan-release"],

@@ -19,7 +19,7 @@ pub struct Aborts {
     is_open: bool,
     /// Aborts up to this version of the Rollout are over.
     ended: u64,
-    /// And the router knows that of those up to this one.
+    /// The router has stored that aborts up to this version are over, so `replicas` may drop their holds.
     released: u64,
 }
 

@@ -33,7 +33,7 @@ pub struct OwnPlan {
 }
 
 impl Memory {
-    /// `sets` are all whose pods count against the cap, and `sized_for` is the `spec.replicas` on their record.
+    /// `sets`: the ReplicaSets that count toward the cap. `sized_for`: the `spec.replicas` they were last sized for.
     pub fn plan(
         &mut self,
         inputs: &ReconcileInputs<'_, Sizing>,

@@ -181,7 +181,7 @@ impl StablePods {
         let available = if is_usable { set.status.available_replicas.min(set.spec.replicas) } else { 0 };
         let is_dynamic = rollout.spec.canary().is_some_and(|canary| canary.dynamic_stable_scale);
         let cover = if permission.stable_shrinks || is_dynamic {
-            // A scale-down may be under way. The hold voids it, and keeps these pods until we have given the hold up.
+            // Count only a stamped ReplicaSet. The stamp invalidates pending scale-downs, and stays until the abort ends.
             let is_held = set.abort_hold(&rollout.metadata.uid).is_some_and(|hold| hold > permission.ended);
             let replicas = rollout.spec.replicas.map_or(set.sized_for(), |_| rollout.spec.replicas()).max(1);
             if is_held { (u64::from(available) * 100 / u64::from(replicas)).min(100) as u32 } else { 0 }

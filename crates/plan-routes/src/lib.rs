@@ -132,9 +132,9 @@ impl Reconciler for Routes {
             .collect();
         // What an abort writes is no repair of drift.
         let repairs = memory.drift.review(want.filter(|_| !writer.overrules), &mut writes, &objects, now);
-        let counting =
+        let waiting_abort =
             abort.filter(|it| it.depends_on_pods(traffic, &live) && rollout.spec.replicas != Some(0));
-        writes.splice(..0, counting.and_then(Abort::read));
+        writes.splice(..0, waiting_abort.and_then(Abort::read));
 
         let deferred = repairs.deferred || writer.overrules;
         let is_settled = writes.is_empty() && !deferred;
@@ -158,7 +158,7 @@ impl Reconciler for Routes {
             wake_at: earliest([
                 draining.next_change,
                 repairs.wake_at,
-                counting.and_then(|it| it.read_expires),
+                waiting_abort.and_then(|it| it.read_expires),
             ]),
             seen: RoutingSeen {
                 lagging_weight: Some(least_weight).filter(|least| *least < live.canary.weight),

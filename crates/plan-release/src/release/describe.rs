@@ -49,8 +49,12 @@ impl Release {
             [(Role::Router, handoffs.routing.is_done()), (Role::Replicas, handoffs.sizing.is_done())];
         let unapplied =
             applied.into_iter().find(|(_, applied)| !applied).map(|(owner, _)| WaitingOn::Answer(owner));
-        let work =
-            watch.gate.clone().or_else(|| shift?.gap.clone()).or(unapplied).or_else(|| shift?.tail.clone());
+        let work = watch
+            .gate
+            .clone()
+            .or_else(|| shift?.blocking_wait.clone())
+            .or(unapplied)
+            .or_else(|| shift?.cleanup_wait.clone());
         let may_inherit =
             next.stable_rs.is_none() && handoffs.sizing.seen().is_some_and(|seen| seen.may_inherit);
         let work =

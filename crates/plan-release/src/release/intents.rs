@@ -22,8 +22,8 @@ impl Release {
         let (Context { resolved, strategy, .. }, Input { rollout, now, .. }) = (context, context.input);
         self.handoffs.carry_over_to(&resolved.topology);
         let handoffs = &self.handoffs;
-        // Under an invalid spec the router keeps the last valid one's objects. If there never was one, an
-        // abort still goes by as much of this one as can be read.
+        // Under an invalid spec the router keeps the last valid one's objects. If no spec was ever valid, an
+        // abort uses the routing objects that the invalid one names.
         let topology = resolved.topology.clone().or_else(|| handoffs.routing.want().topology.clone());
         let mut routing = Routing {
             topology: topology.or_else(|| resolved::topology(rollout, None).filter(|_| rollout.status.abort)),
@@ -43,7 +43,7 @@ impl Release {
         let status = status.filter(|status| status.abort || !is_early);
         let target = status.and_then(|it| strategy.target(resolved.replicas, it, hold, &self.progress(it)));
         let (Some(mut target), Some(seen)) = (target, handoffs.sizing.seen()) else {
-            // It takes no word of the pods to remove an aborted revision's routes.
+            // An aborted revision's routes can be removed without a report from `replicas`.
             let is_aborted = status.is_some_and(|status| status.abort);
             if is_aborted && handoffs.routing.is_sealed() && handoffs.disagreement().is_none() {
                 routing.traffic =
@@ -102,7 +102,7 @@ impl Release {
         };
         let is_stable_awaited = shift.stable_lacks.is_some();
         let inputs = restart::Inputs { rollout, target: &target, handoffs, is_stable_awaited, now };
-        shift.gap = self.restart.join(&inputs, &mut routing, &mut sizing).or(shift.gap);
+        shift.blocking_wait = self.restart.join(&inputs, &mut routing, &mut sizing).or(shift.blocking_wait);
         shift.failed_over.take_if(|_| routing.traffic == handoffs.routing.want().traffic);
         let seal =
             shift.moving || seen.abort_hold.is_some() || sizing.restart.is_some() || self.restart.may_dip;

@@ -206,7 +206,7 @@ impl Release {
         let is_sized = seen.is_some_and(|seen| has_its_size(seen, sizing.want()));
         // A size that the cap holds back is final only once the other revisions have reached theirs.
         let is_final = shift.held_back.is_none() || sizing.is_applied();
-        shift.gap.is_none() && is_sized && is_final && routing.is_applied() && routing.is_sealed()
+        shift.blocking_wait.is_none() && is_sized && is_final && routing.is_applied() && routing.is_sealed()
     }
 }
 

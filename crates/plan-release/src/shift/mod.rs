@@ -5,7 +5,8 @@
 //!
 //! 1. `state` is all that is known of routes and pods.
 //! 2. `sizes` sizes the ReplicaSets, or `rolling` where pod counts move the traffic.
-//! 3. `traffic` chooses the weight, or `selectors` points the Services where there is no weight.
+//! 3. `withdraw` takes back moves whose pods have died. Then `traffic` chooses the weight, or `selectors` points the
+//!    Services where there is no weight.
 //! 4. `failover` overrides that choice if a side has no pod.
 //! 5. `wait` says what still keeps the release from its target.
 
@@ -38,9 +39,9 @@ pub struct Shift {
     /// Traffic or pods have yet to move, so the owners must seal.
     pub moving: bool,
     /// What keeps the target from being reached.
-    pub gap: Option<WaitingOn>,
+    pub blocking_wait: Option<WaitingOn>,
     /// What is left after that, and holds up no step.
-    pub tail: Option<WaitingOn>,
+    pub cleanup_wait: Option<WaitingOn>,
     /// The pods that stable has, if traffic is waiting for it to have more.
     pub stable_lacks: Option<u32>,
     /// The size to which the cap keeps a canary that was pinned to more.
@@ -66,7 +67,7 @@ pub fn next(state: State<'_>) -> Shift {
         ..state.target.clone()
     };
     let shift = plan(State { target: &target, ..state });
-    Shift { gap: shift.gap.or(Some(WaitingOn::Drain)), moving: true, ..shift }
+    Shift { blocking_wait: shift.blocking_wait.or(Some(WaitingOn::Drain)), moving: true, ..shift }
 }
 
 fn plan(mut state: State<'_>) -> Shift {
@@ -91,12 +92,13 @@ fn plan(mut state: State<'_>) -> Shift {
         _ => selectors::plan(&state, routes),
     });
     let failed_over = moved.as_mut().and_then(|moved| failover::apply(&state, moved));
-    let (gap, tail) = wait::find(&state, &sets, moved.as_ref());
+    let (blocking_wait, cleanup_wait) = wait::find(&state, &sets, moved.as_ref());
 
     let waits_for_stable = moved.as_ref().is_some_and(|moved| moved.waits_for_stable);
     let traffic = moved.map(|moved| moved.traffic);
     let canary_pods = state.granted(&target.newest);
-    let is_held_back = gap.is_none() && target.pin(&target.newest).is_some_and(|pin| canary_pods < pin);
+    let is_held_back =
+        blocking_wait.is_none() && target.pin(&target.newest).is_some_and(|pin| canary_pods < pin);
     Shift {
         is_canary_whole: target.canary.as_ref().zip(traffic.as_ref()).is_some_and(|it| is_whole(&state, it)),
         is_canary_down: target.canary.as_ref().is_some_and(|canary| canary.pods.max(canary_pods) > 0)
@@ -105,8 +107,8 @@ fn plan(mut state: State<'_>) -> Shift {
         held_back: is_held_back.then_some(canary_pods),
         traffic,
         moving,
-        gap,
-        tail,
+        blocking_wait,
+        cleanup_wait,
         failed_over,
         sets,
     }

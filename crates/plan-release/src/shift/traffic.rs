@@ -8,7 +8,7 @@ use super::{
     safety::is_safe,
     state::{Moved, Routes, State},
 };
-use crate::target::Target;
+use crate::target::{Canary, Target};
 
 pub fn plan(state: &State<'_>, routes: &Routes<'_>) -> Moved {
     let target = state.target;
@@ -25,8 +25,8 @@ pub fn plan(state: &State<'_>, routes: &Routes<'_>) -> Moved {
         mover.add_routes();
         mover.return_dropped_routes();
     } else if mover.sides_are_apart() {
-        // We do not know what proxies hold. But the sides part only once the stable side has drained, so stable's is
-        // the only hash that it can have, and an abort need not wait to learn the rest.
+        // We do not know what proxies hold. But the sides point at different revisions only after the stable side has
+        // drained, so every proxy has that side on stable, and lowering the weight is safe.
         mover.lower_weight();
     } else if mover.is_failed_over() && target.aborted && state.cover(&target.stable) == 100 {
         // Proxies may still give the stable side any weight, which stable now has the pods for.
@@ -68,7 +68,7 @@ impl Mover<'_> {
     fn remove_routes(&mut self) {
         let present = self.next.route_names(self.routes.report);
         self.next.routes =
-            Some(self.due().1.iter().filter(|it| present.contains(it.name())).cloned().collect());
+            Some(self.wanted_routes().iter().filter(|it| present.contains(it.name())).cloned().collect());
     }
 
     fn repoint_stable(&mut self) {
@@ -79,11 +79,12 @@ impl Mover<'_> {
     }
 
     fn lower_weight(&mut self) {
-        let due = self.due().0;
-        if self.next.weight > due && self.may_stable_side_gain() {
-            self.move_weight((due..self.next.weight).rev());
+        let wanted = self.wanted_weight();
+        if self.next.weight > wanted && self.may_stable_side_gain() {
+            self.move_weight((wanted..self.next.weight).rev());
         }
-        self.waits_for_stable |= self.next.weight > due && self.state.cover(&self.target.stable) < 100 - due;
+        self.waits_for_stable |=
+            self.next.weight > wanted && self.state.cover(&self.target.stable) < 100 - wanted;
     }
 
     fn repoint_canary(&mut self) {
@@ -122,12 +123,12 @@ impl Mover<'_> {
 
     fn raise_weight(&mut self) {
         if self.must_free_stable_side() || self.state.is_ready(&self.target.newest) {
-            self.move_weight(self.next.weight + 1..=self.due().0);
+            self.move_weight(self.next.weight + 1..=self.wanted_weight());
         }
     }
 
     fn add_routes(&mut self) {
-        self.try_move(Traffic { routes: Some(self.due().1.to_vec()), ..self.next.clone() });
+        self.try_move(Traffic { routes: Some(self.wanted_routes().to_vec()), ..self.next.clone() });
     }
 
     fn return_dropped_routes(&mut self) {
@@ -169,11 +170,21 @@ impl Mover<'_> {
         self.next.canary.as_ref().is_some_and(|hash| self.target.is_canary(hash))
     }
 
-    /// The weight and routes that belong to the revision that the canary side points at.
-    fn due(&self) -> (u32, &[ManagedRoute]) {
-        let canary = self.target.canary.as_ref().filter(|_| self.is_on_canary());
-        let (weight, routes) = canary.map_or((0, &[][..]), |canary| (canary.weight, &canary.routes));
-        (if self.must_free_stable_side() { 100 } else { weight }, routes)
+    /// The target's canary, if the canary side points at it. No other revision is to have a weight or routes.
+    fn selected_canary(&self) -> Option<&Canary> {
+        self.target.canary.as_ref().filter(|_| self.is_on_canary())
+    }
+
+    fn wanted_weight(&self) -> u32 {
+        if self.must_free_stable_side() {
+            100
+        } else {
+            self.selected_canary().map_or(0, |canary| canary.weight)
+        }
+    }
+
+    fn wanted_routes(&self) -> &[ManagedRoute] {
+        self.selected_canary().map_or(&[], |canary| &canary.routes)
     }
 
     /// The stable side is on the wrong revision, and can move most safely with no weight.
@@ -195,8 +206,8 @@ impl Mover<'_> {
             && self.next.canary.as_ref().is_some_and(|canary| *canary != self.target.stable)
     }
 
-    /// The newest revision must not gain by standing in for stable. Nor should users who have seen a promoted revision
-    /// meet its predecessor again.
+    /// The stable side gains no weight while it points at the newest revision, which has not passed its gates. Nor
+    /// while it may still reach the previous stable after a promotion, as users should not be sent back to that.
     fn may_stable_side_gain(&self) -> bool {
         let Target { stable, newest, .. } = self.target;
         let is_on_newest = stable != newest && self.next.stable.as_ref() == Some(newest);

@@ -18,18 +18,18 @@ pub fn find(
     let Some((routes, moved)) = state.routes.as_ref().zip(moved) else {
         return (Some(WaitingOn::Answer(Role::Router)), None);
     };
-    let gap = Gap { state, routes, sets, moved };
-    (gap.to_target(), gap.tail())
+    let remaining = Remaining { state, routes, sets, moved };
+    (remaining.to_target(), remaining.cleanup_wait())
 }
 
-struct Gap<'a> {
+struct Remaining<'a> {
     state: &'a State<'a>,
     routes: &'a Routes<'a>,
     sets: &'a ByRevision<SetWant>,
     moved: &'a Moved,
 }
 
-impl Gap<'_> {
+impl Remaining<'_> {
     fn to_target(&self) -> Option<WaitingOn> {
         let (state, target) = (self.state, self.state.target);
         let current = if target.canary.is_some() { &target.newest } else { &target.stable };
@@ -37,15 +37,15 @@ impl Gap<'_> {
         let seen_available = state.sets.get(current).map_or(0, |set| set.available.min(set.size));
         if self.state.is_ready(current) || (is_unsure && seen_available >= self.state.granted(current)) {
             match target.mode {
-                TrafficMode::Pods { .. } => self.count_gap().or_else(|| self.traffic_gap()),
-                _ => self.traffic_gap().or_else(|| self.size_gap()),
+                TrafficMode::Pods { .. } => self.for_counts().or_else(|| self.for_traffic()),
+                _ => self.for_traffic().or_else(|| self.for_size()),
             }
         } else {
             Some(self.pods_of(current))
         }
     }
 
-    fn traffic_gap(&self) -> Option<WaitingOn> {
+    fn for_traffic(&self) -> Option<WaitingOn> {
         let (state, target, traffic) = (self.state, self.state.target, &self.moved.traffic);
         if self.moved.has_arrived {
             return None;
@@ -74,7 +74,7 @@ impl Gap<'_> {
     }
 
     /// Where pod counts are the weights, the pods that go count as much as those that come.
-    fn count_gap(&self) -> Option<WaitingOn> {
+    fn for_counts(&self) -> Option<WaitingOn> {
         let (state, target) = (self.state, self.state.target);
         let has_more = |hash: &PodHash, most: u32| {
             state.granted(hash).max(state.sets.get(hash).map_or(0, |set| set.size.max(set.pods))) > most
@@ -100,7 +100,7 @@ impl Gap<'_> {
     }
 
     /// A size that the cap holds back is complete once nothing more will make room.
-    fn size_gap(&self) -> Option<WaitingOn> {
+    fn for_size(&self) -> Option<WaitingOn> {
         let target = self.state.target;
         let is_short = match &target.canary {
             Some(canary) => self.state.granted(&target.newest) < canary.pods,
@@ -110,7 +110,7 @@ impl Gap<'_> {
         is_short.then(|| self.drain().or_else(|| self.budget().filter(frees_room))).flatten()
     }
 
-    fn tail(&self) -> Option<WaitingOn> {
+    fn cleanup_wait(&self) -> Option<WaitingOn> {
         let state = self.state;
         // A threshold lets a release go on without all of its pods, but not end.
         let stable = &state.target.stable;
