@@ -22,7 +22,7 @@ impl Warnings {
         };
         let (dynamic, cap) = (strategy.dynamic_stable_scale, strategy.dynamic_cap(replicas));
         let (surge, least) = (strategy.surge(replicas), cap - replicas);
-        let is_refused = shift.gap.as_ref().is_some_and(WaitingOn::is_over_quota);
+        let is_refused = shift.blocking_wait.as_ref().is_some_and(WaitingOn::is_over_quota);
         let is_ignored = strategy.max_surge.is_some() && surge < replicas;
 
         warn("MaxSurgeIgnored", !dynamic && is_ignored, &|| peak(strategy, replicas));

@@ -154,8 +154,13 @@ impl World<'_> {
             }
             self.faults.damaged_claims.push((kind, key.clone(), annotation.clone()));
         }
-        // A forged fence makes a service start a new term, so it counts as a fault.
-        self.disturb(None, 0, 0);
+        // A forged fence makes a service start a new term, so it counts as a fault. A service whose cache is stale
+        // meets it only later.
+        let seen_at = self
+            .faults
+            .watch_held_until(Role::Replicas, kind)
+            .max(self.faults.watch_held_until(Role::Router, kind));
+        self.disturb(None, 0, (seen_at - self.now).max(0));
         self.cluster.edit(kind, key, self.now, |it: &mut Object| {
             it.meta_mut().annotate(annotation, value.map(str::to_owned))
         });
