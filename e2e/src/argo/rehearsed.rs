@@ -106,6 +106,29 @@ fn every_state_is_taken_over_where_it_stands_and_its_faults_are_healed() {
     }
 }
 
+/// The objects are those of `examples/1-superseded-header-routes.yaml`, as the released services left them at its first pause.
+#[test]
+fn objects_in_format_version_1_are_taken_over_where_they_stand() {
+    let decode = |line: &str| {
+        let json: Value = serde_json::from_str(line).unwrap();
+        Arc::new(Object::decode(serde_json::from_value(json["kind"].clone()).unwrap(), &json).unwrap())
+    };
+    let before = Cluster(include_str!("../../takeover/sluice-edb4562.jsonl").lines().map(decode).collect());
+    let Takeover { writes, store } =
+        take_over(before.rollout(), &before.0, "2026-12-30T10:00:00Z".parse().unwrap());
+    let after = Cluster(store.all().cloned().collect());
+    ensure_it_stands(&before, &after, "edb4562");
+    assert_eq!((after.sizes(), after.routes().pop()), (before.sizes(), before.routes().pop()));
+    assert_eq!(after.routes()[0]["name"], "by-agent");
+    assert!(writes.iter().all(|write| write.purpose != Purpose::Release), "{writes:?}");
+
+    let sequence = |cluster: &Cluster| {
+        let journal = cluster.rollout().metadata.annotation(keys::JOURNAL).unwrap();
+        serde_json::from_str::<Value>(journal).unwrap()["outbox"]["sequence"].take()
+    };
+    assert_eq!(sequence(&after), sequence(&before), "nothing is announced again");
+}
+
 #[test]
 fn a_spec_that_was_scaled_while_no_controller_ran_starts_no_update() {
     for release in RELEASES {

@@ -210,8 +210,13 @@ impl Planner<'_> {
             if *hash == target.newest {
                 return self.leaving(hash, Part::Canary, target.keep_aborted, true);
             }
-            // A revision above stable's was a canary that got no further, and nobody will roll back to it.
-            if state.sets.contains_key(&target.stable) && revision(hash) > revision(&target.stable) {
+            // A revision above stable's was a canary that got no further, and nobody will roll back to it. The mark of a
+            // former stable overrides the numbers, as a hands-off stable is not renumbered at a rollback.
+            let was_stable = state.sets.get(hash).is_some_and(|set| set.was_stable);
+            if state.sets.contains_key(&target.stable)
+                && revision(hash) > revision(&target.stable)
+                && !was_stable
+            {
                 return self.leaving(hash, Part::Old, Keep::No, true);
             }
             let has_place = places > 0;
