@@ -61,8 +61,9 @@ fn cut_over(s: &Scene) -> Result<()> {
     s.start(&Manifest { objects: vec![template] }.and(Example::BlueGreen.manifest().blue_green(strategy)))?;
     s.deploy("v2")?;
     s.until("the analysis after the cut-over", |now| {
+        // The audit log has no author for a creation whose sender is killed before the answer.
         now.selected("web") == Some("v2")
-            && now.status()["blueGreen"]["postPromotionAnalysisRunStatus"].is_object()
+            && now.status()["blueGreen"]["postPromotionAnalysisRunStatus"]["status"] == "Running"
     })
     .map(drop)
 }

@@ -52,7 +52,11 @@ pub fn floor(state: &State<'_>, hash: &str) -> u32 {
             && set.and_then(|set| set.selected).is_some_and(|selected| {
                 Side::BOTH.into_iter().all(|side| selected[side] == 0 || !state.has_service(side))
             });
-        let has_pod = set.is_some_and(|set| set.ready.max(set.available) > 0);
+        // A pod that is not ready may be by the time that a Service's move lands, if the router has yet to answer.
+        let is_routing_settled =
+            state.routes.as_ref().is_some_and(|routes| routes.is_sealed && routes.is_answered);
+        let has_pod =
+            set.is_some_and(|set| set.ready.max(set.available) > 0 || (set.size > 0 && !is_routing_settled));
         return (has_room && has_pod && state.pods(hash).may_be_selected && !is_missed).into();
     }
     // In an abort, the router may send all traffic to the stable side at any moment, without asking.

@@ -156,6 +156,9 @@ fn time_to_grow_back(case: &Case, since: Timestamp, drain: SignedDuration) -> (T
     // A written `maxSurge` may leave no room until another revision has met its deadline.
     let deadlines = case.release.sets.iter().filter_map(|set| Some(set.retirement.as_ref()?.deadline()));
     let start = case.release.sets.iter().filter_map(last_change).chain(deadlines).fold(since, Timestamp::max);
+    // A new `spec.replicas` changes how many pods stable has to gain.
+    let scaled = case.release.states.windows(2).rfind(|pair| pair[0].replicas() != pair[1].replicas());
+    let start = scaled.map_or(start, |pair| start.max(pair[1].from));
     let pods = stable.pods.current();
     // A router that the spec has dropped has to drain before the aborted pods may go.
     let had_router = state.plain().is_some() && case.release.states.iter().any(|it| it.routed().is_some());
