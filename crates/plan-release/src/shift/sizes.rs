@@ -242,9 +242,13 @@ impl Planner<'_> {
         let retiring = |at| demand(size, size, Some(Size::RetireAt(at)));
 
         let is_released = self.held.is_some() && kept == 0;
-        // Pods that have been asked for, and not yet reported, are kept for the drain once they are.
-        let may_be_kept =
-            !state.is_sizing_blocked && self.held.as_ref().is_some_and(|held| state.need(hash, held) > 0);
+        // Pods that have been asked for, and not yet reported, are kept for the drain once they are. At 0 replicas
+        // a revision needs no pod, but a deadline must still wait for its drain, as `replicas` may rise again.
+        let may_be_kept = !state.is_sizing_blocked
+            && self
+                .held
+                .as_ref()
+                .is_some_and(|held| state.need(hash, held) > 0 || state.share(hash, held) > 0);
         match (state.pods(hash).deadline, keep) {
             (Some(at), _) if target.frozen || self.held.is_none() => retiring(at),
             _ if target.frozen => demand(size.max(kept), size, None),

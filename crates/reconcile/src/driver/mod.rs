@@ -8,7 +8,11 @@ mod queue;
 mod traces;
 mod urgency;
 
-use std::{ops::ControlFlow, sync::Arc, time::Duration};
+use std::{
+    ops::ControlFlow,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use anyhow::Context;
 pub use early_aborts::RoutingObjects;
@@ -41,6 +45,10 @@ const PASS_BATCH: usize = 16;
 /// While a timer is set, the loop wakes at least this often to notice a jump of the wall clock.
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 
+/// After a restore of etcd, other services go on from the lost state until they notice too. Their messages are dropped
+/// for this long, by when they have either read the cluster again or failed to renew their Leases.
+const RESTORE_WAIT: Duration = Duration::from_secs(10);
+
 pub struct Inputs {
     pub changes: mpsc::Receiver<WatchUpdate>,
     pub messages: mpsc::Receiver<Message>,
@@ -70,6 +78,8 @@ pub struct Driver<C, F> {
     outputs: Outputs,
     leader_term: Option<LeaderTerm<C>>,
     last_epoch: u64,
+    /// When we last found that etcd had been restored.
+    restored_at: Option<Instant>,
     /// Requests under way, from this term and from earlier ones.
     requests: JoinSet<Finished>,
 }
@@ -84,6 +94,7 @@ impl<C: Controller, F: FnMut(u64) -> C> Driver<C, F> {
             outputs,
             leader_term: None,
             last_epoch: 0,
+            restored_at: None,
             requests: JoinSet::new(),
         }
     }
@@ -109,6 +120,7 @@ impl<C: Controller, F: FnMut(u64) -> C> Driver<C, F> {
     /// Discards everything known about the cluster, as a restart would. `cache` is empty, and `changes` will fill it.
     pub fn start_over(&mut self, cache: Cache, changes: mpsc::Receiver<WatchUpdate>) {
         self.ask_for_a_term_above(self.last_epoch);
+        self.restored_at = Some(Instant::now());
         (self.cache, self.inputs.changes, self.requests) = (cache, changes, JoinSet::new());
     }
 
@@ -230,7 +242,9 @@ impl<C: Controller, F: FnMut(u64) -> C> Driver<C, F> {
 
     fn receive(&mut self, message: Message) {
         let store = self.cache.store();
-        match self.leader_term.as_mut().filter(|_| self.cache.is_warm()) {
+        let is_listening =
+            self.cache.is_warm() && self.restored_at.is_none_or(|at| at.elapsed() >= RESTORE_WAIT);
+        match self.leader_term.as_mut().filter(|_| is_listening) {
             None => self.outputs.handoffs.count_dropped("standby"),
             // The parent belongs to another installation, or our watch has not delivered it yet. In the second case
             // the sender will repeat the message.

@@ -13,11 +13,6 @@ pub fn resize(case: &Case, set: &Set) -> Verdict {
     if !case.is_live() || !set.just_lost_live_pods(case.horizon) {
         return Ok(());
     }
-    // A user who scaled to 0 within the drain gave these pods up, and their deadline dates from then.
-    if set.retirement.is_some() && case.release.states.ever_since(case.drain_start(), |it| it.replicas() == 0)
-    {
-        return Ok(());
-    }
     let share = case.share(&set.hash);
     let need = case.least(|state| state.need(&set.hash, share));
     // The other side may lose its last pod while a scale-down is in flight. Its traffic then fails over to the pods
