@@ -6,7 +6,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use jiff::{SignedDuration, Timestamp};
 use sluice_controller::{Outcome, Purpose, ReconcileInputs, Request, Verb, earliest};
-use sluice_protocol::{RestartSeen, Sizing, SizingSeen, Turn};
+use sluice_protocol::{Part, RestartSeen, Sizing, SizingSeen, Turn};
 use sluice_resources::{Key, Kind, Object, keys};
 
 use crate::Owned;
@@ -67,7 +67,9 @@ impl Evictions {
             }
             let Some(order) = order else { continue };
             let turn = order.turn.as_ref().filter(|turn| *turn.hash == *owned.hash);
-            for pod in counts.next(turn, owned) {
+            let is_old =
+                want.and_then(|want| want.sets.get(owned.hash)).is_some_and(|set| set.part == Part::Old);
+            for pod in counts.next(turn, owned, is_old) {
                 let eviction = Request::new(Purpose::EvictPod, Verb::Evict(pod.clone()));
                 let held_by = [pod, owned.object].into_iter().find(|it| it.meta().is_hands_off());
                 let cause = match held_by {
@@ -133,15 +135,20 @@ impl Evictions {
 impl<'a> PodCounts<'a> {
     /// The pods to evict next: an unready one, which serves no traffic, and ready ones if `turn` allows. It returns at
     /// most one in each state, because a disruption budget that refuses one would refuse the next too.
-    fn next(&self, turn: Option<&Turn>, owned: &Owned<'_>) -> impl Iterator<Item = &'a Arc<Object>> {
+    fn next(
+        &self,
+        turn: Option<&Turn>,
+        owned: &Owned<'_>,
+        is_old: bool,
+    ) -> impl Iterator<Item = &'a Arc<Object>> {
         let size = owned.set.spec.replicas;
         // A scale-down that is under way may remove available pods too.
         let staying = |pods: u32| pods.saturating_sub(self.pods.saturating_sub(size));
         let has_one_over = |pods| turn.is_some_and(|turn| staying(pods) > turn.keep);
         // An unanswered eviction is settled only by evicting again, but the pod may still be serving. If there is no
-        // pod to spare, retry only while all the others are available.
+        // pod to spare, retry only while all the others are available. An old revision can wait for its drain instead.
         let at_best = self.available + self.doubted;
-        let may_end_doubt = has_one_over(at_best) || staying(at_best) >= size;
+        let may_end_doubt = has_one_over(at_best) || (!is_old && staying(at_best) >= size);
         let first = |state| {
             let pods = self.stale.iter().filter(|(_, it)| *it == state).map(|(pod, _)| *pod);
             pods.min_by_key(|pod| pod.meta().is_hands_off())

@@ -60,13 +60,12 @@ pub struct Abort<'a> {
 }
 
 /// Where the stable side points now.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 enum StableSide {
-    OnStable,
+    /// `is_split`: the canary side is on another revision. Otherwise its weight is no traffic to take back.
+    OnStable { is_split: bool },
     /// After a cut-over, or because stable had no pod. Pointing it back may give stable this share of the traffic.
-    OnAborted {
-        share: u32,
-    },
+    OnAborted { share: u32 },
     /// It may be served by a Deployment, which only the orchestrator knows how to replace.
     Unpinned,
 }
@@ -98,13 +97,16 @@ impl<'a> Abort<'a> {
         let ReconcileInputs { rollout, want, store, now, .. } = *inputs;
         let (status, live) = (&rollout.status, routes.live);
         let stable = status.stable_rs.as_ref()?;
-        let is_requested = status.abort && rollout.metadata.resource_version > permission.ended;
-        if status.is_promoted() || !(is_requested || permission.served > 0) {
+        let is_requested =
+            status.abort && !status.is_promoted() && rollout.metadata.resource_version > permission.ended;
+        if !is_requested && permission.served == 0 {
             return None;
         }
         let side = match live.stable.only_hash() {
             None => StableSide::Unpinned,
-            Some(hash) if hash == stable => StableSide::OnStable,
+            Some(hash) if hash == stable => {
+                StableSide::OnStable { is_split: live.canary.only_hash() != Some(stable) }
+            }
             Some(_) if permission.by_selector => StableSide::OnAborted { share: 100 },
             Some(hash)
                 if live.canary.only_hash() == Some(hash)
@@ -136,13 +138,13 @@ impl<'a> Abort<'a> {
         }
         let cover = self.pods.filter(|_| self.is_requested).map_or(0, |pods| pods.cover);
         traffic.weight = match self.side {
-            StableSide::OnStable => asked.weight.min(weight).min(100 - cover),
+            StableSide::OnStable { is_split: true } => asked.weight.min(weight).min(100 - cover),
             // Both sides reach the same pods, and the orchestrator moves the weight to free the stable side.
             StableSide::OnAborted { .. } if self.is_intent_current => asked.weight,
             _ => asked.weight.min(weight),
         };
         match self.side {
-            StableSide::OnStable => traffic.stable = Some(self.stable.clone()),
+            StableSide::OnStable { .. } => traffic.stable = Some(self.stable.clone()),
             StableSide::OnAborted { share } if cover >= share.max(1) => {
                 (traffic.stable, traffic.weight) = (Some(self.stable.clone()), traffic.weight.min(weight));
             }
@@ -156,11 +158,14 @@ impl<'a> Abort<'a> {
         let (weight, asked_weight) = (live.asked_weight(), asked.map(|it| it.weight));
         let asks_for_stable = asked.and_then(|it| it.stable.as_ref()).map(|hash| hash == self.stable);
         let may_return = match self.side {
-            StableSide::OnStable => !self.by_selector && weight > 0 && asked_weight != Some(0),
+            StableSide::OnStable { is_split } => {
+                is_split && !self.by_selector && weight > 0 && asked_weight != Some(0)
+            }
             StableSide::OnAborted { .. } => asks_for_stable != Some(true),
             StableSide::Unpinned => false,
         };
-        let leaves_stable = self.side == StableSide::OnStable && asks_for_stable == Some(false);
+        let leaves_stable =
+            matches!(self.side, StableSide::OnStable { .. }) && asks_for_stable == Some(false);
         (self.is_requested && may_return)
             || (self.is_intent_current && (leaves_stable || asked_weight > Some(weight)))
     }

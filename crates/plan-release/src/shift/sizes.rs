@@ -251,7 +251,7 @@ impl Planner<'_> {
                 .is_some_and(|held| state.need(hash, held) > 0 || state.share(hash, held) > 0);
         match (state.pods(hash).deadline, keep) {
             (Some(at), _) if target.frozen || self.held.is_none() => retiring(at),
-            _ if target.frozen => demand(size.max(kept), size, None),
+            _ if target.frozen => demand(size.min(state.reported_size(hash)).max(kept), size, None),
             (_, Keep::ForEver) => demand(kept, if target.replicas == 0 { 0 } else { size }, None),
             (Some(at), _) if is_released && may_wait => retiring(at),
             (_, Keep::Until(at)) if is_released && at > state.now && size > 0 => {

@@ -74,7 +74,7 @@ impl Routes<'_> {
 
     /// What proxies are known to hold, widened by `next`.
     pub fn bounds_with(&self, next: &Traffic) -> RouteBounds {
-        let mut bounds = self.held.clone().unwrap_or_default();
+        let mut bounds = self.held.as_ref().unwrap_or(&self.report.held).clone();
         if self.disagree() {
             bounds.widen(&self.report.live);
         }

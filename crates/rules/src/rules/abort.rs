@@ -86,7 +86,10 @@ fn weight_is_at_most(case: &Case, stable: &Set, most: i64) -> Verdict {
         versions.throughout(case.horizon, |it| side.hash(it.as_deref()) == Some(&*stable.hash))
             && !case.has_missed(side, stable)
     });
-    let references = case.references();
+    // The weight of a canary side that is on stable too reaches no other revision.
+    let is_shared =
+        case.pointer(Side::Canary).is_some_and(|side| case.pointed_at(side, &stable.hash, case.horizon));
+    let (references, most) = (case.references(), if is_shared { 100 } else { most });
     for named in references.weighted.iter().filter(|_| is_on_stable) {
         let (routing, mix) = (&case.world.routing[named.0], case.present(references, named));
         let has_more = routing.versions.throughout(case.horizon, |version| {

@@ -6,6 +6,8 @@ use sluice_resources::CanaryStrategy;
 use super::{Verdict, require, served};
 use crate::{
     case::Case,
+    mix::Share,
+    references::Side,
     release::{Set, State},
 };
 
@@ -49,7 +51,8 @@ fn within_surge(case: &Case, set: &Set) -> Verdict {
         return Ok(());
     }
     // The surge may be exceeded for pods that traffic needs, and for those that take over from a side with no pod.
-    let for_its_traffic = || case.share(&set.hash).fair_pods(case.most(State::replicas));
+    let for_its_traffic =
+        || case.share(&set.hash).max(weight_of_newest(case, set)).fair_pods(case.most(State::replicas));
     require!(
         total <= limit || set.size() <= for_its_traffic() || case.had_empty_side(),
         "ReplicaSet {} grew to {}, which makes {total} pods where the surge allows {limit}",
@@ -57,6 +60,18 @@ fn within_surge(case: &Case, set: &Set) -> Verdict {
         set.size()
     );
     Ok(())
+}
+
+/// The canary's weight is meant for the newest revision, also while someone has removed the canary side's hash, or
+/// the spec has just named other routes.
+fn weight_of_newest(case: &Case, set: &Set) -> Share {
+    let is_its = |side| case.target(side).is_none_or(|hash| *hash == *set.hash);
+    if !case.state().is_current(&set.hash) || !case.pointer(Side::Canary).is_some_and(is_its) {
+        return Share::default();
+    }
+    let references = case.references();
+    let weight = |named| case.present(references, named).splits().map(|split| split.canary as u32).max();
+    Share::percent(references.weighted.iter().filter_map(weight).max().unwrap_or(0))
 }
 
 /// The most pods that may be asked for, if there is a cap.

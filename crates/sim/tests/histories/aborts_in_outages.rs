@@ -34,8 +34,8 @@ fn subsets() -> impl Iterator<Item = Vec<Option<Role>>> {
 
 #[test]
 fn an_abort_needs_only_the_router_and_stands_through_a_retry_or_a_new_revision() {
-    for (parts, then) in
-        subsets().flat_map(|it| [Act::Abort, Act::Retry, Act::Deploy(2)].map(|act| (it.clone(), act)))
+    for (parts, then) in subsets()
+        .flat_map(|it| [Act::Abort, Act::Retry, Act::Deploy(0), Act::Deploy(2)].map(|act| (it.clone(), act)))
     {
         for script in [paused(json!({})), paused(json!({})).by_services()] {
             let trace = down(script, &parts).at(130.0, Act::Abort).at(140.0, then.clone()).run();
@@ -53,8 +53,8 @@ fn an_abort_needs_only_the_router_and_stands_through_a_retry_or_a_new_revision()
 
 #[test]
 fn a_dynamic_stable_grows_back_with_only_the_router_and_replicas() {
-    for (parts, then) in
-        subsets().flat_map(|it| [Act::Abort, Act::Retry, Act::Deploy(2)].map(|act| (it.clone(), act)))
+    for (parts, then) in subsets()
+        .flat_map(|it| [Act::Abort, Act::Retry, Act::Deploy(0), Act::Deploy(2)].map(|act| (it.clone(), act)))
     {
         let trace = down(dynamic(), &parts).at(130.0, Act::Abort).at(140.0, then).run();
         assert_eq!((trace.at(129.0).weight, trace.at(129.0).sizes[0]), (50, 5));
