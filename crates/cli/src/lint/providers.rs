@@ -64,10 +64,20 @@ fn gives_vector(query: &str) -> bool {
             .any(|word| word.starts_with(|c: char| c.is_ascii_alphabetic()) && !SCALAR_WORDS.contains(&word))
 }
 
-/// Whether a condition can be evaluated on a number but not on a list.
+/// Whether a condition fails on a list because it takes the list for a number.
 fn needs_scalar(condition: &str) -> bool {
     let condition = with_arguments(condition);
     let judged = |sample: Sample| judge(Some(&condition), None, &sample, Timestamp::UNIX_EPOCH);
-    judged(Sample::from(1.0)).is_ok()
-        && judged(Sample::from(vec![1.0])).is_err_and(|error| !error.is_no_data())
+    judged(Sample::from(vec![1.0])).is_err_and(|error| {
+        // A condition that also uses the list as a list, as in `len(result)`, fails on a number too.
+        is_list_for_number(&error.cause.to_string())
+            || !error.is_no_data() && judged(Sample::from(1.0)).is_ok()
+    })
+}
+
+/// Recognises errors such as `cannot compare array with float` and `expected a number, but got array`.
+fn is_list_for_number(error: &str) -> bool {
+    let has = |wanted: &str| error.split(|c: char| !c.is_ascii_alphabetic()).any(|word| word == wanted);
+    let wants_list = error.starts_with("expected") && !error.ends_with("array");
+    has("array") && ["int", "float", "number"].into_iter().any(has) && !wants_list
 }

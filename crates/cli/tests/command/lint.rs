@@ -253,6 +253,8 @@ fn a_vector_is_not_one_number() {
         ("sum(rate(errors[5m]))", "result < 0.05", refused),
         ("up", "result < {{args.most}}", refused),
         ("up", "len(result) == 0 || all(result, # < 0.05)", None),
+        ("up", "len(result) == 0 || result < 0.05", refused),
+        ("up", "len(result) > 0 && 5 > result * 100", refused),
         ("up", "result[0] < result[1]", None),
         ("100 * scalar(sum(errors))", "result < 5", None),
         ("time() - 1e9 # seconds", "result > 0", None),
