@@ -6,6 +6,8 @@ use sluice_resources::{Ending, Fingerprint, PodHash, Start, history::History};
 pub struct Target {
     images: Vec<String>,
     revision: Option<u64>,
+    /// The followed revision's number: the one asked for, or else the one it has once its template is accepted.
+    number: Option<u64>,
     /// The template that is followed. It is taken from the spec, because straight after `kubectl apply`, status and
     /// the revision number are still those of the release before.
     template: Option<Fingerprint>,
@@ -29,7 +31,7 @@ impl Target {
     /// With no images and no revision, it is the first template that is seen.
     pub fn new(images: Vec<String>, revision: Option<u64>) -> Self {
         let name = revision.map(|number| format!("revision {number}")).unwrap_or_default();
-        Self { images, revision, template: None, candidate: None, name }
+        Self { images, revision, number: revision, template: None, candidate: None, name }
     }
 
     pub fn update(&mut self, snapshot: &Snapshot) -> Progress {
@@ -62,8 +64,11 @@ impl Target {
                 self.name = format!("the release of {images}");
             }
         }
-        if snapshot.is_template_accepted() && !status.is_promoted() {
-            self.candidate.clone_from(&status.current_pod_hash);
+        if snapshot.is_template_accepted() {
+            self.number = Some(number);
+            if !status.is_promoted() {
+                self.candidate.clone_from(&status.current_pod_hash);
+            }
         }
         Progress::Current
     }
@@ -72,7 +77,7 @@ impl Target {
     fn was_promoted(&self, snapshot: &Snapshot) -> bool {
         let Some(stable) = &snapshot.rollout.status.stable_rs else { return false };
         let is_on_record = History::of(&snapshot.rollout.metadata).attempts.iter().any(|attempt| {
-            Some(attempt.revision) == self.revision
+            Some(attempt.revision) == self.number
                 && attempt.pod_hash == *stable
                 && attempt.start != Some(Start::Created)
                 && !matches!(attempt.outcome, None | Some(Ending::Aborted | Ending::Superseded))
@@ -88,7 +93,7 @@ fn is_image(image: &str, wanted: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
     use sluice_resources::{Rollout, keys};
 
     use super::*;
@@ -96,10 +101,15 @@ mod tests {
     /// The template's tag, the newest and the stable revision's tag by status, and the revision number.
     type State = (&'static str, &'static str, &'static str, u64);
 
-    fn follow(mut target: Target, states: &[State]) -> String {
+    fn follow(target: Target, states: &[State]) -> String {
+        follow_with(&json!([]), target, states)
+    }
+
+    fn follow_with(attempts: &Value, mut target: Target, states: &[State]) -> String {
+        let history = json!({"uid": "u1", "attempts": attempts}).to_string();
         let each = states.iter().map(|(tag, newest, stable, number)| {
             let json = json!({
-                "metadata": {"namespace": "shop", "name": "web", "generation": 2, "annotations": {keys::REVISION: number.to_string()}},
+                "metadata": {"namespace": "shop", "name": "web", "uid": "u1", "generation": 2, "annotations": {keys::HISTORY: history, keys::REVISION: number.to_string()}},
                 "spec": {"template": {"spec": {"containers": [{"name": "web", "image": format!("web:{tag}")}]}}},
                 "status": {"currentPodHash": newest, "stableRS": stable, "observedGeneration": if tag == newest { "2" } else { "1" }},
             });
@@ -131,5 +141,19 @@ mod tests {
             "awaited current current superseded"
         );
         assert_eq!(follow(Target::new(Vec::new(), Some(2)), &states), "awaited awaited current superseded");
+    }
+
+    #[test]
+    fn a_revision_that_is_first_seen_after_its_promotion_outlasts_a_newer_template() {
+        let states = [("v2", "v2", "v2", 2), ("v3", "v3", "v2", 3)];
+        for (start, want) in
+            [(Start::TemplateChanged, "current promoted"), (Start::Created, "current superseded")]
+        {
+            let attempts =
+                json!([{"revision": 2, "podHash": "v2", "start": start, "outcome": Ending::Promoted}]);
+            for images in [Vec::new(), vec!["web:v2".to_owned()]] {
+                assert_eq!(follow_with(&attempts, Target::new(images, None), &states), want);
+            }
+        }
     }
 }
