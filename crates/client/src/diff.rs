@@ -3,7 +3,7 @@
 //! No Secret is read: a template only names its Secrets. People also write credentials straight into a template,
 //! and a diff ends up in CI logs and on shared screens, so text that looks like one is hidden.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use serde_json::Value;
@@ -117,9 +117,11 @@ fn compare_lists(path: &str, before: &[Value], after: &[Value], changes: &mut Ve
     let (old, new) = unique_names(before)
         .zip(unique_names(after))
         .unwrap_or_else(|| (by_position(before), by_position(after)));
-    for name in old.iter().chain(new.iter().filter(|name| !old.contains(name))) {
-        let [before, after] = [(&old, before), (&new, after)]
-            .map(|(names, list)| names.iter().position(|it| it == name).map_or(&Value::Null, |at| &list[at]));
+    let [old_items, new_items] = [(&old, before), (&new, after)]
+        .map(|(names, list)| names.iter().zip(list).collect::<BTreeMap<_, _>>());
+    for name in old.iter().chain(new.iter().filter(|name| !old_items.contains_key(name))) {
+        let [before, after] =
+            [&old_items, &new_items].map(|items| items.get(name).copied().unwrap_or(&Value::Null));
         let start = changes.len();
         let item = format!("{path}[{name}]");
         compare(&item, Content::Field, before, after, changes);
@@ -133,8 +135,8 @@ fn compare_lists(path: &str, before: &[Value], after: &[Value], changes: &mut Ve
         }
     }
     // Order matters to init containers, and to variables that refer to one another.
-    let [before, after] = [(&old, &new), (&new, &old)].map(|(names, others)| {
-        Some(names.iter().filter(|name| others.contains(name)).cloned().collect::<Vec<_>>().join(", "))
+    let [before, after] = [(&old, &new_items), (&new, &old_items)].map(|(names, others)| {
+        Some(names.iter().filter(|name| others.contains_key(name)).cloned().collect::<Vec<_>>().join(", "))
     });
     if before != after {
         changes.push(FieldChange { path: format!("{path} (order)"), before, after });
@@ -226,5 +228,11 @@ mod tests {
         }
         let reference = |name| json!({"secretKeyRef": {"name": name, "key": "password"}});
         assert_eq!(lines(reference("old"), reference("new")), ["secretKeyRef.name: old > new"]);
+    }
+
+    #[test]
+    fn one_change_is_found_in_a_long_list() {
+        let env = |count: u32| json!({"env": Vec::from_iter((0..count).map(|it| json!({"name": format!("V{it}")})))});
+        assert_eq!(lines(env(20_000), env(20_001)), ["env[V20000].name: - > V20000"]);
     }
 }
