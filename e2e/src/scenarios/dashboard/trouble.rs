@@ -12,6 +12,7 @@ use axum::{
     extract::Request,
     http::StatusCode,
     response::{IntoResponse, Response},
+    routing::get,
 };
 use jiff::Timestamp;
 use serde_json::json;
@@ -21,7 +22,7 @@ use super::browsing::{browse, fits_a_phone, serve};
 use crate::{
     browser::Browser,
     cluster::{Dashboard, Service, SluiceOptions},
-    scene::{Example, Manifest, Scene, image},
+    scene::{Example, Manifest, Scene, image, yaml},
     suite::Scenario,
 };
 
@@ -29,6 +30,8 @@ pub fn all() -> Vec<Scenario> {
     vec![
         Scenario::new(the_list_tells_the_truth_when_status_does_not),
         Scenario::new(the_page_outlasts_an_outage),
+        Scenario::new(a_pause_that_analysis_holds_has_no_countdown),
+        Scenario::new(the_traffic_card_follows_an_abort_under_an_invalid_spec),
     ]
 }
 
@@ -111,6 +114,58 @@ fn filters_find_what_rows_show(browser: &Browser, [east, west]: [&str; 2]) -> Re
         browser.lists("#fleet a", names)?;
     }
     Ok(())
+}
+
+fn a_pause_that_analysis_holds_has_no_countdown(s: &Scene) -> Result<()> {
+    let is_unclear = Arc::new(AtomicBool::new(false));
+    let flag = is_unclear.clone();
+    let value = move || std::future::ready(Json(u8::from(flag.load(Ordering::Relaxed))));
+    let (address, _endpoint) = serve(Router::new().route("/", get(value)))?;
+    let template = yaml(&format!(
+        "{{apiVersion: argoproj.io/v1alpha1, kind: AnalysisTemplate, metadata: {{name: errors}},
+          spec: {{metrics: [{{name: errors, provider: {{web: {{url: 'http://{address}'}}}}, interval: 1s,
+                              successCondition: 'result < 1', failureCondition: 'result > 1'}}]}}}}"
+    ));
+    let manifest = Manifest::subsets()
+        .canary("analysis: {templates: [{templateName: errors}]}")
+        .steps("[{setWeight: 50}, {pause: {duration: 1h}}]");
+    s.start(&Manifest { objects: vec![template] }.and(manifest))?;
+    s.deploy_to_pause("v2")?;
+    let dashboard = Dashboard::local(&s.cluster.plane, &[])?;
+    let browser = browse(s, &format!("{}#/rollouts/{}/web", dashboard.printed_url(1)?, s.namespace()))?;
+    browser.shows("#deadlines li", &["pause"])?;
+
+    is_unclear.store(true, Ordering::Relaxed);
+    browser.shows("#message", &["analysis is inconclusive"])?;
+    browser.lists("#deadlines li", &[])?;
+    s.abort()?;
+    s.aborted_to("v1")?;
+    browser.ensure_no_error()
+}
+
+fn the_traffic_card_follows_an_abort_under_an_invalid_spec(s: &Scene) -> Result<()> {
+    s.start(&Manifest::subsets())?;
+    s.deploy_to_pause("v2")?;
+    let dashboard = Dashboard::local(&s.cluster.plane, &[])?;
+    let browser = browse(s, &format!("{}#/rollouts/{}/web", dashboard.printed_url(1)?, s.namespace()))?;
+
+    // The spec no longer names the VirtualService that carries the traffic, and status keeps its weights.
+    s.edit_canary(
+        "{steps: [{setWeight: 150}, {pause: {}}], trafficRouting: {istio: {virtualService: {name: typo}}}}",
+    )?;
+    s.complains("InvalidSpec", &["steps[0].setWeight"])?;
+    browser.lists("#traffic li", &["50% Revision 2 · canary", "50% Revision 1 · stable"])?;
+    s.abort()?;
+    browser.lists("#back", &["Traffic is back on stable."])?;
+    browser.shows("#traffic li", &["100% Revision 1 · stable"])?;
+    s.cli_says("why web", &["traffic is back on stable"])?;
+
+    s.edit_canary(
+        "{steps: [{setWeight: 50}, {pause: {}}], trafficRouting: {istio: {virtualService: {name: web}}}}",
+    )?;
+    s.stops_complaining("InvalidSpec")?;
+    s.aborted_to("v1")?;
+    browser.ensure_no_error()
 }
 
 /// An ingress before the dashboard. While `is_down` it has no route to the API, and says so in JSON as some do.
