@@ -115,8 +115,13 @@ impl EventInputs<'_> {
     }
 
     fn run(&self, slot: RunSlot, name: &str, phase: AnalysisPhase) -> EventDraft {
+        let results = self.diff.view.run(name).map_or(&[][..], |run| &run.status.metric_results);
+        let was_stopped = results.iter().any(|it| !it.dry_run && it.was_stopped());
         let (kind, what) = match phase {
             AnalysisPhase::Pending | AnalysisPhase::Running => (EventKind::AnalysisRunning, "has started"),
+            AnalysisPhase::Successful if was_stopped => {
+                (EventKind::AnalysisSuccessful, "was stopped early, and counts as passed")
+            }
             AnalysisPhase::Successful => (EventKind::AnalysisSuccessful, "has succeeded"),
             AnalysisPhase::Inconclusive => (EventKind::AnalysisInconclusive, "is inconclusive"),
             AnalysisPhase::Error => (EventKind::AnalysisError, "could not measure"),

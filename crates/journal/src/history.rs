@@ -7,7 +7,12 @@ use sluice_resources::{
     keys,
 };
 
-use crate::{runs, snapshot::Diff, timeline::Timeline, transition::Transition};
+use crate::{
+    runs,
+    snapshot::{Diff, Snapshot},
+    timeline::Timeline,
+    transition::Transition,
+};
 
 pub struct Recorder<'a> {
     pub history: History,
@@ -43,7 +48,7 @@ impl Recorder<'_> {
     }
 
     pub fn record(&mut self, transition: &Transition, act: Option<Act>) {
-        let Diff { view, before, start, .. } = self.diff;
+        let Diff { view, before, after, start } = self.diff;
         if let Transition::Started(start) = transition {
             self.start(*start);
         }
@@ -56,19 +61,26 @@ impl Recorder<'_> {
         };
         match transition {
             Transition::RunChanged(slot, _, phase) if phase.is_final() => attempt.evidence = evidence(*slot),
+            // A new run takes the place of an inconclusive one.
+            Transition::RunChanged(slot, ..) => forget_setback(attempt, before, *slot),
             Transition::Aborted => {
                 attempt.ended_at_step = step;
-                if let AbortCause::Analysis(slot, _) = AbortCause::of(status) {
-                    attempt.evidence = evidence(slot).or(attempt.evidence.take());
-                }
+                attempt.evidence = match AbortCause::of(status) {
+                    AbortCause::Analysis(slot, _) => evidence(slot).or(attempt.evidence.take()),
+                    AbortCause::Requested | AbortCause::Deadline(_) => None,
+                };
             }
             Transition::FullPromotionRequested => {
                 (attempt.ended_at_step, attempt.skipped_from) = (step, attempt.skipped_from.or(step));
+                attempt.evidence.take_if(|it| it.phase.is_bad());
             }
             Transition::StepsCompleted(indexes)
                 if act.as_ref().is_some_and(|it| it.kind == ActKind::Skip) =>
             {
                 attempt.skipped.extend(self.diff.steps(indexes).iter().map(|step| step.number));
+                for snapshot in [before, after] {
+                    forget_setback(attempt, snapshot, RunSlot::Step);
+                }
             }
             _ => {}
         }
@@ -82,9 +94,10 @@ impl Recorder<'_> {
         };
         (attempt.outcome, attempt.ended_at) = (Some(ending), Some(self.now));
         attempt.message = message.and_then(one_line);
-        // A run that succeeded decided nothing if the attempt then ended in another way.
+        // A run decided nothing if the attempt then ended against its verdict.
         let has_passed_gates = matches!(ending, Ending::Promoted | Ending::RolledBack);
-        attempt.evidence.take_if(|it| !it.phase.is_bad() && !has_passed_gates);
+        let has_failed = matches!(ending, Ending::Aborted | Ending::Superseded);
+        attempt.evidence.take_if(|it| if it.phase.is_bad() { !has_failed } else { !has_passed_gates });
     }
 
     fn start(&mut self, start: Start) {
@@ -121,4 +134,10 @@ impl Recorder<'_> {
     fn change_cause(&self) -> Option<String> {
         self.diff.view.rollout.metadata.annotation(keys::CHANGE_CAUSE).and_then(one_line)
     }
+}
+
+/// Drops the evidence if it is a bad verdict of the run in `slot`, which no longer holds the release.
+fn forget_setback(attempt: &mut Attempt, snapshot: &Snapshot, slot: RunSlot) {
+    let run = snapshot.runs.get(&slot).map(|(name, _)| name);
+    attempt.evidence.take_if(|it| it.phase.is_bad() && run == Some(&it.run));
 }

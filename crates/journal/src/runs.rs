@@ -3,7 +3,8 @@
 use sluice_protocol::events::{AnalysisRef, MetricRef};
 use sluice_resources::{
     AnalysisPhase, AnalysisRun, CurrentRun, MetricResult,
-    history::{Evidence, one_line},
+    history::{self, Evidence, one_line},
+    short_value,
 };
 
 /// Events wait in an annotation, so they have room for only this much of a run.
@@ -28,7 +29,8 @@ pub fn evidence(verdict: &CurrentRun, run: Option<&AnalysisRun>) -> Evidence {
         run: verdict.name.clone(),
         metric: result.and_then(|it| one_line(&it.name)).unwrap_or_default(),
         phase: verdict.status,
-        value: measurement.and_then(|it| one_line(&it.value)),
+        stopped: result.is_some_and(MetricResult::was_stopped),
+        value: measurement.and_then(|it| one_line(&short_value(&it.value, history::LONGEST_TEXT))),
         condition: run.zip(result).and_then(|(run, result)| condition(run, result)),
         message: one_line(message),
     }
@@ -37,17 +39,21 @@ pub fn evidence(verdict: &CurrentRun, run: Option<&AnalysisRun>) -> Evidence {
 /// The results, with those that did most to decide the run first.
 fn ranked(run: &AnalysisRun) -> Vec<&MetricResult> {
     let mut results: Vec<_> = run.status.metric_results.iter().collect();
-    results.sort_by_key(|result| (result.dry_run, !result.phase.is_bad(), result.phase != run.status.phase));
+    results.sort_by_key(|result| {
+        let is_bad = result.phase.is_bad();
+        // A metric that never succeeded holds its gate, although its phase is `Successful`.
+        let is_unproven = !is_bad && result.successful == 0;
+        (result.dry_run, !is_bad, !is_unproven, result.phase != run.status.phase, !result.was_stopped())
+    });
     results
 }
 
 fn metric(run: &AnalysisRun, result: &MetricResult) -> MetricRef {
-    let short = |text: &str| text[..text.floor_char_boundary(LONGEST_TEXT)].to_owned();
     let value = result.measurements.iter().map(|it| &it.value).rfind(|value| !value.is_empty());
     MetricRef {
-        name: short(&result.name),
+        name: result.name[..result.name.floor_char_boundary(LONGEST_TEXT)].to_owned(),
         phase: run.status.shown_phase(result).to_string(),
-        value: value.map(|value| short(value)),
+        value: value.map(|value| short_value(value, LONGEST_TEXT)),
         dry_run: result.dry_run,
         stopped: result.was_stopped(),
     }

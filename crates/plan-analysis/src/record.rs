@@ -12,7 +12,7 @@ pub fn kube_events(old: &RunStatus, new: &RunStatus) -> Vec<KubeEvent> {
     let was_final = |name| old.result(name).is_some_and(|result| result.phase.is_final());
     let metrics = new.metric_results.iter().filter(|result| !was_final(&result.name)).filter_map(|result| {
         let (reason, _) = reasons(result.phase)?;
-        Some(kube_event(result.phase, reason, &format!("Metric '{}'", result.name)))
+        Some(kube_event(new.shown_phase(result), reason, &format!("Metric '{}'", result.name)))
     });
     metrics.chain(reasons(new.phase).map(|(_, reason)| kube_event(new.phase, reason, "Analysis"))).collect()
 }
@@ -83,4 +83,19 @@ pub fn trace_of(run: &AnalysisRun) -> Option<&str> {
 /// The `traceparent` of a measurement. It is derived, so every leader computes the same one.
 pub fn span_of(run: &AnalysisRun, metric: &str, ordinal: u32) -> String {
     Traceparent::of_span(&format!("{}/{metric}/{ordinal}", run.metadata.uid), trace_of(run))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_metric_without_a_success_keeps_argos_reason_but_reads_inconclusive() {
+        let result =
+            MetricResult { name: "errors".into(), phase: Successful, failed: 5, ..MetricResult::default() };
+        let new = RunStatus { metric_results: vec![result], ..RunStatus::default() };
+        let event = kube_events(&RunStatus::default(), &new).remove(0);
+        assert_eq!(event.reason, "MetricSuccessful");
+        assert_eq!(event.message, "Metric 'errors' Completed. Result: Inconclusive");
+    }
 }

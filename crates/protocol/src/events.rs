@@ -168,7 +168,7 @@ pub struct MetricRef {
     pub name: String,
     /// `Successful`, `Failed`, `Error` or `Inconclusive`.
     pub phase: String,
-    /// The last that was measured, cut at 100 bytes. A Job has none.
+    /// The last that was measured. Past 100 bytes it is cut, or a list keeps its lowest and highest. A Job has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub value: Option<String>,
     /// It had no say in the run's result.

@@ -85,6 +85,9 @@ pub struct Evidence {
     pub run: String,
     pub metric: String,
     pub phase: AnalysisPhase,
+    /// The run was stopped before the metric had a verdict.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub stopped: bool,
     #[serde(skip_serializing_if = "is_zero")]
     pub value: Option<String>,
     /// What the value was judged by, such as `successCondition: result[0] < 0.05`.

@@ -69,6 +69,10 @@ fn readings(analysis: &AnalysisRef) -> Option<String> {
     Some(readings.collect::<Vec<_>>().join(", ")).filter(|text| !text.is_empty())
 }
 
+fn was_stopped(analysis: &AnalysisRef) -> bool {
+    analysis.metrics.iter().any(|metric| metric.stopped && !metric.dry_run)
+}
+
 fn what_happened(kind: EventKind, data: &EventData) -> (&'static str, String) {
     let (revision, details) = (data.revision, &data.details);
     let route = details.route.as_ref().map_or("a route".to_owned(), |name| format!("the route {name}"));
@@ -104,6 +108,9 @@ fn what_happened(kind: EventKind, data: &EventData) -> (&'static str, String) {
         }
         EventKind::ScaleDownDone => ("🧹", format!("scaled down {pods}")),
         EventKind::AnalysisRunning => ("🔬", format!("is analysing revision {revision}")),
+        EventKind::AnalysisSuccessful if details.analysis.as_ref().is_some_and(was_stopped) => {
+            ("⏹️", format!("had an analysis of revision {revision} stopped early"))
+        }
         EventKind::AnalysisSuccessful => ("👍", format!("passed an analysis of revision {revision}")),
         EventKind::AnalysisInconclusive => {
             ("🤔", format!("has an inconclusive analysis of revision {revision}"))
@@ -163,5 +170,17 @@ mod tests {
         assert_eq!(link(&event).unwrap(), format!("https://t.example/?q=a%7Cb&id={TRACE}"));
         event.data.trace_id = Some("x&next=elsewhere".to_owned());
         assert_eq!(link(&event), None);
+    }
+
+    #[test]
+    fn a_stopped_analysis_is_not_titled_as_a_pass() {
+        for (is_dry_run, words) in [(false, "stopped early"), (true, "passed an analysis")] {
+            let mut event = event(EventKind::AnalysisSuccessful);
+            let metric = serde_json::json!({"name": "errors", "phase": "Successful", "dryRun": is_dry_run, "stopped": true});
+            event.data.details.analysis =
+                serde_json::from_value(serde_json::json!({"run": "web-1", "metrics": [metric]})).ok();
+            let title = Message::new(EventKind::AnalysisSuccessful, &event, &TraceUrl::default()).title;
+            assert!(title.contains(words), "{title}");
+        }
     }
 }

@@ -66,8 +66,9 @@ fn skipped_steps(attempt: &Attempt) -> Option<String> {
 }
 
 fn evidence(evidence: &Evidence) -> String {
+    let stopped = if evidence.stopped { "stopped early and counted as " } else { "" };
     let details = [
-        Some(format!("metric {} was {:?}", evidence.metric, evidence.phase)),
+        Some(format!("metric {} was {stopped}{:?}", evidence.metric, evidence.phase)),
         evidence.value.as_ref().map(|value| format!("value {value}")),
         evidence.condition.clone(),
         evidence.message.clone(),

@@ -28,5 +28,6 @@ impl AttemptView {
 pub(super) fn in_words(evidence: &Evidence) -> String {
     let conditions = evidence.condition.iter().filter_map(|it| Some(it.split_once(": ")?.1));
     let [value, message] = [&evidence.value, &evidence.message].map(|it| it.as_deref().unwrap_or_default());
-    against_limits(&evidence.metric, evidence.phase, value, message, &thresholds(conditions))
+    let words = against_limits(&evidence.metric, evidence.phase, value, message, &thresholds(conditions));
+    if evidence.stopped { format!("{words} (stopped early)") } else { words }
 }

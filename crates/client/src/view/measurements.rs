@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::Serialize;
 use sluice_expr::Expression;
-use sluice_resources::{AnalysisPhase, Measurement};
+use sluice_resources::{AnalysisPhase, Measurement, finite_range, measured_numbers};
 
 /// Of a measurement with more values than this, the lowest and the highest are kept, as those are what break a limit.
 const MOST_SERIES: usize = 16;
@@ -53,20 +53,15 @@ pub(super) fn shortened(text: &str) -> String {
 }
 
 fn numbers(value: &str) -> Vec<Option<f64>> {
-    let list = value.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
-    let parse = |text: &str| text.trim().trim_matches('"').parse::<f64>().ok();
-    let parsed: Option<Vec<_>> = match list {
-        Some(list) => list.split(',').map(parse).collect(),
-        None => parse(value).map(|only| vec![only]),
-    };
-    let numbers: Vec<_> = parsed.into_iter().flatten().map(|it| it.is_finite().then_some(it)).collect();
+    let numbers: Vec<_> =
+        measured_numbers(value).into_iter().map(|it| it.is_finite().then_some(it)).collect();
     if numbers.iter().any(Option::is_some) { numbers } else { Vec::new() }
 }
 
 /// `0.31`, or `0.01 to 0.31`.
 fn range(numbers: &[Option<f64>]) -> Option<String> {
-    let finite = || numbers.iter().flatten().copied();
-    let (least, most) = (rounded(finite().reduce(f64::min)?), rounded(finite().reduce(f64::max)?));
+    let (least, most) = finite_range(numbers.iter().flatten().copied())?;
+    let (least, most) = (rounded(least), rounded(most));
     Some(if least == most { least.to_string() } else { format!("{least} to {most}") })
 }
 

@@ -1,6 +1,7 @@
 //! The journal of one Rollout, through crashes, outages and damage.
 #![cfg(test)]
 
+mod evidence;
 mod record;
 mod transitions;
 mod truth;

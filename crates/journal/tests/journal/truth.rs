@@ -24,12 +24,12 @@ fn start(tag: &'static str) -> Vec<Action> {
     to_pause(tag)[..2].to_vec()
 }
 
-fn step_run(phase: &str) -> Action {
+pub fn step_run(phase: &str) -> Action {
     Status(json!({"canary": {"currentStepAnalysisRunStatus": {"name": "web-2-0", "status": phase}}}))
 }
 
 /// Revision 2 waits for an analysis at the first of two steps.
-fn at_a_gate() -> World {
+pub fn at_a_gate() -> World {
     let mut world = World::new();
     world.set_steps(json!([{"analysis": {"templates": [{"templateName": "smoke"}]}}, {"pause": {}}]));
     world.play([first_deploy(), start("v2"), vec![step_run("Running")]].concat());

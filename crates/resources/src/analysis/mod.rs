@@ -15,6 +15,7 @@ mod placeholders;
 mod plan;
 mod providers;
 mod status;
+mod value;
 mod warm_up;
 
 use std::sync::Arc;
@@ -23,7 +24,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 pub(crate) use self::{crd::analysis_crds, warm_up::parse_warm_up};
-pub use self::{job::*, metric::*, plan::*, providers::*, status::*, warm_up::Serving};
+pub use self::{job::*, metric::*, plan::*, providers::*, status::*, value::*, warm_up::Serving};
 use crate::{
     DryRun, FieldRef, Meta, Retention, SpecError, TemplateRef,
     wire::{is_zero, lenient, null_as_zero},

@@ -32,10 +32,11 @@ impl RunStatus {
         self.metric_results.iter().find(|result| result.name == metric)
     }
 
-    /// The phase to show for a metric. One that was stopped counts as a success only if it has succeeded at least
-    /// once and its run has ended well, which is how a background analysis normally ends.
+    /// The phase to show for a metric. It is a success only if it has succeeded at least once. If it was stopped,
+    /// its run must also have ended well, which is how a background analysis normally ends.
     pub fn shown_phase(&self, result: &MetricResult) -> AnalysisPhase {
-        let is_unproven = result.was_stopped() && (result.successful == 0 || self.phase.is_bad());
+        let never_succeeded = result.phase == AnalysisPhase::Successful && result.successful == 0;
+        let is_unproven = never_succeeded || (result.was_stopped() && self.phase.is_bad());
         if is_unproven { AnalysisPhase::Inconclusive } else { result.phase }
     }
 }
