@@ -181,7 +181,12 @@ impl Handoffs {
     fn pods(&self, hash: &str, set: Option<&SetSeen>) -> Pods {
         let asked = self.sizing.want().sets.get(hash).map(|set| set.size);
         let (size, retires_at) = match (asked, set.map_or(0, |set| set.size)) {
-            (Some(Size::Pods(size)), _) => (size.max(self.unplanned_size(hash)), None),
+            (Some(Size::Pods(size)), reported) => match self.unplanned_size() {
+                Some((grown, own)) if **grown == *hash => (size.max(*own), None),
+                // Stable has taken the room that this revision was to grow into.
+                Some(_) => (size.min(reported), None),
+                None => (size, None),
+            },
             (Some(Size::RetireAt(at)), size) => (size, Some(at)),
             (None, size) => (size, None),
         };
@@ -197,12 +202,10 @@ impl Handoffs {
         }
     }
 
-    /// The size that `replicas` has given a revision by itself, until an intent has been planned from it.
-    fn unplanned_size(&self, hash: &str) -> u32 {
-        let own = self.sizing.seen().and_then(|seen| seen.own_size.as_ref());
-        let is_news =
-            |(of, size): &&(PodHash, u32)| **of == *hash && self.sizing.want().known_own_size != Some(*size);
-        own.filter(is_news).map_or(0, |(_, size)| *size)
+    /// The size that `replicas` has given stable by itself, until an intent has been planned from it.
+    fn unplanned_size(&self) -> Option<&(PodHash, u32)> {
+        let own = self.sizing.seen()?.own_size.as_ref();
+        own.filter(|(_, size)| self.sizing.want().known_own_size != Some(*size))
     }
 
     /// The pods of a revision that are available, and that no intent or deadline is about to remove.
