@@ -20,6 +20,8 @@ pub struct Downtime {
     since: Option<Timestamp>,
     /// Of the outages that are over.
     earlier: SignedDuration,
+    /// When the last of those ended.
+    ended_at: Option<Timestamp>,
 }
 
 impl Downtime {
@@ -31,12 +33,15 @@ impl Downtime {
         let since = stored.condition(CANARY_DOWN).map(|it| it.last_transition_time);
         if let (Some(began), None) = (std::mem::replace(&mut self.since, since), since) {
             self.earlier = self.earlier.saturating_add(now.duration_since(began));
+            self.ended_at = Some(now);
         }
     }
 
-    /// How much of the progress deadline earlier outages have used up, while there is another.
-    pub fn spent(&self) -> SignedDuration {
-        if self.since.is_some() { self.earlier } else { SignedDuration::ZERO }
+    /// How much of the progress deadline earlier outages have used up, while there is another. A clock that `started`
+    /// before the last of them ended has counted that time already.
+    pub fn spent(&self, started: Timestamp) -> SignedDuration {
+        let is_uncounted = self.since.is_some() && self.ended_at.is_some_and(|end| end <= started);
+        if is_uncounted { self.earlier } else { SignedDuration::ZERO }
     }
 }
 

@@ -134,7 +134,10 @@ impl Release {
             (next.phase == Some(Phase::Progressing) || next.is_canary_down()) && !resolved.undecided;
         let counted_since = self.wait.counted_since().filter(|_| is_judged);
         let deadline = counted_since.and_then(|since| status::deadline(next, rollout, since));
-        let deadline = deadline.and_then(|at| at.checked_sub(self.downtime.spent()).ok());
+        let deadline = deadline.and_then(|at| {
+            let started = at.checked_sub(rollout.spec.progress_deadline()).ok()?;
+            at.checked_sub(self.downtime.spent(started)).ok()
+        });
         // `progressDeadlineAbort` also acts on a deadline that passed before it was set.
         let is_overdue = resolved.newest.is_some() && next.progress_reason() == TIMED_OUT;
         if is_overdue || deadline.is_some_and(|deadline| *now >= deadline) {

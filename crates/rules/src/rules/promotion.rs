@@ -68,7 +68,10 @@ pub fn reroute(case: &Case, written: RoutingId) -> Verdict {
         return Ok(());
     }
     // This is a failover. An unchecked revision is better for users than none, and does not become stable this way.
-    if case.had_empty_side() {
+    // Stable may have died while someone had removed the Service's hash.
+    let is_stable_down = case.was_unpinned(active, case.horizon)
+        && case.state().stable.as_deref().is_some_and(|stable| case.least_available(stable) == 0);
+    if case.had_empty_side() || is_stable_down {
         return Ok(());
     }
     let mut why = "it is not the newest, or is aborted".to_owned();

@@ -47,5 +47,5 @@ fn saved_scripts_keep_every_rule() {
         assert!(play(&scenario, &mut (), false).result.is_ok(), "{name}: {}", shrink(&scenario, || ()));
         assert!(names.insert(name), "two scripts have one name");
     }
-    assert!(names.len() >= 147);
+    assert!(names.len() >= 149);
 }
