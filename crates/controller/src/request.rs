@@ -65,6 +65,7 @@ pub enum Purpose {
     StampDeadline,
     UpdateReplicaSet,
     UpdatePod,
+    AnnounceEviction,
     EvictPod,
     PruneHistory,
     ScaleDownWorkload,
@@ -118,6 +119,7 @@ impl Purpose {
             Self::StampDeadline => "stamp deadline",
             Self::UpdateReplicaSet => "update replicaset",
             Self::UpdatePod => "update pod",
+            Self::AnnounceEviction => "announce eviction",
             Self::EvictPod => "evict pod",
             Self::PruneHistory => "prune history",
             Self::ScaleDownWorkload => "scale down workload",
@@ -167,7 +169,7 @@ impl Request {
     /// Whether this request must succeed before the intent counts as applied. Evictions need not, because restarts are
     /// reported separately. Nor need the read for an abort, which the orchestrator can serve without it.
     pub fn holds_up_release(&self) -> bool {
-        !matches!(self.purpose, Purpose::EvictPod | Purpose::ReadStable)
+        !matches!(self.purpose, Purpose::AnnounceEviction | Purpose::EvictPod | Purpose::ReadStable)
     }
 
     pub fn target(&self) -> (Kind, Key) {

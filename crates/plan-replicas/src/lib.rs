@@ -3,7 +3,8 @@
 //! - `sizes` resizes and retires; `newest` creates and annotates the present template's ReplicaSet.
 //! - `stable` grows stable, and keeps its pods, for an abort or an autoscaler that the orchestrator has not answered.
 //! - `ephemeral` keeps `canaryMetadata` and `stableMetadata` on templates and on live pods.
-//! - `affinity` keeps the newest revision's pods away from stable's; `restart` evicts pods for `restartAt`.
+//! - `affinity` keeps the newest revision's pods away from stable's; `restart` evicts pods for `restartAt`, and
+//!   `evicting` fences that.
 //! - `upkeep` marks and prunes history; `workload` scales a referenced Deployment down, and back up.
 //! - `adoption` adopts orphans and releases relabelled ReplicaSets; `restore` brings back a deleted stable.
 //! - `copies` makes, repairs and deletes the copies of tracked configuration.
@@ -14,6 +15,7 @@ mod adoption;
 mod affinity;
 mod copies;
 mod ephemeral;
+mod evicting;
 mod experiment;
 mod newest;
 mod owned;
@@ -192,18 +194,18 @@ impl Reconciler for Replicas {
         // not counted.
         let once_sealed =
             if want.is_some_and(|want| want.cap.is_some()) { std::mem::take(&mut grows) } else { Vec::new() };
-        let (evictions, recount_at) = memory.evictions.plan(inputs, &sets, &mut seen);
-        writes.extend(grows.into_iter().chain(others).chain(pods).chain(evictions));
+        let restart = memory.evictions.plan(inputs, &sets, &mut seen);
+        writes.extend(grows.into_iter().chain(others).chain(pods).chain(restart.writes));
 
         Plan {
             writes,
             once_sealed,
-            objects: sets.iter().map(|owned| owned.object.clone()).collect(),
+            objects: sets.iter().map(|owned| owned.object.clone()).chain(restart.unsealed).collect(),
             probes: Vec::new(),
             deferred: resize.deferred,
             impossible: None,
             seen,
-            wake_at: earliest([resize.next_deadline, recount_at, own.and_then(|own| own.wake_at)]),
+            wake_at: earliest([resize.next_deadline, restart.wake_at, own.and_then(|own| own.wake_at)]),
         }
     }
 

@@ -9,12 +9,24 @@ use sluice_controller::{Outcome, Purpose, ReconcileInputs, Request, Verb, earlie
 use sluice_protocol::{Part, RestartSeen, Sizing, SizingSeen};
 use sluice_resources::{Key, Kind, Object, keys};
 
-use crate::Owned;
+use crate::{
+    Owned,
+    evicting::{self, Evicting},
+};
 
 #[derive(Default)]
 pub struct Evictions {
     /// The version of each pod whose eviction got no answer, and so may still happen.
     doubts: BTreeMap<Key, u64>,
+    evicting: Evicting,
+}
+
+#[derive(Default)]
+pub struct RestartPlan {
+    pub writes: Vec<Request>,
+    /// The pods that have to be sealed against an earlier eviction.
+    pub unsealed: Vec<Arc<Object>>,
+    pub wake_at: Option<Timestamp>,
 }
 
 /// One ReplicaSet's pods.
@@ -25,8 +37,7 @@ struct PodCounts<'a> {
     has_ready_pod: bool,
     /// Pods that are available now, but whose unanswered eviction may still happen.
     doubted: u32,
-    /// The pods to restart, sorted by name so that a new leader picks the pod that the previous one may have been
-    /// evicting.
+    /// The pods to restart.
     stale: Vec<(&'a Arc<Object>, PodState)>,
     changes_at: Option<Timestamp>,
 }
@@ -39,27 +50,33 @@ enum PodState {
 }
 
 impl Evictions {
-    /// Adds the restart to `seen`. Returns the evictions to make, and when to plan again.
+    /// Adds the restart to `seen`.
     pub(crate) fn plan(
         &mut self,
         inputs: &ReconcileInputs<'_, Sizing>,
         sets: &[Owned<'_>],
         seen: &mut SizingSeen,
-    ) -> (Vec<Request>, Option<Timestamp>) {
-        let ReconcileInputs { rollout, want, retries, now, .. } = *inputs;
-        let at = match rollout.pending_restart() {
-            Some(at) if at <= now => at,
-            later => {
-                self.doubts.clear();
-                return (Vec::new(), later);
-            }
-        };
+    ) -> RestartPlan {
+        let ReconcileInputs { rollout, want, store, retries, now } = *inputs;
+        let due = rollout.pending_restart().filter(|at| *at <= now);
+        if due.is_none() {
+            // An eviction of our own that is still open is no longer wanted, and is sealed like a former leader's.
+            *self = Self::default();
+        }
+        let mut plan = RestartPlan::default();
+        for owned in sets.iter().filter(|_| want.is_some()) {
+            plan.unsealed.extend(self.evicting.unsealed(owned, store).into_iter().cloned());
+            plan.writes.extend(due.is_none().then(|| evicting::clear(owned, store)).flatten());
+        }
+        let seal = |pod| Request::update(Purpose::Seal, pod, Object::clone(pod));
+        plan.writes.extend(plan.unsealed.iter().map(seal));
+        let Some(at) = due else { return RestartPlan { wake_at: rollout.pending_restart(), ..plan } };
+
         let order = want.and_then(|want| want.restart.as_ref()).filter(|order| order.at == at);
-        let (mut evictions, mut wake_at) = (Vec::new(), None);
         let mut restart = RestartSeen { at, ..RestartSeen::default() };
         for owned in sets {
             let counts = self.counts(inputs, owned, at);
-            wake_at = earliest([wake_at, counts.changes_at]);
+            plan.wake_at = earliest([plan.wake_at, counts.changes_at]);
             if let Some(set) = seen.sets.get_mut(owned.hash) {
                 // Our clock may be behind the one that times `minReadySeconds`, which is no reason to fail over.
                 set.available = set.available.min(counts.available.max(counts.has_ready_pod.into()));
@@ -67,7 +84,7 @@ impl Evictions {
             if !counts.stale.is_empty() {
                 restart.left.insert(owned.hash.into(), counts.stale.len() as u32);
             }
-            let Some(order) = order else { continue };
+            let Some(order) = order.filter(|_| plan.unsealed.is_empty()) else { continue };
             let turn = order.turn.as_ref().filter(|turn| *turn.hash == *owned.hash);
             // The intent may be from before an abort, in which the router counts on all of stable's pods.
             let is_held =
@@ -75,8 +92,12 @@ impl Evictions {
             let keep = turn.map(|turn| turn.keep.max(if is_held { rollout.spec.replicas() } else { 0 }));
             let is_old =
                 want.and_then(|want| want.sets.get(owned.hash)).is_some_and(|set| set.part == Part::Old);
-            for pod in counts.next(keep, owned, is_old) {
-                let eviction = Request::new(Purpose::EvictPod, Verb::Evict(pod.clone()));
+            for (pod, state) in counts.next(keep, owned, is_old) {
+                // An unready pod that turns ready gets a new version, which fences its eviction.
+                let announcement =
+                    evicting::announce(pod, owned, store).filter(|_| state != PodState::Unready);
+                let eviction =
+                    announcement.unwrap_or_else(|| Request::new(Purpose::EvictPod, Verb::Evict(pod.clone())));
                 let held_by = [pod, owned.object].into_iter().find(|it| it.meta().is_hands_off());
                 let cause = match held_by {
                     Some(object) => Some(format!("{} is annotated {}", object.title(), keys::HANDS_OFF)),
@@ -84,14 +105,15 @@ impl Evictions {
                 };
                 let refusal = cause.map(|cause| format!("cannot evict {}: {cause}", pod.title()));
                 restart.refusal = restart.refusal.or(refusal);
-                evictions.extend(held_by.is_none().then_some(eviction));
+                plan.writes.extend(held_by.is_none().then_some(eviction));
             }
         }
         seen.restart = Some(restart);
-        (evictions, wake_at)
+        plan
     }
 
     pub fn finished(&mut self, request: &Request, outcome: &Outcome) {
+        self.evicting.finished(request, outcome);
         if let (Verb::Evict(pod), Outcome::Unknown(_)) = (&request.verb, outcome) {
             self.doubts.insert(pod.meta().key.clone(), pod.meta().resource_version);
         }
@@ -147,7 +169,7 @@ impl<'a> PodCounts<'a> {
         keep: Option<u32>,
         owned: &Owned<'_>,
         is_old: bool,
-    ) -> impl Iterator<Item = &'a Arc<Object>> {
+    ) -> impl Iterator<Item = (&'a Arc<Object>, PodState)> {
         let size = owned.set.spec.replicas;
         // A scale-down that is under way may remove available pods too.
         let staying = |pods: u32| pods.saturating_sub(self.pods.saturating_sub(size));
@@ -157,8 +179,8 @@ impl<'a> PodCounts<'a> {
         let at_best = self.available + self.doubted;
         let may_end_doubt = has_one_over(at_best) || (!is_old && staying(at_best) >= size);
         let first = |state| {
-            let pods = self.stale.iter().filter(|(_, it)| *it == state).map(|(pod, _)| *pod);
-            pods.min_by_key(|pod| pod.meta().is_hands_off())
+            let pods = self.stale.iter().filter(|(_, it)| *it == state).copied();
+            pods.min_by_key(|(pod, _)| pod.meta().is_hands_off())
         };
         let doubted = first(PodState::Doubted).filter(|_| may_end_doubt);
         let ready = first(PodState::Ready).filter(|_| has_one_over(self.available));

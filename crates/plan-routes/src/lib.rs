@@ -198,6 +198,8 @@ impl Reconciler for Routes {
             permission,
             abort,
             overrules: false,
+            keeps_weights: writes::have_sides_moved_together(&live, &draining.held),
+            has_kept_weight: false,
         };
         let planned: Vec<_> = readings
             .iter()
@@ -205,18 +207,14 @@ impl Reconciler for Routes {
             .collect();
         let stuck = writes::stuck(&planned, inputs.retries);
         let mut writes: Vec<_> = planned.into_iter().map(|(write, _)| write).collect();
+        let departs_from_intent = writer.overrules || writer.has_kept_weight || early.is_some();
         // What an abort writes is no repair of drift.
-        let repairs = memory.drift.review(
-            want.filter(|_| !writer.overrules && early.is_none()),
-            &mut writes,
-            &objects,
-            now,
-        );
+        let repairs = memory.drift.review(want.filter(|_| !departs_from_intent), &mut writes, &objects, now);
         let waiting_abort =
             abort.filter(|it| it.depends_on_pods(traffic, &live) && rollout.spec.replicas != Some(0));
         writes.splice(..0, waiting_abort.and_then(Abort::read));
 
-        let deferred = repairs.deferred || writer.overrules || early.is_some();
+        let deferred = repairs.deferred || departs_from_intent;
         let is_settled = writes.is_empty() && !deferred;
         let deferred = deferred || unaccepted.is_some();
         let impossible = topology.zip(traffic).filter(|_| is_settled).and_then(|(topology, traffic)| {

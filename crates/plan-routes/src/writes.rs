@@ -22,6 +22,10 @@ pub struct Writer<'a> {
     pub abort: Option<&'a Abort<'a>>,
     /// The abort has made the traffic of some object differ from what was asked for.
     pub overrules: bool,
+    /// Each object keeps its own weight for now. See [`have_sides_moved_together`].
+    pub keeps_weights: bool,
+    /// That has held back the weight of some object.
+    pub has_kept_weight: bool,
 }
 
 impl Writer<'_> {
@@ -40,7 +44,18 @@ impl Writer<'_> {
         let edit = Edit { uid, store, topology: self.topology, traffic: self.asked, on_abort };
         let has_intent = self.has_intent;
         let as_asked = || has_intent.then(|| object.request(&edit)).flatten();
-        let Some(abort) = self.abort else { return as_asked() };
+        let Some(abort) = self.abort else {
+            let weight = own.asked_weight();
+            let is_kept = |it: &&Traffic| {
+                self.keeps_weights && has_weights && it.weight != weight && it.extra.is_empty()
+            };
+            let Some(asked) = self.asked.filter(is_kept) else { return as_asked() };
+            self.has_kept_weight = true;
+            return object.request(&Edit {
+                traffic: Some(&Traffic { weight, fine_weight: None, ..asked.clone() }),
+                ..edit
+            });
+        };
 
         let present = Traffic {
             stable: own.stable.only_hash().cloned(),
@@ -72,6 +87,16 @@ impl Writer<'_> {
         }
         object.request(&Edit { traffic: Some(&traffic), on_abort, ..edit })
     }
+}
+
+/// Whether both sides are on one revision, and are still draining off one other, as after a failover.
+///
+/// A new weight then changes nothing for a proxy that is up to date. One that has only one side's move would send more
+/// to the revision that was left, whichever way the weight goes. Objects that differ have no safe weight in common, so
+/// the orchestrator cannot avoid that.
+pub fn have_sides_moved_together(live: &RouteBounds, held: &RouteBounds) -> bool {
+    let shared = live.stable.only_hash().filter(|hash| live.canary.only_hash() == Some(hash));
+    shared.is_some_and(|hash| held.stable.hashes.iter().any(|left| left != hash && held.canary.selects(left)))
 }
 
 /// Which of these writes cannot be made. Each comes with where its object sends traffic now.

@@ -69,6 +69,8 @@ pub const RETIRE_AT: &str = "sluice.dev/retire-at";
 pub const OVERRIDDEN: &str = "sluice.dev/overridden";
 /// On the stable ReplicaSet: `<uid>/<resourceVersion>` of a Rollout for whose abort it keeps its pods.
 pub const ABORT_HOLD: &str = "sluice.dev/abort-hold";
+/// On a ReplicaSet: `<name>/<resourceVersion>` of each pod that a restart may be evicting, with commas between them.
+pub const EVICTING: &str = "sluice.dev/evicting";
 /// On a ReplicaSet: `true` if it was stable when a later release began.
 pub const WAS_STABLE: &str = "sluice.dev/was-stable";
 /// In a ReplicaSet's pod template: the copies that it names in place of ConfigMaps and Secrets, as JSON.

@@ -57,6 +57,13 @@ pub fn plan(state: &State<'_>) -> ByRevision<SetWant> {
 /// The traffic that is both asked for and routed. Foreign destinations make it less than what was asked.
 fn serving(state: &State<'_>, routes: &Routes<'_>) -> RouteBounds {
     let mut bounds = routes.traffic.bounds();
+    for (side, bounds) in [(Side::Stable, &mut bounds.stable), (Side::Canary, &mut bounds.canary)] {
+        // Until its selector is written, a side's traffic stays with the pods that serve it now.
+        let live = routes.report.live[side].only_hash().filter(|live| !state.is_empty(side, live));
+        bounds
+            .hashes
+            .retain(|asked| live.is_none_or(|live| live == asked) || !routes.is_pending(side, asked));
+    }
     if state.target.mode == TrafficMode::Selector {
         return through_active_service(bounds);
     }

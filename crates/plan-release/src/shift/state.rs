@@ -84,8 +84,9 @@ impl Routes<'_> {
     /// it and the router is about to repair that, unless it cannot write.
     pub fn is_pending(&self, side: Side, hash: &PodHash) -> bool {
         let RoutingSeen { live, held, .. } = self.report;
-        !held[side].selects(hash)
-            || (self.stuck.selectors[side] && live[side].only_hash().is_some_and(|it| it != hash))
+        // A hash that a deleted Rollout of the same name left is removed first, and so has to be written again.
+        let is_elsewhere = !live[side].hashes.is_empty() && live[side].only_hash() != Some(hash);
+        !held[side].selects(hash) || (self.stuck.selectors[side] && is_elsewhere)
     }
 
     /// What proxies are known to hold, widened by `next`.

@@ -165,6 +165,21 @@ fn crashes_and_lost_answers_take_no_pod_too_many() {
     }
 }
 
+/// The freeze comes at each point of the first eviction: before it is announced, between that and the eviction, and after.
+#[test]
+fn a_former_leader_evicts_no_pod_once_the_weight_has_returned_to_stable() {
+    for delay in 0..20_u8 {
+        let frozen = Fault::TwoLeaders { role: Role::Replicas, frozen: 90, overlap: 3 };
+        let script = paused_at(35, 10, json!({"dynamicStableScale": true, "maxSurge": 1}))
+            .at(ASKED, Act::Restart(0))
+            .fault(ASKED + f64::from(delay) / 100.0, frozen)
+            .at(ASKED + 1.0, Act::Deploy(2));
+        let mut restart = Restart::default();
+        assert!(play(&script.0, &mut restart, false).result.is_ok(), "delay {delay}");
+        assert!(restart.evictions.iter().all(|(at, _)| *at < ASKED + 1.0), "delay {delay}");
+    }
+}
+
 #[test]
 fn blue_green_keeps_all_of_its_active_pods() {
     for (replicas, peak) in [(1, 2), (8, 10)] {
