@@ -122,15 +122,23 @@ fn kept_pods_since_stable(case: &Case, set: &Set, until: Timestamp) -> bool {
 
 /// Whether the newest revision was once stable, and is older than stable with fewer than `rollbackWindow` in between.
 pub fn is_within_window(case: &Case, state: &State) -> bool {
-    let created = |hash: Option<&str>| Some(case.release.set(hash?)?.created);
-    let (Some(from), Some(to)) = (created(state.current.as_deref()), created(state.stable.as_deref())) else {
+    let [Some(newest), Some(stable)] =
+        [&state.current, &state.stable].map(|it| case.release.set(it.as_deref()?))
+    else {
         return false;
     };
-    let between =
-        case.release.sets.iter().filter(|set| !set.is_deleted && from < set.created && set.created < to);
-    was_stable(case, state)
-        && from <= to
-        && between.count() < case.most(|state| state.spec.rollback_window()) as usize
+    let is_within = |to: Timestamp| {
+        let between = case
+            .release
+            .sets
+            .iter()
+            .filter(|set| !set.is_deleted && newest.created < set.created && set.created < to);
+        newest.created <= to && between.count() < case.most(|state| state.spec.rollback_window()) as usize
+    };
+    // A stable that was restored within the lag may still be known by the age of the deleted one.
+    let is_known = |set: &&Set| set.hash == stable.hash && set.pods.current().from >= case.horizon;
+    let mut ages = case.release.sets.iter().filter(is_known).chain([stable]).map(|set| set.created);
+    was_stable(case, state) && ages.any(is_within)
 }
 
 /// Whether the newest revision was stable before some other, for this Rollout or one that it was restored from.

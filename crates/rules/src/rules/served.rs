@@ -181,6 +181,22 @@ fn was_never_shrunk(stable: &Set, replicas: u32, time: Timestamp) -> bool {
     stable.pods.iter().rev().take_while(is_since_whole).all(|pods| pods.size >= replicas)
 }
 
+/// Whether stable has been asked for all the pods that the spec wanted at the time, from its start or since it last had
+/// them. We did not shrink such a stable: it lacks pods that never started, or that a rise of `replicas` has added.
+fn has_followed_replicas(case: &Case, stable: &Set, replicas: u32) -> bool {
+    let first = stable.pods.iter().take_while(|pods| pods.size == 0).count();
+    let mut end = case.now;
+    for pods in stable.pods[first..].iter().rev() {
+        let known = case.release.states.since(case.clock.horizon(end)).iter().filter(|it| it.from <= end);
+        let wanted = known.map(|state| state.replicas()).fold(replicas, u32::min);
+        if pods.size < wanted || (pods.from < case.horizon && pods.serving() >= wanted) {
+            return pods.size >= wanted;
+        }
+        end = pods.from;
+    }
+    true
+}
+
 /// Whether most pods are available, and at most a quarter of them, or one, is missing.
 pub fn lacks_only_stragglers(available: u32, wanted: u32) -> bool {
     available * 2 > wanted && wanted.saturating_sub(available) <= (wanted / 4).max(1)
@@ -211,8 +227,7 @@ pub fn lets_stable_take(case: &Case, hash: &str, need: u32) -> bool {
                 !state.shrinks_stable()
                     || lacks_only_stragglers(available, need.min(stable.size()))
                     || was_never_shrunk(stable, replicas, case.horizon)
-                    // Nor did we shrink one that has been asked for all its pods from the start, and never had them.
-                    || stable.pods.iter().skip_while(|pods| pods.size == 0).all(|pods| pods.size >= replicas)
+                    || has_followed_replicas(case, stable, replicas)
                     || is_overdue(state)
             },
         )
