@@ -143,12 +143,14 @@ impl Reconciler for Routes {
 
         let topology = asked.filter(|_| problem.is_none());
         let (mut live, mut routes) = (RouteBounds::default(), BTreeSet::new());
-        let (mut least_weight, mut readings) = (100, Vec::new());
+        let (mut least_weight, mut widest_share, mut readings) = (100, None, Vec::new());
         for object in &objects {
             let (mut own, mut own_routes) = (RouteBounds::default(), BTreeSet::new());
             object.read(object.current(), &mut own, &mut own_routes);
-            if own.backends().any(|backend| backend.weight > 0) {
-                least_weight = least_weight.min(own.canary.weight);
+            let share: u32 = own.backends().map(|backend| backend.weight).sum();
+            if share > 0 {
+                widest_share = widest_share.max(Some(share));
+                least_weight = least_weight.min(own.asked_weight());
             }
             live.widen(&own);
             routes.extend(own_routes.iter().cloned());
@@ -198,7 +200,7 @@ impl Reconciler for Routes {
             permission,
             abort,
             overrules: false,
-            keeps_weights: writes::have_sides_moved_together(&live, &draining.held),
+            must_not_gain: writes::draining_onto_one_revision(&live, &draining.held),
             has_kept_weight: false,
         };
         let planned: Vec<_> = readings
@@ -245,6 +247,7 @@ impl Reconciler for Routes {
             ]),
             seen: RoutingSeen {
                 lagging_weight: Some(least_weight).filter(|least| *least < live.canary.weight),
+                foreign_weight: widest_share.map_or(0, |share| 100_u32.saturating_sub(share)),
                 live,
                 held: draining.held,
                 drain_unknown: draining.drain_unknown,

@@ -22,8 +22,8 @@ pub struct Writer<'a> {
     pub abort: Option<&'a Abort<'a>>,
     /// The abort has made the traffic of some object differ from what was asked for.
     pub overrules: bool,
-    /// Each object keeps its own weight for now. See [`have_sides_moved_together`].
-    pub keeps_weights: bool,
+    /// The sides that are to get no more weight for now. See [`draining_onto_one_revision`].
+    pub must_not_gain: BySide<bool>,
     /// That has held back the weight of some object.
     pub has_kept_weight: bool,
 }
@@ -46,8 +46,9 @@ impl Writer<'_> {
         let as_asked = || has_intent.then(|| object.request(&edit)).flatten();
         let Some(abort) = self.abort else {
             let weight = own.asked_weight();
-            let is_kept = |it: &&Traffic| {
-                self.keeps_weights && has_weights && it.weight != weight && it.extra.is_empty()
+            let is_kept = |asked: &&Traffic| {
+                let gainer = if asked.weight > weight { Side::Canary } else { Side::Stable };
+                has_weights && asked.weight != weight && asked.extra.is_empty() && self.must_not_gain[gainer]
             };
             let Some(asked) = self.asked.filter(is_kept) else { return as_asked() };
             self.has_kept_weight = true;
@@ -89,14 +90,16 @@ impl Writer<'_> {
     }
 }
 
-/// Whether both sides are on one revision, and are still draining off one other, as after a failover.
+/// If both sides are on one revision, as after a failover: which of them is still draining off another.
 ///
-/// A new weight then changes nothing for a proxy that is up to date. One that has only one side's move would send more
-/// to the revision that was left, whichever way the weight goes. Objects that differ have no safe weight in common, so
-/// the orchestrator cannot avoid that.
-pub fn have_sides_moved_together(live: &RouteBounds, held: &RouteBounds) -> bool {
+/// More weight for such a side changes nothing on a proxy that is up to date, and a lagging one would send it to the
+/// revision that was left. The orchestrator cannot always avoid asking for that, as objects that differ may have no safe
+/// weight in common.
+pub fn draining_onto_one_revision(live: &RouteBounds, held: &RouteBounds) -> BySide<bool> {
     let shared = live.stable.only_hash().filter(|hash| live.canary.only_hash() == Some(hash));
-    shared.is_some_and(|hash| held.stable.hashes.iter().any(|left| left != hash && held.canary.selects(left)))
+    let is_draining =
+        |side: Side| shared.is_some_and(|hash| held[side].hashes.iter().any(|left| left != hash));
+    BySide { stable: is_draining(Side::Stable), canary: is_draining(Side::Canary) }
 }
 
 /// Which of these writes cannot be made. Each comes with where its object sends traffic now.

@@ -115,6 +115,9 @@ pub struct RoutingSeen {
     /// The canary's weight in the routing object that gives it the least, where that is less than in another.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lagging_weight: Option<u32>,
+    /// What the user's other destinations have of the routing object that gives them the least.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub foreign_weight: u32,
     /// What proxies may hold: `live`, and all that has not drained.
     pub held: RouteBounds,
     /// The router has watched for less than a drain, so proxies may hold more than `held`.

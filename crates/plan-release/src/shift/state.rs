@@ -178,7 +178,9 @@ impl State<'_> {
         let has_router = self.topology.is_none_or(Topology::has_router);
         let is_done = |side| {
             // With no pods, a side that points nowhere yet is left to whatever serves it.
-            traffic.hash(side).map_or(*replicas == 0, |hash| hash == stable)
+            let is_left =
+                *replicas == 0 && routes.report.live[side].only_hash().is_none_or(|hash| hash == stable);
+            traffic.hash(side).map_or(is_left, |hash| hash == stable)
                 || !(has_router || self.has_service(side))
         };
         Side::BOTH.into_iter().all(is_done)

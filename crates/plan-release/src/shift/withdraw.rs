@@ -122,8 +122,7 @@ fn weight(state: &State<'_>, routes: &Routes<'_>, held: &RouteBounds, traffic: &
     let is_unwritten = is_held_up
         && live.canary.weight < traffic.weight
         && live.stable.hashes.iter().all(|hash| state.has_one(hash));
-    // Foreign destinations leave stable less than the rest.
-    let stable_weight = live.stable.weight.min(100 - most);
+    let stable_weight = 100_u32.saturating_sub(routes.report.foreign_weight).saturating_sub(most);
     let may_keep = are_sides_alike || is_unwritten || !is_short(state, held, Side::Stable, stable_weight);
     // With stable at 0, only foreign destinations keep the canary below what was asked.
     if live.stable.weight > 0 && may_keep {
