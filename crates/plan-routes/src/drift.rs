@@ -37,6 +37,11 @@ pub struct Repairs {
 }
 
 impl Drift {
+    /// Whether the objects have equalled this intent, so that any write for it is a repair.
+    pub fn has_settled_on(&self, want: Option<&Routing>) -> bool {
+        want.is_some() && self.settled_on.as_ref() == want
+    }
+
     /// Labels the writes that are repairs, and takes out those that should wait.
     pub fn review(
         &mut self,
@@ -46,8 +51,7 @@ impl Drift {
         now: Timestamp,
     ) -> Repairs {
         self.resets.retain(|reset| now < reset.at + WINDOW);
-        let has_settled = want.is_some() && self.settled_on.as_ref() == want;
-        if has_settled {
+        if self.has_settled_on(want) {
             for write in writes.iter_mut().filter(|write| write.purpose != Purpose::Release) {
                 write.purpose = Purpose::RepairDrift;
                 if write.kube_events.is_empty() {

@@ -191,6 +191,13 @@ impl Reconciler for Routes {
         let known = abort::Routes { live: &live, held, stable_selector: &selectors.stable };
         let abort = permission.and_then(|it| Abort::of(inputs, it, &known, &mut memory.stable));
         let (has_intent, abort) = (want.is_some(), abort.as_ref());
+        let lagging_weight = Some(least_weight).filter(|least| *least < live.canary.weight);
+        // In a new term, only objects that differ show that a failover may have been cut short.
+        let alike = Some(&draining.held).filter(|_| lagging_weight.is_none());
+        // A repair restores a weight that proxies have had all along.
+        let is_repair = abort.is_none() && memory.drift.has_settled_on(want);
+        let must_not_gain =
+            writes::draining_onto_one_revision(&live, held.or(alike)).map(|it| *it && !is_repair);
         let mut writer = writes::Writer {
             rollout,
             store,
@@ -200,7 +207,7 @@ impl Reconciler for Routes {
             permission,
             abort,
             overrules: false,
-            must_not_gain: writes::draining_onto_one_revision(&live, &draining.held),
+            must_not_gain,
             has_kept_weight: false,
         };
         let planned: Vec<_> = readings
@@ -246,7 +253,7 @@ impl Reconciler for Routes {
                 waiting_abort.and_then(|it| it.read_expires),
             ]),
             seen: RoutingSeen {
-                lagging_weight: Some(least_weight).filter(|least| *least < live.canary.weight),
+                lagging_weight,
                 foreign_weight: widest_share.map_or(0, |share| 100_u32.saturating_sub(share)),
                 live,
                 held: draining.held,

@@ -42,21 +42,7 @@ impl Writer<'_> {
             self.permission.filter(|it| if it.by_selector { has_stable_side } else { has_weights });
         let (uid, store) = (&self.rollout.metadata.uid, self.store);
         let edit = Edit { uid, store, topology: self.topology, traffic: self.asked, on_abort };
-        let has_intent = self.has_intent;
-        let as_asked = || has_intent.then(|| object.request(&edit)).flatten();
-        let Some(abort) = self.abort else {
-            let weight = own.asked_weight();
-            let is_kept = |asked: &&Traffic| {
-                let gainer = if asked.weight > weight { Side::Canary } else { Side::Stable };
-                has_weights && asked.weight != weight && asked.extra.is_empty() && self.must_not_gain[gainer]
-            };
-            let Some(asked) = self.asked.filter(is_kept) else { return as_asked() };
-            self.has_kept_weight = true;
-            return object.request(&Edit {
-                traffic: Some(&Traffic { weight, fine_weight: None, ..asked.clone() }),
-                ..edit
-            });
-        };
+        let Some(abort) = self.abort else { return self.has_intent.then(|| self.write(object, own, &edit))? };
 
         let present = Traffic {
             stable: own.stable.only_hash().cloned(),
@@ -84,9 +70,22 @@ impl Writer<'_> {
             record
         });
         if self.asked.is_none() && !overrules && on_abort == edit.on_abort {
-            return as_asked();
+            return self.has_intent.then(|| object.request(&edit))?;
         }
-        object.request(&Edit { traffic: Some(&traffic), on_abort, ..edit })
+        self.write(object, own, &Edit { traffic: Some(&traffic), on_abort, ..edit })
+    }
+
+    /// Makes the edit, but leaves the object its weight if the side that would gain must not.
+    fn write(&mut self, object: &dyn ManagedObject, own: &RouteBounds, edit: &Edit<'_>) -> Option<Request> {
+        let weight = own.asked_weight();
+        let is_early = |traffic: &&Traffic| {
+            let gainer = if traffic.weight > weight { Side::Canary } else { Side::Stable };
+            traffic.weight != weight && traffic.extra.is_empty() && self.must_not_gain[gainer]
+        };
+        let early = edit.traffic.filter(|_| object.current().kind().has_weights()).filter(is_early);
+        let kept = early.map(|traffic| Traffic { weight, fine_weight: None, ..traffic.clone() });
+        self.has_kept_weight |= kept.is_some();
+        object.request(&Edit { traffic: kept.as_ref().or(edit.traffic), ..*edit })
     }
 }
 
@@ -94,11 +93,12 @@ impl Writer<'_> {
 ///
 /// More weight for such a side changes nothing on a proxy that is up to date, and a lagging one would send it to the
 /// revision that was left. The orchestrator cannot always avoid asking for that, as objects that differ may have no safe
-/// weight in common.
-pub fn draining_onto_one_revision(live: &RouteBounds, held: &RouteBounds) -> BySide<bool> {
+/// weight in common. If `held` is not known, both sides count.
+pub fn draining_onto_one_revision(live: &RouteBounds, held: Option<&RouteBounds>) -> BySide<bool> {
     let shared = live.stable.only_hash().filter(|hash| live.canary.only_hash() == Some(hash));
-    let is_draining =
-        |side: Side| shared.is_some_and(|hash| held[side].hashes.iter().any(|left| left != hash));
+    let is_draining = |side: Side| {
+        shared.is_some_and(|hash| held.is_none_or(|held| held[side].hashes.iter().any(|left| left != hash)))
+    };
     BySide { stable: is_draining(Side::Stable), canary: is_draining(Side::Canary) }
 }
 

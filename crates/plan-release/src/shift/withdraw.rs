@@ -50,8 +50,8 @@ fn selector(state: &State<'_>, routes: &Routes<'_>, held: &RouteBounds, side: Si
         // The other side may reach the same pods, and then they need room for both weights.
         let share = if held[side].weight == 0 { 0 } else { held.share(hash) };
         // Once the move is asked for, the cap may leave no more than the least. That is no loss of pods.
-        let is_short = state.cover(hash) < share && state.capacity(hash) < state.target.least_for(share);
-        !state.has_one(hash) || (is_short && !may_have_landed)
+        let has_too_few = state.cover(hash) < share && state.capacity(hash) < state.target.least_for(share);
+        !state.has_one(hash) || (has_too_few && !may_have_landed)
     };
     // The revision that the side was to leave may have pods or traffic again, and then has to drain first.
     let is_early = routes.is_answered
@@ -106,32 +106,53 @@ fn is_short(state: &State<'_>, held: &RouteBounds, side: Side, weight: u32) -> b
 
 /// Goes back toward a weight that is live somewhere, as far as the gaining side lacks the pods.
 fn weight(state: &State<'_>, routes: &Routes<'_>, held: &RouteBounds, traffic: &mut Traffic) {
+    let cover = |side| state.side_cover(side, held, traffic.stable.as_deref());
+    let most = cover(Side::Canary).max(routes.report.least_canary_weight());
+    let lowered = if may_lower_to(most, state, routes, held, traffic) {
+        traffic.weight.min(most)
+    } else {
+        traffic.weight
+    };
+
     let live = &routes.report.live;
-    let [stable_cover, canary_cover] =
-        Side::BOTH.map(|side| state.side_cover(side, held, traffic.stable.as_deref()));
-    let most = canary_cover.max(routes.report.least_canary_weight());
-    // A weight that was there a moment ago, on any route, has been reset by someone else and is to be repaired.
-    let is_reset = routes.report.held.canary.weight != live.canary.weight
-        || (!routes.disagree() && routes.report.least_canary_weight() < routes.weights.canary);
-    // Once both sides have failed over to the same pods, a weight that has yet to land helps nobody, and can wait for
-    // their drain.
-    let are_sides_alike = !is_reset
-        && live.stable.only_hash().is_some_and(|it| live.canary.only_hash() == Some(it) && state.has_one(it));
-    // Taking back a weight that has landed nowhere gives stable no traffic, so it needs only a pod for what it has.
-    let is_held_up = routes.stuck.weights && routes.report.lagging_weight.is_none();
-    let is_unwritten = is_held_up
-        && live.canary.weight < traffic.weight
-        && live.stable.hashes.iter().all(|hash| state.has_one(hash));
-    let stable_weight = 100_u32.saturating_sub(routes.report.foreign_weight).saturating_sub(most);
-    let may_keep = are_sides_alike || is_unwritten || !is_short(state, held, Side::Stable, stable_weight);
-    // With stable at 0, only foreign destinations keep the canary below what was asked.
-    if live.stable.weight > 0 && may_keep {
-        traffic.weight = traffic.weight.min(most);
-    }
-    let least = (100 - stable_cover).min(live.canary.weight);
+    let least = (100 - cover(Side::Stable)).min(live.canary.weight);
     // If the weight has landed nowhere, no proxy gains any, so an earlier revision on the canary side does not count.
     let has_pods = |hash: &PodHash| state.capacity(hash) >= state.target.least_for(least);
     let may_return = !is_short(state, held, Side::Canary, least)
-        || (is_held_up && live.canary.only_hash().is_some_and(has_pods));
-    traffic.weight = traffic.weight.max(if may_return { least } else { least.min(canary_cover) });
+        || (is_held_up(routes) && live.canary.only_hash().is_some_and(has_pods));
+    traffic.weight = lowered.max(if may_return { least } else { least.min(cover(Side::Canary)) });
+}
+
+/// Whether the stable side may have what the canary gives up by going back to `weight`.
+fn may_lower_to(
+    weight: u32,
+    state: &State<'_>,
+    routes: &Routes<'_>,
+    held: &RouteBounds,
+    asked: &Traffic,
+) -> bool {
+    let (report, live) = (routes.report, &routes.report.live);
+    // With stable at 0, only foreign destinations keep the canary below what was asked.
+    if live.stable.weight == 0 {
+        return false;
+    }
+    // A weight that was there a moment ago, on any route, has been reset by someone else and is to be repaired.
+    let is_reset = report.held.canary.weight != live.canary.weight
+        || (!routes.disagree() && report.least_canary_weight() < routes.weights.canary);
+    // Once both sides have failed over to the same pods, a weight that has landed nowhere helps nobody, and can wait for
+    // their drain.
+    let are_sides_alike = !is_reset
+        && report.lagging_weight.is_none()
+        && live.stable.only_hash().is_some_and(|it| live.canary.only_hash() == Some(it) && state.has_one(it));
+    // Taking back a weight that has landed nowhere gives stable no traffic, so it needs only a pod for what it has.
+    let is_unwritten = is_held_up(routes)
+        && live.canary.weight < asked.weight
+        && live.stable.hashes.iter().all(|hash| state.has_one(hash));
+    let stable_weight = 100_u32.saturating_sub(report.foreign_weight).saturating_sub(weight);
+    are_sides_alike || is_unwritten || !is_short(state, held, Side::Stable, stable_weight)
+}
+
+/// Whether the router can write the latest weight to no object.
+fn is_held_up(routes: &Routes<'_>) -> bool {
+    routes.stuck.weights && routes.report.lagging_weight.is_none()
 }
