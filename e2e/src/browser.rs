@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use crate::{
     background::block_on,
     cluster::{Process, Run, free_address},
+    requests,
     tools::{Chromium, chromium},
     wait,
 };
@@ -58,7 +59,7 @@ impl Browser {
         if let Some(binary) = binary {
             wanted["goog:chromeOptions"]["binary"] = json!(binary);
         }
-        let client = reqwest::Client::builder().no_proxy().timeout(wait::patience()).build()?;
+        let client = requests::client()?;
         let mut browser = Self { session: format!("http://{address}/session"), client, _driver: driver };
         let answer = browser.post("", json!({"capabilities": {"alwaysMatch": wanted}}))?;
         browser.session += &format!("/{}", answer["sessionId"].as_str().context("no session began")?);

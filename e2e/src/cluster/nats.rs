@@ -3,9 +3,10 @@
 use std::{fs, net::SocketAddr, path::PathBuf, process::Command, sync::Arc};
 
 use anyhow::{Result, ensure};
+use async_nats::jetstream;
 
 use super::{Process, Run, answers_ok, free_address};
-use crate::{chart, tools};
+use crate::{background::block_on, chart, tools};
 
 pub struct Nats {
     pub nodes: Vec<NatsNode>,
@@ -97,6 +98,10 @@ impl Nats {
     /// Every node's address, as `--nats-url` takes them.
     pub fn url(&self) -> String {
         self.nodes.iter().map(|node| format!("nats://{}", node.address)).collect::<Vec<_>>().join(",")
+    }
+
+    pub fn jetstream(&self) -> Result<jetstream::Context> {
+        Ok(block_on(async { async_nats::connect(self.url()).await.map(jetstream::new) })?)
     }
 
     /// Fails if a service, which names itself on connecting, has used a subject that is not its own.

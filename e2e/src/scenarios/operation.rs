@@ -10,6 +10,7 @@ use crate::{
     background::block_on,
     cluster::{Service, Sluice, SluiceOptions},
     collector::{Collector, Span},
+    requests,
     scene::{Manifest, Scene},
     suite::Scenario,
     wait,
@@ -61,7 +62,7 @@ fn probes_metrics_logs_and_sigterm(s: &Scene) -> Result<()> {
     assert_eq!(s.all("Lease").list()?.iter().filter(held).count(), Service::ALL.len());
     s.settle()?;
 
-    let client = reqwest::Client::builder().no_proxy().build()?;
+    let client = requests::client()?;
     for replica in &sluice.replicas {
         let get = |path: &str| {
             let request = client.get(format!("http://{}{path}", replica.address));
@@ -102,8 +103,7 @@ fn not_ready_without_rights_on_the_lease(s: &Scene) -> Result<()> {
     wait::until("the log to name the Lease", || {
         Ok(replica.process.log()?.contains("cannot watch the Lease"))
     })?;
-    let probe =
-        reqwest::Client::builder().no_proxy().build()?.get(format!("http://{}/readyz", replica.address));
+    let probe = requests::client()?.get(format!("http://{}/readyz", replica.address));
     assert_eq!(block_on(async { probe.send().await })?.status(), 503);
 
     s.cluster.allow_leases_in(&leases)?;

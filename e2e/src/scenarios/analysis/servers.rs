@@ -13,6 +13,7 @@ use super::providers::{assert_measured, create_secret, start_analysis};
 use crate::{
     background::block_on,
     cluster::{self, Cluster, Process, answers_ok, free_address},
+    requests,
     scene::Scene,
     suite::{Scenario, Stage, play_on},
     tools,
@@ -80,7 +81,7 @@ fn influxdb(s: &Scene, influxd: &Path) -> Result<()> {
     let server = Process::new(run, "influxdb", command, answers_ok(address, "/health"))?;
     server.start()?;
 
-    let (url, client) = (format!("http://{address}"), reqwest::Client::builder().no_proxy().build()?);
+    let (url, client) = (format!("http://{address}"), requests::client()?);
     let post = |path: &str, body: String| {
         let request =
             client.post(format!("{url}/{path}")).basic_auth("sluice", Some("open-sesame")).body(body);

@@ -1,7 +1,7 @@
 //! No message is lost to a change of credentials or to another cluster, and the queues cannot fill a disk.
 
 use anyhow::Result;
-use async_nats::jetstream::{self, stream::Config};
+use async_nats::jetstream::stream::Config;
 use serde_json::json;
 use sluice_protocol::events::{ALL_SUBJECTS, Event, EventKind, STREAM};
 
@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     background::block_on,
-    cluster::{Cluster, Nats, Options, Service, SluiceOptions},
+    cluster::{Cluster, Options, Service, SluiceOptions},
     scene::{Manifest, Scene},
     suite::Scenario,
 };
@@ -24,10 +24,6 @@ pub fn all() -> Vec<Scenario> {
         Scenario::new(messages_wait_while_credentials_are_replaced),
         Scenario::new(the_queues_have_a_size_limit),
     ]
-}
-
-fn connect(nats: &Nats) -> Result<jetstream::Context> {
-    Ok(block_on(async { async_nats::connect(nats.url()).await.map(jetstream::new) })?)
 }
 
 fn messages_wait_while_credentials_are_replaced(s: &Scene) -> Result<()> {
@@ -57,7 +53,7 @@ fn messages_wait_while_credentials_are_replaced(s: &Scene) -> Result<()> {
 fn the_queues_have_a_size_limit(s: &Scene) -> Result<()> {
     let (receivers, feed) =
         (Receivers::new(s, Manifest::subsets(), &[("subscribe.second", "")])?, Feed::start(s)?);
-    let (notifier, context) = (receivers.notifier(&feed.nats, &[])?, connect(&feed.nats)?);
+    let (notifier, context) = (receivers.notifier(&feed.nats, &[])?, feed.nats.jetstream()?);
     let config = || anyhow::Ok(block_on(context.get_stream(QUEUES))?.cached_info().config.clone());
     feed.abort(1..=1)?;
     receivers.accepted_up_to("second", 1)?;
@@ -98,7 +94,7 @@ fn clusters_with_one_name_and_one_nats_keep_apart(s: &Scene) -> Result<()> {
         })
     })?;
 
-    let stream = block_on(connect(nats)?.get_stream(STREAM))?;
+    let stream = block_on(nats.jetstream()?.get_stream(STREAM))?;
     let last = block_on(stream.get_last_raw_message_by_subject(ALL_SUBJECTS))?.sequence;
     for sequence in 1..=last {
         let event: Event = serde_json::from_slice(&block_on(stream.get_raw_message(sequence))?.payload)?;

@@ -12,6 +12,7 @@ use super::endpoints::{Call, Endpoints, TOKEN};
 use crate::{
     background::block_on,
     cluster::{Nats, Process, SYSTEM_NAMESPACE, answers_ok, built, free_address, run_to_end},
+    requests,
     scene::{Manifest, Scene},
     wait,
 };
@@ -113,8 +114,7 @@ impl<'a> Receivers<'a> {
 
 impl Notifier {
     pub fn metrics(&self) -> Result<String> {
-        let request =
-            reqwest::Client::builder().no_proxy().build()?.get(format!("http://{}/metrics", self.address));
+        let request = requests::client()?.get(format!("http://{}/metrics", self.address));
         Ok(block_on(async { request.send().await?.text().await })?)
     }
 
@@ -163,9 +163,7 @@ impl Feed {
 
     pub fn publish(&self, bodies: impl IntoIterator<Item = Value>) -> Result<()> {
         let subject = self.event(EventKind::Aborted, 0).subject();
-        let jetstream = block_on(async {
-            async_nats::connect(self.nats.nodes[0].address.to_string()).await.map(jetstream::new)
-        })?;
+        let jetstream = self.nats.jetstream()?;
         let stream = jetstream::stream::Config {
             name: events::STREAM.to_owned(),
             subjects: vec![events::ALL_SUBJECTS.to_owned()],

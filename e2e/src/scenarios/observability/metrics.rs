@@ -11,6 +11,7 @@ use crate::{
         Service::{self, *},
         SluiceOptions,
     },
+    requests,
     scene::{Manifest, Scene},
     suite::Scenario,
 };
@@ -33,7 +34,7 @@ impl<'a> Metrics<'a> {
     }
 
     fn text(&self) -> Result<String> {
-        let client = reqwest::Client::builder().no_proxy().build()?;
+        let client = requests::client()?;
         let pages = self.0.sluice().replicas_of(self.1).map(|replica| {
             Ok(block_on(async {
                 client.get(format!("http://{}/metrics", replica.address)).send().await?.text().await

@@ -17,8 +17,7 @@ pub struct Subscriber<'a> {
 impl<'a> Subscriber<'a> {
     /// Waits for the orchestrator to create the stream.
     pub fn join(scene: &'a Scene) -> Result<Self> {
-        let context =
-            block_on(async { async_nats::connect(scene.sluice().nats.url()).await.map(jetstream::new) })?;
+        let context = scene.sluice().nats.jetstream()?;
         let stream = scene.find("the stream", || Ok(block_on(context.get_stream(STREAM)).ok()))?;
         let config = pull::Config { durable_name: Some("test".to_owned()), ..pull::Config::default() };
         let consumer = block_on(stream.create_consumer(config))?;

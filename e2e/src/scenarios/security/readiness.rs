@@ -10,6 +10,7 @@ use anyhow::{Result, bail};
 use crate::{
     background::block_on,
     cluster::{Nats, Replica, Service, SluiceOptions},
+    requests,
     scene::{Manifest, Scene},
 };
 
@@ -79,7 +80,7 @@ pub fn a_replica_that_never_reached_nats_leads_last(s: &Scene) -> Result<()> {
 
 /// The status and body of `/readyz`.
 fn probe(replica: &Replica) -> Result<String> {
-    let client = reqwest::Client::builder().no_proxy().build()?;
+    let client = requests::client()?;
     block_on(async {
         let answer = client.get(format!("http://{}/readyz", replica.address)).send().await?;
         Ok(format!("{} {}", answer.status().as_u16(), answer.text().await?))

@@ -67,7 +67,7 @@ impl Snapshot {
         let created = api.apply(&rollout.context("the recording has no Rollout")?)?;
         let text = self.text.replace(&self.uid, created["metadata"]["uid"].as_str().context("no UID")?);
 
-        let nats = block_on(async { async_nats::connect(s.sluice().nats.url()).await.map(jetstream::new) })?;
+        let nats = s.sluice().nats.jetstream()?;
         for entry in entries(&text)? {
             match entry {
                 Entry::Recorded { .. } => {}
