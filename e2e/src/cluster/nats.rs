@@ -100,8 +100,11 @@ impl Nats {
         self.nodes.iter().map(|node| format!("nats://{}", node.address)).collect::<Vec<_>>().join(",")
     }
 
+    /// Through the first node.
     pub fn jetstream(&self) -> Result<jetstream::Context> {
-        Ok(block_on(async { async_nats::connect(self.url()).await.map(jetstream::new) })?)
+        Ok(block_on(async {
+            async_nats::connect(self.nodes[0].address.to_string()).await.map(jetstream::new)
+        })?)
     }
 
     /// Fails if a service, which names itself on connecting, has used a subject that is not its own.

@@ -152,14 +152,20 @@ impl<D: Reconciler> Bench<D> {
         pass
     }
 
-    /// Makes requests until there are none, and returns each as `purpose: name`.
+    /// Makes the next request, and returns it as `purpose: name`.
+    pub fn step(&mut self) -> Option<String> {
+        let request = self.pass().request?;
+        let outcome = self.carry_out(&request).map_or_else(Outcome::Refused, |()| Outcome::Done);
+        self.owner.finished(&(Kind::Rollout, self.parent.clone()), &request, &outcome, self.now);
+        Some(format!("{}: {}", request.purpose.name(), request.target().1.name))
+    }
+
+    /// Makes requests until there are none.
     pub fn settle(&mut self) -> Vec<String> {
         let mut made = Vec::new();
-        while let Some(request) = self.pass().request {
-            made.push(format!("{}: {}", request.purpose.name(), request.target().1.name));
+        while let Some(request) = self.step() {
+            made.push(request);
             assert!(made.len() < 30, "a write loop: {made:?}");
-            let outcome = self.carry_out(&request).map_or_else(Outcome::Refused, |()| Outcome::Done);
-            self.owner.finished(&(Kind::Rollout, self.parent.clone()), &request, &outcome, self.now);
         }
         made
     }

@@ -104,7 +104,10 @@ fn a_pod_that_comes_and_goes_is_no_progress() {
 fn a_dynamic_stable_grows_back_for_a_canary_that_had_all_the_traffic() {
     let trace = paused_at(100, 4, json!({"dynamicStableScale": true})).unready(200.0, 1, 100, 60).run();
     assert_eq!(trace.at(199.0).sizes[0], 0);
-    assert_eq!((trace.at(205.0).weight, trace.at(205.0).stable, trace.at(205.0).sizes[0]), (0, Some(0), 4));
+    let back = trace.at(205.0);
+    assert_eq!((back.stable, back.canary, back.sizes[0]), (Some(0), Some(0), 4));
+    // Both sides had no pod, so the weight follows only once every proxy has both selectors.
+    assert_took(trace.first(200.0, |it| it.stable == Some(0)), trace.first(200.0, |it| it.weight == 0), 15.0);
 }
 
 #[test]

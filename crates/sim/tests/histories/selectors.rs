@@ -16,7 +16,9 @@ fn a_side_counts_only_the_pods_that_have_its_new_label() {
     ] {
         let trace = script.at(30.0, Act::Relabel).run();
         let labelled = trace.first(30.0, |it| it.available[1] > 0);
-        assert_eq!((trace.at(labelled + 0.3).stable, trace.at(labelled + 0.3).weight), (Some(1), weight));
+        let moved = trace.at(labelled + 0.3);
+        assert_eq!((moved.stable, moved.canary), (Some(1), Some(1)));
+        assert_eq!(trace.at(labelled + 16.0).weight, weight);
         let waiting = trace.at(60.0).status.condition("Waiting").expect("nothing says so");
         assert!(waiting.reason == "PodsNotSelected" && waiting.message.contains("tier=front"), "{waiting:?}");
         assert!(trace.at(120.0).is_paused());
