@@ -86,7 +86,9 @@ impl Release {
             drift,
             *now,
         );
-        if stored.freeze().is_some() || is_at_a_gate {
+        // At a pause the deadline runs only from when the canary loses its pods, however long stable has lacked some.
+        let is_at_a_pause = !stored.pause_conditions.is_empty() && !stored.is_canary_down();
+        if stored.freeze().is_some() || is_at_a_gate || is_at_a_pause {
             self.wait.restart_clock(*now);
         }
     }
