@@ -3,7 +3,7 @@
 //! A move can wait for long, while the router is away or an object is hands-off, and the pods that it counted on may
 //! die meanwhile, or its side get traffic again. What it was to replace still has its pods, as it has not drained.
 
-use sluice_protocol::{RouteBounds, Side, SideBounds, Traffic};
+use sluice_protocol::{BySide, RouteBounds, Side, SideBounds, Traffic};
 use sluice_resources::PodHash;
 
 use super::{
@@ -17,7 +17,7 @@ pub fn unsound_moves(state: &mut State<'_>) {
     let mut traffic = routes.traffic.clone();
     if routes.disagree() {
         // The first intent of a new leader must not spread a weight that only some routes have.
-        weight(state, routes, &routes.report.held, &mut traffic);
+        weight(state, routes, &routes.report.held, BySide { stable: true, canary: true }, &mut traffic);
     }
     // This needs to know what has yet to land, and not what has drained. So it goes on in a router's new term.
     if routes.asked.is_some() && routes.is_sealed && routes.is_of_topology {
@@ -30,8 +30,12 @@ pub fn unsound_moves(state: &mut State<'_>) {
             let lacks_pods = |side: &SideBounds, weight| {
                 side.hashes.iter().any(|hash| state.capacity(hash) < state.target.least_for(weight))
             };
-            if lacks_pods(&held.canary, traffic.weight) || lacks_pods(&held.stable, 100 - traffic.weight) {
-                weight(state, routes, held, &mut traffic);
+            let lacking = BySide {
+                stable: lacks_pods(&held.stable, 100 - traffic.weight),
+                canary: lacks_pods(&held.canary, traffic.weight),
+            };
+            if lacking.stable || lacking.canary {
+                weight(state, routes, held, lacking, &mut traffic);
             }
         }
     }
@@ -105,14 +109,24 @@ fn is_short(state: &State<'_>, held: &RouteBounds, side: Side, weight: u32) -> b
 }
 
 /// Goes back toward a weight that is live somewhere, as far as the gaining side lacks the pods.
-fn weight(state: &State<'_>, routes: &Routes<'_>, held: &RouteBounds, traffic: &mut Traffic) {
+///
+/// Only a side that is `lacking` gives up weight. The move may land before it is taken back, and then the other side
+/// gains traffic, so it is not taken back for a side that has the fewest pods that the weight needs.
+fn weight(
+    state: &State<'_>,
+    routes: &Routes<'_>,
+    held: &RouteBounds,
+    lacking: BySide<bool>,
+    traffic: &mut Traffic,
+) {
     let cover = |side| state.side_cover(side, held, traffic.stable.as_deref());
     let most = cover(Side::Canary).max(routes.report.least_canary_weight());
-    let lowered = if may_lower_to(most, state, routes, held, traffic) {
-        traffic.weight.min(most)
-    } else {
-        traffic.weight
-    };
+    if lacking.canary && may_lower_to(most, state, routes, held, traffic) {
+        traffic.weight = traffic.weight.min(most);
+    }
+    if !lacking.stable {
+        return;
+    }
 
     let live = &routes.report.live;
     let least = (100 - cover(Side::Stable)).min(live.canary.weight);
@@ -120,7 +134,7 @@ fn weight(state: &State<'_>, routes: &Routes<'_>, held: &RouteBounds, traffic: &
     let has_pods = |hash: &PodHash| state.capacity(hash) >= state.target.least_for(least);
     let may_return = !is_short(state, held, Side::Canary, least)
         || (is_held_up(routes) && live.canary.only_hash().is_some_and(has_pods));
-    traffic.weight = lowered.max(if may_return { least } else { least.min(cover(Side::Canary)) });
+    traffic.weight = traffic.weight.max(if may_return { least } else { least.min(cover(Side::Canary)) });
 }
 
 /// Whether the stable side may have what the canary gives up by going back to `weight`.
