@@ -37,11 +37,6 @@ pub struct Repairs {
 }
 
 impl Drift {
-    /// Whether the objects have equalled this intent, so that any write for it is a repair.
-    pub fn has_settled_on(&self, want: Option<&Routing>) -> bool {
-        want.is_some() && self.settled_on.as_ref() == want
-    }
-
     /// Labels the writes that are repairs, and takes out those that should wait.
     pub fn review(
         &mut self,
@@ -51,7 +46,8 @@ impl Drift {
         now: Timestamp,
     ) -> Repairs {
         self.resets.retain(|reset| now < reset.at + WINDOW);
-        if self.has_settled_on(want) {
+        let has_settled = want.is_some() && self.settled_on.as_ref() == want;
+        if has_settled {
             for write in writes.iter_mut().filter(|write| write.purpose != Purpose::Release) {
                 write.purpose = Purpose::RepairDrift;
                 if write.kube_events.is_empty() {

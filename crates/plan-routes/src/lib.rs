@@ -93,6 +93,8 @@ pub struct Memory {
     /// The objects whose acceptance the drains have waited for.
     awaited: Vec<Uid>,
     has_load_balancer: bool,
+    /// An object was hands-off when its weight was due, and has yet to get it.
+    is_weight_late: bool,
     drift: drift::Drift,
     new_backends: experiment::NewBackends,
     stable: abort::StableRead,
@@ -191,13 +193,14 @@ impl Reconciler for Routes {
         let known = abort::Routes { live: &live, held, stable_selector: &selectors.stable };
         let abort = permission.and_then(|it| Abort::of(inputs, it, &known, &mut memory.stable));
         let (has_intent, abort) = (want.is_some(), abort.as_ref());
-        let lagging_weight = Some(least_weight).filter(|least| *least < live.canary.weight);
-        // In a new term, only objects that differ show that a failover may have been cut short.
-        let alike = Some(&draining.held).filter(|_| lagging_weight.is_none());
-        // A repair restores a weight that proxies have had all along.
-        let is_repair = abort.is_none() && memory.drift.has_settled_on(want);
-        let must_not_gain =
-            writes::draining_onto_one_revision(&live, held.or(alike)).map(|it| *it && !is_repair);
+        let lags_by_hand = readings.iter().any(|(object, own, _)| {
+            let object = object.current();
+            object.kind().has_weights()
+                && object.meta().is_hands_off()
+                && traffic.is_some_and(|it| it.weight != own.asked_weight())
+        });
+        let is_late = lags_by_hand || memory.is_weight_late;
+        let must_not_gain = writes::draining_onto_one_revision(&live, held).map(|it| *it && is_late);
         let mut writer = writes::Writer {
             rollout,
             store,
@@ -216,6 +219,7 @@ impl Reconciler for Routes {
             .collect();
         let stuck = writes::stuck(&planned, inputs.retries);
         let mut writes: Vec<_> = planned.into_iter().map(|(write, _)| write).collect();
+        memory.is_weight_late = lags_by_hand || writer.has_kept_weight;
         let departs_from_intent = writer.overrules || writer.has_kept_weight || early.is_some();
         // What an abort writes is no repair of drift.
         let repairs = memory.drift.review(want.filter(|_| !departs_from_intent), &mut writes, &objects, now);
@@ -253,7 +257,7 @@ impl Reconciler for Routes {
                 waiting_abort.and_then(|it| it.read_expires),
             ]),
             seen: RoutingSeen {
-                lagging_weight,
+                lagging_weight: Some(least_weight).filter(|least| *least < live.canary.weight),
                 foreign_weight: widest_share.map_or(0, |share| 100_u32.saturating_sub(share)),
                 live,
                 held: draining.held,

@@ -92,8 +92,8 @@ impl Writer<'_> {
 /// If both sides are on one revision, as after a failover: which of them is still draining off another.
 ///
 /// More weight for such a side changes nothing on a proxy that is up to date, and a lagging one would send it to the
-/// revision that was left. The orchestrator cannot always avoid asking for that, as objects that differ may have no safe
-/// weight in common. If `held` is not known, both sides count.
+/// revision that was left. The orchestrator cannot avoid asking for that where a hands-off object has missed the
+/// failover, as the objects then have no safe weight in common. If `held` is not known, both sides count.
 pub fn draining_onto_one_revision(live: &RouteBounds, held: Option<&RouteBounds>) -> BySide<bool> {
     let shared = live.stable.only_hash().filter(|hash| live.canary.only_hash() == Some(hash));
     let is_draining = |side: Side| {

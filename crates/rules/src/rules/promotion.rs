@@ -88,7 +88,12 @@ fn may_cut_over(case: &Case, state: &State, hash: &str) -> Verdict {
     let (available, replicas) = (case.most_available(hash), case.least(State::replicas));
     require!(available >= replicas, "it has {available} of {replicas} pods");
     require!(!state.spec.paused, "spec.paused is set");
-    let attempt = || case.release.states.iter().filter(|other| other.attempt == state.attempt);
+    // An abort that is retried before we have stamped it may never show in a watch, so it starts no new attempt.
+    let states = &case.release.states;
+    let ended =
+        states.iter().rfind(|it| it.attempt < state.attempt && (it.abort_seen || !it.has_release_of(state)));
+    let first = ended.map_or(0, |it| it.attempt + 1);
+    let attempt = || states.iter().filter(|other| (first..=state.attempt).contains(&other.attempt));
     let began = attempt().next().map_or(case.now, |first| case.clock.horizon(first.from));
     let is_over = |state: &State| {
         let is_due = match state.spec.blue_green().map(BlueGreenStrategy::promotion) {
