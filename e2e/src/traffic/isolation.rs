@@ -49,6 +49,8 @@ pub fn run_again_inside() -> Result<ExitCode> {
     }
     let mut command = unshare();
     command.arg(program).args(env::args_os().skip(1)).env(ENTERED, "true");
+    // The programs are beside the copy, wherever they came from.
+    command.env_remove("SLUICE_BINARIES");
     // Each shift takes longer here, by the longer drain and the pods' `preStop`.
     command.env("SLUICE_E2E_PATIENCE", (wait::patience() * 3).as_secs().to_string());
     Ok(if command.status()?.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
