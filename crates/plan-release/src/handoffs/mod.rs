@@ -30,6 +30,8 @@ pub struct Handoffs {
     asked_bounds: RouteBounds,
     /// Each side in every report since the last that knew what proxies hold. A router's new term does not.
     last_held: BySide<SideBounds>,
+    /// There has been such a report in our own term.
+    was_held_known: bool,
     /// The least size in any sizing intent that may be in force.
     least_sizes: ByRevision<u32>,
     /// The router has reported on the present topology.
@@ -52,6 +54,7 @@ impl Handoffs {
             sizing: Link::new(epoch, Sizing::default()),
             asked_bounds: RouteBounds::default(),
             last_held: BySide::default(),
+            was_held_known: false,
             least_sizes: ByRevision::new(),
             topology_checked: false,
             applied_weights: None,
@@ -71,7 +74,7 @@ impl Handoffs {
         self.folded_report = self.routing.seen().and_then(backends::fold);
         if let Some(seen) = self.routing.seen() {
             if !seen.drain_unknown {
-                self.last_held = BySide::default();
+                (self.last_held, self.was_held_known) = (BySide::default(), true);
             }
             self.last_held.stable.widen(&seen.held.stable);
             self.last_held.canary.widen(&seen.held.canary);
@@ -191,6 +194,7 @@ impl Handoffs {
                 stable: &self.last_held.stable.hashes,
                 canary: &self.last_held.canary.hashes,
             },
+            was_held_known: self.was_held_known,
             weights: self.applied_weights.unwrap_or(weights(report)),
             is_sealed: routing.is_sealed(),
             is_of_topology: self.topology_checked,

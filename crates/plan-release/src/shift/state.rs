@@ -44,6 +44,8 @@ pub struct Routes<'a> {
     pub held: Option<RouteBounds>,
     /// The revisions that proxies could have on each side since a router last knew what they hold.
     pub last_held: BySide<&'a [PodHash]>,
+    /// We have heard from such a router. Otherwise `last_held` starts with what a new one found.
+    pub was_held_known: bool,
     /// Each side's weight as routed, leaving out drift that the router is about to repair.
     pub weights: BySide<u32>,
     /// No write but those of the intents under way can still land.

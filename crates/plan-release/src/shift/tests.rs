@@ -67,6 +67,7 @@ fn with_state<T>(
             is_in_flight: false,
             stuck: Default::default(),
             last_held: BySide::default(),
+            was_held_known: true,
         }),
         topology: Some(&Topology {
             stable_service: services.0,

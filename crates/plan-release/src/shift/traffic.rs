@@ -24,7 +24,7 @@ pub fn plan(state: &State<'_>, routes: &Routes<'_>) -> Moved {
         mover.raise_weight();
         mover.add_routes();
         mover.return_dropped_routes();
-    } else if mover.sides_are_apart() {
+    } else if mover.sides_are_apart() && !mover.may_have_forgotten_failover() {
         // We do not know what proxies hold. But the sides point at different revisions only after the stable side has
         // drained, or has come back from a failover, which we remember. So we can tell how far to lower the weight.
         mover.lower_weight();
@@ -226,6 +226,15 @@ impl Mover<'_> {
     fn sides_are_apart(&self) -> bool {
         self.next.stable.as_ref() == Some(&self.target.stable)
             && self.next.canary.as_ref().is_some_and(|canary| *canary != self.target.stable)
+    }
+
+    /// Whether the stable side may have come back from a failover just before our term. It then has no more weight than
+    /// the canary side's revision has the pods for. An abort does not wait to find out.
+    fn may_have_forgotten_failover(&self) -> bool {
+        let covers_stable_side = |hash: &PodHash| self.state.cover(hash) >= 100 - self.next.weight;
+        !self.routes.was_held_known
+            && !self.target.aborted
+            && self.next.canary.as_ref().is_some_and(covers_stable_side)
     }
 
     /// The stable side gains no weight while it may still reach the previous stable after a promotion, as users should
