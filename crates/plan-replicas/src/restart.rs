@@ -94,8 +94,10 @@ impl Evictions {
                 want.and_then(|want| want.sets.get(owned.hash)).is_some_and(|set| set.part == Part::Old);
             for (pod, state) in counts.next(keep, owned, is_old) {
                 // An unready pod that turns ready gets a new version, which fences its eviction.
-                let announcement =
-                    evicting::announce(pod, owned, store).filter(|_| state != PodState::Unready);
+                let announcement = match state {
+                    PodState::Unready => None,
+                    PodState::Doubted | PodState::Ready => evicting::announce(pod, owned, store),
+                };
                 let eviction =
                     announcement.unwrap_or_else(|| Request::new(Purpose::EvictPod, Verb::Evict(pod.clone())));
                 let held_by = [pod, owned.object].into_iter().find(|it| it.meta().is_hands_off());

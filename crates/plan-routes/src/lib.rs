@@ -193,11 +193,8 @@ impl Reconciler for Routes {
         let known = abort::Routes { live: &live, held, stable_selector: &selectors.stable };
         let abort = permission.and_then(|it| Abort::of(inputs, it, &known, &mut memory.stable));
         let (has_intent, abort) = (want.is_some(), abort.as_ref());
-        let lags_by_hand = readings.iter().any(|(object, own, _)| {
-            let object = object.current();
-            object.kind().has_weights()
-                && object.meta().is_hands_off()
-                && traffic.is_some_and(|it| it.weight != own.asked_weight())
+        let lags_by_hand = traffic.is_some_and(|traffic| {
+            readings.iter().any(|(object, own, _)| writes::lags_by_hand(object.current(), own, traffic))
         });
         let is_late = lags_by_hand || memory.is_weight_late;
         let must_not_gain = writes::draining_onto_one_revision(&live, held).map(|it| *it && is_late);

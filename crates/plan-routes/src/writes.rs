@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use sluice_controller::{Outcome, Request, Retries, Store};
 use sluice_protocol::{BySide, OnAbort, RouteBounds, Side, Stuck, Topology, Traffic};
-use sluice_resources::Rollout;
+use sluice_resources::{Object, Rollout};
 
 use crate::{
     abort::Abort,
@@ -87,6 +87,11 @@ impl Writer<'_> {
         self.has_kept_weight |= kept.is_some();
         object.request(&Edit { traffic: kept.as_ref().or(edit.traffic), ..*edit })
     }
+}
+
+/// Whether a hands-off object has yet to get the weight that was asked for. `own` is where it sends traffic now.
+pub fn lags_by_hand(object: &Object, own: &RouteBounds, asked: &Traffic) -> bool {
+    object.kind().has_weights() && object.meta().is_hands_off() && asked.weight != own.asked_weight()
 }
 
 /// If both sides are on one revision, as after a failover: which of them is still draining off another.
