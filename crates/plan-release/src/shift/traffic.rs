@@ -160,8 +160,9 @@ impl Mover<'_> {
                 } else {
                     next.canary.as_ref().is_none_or(is_idle)
                 };
+                let is_stable_short = target.stable_stalled && target.replicas > 0;
                 let weighs_right =
-                    next.weight == canary.weight || (target.stable_stalled && next.weight > canary.weight);
+                    next.weight == canary.weight || (is_stable_short && next.weight > canary.weight);
                 points_right && weighs_right && next.routes.as_ref() == Some(&canary.routes)
             });
         Moved { has_arrived, traffic: self.next, waits_for_stable: self.waits_for_stable }
