@@ -2,6 +2,7 @@
 //! and the one write that the pass may make (`writes`).
 
 mod describe;
+mod dispute;
 mod gates;
 mod intents;
 mod writes;

@@ -8,7 +8,7 @@ use sluice_controller::{Link, Outcome, Purpose, Request, Retries, Verb, earliest
 use sluice_protocol::Sizing;
 use sluice_resources::{Kind, Object, Rollout, RolloutStatus, keys};
 
-use super::{Context, Input};
+use super::{Context, Input, dispute::Dispute};
 use crate::{inheritance, status, wait::WaitingOn};
 
 /// Pods come and go many times a second in an update. A change of counts alone waits this long,
@@ -24,6 +24,7 @@ const AFTER_AN_EDIT: SignedDuration = SignedDuration::from_secs(2);
 pub struct Writes {
     annotations: Retries,
     status: Retries,
+    dispute: Dispute,
     refusal: Option<String>,
     recount: Option<Box<Recount>>,
     /// When status last lacked the Rollout's generation.
@@ -45,6 +46,11 @@ impl Writes {
         } else {
             self.status.record(request, outcome, now, rng);
             self.recount = None;
+            if let (Verb::UpdateStatus { before, after }, Outcome::Done) = (&request.verb, outcome)
+                && let (Object::Rollout(before), Object::Rollout(after)) = (&**before, &**after)
+            {
+                self.dispute.record(&before.status, &after.status, now, rng);
+            }
         }
     }
 
@@ -79,6 +85,7 @@ impl Writes {
             && has_sizes;
         let (status, mut retry_at) =
             if answers_edit { (status, None) } else { self.put_off_counts(&rollout.status, status, now) };
+        retry_at = retry_at.or_else(|| self.dispute.held_until(&rollout.status, &status, now));
         let status = if retry_at.is_some() { None } else { write_status(context, status) };
         for (write, retries) in [(annotation, &self.annotations), (status, &self.status)] {
             match write.map(|write| (retries.held_until(&write, now), write)) {
