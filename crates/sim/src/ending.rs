@@ -110,7 +110,13 @@ impl World<'_> {
         let is_capped = (!stable_is_sound || is_crowded) && waits_for == Some("SurgeCap");
         let can_finish = !is_capped && if status.abort { stable_is_sound } else { newest_is_sound };
         if !can_finish {
-            let says_why = waits_for.is_some() && status.phase != Some(Phase::Progressing) || is_capped;
+            // A restart has no deadline, so it stays Progressing. Its wait counts the spare pods that have not come.
+            let lacks_only_spares = waits_for == Some("Restarting")
+                && !status.is_updating()
+                && (rollout.spec.replicas()..status.replicas).contains(&status.available_replicas);
+            let says_why = waits_for.is_some() && status.phase != Some(Phase::Progressing)
+                || is_capped
+                || lacks_only_spares;
             return if says_why || is_idle {
                 Ok(())
             } else {
