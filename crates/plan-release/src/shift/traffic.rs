@@ -109,6 +109,17 @@ impl Mover<'_> {
                 return;
             }
         }
+        // While the canary side keeps an aborted stand-in selected, the stable side can leave it with no drain.
+        let stable_side_goes_first = target.aborted
+            && self.is_failed_over()
+            && state.has_services()
+            && state.has_one(&target.newest)
+            && state.has_one(&target.stable)
+            && state.granted(&target.stable) >= target.replicas;
+        if stable_side_goes_first {
+            self.waits_for_stable = true;
+            return;
+        }
         if self.next.weight > 0 || self.try_pointing(Side::Canary, &target.stable) {
             return;
         }
