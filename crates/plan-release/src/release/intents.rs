@@ -107,7 +107,14 @@ impl Release {
         let inputs = restart::Inputs { rollout, target: &target, handoffs, is_stable_awaited, now };
         shift.blocking_wait = self.restart.join(&inputs, &mut routing, &mut sizing).or(shift.blocking_wait);
         shift.failed_over.take_if(|_| routing.traffic.as_ref() == handoffs.asked_sides());
+        // A rollback may find no other revision with pods, while a former leader's write has yet to give one some.
+        let is_rollback_new = seen.sets.len() > 1
+            && stable.is_some_and(|set| set.revision < resolved.revision)
+            && target.stable == target.newest;
+        let is_seal_unfinished = handoffs.sizing.seals() && !handoffs.sizing.is_sealed();
         let seal = shift.moving
+            || is_rollback_new
+            || is_seal_unfinished
             || seen.abort_hold.is_some()
             || sizing.restart.is_some()
             || self.restart.may_dip
