@@ -218,6 +218,7 @@ impl Handoffs {
             is_stable_held: sizing.seen().is_some_and(|seen| seen.abort_hold.is_some()),
             is_sizing_sealed: sizing.is_sealed(),
             is_sizing_blocked: self.is_sizing_blocked(),
+            is_sizing_silent: sizing.silent_from().is_some_and(|from| now >= from),
             may_inherit: sizing.seen().is_some_and(|seen| seen.may_inherit),
             may_have_unreported_sets: sizing.seals() && !sizing.is_applied(),
             now,

@@ -27,7 +27,9 @@ pub fn apply(state: &State<'_>, moved: &mut Moved) -> Option<PodHash> {
         candidates.find(|hash| state.capacity_through(side, hash) > 0).cloned()
     };
 
-    let empty_stable = empty(Side::Stable, &stable);
+    // An old report takes no traffic off stable. The router may have found its pods back, and served an abort.
+    let may_be_back = state.is_sizing_silent && live.stable.only_hash() == Some(&target.stable);
+    let empty_stable = empty(Side::Stable, &stable).filter(|_| !may_be_back);
     // A preview has no live traffic.
     let empty_canary = empty(Side::Canary, &canary).filter(|_| target.mode != TrafficMode::Selector);
     let new_stable = empty_stable.as_ref().and_then(|_| fallback(Side::Stable, &canary));

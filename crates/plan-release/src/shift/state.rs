@@ -27,6 +27,8 @@ pub struct State<'a> {
     pub is_sizing_sealed: bool,
     /// `replicas` cannot write the sizes that were last asked for.
     pub is_sizing_blocked: bool,
+    /// `replicas` has stopped answering, so `sets` may be out of date.
+    pub is_sizing_silent: bool,
     /// A move that is under way may have made a ReplicaSet that is not in `sets` yet.
     pub may_have_unreported_sets: bool,
     /// An earlier Rollout of this name may have left ReplicaSets that are not in `sets`.

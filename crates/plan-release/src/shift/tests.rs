@@ -80,6 +80,7 @@ fn with_state<T>(
         is_stable_held: false,
         is_sizing_sealed: true,
         is_sizing_blocked: false,
+        is_sizing_silent: false,
         may_have_unreported_sets: false,
         may_inherit: false,
         now: Timestamp::UNIX_EPOCH,
