@@ -1,6 +1,6 @@
 //! Tells a repair from a planned change, and notices when someone keeps undoing our writes.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use jiff::{SignedDuration, Timestamp};
 use sluice_controller::{Purpose, Request, Verb, earliest};
@@ -21,12 +21,13 @@ pub struct Drift {
     /// The intent that the objects were last seen to equal.
     settled_on: Option<Routing>,
     resets: VecDeque<Reset>,
+    /// The version of each object that is waiting for its repair. To count it again would put that off for ever.
+    unrepaired: BTreeMap<String, u64>,
 }
 
 struct Reset {
     at: Timestamp,
     object: String,
-    version: u64,
 }
 
 #[derive(Default)]
@@ -46,6 +47,9 @@ impl Drift {
         now: Timestamp,
     ) -> Repairs {
         self.resets.retain(|reset| now < reset.at + WINDOW);
+        if writes.is_empty() {
+            self.unrepaired.clear();
+        }
         let has_settled = want.is_some() && self.settled_on.as_ref() == want;
         if has_settled {
             for write in writes.iter_mut().filter(|write| write.purpose != Purpose::Release) {
@@ -85,12 +89,12 @@ impl Drift {
 
     fn note(&mut self, object: &Object, now: Timestamp) {
         let (title, version) = (object.title(), object.meta().resource_version);
+        let is_known = self.unrepaired.insert(title.clone(), version) == Some(version);
         // One sync may reset several objects, so only a repeat on the same object counts.
-        let is_known = self.resets.iter().any(|reset| {
-            if reset.object == title { reset.version == version } else { now < reset.at + REPAIR_DELAY }
-        });
-        if !is_known && !object.meta().is_hands_off() {
-            self.resets.push_back(Reset { at: now, object: title, version });
+        let is_same_sync =
+            self.resets.iter().any(|reset| reset.object != title && now < reset.at + REPAIR_DELAY);
+        if !is_known && !is_same_sync && !object.meta().is_hands_off() {
+            self.resets.push_back(Reset { at: now, object: title });
             self.resets.drain(..self.resets.len().saturating_sub(RESETS));
         }
     }
