@@ -250,6 +250,8 @@ impl Handoffs {
             is_pending: asked.is_some() && !self.sizing.is_applied(),
             staying: self.capacity(hash),
             deadline: set.and_then(|set| set.deadline).or(retires_at).filter(|_| may_have_pods || keeps_pods),
+            has_void_deadline: matches!(asked, Some(Size::Pods(1..)))
+                && set.is_some_and(|set| set.deadline.is_some()),
             may_be_selected: self.may_select(hash),
             granted: 0,
         }

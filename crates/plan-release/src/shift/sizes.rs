@@ -265,6 +265,12 @@ impl Planner<'_> {
             (Some(at), _) if target.lacks_valid_spec || self.held.is_none() => retiring(at),
             _ if target.lacks_valid_spec => demand(size.min(state.reported_size(hash)).max(kept), size, None),
             (_, Keep::ForEver) => demand(kept, if target.replicas == 0 { 0 } else { size }, None),
+            // To retire it now would bring that deadline back, which is earlier than its delay allows.
+            (Some(at), Keep::Until(until))
+                if state.pods(hash).has_void_deadline && at.max(state.now) < until =>
+            {
+                demand(kept, size, None)
+            }
             (Some(at), _) if is_released && may_wait => retiring(at),
             (_, Keep::Until(at)) if is_released && at > state.now && size > 0 => {
                 if may_be_kept {

@@ -72,6 +72,8 @@ pub struct Pods {
     pub staying: u32,
     /// When its pods are to go, as stamped or else as last asked.
     pub deadline: Option<Timestamp>,
+    /// The latest intent keeps its pods, and `replicas` has yet to remove the deadline that an earlier one gave it.
+    pub has_void_deadline: bool,
     /// A Service selects it now, or may once the intents under way have landed.
     pub may_be_selected: bool,
     /// The size that this increment gives it. 0 until the sizes are planned.

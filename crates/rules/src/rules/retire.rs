@@ -47,7 +47,8 @@ pub fn follow(
     let old_size = set.pods.previous().map_or(0, |old| old.size);
     let cleared = ours && edit.new == Stamp::default();
     let restamped = ours && edit.new.copy != edit.old.copy;
-    let mut retirement = retirement.filter(|it| !((cleared || restamped) && it.is_called_off(case, set)));
+    let may_end = |it: &Retirement| it.is_called_off(case, set) || it.predates_demotion(case, set);
+    let mut retirement = retirement.filter(|it| !((cleared || restamped) && may_end(it)));
     if ours && set.size() > old_size {
         let retiring =
             edit.new.copy.is_some() || retirement.as_ref().is_some_and(|it| !it.is_forgotten(case));
@@ -147,6 +148,14 @@ impl Retirement {
     fn is_forgotten(&self, case: &Case) -> bool {
         self.wiped_at
             .is_some_and(|wiped| case.clock.was_disturbed(before(wiped, case.clock.limits.lag), case.now))
+    }
+
+    /// Whether the ReplicaSet has been stable since it got this deadline, as when it was hands-off all that time. Users
+    /// are then owed its scale-down delay, which needs a new deadline.
+    fn predates_demotion(&self, case: &Case, set: &Set) -> bool {
+        // An orphan's deadline is noted only when it is adopted, which may be after that deadline.
+        let stamped_by = self.deadlines.current().from.min(self.deadline());
+        set.demoted_at.is_some_and(|at| stamped_by < before(at, case.clock.limits.lag))
     }
 
     /// Whether we may have seen that the ReplicaSet is wanted again.
