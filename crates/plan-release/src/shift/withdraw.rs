@@ -19,6 +19,12 @@ pub fn unsound_moves(state: &mut State<'_>) {
         // The first intent of a new leader must not spread a weight that only some routes have.
         weight(state, routes, &routes.report.held, BySide { stable: true, canary: true }, &mut traffic);
     }
+    // A side that names no revision reaches whatever pods there are, so it has nothing to gain from a failover. If its
+    // first selector lands all the same, the report of that starts one.
+    let is_first = routes.report.live.stable.unpinned && routes.report.held.stable.hashes.is_empty();
+    if is_first && routes.is_of_topology && state.target.replicas > 0 {
+        traffic.stable.take_if(|hash| state.is_empty(Side::Stable, hash));
+    }
     // This needs to know what has yet to land, and not what has drained. So it goes on in a router's new term.
     if routes.asked.is_some() && routes.is_sealed && routes.is_of_topology {
         let held = &routes.bounds_with(&traffic);
