@@ -25,8 +25,10 @@ pub struct Trial {
     pub parent: Option<(Uid, usize)>,
     /// `None` once it is deleted.
     pub versions: Timeline<Option<Experiment>>,
-    /// Its ReplicaSets, by their hashes.
+    /// Its pods, by their hashes.
     pub sets: BTreeMap<String, Timeline<TrialPods>>,
+    /// The same now, for each ReplicaSet. A creation that lands late makes a second one with the same hash.
+    pods_by_set: BTreeMap<String, BTreeMap<Uid, TrialPods>>,
 }
 
 /// All zero once the ReplicaSet is deleted.
@@ -88,15 +90,22 @@ impl Experiments {
                     .and_then(|owner| Some((owner.uid.clone(), state_of(&owner.uid)?))),
                 versions: Timeline::new(at, by, Some((**experiment).clone())),
                 sets: BTreeMap::new(),
+                pods_by_set: BTreeMap::new(),
             }),
             (Object::Experiment(experiment), Some(trial)) => {
                 self.all[trial].versions.push(at, by, exists.then(|| (**experiment).clone()));
             }
             (Object::ReplicaSet(set), Some(trial)) => {
                 let pods = TrialPods { size: set.spec.replicas, available: set.status.available_replicas };
-                let timeline = self.all[trial].sets.entry(set.hash().unwrap_or_default().to_owned());
-                let timeline = timeline.or_insert_with(|| Timeline::new(at, by, TrialPods::default()));
-                timeline.push(at, by, if exists { pods } else { TrialPods::default() });
+                let (trial, hash) = (&mut self.all[trial], set.hash().unwrap_or_default());
+                let by_set = trial.pods_by_set.entry(hash.to_owned()).or_default();
+                by_set.insert(meta.uid.clone(), if exists { pods } else { TrialPods::default() });
+                let total = TrialPods {
+                    size: by_set.values().map(|it| it.size).sum(),
+                    available: by_set.values().map(|it| it.available).sum(),
+                };
+                let timeline = trial.sets.entry(hash.to_owned());
+                timeline.or_insert_with(|| Timeline::new(at, by, TrialPods::default())).push(at, by, total);
             }
             (Object::Service(service), Some(trial)) => {
                 let hash = service.spec.selector.get(keys::POD_HASH).cloned().unwrap_or_default();
