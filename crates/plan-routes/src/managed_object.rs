@@ -13,7 +13,7 @@ use sluice_protocol::{BySide, ManagedRoute, OnAbort, RouteBounds, Stamp, Topolog
 use sluice_resources::{Id, Key, Kind, Meta, Object, Pairs, PodHash, Rollout, SpecError, Uid, keys};
 
 use crate::{
-    claim::{Claim, Part},
+    claim::{self, Claim, Part},
     expectation::Expectation,
     router::{Change, Lookup, Router},
 };
@@ -100,7 +100,18 @@ impl<R: Router> AnyRouter for R {
         let nothing = Topology::default();
         let claims =
             Claim::<R::Part>::all_except(object.meta(), live).filter(|(_, it)| it.rollout == *parent);
+        // If the object was hands-off, the new Rollout may be moving traffic already. Only it can tell when the stable
+        // side may gain weight, so it gets the claim.
+        let is_routing = |uid: &&Uid| {
+            object.kind().has_weights()
+                && !claim::exists(object.meta(), uid)
+                && store.dependents(Kind::Rollout, parent).any(|it| claim::exists(it.meta(), uid))
+        };
+        let heir = live.filter(is_routing).filter(|_| !R::CREATES_OBJECTS);
         let leftovers = claims.filter_map(|(uid, recorded)| {
+            if let Some(heir) = heir.filter(|_| recorded.backends.is_empty()) {
+                return Some(Leftover { write: pass_on(object, recorded, &uid, heir), uid });
+            }
             let edit = Edit {
                 uid: &uid,
                 store,
@@ -114,6 +125,15 @@ impl<R: Router> AnyRouter for R {
         });
         leftovers.collect()
     }
+}
+
+/// Makes a deleted Rollout's claim its successor's, and leaves the object's spec as it is.
+fn pass_on<P: Part>(object: &Arc<Object>, claim: Claim<P>, from: &Uid, to: &Uid) -> Request {
+    let mut after = Object::clone(object);
+    Claim::<P>::default().write(after.meta_mut(), from);
+    Stamp::erase(after.meta_mut(), from);
+    Claim { on_abort: None, ..claim }.write(after.meta_mut(), to);
+    Request::update(Purpose::Release, object, after)
 }
 
 /// An object of any router. The methods without a comment are those of [`Router`].
