@@ -33,7 +33,9 @@ pub fn plan(state: &State<'_>) -> ByRevision<SetWant> {
     let mut demands = vec![planner.stable()];
     demands.extend(planner.canary());
     // The side that is to gain traffic grows first. The other gets its room back as traffic leaves it.
-    if state.target.stable_stalled || !(planner.is_returning() || planner.is_first_stable_short()) {
+    let is_stable_gaining =
+        planner.is_returning() || planner.is_first_stable_short() || planner.is_relieving_stand_in();
+    if state.target.stable_stalled || !is_stable_gaining {
         demands.reverse();
     }
     demands.extend(planner.outgoing());
@@ -93,7 +95,7 @@ impl Planner<'_> {
         let is_unwinding = self.present.is_some_and(|present| {
             let is_elsewhere = present.canary.as_ref() != Some(&target.newest);
             self.state.superseded(present).is_some() || (is_elsewhere && present.weight > 0)
-        });
+        }) || self.is_relieving_stand_in();
         // A canary that has lost its pods gives its weight back as soon as stable has one.
         let is_down = self.present.is_some_and(|present| present.weight > 0)
             && self.state.reached(Side::Canary, &target.newest) == 0
@@ -103,6 +105,17 @@ impl Planner<'_> {
 
     fn is_returning(&self) -> bool {
         self.present.is_some_and(|present| present.weight > self.coming_weight())
+    }
+
+    /// Whether stable is back from a failover, and is to take the traffic off a superseded revision through the canary
+    /// side. The newest revision gets no traffic before that is done.
+    fn is_relieving_stand_in(&self) -> bool {
+        let target = self.state.target;
+        self.present.is_some_and(|present| {
+            present.canary.as_ref() == Some(&target.stable)
+                && present.stable.as_ref().is_some_and(|it| *it != target.stable && *it != target.newest)
+                && self.state.reached(Side::Canary, &target.stable) > 0
+        })
     }
 
     /// Whether stable has yet to be given the pods that it needs before its side can point at it.
