@@ -270,10 +270,9 @@ impl Planner<'_> {
         // Pods that have been asked for, and not yet reported, are kept for the drain once they are. At 0 replicas
         // a revision needs no pod, but a deadline must still wait for its drain, as `replicas` may rise again.
         let may_be_kept = !state.is_sizing_blocked
-            && self
-                .held
-                .as_ref()
-                .is_some_and(|held| state.need(hash, held) > 0 || state.share(hash, held) > 0);
+            && self.held.as_ref().is_some_and(|held| {
+                state.need(hash, held) > 0 || state.share(hash, held) > 0 || held.canary.selects(hash)
+            });
         match (state.pods(hash).deadline, keep) {
             (Some(at), _) if target.lacks_valid_spec || self.held.is_none() => retiring(at),
             _ if target.lacks_valid_spec => demand(size.min(state.reported_size(hash)).max(kept), size, None),
