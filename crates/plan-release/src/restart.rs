@@ -196,7 +196,8 @@ impl Planner<'_> {
     /// After `replicas` has risen, traffic that is leaving may need more pods than a revision was given.
     fn draining_need(&self, hash: &str) -> u32 {
         let Inputs { target, handoffs, .. } = *self.inputs;
-        let is_pinned = *target.stable != *hash && (target.pin(hash).is_some() || target.threshold.is_some());
+        let has_threshold = target.threshold.is_some() && target.is_canary(hash);
+        let is_pinned = *target.stable != *hash && (target.pin(hash).is_some() || has_threshold);
         if is_pinned || !handoffs.knows_what_is_held() { 0 } else { self.need(hash) }
     }
 
