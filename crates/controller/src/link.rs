@@ -140,6 +140,10 @@ impl<W: Handoff> Link<W> {
         self.asked_at.map(|at| at + SILENT_AFTER)
     }
 
+    pub fn is_silent(&self, now: Timestamp) -> bool {
+        self.silent_from().is_some_and(|from| now >= from)
+    }
+
     /// Ends the backoff, so that an unanswered intent is resent at once, as after a reconnect.
     pub fn hurry(&mut self) {
         self.resend = Backoff::default();

@@ -106,7 +106,18 @@ impl<'a> ResolvedSpec<'a> {
     }
 }
 
-pub fn topology(rollout: &Rollout, source: Option<&Source<'_>>) -> Option<Topology> {
+/// Under an invalid spec the router keeps to the objects that it was last given. But an abort must also reach those that
+/// only the invalid spec names, if they lead to the same two sides or there are no others to go by.
+pub fn topology_while_invalid(rollout: &Rollout, last_asked: Option<&Topology>) -> Option<Topology> {
+    let named = rollout.status.abort.then(|| topology(rollout, None)).flatten();
+    let Some(last) = last_asked.cloned() else { return named };
+    Some(match named.filter(|named| named.has_router() && last.has_router() && named.has_sides_of(&last)) {
+        Some(named) => Topology { routers: named.routers, ..last },
+        None => last,
+    })
+}
+
+fn topology(rollout: &Rollout, source: Option<&Source<'_>>) -> Option<Topology> {
     let pod_labels = source.map(|source| source.template.labels.clone()).unwrap_or_default();
     if let Some(blue_green) = rollout.spec.blue_green() {
         return Some(Topology {

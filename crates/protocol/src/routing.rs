@@ -90,6 +90,12 @@ impl Topology {
         self.stable_service.is_none() && self.canary_service.is_none() && !self.has_router()
     }
 
+    /// Whether its sides are the Services and subsets of `other`, in the same roles.
+    pub fn has_sides_of(&self, other: &Self) -> bool {
+        (&self.stable_service, &self.canary_service) == (&other.stable_service, &other.canary_service)
+            && self.routers.istio.destination_rule == other.routers.istio.destination_rule
+    }
+
     /// Whether its sides are the two Services of `other`, each in the other's role.
     pub fn swaps(&self, other: &Self) -> bool {
         let by_services = |it: &Self| it.stable_service.is_some() && !it.routers.has_subsets();

@@ -12,8 +12,8 @@ use fastrand::Rng;
 use jiff::Timestamp;
 use sluice_controller::{Link, earliest};
 use sluice_protocol::{
-    Backend, Body, ByRevision, BySide, OnAbort, Role, RouteBounds, Routing, RoutingSeen, SetSeen, SideBounds,
-    Size, Sizing, Stuck, Topology, Traffic,
+    Backend, Body, ByRevision, BySide, OnAbort, Part, Role, RouteBounds, Routing, RoutingSeen, SetSeen,
+    SideBounds, Size, Sizing, Stuck, Topology, Traffic,
 };
 use sluice_resources::PodHash;
 
@@ -218,7 +218,7 @@ impl Handoffs {
             is_stable_held: sizing.seen().is_some_and(|seen| seen.abort_hold.is_some()),
             is_sizing_sealed: sizing.is_sealed(),
             is_sizing_blocked: self.is_sizing_blocked(),
-            is_sizing_silent: sizing.silent_from().is_some_and(|from| now >= from),
+            is_sizing_silent: sizing.is_silent(now),
             may_inherit: sizing.seen().is_some_and(|seen| seen.may_inherit),
             may_have_unreported_sets: sizing.seals() && !sizing.is_applied(),
             now,
@@ -230,7 +230,8 @@ impl Handoffs {
     }
 
     fn pods(&self, hash: &str, set: Option<&SetSeen>) -> Pods {
-        let asked = self.sizing.want().sets.get(hash).map(|set| set.size);
+        let want = self.sizing.want().sets.get(hash);
+        let asked = want.map(|set| set.size);
         let (size, retires_at) = match (asked, set.map_or(0, |set| set.size)) {
             (Some(Size::Pods(size)), reported) => match self.unplanned_size() {
                 Some((grown, own)) if **grown == *hash => (size.max(*own), None),
@@ -251,6 +252,7 @@ impl Handoffs {
             staying: self.capacity(hash),
             deadline: set.and_then(|set| set.deadline).or(retires_at).filter(|_| may_have_pods || keeps_pods),
             has_void_deadline: matches!(asked, Some(Size::Pods(1..)))
+                && want.is_some_and(|set| set.part != Part::Canary)
                 && set.is_some_and(|set| set.deadline.is_some()),
             may_be_selected: self.may_select(hash),
             granted: 0,
@@ -321,9 +323,8 @@ impl Handoffs {
     }
 
     pub fn silent_owner(&self, now: Timestamp) -> Option<Role> {
-        let owners =
-            [(Role::Router, self.routing.silent_from()), (Role::Replicas, self.sizing.silent_from())];
-        owners.into_iter().find(|(_, from)| from.is_some_and(|from| now >= from)).map(|(owner, _)| owner)
+        let router = self.routing.is_silent(now).then_some(Role::Router);
+        router.or(self.sizing.is_silent(now).then_some(Role::Replicas))
     }
 
     /// What keeps an owner from doing as asked.

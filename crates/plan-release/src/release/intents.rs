@@ -23,11 +23,12 @@ impl Release {
         let (Context { resolved, strategy, .. }, Input { rollout, now, .. }) = (context, context.input);
         self.handoffs.carry_over_to(&resolved.topology);
         let handoffs = &self.handoffs;
-        // Under an invalid spec the router keeps the last valid one's objects. If no spec was ever valid, an
-        // abort uses the routing objects that the invalid one names.
-        let topology = resolved.topology.clone().or_else(|| handoffs.routing.want().topology.clone());
+        let last_asked = handoffs.routing.want().topology.as_ref();
         let mut routing = Routing {
-            topology: topology.or_else(|| resolved::topology(rollout, None).filter(|_| rollout.status.abort)),
+            topology: resolved
+                .topology
+                .clone()
+                .or_else(|| resolved::topology_while_invalid(rollout, last_asked)),
             traffic: handoffs.routing.want().traffic.clone(),
             on_abort: handoffs.on_abort(),
             drain: rollout.drain(),

@@ -35,18 +35,22 @@ pub fn plan(state: &State<'_>) -> ByRevision<SetWant> {
     // The side that is to gain traffic grows first. The other gets its room back as traffic leaves it.
     let is_stable_gaining =
         planner.is_returning() || planner.is_first_stable_short() || planner.is_relieving_stand_in();
-    if state.target.stable_stalled || !is_stable_gaining {
+    let outgoing = planner.outgoing();
+    let least = demands.iter().chain(&outgoing).map(|demand| demand.least);
+    let mut room = target.cap.map_or(u32::MAX, |cap| least.fold(cap, u32::saturating_sub));
+    // A stalled stable yields its room, unless that is too little for the canary to take over. Only stable can then go on.
+    let stable_yields =
+        target.stable_stalled && demands.get(1).is_none_or(|canary| planner.can_take_over(canary, room));
+    if stable_yields || !is_stable_gaining {
         demands.reverse();
     }
-    demands.extend(planner.outgoing());
+    demands.extend(outgoing);
     let stand_in = planner.gaining_stand_in().filter(|_| !target.lacks_valid_spec);
     if let Some(at) = demands.iter().position(|demand| Some(&demand.hash) == stand_in) {
         demands[at].wish = demands[at].wish.max(target.pods_for(100 - planner.coming_weight()));
         demands[..=at].rotate_right(1);
     }
 
-    let least = demands.iter().map(|demand| demand.least);
-    let mut room = target.cap.map_or(u32::MAX, |cap| least.fold(cap, u32::saturating_sub));
     let sized = demands.into_iter().map(|demand| {
         let extra = demand.wish.saturating_sub(demand.least).min(room);
         room -= extra;
@@ -112,8 +116,8 @@ impl Planner<'_> {
     fn is_relieving_stand_in(&self) -> bool {
         let target = self.state.target;
         self.present.is_some_and(|present| {
-            present.canary.as_ref() == Some(&target.stable)
-                && present.stable.as_ref().is_some_and(|it| *it != target.stable && *it != target.newest)
+            self.state.is_half_promoted(present)
+                && present.stable.as_ref() != Some(&target.newest)
                 && self.state.reached(Side::Canary, &target.stable) > 0
         })
     }
@@ -167,15 +171,7 @@ impl Planner<'_> {
         let canary = target.canary.as_ref()?;
         let takes_over = self.present.filter(|present| self.state.takes_over(present));
         let inherited = match takes_over {
-            Some(present) => {
-                // The newest revision may be standing in for stable too.
-                let with_canary_side = |held: &RouteBounds| {
-                    let on_stable_side = if held.stable.selects(hash) { held.stable.weight } else { 0 };
-                    (held.canary.weight + on_stable_side).min(100)
-                };
-                let share = self.held.as_ref().map_or(present.weight, with_canary_side);
-                target.pods_for(share.max(1))
-            }
+            Some(present) => target.pods_for(self.share_to_take_over(present)),
             None if target.pinned => 0,
             None => self.for_draining(hash),
         };
@@ -185,6 +181,27 @@ impl Planner<'_> {
             && (takes_over.is_some() || self.present.is_some_and(|present| present.stable.is_some()));
         let (least, wish) = (self.least(hash).max(must_start.into()), canary.pods.max(inherited));
         Some(Demand { hash: hash.clone(), part: Part::Canary, least, wish, retire: None })
+    }
+
+    /// The canary side's share, and the stable side's if the newest revision is standing in for stable too.
+    fn share_to_take_over(&self, present: &Traffic) -> u32 {
+        let with_canary_side = |held: &RouteBounds| {
+            let stands_in = held.stable.selects(&self.state.target.newest);
+            (held.canary.weight + if stands_in { held.stable.weight } else { 0 }).min(100)
+        };
+        self.held.as_ref().map_or(present.weight, with_canary_side).max(1)
+    }
+
+    /// Whether all the room would give the canary the pods for the traffic that it is to take over, if there is any.
+    /// A stable with no pod has no better use for the room.
+    fn can_take_over(&self, canary: &Demand, room: u32) -> bool {
+        let (state, target) = (self.state, self.state.target);
+        let Some(present) = self.present.filter(|present| state.takes_over(present)) else { return true };
+        let pods = canary.least.saturating_add(room);
+        target.share_for(pods) >= self.share_to_take_over(present)
+            || target.pin(&canary.hash).is_some_and(|pin| pods >= pin.max(1))
+            || target.threshold.is_some_and(|it| it.is_met(pods, canary.wish))
+            || state.reached(Side::Stable, &target.stable) == 0
     }
 
     fn is_nothing_else_serving(&self) -> bool {
@@ -281,7 +298,7 @@ impl Planner<'_> {
             (Some(at), Keep::Until(until))
                 if state.pods(hash).has_void_deadline && at.max(state.now) < until =>
             {
-                demand(kept, size, None)
+                demand(kept, size.min(state.reported_size(hash)), None)
             }
             (Some(at), _) if is_released && may_wait => retiring(at),
             (_, Keep::Until(at)) if is_released && at > state.now && size > 0 => {

@@ -72,7 +72,8 @@ pub struct Pods {
     pub staying: u32,
     /// When its pods are to go, as stamped or else as last asked.
     pub deadline: Option<Timestamp>,
-    /// The latest intent keeps its pods, and `replicas` has yet to remove the deadline that an earlier one gave it.
+    /// The latest intent keeps its pods, and `replicas` has yet to remove the deadline that an earlier one gave it. A
+    /// canary's deadline is not void, as it stands again if that canary gets no further.
     pub has_void_deadline: bool,
     /// A Service selects it now, or may once the intents under way have landed.
     pub may_be_selected: bool,
@@ -198,6 +199,12 @@ impl State<'_> {
     /// The earlier canary that the canary side still points at.
     pub fn superseded<'t>(&self, traffic: &'t Traffic) -> Option<&'t PodHash> {
         traffic.canary.as_ref().filter(|hash| **hash != self.target.stable && !self.target.is_canary(hash))
+    }
+
+    /// Whether only the canary side is on stable.
+    pub fn is_half_promoted(&self, traffic: &Traffic) -> bool {
+        let stable = &self.target.stable;
+        traffic.canary.as_ref() == Some(stable) && traffic.stable.as_ref().is_some_and(|hash| hash != stable)
     }
 
     /// Whether the stable side may be given more weight, as far as the revision that it points at goes.

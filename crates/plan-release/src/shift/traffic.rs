@@ -138,8 +138,9 @@ impl Mover<'_> {
     fn raise_weight(&mut self) {
         let is_ready = self.must_free_stable_side() || self.state.is_ready(&self.target.newest);
         // An abort does not wait for registration, which moving the stable side instead would need as well.
-        let ends_abort =
-            self.target.aborted && self.is_half_promoted() && self.state.cover(&self.target.stable) == 100;
+        let ends_abort = self.target.aborted
+            && self.state.is_half_promoted(&self.next)
+            && self.state.cover(&self.target.stable) == 100;
         if is_ready && (ends_abort || self.is_canary_side_registered()) {
             self.move_weight(self.next.weight + 1..=self.wanted_weight());
         }
@@ -219,13 +220,7 @@ impl Mover<'_> {
 
     /// The stable side is on the wrong revision, and can move most safely with no weight.
     fn must_free_stable_side(&self) -> bool {
-        self.is_half_promoted() || self.is_failed_over()
-    }
-
-    /// Whether only the canary side is on stable.
-    fn is_half_promoted(&self) -> bool {
-        let (stable, next) = (&self.target.stable, &self.next);
-        next.canary.as_ref() == Some(stable) && next.stable.as_ref().is_some_and(|hash| hash != stable)
+        self.state.is_half_promoted(&self.next) || self.is_failed_over()
     }
 
     /// Whether both sides are on the newest revision, where they went when stable had no pod.
