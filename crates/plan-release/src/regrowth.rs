@@ -17,13 +17,29 @@ const STRAGGLER_WAIT: SignedDuration = SignedDuration::from_secs(10);
 
 #[derive(Default)]
 pub struct Regrowth {
-    /// The stable revision, and how far it has come back if it has yet to get back the pods that we took from it.
-    shrunk: Option<(PodHash, Option<u32>)>,
+    /// The stable revision, and what it has yet to recover from.
+    shrunk: Option<(PodHash, Option<Shrink>)>,
     /// The stable revision that a release has set out to replace, until that release has no pod left.
     challenged: Option<PodHash>,
     lacking: Option<Lack>,
     /// When the answer may change with no news.
     pub changes_at: Option<Timestamp>,
+}
+
+/// A scale-down of stable whose pods have yet to come back.
+#[derive(Clone, Copy)]
+struct Shrink {
+    /// How far stable has come back.
+    regained: u32,
+    outcome: Outcome,
+}
+
+/// What the reports have shown of a scale-down. One that was only asked for may have landed between two of them.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Outcome {
+    Asked,
+    Blocked,
+    Landed,
 }
 
 /// The most pods that stable has had and been asked to have, and since when neither has risen.
@@ -37,17 +53,21 @@ struct Lack {
 impl Regrowth {
     /// Whether stable has yet to get back pods that we took from it.
     pub fn is_shrunk(&self) -> bool {
-        self.shrunk.as_ref().is_some_and(|(_, regained)| regained.is_some())
+        self.shrunk.as_ref().is_some_and(|(_, shrink)| shrink.is_some())
     }
 
-    /// Pods that stable has lost by itself do not make it shrunk, also if `replicas` falls afterwards.
-    fn follow_size(&mut self, target: &Target<'_>, size: u32, available: u32) {
+    /// Pods that stable has lost by itself do not make it shrunk, also if `replicas` falls afterwards. Nor does a
+    /// scale-down that could not be written, and has been called off.
+    fn follow_size(&mut self, target: &Target<'_>, size: u32, available: u32, outcome: Outcome) {
         let known = self.shrunk.take().filter(|(hash, _)| *hash == target.stable);
         // A new leader cannot know what the last one did.
-        let earlier = known.map_or(target.shrinks_stable.then_some(0), |(_, regained)| regained);
+        let unknown = target.shrinks_stable.then_some(Shrink { regained: 0, outcome: Outcome::Landed });
+        let earlier = known.map_or(unknown, |(_, shrink)| shrink);
+        let outcome = earlier.map_or(outcome, |it| it.outcome.max(outcome));
+        let earlier = earlier.filter(|_| outcome != Outcome::Blocked).map(|it| it.regained);
         let least = earlier.into_iter().chain(target.shrinks_stable.then_some(size)).min();
         let regained = least.map(|least| least.max(available)).filter(|pods| *pods < target.replicas);
-        self.shrunk = Some((target.stable.clone(), regained));
+        self.shrunk = Some((target.stable.clone(), regained.map(|regained| Shrink { regained, outcome })));
     }
 
     /// Returns how many pods stable counts as having, if that is to be more than are available.
@@ -66,7 +86,13 @@ impl Regrowth {
         let size = handoffs.least_size(stable);
         let available = set.available.min(size);
 
-        self.follow_size(target, size, available);
+        let unlanded = if handoffs.is_sizing_blocked() { Outcome::Blocked } else { Outcome::Asked };
+        self.follow_size(
+            target,
+            size,
+            available,
+            if set.size < replicas { Outcome::Landed } else { unlanded },
+        );
 
         // Putting stable's template back is an abort too. A new leader can tell that only by an unproven revision.
         let is_unproven =

@@ -225,7 +225,7 @@ impl Handoffs {
         }
     }
 
-    fn is_sizing_blocked(&self) -> bool {
+    pub fn is_sizing_blocked(&self) -> bool {
         self.sizing.is_answered() && self.sizing.blocked().is_some()
     }
 
