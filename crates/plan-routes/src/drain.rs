@@ -56,6 +56,16 @@ impl Drains {
         }
     }
 
+    /// Where the two Services swap roles, as under `pingPong`, a revision that one of them has just left may still be
+    /// reached through it in its new role.
+    pub fn swap_sides(&mut self) {
+        for (state, _) in &mut self.replaced {
+            let (stable, canary) = (state.stable.hashes.clone(), state.canary.hashes.clone());
+            stable.into_iter().for_each(|hash| state.canary.add(hash));
+            canary.into_iter().for_each(|hash| state.stable.add(hash));
+        }
+    }
+
     pub fn observe(&mut self, observation: &Observation<'_>, now: Timestamp) -> Draining {
         let Observation { live, is_accepted, has_past, drain, stable_drain } = *observation;
         if self.live.as_ref() != Some(live) {

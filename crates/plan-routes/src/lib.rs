@@ -82,6 +82,12 @@ impl Routes {
         let drain = want.and_then(|want| want.drain).or(rollout.drain());
         let drain = drain.unwrap_or(self.default_drain.max(slowest));
         let stable_drain = want.and_then(|want| want.stable_drain).unwrap_or_default().max(drain);
+        if let Some(topology) = want.and_then(|want| want.topology.as_ref()) {
+            if memory.stable_service.is_some() && memory.stable_service == topology.canary_service {
+                memory.drains.swap_sides();
+            }
+            memory.stable_service.clone_from(&topology.stable_service);
+        }
         let has_past = rollout.status.stable_rs.is_some();
         memory.drains.observe(&drain::Observation { live, is_accepted, has_past, drain, stable_drain }, now)
     }
@@ -93,6 +99,8 @@ pub struct Memory {
     /// The objects whose acceptance the drains have waited for.
     awaited: Vec<Uid>,
     has_load_balancer: bool,
+    /// The Service that was the stable side's when the drains were last observed.
+    stable_service: Option<String>,
     /// An object was hands-off when its weight was due, and has yet to get it.
     is_weight_late: bool,
     drift: drift::Drift,
