@@ -49,8 +49,14 @@ impl Drains {
         self.unknown.is_some() || !self.replaced.is_empty() || self.live.as_ref() != Some(live)
     }
 
-    /// Makes every drain that is under way wait for acceptance again.
+    /// For a route that is newly named and not yet accepted. Its gateway may follow any earlier weights, so those drain
+    /// too, and every drain that is under way waits for acceptance again.
     pub fn restart(&mut self) {
+        if self.live.is_some() {
+            let any = SideBounds { weight: 100, ..SideBounds::default() };
+            let state = RouteBounds { stable: any.clone(), canary: any, ..RouteBounds::default() };
+            self.replaced.push((state, Clock::default()));
+        }
         for clock in self.replaced.iter_mut().map(|(_, clock)| clock).chain(&mut self.unknown) {
             *clock = Clock::default();
         }

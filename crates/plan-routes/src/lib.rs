@@ -180,7 +180,7 @@ impl Reconciler for Routes {
         let verified = awaited.clone().filter(|_| self.verifies);
         let expected = verified.filter_map(|object| object.expectation(rollout, store)).collect();
         let verifying = memory.verifications.follow(expected, verification::is_at_rest(rollout, &live), now);
-        // If the spec names such a route again, its gateway may still follow routing that we have begun to drain.
+        // If the spec names such a route again, its gateway may still follow routing that we have replaced.
         let uids: Vec<_> = awaited.clone().map(|object| object.current().meta().uid.clone()).collect();
         let known = std::mem::replace(&mut memory.awaited, uids);
         if awaited.clone().any(|it| !known.contains(&it.current().meta().uid) && it.unaccepted().is_some()) {
