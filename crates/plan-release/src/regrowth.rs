@@ -21,6 +21,8 @@ pub struct Regrowth {
     shrunk: Option<(PodHash, Option<Shrink>)>,
     /// The stable revision that a release has set out to replace, until that release has no pod left.
     challenged: Option<PodHash>,
+    /// The last pass let stable take all traffic back, as it was not shrunk.
+    has_returned: bool,
     lacking: Option<Lack>,
     /// When the answer may change with no news.
     pub changes_at: Option<Timestamp>,
@@ -82,17 +84,16 @@ impl Regrowth {
         let (stable, replicas) = (&target.stable, target.replicas);
         let (sets, earlier) = (&handoffs.sizing.seen()?.sets, self.lacking.take());
         self.changes_at = None;
+        let has_returned = std::mem::take(&mut self.has_returned);
         let set = sets.get(stable)?;
         let size = handoffs.least_size(stable);
         let available = set.available.min(size);
 
         let unlanded = if handoffs.is_sizing_blocked() { Outcome::Blocked } else { Outcome::Asked };
-        self.follow_size(
-            target,
-            size,
-            available,
-            if set.size < replicas { Outcome::Landed } else { unlanded },
-        );
+        let outcome = if set.size < replicas { Outcome::Landed } else { unlanded };
+        // Once traffic has returned, a smaller size is asked for only to follow `replicas`. If that rises again before
+        // the scale-down lands, stable has lost nothing.
+        self.follow_size(target, if has_returned { set.size } else { size }, available, outcome);
 
         // Putting stable's template back is an abort too. A new leader can tell that only by an unproven revision.
         let is_unproven =
@@ -108,6 +109,7 @@ impl Regrowth {
             return None;
         }
         if !self.is_shrunk() {
+            self.has_returned = true;
             return Some(replicas);
         }
 
