@@ -152,10 +152,9 @@ impl Planner<'_> {
         let must_grow = !self.is_rolling() || least_beside(&|other| self.size(other)) >= size;
         let is_kept_up = *hash == target.newest && target.keep_aborted == Keep::ForEver && least >= size;
         let may_grow = *hash == target.stable || target.is_canary(hash) || is_kept_up;
-        let earlier =
-            handoffs.sizing.want().turn().filter(|turn| turn.hash == *hash).map_or(0, |turn| turn.spare);
+        let earlier = handoffs.sizing.want().spare_of(hash);
         let available = |other: &PodHash| self.sets[other].available.min(self.size(other));
-        // While other revisions are short of pods, a spare would allow no eviction and could not be removed again.
+        // While other revisions are short of pods, a spare would only stand in for them, and allow no eviction.
         let is_of_use = earlier > 0 || !self.is_rolling() || least_beside(&available) <= size;
         let spare = if must_grow && may_grow && is_of_use {
             left.max(earlier).min(at_once).min(size).min(self.room())

@@ -44,11 +44,14 @@ impl Sizing {
         self.restart.as_ref()?.turn.as_ref()
     }
 
+    pub fn spare_of(&self, hash: &str) -> u32 {
+        self.turn().filter(|turn| *turn.hash == *hash).map_or(0, |turn| turn.spare)
+    }
+
     /// The size to give a ReplicaSet, with a restart's spare pods.
     pub fn size_of(&self, hash: &str) -> Option<Size> {
-        let spare = self.turn().filter(|turn| *turn.hash == *hash).map_or(0, |turn| turn.spare);
         self.sets.get(hash).map(|set| match set.size {
-            Size::Pods(size) => Size::Pods(size.saturating_add(spare)),
+            Size::Pods(size) => Size::Pods(size.saturating_add(self.spare_of(hash))),
             retirement => retirement,
         })
     }

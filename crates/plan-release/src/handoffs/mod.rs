@@ -248,6 +248,7 @@ impl Handoffs {
         let keeps_pods = self.is_sizing_blocked() && set.is_some_and(|set| set.size > 0);
         Pods {
             size,
+            spare: self.sizing.want().spare_of(hash),
             is_pending: asked.is_some() && !self.sizing.is_applied(),
             staying: self.capacity(hash),
             deadline: set.and_then(|set| set.deadline).or(retires_at).filter(|_| may_have_pods || keeps_pods),

@@ -11,6 +11,8 @@ struct Set<'a> {
     hash: &'a PodHash,
     part: Part,
     size: u32,
+    /// What a restart has added to `size`.
+    spare: u32,
     wish: u32,
     /// As last reported.
     available: u32,
@@ -34,6 +36,7 @@ pub fn plan(state: &State<'_>, least_available: u32) -> ByRevision<SetWant> {
         follow_replicas(&mut sets, state.target.replicas);
     } else {
         let (cap, is_sure) = (state.target.cap.unwrap_or(u32::MAX), state.is_sizing_sealed);
+        keep_needed_spares(&mut sets, least_available);
         shrink(&mut sets, least_available, is_sure);
         if is_sure {
             trim(&mut sets, cap);
@@ -52,6 +55,7 @@ fn sets<'a>(state: &'a State<'_>) -> Vec<Set<'a>> {
         part,
         // Sizes that could not be written are planned afresh, as pods that were to go may be needed again.
         size: if state.is_sizing_blocked { state.reported_size(hash) } else { state.size(hash) },
+        spare: state.pods(hash).spare,
         wish,
         available: state.sets.get(hash).map_or(0, |set| set.available),
         staying: state.pods(hash).staying,
@@ -86,6 +90,15 @@ fn total(sets: &[Set<'_>], of: impl Fn(&Set<'_>) -> u32) -> u32 {
 fn follow_replicas(sets: &mut [Set<'_>], replicas: u32) {
     if let Some((stable, others)) = sets.split_last_mut() {
         stable.size = stable.size.clamp(replicas.saturating_sub(total(others, |set| set.size)), replicas);
+    }
+}
+
+/// A restart drops its spare pods whenever it has no more use for them. Those that `maxUnavailable` needs by now
+/// become part of the size, so that they go at the same pace as any other pod.
+fn keep_needed_spares(sets: &mut [Set<'_>], least_available: u32) {
+    let missing = least_available.saturating_sub(total(sets, |set| set.available.min(set.size)));
+    for set in sets {
+        set.size += set.available.saturating_sub(set.size).min(set.spare).min(missing);
     }
 }
 

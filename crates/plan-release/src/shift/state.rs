@@ -66,6 +66,8 @@ pub struct Routes<'a> {
 pub struct Pods {
     /// The size that the latest intent gives the ReplicaSet, or else the one that it has.
     pub size: u32,
+    /// The pods that the latest intent adds to that for a restart.
+    pub spare: u32,
     /// An intent that names it has yet to be carried out.
     pub is_pending: bool,
     /// Its available pods that no intent or deadline is about to remove.
