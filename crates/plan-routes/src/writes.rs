@@ -61,11 +61,16 @@ impl Writer<'_> {
         let overrules = differs_from(asked) || (has_weights && (has_routes || asks_for_backends));
         self.overrules |= overrules;
 
+        // Where foreign destinations take a share, several weights give the same object. To count a move for each pass
+        // would rewrite the record without end.
+        let takes_back = overrules && (differs_from(&present) || !routes.is_empty() || has_backends) && {
+            let unrecorded = Edit { traffic: Some(&traffic), on_abort: object.on_abort(), ..edit };
+            self.write(object, own, &unrecorded).is_some()
+        };
         let on_abort = on_abort.map(|mut record| {
             if abort.is_requested && record.served <= record.ended {
                 record.served = self.rollout.metadata.resource_version;
             }
-            let takes_back = overrules && (differs_from(&present) || !routes.is_empty() || has_backends);
             record.moves = record.moves.saturating_add(takes_back.into());
             record
         });
