@@ -20,17 +20,26 @@ pub fn orphans<'a>(rollout: &'a Rollout, store: &'a Store) -> Vec<Owned<'a>> {
     store.orphans_beside(&rollout.metadata.key).filter_map(Owned::new).filter(is_adoptable).collect()
 }
 
-/// Whether some orphans are named after the Rollout, but its selector is unavailable, so we cannot tell if they match.
-pub fn cannot_tell_orphans(rollout: &Rollout, store: &Store) -> bool {
+/// ReplicaSets that may yet be adopted, though they are no [`orphans`] for now.
+pub fn inheritable<'a>(rollout: &'a Rollout, store: &'a Store) -> Vec<Owned<'a>> {
+    let mut sets = of_deleted_rollout(rollout, store);
+    sets.extend(unmatched_orphans(rollout, store));
+    sets
+}
+
+/// The orphans that are named after the Rollout, if its selector is unavailable, so that we cannot tell if they match.
+fn unmatched_orphans<'a>(rollout: &'a Rollout, store: &'a Store) -> Vec<Owned<'a>> {
+    if rollout.problem.is_none() && store.selector(rollout).is_some() {
+        return Vec::new();
+    }
     let key = &rollout.metadata.key;
     let bears_name =
-        |owned: Owned<'_>| *owned.set.metadata.key.name == format!("{}-{}", key.name, owned.hash);
-    (rollout.problem.is_some() || store.selector(rollout).is_none())
-        && store.orphans_beside(key).filter_map(Owned::new).any(bears_name)
+        |owned: &Owned<'_>| *owned.set.metadata.key.name == format!("{}-{}", key.name, owned.hash);
+    store.orphans_beside(key).filter_map(Owned::new).filter(bears_name).collect()
 }
 
 /// The ReplicaSets of a deleted Rollout of the same name. The garbage collector is about to delete or orphan them.
-pub fn inheritable<'a>(rollout: &Rollout, store: &'a Store) -> Vec<Owned<'a>> {
+fn of_deleted_rollout<'a>(rollout: &Rollout, store: &'a Store) -> Vec<Owned<'a>> {
     let is_previous_rollouts = |owned: &Owned<'_>| {
         let meta = &owned.set.metadata;
         meta.deletion_timestamp.is_none()

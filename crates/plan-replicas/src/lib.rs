@@ -99,10 +99,7 @@ impl Reconciler for Replicas {
             .into_iter()
             .partition(|owned| adoption::is_stray(owned, rollout, store));
         let inheritable = adoption::inheritable(rollout, store);
-        let mut seen = SizingSeen {
-            may_inherit: !inheritable.is_empty() || adoption::cannot_tell_orphans(rollout, store),
-            ..SizingSeen::default()
-        };
+        let mut seen = SizingSeen { may_inherit: !inheritable.is_empty(), ..SizingSeen::default() };
         // Report orphans even before they are adopted, or the orchestrator would think that their revisions are
         // missing.
         let orphans = adoption::orphans(rollout, store);
