@@ -235,6 +235,8 @@ pub struct Wait {
     asked_since: Option<Timestamp>,
     /// Since when the progress clock has run without a stop.
     counted_since: Option<Timestamp>,
+    /// The time until the next pass does not count either.
+    is_clock_stopped: bool,
     /// The release's last progress before this term, until the first pass has used it.
     inherited: Option<Timestamp>,
 }
@@ -260,7 +262,8 @@ impl Wait {
         }
         self.drift = drift;
         let counts = self.work.as_ref().is_some_and(|(work, _)| work.counts_against_deadline());
-        self.counted_since = counts.then(|| self.counted_since.unwrap_or(now));
+        let is_running = !std::mem::take(&mut self.is_clock_stopped);
+        self.counted_since = counts.then(|| self.counted_since.filter(|_| is_running).unwrap_or(now));
     }
 
     /// Drift explains a drain that never ends, but not pods that never start.
@@ -273,9 +276,9 @@ impl Wait {
         .or(work)
     }
 
-    /// The time so far does not count against the progress deadline.
-    pub fn restart_clock(&mut self, now: Timestamp) {
-        self.counted_since = self.counted_since.and(Some(now));
+    /// The progress deadline counts afresh from the next pass.
+    pub fn stop_clock(&mut self, now: Timestamp) {
+        (self.counted_since, self.is_clock_stopped) = (self.counted_since.and(Some(now)), true);
     }
 
     pub fn counted_since(&self) -> Option<Timestamp> {

@@ -39,7 +39,8 @@ impl Release {
         let is_settled = stored.condition(HEALTHY).is_some_and(|it| it.status == "True")
             && stored.phase != Some(Phase::Progressing);
         let is_idle = resolved.undecided && is_settled && !resolved.has_news(rollout);
-        if is_idle || starts_afresh || next.current_step_index != stored.current_step_index {
+        let moves_on = starts_afresh || next.current_step_index != stored.current_step_index;
+        if is_idle || moves_on {
             self.wait = Default::default();
         }
         if is_idle {
@@ -88,8 +89,9 @@ impl Release {
         );
         // At a pause the deadline runs only from when the canary loses its pods, however long stable has lacked some.
         let is_at_a_pause = !stored.pause_conditions.is_empty() && !stored.is_canary_down();
-        if stored.freeze().is_some() || is_at_a_gate || is_at_a_pause {
-            self.wait.restart_clock(*now);
+        // Nothing is asked of the owners for a new step until its status is stored, which may take a while.
+        if stored.freeze().is_some() || is_at_a_gate || is_at_a_pause || moves_on {
+            self.wait.stop_clock(*now);
         }
     }
 
