@@ -224,7 +224,9 @@ impl Reconciler for Routes {
             .collect();
         let stuck = writes::stuck(&planned, inputs.retries);
         let mut writes: Vec<_> = planned.into_iter().map(|(write, _)| write).collect();
-        memory.is_weight_late = lags_by_hand || writer.has_kept_weight;
+        // An abort may keep the late weight off an object too, and let it through with the next intent.
+        let is_put_off = writer.overrules && (must_not_gain.stable || must_not_gain.canary);
+        memory.is_weight_late = lags_by_hand || writer.has_kept_weight || is_put_off;
         let departs_from_intent = writer.overrules || writer.has_kept_weight || early.is_some();
         // What an abort writes is no repair of drift.
         let repairs = memory.drift.review(want.filter(|_| !departs_from_intent), &mut writes, &objects, now);

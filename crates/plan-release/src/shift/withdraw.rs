@@ -92,7 +92,7 @@ fn managed_routes(state: &State<'_>, routes: &Routes<'_>, held: &RouteBounds, tr
         return;
     }
     // The report does not say whether each object has a route, and a blocked one may have yet to get it.
-    let may_spread = routes.stuck.weights && traffic.canary.as_ref().is_some_and(|hash| !state.has_one(hash));
+    let may_spread = routes.stuck.weights;
     if let Some(asked) = &mut traffic.routes {
         asked.retain(|it| !may_spread && routes.report.routes.contains(it.name()));
     }
