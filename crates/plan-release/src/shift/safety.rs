@@ -69,8 +69,9 @@ pub fn floor(state: &State<'_>, hash: &str) -> u32 {
         return state.reported_size(hash).min(target.replicas);
     }
     let held = draining(state);
-    // Sizes that could not be written are planned afresh, as pods that were to go may be needed again.
-    let asked = if held.is_some() && state.is_sizing_blocked { u32::MAX } else { state.size(hash) };
+    // Sizes that could not be written or delivered are planned afresh, as pods that were to go may be needed again.
+    let is_held_up = state.is_sizing_blocked || state.is_sizing_silent;
+    let asked = if held.is_some() && is_held_up { u32::MAX } else { state.size(hash) };
     let need = held.map_or(target.replicas, |held| state.need(hash, &held));
     need.min(asked).min(state.reported_size(hash))
 }
