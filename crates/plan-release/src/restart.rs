@@ -192,12 +192,13 @@ impl Planner<'_> {
         target.least_for(share).max(is_pointed_at.into())
     }
 
-    /// After `replicas` has risen, traffic that is leaving may need more pods than a revision was given.
+    /// After a failover or a rise of `replicas`, traffic that is leaving may need more pods than a revision was given.
+    /// While we do not know what proxies hold, that may be all traffic.
     fn draining_need(&self, hash: &str) -> u32 {
-        let Inputs { target, handoffs, .. } = *self.inputs;
+        let target = self.inputs.target;
         let has_threshold = target.threshold.is_some() && target.is_canary(hash);
         let is_pinned = *target.stable != *hash && (target.pin(hash).is_some() || has_threshold);
-        if is_pinned || !handoffs.knows_what_is_held() { 0 } else { self.need(hash) }
+        if is_pinned { 0 } else { self.need(hash).min(target.replicas.max(1)) }
     }
 
     fn size(&self, hash: &str) -> u32 {
