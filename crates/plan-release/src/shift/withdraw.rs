@@ -30,6 +30,10 @@ pub fn unsound_moves(state: &mut State<'_>) {
         let held = &routes.bounds_with(&traffic);
         // Under an invalid spec no later move would ask for it again.
         traffic.stable_takes_all &= state.target.lacks_valid_spec;
+        // A move off a side that named no revision may have landed before it was taken back.
+        for side in Side::BOTH.into_iter().filter(|side| routes.traffic.hash(*side).is_none()) {
+            *traffic.hash_mut(side) = routes.report.live[side].only_hash().cloned();
+        }
         if state.is_sizing_sealed {
             Side::BOTH.into_iter().for_each(|side| selector(state, routes, held, side, &mut traffic));
             managed_routes(state, routes, held, &mut traffic);
