@@ -103,6 +103,7 @@ pub struct Memory {
     stable_service: Option<String>,
     /// An object was hands-off when its weight was due, and has yet to get it.
     is_weight_late: bool,
+    idle_sides: writes::IdleSides,
     drift: drift::Drift,
     new_backends: experiment::NewBackends,
     stable: abort::StableRead,
@@ -217,6 +218,8 @@ impl Reconciler for Routes {
             overrules: false,
             must_not_gain,
             has_kept_weight: false,
+            must_stay: memory.idle_sides.follow(traffic, &draining.held),
+            has_kept_selector: false,
         };
         let planned: Vec<_> = readings
             .iter()
@@ -227,7 +230,8 @@ impl Reconciler for Routes {
         // An abort may keep the late weight off an object too, and let it through with the next intent.
         let is_put_off = writer.overrules && (must_not_gain.stable || must_not_gain.canary);
         memory.is_weight_late = lags_by_hand || writer.has_kept_weight || is_put_off;
-        let departs_from_intent = writer.overrules || writer.has_kept_weight || early.is_some();
+        let departs_from_intent =
+            writer.overrules || writer.has_kept_weight || writer.has_kept_selector || early.is_some();
         // What an abort writes is no repair of drift.
         let repairs = memory.drift.review(want.filter(|_| !departs_from_intent), &mut writes, &objects, now);
         let waiting_abort =

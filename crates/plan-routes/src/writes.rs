@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use sluice_controller::{Outcome, Request, Retries, Store};
 use sluice_protocol::{BySide, OnAbort, RouteBounds, Side, Stuck, Topology, Traffic};
-use sluice_resources::{Object, Rollout};
+use sluice_resources::{Kind, Object, Rollout};
 
 use crate::{
     abort::Abort,
@@ -26,6 +26,10 @@ pub struct Writer<'a> {
     pub must_not_gain: BySide<bool>,
     /// That has held back the weight of some object.
     pub has_kept_weight: bool,
+    /// The sides whose Services are not to move for now. See [`IdleSides`].
+    pub must_stay: BySide<bool>,
+    /// That has held back the selector of some Service.
+    pub has_kept_selector: bool,
 }
 
 impl Writer<'_> {
@@ -42,7 +46,11 @@ impl Writer<'_> {
             self.permission.filter(|it| if it.by_selector { has_stable_side } else { has_weights });
         let (uid, store) = (&self.rollout.metadata.uid, self.store);
         let edit = Edit { uid, store, topology: self.topology, traffic: self.asked, on_abort };
-        let Some(abort) = self.abort else { return self.has_intent.then(|| self.write(object, own, &edit))? };
+        let Some(abort) = self.abort else {
+            let kept = self.keep_selector(object.current(), own);
+            let edit = Edit { traffic: kept.as_ref().or(edit.traffic), ..edit };
+            return self.has_intent.then(|| self.write(object, own, &edit))?;
+        };
 
         let present = Traffic {
             stable: own.stable.only_hash().cloned(),
@@ -80,6 +88,16 @@ impl Writer<'_> {
         self.write(object, own, &Edit { traffic: Some(&traffic), on_abort, ..edit })
     }
 
+    /// The traffic that leaves a Service where it is, if it is asked to move and must not.
+    fn keep_selector(&mut self, object: &Object, own: &RouteBounds) -> Option<Traffic> {
+        let asked = self.asked.filter(|_| object.kind() == Kind::Service)?;
+        let side =
+            Side::BOTH.into_iter().find(|side| self.must_stay[*side] && own[*side].only_hash().is_some())?;
+        let present = own[side].only_hash().filter(|hash| asked.hash(side).is_some_and(|it| it != *hash))?;
+        self.has_kept_selector = true;
+        Some(asked.pointing(side, present))
+    }
+
     /// Makes the edit, but leaves the object its weight if the side that would gain must not.
     fn write(&mut self, object: &dyn ManagedObject, own: &RouteBounds, edit: &Edit<'_>) -> Option<Request> {
         let weight = own.asked_weight();
@@ -91,6 +109,29 @@ impl Writer<'_> {
         let kept = early.map(|traffic| Traffic { weight, fine_weight: None, ..traffic.clone() });
         self.has_kept_weight |= kept.is_some();
         object.request(&Edit { traffic: kept.as_ref().or(edit.traffic), ..*edit })
+    }
+}
+
+/// The sides that had drained when the intent came, and that it gives no traffic.
+///
+/// If someone else gives such a side traffic before its Service has moved, it has to drain again. The orchestrator
+/// takes the move back, but that may come after the write.
+#[derive(Default)]
+pub struct IdleSides {
+    asked: Option<Traffic>,
+    were_idle: BySide<bool>,
+}
+
+impl IdleSides {
+    /// Returns those that proxies may send traffic to all the same.
+    pub fn follow(&mut self, asked: Option<&Traffic>, held: &RouteBounds) -> BySide<bool> {
+        if self.asked.as_ref() != asked {
+            let is_idle = |side| held[side].weight == 0 && asked.is_some_and(|it| it.weight_of(side) == 0);
+            let were_idle = BySide { stable: is_idle(Side::Stable), canary: is_idle(Side::Canary) };
+            *self = Self { asked: asked.cloned(), were_idle };
+        }
+        let is_loaded = |side: Side| self.were_idle[side] && held[side].weight > 0;
+        BySide { stable: is_loaded(Side::Stable), canary: is_loaded(Side::Canary) }
     }
 }
 
