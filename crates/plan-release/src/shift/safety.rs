@@ -68,12 +68,18 @@ pub fn floor(state: &State<'_>, hash: &str) -> u32 {
     if may_get_all || (state.is_stable_held && *target.stable == *hash) {
         return state.reported_size(hash).min(target.replicas);
     }
-    let held = draining(state);
+    let (asked, reported) = (state.size(hash), state.reported_size(hash));
+    let Some(held) = draining(state) else { return target.replicas.min(asked).min(reported) };
     // Sizes that could not be written or delivered are planned afresh, as pods that were to go may be needed again.
-    let is_held_up = state.is_sizing_blocked || state.is_sizing_silent;
-    let asked = if held.is_some() && is_held_up { u32::MAX } else { state.size(hash) };
-    let need = held.map_or(target.replicas, |held| state.need(hash, &held));
-    need.min(asked).min(state.reported_size(hash))
+    // While `replicas` is silent, a revision may also have grown since the last report.
+    let most = if state.is_sizing_silent {
+        asked.max(reported)
+    } else if state.is_sizing_blocked {
+        reported
+    } else {
+        asked.min(reported)
+    };
+    state.need(hash, &held).min(most)
 }
 
 /// Where proxies may still send live traffic. `None`: anywhere.
