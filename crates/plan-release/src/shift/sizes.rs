@@ -156,6 +156,10 @@ impl Planner<'_> {
             let available = state.sets.get(hash).map_or(0, |set| set.available);
             least = least.min(available).min(state.reached(Side::Stable, hash).max(1));
         }
+        if target.stable_credit == Some(target.replicas) {
+            // All traffic is about to return, so the cap takes none of the pods that are to serve it.
+            least = least.max(state.reached(Side::Stable, hash).min(state.size(hash)).min(target.replicas));
+        }
         let serving = self.serving.as_ref().map_or(0, |serving| serving.share(hash));
         let (coming, present) = if target.lacks_valid_spec {
             (0, state.size(hash).min(target.replicas))
