@@ -168,8 +168,8 @@ pub fn leaves_pods_unselected(
         }
     };
     let is_last = next.hash(side.other()) != Some(left);
-    let is_held_on_stable =
-        routes.stuck.selectors.canary && routes.report.live.canary.selects(&target.stable);
+    let is_held_on_stable = (routes.stuck.selectors.canary || next.canary.is_none())
+        && routes.report.live.canary.selects(&target.stable);
     let is_stable = |side| next.hash(side) == Some(&target.stable);
     let must_wait = match side {
         // The other Service may have yet to be written. An abort waits for that only if it is held on stable.
