@@ -120,7 +120,8 @@ impl Reconciler for Replicas {
         for owned in &sets {
             let mut after = owned.set.clone();
             let own = own.as_ref().filter(|_| is_stable(owned));
-            let change = resize.apply(owned, &mut after, own.map_or(0, |own| own.least));
+            let least = own.map_or_else(|| memory.evictions.least_size(inputs, owned), |own| own.least);
+            let change = resize.apply(owned, &mut after, least);
             if !owned.set.metadata.is_hands_off() {
                 stable::stamp(&mut after, rollout, own.and_then(|own| own.hold));
             }

@@ -6,7 +6,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use jiff::{SignedDuration, Timestamp};
 use sluice_controller::{Outcome, Purpose, ReconcileInputs, Request, Verb, earliest};
-use sluice_protocol::{Part, RestartSeen, Sizing, SizingSeen};
+use sluice_protocol::{Part, RestartSeen, Size, Sizing, SizingSeen};
 use sluice_resources::{Key, Kind, Object, keys};
 
 use crate::{
@@ -112,6 +112,18 @@ impl Evictions {
         }
         seen.restart = Some(restart);
         plan
+    }
+
+    /// The fewest pods for an old revision that is still draining. A scale-down must not leave it only those whose
+    /// eviction may still happen.
+    pub(crate) fn least_size(&self, inputs: &ReconcileInputs<'_, Sizing>, owned: &Owned<'_>) -> u32 {
+        let want = inputs.want.and_then(|want| want.sets.get(owned.hash)).filter(|it| it.part == Part::Old);
+        let (Some(Size::Pods(size @ 1..)), Some(at)) =
+            (want.map(|it| it.size), inputs.rollout.pending_restart())
+        else {
+            return 0;
+        };
+        size.saturating_add(self.counts(inputs, owned, at).doubted).min(owned.set.spec.replicas)
     }
 
     pub fn finished(&mut self, request: &Request, outcome: &Outcome) {
