@@ -313,10 +313,22 @@ impl Planner<'_> {
                 }
             }
             _ if is_released => demand(0, 0, None),
+            _ if self.gains_on_lagging_proxies(hash) => {
+                demand(size.min(state.reported_size(hash)).min(target.replicas).max(kept), size, None)
+            }
             (_, Keep::Until(_)) => demand(kept, size, None),
             (_, Keep::No) if self.is_about_to_stand_in(hash) => demand(kept, size, None),
             (_, Keep::No) => demand(kept, self.for_draining(hash), None),
         }
+    }
+
+    /// An abort gives the stable side weight as soon as it is back on stable, while proxies may still have it on this
+    /// revision.
+    fn gains_on_lagging_proxies(&self, hash: &PodHash) -> bool {
+        let target = self.state.target;
+        target.aborted
+            && self.present.is_some_and(|it| it.weight > 0 && it.stable.as_ref() == Some(&target.stable))
+            && self.held.as_ref().is_some_and(|held| held.stable.selects(hash))
     }
 
     /// Whether the stable side has no pod, so that all its traffic fails over to this revision on the canary side.
