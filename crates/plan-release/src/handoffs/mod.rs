@@ -32,8 +32,8 @@ pub struct Handoffs {
     last_held: BySide<SideBounds>,
     /// There has been such a report in our own term.
     was_held_known: bool,
-    /// The least size in any sizing intent that may be in force.
-    least_sizes: ByRevision<u32>,
+    /// The least and the greatest size in any sizing intent that may be in force.
+    asked_sizes: ByRevision<(u32, u32)>,
     /// The router has reported on the present topology.
     topology_checked: bool,
     /// Stable's and the canary's weight when the router last had nothing left to write.
@@ -55,7 +55,7 @@ impl Handoffs {
             asked_bounds: RouteBounds::default(),
             last_held: BySide::default(),
             was_held_known: false,
-            least_sizes: ByRevision::new(),
+            asked_sizes: ByRevision::new(),
             topology_checked: false,
             applied_weights: None,
             has_weighted_traffic: false,
@@ -87,7 +87,7 @@ impl Handoffs {
             self.applied_weights = Some(weights(seen));
         }
         if self.sizing.is_answered() && self.sizing.is_sealed() {
-            self.least_sizes.clear();
+            self.asked_sizes.clear();
         }
         self.count_latest_intents();
     }
@@ -147,10 +147,10 @@ impl Handoffs {
         }
         for (hash, set) in &self.sizing.want().sets {
             let size = if let Size::Pods(size) = set.size { size } else { 0 };
-            self.least_sizes
+            self.asked_sizes
                 .entry(hash.clone())
-                .and_modify(|least| *least = size.min(*least))
-                .or_insert(size);
+                .and_modify(|(least, most)| (*least, *most) = (size.min(*least), size.max(*most)))
+                .or_insert((size, size));
         }
         let has_router = self.routing.want().topology.as_ref().is_some_and(Topology::has_router)
             || self.routing.seen().is_some_and(|seen| seen.has_dropped_routes);
@@ -239,7 +239,11 @@ impl Handoffs {
                 Some(_) => (size.min(reported), None),
                 None => (size, None),
             },
-            (Some(Size::RetireAt(at)), size) => (size, Some(at)),
+            // It retires with the pods that it has, and an earlier intent may have added some since the report.
+            (Some(Size::RetireAt(at)), size) => {
+                let unreported = self.asked_sizes.get(hash).filter(|_| !self.sizing.is_answered());
+                (unreported.map_or(size, |(_, most)| size.max(*most)), Some(at))
+            }
             (None, size) => (size, None),
         };
         // A report from before the retirement was asked for may be from before the pods were, too.
@@ -276,7 +280,7 @@ impl Handoffs {
     /// The least size that a revision has, or that an intent under way may give it.
     pub fn least_size(&self, hash: &str) -> u32 {
         let size = self.sizing.seen().and_then(|seen| seen.sets.get(hash)).map_or(0, |set| set.size);
-        size.min(self.least_sizes.get(hash).copied().unwrap_or(u32::MAX))
+        size.min(self.asked_sizes.get(hash).map_or(u32::MAX, |(least, _)| *least))
     }
 
     /// Whether a Service selects a revision now, or may once the intents under way have landed.
