@@ -85,8 +85,14 @@ fn selector(state: &State<'_>, routes: &Routes<'_>, held: &RouteBounds, side: Si
         true => is_early || lacks_pods(hash),
         false => routes.stuck.selectors[side] && !state.has_one(hash),
     };
-    if traffic.hash(side).filter(is_waiting).is_some_and(is_unsound) {
+    let Some(hash) = traffic.hash(side).filter(is_waiting) else { return };
+    // A failover that has yet to land must not bring everyone to a revision that has been aborted since.
+    let target = state.target;
+    let is_aborted = side == Side::Stable && target.aborted && *hash == target.newest && !may_have_landed;
+    if is_unsound(hash) {
         *traffic.hash_mut(side) = live.only_hash().cloned();
+    } else if is_aborted && state.cover(&target.stable) == 100 {
+        traffic.stable = Some(target.stable.clone());
     }
 }
 
