@@ -5,7 +5,7 @@
 
 use sluice_resources::{
     AnalysisPhase, AnalysisRun, COMPARISON_GAP, CurrentRun, Gate, JudgeMode, MetricResult, NO_SERIES,
-    Rollout, RolloutStatus, keys,
+    Rollout, RolloutStatus, Serving, keys,
 };
 
 use super::GateInputs;
@@ -47,10 +47,13 @@ pub fn blocker(run: &AnalysisRun, needs_pass: bool) -> Option<WaitingOn> {
     let last = result.measurements.last();
     let fault =
         last.filter(|it| it.phase == AnalysisPhase::Error || it.metadata.contains_key(COMPARISON_GAP));
+    // Requests from before the canary lost its pods or its traffic may give a pass, which does not count.
+    let is_idle = last.is_some() && run.serving() == Some(Serving::NotYet);
+    let idle = || is_idle.then(|| "the canary has no pod with traffic".to_owned());
     Some(WaitingOn::Comparison {
         run: key(),
         metric: result.name.clone(),
-        fault: fault.map(|it| it.message.clone()),
+        fault: fault.map(|it| it.message.clone()).or_else(idle),
     })
 }
 
