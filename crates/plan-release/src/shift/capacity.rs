@@ -65,9 +65,12 @@ impl State<'_> {
         let stable = &*self.target.stable;
         // A proxy that lags behind the stable side's return is no reason to keep everyone on an aborted revision.
         let is_back = side == Side::Stable && self.target.aborted && stable_side == Some(stable);
+        // Nor is one that lags behind the canary side's, while that revision has the stable side and its traffic anyway.
+        let stand_in =
+            stable_side.filter(|hash| side == Side::Canary && self.target.aborted && *hash != stable);
         let gainers = held[side].hashes.iter().filter(|hash| held[side.other()].only_hash() != Some(hash));
         gainers
-            .filter(|hash| !is_back || ***hash == *stable)
+            .filter(|hash| (!is_back || ***hash == *stable) && stand_in != Some(hash))
             .map(|hash| self.cover(hash))
             .min()
             .unwrap_or(100)
