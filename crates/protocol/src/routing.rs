@@ -93,7 +93,7 @@ impl Topology {
     /// Whether its sides are the Services and subsets of `other`, in the same roles.
     pub fn has_sides_of(&self, other: &Self) -> bool {
         (&self.stable_service, &self.canary_service) == (&other.stable_service, &other.canary_service)
-            && self.routers.istio.destination_rule == other.routers.istio.destination_rule
+            && self.routers.has_subsets_of(&other.routers)
     }
 
     /// Whether its sides are the two Services of `other`, each in the other's role.

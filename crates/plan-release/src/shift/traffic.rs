@@ -98,8 +98,8 @@ impl Mover<'_> {
             // The new revision gets nothing that was meant for an earlier one, unless stable cannot take it.
             let is_clear = (held.weight == 0 || takes_over) && !held.routed;
             // The canary waits until the stable side has moved to stable and drained. A stable that lacks pods may never
-            // get there, and must not block its own fix.
-            // Under the newest revision's own weight, a dynamic stable may be left too few pods for even one percent.
+            // get there, and must not block its own fix. That includes a dynamic stable which the newest revision's weight
+            // has left too few pods for even one percent.
             let is_stable_short = !state.has_one(&target.stable)
                 || (self.next.stable.as_ref() == Some(&target.newest) && state.cover(&target.stable) == 0);
             let has_stand_in = self.next.stable.as_ref().is_some_and(|hash| *hash != target.stable)

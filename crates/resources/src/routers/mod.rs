@@ -201,6 +201,11 @@ impl RouterRefs {
         self.istio.has_subsets()
     }
 
+    /// Whether both name the same subsets, or neither names any.
+    pub fn has_subsets_of(&self, other: &Self) -> bool {
+        self.istio.destination_rule == other.istio.destination_rule
+    }
+
     /// The objects that hold the weights, as messages name them.
     pub fn title(&self) -> String {
         let named = self.beside_istio().flat_map(|router| router.objects(&Key::default()));
