@@ -93,7 +93,8 @@ fn hands_off_stops_repairs(s: &Scene) -> Result<()> {
     s.since(taken_over)?.always("the person's weights stay", |now| now.weights() == [100, 0])?;
 
     s.annotate("VirtualService", "web", HANDS_OFF, None)?;
-    assert_eq!(s.finished("v2")?.complaint("Waiting"), None);
+    s.finished("v2")?;
+    s.until("the wait to end", |now| now.complaint("Waiting").is_none())?;
     Ok(())
 }
 

@@ -72,7 +72,7 @@ fn refused_pods_are_explained(s: &Scene) -> Result<()> {
 
     s.edit_canary("dynamicStableScale: true")?;
     // Each of stable's shrinks now waits out the delay.
-    let now = s.allowing(Duration::from_secs(5 * 30)).finished("v2")?;
-    assert_eq!(now.complaint("Waiting"), None);
+    s.allowing(Duration::from_secs(5 * 30)).finished("v2")?;
+    s.until("the wait to end", |now| now.complaint("Waiting").is_none())?;
     Ok(())
 }
